@@ -1,0 +1,1 @@
+"""Turns a planned program into a self-contained C library."""

@@ -1,0 +1,17 @@
+"""Fills the jinja2 templates. They format finished data and decide nothing."""
+
+import jinja2
+
+from mcutool.resources import TEMPLATES
+
+_ENVIRONMENT = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(TEMPLATES),
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    keep_trailing_newline=True,
+)
+
+
+def render(template: str, **values: object) -> str:
+    return _ENVIRONMENT.get_template(template).render(values)
