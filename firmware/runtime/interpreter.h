@@ -1,0 +1,45 @@
+/* The interpreter: it walks a constant table of steps. Nothing is parsed or allocated here. */
+#ifndef MCU_INTERPRETER_H
+#define MCU_INTERPRETER_H
+
+#include "../params.h"
+
+/* All that a kernel knows beyond its constant parameters. */
+typedef struct {
+    uint8_t *base[MCU_SPACE_COUNT];
+    /* The output rows that a window kernel makes in this call. It clips them to its own. */
+    int32_t first_row;
+    int32_t end_row;
+} mcu_context_t;
+
+typedef struct {
+    mcu_status_t (*kernel)(const void *params, mcu_context_t *context);
+    const void *params;
+} mcu_step_t;
+
+MCU_INLINE void *mcu_output(const mcu_context_t *context, mcu_ref_t ref)
+{
+    MCU_ASSERT(ref.constant == NULL);
+    return context->base[ref.place >> MCU_OFFSET_BITS] + (ref.place & MCU_OFFSET_MASK);
+}
+
+/* Null for an optional input that is left out. */
+MCU_INLINE const void *mcu_input(const mcu_context_t *context, mcu_ref_t ref)
+{
+    return ref.place == MCU_CONSTANT ? ref.constant : mcu_output(context, ref);
+}
+
+MCU_INLINE mcu_status_t mcu_run(const mcu_step_t *steps, uint8_t *arena)
+{
+    mcu_context_t context = {{arena}, 0, INT32_MAX};
+
+    for (const mcu_step_t *step = steps; step->kernel != NULL; step++) {
+        const mcu_status_t status = step->kernel(step->params, &context);
+        if (status != MCU_STATUS_OK) {
+            return status;
+        }
+    }
+    return MCU_STATUS_OK;
+}
+
+#endif

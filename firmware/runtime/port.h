@@ -1,0 +1,35 @@
+/* All that depends on the compiler, and the hooks that a project may define for itself.
+ *
+ * The code is C99 and assumes what every compiler for these cores does: two's complement,
+ * little-endian memory, arithmetic right shifts, and wrapping conversions to signed types.
+ */
+#ifndef MCU_PORT_H
+#define MCU_PORT_H
+
+#include <float.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Checks kernels' preconditions. The compiler has already proved them, so it is off by default. */
+#ifndef MCU_ASSERT
+#define MCU_ASSERT(condition) ((void)sizeof(condition))
+#endif
+
+#if defined(__GNUC__)
+/* Always inlined, so that constant arguments such as element types select code at compile time. */
+#define MCU_INLINE static inline __attribute__((always_inline, unused))
+/* One shared copy, if any kernel uses it. */
+#define MCU_HELPER static __attribute__((noinline, unused))
+#define MCU_ALIGNED(bytes) __attribute__((aligned(bytes)))
+#define MCU_INFINITY __builtin_inff()
+#define MCU_NAN __builtin_nanf("")
+#else
+#define MCU_INLINE static inline
+#define MCU_HELPER static inline
+#define MCU_ALIGNED(bytes) _Alignas(bytes)
+#define MCU_INFINITY (1.0f / 0.0f)
+#define MCU_NAN (0.0f / 0.0f)
+#endif
+
+#endif

@@ -1,0 +1,111 @@
+"""Layers, and graphs of them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from typing import TypeVar
+
+from mcutool.graph.options import CustomOptions, Options
+from mcutool.graph.tensor import Tensor
+
+OptionsT = TypeVar("OptionsT", bound=Options)
+
+
+@dataclass(frozen=True, order=True)
+class Origin:
+    """A layer of the user's model, as `mcutool inspect` numbers and names it."""
+
+    graph: str
+    """The name of the nested graph that holds it; empty for the main graph."""
+    number: int
+    operator: str
+    name: str
+
+    def __str__(self) -> str:
+        place = f" of graph {self.graph!r}" if self.graph else ""
+        return f"layer {self.number}{place} ({self.operator} {self.name!r})"
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """One use of an operator."""
+
+    operator: str
+    """The schema's name for it, such as CONV_2D."""
+    inputs: tuple[Tensor | None, ...]
+    """None stands for an optional input that is left out."""
+    outputs: tuple[Tensor, ...]
+    options: Options | None = None
+    origins: tuple[Origin, ...] = ()
+    """The user's layers that this one stands for: several, once passes have merged them."""
+    intermediates: tuple[Tensor, ...] = ()
+    """Hold no data; they carry the quantisation of values inside an LSTM."""
+
+    @property
+    def kind(self) -> str:
+        """The operator's name; for a custom operator, the one that its author gave it."""
+        return self.options.name if isinstance(self.options, CustomOptions) else self.operator
+
+    @property
+    def name(self) -> str:
+        """Model files name only tensors, so a layer goes by its first output."""
+        return self.outputs[0].name if self.outputs else self.kind.lower()
+
+    @property
+    def label(self) -> str:
+        return " + ".join(map(str, self.origins)) or f"{self.kind} {self.name!r}"
+
+    @property
+    def output(self) -> Tensor:
+        (only,) = self.outputs
+        return only
+
+    @property
+    def operands(self) -> tuple[Tensor, ...]:
+        """The inputs that are present."""
+        return tuple(tensor for tensor in self.inputs if tensor is not None)
+
+    @property
+    def subgraphs(self) -> tuple["Graph", ...]:
+        options = self.options or Options()
+        values = (getattr(options, option.name) for option in fields(options))
+        return tuple(value for value in values if isinstance(value, Graph))
+
+    def input(self, index: int) -> Tensor:
+        """An input that the operator requires."""
+        tensor = self.inputs[index]
+        assert tensor is not None
+        return tensor
+
+    def optional_input(self, index: int) -> Tensor | None:
+        return self.inputs[index] if index < len(self.inputs) else None
+
+    def options_as(self, kind: type[OptionsT]) -> OptionsT:
+        """The options, or their defaults where the file has none."""
+        return self.options if isinstance(self.options, kind) else kind()
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """Layers in execution order. Each tensor is written by one layer at most."""
+
+    name: str
+    inputs: tuple[Tensor, ...]
+    outputs: tuple[Tensor, ...]
+    layers: tuple[Layer, ...]
+
+    def tensors(self) -> tuple[Tensor, ...]:
+        """Every tensor once, in order of first mention."""
+        mentioned = list(self.inputs)
+        for layer in self.layers:
+            mentioned += (*layer.operands, *layer.intermediates, *layer.outputs)
+        return tuple(dict.fromkeys((*mentioned, *self.outputs)))
+
+    def walk(self) -> Iterator["Graph"]:
+        """This graph, then each graph nested in it at any depth, once."""
+        graphs, seen = [self], {self}
+        for graph in graphs:
+            yield graph
+            for nested in (nested for layer in graph.layers for nested in layer.subgraphs):
+                if nested not in seen:
+                    seen.add(nested)
+                    graphs.append(nested)

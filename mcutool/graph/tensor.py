@@ -1,0 +1,70 @@
+"""Tensors and their quantisation."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from mcutool.graph.dtype import DType
+
+Array = NDArray[Any]
+Shape = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Quantization:
+    """real = scale * (integer - zero point), for the whole tensor or for each index of `axis`."""
+
+    scales: tuple[float, ...]
+    zero_points: tuple[int, ...]
+    axis: int = 0
+
+    @classmethod
+    def of(cls, scales: ArrayLike, zero_points: ArrayLike = 0, axis: int = 0) -> "Quantization":
+        """Rounds scales to float32, as a file stores them, and gives each a zero point."""
+        stored = np.atleast_1d(np.asarray(scales, np.float32))
+        zeros = np.broadcast_to(zero_points, stored.shape)
+        return cls(tuple(stored.tolist()), tuple(zeros.tolist()), axis if len(stored) > 1 else 0)
+
+    @property
+    def per_channel(self) -> bool:
+        return len(self.scales) > 1
+
+
+@dataclass(frozen=True, eq=False)
+class Tensor:
+    """One value in a graph. Tensors are compared by identity: their names may repeat."""
+
+    name: str
+    dtype: DType
+    shape: Shape
+    quantization: Quantization | None = None
+    data: Array | None = field(default=None, repr=False)
+    """A constant's elements as they are stored: int4 is flat, two to a byte. Often a file view."""
+    is_variable: bool = False
+    """State that a layer updates in place and that outlives an inference."""
+    open_axes: tuple[int, ...] = ()
+    """Axes whose size the exporter left open. `shape` holds the size that it wrote for them."""
+    encoding: str | None = None
+    """Names a storage scheme, such as sparse, under which `data` is raw bytes."""
+
+    @property
+    def is_constant(self) -> bool:
+        return self.data is not None and not self.is_variable
+
+    @property
+    def rank(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        return self.dtype.nbytes(self.size) if self.data is None else self.data.nbytes
+
+    def describe(self) -> str:
+        return f"{self.dtype}{list(self.shape)}"

@@ -1,0 +1,58 @@
+"""The integer arithmetic of quantised models, as TFLite Micro's reference kernels define it.
+
+Functions take and return int64 arrays that hold int32 values.
+"""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mcutool.graph import Array
+
+INT32_MIN, INT32_MAX = -(2**31), 2**31 - 1
+
+
+def round_away(values: ArrayLike) -> Array:
+    """Rounds to the nearest integer, and halves away from zero, as C's round does."""
+    exact = np.asarray(values, np.float64)
+    whole = np.trunc(exact)
+    with np.errstate(invalid="ignore"):
+        return np.asarray(whole + np.sign(exact) * (np.abs(exact - whole) >= 0.5))
+
+
+def quantize_multiplier(real: ArrayLike) -> tuple[Array, Array]:
+    """Splits reals into 31-bit fractions and exponents: real = multiplier * 2**(shift - 31)."""
+    fraction, exponent = np.frexp(np.asarray(real, np.float64))
+    multiplier = round_away(fraction * 2**31).astype(np.int64)
+    carried = multiplier == 2**31
+    multiplier, shift = multiplier >> carried, exponent.astype(np.int64) + carried
+    vanishes = shift < -31
+    return np.where(vanishes, 0, multiplier), np.where(vanishes, 0, shift)
+
+
+def wrap(values: ArrayLike) -> Array:
+    """Reduces modulo 2**32 into the range of int32."""
+    return np.asarray(values, np.int64).astype(np.int32).astype(np.int64)
+
+
+def high_multiply(left: ArrayLike, right: ArrayLike) -> Array:
+    """left * right / 2**31, with halves rounded up."""
+    product = np.asarray(left, np.int64) * np.asarray(right, np.int64)
+    return np.asarray(np.minimum((product + 2**30) >> 31, INT32_MAX))
+
+
+def rounding_shift(values: ArrayLike, shift: ArrayLike) -> Array:
+    """values / 2**shift, with halves rounded away from zero."""
+    values, shift = np.asarray(values, np.int64), np.asarray(shift, np.int64)
+    return np.asarray(np.sign(values) * ((np.abs(values) + (1 << shift >> 1)) >> shift))
+
+
+def saturating_shift(values: ArrayLike, shift: int) -> Array:
+    """values * 2**shift, held within int32."""
+    return np.clip(np.asarray(values, np.int64) << shift, INT32_MIN, INT32_MAX)
+
+
+def rescale(values: ArrayLike, multiplier: ArrayLike, shift: ArrayLike) -> Array:
+    """Multiplies by a quantised multiplier. The reference rounds twice, and so does this."""
+    shift = np.asarray(shift, np.int64)
+    widened = wrap(np.asarray(values, np.int64) << np.maximum(shift, 0))
+    return rounding_shift(high_multiply(widened, multiplier), np.maximum(-shift, 0))

@@ -1,0 +1,175 @@
+"""Turns tensors' scales, zero points and fused activations into kernel parameters."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mcutool.graph import Array, DType, Quantization, Tensor
+from mcutool.graph.options import Activation
+from mcutool.ops import fixedpoint
+from mcutool.ops.refusal import UnsupportedLayerError, require
+from mcutool.program import Struct
+from mcutool.program.struct import Int8Table, Int32Table
+
+_FLOAT_MAX = float(np.finfo(np.float32).max)
+_ACTIVATION_BOUNDS = {
+    Activation.NONE: (-_FLOAT_MAX, _FLOAT_MAX),
+    Activation.RELU: (0.0, _FLOAT_MAX),
+    Activation.RELU_N1_TO_1: (-1.0, 1.0),
+    Activation.RELU6: (0.0, 6.0),
+}
+_LARGEST_SHIFT = 30
+
+
+def quantization_of(tensor: Tensor) -> Quantization:
+    quantization = tensor.quantization
+    if quantization is None:
+        raise UnsupportedLayerError(f"{tensor.name!r} is {tensor.dtype} but has no scale")
+    low, high = tensor.dtype.limits
+    require(
+        all(math.isfinite(scale) and scale >= 0 for scale in quantization.scales),
+        f"{tensor.name!r} has a scale that is negative or not finite",
+    )
+    require(
+        all(low <= zero_point <= high for zero_point in quantization.zero_points),
+        f"{tensor.name!r} has a zero point outside the range of {tensor.dtype}",
+    )
+    return quantization
+
+
+def scale_and_zero(tensor: Tensor) -> tuple[float, int]:
+    """The quantisation of a tensor that must have one scale."""
+    quantization = quantization_of(tensor)
+    if quantization.per_channel:
+        raise UnsupportedLayerError(f"{tensor.name!r} has a scale per channel, and needs just one")
+    require(quantization.scales[0] > 0, f"{tensor.name!r} has a scale of zero")
+    return quantization.scales[0], quantization.zero_points[0]
+
+
+def channel_quantization(weights: Tensor, axis: int) -> Quantization:
+    """The quantisation of weights that have one scale, or one for each index of `axis`."""
+    quantization = quantization_of(weights)
+    if quantization.per_channel and quantization.axis != axis:
+        raise UnsupportedLayerError(
+            f"{weights.name!r} is quantised along axis {quantization.axis}, "
+            f"but its output channels are axis {axis}"
+        )
+    require(
+        len(quantization.scales) in (1, weights.shape[axis]),
+        f"{weights.name!r} has {len(quantization.scales)} scales for {weights.shape[axis]} channels",
+    )
+    return quantization
+
+
+def require_same_quantization(source: Tensor, result: Tensor) -> None:
+    """Refuses to pass integers through unchanged where that would change what they stand for."""
+    if source.dtype.is_float or source.quantization is None or result.quantization is None:
+        return
+    (scale, zero), (result_scale, result_zero) = scale_and_zero(source), scale_and_zero(result)
+    # Converters recompute scales that should be equal, and land a few float32 steps apart.
+    if zero != result_zero or not math.isclose(scale, result_scale, rel_tol=1e-5):
+        raise UnsupportedLayerError(
+            f"{source.name!r} and {result.name!r} must have the same scale and zero point"
+        )
+
+
+def _bounds(activation: Activation) -> tuple[float, float]:
+    if activation not in _ACTIVATION_BOUNDS:
+        raise UnsupportedLayerError(f"the fused activation {activation.name} is not supported")
+    return _ACTIVATION_BOUNDS[activation]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FloatRange(Struct):
+    """A fused activation on floats. NaN passes through it."""
+
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, activation: Activation) -> "FloatRange":
+        low, high = _bounds(activation)
+        return cls(low=low, high=high)
+
+    def apply(self, values: Array) -> Array:
+        return np.clip(values, self.low, self.high)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Range(Struct):
+    """A fused activation on quantised integers, within the limits of their type."""
+
+    low: int
+    high: int
+
+    @classmethod
+    def of(cls, activation: Activation, output: Tensor) -> "Range":
+        if activation is Activation.NONE:
+            return cls.whole(output.dtype)
+        scale, zero_point = scale_and_zero(output)
+        with np.errstate(over="ignore"):
+            steps = np.array(_bounds(activation), np.float32) / np.float32(scale)
+        low, high = np.clip(fixedpoint.round_away(steps) + zero_point, *output.dtype.limits)
+        return cls(low=int(low), high=int(high))
+
+    @classmethod
+    def whole(cls, dtype: DType) -> "Range":
+        low, high = dtype.limits
+        return cls(low=low, high=high)
+
+    def apply(self, values: Array) -> Array:
+        return np.clip(values, self.low, self.high)
+
+
+def _split(real: ArrayLike) -> tuple[Array, Array]:
+    multipliers, shifts = fixedpoint.quantize_multiplier(real)
+    require(
+        np.all(np.isfinite(real)) and np.all(shifts <= _LARGEST_SHIFT),
+        "its output scale is too small beside its input scales",
+    )
+    return multipliers, shifts
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Scale(Struct):
+    """A real factor in fixed point."""
+
+    multiplier: int
+    shift: int
+
+    @classmethod
+    def of(cls, real: float) -> "Scale":
+        multiplier, shift = _split(real)
+        return cls(multiplier=int(multiplier), shift=int(shift))
+
+    def apply(self, values: ArrayLike) -> Array:
+        return fixedpoint.rescale(values, self.multiplier, self.shift)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Requantization(Struct):
+    """Takes int32 sums to the output's scale, with one factor or one for each channel."""
+
+    multipliers: Int32Table
+    shifts: Int8Table
+    per_channel: bool
+    zero_point: int
+    range: Range
+
+    @classmethod
+    def of(cls, reals: Array, output: Tensor, activation: Activation) -> "Requantization":
+        multipliers, shifts = _split(reals)
+        return cls(
+            multipliers=multipliers.astype(np.int32),
+            shifts=shifts.astype(np.int8),
+            per_channel=len(reals) > 1,
+            zero_point=scale_and_zero(output)[1],
+            range=Range.of(activation, output),
+        )
+
+    def apply(self, sums: Array) -> Array:
+        """Channels are the last axis of `sums`."""
+        scaled = fixedpoint.rescale(fixedpoint.wrap(sums), self.multipliers, self.shifts)
+        return self.range.apply(fixedpoint.wrap(scaled + self.zero_point))

@@ -1,0 +1,72 @@
+"""The contract between a C function and the rest of the compiler."""
+
+import abc
+from dataclasses import dataclass
+from typing import ClassVar, Generic, Self, TypeVar
+
+from mcutool.cpu import Feature
+from mcutool.program.buffers import View
+from mcutool.program.machine import Machine
+from mcutool.program.struct import Struct
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Routine(Struct, abc.ABC):
+    """One call of a C function. `ConvFloat` is `mcu_conv_float`, and takes `mcu_conv_float_t`."""
+
+    source: ClassVar[str]
+    """The header under firmware/ that defines the function."""
+    alignment: ClassVar[int] = 1
+    """What each operand's address must be a multiple of, beyond the size of its elements."""
+    over_read: ClassVar[int] = 0
+    """How many bytes past the end of an input the function may load and ignore."""
+
+    def in_place(self) -> tuple[View, ...]:
+        """The inputs that the output may replace, starting at the same address."""
+        return ()
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Kernel(Routine):
+    """A computation: its meaning in NumPy, and the portable C that runs it on any core."""
+
+    @abc.abstractmethod
+    def simulate(self, machine: Machine) -> None:
+        """Written from the mathematics, not from the C, so that each checks the other."""
+
+
+KernelT = TypeVar("KernelT", bound=Kernel)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Variant(Routine, Generic[KernelT]):
+    """Faster C that gives the same result as a kernel, with its own packing and scratch."""
+
+    replaces: ClassVar[type[Kernel]]
+    needs: ClassVar[Feature]
+
+    @classmethod
+    @abc.abstractmethod
+    def cycles(cls, kernel: KernelT) -> int | None:
+        """An estimate by which to choose among variants, or None where this one does not apply."""
+
+    @classmethod
+    @abc.abstractmethod
+    def of(cls, kernel: KernelT) -> Self:
+        """The call that stands in for `kernel`."""
+
+
+@dataclass(frozen=True)
+class Assembly:
+    """A function that an assembler macro writes for one set of constants.
+
+    As a `Fixed` field, it reaches the C function as a pointer. The macro takes the symbol to
+    define and then `arguments`; calls with equal arguments share one copy.
+    """
+
+    source: str
+    """The file under firmware/ that defines the macro."""
+    macro: str
+    signature: str
+    """The typedef of the function's type, from the routine's own header."""
+    arguments: tuple[int, ...] = ()

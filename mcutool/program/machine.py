@@ -1,0 +1,34 @@
+"""What a kernel sees when it is simulated: the counterpart of `mcu_context_t`."""
+
+import abc
+import sys
+from types import EllipsisType
+
+from numpy.typing import ArrayLike
+
+from mcutool.graph import Array
+from mcutool.program.buffers import Buffer, View
+
+ALL_ROWS = range(sys.maxsize)
+
+
+class Machine(abc.ABC):
+    def __init__(self) -> None:
+        self.rows = ALL_ROWS
+        """The output rows that a window kernel makes in this call."""
+
+    @abc.abstractmethod
+    def bytes_of(self, buffer: Buffer) -> Array:
+        """The writable bytes of a buffer that is not a constant."""
+
+    def read(self, view: View) -> Array:
+        """The view's elements. They are not a copy, so a later write may change them."""
+        if view.is_constant:
+            return view.values()
+        raw = self.bytes_of(view.buffer)[view.offset : view.offset + view.nbytes]
+        return raw.view(view.dtype.numpy).reshape(view.shape)
+
+    def write(self, view: View, values: ArrayLike, where: Array | EllipsisType = ...) -> None:
+        """Stores `values`, cast to the view's type, at the indices `where` of its first axis."""
+        assert not view.is_constant
+        self.read(view)[where] = values

@@ -1,0 +1,125 @@
+"""Declares a kernel's parameters once, for the C struct, its initialiser and the simulator.
+
+A `Struct` is a frozen dataclass whose annotations give each field's place in C:
+
+| Annotation                           | In C                                                  |
+|--------------------------------------|-------------------------------------------------------|
+| `int`, `float`, `bool`               | `int32_t`, `float`, `bool`                            |
+| another `Struct`                     | that struct, by value                                 |
+| `Input`, `Output`, `Scratch`, ...    | `mcu_ref_t`, which the kernel resolves to an address  |
+| `Int32Table`, ...                    | a pointer to constants                                |
+| `Typed[Input]`, ...                  | the same, and its element type as a constant argument |
+| `Fixed[...]`                         | no member: a constant argument of the C function      |
+
+Constant arguments are what let one always-inlined C function serve many types and operations.
+"""
+
+import enum
+import functools
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from typing import Annotated, Any, TypeVar, get_args, get_origin, get_type_hints
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mcutool.graph import DType
+from mcutool.program.buffers import View
+
+
+class Access(enum.Flag):
+    READ = enum.auto()
+    WRITE = enum.auto()
+
+
+class Mark(enum.Enum):
+    TYPED = enum.auto()
+    FIXED = enum.auto()
+    SCRATCH = enum.auto()
+
+
+@dataclass(frozen=True)
+class Pointer:
+    element: DType
+
+
+_T = TypeVar("_T")
+Typed = Annotated[_T, Mark.TYPED]
+Fixed = Annotated[_T, Mark.FIXED]
+
+Input = Annotated[View, Access.READ]
+OptionalInput = Annotated[View | None, Access.READ]
+Output = Annotated[View, Access.WRITE]
+Updated = Annotated[View, Access.READ | Access.WRITE]
+Scratch = Annotated[View, Access.WRITE, Mark.SCRATCH]
+
+Int8Table = Annotated[NDArray[np.int8], Pointer(DType.INT8)]
+Int16Table = Annotated[NDArray[np.int16], Pointer(DType.INT16)]
+Int32Table = Annotated[NDArray[np.int32], Pointer(DType.INT32)]
+OptionalInt32Table = Annotated[NDArray[np.int32] | None, Pointer(DType.INT32)]
+WordTable = Annotated[NDArray[np.uint32], Pointer(DType.UINT32)]
+
+
+@dataclass(frozen=True)
+class Member:
+    """One field of a `Struct`, with its annotation taken apart."""
+
+    name: str
+    kind: Any
+    access: Access | None
+    pointer: Pointer | None
+    marks: frozenset[Mark]
+
+
+@dataclass(frozen=True)
+class Operand:
+    """Memory that a call touches."""
+
+    view: View
+    access: Access
+    is_scratch: bool = False
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Struct:
+    """Parameters that C and the simulator share."""
+
+    @classmethod
+    def members(cls) -> tuple[Member, ...]:
+        return _members(cls)
+
+    def operands(self) -> Iterator[Operand]:
+        for member in self.members():
+            value = getattr(self, member.name)
+            if isinstance(value, Struct):
+                yield from value.operands()
+            elif member.access and value is not None:
+                yield Operand(value, member.access, Mark.SCRATCH in member.marks)
+
+    def constant_arguments(self) -> Iterator[object]:
+        """What the C function takes after its parameters and context, in field order."""
+        for member in self.members():
+            value = getattr(self, member.name)
+            if Mark.FIXED in member.marks:
+                yield value
+            elif Mark.TYPED in member.marks:
+                yield value.dtype
+            elif isinstance(value, Struct):
+                yield from value.constant_arguments()
+
+
+@functools.cache
+def _members(struct: type[Struct]) -> tuple[Member, ...]:
+    hints = get_type_hints(struct, include_extras=True)
+    return tuple(_member(field.name, hints[field.name]) for field in fields(struct))
+
+
+def _member(name: str, hint: Any) -> Member:
+    kind, *notes = get_args(hint) if get_origin(hint) is Annotated else (hint,)
+    return Member(
+        name,
+        kind,
+        access=next((note for note in notes if isinstance(note, Access)), None),
+        pointer=next((note for note in notes if isinstance(note, Pointer)), None),
+        marks=frozenset(note for note in notes if isinstance(note, Mark)),
+    )

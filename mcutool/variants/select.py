@@ -1,0 +1,45 @@
+"""Chooses the C that runs each step. This precedes planning, since variants need scratch."""
+
+import functools
+import importlib
+import pkgutil
+from dataclasses import replace
+from typing import Any
+
+from mcutool.cpu import Cpu
+from mcutool.program import Kernel, Program, Routine, Step, Variant
+
+
+@functools.cache
+def variants() -> tuple[type[Variant[Any]], ...]:
+    """Every variant that a module of this package defines, in a fixed order."""
+    package = importlib.import_module(__package__)
+    return tuple(
+        value
+        for module in pkgutil.walk_packages(package.__path__, f"{__package__}.")
+        for value in vars(importlib.import_module(module.name)).values()
+        if isinstance(value, type)
+        and issubclass(value, Variant)
+        and value.__module__ == module.name
+        and hasattr(value, "source")
+    )
+
+
+def fastest_routine(kernel: Kernel, cpu: Cpu) -> Routine:
+    """The variant with the lowest estimate, or the portable kernel where none applies."""
+    estimates = {
+        variant: cycles
+        for variant in variants()
+        if variant.replaces is type(kernel)
+        and variant.needs in cpu.features
+        and (cycles := variant.cycles(kernel)) is not None
+    }
+    return min(estimates, key=estimates.__getitem__).of(kernel) if estimates else kernel
+
+
+def select_variants(program: Program, cpu: Cpu) -> Program:
+    body = tuple(
+        replace(item, routine=fastest_routine(item.kernel, cpu)) if isinstance(item, Step) else item
+        for item in program.body
+    )
+    return replace(program, body=body)
