@@ -1,0 +1,214 @@
+#include "mcu_runner.h"
+
+#include <stdbool.h>
+
+#include "mcu_frame.h"
+
+#define PROTOCOL_VERSION 1u
+#define REPLY_FLAG 0x80u
+#define REQUEST_HEADER_BYTES 2u /* command, sequence */
+#define REPLY_HEADER_BYTES 3u   /* command with REPLY_FLAG, sequence, status */
+#define LOCATION_BYTES 6u       /* tensor index, offset */
+
+enum {
+    HELLO = 1,
+    RESET = 2,
+    WRITE = 3,
+    INVOKE = 4,
+    READ = 5
+};
+
+typedef enum {
+    DONE = 0,
+    RUNNING = 1,
+    NO_SESSION = 2,
+    BAD_REQUEST = 3
+} status_t;
+
+typedef struct {
+    const mcu_runner_model_t *model;
+    const mcu_runner_port_t *port;
+    int init_status;
+    bool in_session;
+    /* The latest reply, kept to answer a repeated request without obeying it again. */
+    size_t reply_size;
+    uint8_t reply[MCU_FRAME_PACKET_BYTES];
+} runner_t;
+
+static void copy(uint8_t *to, const uint8_t *from, size_t size)
+{
+    for (size_t i = 0; i < size; i++) {
+        to[i] = from[i];
+    }
+}
+
+/* Lengthens the reply, and returns the new field. */
+static uint8_t *append(runner_t *runner, size_t size)
+{
+    uint8_t *const field = runner->reply + runner->reply_size;
+    runner->reply_size += size;
+    return field;
+}
+
+static void append_number(runner_t *runner, size_t size, uint32_t value)
+{
+    mcu_frame_put(append(runner, size), size, value);
+}
+
+static void set_status(runner_t *runner, status_t status)
+{
+    runner->reply[2] = (uint8_t)status;
+}
+
+static void send_reply(const runner_t *runner)
+{
+    uint8_t frame[MCU_FRAME_WIRE_BYTES];
+    runner->port->write(frame, mcu_frame_encode(frame, runner->reply, runner->reply_size));
+}
+
+typedef struct {
+    uint32_t tensor;
+    uint32_t offset;
+} location_t;
+
+static location_t get_location(const uint8_t *body)
+{
+    const location_t location = {mcu_frame_get(body, 2), mcu_frame_get(body + 2, 4)};
+    return location;
+}
+
+static bool is_inside(location_t at, size_t size, const uint32_t *tensor_bytes, uint32_t count)
+{
+    return at.tensor < count && at.offset < tensor_bytes[at.tensor] &&
+           size <= tensor_bytes[at.tensor] - at.offset;
+}
+
+static status_t hello(runner_t *runner)
+{
+    runner->in_session = true;
+    append_number(runner, 1, PROTOCOL_VERSION);
+    copy(append(runner, MCU_RUNNER_BUILD_ID_BYTES), runner->model->build_id,
+         MCU_RUNNER_BUILD_ID_BYTES);
+    append_number(runner, 1, (uint32_t)runner->init_status);
+    return DONE;
+}
+
+static status_t write_input(const runner_t *runner, const uint8_t *body, size_t body_size)
+{
+    const mcu_runner_model_t *const model = runner->model;
+    if (body_size < LOCATION_BYTES) {
+        return BAD_REQUEST;
+    }
+    const location_t at = get_location(body);
+    const size_t size = body_size - LOCATION_BYTES;
+    if (!is_inside(at, size, model->input_bytes, model->input_count)) {
+        return BAD_REQUEST;
+    }
+    copy((uint8_t *)model->input((int)at.tensor) + at.offset, body + LOCATION_BYTES, size);
+    return DONE;
+}
+
+static status_t read_output(runner_t *runner, const uint8_t *body, size_t body_size)
+{
+    const mcu_runner_model_t *const model = runner->model;
+    if (body_size != LOCATION_BYTES + 1u) {
+        return BAD_REQUEST;
+    }
+    const location_t at = get_location(body);
+    const size_t size = body[LOCATION_BYTES];
+    if (size > MCU_FRAME_PACKET_BYTES - REPLY_HEADER_BYTES ||
+        !is_inside(at, size, model->output_bytes, model->output_count)) {
+        return BAD_REQUEST;
+    }
+    copy(append(runner, size), (const uint8_t *)model->output((int)at.tensor) + at.offset, size);
+    return DONE;
+}
+
+static status_t invoke(runner_t *runner)
+{
+    uint32_t (*const cycles)(void) = runner->port->cycles;
+
+    /* The runner is deaf while the model runs, so it says first that the silence has a reason. */
+    set_status(runner, RUNNING);
+    send_reply(runner);
+
+    const uint32_t start = cycles ? cycles() : 0;
+    const int model_status = runner->model->invoke();
+    const uint32_t stop = cycles ? cycles() : 0;
+
+    append_number(runner, 1, (uint32_t)model_status);
+    if (cycles) {
+        append_number(runner, 4, stop - start);
+    }
+    return DONE;
+}
+
+static status_t obey(runner_t *runner, uint8_t command, const uint8_t *body, size_t body_size)
+{
+    if (command == HELLO) {
+        return hello(runner);
+    }
+    if (!runner->in_session) {
+        return NO_SESSION;
+    }
+    if (runner->init_status != 0) {
+        return BAD_REQUEST;
+    }
+    switch (command) {
+    case RESET:
+        runner->model->reset();
+        return DONE;
+    case WRITE:
+        return write_input(runner, body, body_size);
+    case INVOKE:
+        return invoke(runner);
+    case READ:
+        return read_output(runner, body, body_size);
+    default:
+        return BAD_REQUEST;
+    }
+}
+
+static void answer(runner_t *runner, const uint8_t *request, size_t size)
+{
+    const uint8_t command = request[0];
+    const uint8_t sequence = request[1];
+    const uint8_t reply_kind = (uint8_t)(command | REPLY_FLAG);
+    const bool is_repeat = runner->reply[0] == reply_kind && runner->reply[1] == sequence;
+
+    if (!is_repeat) {
+        runner->reply[0] = reply_kind;
+        runner->reply[1] = sequence;
+        runner->reply_size = REPLY_HEADER_BYTES;
+        set_status(runner, obey(runner, command, request + REQUEST_HEADER_BYTES,
+                                size - REQUEST_HEADER_BYTES));
+    }
+    send_reply(runner);
+}
+
+/* A kernel that reads what nothing wrote must not get away with it because RAM starts at zero. */
+static void fill_with_junk(uint8_t *bytes, size_t size)
+{
+    uint32_t state = 1;
+    for (size_t i = 0; i < size; i++) {
+        state = state * 1664525u + 1013904223u;
+        bytes[i] = (uint8_t)(state >> 24);
+    }
+}
+
+void mcu_runner_serve(const mcu_runner_model_t *model, const mcu_runner_port_t *port)
+{
+    runner_t runner = {.model = model, .port = port};
+    mcu_frame_decoder_t decoder = {.count = 0};
+
+    fill_with_junk(model->arena, model->arena_bytes);
+    runner.init_status = model->init();
+
+    for (int byte = port->read(); byte >= 0; byte = port->read()) {
+        const size_t size = mcu_frame_decode(&decoder, (uint8_t)byte);
+        /* Ignoring replies keeps a line that echoes from talking to itself. */
+        if (size >= REQUEST_HEADER_BYTES && !(decoder.bytes[0] & REPLY_FLAG)) {
+            answer(&runner, decoder.bytes, size);
+        }
+    }
+}

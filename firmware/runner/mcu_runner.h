@@ -1,0 +1,39 @@
+/* Serves one model over a byte stream. See docs/protocol.md in mcutool. */
+#ifndef MCU_RUNNER_H
+#define MCU_RUNNER_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define MCU_RUNNER_BUILD_ID_BYTES 8u
+
+/* All that the runner needs from the machine. */
+typedef struct {
+    int (*read)(void); /* Waits for a byte. A negative result ends the service. */
+    void (*write)(const uint8_t *data, size_t size);
+    uint32_t (*cycles)(void); /* A free-running count of core cycles. May be NULL. */
+} mcu_runner_port_t;
+
+/* A generated library, with its name taken out of its API. */
+typedef struct {
+    uint8_t build_id[MCU_RUNNER_BUILD_ID_BYTES];
+    uint8_t *arena;
+    size_t arena_bytes;
+    uint32_t input_count;
+    uint32_t output_count;
+    const uint32_t *input_bytes;
+    const uint32_t *output_bytes;
+    int (*init)(void);
+    void (*reset)(void);
+    int (*invoke)(void);
+    void *(*input)(int index);
+    const void *(*output)(int index);
+} mcu_runner_model_t;
+
+/* The model of this build, defined in the generated mcu_binding.c. */
+extern const mcu_runner_model_t mcu_runner_model;
+
+/* Initialises the model, then answers requests until port->read gives up. */
+void mcu_runner_serve(const mcu_runner_model_t *model, const mcu_runner_port_t *port);
+
+#endif

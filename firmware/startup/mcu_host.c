@@ -1,0 +1,26 @@
+/* The runner as a program for a desktop computer, on standard input and output. */
+#include <stdio.h>
+
+#ifdef _WIN32
+#include <fcntl.h>
+#include <io.h>
+#endif
+
+#include "mcu_runner.h"
+
+static void write_stdout(const uint8_t *data, size_t size)
+{
+    fwrite(data, 1, size, stdout);
+    fflush(stdout);
+}
+
+int main(void)
+{
+    const mcu_runner_port_t port = {.read = getchar, .write = write_stdout, .cycles = NULL};
+#ifdef _WIN32
+    _setmode(_fileno(stdin), _O_BINARY);
+    _setmode(_fileno(stdout), _O_BINARY);
+#endif
+    mcu_runner_serve(&mcu_runner_model, &port);
+    return 0;
+}

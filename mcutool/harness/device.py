@@ -1,0 +1,105 @@
+"""A model that runs at the far end of a link."""
+
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from mcutool.errors import BoardError, InferenceError, InputError
+from mcutool.harness.link import Link
+from mcutool.harness.protocol import GREETING, LOCATION, READ_BYTES, VERSION, WRITE_BYTES, Command
+from mcutool.toolchain import Firmware, HostProgram
+
+_REFLASH = "Flash the firmware.hex that `mcutool build` writes for this model and these options."
+
+
+class ModelStatusError(InferenceError):
+    """The model's invoke function returned something other than 0."""
+
+    def __init__(self, status: int, where: str) -> None:
+        super().__init__(
+            f"The model stopped with status {status} on {where}.",
+            "Run the same input with --on sim to see which layer refuses it.",
+        )
+        self.status = status
+
+
+@dataclass(frozen=True)
+class Inference:
+    outputs: tuple[bytes, ...]
+    cycles: int | None
+    """As the core counted them. None where it has no counter, or the counter may have wrapped."""
+
+
+class Device:
+    """Exists only once the far end has shown that it runs this very build. Starts reset."""
+
+    def __init__(self, link: Link, build: Firmware | HostProgram) -> None:
+        self._link = link
+        self._build = build
+        self._counter_wrap_seconds = (
+            2**32 / build.board.clock_hz if isinstance(build, Firmware) else math.inf
+        )
+        self._shake_hands()
+        self.reset()
+
+    def reset(self) -> None:
+        """Clears the state that the model keeps between inferences."""
+        self._link.request(Command.RESET)
+
+    def infer(self, inputs: Sequence[bytes]) -> Inference:
+        sizes = tuple(map(len, inputs))
+        if sizes != self._build.input_bytes:
+            raise InputError(
+                f"The model takes inputs of {list(self._build.input_bytes)} bytes, "
+                f"not of {list(sizes)}.",
+                "Give one buffer for each input, in the model's own type and shape.",
+            )
+        for index, data in enumerate(inputs):
+            self._write_input(index, data)
+        cycles = self._invoke()
+        outputs = (self._read_output(*output) for output in enumerate(self._build.output_bytes))
+        return Inference(tuple(outputs), cycles)
+
+    def _shake_hands(self) -> None:
+        name, greeting = self._link.name, self._link.request(Command.HELLO)
+        version = int.from_bytes(greeting[:1], "little")
+        if version != VERSION or len(greeting) != GREETING.size:
+            raise BoardError(
+                f"The firmware of {name} speaks protocol {version}, and this mcutool {VERSION}.",
+                _REFLASH,
+            )
+        _, build_id, init_status = GREETING.unpack(greeting)
+        if build_id.hex() != self._build.build_id:
+            raise BoardError(
+                f"The firmware of {name} is stale: it is build {build_id.hex()}, "
+                f"and this is build {self._build.build_id}.",
+                _REFLASH,
+            )
+        if init_status != 0:
+            raise BoardError(
+                f"The model's init function failed with status {init_status} on {name}.",
+                "If the code is as mcutool generated it, please report this as a bug.",
+            )
+
+    def _write_input(self, index: int, data: bytes) -> None:
+        for offset in range(0, len(data), WRITE_BYTES):
+            piece = data[offset : offset + WRITE_BYTES]
+            self._link.request(Command.WRITE, LOCATION.pack(index, offset) + piece)
+
+    def _invoke(self) -> int | None:
+        start = time.monotonic()
+        reply = self._link.request(Command.INVOKE)
+        status, cycles = reply[0], reply[1:]
+        if status != 0:
+            raise ModelStatusError(status, self._link.name)
+        if not cycles or time.monotonic() - start >= self._counter_wrap_seconds:
+            return None
+        return int.from_bytes(cycles, "little")
+
+    def _read_output(self, index: int, size: int) -> bytes:
+        pieces = []
+        for offset in range(0, size, READ_BYTES):
+            body = LOCATION.pack(index, offset) + bytes([min(READ_BYTES, size - offset)])
+            pieces.append(self._link.request(Command.READ, body))
+        return b"".join(pieces)

@@ -1,0 +1,92 @@
+"""Requests that are obeyed once, over a wire that may lose or damage bytes."""
+
+import itertools
+import math
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from mcutool.errors import BoardError
+from mcutool.harness import frame
+from mcutool.harness.protocol import REPLY_FLAG, REPLY_HEADER, REQUEST_HEADER, Command, Status
+from mcutool.harness.wire import Wire
+
+
+@dataclass(frozen=True)
+class Timeouts:
+    reply_seconds: float = 0.5
+    """How long to wait before sending a request again."""
+    attempts: int = 10
+    """How often to send a request that is not acknowledged."""
+    inference_seconds: float = 120
+    """How long an acknowledged inference may take."""
+
+
+class Link:
+    def __init__(self, wire: Wire, timeouts: Timeouts) -> None:
+        self.name = wire.name
+        self._wire = wire
+        self._timeouts = timeouts
+        self._decoder = frame.Decoder()
+        self._sequences = itertools.cycle(range(256))
+
+    def request(self, command: Command, body: bytes = b"") -> bytes:
+        """Returns the body of the reply. The runner knows a retry by its sequence number."""
+        sequence = next(self._sequences)
+        request = frame.encode(REQUEST_HEADER.pack(command, sequence) + body)
+        attempts, is_running = self._timeouts.attempts, False
+        while attempts > 0:
+            attempts -= 1
+            self._wire.send(request)
+            for status, reply in self._replies(command, sequence):
+                if status == Status.DONE:
+                    return reply
+                if status != Status.RUNNING:
+                    raise self._refusal(command, status)
+                if not is_running:
+                    # Retries go on, since a lost result or a restart looks like a slow model.
+                    is_running = True
+                    attempts += math.ceil(
+                        self._timeouts.inference_seconds / self._timeouts.reply_seconds
+                    )
+        raise self._overrun() if is_running else self._silence(command)
+
+    def _replies(self, command: Command, sequence: int) -> Iterator[tuple[int, bytes]]:
+        """The status and body of each reply to this request, until it is time to send it again."""
+        deadline = time.monotonic() + self._timeouts.reply_seconds
+        while data := self._wire.receive():
+            for packet in self._decoder.feed(data):
+                if len(packet) >= REPLY_HEADER.size:
+                    kind, number, status = REPLY_HEADER.unpack_from(packet)
+                    if (kind, number) == (command | REPLY_FLAG, sequence):
+                        yield status, packet[REPLY_HEADER.size :]
+            if time.monotonic() > deadline:  # Endless noise is no better than silence.
+                return
+
+    def _refusal(self, command: Command, status: int) -> BoardError:
+        if status == Status.NO_SESSION:
+            return BoardError(
+                f"The run was cut short, because {self.name} restarted.",
+                "Check its power and run again. If it restarts at the same point, the firmware "
+                "faults there, and --on emulator shows the address.",
+            )
+        return BoardError(
+            f"A {command.name} request was refused by {self.name}, with status {status}.",
+            "Flash the firmware.hex that `mcutool build` writes for this model.",
+        )
+
+    def _silence(self, command: Command) -> BoardError:
+        return BoardError(
+            f"No answer came from {self.name} to {self._timeouts.attempts} "
+            f"{command.name} requests.",
+            "Check the port and the cable, and that the board has been flashed with the "
+            "firmware.hex that `mcutool build` writes. Then reset it.",
+        )
+
+    def _overrun(self) -> BoardError:
+        return BoardError(
+            f"An inference on {self.name} had not finished after "
+            f"{self._timeouts.inference_seconds:g} s.",
+            "If the model is that slow, raise Timeouts.inference_seconds. "
+            "If not, the firmware hangs, and --on emulator shows the address.",
+        )

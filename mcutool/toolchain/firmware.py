@@ -1,0 +1,109 @@
+"""Builds the image for a board."""
+
+import os
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+
+from mcutool.board import Board, Region
+from mcutool.codegen.library import Library
+from mcutool.toolchain import image, sources
+from mcutool.toolchain.cross import CrossCompiler, find_cross_compiler
+from mcutool.toolchain.fit import Footprint, check_fit
+from mcutool.toolchain.workspace import CommandError, Workspace, open_workspace
+
+ELF, HEX, BIN, MAP = "firmware.elf", "firmware.hex", "firmware.bin", "firmware.map"
+
+_LINKER_OPTIONS = ("--gc-sections", "--nmagic", f"-Map={MAP}")
+_AMPLE_BYTES = 256 << 20
+
+
+@dataclass(frozen=True)
+class Firmware:
+    board: Board
+    files: Mapping[str, bytes] = field(repr=False)
+    """The image as .elf, .hex and .bin, its .map, and its sources under src/ and runner/."""
+    build_id: str
+    """A hash of the sources, flags and compiler version. The running image reports it."""
+    compiler: str
+    flash_bytes: int
+    ram_bytes: int
+    """Statics and the reserved stack."""
+    input_bytes: tuple[int, ...]
+    output_bytes: tuple[int, ...]
+
+    @property
+    def stack_bytes(self) -> int:
+        return self.board.stack_bytes
+
+    @property
+    def image(self) -> bytes:
+        """What flash holds, from its origin."""
+        return self.files[BIN]
+
+
+def build_firmware(library: Library, board: Board, cc: str | None = None) -> Firmware:
+    """Compiles with the built-in clang, or with the Arm GCC that `cc` names."""
+    least_ram = library.arena_bytes + board.stack_bytes
+    check_fit(Footprint(library.constant_bytes, least_ram, is_lower_bound=True), board)
+
+    compiler = find_cross_compiler(board, cc)
+    settings = (compiler.version, *compiler.flags, *_LINKER_OPTIONS)
+    files, build_id = sources.bind(library, sources.board_runner(board), settings)
+    with open_workspace(files) as workspace:
+        objects = _compile(workspace, compiler, sources.translation_units(files))
+        objects, footprint = _trial_link(workspace, compiler, objects, board)
+        check_fit(footprint, board)
+        elf = _link(workspace, compiler, objects, sources.LINKER_SCRIPT)
+        link_map = workspace.read(MAP)
+
+    flash = image.flash_contents(elf, board)
+    return Firmware(
+        board=board,
+        files={ELF: elf, HEX: image.intel_hex(flash, board), BIN: flash, MAP: link_map, **files},
+        build_id=build_id,
+        compiler=compiler.version,
+        flash_bytes=footprint.flash_bytes,
+        ram_bytes=footprint.ram_bytes,
+        input_bytes=library.input_bytes,
+        output_bytes=library.output_bytes,
+    )
+
+
+def _compile(workspace: Workspace, compiler: CrossCompiler, units: Sequence[str]) -> list[str]:
+    def compile_unit(unit: str) -> str:
+        workspace.run(*compiler.compile, *compiler.flags, "-c", unit, "-o", f"{unit}.o")
+        return f"{unit}.o"
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return list(pool.map(compile_unit, units))
+
+
+def _trial_link(
+    workspace: Workspace, compiler: CrossCompiler, objects: list[str], board: Board
+) -> tuple[list[str], Footprint]:
+    """Links for memories that cannot overflow, to learn what the image needs and how big it is."""
+    ample = replace(
+        board,
+        flash=Region(board.flash.origin, _AMPLE_BYTES),
+        ram=Region(board.ram.origin, _AMPLE_BYTES),
+    )
+    workspace.write({"trial.ld": sources.linker_script(ample)})
+    try:
+        elf = _link(workspace, compiler, objects, "trial.ld")
+    except CommandError as error:
+        if "undefined" not in error.output:
+            raise
+        # Few images need the support routines, and clang's are slow to come by the first time.
+        workspace.write({compiler.support_name: compiler.support()})
+        objects = [*objects, compiler.support_name]
+        elf = _link(workspace, compiler, objects, "trial.ld")
+    return objects, Footprint(len(image.flash_contents(elf, board)), image.ram_bytes(elf, board))
+
+
+def _link(
+    workspace: Workspace, compiler: CrossCompiler, objects: Sequence[str], script: str
+) -> bytes:
+    options = [compiler.linker_prefix + option for option in _LINKER_OPTIONS]
+    workspace.run(*compiler.link, *options, "-T", script, *objects, "-o", ELF)
+    return workspace.read(ELF)

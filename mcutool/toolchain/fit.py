@@ -1,0 +1,39 @@
+"""Refuses an image that is too big for its board."""
+
+from dataclasses import dataclass
+
+from mcutool.board import Board, board_names, load_board
+from mcutool.errors import DoesNotFitError
+
+
+@dataclass(frozen=True)
+class Footprint:
+    flash_bytes: int
+    ram_bytes: int
+    """Statics and the reserved stack."""
+    is_lower_bound: bool = False
+
+    def fits(self, board: Board) -> bool:
+        return self.flash_bytes <= board.flash.size and self.ram_bytes <= board.ram.size
+
+
+def check_fit(need: Footprint, board: Board) -> None:
+    if need.fits(board):
+        return
+    at_least = "at least " if need.is_lower_bound else ""
+    shortages = [
+        f"it needs {at_least}{needed:,} bytes of {memory}, and the board has {region.size:,}"
+        for memory, needed, region in (
+            ("flash", need.flash_bytes, board.flash),
+            ("RAM", need.ram_bytes, board.ram),
+        )
+        if needed > region.size
+    ]
+    larger = [name for name in board_names() if need.fits(load_board(name))]
+    shrink = "make the model smaller, for example by quantising it to int8"
+    raise DoesNotFitError(
+        f"The model does not fit {board.name}: {'; '.join(shortages)}.",
+        f"Use --board {larger[0]}, which has room for that, or {shrink}."
+        if larger
+        else f"No board that mcutool knows has room for that, so {shrink}.",
+    )
