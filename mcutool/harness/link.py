@@ -46,7 +46,7 @@ class Link:
                 if not is_running:
                     # Retries go on, since a lost result or a restart looks like a slow model.
                     is_running = True
-                    attempts += math.ceil(
+                    attempts = math.ceil(
                         self._timeouts.inference_seconds / self._timeouts.reply_seconds
                     )
         raise self._overrun() if is_running else self._silence(command)

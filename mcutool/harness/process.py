@@ -57,7 +57,7 @@ class ProcessWire:
     def send(self, data: bytes) -> None:
         try:
             self._stdin.write(data)
-        except OSError as error:
+        except (OSError, ValueError) as error:  # The pipe broke, or an earlier failure closed it.
             raise self._failure() from error
 
     def receive(self) -> bytes:

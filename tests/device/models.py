@@ -1,11 +1,13 @@
 """Small libraries with the generated C API, written directly so that they need no compiler."""
 
 import functools
+import random
 from collections.abc import Sequence
 from itertools import accumulate
 
 from mcutool.board import load_board
 from mcutool.codegen.library import Library
+from mcutool.harness import Device
 from mcutool.toolchain import Firmware, build_firmware
 
 _HEADER = """\
@@ -75,6 +77,8 @@ def toy(
     return Library("toy", files, tuple(inputs), tuple(outputs), offsets[-1], constant_bytes=0)
 
 
+STRICT_WARNINGS = ("-Wall", "-Wextra", "-Wpedantic", "-Wconversion", "-Wshadow", "-Werror")
+SANITIZED = ("-O1", "-fsanitize=address,undefined", *STRICT_WARNINGS)
 SAMPLE_BYTES = 300
 
 # Gives its input reversed, nothing, and the sum of every byte since a reset: so it shows a byte
@@ -104,3 +108,21 @@ def running_sum_outputs(samples: Sequence[bytes]) -> list[tuple[bytes, ...]]:
 @functools.cache
 def running_sum_firmware(board: str = "nrf52", cc: str | None = None) -> Firmware:
     return build_firmware(RUNNING_SUM, load_board(board), cc)
+
+
+def random_samples(count: int) -> list[bytes]:
+    """Rich in zeros, which framing has to escape."""
+    generator = random.Random(count)
+    weights = [64] + [1] * 255
+    return [bytes(generator.choices(range(256), weights, k=SAMPLE_BYTES)) for _ in range(count)]
+
+
+def assert_sums_correctly(device: Device, count: int = 3) -> None:
+    samples = random_samples(count)
+    outputs = [device.infer([b"", sample]).outputs for sample in samples]
+    assert outputs == running_sum_outputs(samples)
+
+
+MULTIPLY_ADD = toy(
+    "*OUT(float, 0) = IN(float, 0)[0] * IN(float, 0)[1] + IN(float, 0)[2];", [12], [4]
+)

@@ -1,0 +1,85 @@
+import os
+
+import pytest
+import serial
+from serial.tools import list_ports
+from serial.tools.list_ports_common import ListPortInfo
+
+from mcutool.board import load_board
+from mcutool.errors import BoardError
+from mcutool.harness import Timeouts, find_ports, open_port
+from tests.device.models import assert_sums_correctly, running_sum_firmware
+from tests.device.server import serve_board
+
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX devices")
+
+
+@pytest.fixture
+def firmware():
+    return running_sum_firmware("nrf52", None)
+
+
+def test_each_connection_starts_from_a_fresh_state(firmware):
+    with serve_board(firmware.board, firmware.image) as url:
+        for _ in range(2):
+            with open_port(firmware, url) as device:
+                assert_sums_correctly(device)
+
+
+def test_stale_firmware_is_refused(firmware):
+    other = running_sum_firmware("nrf52840", None)
+    with (
+        serve_board(other.board, other.image) as url,
+        pytest.raises(BoardError, match=f"stale.*{other.build_id}.*{firmware.build_id}"),
+        open_port(firmware, url),
+    ):
+        pass
+
+
+def test_an_echo_is_not_an_answer(firmware):
+    with (
+        pytest.raises(BoardError, match="No answer came from the board on loop://"),
+        open_port(firmware, "loop://", Timeouts(reply_seconds=0.01)),
+    ):
+        pass
+
+
+@posix_only
+def test_a_missing_port(firmware, tmp_path):
+    missing = str(tmp_path / "ttyACM0")
+    with pytest.raises(BoardError, match="There is no port"), open_port(firmware, missing):
+        pass
+
+
+def test_an_unknown_kind_of_url(firmware):
+    with pytest.raises(BoardError, match="cannot be opened"), open_port(firmware, "pigeon://"):
+        pass
+
+
+@posix_only
+def test_a_busy_port(firmware):
+    controller, terminal = os.openpty()
+    with (
+        os.fdopen(controller),
+        os.fdopen(terminal),
+        serial.Serial(os.ttyname(terminal), exclusive=True) as holder,
+        pytest.raises(BoardError, match="is busy"),
+        open_port(firmware, holder.port),
+    ):
+        pass
+
+
+def test_kits_are_found_by_usb_id(monkeypatch):
+    def port(name, vendor, product):
+        info = ListPortInfo(name, skip_link_detection=True)
+        info.vid, info.pid = vendor, product
+        return info
+
+    attached = [
+        port("COM10", 0x1366, 0x1051),
+        port("COM1", None, None),
+        port("COM2", 0x0403, 0x1015),
+        port("COM9", 0x1366, 0x1015),
+    ]
+    monkeypatch.setattr(list_ports, "comports", lambda: attached)
+    assert find_ports(load_board("nrf52")) == ["COM9", "COM10"]

@@ -1,0 +1,179 @@
+"""The harness against the real runner, over a wire that misbehaves on request."""
+
+import random
+from contextlib import closing
+
+import pytest
+
+from mcutool.emulator import Machine
+from mcutool.errors import BoardError
+from mcutool.harness import Device, Timeouts, frame, open_host
+from mcutool.harness.link import Link
+from mcutool.harness.protocol import LOCATION, READ_BYTES, REPLY_FLAG, Command, Status
+from mcutool.toolchain import build_host
+from tests.device.models import (
+    RUNNING_SUM,
+    SAMPLE_BYTES,
+    SANITIZED,
+    assert_sums_correctly,
+    running_sum_firmware,
+)
+from tests.support.needs import need_program
+
+RESULT = (Command.INVOKE | REPLY_FLAG, Status.DONE)
+
+
+class Bench:
+    """A wire to the emulated board. All bytes pass through `to_board` or `to_host`."""
+
+    name = "the bench"
+
+    def __init__(self):
+        self.firmware = running_sum_firmware("nrf52", None)
+        self.to_board = self.to_host = bytes
+        self._unread = bytearray()
+        self._machine = self._power_on()
+
+    def connect(self, **timeouts) -> Device:
+        return Device(Link(self, Timeouts(**timeouts)), self.firmware)
+
+    def restart(self):
+        self.close()
+        self._machine = self._power_on()
+
+    def close(self):
+        self._machine.close()
+
+    def send(self, data):
+        self._machine.receive(self.to_board(data))
+
+    def receive(self):
+        data = bytes(self._unread)
+        self._unread.clear()
+        return self.to_host(data)
+
+    def _power_on(self):
+        return Machine(self.firmware.board, self.firmware.image, self._unread.extend, 120)
+
+
+@pytest.fixture
+def bench():
+    with closing(Bench()) as bench:
+        yield bench
+
+
+def each_packet(change):
+    """A filter that puts what `change` returns in the place of each packet. None drops it."""
+
+    def apply(data):
+        packets = map(change, frame.Decoder().feed(data))
+        return b"".join(frame.encode(packet) for packet in packets if packet)
+
+    return apply
+
+
+def lose_results(count):
+    losses = iter(range(count))
+    return each_packet(
+        lambda reply: None if (reply[0], reply[2]) == RESULT and next(losses, -1) >= 0 else reply
+    )
+
+
+def test_the_documented_example(bench):
+    request = bytes.fromhex("00 02 01 05 BE 23 C2 58 00")
+    assert frame.encode(bytes([Command.HELLO, 0])) == request
+    bench.send(request)
+    build_id = bytes.fromhex(bench.firmware.build_id)
+    assert bench.receive() == frame.encode(bytes.fromhex("81 00 00 01") + build_id + b"\0")
+
+
+def test_the_decoder_takes_frames_in_any_pieces_and_drops_noise():
+    generator = random.Random(0)
+    packets = [generator.randbytes(size) for size in range(1, frame.PACKET_BYTES + 1)]
+    stream = b"".join(generator.randbytes(100) + frame.encode(packet) for packet in packets)
+    decoder = frame.Decoder()
+    pieces = (stream[start : start + 7] for start in range(0, len(stream), 7))
+    assert [packet for piece in pieces for packet in decoder.feed(piece)] == packets
+
+
+def test_frames_fill_but_never_exceed_64_bytes(bench):
+    requests, replies = [], []
+    bench.to_board = lambda data: requests.append(data) or data
+    bench.to_host = lambda data: replies.append(data) or data
+    assert_sums_correctly(bench.connect())
+    assert max(map(len, requests)) == max(map(len, replies)) == 64
+
+
+def test_lost_damaged_and_doubled_bytes_change_no_result(bench):
+    generator = random.Random(0)
+
+    def damage_byte(byte):
+        damaged = [b"", bytes([byte ^ 1 << generator.randrange(8)]), bytes([byte, byte])]
+        return generator.choice(damaged) if generator.random() < 0.003 else bytes([byte])
+
+    bench.to_board = bench.to_host = lambda data: b"".join(map(damage_byte, data))
+    assert_sums_correctly(bench.connect(), count=40)  # Enough for sequence numbers to wrap.
+
+
+def test_a_repeated_request_runs_the_model_once(bench):
+    bench.to_board = lambda data: data * 2
+    assert_sums_correctly(bench.connect())
+
+
+def test_a_running_inference_outlasts_the_retry_limit(bench):
+    bench.to_host = lose_results(50)
+    assert_sums_correctly(bench.connect(attempts=2))
+
+
+def test_an_inference_that_never_ends_is_given_up_on(bench):
+    bench.to_host = lose_results(50)
+    with pytest.raises(BoardError, match="had not finished after 10 s"):
+        assert_sums_correctly(bench.connect(inference_seconds=10))
+
+
+def test_a_restart_is_never_mistaken_for_a_result(bench):
+    device = bench.connect()
+    bench.restart()
+    with pytest.raises(BoardError, match="restarted"):
+        assert_sums_correctly(device)
+
+
+def test_silence_ends_after_the_set_attempts(bench):
+    sent = []
+    bench.to_board = lambda data: sent.append(data) or b""
+    with pytest.raises(BoardError, match="No answer"):
+        bench.connect(attempts=4)
+    assert len(sent) == 4
+
+
+def test_endless_noise_ends_like_silence(bench):
+    bench.to_host = lambda data: b"login: "
+    with pytest.raises(BoardError, match="No answer"):
+        bench.connect(reply_seconds=0.001)
+
+
+def test_another_protocol_version_is_refused(bench):
+    bench.to_host = each_packet(lambda reply: reply[:3] + b"\2anything")
+    with pytest.raises(BoardError, match="protocol 2"):
+        bench.connect()
+
+
+def test_the_runner_refuses_bad_requests_and_survives_noise_under_sanitizers():
+    need_program("gcc")
+    bad_requests = [
+        (Command.WRITE, b"\1"),
+        (Command.WRITE, LOCATION.pack(0, 0) + b"x"),
+        (Command.WRITE, LOCATION.pack(2, 0) + b"x"),
+        (Command.WRITE, LOCATION.pack(1, SAMPLE_BYTES - 1) + b"xy"),
+        (Command.WRITE, LOCATION.pack(1, 2**32 - 1) + b"xy"),
+        (Command.READ, LOCATION.pack(0, 0)),
+        (Command.READ, LOCATION.pack(3, 0) + b"\1"),
+        (Command.READ, LOCATION.pack(2, 1) + b"\4"),
+        (Command.READ, LOCATION.pack(0, 0) + bytes([READ_BYTES + 1])),
+    ]
+    with open_host(build_host(RUNNING_SUM, "gcc", SANITIZED)) as device:
+        for command, body in bad_requests:
+            with pytest.raises(BoardError, match="refused"):
+                device._link.request(command, body)
+        device._link._wire.send(random.Random(0).randbytes(50_000))
+        assert_sums_correctly(device)
