@@ -1,7 +1,7 @@
 """Layers, and graphs of them."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, fields, replace
 from typing import TypeVar
 
 from mcutool.graph.options import CustomOptions, Options
@@ -109,3 +109,11 @@ class Graph:
                 if nested not in seen:
                     seen.add(nested)
                     graphs.append(nested)
+
+
+def number_layers(layers: Iterable[Layer], graph_name: str = "") -> tuple[Layer, ...]:
+    """Makes each layer its own origin. `graph_name` is empty for the main graph."""
+    return tuple(
+        replace(layer, origins=(Origin(graph_name, number, layer.kind, layer.name),))
+        for number, layer in enumerate(layers)
+    )

@@ -24,6 +24,7 @@ from mcutool.ops.quantization import (
     Requantization,
     channel_quantization,
     scale_and_zero,
+    zero_points_of,
 )
 from mcutool.ops.refusal import UnsupportedLayerError, require
 from mcutool.ops.registry import Form, operator
@@ -208,7 +209,9 @@ def _emit_conv(
         with np.errstate(over="ignore"):
             products = products.astype(np.float32).astype(np.float64)
         if any(quantization.zero_points):
-            zero_points = np.resize(np.array(quantization.zero_points, np.int32), weights.shape[0])
+            zero_points = np.resize(
+                np.array(zero_points_of(layer.input(1)), np.int32), weights.shape[0]
+            )
     reals = products / scale_and_zero(layer.output)[0]
     emit(
         Conv(

@@ -27,16 +27,20 @@ def quantization_of(tensor: Tensor) -> Quantization:
     quantization = tensor.quantization
     if quantization is None:
         raise UnsupportedLayerError(f"{tensor.name!r} is {tensor.dtype} but has no scale")
-    low, high = tensor.dtype.limits
     require(
         all(math.isfinite(scale) and scale >= 0 for scale in quantization.scales),
         f"{tensor.name!r} has a scale that is negative or not finite",
     )
+    return quantization
+
+
+def zero_points_of(tensor: Tensor) -> tuple[int, ...]:
+    zero_points, (low, high) = quantization_of(tensor).zero_points, tensor.dtype.limits
     require(
-        all(low <= zero_point <= high for zero_point in quantization.zero_points),
+        all(low <= zero_point <= high for zero_point in zero_points),
         f"{tensor.name!r} has a zero point outside the range of {tensor.dtype}",
     )
-    return quantization
+    return zero_points
 
 
 def scale_and_zero(tensor: Tensor) -> tuple[float, int]:
@@ -45,7 +49,7 @@ def scale_and_zero(tensor: Tensor) -> tuple[float, int]:
     if quantization.per_channel:
         raise UnsupportedLayerError(f"{tensor.name!r} has a scale per channel, and needs just one")
     require(quantization.scales[0] > 0, f"{tensor.name!r} has a scale of zero")
-    return quantization.scales[0], quantization.zero_points[0]
+    return quantization.scales[0], zero_points_of(tensor)[0]
 
 
 def channel_quantization(weights: Tensor, axis: int) -> Quantization:

@@ -1,0 +1,51 @@
+"""Spells names, types, numbers and comments in C."""
+
+import enum
+import math
+import re
+
+import numpy as np
+
+from mcutool.graph import DType
+
+_COMMENT_LIMIT = 160
+
+
+def identifier(kind: type) -> str:
+    """`ConvFloat` is `mcu_conv_float`, and `DType` is `mcu_dtype`."""
+    return "mcu_" + re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", kind.__name__).lower()
+
+
+def type_name(kind: type) -> str:
+    return f"{identifier(kind)}_t"
+
+
+def enumerator(member: enum.Enum) -> str:
+    return f"{identifier(type(member)).upper()}_{member.name}"
+
+
+def element_type(dtype: DType) -> str:
+    return {DType.FLOAT32: "float", DType.FLOAT16: "uint16_t", DType.BOOL: "uint8_t"}.get(
+        dtype, f"{dtype}_t"
+    )
+
+
+def integer(value: int) -> str:
+    # C has no negative literals, and the negation of these does not fit their type.
+    return {-(2**31): "INT32_MIN", -(2**63): "INT64_MIN"}.get(value, str(value))
+
+
+def real(value: float) -> str:
+    """The shortest literal that reads back as the same float32."""
+    single = np.float32(value)
+    if math.isnan(single):
+        return "MCU_NAN"
+    if math.isinf(single):
+        return "MCU_INFINITY" if single > 0 else "-MCU_INFINITY"
+    return f"{single!s}f"
+
+
+def comment(text: str) -> str:
+    """Users' text, reduced to characters that cannot end a comment or form a trigraph."""
+    plain = re.sub(r"[^\w !#$%&'()+,./:;<=>@\[\]{|}~-]", "_", text, flags=re.ASCII)
+    return plain if len(plain) <= _COMMENT_LIMIT else f"{plain[: _COMMENT_LIMIT - 3]}..."

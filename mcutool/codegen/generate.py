@@ -1,0 +1,89 @@
+"""Assembles a library. The same plan and name always give the same bytes."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+
+from mcutool.codegen import csyntax
+from mcutool.codegen.declarations import Declarations, declare
+from mcutool.codegen.library import Library
+from mcutool.codegen.naming import check_name
+from mcutool.codegen.render import render
+from mcutool.codegen.runtime import GENERATED_HEADER, collect_sources
+from mcutool.codegen.steps import StepTable
+from mcutool.plan import Plan
+from mcutool.plan.plan import ARENA_ALIGNMENT
+from mcutool.program import Port, Struct
+from mcutool.program.status import Status
+
+_RUNTIME_FOLDER = "mcu"
+
+
+@dataclass(frozen=True)
+class _PortEntry:
+    comment: str
+    nbytes: int
+    offset: int
+
+
+def generate_library(plan: Plan, name: str) -> Library:
+    program, table = plan.program, StepTable(plan, check_name(name))
+    headers = sorted({"runtime/interpreter.h", *(step.routine.source for step in program.steps)})
+    macros = sorted({assembly.source for assembly in table.expansions})
+    runtime = collect_sources((*headers, *macros))
+    runtime[GENERATED_HEADER] = render("library/params.h.j2", types=_types_used_by(runtime))
+
+    values = {
+        "name": name,
+        "macro": name.upper(),
+        "runtime": _RUNTIME_FOLDER,
+        "arena_bytes": plan.arena_bytes,
+        "arena_alignment": ARENA_ALIGNMENT,
+        "statuses": list(Status),
+        "inputs": _ports(plan, program.inputs),
+        "outputs": _ports(plan, program.outputs),
+        "headers": headers,
+        "macros": macros,
+        "expansions": list(table.expansions.values()),
+        "instances": list(table.instances.values()),
+        "constants": table.pool.constants,
+        "steps": table.entries,
+    }
+    files = {
+        f"{name}.h": render("library/model.h.j2", **values),
+        f"{name}.c": render("library/model.c.j2", **values),
+    }
+    if table.expansions:
+        files[f"{name}_kernels.S"] = render("library/kernels.S.j2", **values)
+    files.update({f"{_RUNTIME_FOLDER}/{path}": text for path, text in runtime.items()})
+    return Library(
+        name=name,
+        files=files,
+        input_bytes=tuple(port.view.nbytes for port in program.inputs),
+        output_bytes=tuple(port.view.nbytes for port in program.outputs),
+        arena_bytes=plan.arena_bytes,
+        constant_bytes=table.pool.nbytes,
+    )
+
+
+def _ports(plan: Plan, ports: Iterable[Port]) -> list[_PortEntry]:
+    return [
+        _PortEntry(
+            csyntax.comment(f"{port.tensor.describe()} {port.tensor.name!r}"),
+            port.view.nbytes,
+            plan.address(port.view),
+        )
+        for port in ports
+    ]
+
+
+def _types_used_by(sources: Mapping[str, str]) -> Declarations:
+    named = set(re.findall(r"\bmcu_\w+_t\b", "\n".join(sources.values())))
+    structs = {csyntax.type_name(kind): kind for kind in _subclasses(Struct)}
+    return declare(structs[name] for name in sorted(named & structs.keys()))
+
+
+def _subclasses(kind: type[Struct]) -> Iterator[type[Struct]]:
+    for child in kind.__subclasses__():
+        yield child
+        yield from _subclasses(child)

@@ -1,0 +1,35 @@
+"""The name of a library, which prefixes its C API and names its files."""
+
+import re
+
+from mcutool.errors import UsageError
+
+_LONGEST = 48
+# NAME.h would hide a standard header, or NAME_t redefine a standard type or one of ours.
+_RESERVED = re.compile(
+    r"mcu(_.*)?|std\w+|u?int(_least|_fast)?(\d+|ptr|max)|s?size|ptrdiff|wchar|wint|max_align"
+    r"|assert|complex|ctype|errno|features|fenv|float|inttypes|limits|locale|math|newlib|setjmp"
+    r"|signal|strings?|time|clock|div|double|off|mode|key|id|pid|timer|unistd",
+    re.IGNORECASE,
+)
+
+
+def _is_usable(name: str) -> bool:
+    is_identifier = re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name)
+    return bool(is_identifier) and len(name) <= _LONGEST and not _RESERVED.fullmatch(name)
+
+
+def check_name(name: str) -> str:
+    if not _is_usable(name):
+        raise UsageError(
+            f"{name!r} cannot name a C library.",
+            f"Use up to {_LONGEST} ASCII letters, digits and underscores, starting with a letter, "
+            f"and avoid the names of C's own headers and types: for instance {name_from(name)!r}.",
+        )
+    return name
+
+
+def name_from(text: str) -> str:
+    """A usable name that resembles `text`, such as a file's stem."""
+    name = re.sub(r"[^a-z0-9]+", "_", text.lower()).strip("_")[:_LONGEST]
+    return name if _is_usable(name) else f"model_{name}"[:_LONGEST].rstrip("_")

@@ -1,0 +1,86 @@
+"""Converts between the schema's option tables and `mcutool.graph.options`, by their field names."""
+
+import enum
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from types import UnionType
+from typing import Any, get_args, get_type_hints
+
+import numpy as np
+
+from mcutool.formats import schema
+from mcutool.graph import DType, Graph, options
+from mcutool.graph.options import Options, UnknownOptions
+
+
+@dataclass(frozen=True)
+class _Field:
+    name: str
+    stored_name: str
+    kind: Any
+
+
+@functools.cache
+def _fields(kind: type[Options]) -> tuple[_Field, ...]:
+    found = []
+    for name, hint in get_type_hints(kind, localns={"Graph": Graph}).items():
+        present = get_args(hint)[0] if isinstance(hint, UnionType) else hint
+        first, *rest = ("fused_activation_function" if name == "activation" else name).split("_")
+        suffix = "Index" if present is Graph else ""
+        found.append(_Field(name, first + "".join(map(str.title, rest)) + suffix, present))
+    return tuple(found)
+
+
+def read_options(operator: Any, graph_at: Callable[[int], Graph]) -> Options | None:
+    """The options of a schema `Operator`; None where it has none or they have no fields."""
+    code, stored = operator.BuiltinOptionsType(), operator.BuiltinOptions()
+    if operator.BuiltinOptions2Type():
+        return UnknownOptions(table=f"extended table {operator.BuiltinOptions2Type()}")
+    if not code or stored is None:
+        return None
+    if code not in schema.OPTIONS_NAMES:
+        return UnknownOptions(table=f"table {code}")
+    name = schema.OPTIONS_NAMES[code]
+    values = vars(schema.table(f"{name}T").InitFromBuf(stored.Bytes, stored.Pos))
+    kind: type[Options] | None = getattr(options, name, None)
+    if kind is None:
+        return UnknownOptions(table=name) if values else None
+    return kind(
+        **{
+            field.name: _decode(values[field.stored_name], field.kind, graph_at)
+            for field in _fields(kind)
+            if values[field.stored_name] is not None
+        }
+    )
+
+
+def _decode(value: Any, kind: Any, graph_at: Callable[[int], Graph]) -> object:
+    if kind is Graph:
+        return graph_at(value)
+    if kind is DType:
+        return schema.dtype_of(value)
+    if kind is str:
+        return value.decode(errors="replace")
+    return tuple(value.tolist()) if isinstance(value, np.ndarray) else kind(value)
+
+
+def write_options(given: Options, index_of: Callable[[Graph], int]) -> tuple[int, Any]:
+    """The union tag and the table for `given`."""
+    name = type(given).__name__
+    stored = schema.table(f"{name}T")()
+    for field in _fields(type(given)):
+        setattr(stored, field.stored_name, _encode(getattr(given, field.name), index_of))
+    return schema.OPTIONS_CODES[name], stored
+
+
+def _encode(value: object, index_of: Callable[[Graph], int]) -> object:
+    match value:
+        case Graph():
+            return index_of(value)
+        case DType():
+            return schema.DTYPE_CODES[value]
+        case enum.Enum():
+            return value.value
+        case _:
+            return value

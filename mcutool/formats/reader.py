@@ -1,0 +1,230 @@
+"""Reads circle 0.3 to 0.10 and tflite. The file is mapped, and constants are views into it."""
+
+import math
+import mmap
+import struct
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mcutool.errors import ModelError
+from mcutool.formats import schema
+from mcutool.formats.options import read_options
+from mcutool.formats.schema import Format
+from mcutool.graph import Array, DType, Graph, Layer, Quantization, Tensor
+from mcutool.graph.graph import number_layers
+from mcutool.graph.options import CustomOptions
+from mcutool.graph.verify import find_faults
+
+Content = bytes | mmap.mmap
+
+_EXPORT_AGAIN = "Copy or export the model again."
+_CONVERT = "Give a .circle or .tflite file, from Samsung ONE, TICO or TensorFlow's converter."
+_LOOK_ALIKES = {
+    b"\x89HDF": "a Keras or HDF5 file",
+    b"PK\x03\x04": "a zip archive, such as a Keras, PyTorch or NumPy file",
+    b"\x1f\x8b": "a gzip archive",
+    b"version https://git-lfs": "a Git LFS pointer (run `git lfs pull`)",
+}
+# What the flatbuffers library raises on following an offset out of the file.
+_WILD_READS = (struct.error, IndexError, OverflowError, TypeError, ValueError)
+
+
+class _DamageError(Exception):
+    pass
+
+
+def read_file(path: Path) -> tuple[Graph, Format]:
+    """The main graph of the model at `path`."""
+    subject = repr(str(path))
+    try:
+        with path.open("rb") as file:
+            if path.stat().st_size == 0:
+                raise ModelError(f"{subject} is empty.", _EXPORT_AGAIN)
+            content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    except OSError as error:
+        raise ModelError(
+            f"Cannot read the model {subject}: {error.strerror}.",
+            "Check the path, and that it is a .circle or .tflite file that you may read.",
+        ) from error
+    return read_bytes(content, subject)
+
+
+def read_bytes(content: Content, subject: str = "The model") -> tuple[Graph, Format]:
+    file_format = _identify(content, subject)
+    try:
+        graph = _ModelReader(content, file_format).graph(0)
+    except _DamageError as error:
+        raise ModelError(f"{subject} is damaged: {error}.", _EXPORT_AGAIN) from error
+    except _WILD_READS as error:
+        raise ModelError(
+            f"{subject} is truncated or damaged: its {len(content):,} bytes are not a whole model.",
+            _EXPORT_AGAIN,
+        ) from error
+    for fault in find_faults(graph):
+        raise ModelError(f"{subject} is damaged: {fault}.", _EXPORT_AGAIN)
+    return graph, file_format
+
+
+def _identify(content: Content, subject: str) -> Format:
+    for file_format in Format:
+        if content[4:8] == file_format.value:
+            return file_format
+    for start, what in _LOOK_ALIKES.items():
+        if content[: len(start)] == start:
+            raise ModelError(f"{subject} is not a circle or tflite model, but {what}.", _CONVERT)
+    raise ModelError(
+        f"{subject} is not a circle or tflite model: bytes 4 to 7 are not CIR0 or TFL3.", _CONVERT
+    )
+
+
+def _numbers(vector: Array | int) -> list[Any]:
+    """The bindings give 0 for a vector that is absent."""
+    return [] if isinstance(vector, int) else list(vector.tolist())
+
+
+def _text(stored: bytes | None) -> str:
+    return (stored or b"").decode(errors="replace")
+
+
+def _item(fetch: Callable[[int], Any], count: int, index: int, what: str) -> Any:
+    """The bindings do not check indices."""
+    if not 0 <= index < count:
+        raise _DamageError(f"it refers to {what} {index}, but has {count}")
+    return fetch(index)
+
+
+class _ModelReader:
+    def __init__(self, content: Content, file_format: Format) -> None:
+        self.content = content
+        self.format = file_format
+        self._model = schema.table("Model").GetRootAs(content)
+        self._graphs: dict[int, Graph | None] = {}
+
+    def graph(self, index: int) -> Graph:
+        if index not in self._graphs:
+            self._graphs[index] = None
+            stored = _item(self._model.Subgraphs, self._model.SubgraphsLength(), index, "graph")
+            self._graphs[index] = _GraphReader(self, stored, index).read()
+        graph = self._graphs[index]
+        if graph is None:
+            raise _DamageError("a graph calls itself")
+        return graph
+
+    def buffer(self, index: int) -> Array | None:
+        if index == 0 and self._model.BuffersLength() == 0:
+            return None
+        stored = _item(self._model.Buffers, self._model.BuffersLength(), index, "buffer")
+        if stored.Offset() > 1:
+            return np.frombuffer(self.content, np.uint8, stored.Size(), stored.Offset())
+        return stored.DataAsNumpy() if stored.DataLength() else None
+
+    def operator(self, index: int) -> tuple[str, str]:
+        """The schema's name for an operator, and its own name if it is a custom one."""
+        model = self._model
+        stored = _item(model.OperatorCodes, model.OperatorCodesLength(), index, "operator")
+        code = stored.DeprecatedBuiltinCode()
+        # Old files have only the byte, where circle's own operators are negative.
+        if code >= 0:
+            code = stored.BuiltinCode() or code
+        return schema.OPERATOR_NAMES.get(code, f"OPERATOR_{code}"), _text(stored.CustomCode())
+
+
+class _GraphReader:
+    def __init__(self, model: _ModelReader, stored: Any, index: int) -> None:
+        self._model = model
+        self._stored = stored
+        self._is_main = index == 0
+        self._name = _text(stored.Name()) or ("main" if self._is_main else f"graph_{index}")
+        self._operators = [stored.Operators(i) for i in range(stored.OperatorsLength())]
+        self._inputs = _numbers(stored.InputsAsNumpy())
+        # Some exporters leave stale data in tensors that get their value at run time.
+        self._computed = set(self._inputs).union(
+            *(_numbers(operator.OutputsAsNumpy()) for operator in self._operators)
+        )
+        self._tensors: dict[int, Tensor] = {}
+
+    def read(self) -> Graph:
+        inputs = self._named(self._inputs, "input")
+        layers = [self._layer(number, stored) for number, stored in enumerate(self._operators)]
+        outputs = self._named(_numbers(self._stored.OutputsAsNumpy()), "output")
+        place = "" if self._is_main else self._name
+        return Graph(self._name, inputs, outputs, number_layers(layers, place))
+
+    def _layer(self, number: int, stored: Any) -> Layer:
+        operator, custom_name = self._model.operator(stored.OpcodeIndex())
+        role = f"{operator.lower()}_{number}"
+        inputs = tuple(
+            None if index == -1 else self._tensor(index, f"{role}/operand_{position}")
+            for position, index in enumerate(_numbers(stored.InputsAsNumpy()))
+        )
+        options = read_options(stored, self._model.graph)
+        if operator == "CUSTOM":
+            data = bytes(_numbers(stored.CustomOptionsAsNumpy()))
+            options = CustomOptions(name=custom_name, data=data)
+        return Layer(
+            operator,
+            inputs,
+            self._named(_numbers(stored.OutputsAsNumpy()), f"{role}/output"),
+            options,
+            intermediates=self._named(_numbers(stored.IntermediatesAsNumpy()), f"{role}/inner"),
+        )
+
+    def _named(self, indices: Iterable[int], role: str) -> tuple[Tensor, ...]:
+        return tuple(self._tensor(index, f"{role}_{n}") for n, index in enumerate(indices))
+
+    def _tensor(self, index: int, role: str) -> Tensor:
+        """A tensor that has no name is named after the first `role` that it is seen in."""
+        if index not in self._tensors:
+            stored = _item(self._stored.Tensors, self._stored.TensorsLength(), index, "tensor")
+            name = _text(stored.Name()) or role
+            self._tensors[index] = self._read_tensor(stored, name, index in self._computed)
+        return self._tensors[index]
+
+    def _read_tensor(self, stored: Any, name: str, is_computed: bool) -> Tensor:
+        dtype, shape = schema.dtype_of(stored.Type()), tuple(_numbers(stored.ShapeAsNumpy()))
+        signature = _numbers(stored.ShapeSignatureAsNumpy())
+        encoding = self._encoding(stored)
+        is_variable = stored.IsVariable() and not is_computed
+        data = None if is_computed or is_variable else self._model.buffer(stored.Buffer())
+        if data is None and not (is_computed or is_variable) and (encoding or 0 in shape):
+            data = np.zeros(0, np.uint8)
+        is_plain = not (encoding or dtype.is_opaque or dtype is DType.INT4)
+        if data is not None and is_plain and data.nbytes == dtype.nbytes(math.prod(shape)):
+            data = data.view(dtype.numpy).reshape(shape)
+        return Tensor(
+            name,
+            dtype,
+            shape,
+            _quantization(stored.Quantization()),
+            data,
+            is_variable,
+            open_axes=tuple(axis for axis, size in enumerate(signature[: len(shape)]) if size < 0),
+            encoding=encoding,
+        )
+
+    def _encoding(self, stored: Any) -> str | None:
+        if stored.Sparsity() is not None:
+            return "sparse"
+        if stored.Quantization() is not None and stored.Quantization().DetailsType():
+            return "quantised in blocks or by a custom scheme"
+        if self._model.format is Format.CIRCLE:
+            return "compressed" if stored.CompressionType() else None
+        # In tflite, the slot of circle's compression type is the number of an external buffer.
+        return "stored in another file" if stored._tab.Offset(24) else None
+
+
+def _quantization(stored: Any) -> Quantization | None:
+    if stored is None or not stored.ScaleLength():
+        return None
+    scales, zero_points = stored.ScaleAsNumpy(), _numbers(stored.ZeroPointAsNumpy()) or [0]
+    if len(zero_points) != len(scales):
+        if len(set(zero_points)) > 1:
+            raise _DamageError(
+                f"a tensor has {len(scales)} scales and {len(zero_points)} zero points"
+            )
+        zero_points = zero_points[:1]
+    # The axis is checked by the operators that use it: real files get it wrong on biases.
+    return Quantization.of(scales, zero_points, stored.QuantizedDimension())

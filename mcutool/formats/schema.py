@@ -1,0 +1,42 @@
+"""Names and numbers from Samsung's circle bindings, which read tflite files too."""
+
+import enum
+from collections.abc import Mapping
+from typing import Any
+
+from circle_schema import circle
+
+from mcutool.graph import DType
+
+
+class Format(enum.Enum):
+    """The value is the identifier in bytes 4 to 7 of a file."""
+
+    CIRCLE = b"CIR0"
+    TFLITE = b"TFL3"
+
+
+def table(name: str) -> Any:
+    """A generated class. One whose name ends in T is the mutable form, for writing."""
+    return getattr(getattr(circle, name.removesuffix("T")), name)
+
+
+def _codes(enumeration: str) -> Mapping[str, int]:
+    return {name: code for name, code in vars(table(enumeration)).items() if name[0] != "_"}
+
+
+OPERATOR_CODES = _codes("BuiltinOperator")
+OPERATOR_NAMES = {code: name for name, code in OPERATOR_CODES.items()}
+OPTIONS_CODES = _codes("BuiltinOptions")
+OPTIONS_NAMES = {code: name for name, code in OPTIONS_CODES.items()}
+DTYPE_CODES = {
+    DType[name]: code for name, code in _codes("TensorType").items() if name in DType.__members__
+}
+_DTYPES = {code: dtype for dtype, code in DTYPE_CODES.items()}
+
+EXTENDED_OPERATOR = 127
+"""In an operator's one-byte code, this says that the real code is in the four-byte field."""
+
+
+def dtype_of(code: int) -> DType:
+    return _DTYPES.get(code, DType.UNKNOWN)

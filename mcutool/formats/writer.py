@@ -1,0 +1,141 @@
+"""Writes a graph as a circle 0.10 or tflite file."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import flatbuffers
+
+from mcutool.errors import UnsupportedError
+from mcutool.formats import schema
+from mcutool.formats.options import write_options
+from mcutool.formats.schema import Format
+from mcutool.graph import DType, Graph, Layer, Tensor
+from mcutool.graph.options import CustomOptions, UnknownOptions
+
+_VERSIONS = {Format.CIRCLE: 0, Format.TFLITE: 3}
+_DATA_ALIGNMENT = 16
+
+
+def write_bytes(graph: Graph, file_format: Format = Format.CIRCLE) -> bytes:
+    """The same graph always gives the same bytes."""
+    builder = flatbuffers.Builder()
+    model = _ModelWriter(graph, file_format).model()
+    builder.Finish(model.Pack(builder), file_identifier=file_format.value)
+    return bytes(builder.Output())
+
+
+def _table(name: str, /, **values: object) -> Any:
+    stored = schema.table(f"{name}T")()
+    assert values.keys() <= vars(stored).keys()
+    vars(stored).update(values)
+    return stored
+
+
+def _refuse(cause: str) -> UnsupportedError:
+    return UnsupportedError(f"Cannot write the model: {cause}.", "Keep using the original file.")
+
+
+@dataclass(frozen=True)
+class _AlignedBuffer:
+    """Stands in for the bindings' Buffer, which ignores the alignment that the schema demands."""
+
+    data: bytes
+
+    def Pack(self, builder: Any) -> Any:  # noqa: N802
+        if self.data:
+            builder.Prep(_DATA_ALIGNMENT, len(self.data))
+            vector = builder.CreateByteVector(self.data)
+        schema.circle.Buffer.Start(builder)
+        if self.data:
+            schema.circle.Buffer.AddData(builder, vector)
+        return schema.circle.Buffer.End(builder)
+
+
+class _ModelWriter:
+    def __init__(self, graph: Graph, file_format: Format) -> None:
+        self._format = file_format
+        self._graphs = list(graph.walk())
+        self._buffers = {b"": 0}
+        self._operators: dict[tuple[int, str | None], int] = {}
+
+    def model(self) -> Any:
+        subgraphs = [self._graph(graph) for graph in self._graphs]
+        codes = [
+            _table(
+                "OperatorCode",
+                deprecatedBuiltinCode=min(code, schema.EXTENDED_OPERATOR),
+                builtinCode=code,
+                customCode=custom_name,
+            )
+            for code, custom_name in self._operators
+        ]
+        return _table(
+            "Model",
+            version=_VERSIONS[self._format],
+            description="mcutool",
+            subgraphs=subgraphs,
+            operatorCodes=codes,
+            buffers=[_AlignedBuffer(data) for data in self._buffers],
+        )
+
+    def _graph(self, graph: Graph) -> Any:
+        index = {tensor: number for number, tensor in enumerate(graph.tensors())}
+        return _table(
+            "SubGraph",
+            name=graph.name,
+            tensors=[self._tensor(tensor) for tensor in index],
+            inputs=[index[tensor] for tensor in graph.inputs],
+            outputs=[index[tensor] for tensor in graph.outputs],
+            operators=[self._layer(layer, index) for layer in graph.layers],
+        )
+
+    def _tensor(self, tensor: Tensor) -> Any:
+        if tensor.encoding or tensor.dtype is DType.UNKNOWN:
+            raise _refuse(f"{tensor.name!r} is {tensor.encoding or 'of an unknown type'}")
+        data = b"" if tensor.data is None else tensor.data.tobytes()
+        stored = _table(
+            "Tensor",
+            name=tensor.name,
+            type=schema.DTYPE_CODES[tensor.dtype],
+            shape=tensor.shape,
+            buffer=self._buffers.setdefault(data, len(self._buffers)),
+            isVariable=tensor.is_variable,
+        )
+        if tensor.open_axes:
+            stored.shapeSignature = [
+                -1 if axis in tensor.open_axes else size for axis, size in enumerate(tensor.shape)
+            ]
+        if tensor.quantization:
+            stored.quantization = _table(
+                "QuantizationParameters",
+                scale=tensor.quantization.scales,
+                zeroPoint=tensor.quantization.zero_points,
+                quantizedDimension=tensor.quantization.axis,
+            )
+        return stored
+
+    def _layer(self, layer: Layer, index: dict[Tensor, int]) -> Any:
+        def indices(tensors: Iterable[Tensor | None]) -> list[int]:
+            return [-1 if tensor is None else index[tensor] for tensor in tensors]
+
+        code, options = schema.OPERATOR_CODES.get(layer.operator), layer.options
+        if code is None or isinstance(options, UnknownOptions):
+            raise _refuse(f"{layer.label} is not fully understood")
+        if code < 0 and self._format is Format.TFLITE:
+            raise _refuse(f"{layer.label} exists only in circle")
+        key = code, options.name if isinstance(options, CustomOptions) else None
+        stored = _table(
+            "Operator",
+            opcodeIndex=self._operators.setdefault(key, len(self._operators)),
+            inputs=indices(layer.inputs),
+            outputs=indices(layer.outputs),
+            intermediates=indices(layer.intermediates) or None,
+        )
+        if isinstance(options, CustomOptions):
+            stored.customOptions = options.data
+        elif options is not None:
+            stored.builtinOptionsType, stored.builtinOptions = write_options(
+                options, self._graphs.index
+            )
+        return stored

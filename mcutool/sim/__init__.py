@@ -1,0 +1,1 @@
+"""Runs a planned program in NumPy."""
