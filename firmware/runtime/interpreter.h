@@ -3,6 +3,7 @@
 #define MCU_INTERPRETER_H
 
 #include "../params.h"
+#include "ref.h"
 
 /* All that a kernel knows beyond its constant parameters. */
 typedef struct {
