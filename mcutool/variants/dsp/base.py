@@ -1,0 +1,50 @@
+"""What the convolution variants have in common."""
+
+from dataclasses import dataclass
+
+from mcutool.cpu import Feature
+from mcutool.graph import DType
+from mcutool.ops.conv import Conv
+from mcutool.ops.window import Axis, Window
+from mcutool.program import Variant, View
+from mcutool.program.struct import Input, Output, WordTable
+
+LARGEST_OFFSET = 4095
+"""How far beyond its base register a load or store can reach."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class PackedConv(Variant[Conv]):
+    replaces = Conv
+    needs = Feature.DSP
+
+    input: Input
+    output: Output
+    window: Window
+    stream: WordTable
+    """Weights, biases and scales, in the order that the assembly reads them."""
+
+
+def is_packable(kernel: Conv) -> bool:
+    """Whether the kernel is int8 throughout, with symmetric weights known at build time."""
+    return (
+        kernel.input.dtype is kernel.weights.dtype is kernel.output.dtype is DType.INT8
+        and kernel.weights.is_constant
+        and (kernel.bias is None or kernel.bias.is_constant)
+        and kernel.weight_zero_points is None
+    )
+
+
+def is_padded(axis: Axis) -> bool:
+    """Whether any tap falls outside the input."""
+    last = (axis.output - 1) * axis.stride + (axis.taps - 1) * axis.dilation
+    return axis.padding > 0 or last >= axis.input
+
+
+def output_pixels(window: Window) -> int:
+    return window.batches * window.y.output * window.x.output
+
+
+def line_list(window: Window) -> View:
+    """Scratch for `mcu_list_lines`."""
+    return View.allocate("lines", DType.INT32, (window.y.taps + 1,))

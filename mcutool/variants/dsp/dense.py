@@ -1,0 +1,51 @@
+"""Dense layers, where each weight is used once and reading it is most of the work."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from mcutool.ops.conv import Conv
+from mcutool.program.kernel import Assembly
+from mcutool.program.struct import Fixed
+from mcutool.variants.dsp.base import PackedConv, is_packable, is_padded, output_pixels
+from mcutool.variants.dsp.packing import Channels, Pairs, in_step_order, pad_to, stream_of
+
+_GROUP = 4
+"""The channels that one pass over the input makes."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class DenseDsp(PackedConv):
+    source = "kernels/dsp/dense.h"
+
+    make_pixel: Fixed[Assembly]
+
+    @classmethod
+    def cycles(cls, kernel: Conv) -> int | None:
+        window = kernel.window
+        has_window = any(axis.taps > 1 or is_padded(axis) for axis in (window.y, window.x))
+        if not is_packable(kernel) or kernel.groups > 1 or has_window:
+            return None
+        words, groups = -(-window.input_channels // 4), -(-window.output_channels // _GROUP)
+        return output_pixels(window) * (50 + groups * (28 * words + 55))
+
+    @classmethod
+    def of(cls, kernel: Conv) -> Self:
+        window, channels = kernel.window, Channels.of(kernel)
+        pairs = Pairs.of(channels, in_step_order(pad_to(channels.weights, 4, -1)), _GROUP)
+        per_channel = kernel.requantization.per_channel
+        if per_channel:
+            stream = pairs.stream()
+        else:
+            scale = stream_of(pairs.shifts[0], channels.multipliers[:1])
+            stream = np.hstack([scale, stream_of(pairs.biases, pairs.weights, pairs.corrections)])
+        shape = window.input_channels, window.output_channels
+        arguments = *shape, int(per_channel), int(pairs.blended), *channels.output_format
+        return cls(
+            input=kernel.input,
+            output=kernel.output,
+            window=window,
+            stream=stream,
+            make_pixel=Assembly("kernels/dsp/dense.inc", "mcu_dense", "mcu_dense_t", arguments),
+        )

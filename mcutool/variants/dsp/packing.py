@@ -1,0 +1,110 @@
+"""Puts a convolution's constants in the forms that the assembly takes."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mcutool.graph import Array
+from mcutool.ops.conv import Conv
+from mcutool.program.buffers import WORD
+
+_VANISHING_SHIFT = 32
+"""Rounds every sum to zero. It stands for a multiplier of zero, which cannot be encoded."""
+
+
+@dataclass(frozen=True)
+class Channels:
+    """The constants of each output channel, as int64 arrays with the channel first."""
+
+    weights: Array
+    biases: Array
+    """With the input's zero point folded in, so that inputs are multiplied as they stand."""
+    multipliers: Array
+    """Doubled; requantize.inc says why."""
+    right_shifts: Array
+    output_format: tuple[int, ...]
+    """The arguments of the macro `mcu_output_format`."""
+
+    @classmethod
+    def of(cls, kernel: Conv) -> Self:
+        weights = kernel.weights.values().astype(np.int64)
+        biases = -kernel.input_zero_point * weights.sum(axis=(1, 2, 3))
+        if kernel.bias is not None:
+            biases += kernel.bias.values().ravel()
+
+        to = kernel.requantization
+        multipliers = np.resize(to.multipliers, len(weights)).astype(np.int64)
+        shifts = np.resize(to.shifts, len(weights)).astype(np.int64)
+        assert np.all((multipliers == 0) | (multipliers >= 2**30))
+        right_shifts = np.where(multipliers == 0, _VANISHING_SHIFT, -shifts)
+        unshifted = int(right_shifts.min() < 1)
+        output_format = to.zero_point, to.range.low, to.range.high, unshifted
+        return cls(weights, biases, 2 * multipliers, right_shifts, output_format)
+
+
+def pad_to(values: Array, multiple: int, axis: int) -> Array:
+    """Appends zeros along an axis until its length is a multiple."""
+    widths = [(0, 0)] * values.ndim
+    widths[axis] = 0, -values.shape[axis] % multiple
+    return np.pad(values, widths)
+
+
+def bytes_to_words(values: Array) -> Array:
+    """Packs the low bytes along the last axis, four to a word."""
+    return np.ascontiguousarray(pad_to(values, WORD, -1), np.uint8).view("<u4")
+
+
+def stream_of(*columns: Array) -> NDArray[np.uint32]:
+    """Interleaves arrays of words by their first axis. Values wrap, as the sums do."""
+    return np.hstack([part.reshape(len(part), -1).astype(np.uint32) for part in columns]).ravel()
+
+
+def in_step_order(runs: Array) -> Array:
+    """Orders the last axis as SXTB16 unpacks it: of each whole four, the even two come first."""
+    order = np.arange(runs.shape[-1])
+    fours = order[: len(order) // WORD * WORD].reshape(-1, WORD)
+    fours[:] = fours[:, [0, 2, 1, 3]]
+    return runs[..., order]
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """Channels two by two, in the form that pair.inc describes, and in groups made together."""
+
+    blended: bool
+    biases: Array
+    weights: Array
+    corrections: Array
+    shifts: Array
+    multipliers: Array
+
+    @classmethod
+    def of(cls, channels: Channels, steps: Array, group: int) -> Self:
+        """`steps` has each channel's weights in the order used, and `group` counts channels."""
+
+        def grouped(values: Array) -> Array:
+            return pad_to(values, group, 0).reshape(-1, group, *values.shape[1:])
+
+        weights, biases = grouped(steps.reshape(len(steps), -1, 2)), grouped(channels.biases)
+        a, b = weights[:, 0::2], weights[:, 1::2]
+        blended = _can_blend(a, b)
+        halves = (256 * a + (b if blended else b & 0xFF)) & 0xFFFF
+        return cls(
+            blended=blended,
+            biases=biases[:, 1::2],
+            weights=(halves[..., 0] | halves[..., 1] << 16).swapaxes(1, 2),
+            corrections=biases[:, 0::2] - (0 if blended else biases[:, 1::2]),
+            shifts=bytes_to_words(grouped(channels.right_shifts)),
+            multipliers=grouped(channels.multipliers),
+        )
+
+    def stream(self) -> NDArray[np.uint32]:
+        return stream_of(self.biases, self.weights, self.corrections, self.shifts, self.multipliers)
+
+
+def _can_blend(a: Array, b: Array) -> bool:
+    """Whether 256 * a + b fits in int16, and 256 times a's products in int32 for any input."""
+    largest_sum = 128 * np.abs(a).sum(axis=(2, 3)).max()
+    return bool((256 * a + b).min() >= -(2**15) and 256 * largest_sum < 2**31)
