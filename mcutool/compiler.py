@@ -1,12 +1,41 @@
 """The pipeline, from a graph to a checked memory plan."""
 
+from dataclasses import replace
+
 from mcutool.cpu import GENERIC, Cpu
+from mcutool.errors import DoesNotFitError
 from mcutool.graph import Graph
 from mcutool.lowering import lower
 from mcutool.passes import run_passes
 from mcutool.plan import Plan, plan_memory
+from mcutool.program import Boundary, Program, Step, Storage
+from mcutool.settings import DEFAULTS, Settings
 from mcutool.variants.select import select_variants
 
 
-def compile_graph(graph: Graph, cpu: Cpu = GENERIC) -> Plan:
-    return plan_memory(select_variants(lower(run_passes(graph)), cpu))
+def compile_graph(graph: Graph, cpu: Cpu = GENERIC, settings: Settings = DEFAULTS) -> Plan:
+    portable = lower(run_passes(graph))
+    tuned = select_variants(portable, cpu)
+    plan, budget = plan_memory(tuned), settings.ram_budget
+    if settings.optimize != "ram" and (budget is None or plan.arena_bytes <= budget):
+        return plan
+    least = plan_memory(portable)
+    if budget is not None and least.arena_bytes > budget:
+        raise DoesNotFitError(
+            f"The model needs {least.arena_bytes:,} bytes of RAM, and its budget is {budget:,}.",
+            "Raise --ram-budget, or make the model's largest tensors smaller.",
+        )
+    limit = least.arena_bytes if settings.optimize == "ram" or budget is None else budget
+    plan = plan_memory(_with_scratch_that_fits(tuned, limit))
+    return plan if plan.arena_bytes <= limit else least
+
+
+def _with_scratch_that_fits(program: Program, limit: int) -> Program:
+    """Returns to portable C, which needs no scratch, in steps that are over `limit` with theirs."""
+
+    def lean(item: Step | Boundary) -> Step | Boundary:
+        if isinstance(item, Step) and sum(b.nbytes for b in item.buffers(Storage.ARENA)) > limit:
+            return replace(item, routine=item.kernel)
+        return item
+
+    return replace(program, body=tuple(map(lean, program.body)))

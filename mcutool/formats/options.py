@@ -22,7 +22,7 @@ class _Field:
 
 
 @functools.cache
-def _fields(kind: type[Options]) -> tuple[_Field, ...]:
+def _fields(kind: type) -> tuple[_Field, ...]:
     found = []
     for name, hint in get_type_hints(kind, localns={"Graph": Graph}).items():
         present = get_args(hint)[0] if isinstance(hint, UnionType) else hint
@@ -43,16 +43,17 @@ def read_options(operator: Any, graph_at: Callable[[int], Graph]) -> Options | N
         return UnknownOptions(table=f"table {code}")
     name = schema.OPTIONS_NAMES[code]
     values = vars(schema.table(f"{name}T").InitFromBuf(stored.Bytes, stored.Pos))
-    kind: type[Options] | None = getattr(options, name, None)
+    kind: Any = getattr(options, name, None)
     if kind is None:
         return UnknownOptions(table=name) if values else None
-    return kind(
+    read: Options = kind(
         **{
             field.name: _decode(values[field.stored_name], field.kind, graph_at)
             for field in _fields(kind)
             if values[field.stored_name] is not None
         }
     )
+    return read
 
 
 def _decode(value: Any, kind: Any, graph_at: Callable[[int], Graph]) -> object:
@@ -67,9 +68,10 @@ def _decode(value: Any, kind: Any, graph_at: Callable[[int], Graph]) -> object:
 
 def write_options(given: Options, index_of: Callable[[Graph], int]) -> tuple[int, Any]:
     """The union tag and the table for `given`."""
-    name = type(given).__name__
+    kind: type = type(given)
+    name = kind.__name__
     stored = schema.table(f"{name}T")()
-    for field in _fields(type(given)):
+    for field in _fields(kind):
         setattr(stored, field.stored_name, _encode(getattr(given, field.name), index_of))
     return schema.OPTIONS_CODES[name], stored
 

@@ -4,7 +4,7 @@ import enum
 from collections.abc import Mapping
 from typing import Any
 
-from circle_schema import circle
+from circle_schema.v0_10 import circle
 
 from mcutool.graph import DType
 
@@ -19,6 +19,10 @@ class Format(enum.Enum):
 def table(name: str) -> Any:
     """A generated class. One whose name ends in T is the mutable form, for writing."""
     return getattr(getattr(circle, name.removesuffix("T")), name)
+
+
+BUFFER: Any = circle.Buffer
+"""The module whose functions write a Buffer field by field."""
 
 
 def _codes(enumeration: str) -> Mapping[str, int]:

@@ -46,10 +46,10 @@ class _AlignedBuffer:
         if self.data:
             builder.Prep(_DATA_ALIGNMENT, len(self.data))
             vector = builder.CreateByteVector(self.data)
-        schema.circle.Buffer.Start(builder)
+        schema.BUFFER.Start(builder)
         if self.data:
-            schema.circle.Buffer.AddData(builder, vector)
-        return schema.circle.Buffer.End(builder)
+            schema.BUFFER.AddData(builder, vector)
+        return schema.BUFFER.End(builder)
 
 
 class _ModelWriter:

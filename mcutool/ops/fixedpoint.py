@@ -48,7 +48,7 @@ def rounding_shift(values: ArrayLike, shift: ArrayLike) -> Array:
 
 def saturating_shift(values: ArrayLike, shift: int) -> Array:
     """values * 2**shift, held within int32."""
-    return np.clip(np.asarray(values, np.int64) << shift, INT32_MIN, INT32_MAX)
+    return np.asarray(np.clip(np.asarray(values, np.int64) << shift, INT32_MIN, INT32_MAX))
 
 
 def rescale(values: ArrayLike, multiplier: ArrayLike, shift: ArrayLike) -> Array:

@@ -62,7 +62,7 @@ def channel_quantization(weights: Tensor, axis: int) -> Quantization:
         )
     require(
         len(quantization.scales) in (1, weights.shape[axis]),
-        f"{weights.name!r} has {len(quantization.scales)} scales for {weights.shape[axis]} channels",
+        f"{weights.name!r} has {len(quantization.scales)} scales, not {weights.shape[axis]}",
     )
     return quantization
 

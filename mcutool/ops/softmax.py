@@ -32,7 +32,7 @@ _SUM_BITS = 12
 
 
 def _fixed(real: float, fractional_bits: int = 31) -> int:
-    return round(real * 2**fractional_bits)
+    return round(math.ldexp(real, fractional_bits))
 
 
 def _exponential(argument: Array) -> Array:

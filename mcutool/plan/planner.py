@@ -39,7 +39,7 @@ def _include(blocks: dict[Buffer, Block], buffer: Buffer, new: Block) -> None:
 
 
 def _needs(program: Program) -> dict[Buffer, Block]:
-    """Time counts steps. The caller fills the inputs at -1, and reads the outputs after the last."""
+    """Time counts steps. The caller fills inputs at -1, and reads outputs after the last."""
     needs: dict[Buffer, Block] = {}
 
     def touch(buffer: Buffer, time: int, alignment: int = 1, margin: int = 0) -> None:

@@ -85,8 +85,10 @@ class Struct:
     """Parameters that C and the simulator share."""
 
     @classmethod
+    @functools.cache
     def members(cls) -> tuple[Member, ...]:
-        return _members(cls)
+        hints = get_type_hints(cls, include_extras=True)
+        return tuple(_member(field.name, hints[field.name]) for field in fields(cls))
 
     def operands(self) -> Iterator[Operand]:
         for member in self.members():
@@ -106,12 +108,6 @@ class Struct:
                 yield value.dtype
             elif isinstance(value, Struct):
                 yield from value.constant_arguments()
-
-
-@functools.cache
-def _members(struct: type[Struct]) -> tuple[Member, ...]:
-    hints = get_type_hints(struct, include_extras=True)
-    return tuple(_member(field.name, hints[field.name]) for field in fields(struct))
 
 
 def _member(name: str, hint: Any) -> Member:

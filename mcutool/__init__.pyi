@@ -1,0 +1,55 @@
+from .api.building import BuildReport, Generated, build, generate
+from .api.catalog import BoardInfo, OperatorInfo, boards, operators
+from .api.inspection import GraphInfo, Inspection, LayerInfo, inspect
+from .api.model import Model, TensorInfo, load
+from .api.running import run
+from .api.simulator import Observation, Simulator
+from .api.testing import Mismatch, Verdict, test
+from .errors import (
+    BoardError,
+    DoesNotFitError,
+    InferenceError,
+    InputError,
+    McutoolError,
+    ModelError,
+    ToolchainError,
+    UnsupportedError,
+    UsageError,
+)
+from .graph.graph import Origin
+from .settings import Settings
+
+__all__ = [
+    "BoardError",
+    "BoardInfo",
+    "BuildReport",
+    "DoesNotFitError",
+    "Generated",
+    "GraphInfo",
+    "InferenceError",
+    "InputError",
+    "Inspection",
+    "LayerInfo",
+    "McutoolError",
+    "Mismatch",
+    "Model",
+    "ModelError",
+    "Observation",
+    "OperatorInfo",
+    "Origin",
+    "Settings",
+    "Simulator",
+    "TensorInfo",
+    "ToolchainError",
+    "UnsupportedError",
+    "UsageError",
+    "Verdict",
+    "boards",
+    "build",
+    "generate",
+    "inspect",
+    "load",
+    "operators",
+    "run",
+    "test",
+]

@@ -1,0 +1,5 @@
+import sys
+
+from mcutool.cli import main
+
+sys.exit(main())

@@ -1,0 +1,108 @@
+"""Writes a model's C library, or its whole firmware."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from mcutool.api.model import Model, StrPath, as_model, graph_of
+from mcutool.board import load_board
+from mcutool.codegen.generate import generate_library
+from mcutool.codegen.naming import name_from
+from mcutool.compiler import compile_graph
+from mcutool.cpu import find_cpu
+from mcutool.errors import UsageError
+from mcutool.outputs import write_folder
+from mcutool.settings import DEFAULTS, Settings
+from mcutool.toolchain import build_firmware
+
+_REPORT_FORMAT = 1
+FIRMWARE_NAME = "model"
+"""The library's name inside firmware. It is fixed, so that renaming a file keeps the build id."""
+
+
+@dataclass(frozen=True)
+class Generated:
+    name: str
+    """The prefix of the C API."""
+    cpu: str
+    files: tuple[str, ...]
+    """Relative to the output folder."""
+    arena_bytes: int
+    constant_bytes: int
+
+
+@dataclass(frozen=True)
+class BuildReport:
+    """What report.json holds. RAM and flash include the test runner."""
+
+    model: str
+    board: str
+    compiler: str
+    build_id: str
+    arena_bytes: int
+    stack_bytes: int
+    ram_bytes: int
+    board_ram_bytes: int
+    constant_bytes: int
+    flash_bytes: int
+    board_flash_bytes: int
+
+    def to_json(self) -> str:
+        return json.dumps({"format": _REPORT_FORMAT, **asdict(self)}, indent=2)
+
+
+def generate(
+    model: Model | StrPath,
+    output: StrPath,
+    *,
+    cpu: str | None = None,
+    board: str | None = None,
+    name: str | None = None,
+    settings: Settings = DEFAULTS,
+) -> Generated:
+    """Writes a self-contained C library for a CPU, or for a board's CPU. Needs no compiler."""
+    if board is not None and cpu is None:
+        core = load_board(board).cpu
+    elif cpu is not None and board is None:
+        core = find_cpu(cpu)
+    else:
+        raise UsageError(
+            "A library is generated for either a CPU or a board.",
+            "Give one of --cpu (such as cortex-m4 or generic) and --board (such as nrf52).",
+        )
+    model = as_model(model)
+    plan = compile_graph(graph_of(model), core, settings)
+    library = generate_library(plan, name_from(model.name) if name is None else name)
+    write_folder(Path(output), {path: text.encode() for path, text in library.files.items()})
+    return Generated(
+        library.name, core.name, tuple(library.files), library.arena_bytes, library.constant_bytes
+    )
+
+
+def build(
+    model: Model | StrPath,
+    output: StrPath,
+    *,
+    board: str,
+    cc: str | None = None,
+    settings: Settings = DEFAULTS,
+) -> BuildReport:
+    """Writes the sources, the firmware image and report.json."""
+    target, model = load_board(board), as_model(model)
+    library = generate_library(compile_graph(graph_of(model), target.cpu, settings), FIRMWARE_NAME)
+    firmware = build_firmware(library, target, cc)
+    report = BuildReport(
+        model=model.name,
+        board=target.name,
+        compiler=firmware.compiler,
+        build_id=firmware.build_id,
+        arena_bytes=library.arena_bytes,
+        stack_bytes=firmware.stack_bytes,
+        ram_bytes=firmware.ram_bytes,
+        board_ram_bytes=target.ram.size,
+        constant_bytes=library.constant_bytes,
+        flash_bytes=firmware.flash_bytes,
+        board_flash_bytes=target.flash.size,
+    )
+    write_folder(Path(output), {**firmware.files, "report.json": f"{report.to_json()}\n".encode()})
+    return report

@@ -1,0 +1,62 @@
+"""Runs a plan's generated C: on this computer, the emulated board or a real one."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from mcutool import harness
+from mcutool.api.building import FIRMWARE_NAME
+from mcutool.api.target import Answer, Target
+from mcutool.board import Board
+from mcutool.codegen.generate import generate_library
+from mcutool.errors import BoardError
+from mcutool.graph import Array
+from mcutool.plan import Plan
+from mcutool.toolchain import Firmware, build_firmware, build_host
+
+
+def open_device(target: Target, plan: Plan) -> contextlib.AbstractContextManager[harness.Device]:
+    library = generate_library(plan, FIRMWARE_NAME)
+    if target.on == "host":
+        return harness.open_host(build_host(library, target.cc))
+    assert target.board is not None
+    if target.on == "emulator":
+        return harness.open_emulator(build_firmware(library, target.board, target.cc))
+    ports = [target.port] if target.port else _attached_ports(target.board)
+    return _open_first_that_answers(build_firmware(library, target.board, target.cc), ports)
+
+
+def infer_on(device: harness.Device, plan: Plan, inputs: Sequence[Array]) -> Answer:
+    inference = device.infer([values.tobytes() for values in inputs])
+    outputs = (
+        np.frombuffer(data, port.view.dtype.numpy).reshape(port.view.shape)
+        for data, port in zip(inference.outputs, plan.program.outputs, strict=True)
+    )
+    return Answer(tuple(outputs), inference.cycles)
+
+
+def _attached_ports(board: Board) -> list[str]:
+    if ports := harness.find_ports(board):
+        return ports
+    raise BoardError(
+        f"No {board.name} board is attached.",
+        "Plug it in, name its serial port with --port, or use --on emulator.",
+    )
+
+
+@contextlib.contextmanager
+def _open_first_that_answers(firmware: Firmware, ports: Sequence[str]) -> Iterator[harness.Device]:
+    """A kit may have several serial ports, of which one reaches the chip."""
+    failures = []
+    with contextlib.ExitStack() as stack:
+        for port in ports:
+            try:
+                device = stack.enter_context(harness.open_port(firmware, port))
+            except BoardError as error:
+                failures.append(error)
+            else:
+                yield device
+                return
+    remedies = dict.fromkeys(failure.remedy for failure in failures)
+    raise BoardError("\n".join(failure.cause for failure in failures), "\n".join(remedies))

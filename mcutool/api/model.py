@@ -1,0 +1,64 @@
+"""A loaded model, as callers see it."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from mcutool.formats.reader import read_file
+from mcutool.graph import Graph, Tensor
+
+StrPath = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class TensorInfo:
+    """A description of a tensor. If it is quantised, real = scale * (integer - zero point)."""
+
+    name: str
+    dtype: str
+    shape: tuple[int, ...]
+    nbytes: int
+    scales: tuple[float, ...]
+    """None if it is not quantised, one for the whole tensor, or one for each channel."""
+    zero_points: tuple[int, ...]
+    is_constant: bool
+    is_variable: bool
+
+
+def tensor_info(tensor: Tensor) -> TensorInfo:
+    quantization = tensor.quantization
+    return TensorInfo(
+        name=tensor.name,
+        dtype=tensor.dtype.value,
+        shape=tensor.shape,
+        nbytes=tensor.nbytes,
+        scales=quantization.scales if quantization else (),
+        zero_points=quantization.zero_points if quantization else (),
+        is_constant=tensor.is_constant,
+        is_variable=tensor.is_variable,
+    )
+
+
+class Model:
+    """A circle or tflite model. Get one from `load`."""
+
+    def __init__(self, name: str, file_format: str, graph: Graph) -> None:
+        self.name = name
+        self.format = file_format
+        self.inputs = tuple(map(tensor_info, graph.inputs))
+        self.outputs = tuple(map(tensor_info, graph.outputs))
+        self._graph = graph
+
+
+def load(path: StrPath) -> Model:
+    """Reads a model. Its weights stay in the file, which must not change while it is in use."""
+    graph, file_format = read_file(Path(path))
+    return Model(Path(path).stem, file_format.name.lower(), graph)
+
+
+def as_model(model: Model | StrPath) -> Model:
+    return model if isinstance(model, Model) else load(model)
+
+
+def graph_of(model: Model | StrPath) -> Graph:
+    return as_model(model)._graph

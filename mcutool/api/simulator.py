@@ -1,0 +1,62 @@
+"""The simulator, with observers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from numpy.typing import ArrayLike
+
+from mcutool.api.model import Model, StrPath, TensorInfo, graph_of, tensor_info
+from mcutool.compiler import compile_graph
+from mcutool.cpu import find_cpu
+from mcutool.errors import InputError
+from mcutool.formats.samples import fit_samples
+from mcutool.graph import Array, Origin
+from mcutool.program import Boundary
+from mcutool.settings import DEFAULTS, Settings
+from mcutool.sim.executor import Executor
+
+
+@dataclass(frozen=True)
+class Observation:
+    """A layer's inputs just before it runs, or its outputs just after."""
+
+    layers: tuple[Origin, ...]
+    """The model's own layers that this stands for: several, where they run as one."""
+    tensors: tuple[TensorInfo, ...]
+    values: tuple[Array, ...]
+    """A copy of each tensor's elements."""
+
+
+Observer = Callable[[Observation], object]
+
+
+class Simulator:
+    """Runs a model in NumPy, on the arena that the C for `cpu` would use."""
+
+    def __init__(
+        self, model: Model | StrPath, *, cpu: str = "generic", settings: Settings = DEFAULTS
+    ) -> None:
+        self._executor = Executor(compile_graph(graph_of(model), find_cpu(cpu), settings))
+
+    @property
+    def arena_bytes(self) -> int:
+        return self._executor.plan.arena_bytes
+
+    def invoke(
+        self, *inputs: ArrayLike, before: Observer | None = None, after: Observer | None = None
+    ) -> tuple[Array, ...]:
+        """One inference, on an array for each input. Returns an array for each output."""
+        executor = self._executor
+        samples = fit_samples(inputs, [port.tensor for port in executor.plan.program.inputs])
+        if len(samples) > 1:
+            raise InputError(
+                f"invoke takes one sample, not {len(samples)}.", "Use mcutool.run for several."
+            )
+
+        def observe(boundary: Boundary) -> None:
+            if observer := (after if boundary.is_end else before):
+                tensors = tuple(tensor_info(port.tensor) for port in boundary.ports)
+                values = tuple(executor.read(port.view).copy() for port in boundary.ports)
+                observer(Observation(boundary.layer.origins, tensors, values))
+
+        return executor.invoke(samples[0], observe)

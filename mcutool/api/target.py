@@ -1,0 +1,64 @@
+"""The four places where a model can run, behind one interface."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from mcutool.board import Board, board_names, load_board
+from mcutool.cpu import GENERIC, Cpu
+from mcutool.errors import UsageError
+from mcutool.graph import Array
+from mcutool.plan import Plan
+from mcutool.sim.executor import Executor
+
+Where = Literal["sim", "host", "emulator", "board"]
+
+
+@dataclass(frozen=True)
+class Answer:
+    outputs: tuple[Array, ...]
+    cycles: int | None = None
+
+
+Infer = Callable[[Sequence[Array]], Answer]
+
+
+@dataclass(frozen=True)
+class Target:
+    on: Where
+    board: Board | None
+    port: str | None
+    cc: str | None
+
+    @classmethod
+    def of(cls, on: Where, board: str | None, port: str | None, cc: str | None) -> "Target":
+        if on not in get_args(Where):
+            raise UsageError(
+                f"Cannot run on {on!r}.", f"Choose among {', '.join(get_args(Where))}."
+            )
+        if on in ("emulator", "board") and board is None:
+            raise UsageError(
+                f"Running on the {on} needs to know which board.",
+                f"Add --board, with one of {', '.join(board_names())}.",
+            )
+        if port is not None and on != "board":
+            raise UsageError(f"A port is of no use with --on {on}.", "Leave out one of the two.")
+        return cls(on, None if board is None else load_board(board), port, cc)
+
+    @property
+    def cpu(self) -> Cpu:
+        return GENERIC if self.board is None or self.on == "host" else self.board.cpu
+
+    @contextlib.contextmanager
+    def open(self, plan: Plan) -> Iterator[Infer]:
+        """Builds what the place needs, and yields a function that runs one sample there."""
+        if self.on == "sim":
+            executor = Executor(plan)
+            yield lambda inputs: Answer(executor.invoke(inputs))
+            return
+        # The compilers' drivers and the emulator take long to import.
+        from mcutool.api.devices import infer_on, open_device
+
+        with open_device(self, plan) as device:
+            yield lambda inputs: infer_on(device, plan, inputs)

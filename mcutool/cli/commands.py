@@ -1,0 +1,213 @@
+"""The commands and their options."""
+
+from importlib import metadata
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import App, Parameter
+
+import mcutool
+from mcutool.cli import views
+from mcutool.cli.terminal import note, show
+from mcutool.errors import UsageError
+from mcutool.outputs import write_file
+from mcutool.settings import DEFAULTS, Settings
+
+app = App(
+    name="mcutool",
+    help="Take a circle or tflite model to tested microcontroller firmware.",
+    version=lambda: metadata.version("mcutool"),
+    default_parameter=Parameter(negative=()),
+    print_error=False,
+    exit_on_error=False,
+    suppress_keyboard_interrupt=False,
+    result_action="return_value",
+)
+
+Where = Literal["sim", "host", "emulator", "board"]
+ModelFile = Annotated[Path, Parameter(help="A .circle or .tflite file.")]
+Board = Annotated[str, Parameter(help="A name from `mcutool boards`.")]
+OptionalBoard = Annotated[str | None, Parameter(help="A name from `mcutool boards`.")]
+Port = Annotated[
+    str | None,
+    Parameter(help="The serial port or pyserial URL of a board that is already flashed."),
+]
+Compiler = Annotated[
+    str | None, Parameter(help="A compiler in place of the built-in clang: arm-none-eabi-gcc.")
+]
+InputFiles = Annotated[
+    list[Path] | None,
+    Parameter(
+        name="--input",
+        consume_multiple=True,
+        help="Samples: .npz files with the keys in0, in1, ... or the inputs' names, or .npy files.",
+    ),
+]
+CompileSettings = Annotated[Settings, Parameter(name="*", group="Compilation")]
+
+
+@app.command(sort_key=0)
+def inspect(model: ModelFile, /, *, json: bool = False) -> None:
+    """List the layers in execution order, with their tensors, weights and MACs.
+
+    Example: `mcutool inspect model.circle`
+
+    Parameters
+    ----------
+    json
+        Print JSON.
+    """
+    inspection = mcutool.inspect(model)
+    show(*(inspection.to_json().split("\n") if json else views.inspection(inspection)))
+
+
+@app.command(sort_key=1)
+def run(
+    model: ModelFile,
+    /,
+    *,
+    inputs: InputFiles = None,
+    output: Annotated[Path | None, Parameter(alias="-o")] = None,
+    on: Where | None = None,
+    board: OptionalBoard = None,
+    port: Port = None,
+    cc: Compiler = None,
+    settings: CompileSettings = DEFAULTS,
+) -> None:
+    """Run samples through a model.
+
+    Example: `mcutool run model.circle --input samples.npz --output results.npz`
+
+    Parameters
+    ----------
+    output
+        Save the outputs as out0, out1, ... in this .npz file, instead of printing them.
+    on
+        Where to run: the simulator, unless --port is given.
+    """
+    from mcutool.formats.samples import npz_bytes
+
+    loaded = mcutool.load(model)
+    if loaded.inputs and not inputs:
+        raise UsageError("There are no samples to run.", "Give them with --input FILE.npz.")
+    if output and output.resolve() in [path.resolve() for path in (model, *(inputs or ()))]:
+        raise UsageError(f"The output would replace {str(output)!r}.", "Choose another --output.")
+    on = on or ("board" if port else "sim")
+    results = mcutool.run(
+        loaded, inputs or (), on=on, board=board, port=port, cc=cc, settings=settings
+    )
+    if output:
+        write_file(output, npz_bytes(results, "out"))
+    else:
+        show(*views.outputs(loaded.outputs, results))
+
+
+@app.command(sort_key=2)
+def generate(
+    model: ModelFile,
+    /,
+    *,
+    output: Annotated[Path, Parameter(alias="-o")],
+    cpu: str | None = None,
+    board: OptionalBoard = None,
+    name: str | None = None,
+    settings: CompileSettings = DEFAULTS,
+) -> None:
+    """Write a self-contained C library. This needs no compiler.
+
+    Example: `mcutool generate model.circle --cpu cortex-m4 --name kws -o kws`
+
+    Parameters
+    ----------
+    output
+        The folder to write.
+    cpu
+        As GCC spells it, such as cortex-m4, or generic for portable C.
+    name
+        The prefix of the C API. By default it comes from the model's file name.
+    """
+    result = mcutool.generate(model, output, cpu=cpu, board=board, name=name, settings=settings)
+    show(*views.generated(result, output))
+
+
+@app.command(sort_key=3)
+def build(
+    model: ModelFile,
+    /,
+    *,
+    board: Board,
+    output: Annotated[Path | None, Parameter(alias="-o")] = None,
+    cc: Compiler = None,
+    settings: CompileSettings = DEFAULTS,
+) -> None:
+    """Write the C sources and a firmware image, and print the RAM and flash that it takes.
+
+    Example: `mcutool build --board nrf52 model.circle`
+
+    Parameters
+    ----------
+    output
+        The folder to write. By default it is build/MODEL-BOARD.
+    """
+    folder = output or Path("build", f"{model.stem}-{board}")
+    show(*views.built(mcutool.build(model, folder, board=board, cc=cc, settings=settings), folder))
+
+
+@app.command(sort_key=4)
+def test(
+    model: ModelFile,
+    /,
+    *,
+    board: Board,
+    on: Where | None = None,
+    inputs: InputFiles = None,
+    expect: Annotated[list[Path] | None, Parameter(consume_multiple=True)] = None,
+    samples: int = 6,
+    seed: int = 0,
+    port: Port = None,
+    cc: Compiler = None,
+    settings: CompileSettings = DEFAULTS,
+) -> int:
+    """Run the firmware over serial, and compare its outputs with the simulator's.
+
+    Example: `mcutool test --board nrf52 model.circle`
+
+    Parameters
+    ----------
+    on
+        Where to run: an attached board, or else the emulated one.
+    expect
+        Outputs to compare with as well: .npz files with the keys out0, out1, ..., or .npy files.
+    samples
+        How many random samples to run when there is no --input.
+    seed
+        Seeds the random samples.
+    """
+    verdict = mcutool.test(
+        model,
+        board=board,
+        on=on,
+        inputs=inputs or None,
+        expect=expect or None,
+        samples=samples,
+        seed=seed,
+        port=port,
+        cc=cc,
+        settings=settings,
+    )
+    if on is None and verdict.on == "emulator":
+        note(f"No {board} board is attached, so the same image ran on the emulated board.")
+    show(*views.verdict(verdict))
+    return 0 if verdict.passed else 1
+
+
+@app.command(sort_key=5)
+def boards() -> None:
+    """List the boards."""
+    show(*views.boards(mcutool.boards()))
+
+
+@app.command(sort_key=6)
+def ops() -> None:
+    """List the operators, and the types that each takes."""
+    show(*views.operators(mcutool.operators()))

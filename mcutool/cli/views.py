@@ -1,0 +1,154 @@
+"""Lays results out as lines of text."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from mcutool.cli.terminal import columns, count
+
+if TYPE_CHECKING:
+    import mcutool
+    from mcutool.graph import Array
+
+_MISMATCHES_SHOWN = 10
+_REFERENCES = {"simulator": "the simulator", "expected": "the expected outputs"}
+
+
+def _type(tensor: mcutool.TensorInfo) -> str:
+    return f"{tensor.dtype}{list(tensor.shape)}"
+
+
+def _span(values: Sequence[float]) -> str:
+    low, high = min(values), max(values)
+    return f"{low:.6g}" if low == high else f"{low:.3g}..{high:.3g}"
+
+
+def _quantization(tensor: mcutool.TensorInfo) -> str:
+    if not tensor.scales:
+        return ""
+    scales = "scale" if len(tensor.scales) == 1 else f"{len(tensor.scales)} scales"
+    return f"{scales} {_span(tensor.scales)}, zero {_span(tensor.zero_points)}"
+
+
+def _tensor_row(role: str, tensor: mcutool.TensorInfo) -> list[str]:
+    if role == "in" and (tensor.is_constant or tensor.is_variable):
+        role = "const" if tensor.is_constant else "state"
+    return [
+        f"    {role}",
+        _type(tensor),
+        f"{tensor.nbytes:,} B",
+        _quantization(tensor),
+        tensor.name,
+    ]
+
+
+def _tensor_rows(each: mcutool.LayerInfo | mcutool.Inspection) -> list[list[str]]:
+    return [_tensor_row("in", tensor) for tensor in each.inputs] + [
+        _tensor_row("out", tensor) for tensor in each.outputs
+    ]
+
+
+def _layers(layers: Sequence[mcutool.LayerInfo]) -> Iterator[str]:
+    rows = iter(columns((row for layer in layers for row in _tensor_rows(layer)), [2]))
+    for layer in layers:
+        costs = [f"{layer.macs:,} MACs"] if layer.macs else []
+        costs += [f"{layer.weight_bytes:,} B of weights"] if layer.weight_bytes else []
+        yield ""
+        yield f"{layer.number:<3} {layer.operator}  {layer.name}" + (
+            f"  ({', '.join(costs)})" if costs else ""
+        )
+        if layer.unsupported:
+            yield f"    UNSUPPORTED: {layer.unsupported}"
+        yield from (next(rows) for _ in (*layer.inputs, *layer.outputs))
+
+
+def inspection(model: mcutool.Inspection) -> Iterator[str]:
+    yield f"{model.name} ({model.model_format})"
+    yield from columns(_tensor_rows(model), [2])
+    yield from _layers(model.layers)
+    for graph in model.nested_graphs:
+        yield from ("", f"Nested graph {graph.name}", *_layers(graph.layers))
+    layers = len(model.layers) + sum(len(graph.layers) for graph in model.nested_graphs)
+    yield ""
+    yield (
+        f"Total: {count(layers, 'layer')}, {model.macs:,} MACs, {model.weight_bytes:,} B of weights"
+        + (f", {model.unsupported_layers} UNSUPPORTED" if model.unsupported_layers else "")
+    )
+
+
+def outputs(tensors: Sequence[mcutool.TensorInfo], arrays: Sequence[Array]) -> Iterator[str]:
+    for index, (tensor, array) in enumerate(zip(tensors, arrays, strict=True)):
+        yield from columns([[f"out{index}", _type(tensor), _quantization(tensor), tensor.name]])
+        yield from str(array).split("\n")
+
+
+def generated(result: mcutool.Generated, folder: Path) -> Iterator[str]:
+    yield f"Wrote {folder / result.name}.h and {count(len(result.files) - 1, 'more file')}"
+    yield (
+        f"For {result.cpu}: an arena of {result.arena_bytes:,} B, "
+        f"and {result.constant_bytes:,} B of constants"
+    )
+
+
+def built(report: mcutool.BuildReport, folder: Path) -> Iterator[str]:
+    def usage(memory: str, used: int, size: int, parts: str) -> list[str]:
+        return [memory, f"{used:,}", "of", f"{size:,} B", f"{used / size:.0%}", f"({parts})"]
+
+    other = report.ram_bytes - report.arena_bytes - report.stack_bytes
+    ram = f"arena {report.arena_bytes:,}, stack {report.stack_bytes:,}, other {other:,}"
+    code = report.flash_bytes - report.constant_bytes
+    flash = f"constants {report.constant_bytes:,}, code and test runner {code:,}"
+    yield f"Built {report.model} for {report.board} with {report.compiler}"
+    yield from columns(
+        [
+            usage("RAM", report.ram_bytes, report.board_ram_bytes, ram),
+            usage("Flash", report.flash_bytes, report.board_flash_bytes, flash),
+        ],
+        right_aligned=[1, 3, 4],
+    )
+    yield f"Wrote {folder / 'firmware.hex'}, with its .elf, .bin, .map, sources and report.json"
+
+
+def verdict(result: mcutool.Verdict) -> Iterator[str]:
+    for mismatch in result.mismatches[:_MISMATCHES_SHOWN]:
+        yield (
+            f"Sample {mismatch.sample}, {mismatch.tensor}: {mismatch.differing_elements:,} of "
+            f"{mismatch.elements:,} values differ from {_REFERENCES[mismatch.reference]}; "
+            f"{list(mismatch.index)} is {mismatch.actual:.9g}, not {mismatch.expected:.9g}"
+        )
+    place = {
+        "sim": "in the simulator only (no C and no hardware ran)",
+        "host": "on this computer (not hardware)",
+        "emulator": f"on the emulated {result.board} (not hardware)",
+        "board": f"on the {result.board} board",
+    }[result.on]
+    samples = count(result.samples, "sample")
+    if not result.references:
+        yield f"RAN {samples} {place}, with nothing to compare them with"
+    elif result.passed:
+        references = " and ".join(_REFERENCES[each] for each in result.references)
+        yield f"PASS {place}: {samples} agreed with {references}"
+    else:
+        failed = len({mismatch.sample for mismatch in result.mismatches})
+        yield f"FAIL {place}: {failed} of {samples} differed"
+    if result.cycles:
+        yield f"The slowest inference took {max(result.cycles):,} cycles"
+
+
+def boards(listed: Sequence[mcutool.BoardInfo]) -> Iterator[str]:
+    rows = (
+        [b.name, b.cpu, f"{b.flash_bytes // 1024} KB", f"{b.ram_bytes // 1024} KB", b.description]
+        for b in listed
+    )
+    yield from columns([["Board", "CPU", "Flash", "RAM", ""], *rows], right_aligned=[2, 3])
+    yield from ("", "These are checked on an emulator. None has yet run on silicon.")
+
+
+def operators(listed: Sequence[mcutool.OperatorInfo]) -> list[str]:
+    return columns(
+        [operator.name if index == 0 else "", types]
+        for operator in listed
+        for index, types in enumerate(operator.types)
+    )
