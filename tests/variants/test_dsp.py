@@ -4,6 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from mcutool.board import load_board
 from mcutool.cpu import find_cpu
 from mcutool.graph import DType
 from mcutool.graph.options import Padding
@@ -11,11 +12,12 @@ from mcutool.ops.conv import Conv
 from mcutool.ops.quantization import Range, Requantization
 from mcutool.ops.window import Axis, Window
 from mcutool.program import View
+from mcutool.toolchain.cross import find_cross_compiler
+from mcutool.toolchain.workspace import CommandError, open_workspace
 from mcutool.variants.dsp.conv import ConvDsp
 from mcutool.variants.dsp.dense import DenseDsp
 from mcutool.variants.dsp.depthwise import DepthwiseDsp
 from mcutool.variants.select import fastest_routine, variants
-from tests.support.needs import need_program
 from tests.variants import cases
 from tests.variants.bench import Bench
 from tests.variants.cases import POINT, Case
@@ -51,13 +53,6 @@ LARGE_CASES = {
         layer(POINT, same(70, 3, dilation=32), 2, 2, groups=2),
     ],
 }
-
-
-@pytest.fixture(params=[None, "arm-none-eabi-gcc"], ids=["clang", "gcc"])
-def cc(request):
-    if request.param:
-        need_program(request.param)
-    return request.param
 
 
 @functools.cache
@@ -134,3 +129,25 @@ def test_what_cannot_be_packed_stays_portable(change):
 def test_a_core_without_the_extension_stays_portable():
     kernel = layer(POINT, POINT, 8, 8).kernel()
     assert fastest_routine(kernel, find_cpu("cortex-m3")) is kernel
+
+
+def compile_variant(variant, cc, unit, *flags):
+    compiler = find_cross_compiler(load_board("nrf52"), cc)
+    library = Bench(variant, [layer(POINT, POINT, 1, 4).kernel()]).library
+    files = {path: text.encode() for path, text in library.files.items()}
+    with open_workspace(files) as workspace:
+        workspace.run(*compiler.compile, *compiler.flags, *flags, "-c", unit, "-o", "unit.o")
+
+
+@pytest.mark.parametrize("variant", variants())
+@pytest.mark.parametrize("level", ["-O0", "-Os", "-O3"])
+def test_the_c_has_no_warnings(variant, cc, level):
+    warnings = "-Wall", "-Wextra", "-Wpedantic", "-Wconversion", "-Wshadow", "-Werror"
+    compile_variant(variant, cc, "bench.c", level, *warnings)
+
+
+@pytest.mark.parametrize("variant", variants())
+@pytest.mark.parametrize("unit", ["bench.c", "bench_kernels.S"])
+def test_compiling_for_a_core_without_the_extension_says_so(variant, unit):
+    with pytest.raises(CommandError, match="need the DSP extension"):
+        compile_variant(variant, None, unit, "-mcpu=cortex-m3", "-mfloat-abi=soft")

@@ -10,13 +10,13 @@
 #define MCU_TILE_PIXELS 4
 
 /* Widens one run into the tile for each of `pixels` pixels, whose inputs are `stride` apart. */
-typedef void mcu_widen_t(uint32_t *to, const int8_t *from, int32_t pixels, int32_t stride);
+typedef void mcu_conv_widen_t(uint32_t *to, const int8_t *from, int32_t pixels, int32_t stride);
 /* Makes every channel of the tile's pixels, or of the one that `tile` points at. */
-typedef void mcu_multiply_t(const uint32_t *tile, int8_t *output, const uint32_t *stream);
+typedef void mcu_conv_multiply_t(const uint32_t *tile, int8_t *output, const uint32_t *stream);
 
 /* What gathering needs, in RAM because flash is slower. Lengths and strides are in bytes. */
 typedef struct {
-    mcu_widen_t *widen;
+    mcu_conv_widen_t *widen;
     const int8_t *input;
     int32_t *lines;
     uint32_t *edge;
@@ -27,58 +27,45 @@ typedef struct {
     int32_t run_stride;
     int32_t run_words; /* in the tile */
     int32_t runs;      /* in each line */
-} mcu_gather_t;
+} mcu_conv_gather_t;
 
-/* Builds a run that starts `at` bytes into a line and is partly or wholly padding. */
-MCU_INLINE const int8_t *mcu_pad_run(const mcu_gather_t *gather, int32_t line, int32_t at)
+/* Widens one run for each of several pixels that meet the padding, from a padded copy of their
+ * part of the line. That part starts `origin` bytes into the line. */
+MCU_HELPER void mcu_conv_gather_edge(const mcu_conv_gather_t *gather, uint32_t *to, int32_t line,
+                                     int32_t origin, int32_t pixels)
 {
-    const int32_t length = gather->run_length;
+    const bool is_padding = line == MCU_LINE_PADDING;
+    const int32_t stride = is_padding ? 0 : gather->pixel_stride;
+    const int32_t length = (pixels - 1) * stride + gather->run_length;
+    const int32_t first = is_padding ? length : mcu_min(mcu_max(-origin, 0), length);
+    const int32_t end = mcu_max(mcu_min(gather->line_length - origin, length), first);
     const uint32_t zero_points = gather->zero_points;
     uint32_t *words = gather->edge;
-    int8_t *run = (int8_t *)words;
+    int8_t *copy = (int8_t *)words;
 
-    for (int32_t left = length; left > 0; left -= 4) {
-        *words++ = zero_points;
+    /* Padding goes in first, in whole words, and the inputs then overwrite any excess. */
+    for (int32_t word = (first + 3) >> 2; word > 0;) {
+        words[--word] = zero_points;
     }
-    if (line != MCU_LINE_PADDING) {
-        const int8_t *from = gather->input + line;
-        const int32_t end = mcu_min(length, gather->line_length - at);
-        int32_t i = mcu_max(0, -at);
-        for (; i + 4 <= end; i += 4) {
-            __builtin_memcpy(&run[i], &from[at + i], 4);
+    for (int32_t word = (length + 3) >> 2; word > end >> 2;) {
+        words[--word] = zero_points;
+    }
+    if (first < end) {
+        const int8_t *from = gather->input + (line + origin + first);
+        int8_t *next = copy + first;
+        for (int32_t left = (end - first) >> 2; left > 0; left--, from += 4, next += 4) {
+            __builtin_memcpy(next, from, 4);
         }
-        for (; i < end; i++) {
-            run[i] = from[at + i];
+        while (next < copy + end) {
+            *next++ = *from++;
         }
     }
-    return run;
-}
-
-/* Widens one run for each of several pixels, some of which meet the padding. */
-MCU_HELPER void mcu_gather_edge(const mcu_gather_t *gather, uint32_t *to, int32_t line, int32_t at,
-                                int32_t pixels)
-{
-    const int32_t last = gather->line_length - gather->run_length;
-    const int32_t stride = gather->pixel_stride;
-
-    while (pixels > 0) {
-        int32_t count = line == MCU_LINE_PADDING ? pixels : 1;
-        if (line == MCU_LINE_PADDING || at < 0 || at > last) {
-            gather->widen(to, mcu_pad_run(gather, line, at), count, 0);
-        } else {
-            while (count < pixels && at + count * stride <= last) {
-                count++;
-            }
-            gather->widen(to, gather->input + line + at, count, stride);
-        }
-        to += count;
-        at += count * stride;
-        pixels -= count;
-    }
+    gather->widen(to, copy, pixels, stride);
 }
 
 /* Widens the windows of adjacent pixels. The first starts `origin` bytes into each line. */
-MCU_INLINE void mcu_gather(const mcu_gather_t *gather, uint32_t *to, int32_t origin, int32_t pixels)
+MCU_INLINE void mcu_conv_gather(const mcu_conv_gather_t *gather, uint32_t *to, int32_t origin,
+                                int32_t pixels)
 {
     const int32_t last =
         gather->line_length - gather->run_length - (pixels - 1) * gather->pixel_stride;
@@ -91,7 +78,7 @@ MCU_INLINE void mcu_gather(const mcu_gather_t *gather, uint32_t *to, int32_t ori
             if (is_inside && *line != MCU_LINE_PADDING) {
                 gather->widen(to, gather->input + *line + origin, pixels, gather->pixel_stride);
             } else {
-                mcu_gather_edge(gather, to, *line, origin, pixels);
+                mcu_conv_gather_edge(gather, to, *line, origin, pixels);
             }
             to += gather->run_words;
         } while (*++line != MCU_LINE_END);
@@ -100,11 +87,11 @@ MCU_INLINE void mcu_gather(const mcu_gather_t *gather, uint32_t *to, int32_t ori
 }
 
 MCU_HELPER void mcu_conv_tiles(const mcu_conv_dsp_t *p, const mcu_context_t *context,
-                               mcu_widen_t *widen, mcu_multiply_t *multiply_tile,
-                               mcu_multiply_t *multiply_pixel)
+                               mcu_conv_widen_t *widen, mcu_conv_multiply_t *multiply_tile,
+                               mcu_conv_multiply_t *multiply_pixel)
 {
     const mcu_window_t *window = &p->window;
-    const mcu_gather_t gather = {
+    const mcu_conv_gather_t gather = {
         .widen = widen,
         .input = mcu_input(context, p->input),
         .lines = mcu_output(context, p->lines),
@@ -133,7 +120,7 @@ MCU_HELPER void mcu_conv_tiles(const mcu_conv_dsp_t *p, const mcu_context_t *con
 
         for (int32_t left = window->x.output; left > 0;) {
             const int32_t pixels = mcu_min(MCU_TILE_PIXELS - held, left);
-            mcu_gather(&gather, tile + held, origin, pixels);
+            mcu_conv_gather(&gather, tile + held, origin, pixels);
             origin += pixels * gather.pixel_stride;
             left -= pixels;
             held += pixels;
@@ -155,8 +142,8 @@ MCU_HELPER void mcu_conv_tiles(const mcu_conv_dsp_t *p, const mcu_context_t *con
 }
 
 MCU_INLINE mcu_status_t mcu_conv_dsp(const mcu_conv_dsp_t *p, mcu_context_t *context,
-                                     mcu_widen_t *widen, mcu_multiply_t *multiply_tile,
-                                     mcu_multiply_t *multiply_pixel)
+                                     mcu_conv_widen_t *widen, mcu_conv_multiply_t *multiply_tile,
+                                     mcu_conv_multiply_t *multiply_pixel)
 {
     mcu_conv_tiles(p, context, widen, multiply_tile, multiply_pixel);
     return MCU_STATUS_OK;

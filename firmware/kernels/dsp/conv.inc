@@ -30,8 +30,8 @@
     cmp     from, end
 .endm
 
-/* Defines an mcu_widen_t for runs of `length` inputs. It reads no byte beyond them. */
-.macro mcu_widen symbol, length
+/* Defines an mcu_conv_widen_t for runs of `length` inputs. It reads no byte beyond them. */
+.macro mcu_conv_widen symbol, length
     to      .req r0
     from    .req r1
     pixels  .req r2
@@ -71,7 +71,8 @@
     mcu_end_function \symbol, to, from, pixels, stride, even, end, first, second
 .endm
 
-/* Adds one step to the sums of two channels. Loads are kept together, where they pipeline. */
+/* Adds one step to the sums of two channels. The first step adds to the bias instead, which is in
+ * the sum that is written last. Loads are kept together, so that they pipeline. */
 .macro mcu_conv_step a0=sum_a0, b0=sum_b0, a1=sum_a1, b1=sum_b1, a2=sum_a2, b2=sum_b2, a3=sum_a3
     ldr     weights_a, [stream], #4
     .if .Lpixels == 1
@@ -111,9 +112,11 @@
     strb    sum_\side\()0, [output], #1
 .endm
 
-/* Defines an mcu_multiply_t, which makes every channel of 4 pixels or of 1.
- * For each pair of channels the stream has: bias, a word a step, correction, shifts, multipliers. */
-.macro mcu_multiply symbol, pixels, steps, channels, blended, format:vararg
+/* Defines an mcu_conv_multiply_t, which makes every channel of 4 pixels or of 1.
+ *
+ * For each pair of channels the stream has: bias, a word a step, correction, shifts and two
+ * multipliers. */
+.macro mcu_conv_multiply symbol, pixels, steps, channels, blended, format:vararg
     tile        .req r0
     x0          .req r1
     stream      .req r2

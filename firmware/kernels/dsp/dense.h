@@ -9,10 +9,10 @@
 #endif
 
 /* Makes every channel of one pixel. */
-typedef void mcu_dense_t(const int8_t *input, int8_t *output, const uint32_t *stream);
+typedef void mcu_dense_pixel_t(const int8_t *input, int8_t *output, const uint32_t *stream);
 
 MCU_HELPER void mcu_dense_pixels(const mcu_dense_dsp_t *p, const mcu_context_t *context,
-                                 mcu_dense_t *make_pixel)
+                                 mcu_dense_pixel_t *make_pixel)
 {
     const mcu_window_t *window = &p->window;
     const int32_t end_row = mcu_end_row(window, context);
@@ -31,7 +31,7 @@ MCU_HELPER void mcu_dense_pixels(const mcu_dense_dsp_t *p, const mcu_context_t *
 }
 
 MCU_INLINE mcu_status_t mcu_dense_dsp(const mcu_dense_dsp_t *p, mcu_context_t *context,
-                                      mcu_dense_t *make_pixel)
+                                      mcu_dense_pixel_t *make_pixel)
 {
     mcu_dense_pixels(p, context, make_pixel);
     return MCU_STATUS_OK;

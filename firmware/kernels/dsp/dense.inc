@@ -35,10 +35,12 @@
     cmp     input, end
 .endm
 
-/* Defines an mcu_dense_t. For each four channels the stream has: two biases, four words for each
- * four inputs, two corrections, shifts and four multipliers. Without `per_channel`, one shift and
- * one multiplier open the stream instead. */
-.macro mcu_dense symbol, depth, channels, per_channel, blended, format:vararg
+/* Defines an mcu_dense_pixel_t.
+ *
+ * For each four channels the stream has: two biases, four words for each four inputs, two
+ * corrections, shifts and four multipliers. Without `per_channel`, one shift and one multiplier
+ * open the stream instead. */
+.macro mcu_dense_pixel symbol, depth, channels, per_channel, blended, format:vararg
     input       .req r0
     odd         .req r1
     stream      .req r2

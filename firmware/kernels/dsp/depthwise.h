@@ -5,11 +5,11 @@
 #include "lines.h"
 
 /* Makes one output row from the listed lines of the input. */
-typedef void mcu_depthwise_t(const int8_t *input, int8_t *output, const uint32_t *stream,
-                             const int32_t *lines);
+typedef void mcu_depthwise_row_t(const int8_t *input, int8_t *output, const uint32_t *stream,
+                                 const int32_t *lines);
 
 MCU_HELPER void mcu_depthwise_rows(const mcu_depthwise_dsp_t *p, const mcu_context_t *context,
-                                   mcu_depthwise_t *make_row)
+                                   mcu_depthwise_row_t *make_row)
 {
     const int8_t *input = mcu_input(context, p->input);
     int8_t *output = mcu_output(context, p->output);
@@ -23,7 +23,7 @@ MCU_HELPER void mcu_depthwise_rows(const mcu_depthwise_dsp_t *p, const mcu_conte
 }
 
 MCU_INLINE mcu_status_t mcu_depthwise_dsp(const mcu_depthwise_dsp_t *p, mcu_context_t *context,
-                                          mcu_depthwise_t *make_row)
+                                          mcu_depthwise_row_t *make_row)
 {
     mcu_depthwise_rows(p, context, make_row);
     return MCU_STATUS_OK;

@@ -14,7 +14,8 @@
 .macro mcu_depthwise_tap pixel, position
     .set .Lreach, \position - \pixel * .Lstride
     .set .Ltap, .Lreach / .Ldilation - .Lfirst_tap
-    .if \pixel >= .Lpixels || .Lreach < 0 || .Lreach % .Ldilation || .Ltap < 0 || .Ltap >= .Lword_taps
+    .set .Lis_tap, .Lreach >= 0 && (.Lreach % .Ldilation) == 0 && .Ltap >= 0 && .Ltap < .Lword_taps
+    .if \pixel >= .Lpixels || .Lis_tap == 0
         .set .Ltap, -1
     .endif
 .endm
@@ -90,6 +91,7 @@
 .endm
 
 .macro mcu_depthwise_feed_waiting
+    /* Unpacking waits until here, so that the weights load together with the first inputs. */
     .if .Lpacked
         mcu_depthwise_unpack
         .set .Lpacked, 0
@@ -143,7 +145,7 @@
         .endif
     .endr
     .if .Lpads_lines
-        cmn     line, #1
+        cmn     line, #1                    /* MCU_LINE_PADDING */
         beq     .Lpadding_line\@
     .endif
 .Lline\@:
@@ -151,7 +153,7 @@
     mcu_depthwise_line
 .Lnext_line\@:
     ldr     line, [lines], #4
-    cmn     line, #1
+    cmn     line, #1                        /* above is an input line, below is MCU_LINE_END */
     bgt     .Lline\@
     .if .Lpads_lines
         beq     .Lpadding_line\@
@@ -206,13 +208,14 @@
     .set .Lcolumn, .Lcolumn + \count * .Lpixels
 .endm
 
-/* Defines an mcu_depthwise_t. The row is `left` strips that reach into the padding, `inner` that
- * do not and so share their code, and `right` that finish it.
+/* Defines an mcu_depthwise_row_t. The row is `left` strips that reach into the padding, `inner`
+ * that do not and so share their code, and `right` that finish it.
  *
  * For each channel the stream has: bias, each line's weights in whole words, shift, multiplier.
  * The shift takes the last byte of the weights where that is free. */
-.macro mcu_depthwise symbol, pixels, left, inner, right, input_width, output_width, taps, stride, \
-        dilation, padding, pads_lines, input_channels, channels, input_zero_point, format:vararg
+.macro mcu_depthwise_row symbol, pixels, left, inner, right, input_width, output_width, taps, \
+        stride, dilation, padding, pads_lines, input_channels, channels, input_zero_point, \
+        format:vararg
     input       .req r0
     line        .req r1
     stream      .req r2

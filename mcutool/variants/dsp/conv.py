@@ -7,6 +7,7 @@ from mcutool.graph import DType
 from mcutool.ops.conv import Conv
 from mcutool.ops.window import Window
 from mcutool.program import View
+from mcutool.program.buffers import WORD
 from mcutool.program.kernel import Assembly
 from mcutool.program.struct import Fixed, Scratch
 from mcutool.variants.dsp.base import (
@@ -32,7 +33,7 @@ class ConvDsp(PackedConv):
     lines: Scratch
     tile: Scratch
     edge: Scratch
-    """Where a run that meets the padding is put together."""
+    """For a padded copy of part of one input line."""
     widen: Fixed[Assembly]
     multiply_tile: Fixed[Assembly]
     multiply_pixel: Fixed[Assembly]
@@ -57,12 +58,11 @@ class ConvDsp(PackedConv):
         by_line = channels.weights.reshape(window.output_channels, window.y.taps, -1, length)
         pairs = Pairs.of(channels, pad_to(in_step_order(by_line.swapaxes(1, 2)), 2, -1), group=2)
         steps = runs * -(-length // 2)
-        edge_bytes = length if is_padded(window.x) or is_padded(window.y) else 1
 
         def multiply(pixels: int) -> Assembly:
             shape = pixels, steps, window.output_channels
             arguments = *shape, int(pairs.blended), *channels.output_format
-            return Assembly(_MACROS, "mcu_multiply", "mcu_multiply_t", arguments)
+            return Assembly(_MACROS, "mcu_conv_multiply", "mcu_conv_multiply_t", arguments)
 
         return cls(
             input=kernel.input,
@@ -73,8 +73,8 @@ class ConvDsp(PackedConv):
             run_length=length,
             lines=line_list(window),
             tile=View.allocate("tile", DType.UINT32, (steps, _TILE_PIXELS)),
-            edge=View.allocate("edge", DType.UINT32, (-(-edge_bytes // 4),)),
-            widen=Assembly(_MACROS, "mcu_widen", "mcu_widen_t", (length,)),
+            edge=View.allocate("edge", DType.UINT32, (-(-_edge_bytes(window) // WORD),)),
+            widen=Assembly(_MACROS, "mcu_conv_widen", "mcu_conv_widen_t", (length,)),
             multiply_tile=multiply(_TILE_PIXELS),
             multiply_pixel=multiply(1),
         )
@@ -85,3 +85,12 @@ def _runs(window: Window) -> tuple[int, int]:
     if window.x.dilation == 1:
         return window.y.taps, window.x.taps * window.input_channels
     return window.y.taps * window.x.taps, window.input_channels
+
+
+def _edge_bytes(window: Window) -> int:
+    """One run for a line of padding, and a tile's worth of them at the end of a line."""
+    _, length = _runs(window)
+    if is_padded(window.x):
+        pixels = min(_TILE_PIXELS, window.x.output)
+        return (pixels - 1) * window.x.stride * window.input_channels + length
+    return length if is_padded(window.y) else 1

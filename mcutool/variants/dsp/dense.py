@@ -47,5 +47,7 @@ class DenseDsp(PackedConv):
             output=kernel.output,
             window=window,
             stream=stream,
-            make_pixel=Assembly("kernels/dsp/dense.inc", "mcu_dense", "mcu_dense_t", arguments),
+            make_pixel=Assembly(
+                "kernels/dsp/dense.inc", "mcu_dense_pixel", "mcu_dense_pixel_t", arguments
+            ),
         )

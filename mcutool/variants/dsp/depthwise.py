@@ -56,7 +56,7 @@ class DepthwiseDsp(PackedConv):
             stream=_stream(channels),
             lines=line_list(window),
             make_row=Assembly(
-                "kernels/dsp/depthwise.inc", "mcu_depthwise", "mcu_depthwise_t", arguments
+                "kernels/dsp/depthwise.inc", "mcu_depthwise_row", "mcu_depthwise_row_t", arguments
             ),
         )
 
