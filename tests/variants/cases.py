@@ -130,6 +130,12 @@ def depthwise_convolutions(draw):
 
 
 @st.composite
+def narrow_depthwise_convolutions(draw):
+    depth = draw(st.integers(1, 14))
+    return draw(_cases(_axes(5, 6), _axes(3, 3), (depth, depth), groups=depth))
+
+
+@st.composite
 def dense_layers(draw):
     channels = draw(st.integers(1, 110)), draw(st.integers(1, 14))
     return draw(_cases(_axes(2, 1), _axes(3, 1), channels))

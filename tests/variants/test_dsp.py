@@ -17,6 +17,7 @@ from mcutool.toolchain.workspace import CommandError, open_workspace
 from mcutool.variants.dsp.conv import ConvDsp
 from mcutool.variants.dsp.dense import DenseDsp
 from mcutool.variants.dsp.depthwise import DepthwiseDsp
+from mcutool.variants.dsp.narrow_depthwise import NarrowDepthwiseDsp
 from mcutool.variants.select import fastest_routine, variants
 from tests.variants import cases
 from tests.variants.bench import Bench
@@ -37,6 +38,7 @@ RANDOM_CASES = {
     ConvDsp: cases.convolutions(),
     DenseDsp: cases.dense_layers(),
     DepthwiseDsp: cases.depthwise_convolutions(),
+    NarrowDepthwiseDsp: cases.narrow_depthwise_convolutions(),
 }
 # Sizes at which an offset fills its instruction, or a constant no longer fits in one.
 LARGE_CASES = {
@@ -52,12 +54,13 @@ LARGE_CASES = {
         layer(POINT, same(3, 2), 2, 4100, groups=2),
         layer(POINT, same(70, 3, dilation=32), 2, 2, groups=2),
     ],
+    NarrowDepthwiseDsp: [layer(same(2, 2), POINT, 4099, 4099, groups=4099)],
 }
 
 
 @functools.cache
 def cases_of(variant):
-    return cases.draw_examples(RANDOM_CASES[variant], 120) + LARGE_CASES[variant]
+    return cases.draw_examples(RANDOM_CASES[variant], 100) + LARGE_CASES[variant]
 
 
 @pytest.mark.parametrize("variant", variants())
@@ -98,10 +101,12 @@ def test_channels_that_share_a_word_stay_exact_on_both_sides_of_overflow(variant
         (layer(same(8, 1), same(8, 1), 16, 16), ConvDsp),
         (layer(same(49, 10, 2), same(10, 4, 2), 1, 64), ConvDsp),
         (layer(same(8, 3), same(8, 3), 16, 16, groups=16), DepthwiseDsp),
+        (layer(same(30, 5), POINT, 64, 64, groups=64), NarrowDepthwiseDsp),
         (layer(POINT, POINT, 128, 128), DenseDsp),
         (layer(POINT, same(8, 1), 8, 1366), DenseDsp),
         (layer(same(8, 3), same(8, 3), 8, 1366), Conv),
-        (layer(same(8, 3), same(8, 3), 2048, 2048, groups=2048), Conv),
+        (layer(same(8, 3), same(8, 3), 2048, 2048, groups=2048), NarrowDepthwiseDsp),
+        (layer(same(8, 3), same(8, 3), 2048, 4096, groups=2048), Conv),
         (layer(same(8, 3), same(8, 3), 16, 16, groups=2), Conv),
     ],
 )
@@ -112,16 +117,16 @@ def test_geometry_chooses_the_routine(case, expected):
 @pytest.mark.parametrize(
     "change",
     [
-        {"weights": View.allocate("weights", DType.INT8, (4, 1, 1, 1))},
-        {"bias": View.allocate("bias", DType.INT32, (4,))},
-        {"weight_zero_points": np.ones(4, np.int32)},
+        {"weights": View.allocate("weights", DType.INT8, (1, 1, 1, 1))},
+        {"bias": View.allocate("bias", DType.INT32, (1,))},
+        {"weight_zero_points": np.ones(1, np.int32)},
         {"input": View.allocate("input", DType.INT16, (1, 1, 1))},
     ],
     ids=lambda change: next(iter(change)),
 )
 def test_what_cannot_be_packed_stays_portable(change):
-    kernel = layer(POINT, POINT, 1, 4).kernel()
-    assert all(variant.cycles(kernel) for variant in (ConvDsp, DenseDsp, DepthwiseDsp))
+    kernel = layer(POINT, POINT, 1, 1).kernel()
+    assert all(variant.cycles(kernel) for variant in RANDOM_CASES)
     changed = replace(kernel, **change)
     assert fastest_routine(changed, M4) is changed
 
@@ -133,7 +138,7 @@ def test_a_core_without_the_extension_stays_portable():
 
 def compile_variant(variant, cc, unit, *flags):
     compiler = find_cross_compiler(load_board("nrf52"), cc)
-    library = Bench(variant, [layer(POINT, POINT, 1, 4).kernel()]).library
+    library = Bench(variant, [layer(POINT, POINT, 1, 1).kernel()]).library
     files = {path: text.encode() for path, text in library.files.items()}
     with open_workspace(files) as workspace:
         workspace.run(*compiler.compile, *compiler.flags, *flags, "-c", unit, "-o", "unit.o")

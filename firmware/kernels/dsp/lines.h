@@ -8,7 +8,7 @@
 #error "These kernels need the DSP extension. Check -mcpu, or generate the code for another CPU."
 #endif
 
-/* An entry is where the line starts in the input, or one of these. depthwise.inc knows them. */
+/* An entry is where the line starts in the input, or one of these. The assembly knows them. */
 enum {
     MCU_LINE_PADDING = -1,
     MCU_LINE_END = -2

@@ -90,8 +90,8 @@ class _Strips:
         """For one channel of one row."""
         x, count = window.x, self.left + self.inner + self.right
         loads = {p * x.stride + t * x.dilation for p in range(self.pixels) for t in range(x.taps)}
-        per_line = count * (12 + 3 * len(loads) // 2) + x.output * x.taps
-        return window.y.taps * per_line + 22 * count + 6 * x.output
+        per_line = count * (13 + 3 * len(loads) // 2) + x.output * x.taps
+        return window.y.taps * per_line + 26 * count + 6 * x.output
 
 
 def _reach(x: Axis, pixels: int) -> int:

@@ -51,6 +51,11 @@ def pad_to(values: Array, multiple: int, axis: int) -> Array:
     return np.pad(values, widths)
 
 
+def in_groups(values: Array, size: int) -> Array:
+    """Splits the first axis into groups, and fills the last group with zeros."""
+    return pad_to(values, size, 0).reshape(-1, size, *values.shape[1:])
+
+
 def bytes_to_words(values: Array) -> Array:
     """Packs the low bytes along the last axis, four to a word."""
     return np.ascontiguousarray(pad_to(values, WORD, -1), np.uint8).view("<u4")
@@ -83,11 +88,8 @@ class Pairs:
     @classmethod
     def of(cls, channels: Channels, steps: Array, group: int) -> Self:
         """`steps` has each channel's weights in the order used, and `group` counts channels."""
-
-        def grouped(values: Array) -> Array:
-            return pad_to(values, group, 0).reshape(-1, group, *values.shape[1:])
-
-        weights, biases = grouped(steps.reshape(len(steps), -1, 2)), grouped(channels.biases)
+        weights = in_groups(steps.reshape(len(steps), -1, 2), group)
+        biases = in_groups(channels.biases, group)
         a, b = weights[:, 0::2], weights[:, 1::2]
         blended = _can_blend(a, b)
         halves = (256 * a + (b if blended else b & 0xFF)) & 0xFFFF
@@ -96,8 +98,8 @@ class Pairs:
             biases=biases[:, 1::2],
             weights=(halves[..., 0] | halves[..., 1] << 16).swapaxes(1, 2),
             corrections=biases[:, 0::2] - (0 if blended else biases[:, 1::2]),
-            shifts=bytes_to_words(grouped(channels.right_shifts)),
-            multipliers=grouped(channels.multipliers),
+            shifts=bytes_to_words(in_groups(channels.right_shifts, group)),
+            multipliers=in_groups(channels.multipliers, group),
         )
 
     def stream(self) -> NDArray[np.uint32]:
