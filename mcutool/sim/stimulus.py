@@ -12,7 +12,7 @@ def random_samples(tensor: Tensor, count: int, random: np.random.Generator) -> A
     shape = (count, *tensor.shape)
     spread = np.resize(_SPREADS, count).reshape(-1, *(1,) * tensor.rank)
     if tensor.dtype.is_float:
-        return (random.standard_normal(shape) * spread).astype(tensor.dtype.numpy)
+        return np.asarray(random.standard_normal(shape) * spread, tensor.dtype.numpy)
     if tensor.dtype is DType.BOOL or tensor.quantization is None:
         # Plain integers are counts or indices, and large ones would be out of range.
         return random.integers(0, 2, shape).astype(tensor.dtype.numpy)

@@ -1,0 +1,50 @@
+"""The `mcutool` package as a program uses it."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import mcutool
+
+ROOT = Path(__file__).parents[2]
+
+
+def test_every_public_name_resolves():
+    assert all(getattr(mcutool, name).__name__ == name for name in mcutool.__all__)
+
+
+def test_observers_see_each_layer_before_and_after(example):
+    image = np.load(example.with_name("samples.npz"))["in0"][0]
+    before, after = [], []
+    (scores,) = mcutool.Simulator(example).invoke(image, before=before.append, after=after.append)
+    assert [each.layers[0].name for each in after] == [
+        layer.name for layer in mcutool.inspect(example).layers
+    ]
+    flowing_in = [each.values[0] for each in before]
+    flowing_out = [each.values[0] for each in after]
+    for given, taken in zip([image, *flowing_out], [*flowing_in, scores], strict=True):
+        np.testing.assert_array_equal(given, taken)
+
+
+def test_run_takes_arrays_mappings_and_files(example):
+    path = example.with_name("samples.npz")
+    images = np.load(path)["in0"]
+    (expected,) = mcutool.run(example, path)
+    for data in (images, [images], {"image": images}, np.load(path), [str(path)]):
+        np.testing.assert_array_equal(mcutool.run(example, data)[0], expected)
+    np.testing.assert_array_equal(mcutool.run(example, images[3])[0], expected[3], strict=True)
+
+
+def test_the_simulator_takes_one_sample_at_a_time(example):
+    with pytest.raises(mcutool.InputError, match="one sample"):
+        mcutool.Simulator(example).invoke(np.zeros((2, 1, 8, 8, 1), np.int8))
+
+
+def test_the_examples_in_the_manual_run(tmp_path, monkeypatch):
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    monkeypatch.chdir(tmp_path)
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
+    exec("\n".join(blocks), {})
+    assert (tmp_path / "build/digits/firmware.hex").is_file()

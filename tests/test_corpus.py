@@ -1,0 +1,45 @@
+"""Real models with recorded outputs, from the folder that MCUTOOL_CORPUS names."""
+
+import csv
+import os
+from fnmatch import fnmatch
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import mcutool
+from tests.support.needs import need_corpus
+
+PATTERNS = ("mlperf/*.circle", "tflm/person*", "tflm/micro_speech*", "tflm/hello*", "*/speech*")
+
+
+def cases():
+    if "MCUTOOL_CORPUS" not in os.environ:
+        return [pytest.param(None, None, id="no corpus")]
+    with Path(os.environ["MCUTOOL_CORPUS"], "cases.tsv").open() as table:
+        return [
+            pytest.param(row["model"], float(row["tolerance"]), id=row["model"])
+            for row in csv.DictReader(table, delimiter="\t")
+            if any(fnmatch(row["model"], pattern) for pattern in PATTERNS)
+        ]
+
+
+@pytest.mark.parametrize("on", ["sim", "emulator"])
+@pytest.mark.parametrize(("name", "tolerance"), cases())
+def test_outputs_match_the_record(name, tolerance, on):
+    model = need_corpus() / name
+    recorded = np.load(model.with_suffix(".npz"))
+    for index, actual in enumerate(mcutool.run(model, recorded, on=on, board="nrf52840")):
+        expected = recorded[f"out{index}"]
+        assert actual.dtype == expected.dtype
+        relative = 1e-5 if expected.dtype.kind == "f" else 0
+        np.testing.assert_allclose(
+            actual.squeeze().astype(float), expected.squeeze().astype(float), relative, tolerance
+        )
+
+
+@pytest.mark.parametrize("name", ["kws", "vww", "ic", "ad"])
+def test_mlperf_tiny_fits_and_passes_on_the_small_nrf52(name):
+    model = need_corpus() / "mlperf" / f"{name}.circle"
+    assert mcutool.test(model, board="nrf52", on="emulator", samples=1).passed
