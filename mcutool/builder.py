@@ -1,6 +1,7 @@
 """Builds graphs in Python. Output shapes come from the operators, so they cannot be wrong."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,6 +10,7 @@ from mcutool.errors import ModelError
 from mcutool.graph import DType, Graph, Layer, Quantization, Shape, Tensor
 from mcutool.graph.graph import number_layers
 from mcutool.graph.options import Options
+from mcutool.graph.tensor import pack_int4
 from mcutool.graph.verify import find_faults
 from mcutool.ops.refusal import LayerError
 from mcutool.ops.registry import operators
@@ -40,9 +42,19 @@ class GraphBuilder:
         quantization: Quantization | None = None,
         name: str | None = None,
     ) -> Tensor:
-        data = np.array(values, dtype.numpy, order="C")
+        elements = np.array(values, dtype.numpy, order="C")
+        data = pack_int4(elements) if dtype is DType.INT4 else elements
         self._constants += 1
-        return Tensor(name or f"constant_{self._constants}", dtype, data.shape, quantization, data)
+        return Tensor(
+            name or f"constant_{self._constants}", dtype, elements.shape, quantization, data
+        )
+
+    def variable(
+        self, shape: Shape, dtype: DType, quantization: Quantization | None = None
+    ) -> Tensor:
+        """State for a recurrent layer to update."""
+        self._constants += 1
+        return Tensor(f"state_{self._constants}", dtype, shape, quantization, is_variable=True)
 
     def layer(
         self,
@@ -54,19 +66,31 @@ class GraphBuilder:
         quantization: Quantization | None = None,
         name: str | None = None,
     ) -> Tensor:
-        """Adds a layer with one output. That has the first input's type and quantisation, unless
-        either is given."""
-        draft = Layer(operator, tuple(inputs), (), options)
-        name = name or f"{operator.lower()}_{len(self._layers)}"
-        try:
-            (shape,) = operators()[operator].shapes(draft)
-        except LayerError as error:
-            raise ModelError(f"Cannot add {name!r}: {error}.", "Change its inputs.") from error
+        """Adds a layer with one output, by default typed and quantised as its first input."""
         if dtype is None:
-            dtype, quantization = draft.input(0).dtype, quantization or draft.input(0).quantization
-        output = Tensor(name, dtype, shape, quantization)
-        self.append(Layer(operator, draft.inputs, (output,), options))
+            assert inputs[0] is not None
+            dtype, quantization = inputs[0].dtype, quantization or inputs[0].quantization
+        name = name or f"{operator.lower()}_{len(self._layers)}"
+        (output,) = self.layer_with_outputs(
+            operator, inputs, options, Tensor(name, dtype, (), quantization)
+        )
         return output
+
+    def layer_with_outputs(
+        self, operator: str, inputs: Sequence[Tensor | None], options: Options | None, like: Tensor
+    ) -> tuple[Tensor, ...]:
+        """Adds a layer with any number of outputs, each named, typed and quantised as `like`."""
+        draft = Layer(operator, tuple(inputs), (), options)
+        try:
+            shapes = operators()[draft.kind].shapes(draft)
+        except LayerError as error:
+            raise ModelError(f"Cannot add {like.name!r}: {error}.", "Change its inputs.") from error
+        outputs = tuple(
+            Tensor(f"{like.name}:{n}" if n else like.name, like.dtype, shape, like.quantization)
+            for n, shape in enumerate(shapes)
+        )
+        self.append(replace(draft, outputs=outputs))
+        return outputs
 
     def append(self, layer: Layer) -> None:
         """Adds a layer as it is, whether or not mcutool can run it."""

@@ -6,34 +6,34 @@ from mcutool.cpu import GENERIC, Cpu
 from mcutool.errors import DoesNotFitError
 from mcutool.graph import Graph
 from mcutool.lowering import lower
-from mcutool.passes import run_passes
+from mcutool.passes.pipeline import run_passes
 from mcutool.plan import Plan, plan_memory
-from mcutool.program import Boundary, Program, Step, Storage
+from mcutool.program import Item, Program, Step, Storage
 from mcutool.settings import DEFAULTS, Settings
 from mcutool.variants.select import select_variants
 
 
 def compile_graph(graph: Graph, cpu: Cpu = GENERIC, settings: Settings = DEFAULTS) -> Plan:
-    portable = lower(run_passes(graph))
+    portable = lower(run_passes(graph) if settings.passes else graph, settings)
     tuned = select_variants(portable, cpu)
     plan, budget = plan_memory(tuned), settings.ram_budget
-    if settings.optimize != "ram" and (budget is None or plan.arena_bytes <= budget):
+    if settings.optimize != "ram" and (budget is None or plan.ram_bytes <= budget):
         return plan
     least = plan_memory(portable)
-    if budget is not None and least.arena_bytes > budget:
+    if budget is not None and least.ram_bytes > budget:
         raise DoesNotFitError(
-            f"The model needs {least.arena_bytes:,} bytes of RAM, and its budget is {budget:,}.",
+            f"The model needs {least.ram_bytes:,} bytes of RAM, and its budget is {budget:,}.",
             "Raise --ram-budget, or make the model's largest tensors smaller.",
         )
-    limit = least.arena_bytes if settings.optimize == "ram" or budget is None else budget
-    plan = plan_memory(_with_scratch_that_fits(tuned, limit))
-    return plan if plan.arena_bytes <= limit else least
+    limit = least.ram_bytes if settings.optimize == "ram" or budget is None else budget
+    plan = plan_memory(_with_scratch_that_fits(tuned, limit - least.state_bytes))
+    return plan if plan.ram_bytes <= limit else least
 
 
 def _with_scratch_that_fits(program: Program, limit: int) -> Program:
     """Returns to portable C, which needs no scratch, in steps that are over `limit` with theirs."""
 
-    def lean(item: Step | Boundary) -> Step | Boundary:
+    def lean(item: Item) -> Item:
         if isinstance(item, Step) and sum(b.nbytes for b in item.buffers(Storage.ARENA)) > limit:
             return replace(item, routine=item.kernel)
         return item

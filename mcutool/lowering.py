@@ -1,15 +1,17 @@
 """Turns a graph into a program, or says why each layer that stands in the way does."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from mcutool.errors import McutoolError, ModelError, UnsupportedError
-from mcutool.graph import Graph, Layer, Tensor
+from mcutool.graph import Graph, Layer
 from mcutool.ops.copy import Copy
 from mcutool.ops.emitter import Emitter
+from mcutool.ops.forms import STORABLE
 from mcutool.ops.refusal import InvalidLayerError, LayerError, require
 from mcutool.ops.registry import operator_for
 from mcutool.program import Port, Program, Storage, View
+from mcutool.settings import DEFAULTS, Settings
 
 
 @dataclass(frozen=True)
@@ -18,57 +20,67 @@ class Refusal:
     error: LayerError
 
 
-def lower(graph: Graph) -> Program:
-    emit = Emitter()
-    if refusals := _lower_layers(graph, emit):
-        raise _explain(refusals)
+class Lowering(Emitter):
+    """Carries on past a layer that is refused, so that the user hears of all of them at once."""
+
+    def __init__(self, settings: Settings = DEFAULTS) -> None:
+        super().__init__(settings.max_iterations)
+        self.refusals: list[Refusal] = []
+
+    def graph(self, graph: Graph) -> None:
+        for layer in graph.layers:
+            self.begin(layer)
+            try:
+                self._layer(layer)
+            except LayerError as error:
+                self.refusals.append(Refusal(layer, error))
+            self.end()
+
+    def _layer(self, layer: Layer) -> None:
+        operator = operator_for(layer)
+        shapes = operator.shapes(layer)
+        require(len(shapes) == len(layer.outputs), f"it must have {len(shapes)} outputs")
+        for tensor, shape in zip(layer.outputs, shapes, strict=True):
+            require(tensor.shape == shape, f"it gives {list(shape)}, not {tensor.describe()}")
+        if layer.has_effects or any(tensor.size for tensor in layer.outputs):
+            operator.lower(layer, self)
+
+    def in_arena(self, view: View) -> View:
+        """Callers find every result in the arena, even one that is a constant."""
+        if view.buffer.storage is Storage.ARENA:
+            return view
+        copy = View.allocate(view.buffer.name, view.dtype, view.shape)
+        self(Copy.whole(view, copy))
+        return copy
+
+
+def lower(graph: Graph, settings: Settings = DEFAULTS) -> Program:
+    emit = Lowering(settings)
+    emit.graph(graph)
+    if emit.refusals:
+        raise explain(emit.refusals)
     for tensor in (*graph.inputs, *graph.outputs):
-        if tensor.dtype.nbytes(2) < 2:
+        if tensor.dtype not in STORABLE:
             raise UnsupportedError(
                 f"The model's input or output {tensor.name!r} is {tensor.dtype}.",
-                "Export it with inputs and outputs that are whole numbers or floats.",
+                f"Export it with one of the types {', '.join(STORABLE)}.",
             )
-    outputs = tuple(_output_port(tensor, emit) for tensor in graph.outputs)
+    outputs = tuple(
+        Port(port.tensor, emit.in_arena(port.view), port.extents and emit.in_arena(port.extents))
+        for port in emit.ports(graph.outputs)
+    )
     return Program(emit.ports(graph.inputs), outputs, tuple(emit.body))
 
 
 def find_refusals(graph: Graph) -> list[Refusal]:
-    return _lower_layers(graph, Emitter())
+    emit = Lowering()
+    emit.graph(graph)
+    return emit.refusals
 
 
-def _lower_layers(graph: Graph, emit: Emitter) -> list[Refusal]:
-    refusals = []
-    for layer in graph.layers:
-        try:
-            _lower_layer(layer, emit)
-        except LayerError as error:
-            refusals.append(Refusal(layer, error))
-    return refusals
-
-
-def _lower_layer(layer: Layer, emit: Emitter) -> None:
-    operator = operator_for(layer)
-    for tensor, shape in zip(layer.outputs, operator.shapes(layer), strict=True):
-        require(tensor.shape == shape, f"it gives {list(shape)}, but declares {tensor.describe()}")
-    emit.begin(layer)
-    if any(tensor.size for tensor in layer.outputs):
-        operator.lower(layer, emit)
-    emit.end(layer)
-
-
-def _output_port(tensor: Tensor, emit: Emitter) -> Port:
-    """Callers find every output in the arena, even one that is a constant."""
-    port = Port(tensor, emit.view(tensor))
-    if port.view.buffer.storage is Storage.ARENA:
-        return port
-    copy = View.allocate(tensor.name, tensor.dtype, tensor.shape)
-    emit(Copy.whole(port.view, copy))
-    return replace(port, view=copy)
-
-
-def _explain(refusals: Sequence[Refusal]) -> McutoolError:
-    listed = "".join(f"\n  {refusal.layer.label}: {refusal.error}" for refusal in refusals)
-    count = "1 layer" if len(refusals) == 1 else f"{len(refusals)} layers"
+def explain(refusals: Sequence[Refusal]) -> McutoolError:
+    lines = dict.fromkeys(f"\n  {refusal.layer.label}: {refusal.error}" for refusal in refusals)
+    count, listed = "1 layer" if len(lines) == 1 else f"{len(lines)} layers", "".join(lines)
     if all(isinstance(refusal.error, InvalidLayerError) for refusal in refusals):
         return ModelError(f"The model is inconsistent in {count}:{listed}", "Export it again.")
     return UnsupportedError(

@@ -18,10 +18,16 @@ class Settings:
         What to favour. `ram` gives up tuned kernels whose scratch would enlarge the arena.
     ram_budget
         The most bytes that the arena and the model's state may take together.
+    passes
+        Run the optional clean-up passes. They change no bit of an integer model's output.
+    max_iterations
+        How many rounds a loop may make before the inference ends with an error status.
     """
 
     optimize: Optimize = "balanced"
     ram_budget: int | None = None
+    passes: bool = True
+    max_iterations: int = 10_000
 
     def __post_init__(self) -> None:
         if self.optimize not in get_args(Optimize):
@@ -29,6 +35,8 @@ class Settings:
             raise UsageError(f"Cannot optimize for {self.optimize!r}.", f"Choose among {choices}.")
         if self.ram_budget is not None and self.ram_budget < 0:
             raise UsageError("The RAM budget is negative.", "Give it as a number of bytes.")
+        if not 0 <= self.max_iterations < 2**31:
+            raise UsageError("The iteration limit is out of range.", "Give 0 to 2,147,483,647.")
 
 
 DEFAULTS = Settings()

@@ -11,6 +11,8 @@ typedef struct {
     /* The output rows that a window kernel makes in this call. It clips them to its own. */
     int32_t first_row;
     int32_t end_row;
+    /* A kernel jumps by changing this. */
+    int32_t next_step;
 } mcu_context_t;
 
 typedef struct {
@@ -30,17 +32,28 @@ MCU_INLINE const void *mcu_input(const mcu_context_t *context, mcu_ref_t ref)
     return ref.place == MCU_CONSTANT ? ref.constant : mcu_output(context, ref);
 }
 
-MCU_INLINE mcu_status_t mcu_run(const mcu_step_t *steps, uint8_t *arena)
+/* `steps` ends with a null kernel. */
+MCU_INLINE mcu_status_t mcu_run(const mcu_step_t *steps, uint8_t *arena, void *state)
 {
-    mcu_context_t context = {{arena}, 0, INT32_MAX};
+    mcu_context_t context = {{arena, (uint8_t *)state}, 0, INT32_MAX, 0};
 
-    for (const mcu_step_t *step = steps; step->kernel != NULL; step++) {
+    for (;;) {
+        const mcu_step_t *step = &steps[context.next_step++];
+        if (step->kernel == NULL) {
+            return MCU_STATUS_OK;
+        }
         const mcu_status_t status = step->kernel(step->params, &context);
         if (status != MCU_STATUS_OK) {
             return status;
         }
     }
-    return MCU_STATUS_OK;
+}
+
+MCU_INLINE void mcu_reset_state(void *state, size_t offset, size_t bytes, uint8_t value)
+{
+    for (size_t i = 0; i < bytes; i++) {
+        ((uint8_t *)state)[offset + i] = value;
+    }
 }
 
 #endif

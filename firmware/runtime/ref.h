@@ -6,6 +6,7 @@
 
 enum {
     MCU_SPACE_ARENA,
+    MCU_SPACE_STATE,
     MCU_SPACE_COUNT
 };
 
@@ -13,6 +14,7 @@ enum {
 #define MCU_OFFSET_MASK ((UINT32_C(1) << MCU_OFFSET_BITS) - 1)
 #define MCU_CONSTANT UINT32_MAX
 #define MCU_ARENA(offset) ((uint32_t)MCU_SPACE_ARENA << MCU_OFFSET_BITS | (offset))
+#define MCU_STATE(offset) ((uint32_t)MCU_SPACE_STATE << MCU_OFFSET_BITS | (offset))
 
 typedef struct {
     const void *constant; /* the address, where `place` is MCU_CONSTANT */

@@ -11,7 +11,7 @@ from mcutool.graph import Graph, Layer, Tensor
 from mcutool.lowering import find_refusals
 from mcutool.ops.refusal import LayerError
 from mcutool.ops.registry import operator_for
-from mcutool.passes import run_passes
+from mcutool.passes.pipeline import run_passes
 
 _JSON_FORMAT = 1
 

@@ -42,6 +42,10 @@ class Simulator:
     def arena_bytes(self) -> int:
         return self._executor.plan.arena_bytes
 
+    def reset(self) -> None:
+        """Clears recurrent state and variables."""
+        self._executor.reset()
+
     def invoke(
         self, *inputs: ArrayLike, before: Observer | None = None, after: Observer | None = None
     ) -> tuple[Array, ...]:
@@ -56,7 +60,7 @@ class Simulator:
         def observe(boundary: Boundary) -> None:
             if observer := (after if boundary.is_end else before):
                 tensors = tuple(tensor_info(port.tensor) for port in boundary.ports)
-                values = tuple(executor.read(port.view).copy() for port in boundary.ports)
+                values = tuple(map(executor.value_of, boundary.ports))
                 observer(Observation(boundary.layer.origins, tensors, values))
 
         return executor.invoke(samples[0], observe)

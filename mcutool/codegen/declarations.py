@@ -8,9 +8,9 @@ from mcutool.codegen import csyntax
 from mcutool.graph import DType
 from mcutool.program import Struct
 from mcutool.program.status import Status
-from mcutool.program.struct import Mark, Member
+from mcutool.program.struct import Label, Mark, Member
 
-_SCALARS = {int: "int32_t", float: "float", bool: "bool"}
+_SCALARS = {int: "int32_t", float: "float", bool: "bool", Label: "int32_t"}
 
 
 @dataclass(frozen=True)

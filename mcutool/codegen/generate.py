@@ -11,8 +11,9 @@ from mcutool.codegen.naming import check_name
 from mcutool.codegen.render import render
 from mcutool.codegen.runtime import GENERATED_HEADER, collect_sources
 from mcutool.codegen.steps import StepTable
+from mcutool.graph import Shape
 from mcutool.plan import Plan
-from mcutool.plan.plan import ARENA_ALIGNMENT
+from mcutool.plan.plan import ARENA_ALIGNMENT, STATE_ALIGNMENT
 from mcutool.program import Port, Struct
 from mcutool.program.status import Status
 
@@ -24,6 +25,9 @@ class _PortEntry:
     comment: str
     nbytes: int
     offset: int
+    shape: Shape
+    shape_offset: int | None
+    """Where the shape is in the arena, if it depends on data."""
 
 
 def generate_library(plan: Plan, name: str) -> Library:
@@ -39,6 +43,8 @@ def generate_library(plan: Plan, name: str) -> Library:
         "runtime": _RUNTIME_FOLDER,
         "arena_bytes": plan.arena_bytes,
         "arena_alignment": ARENA_ALIGNMENT,
+        "state_words": plan.state_bytes // STATE_ALIGNMENT,
+        "state": [(plan.offsets[buffer], buffer) for buffer in plan.state],
         "statuses": list(Status),
         "inputs": _ports(plan, program.inputs),
         "outputs": _ports(plan, program.outputs),
@@ -72,6 +78,8 @@ def _ports(plan: Plan, ports: Iterable[Port]) -> list[_PortEntry]:
             csyntax.comment(f"{port.tensor.describe()} {port.tensor.name!r}"),
             port.view.nbytes,
             plan.address(port.view),
+            port.tensor.shape,
+            plan.address(port.extents) if port.extents else None,
         )
         for port in ports
     ]

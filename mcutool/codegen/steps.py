@@ -9,7 +9,7 @@ from mcutool.codegen.constants import ConstantPool
 from mcutool.plan import Plan
 from mcutool.program import Routine, Step, Struct, View
 from mcutool.program.kernel import Assembly
-from mcutool.program.struct import Mark, Member
+from mcutool.program.struct import Label, Mark, Member
 
 
 @dataclass(frozen=True)
@@ -90,6 +90,8 @@ class StepTable:
             return "NULL" if value is None else self.pool.symbol(value, member.name)
         if isinstance(value, Struct):
             return f"{{{', '.join(self._fields(value, routine))}}}"
+        if member.kind is Label:
+            return str(self._plan.program.labels[value])
         if member.kind is float:
             return csyntax.real(value)
         assert member.kind is not int or -(2**31) <= value < 2**31
@@ -99,7 +101,7 @@ class StepTable:
         if view is None:
             return "{NULL, MCU_CONSTANT}"
         if view.is_constant:
-            data, name = view.values(), view.buffer.name
+            data, name = view.stored(), view.buffer.name
             symbol = self.pool.symbol(data, name, routine.alignment, routine.over_read)
             return f"{{{symbol}, MCU_CONSTANT}}"
-        return f"{{NULL, MCU_ARENA({self._plan.address(view)})}}"
+        return f"{{NULL, MCU_{view.buffer.storage.name}({self._plan.address(view)})}}"

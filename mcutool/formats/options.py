@@ -3,7 +3,7 @@
 import enum
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from types import UnionType
 from typing import Any, get_args, get_type_hints
 
@@ -23,8 +23,9 @@ class _Field:
 
 @functools.cache
 def _fields(kind: type) -> tuple[_Field, ...]:
-    found = []
-    for name, hint in get_type_hints(kind, localns={"Graph": Graph}).items():
+    found, hints = [], get_type_hints(kind, localns={"Graph": Graph})
+    for name in (field.name for field in fields(kind) if field.metadata.get("stored", True)):
+        hint = hints[name]
         present = get_args(hint)[0] if isinstance(hint, UnionType) else hint
         first, *rest = ("fused_activation_function" if name == "activation" else name).split("_")
         suffix = "Index" if present is Graph else ""

@@ -11,7 +11,7 @@ from mcutool.formats import schema
 from mcutool.formats.options import write_options
 from mcutool.formats.schema import Format
 from mcutool.graph import DType, Graph, Layer, Tensor
-from mcutool.graph.options import CustomOptions, UnknownOptions
+from mcutool.graph.options import CustomOptions, DilatedOptions, UnknownOptions
 
 _VERSIONS = {Format.CIRCLE: 0, Format.TFLITE: 3}
 _DATA_ALIGNMENT = 16
@@ -122,6 +122,8 @@ class _ModelWriter:
         code, options = schema.OPERATOR_CODES.get(layer.operator), layer.options
         if code is None or isinstance(options, UnknownOptions):
             raise _refuse(f"{layer.label} is not fully understood")
+        if isinstance(options, DilatedOptions) and any(options.zeros):
+            raise _refuse(f"{layer.label} has padding that no file can say")
         if code < 0 and self._format is Format.TFLITE:
             raise _refuse(f"{layer.label} exists only in circle")
         key = code, options.name if isinstance(options, CustomOptions) else None

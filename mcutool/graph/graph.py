@@ -1,9 +1,10 @@
 """Layers, and graphs of them."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, fields, replace
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
+from mcutool.graph.dtype import DType
 from mcutool.graph.options import CustomOptions, Options
 from mcutool.graph.tensor import Tensor
 
@@ -66,9 +67,24 @@ class Layer:
 
     @property
     def subgraphs(self) -> tuple["Graph", ...]:
-        options = self.options or Options()
-        values = (getattr(options, option.name) for option in fields(options))
+        values = vars(self.options).values() if self.options else ()
         return tuple(value for value in values if isinstance(value, Graph))
+
+    @property
+    def has_effects(self) -> bool:
+        """Whether it may use or change state, so that it cannot be dropped, merged or moved."""
+        return (
+            self.operator == "CUSTOM"
+            or not self.outputs
+            or bool(self.subgraphs)
+            or any(t.is_variable or t.dtype is DType.RESOURCE for t in self.operands + self.outputs)
+        )
+
+    def map_subgraphs(self, change: Callable[["Graph"], "Graph"]) -> "Layer":
+        if self.options is None or not self.subgraphs:
+            return self
+        nested = {k: change(v) for k, v in vars(self.options).items() if isinstance(v, Graph)}
+        return replace(self, options=replace(self.options, **nested))
 
     def input(self, index: int) -> Tensor:
         """An input that the operator requires."""
@@ -99,6 +115,10 @@ class Graph:
         for layer in self.layers:
             mentioned += (*layer.operands, *layer.intermediates, *layer.outputs)
         return tuple(dict.fromkeys((*mentioned, *self.outputs)))
+
+    def map_nested(self, change: Callable[["Graph"], "Graph"]) -> "Graph":
+        """Changes the graphs that this one's layers run."""
+        return replace(self, layers=tuple(layer.map_subgraphs(change) for layer in self.layers))
 
     def walk(self) -> Iterator["Graph"]:
         """This graph, then each graph nested in it at any depth, once."""

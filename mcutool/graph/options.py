@@ -8,7 +8,7 @@ sizes and softmax's beta default to 1.
 from __future__ import annotations
 
 import enum
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from mcutool.graph.dtype import DType
@@ -81,6 +81,9 @@ class WindowOptions(ActivatedOptions):
 class DilatedOptions(WindowOptions):
     dilation_h_factor: int = 1
     dilation_w_factor: int = 1
+    zeros: tuple[int, int, int, int] = field(default=(0, 0, 0, 0), metadata={"stored": False})
+    """Rows and columns of zeros put round the input before `padding` applies: top, bottom, left
+    and right. Only passes set this, and no file can say it."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -68,3 +68,14 @@ class Tensor:
 
     def describe(self) -> str:
         return f"{self.dtype}{list(self.shape)}"
+
+
+def pack_int4(values: Array) -> Array:
+    """Two to a byte, the first in the low half."""
+    nibbles = np.pad(values.ravel(), (0, values.size % 2)).astype(np.uint8) & 0xF
+    return np.asarray(nibbles[0::2] | nibbles[1::2] << 4)
+
+
+def unpack_int4(packed: Array) -> Array:
+    high_halves = np.stack([packed << 4, packed], axis=-1).view(np.int8)
+    return np.ravel(high_halves >> 4)

@@ -8,9 +8,10 @@ import numpy as np
 from mcutool.graph import Array, DType, Layer, Shape
 from mcutool.graph.options import ActivatedOptions
 from mcutool.ops.emitter import Emitter
+from mcutool.ops.forms import uniform
 from mcutool.ops.quantization import FloatRange, Range, Scale, scale_and_zero
 from mcutool.ops.refusal import UnsupportedLayerError
-from mcutool.ops.registry import operator, uniform
+from mcutool.ops.registry import operator
 from mcutool.ops.walk import Walk, broadcast_shape
 from mcutool.program import Kernel, Machine, View
 from mcutool.program.struct import Input, Output

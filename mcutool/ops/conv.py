@@ -19,6 +19,7 @@ from mcutool.graph.options import (
     WeightsFormat,
 )
 from mcutool.ops.emitter import Emitter
+from mcutool.ops.forms import Form, maybe
 from mcutool.ops.quantization import (
     FloatRange,
     Requantization,
@@ -27,7 +28,7 @@ from mcutool.ops.quantization import (
     zero_points_of,
 )
 from mcutool.ops.refusal import UnsupportedLayerError, require
-from mcutool.ops.registry import Form, operator
+from mcutool.ops.registry import operator
 from mcutool.ops.window import Axis, Tap, Window, WindowKernel
 from mcutool.program import Machine, View
 from mcutool.program.struct import Input, OptionalInput, OptionalInt32Table, Typed
@@ -88,8 +89,8 @@ class ConvFloat(Convolution):
 
 
 _FORMS = (
-    Form((DType.FLOAT32, DType.FLOAT32, DType.FLOAT32), DType.FLOAT32, optional=1),
-    Form((DType.INT8, DType.INT8, DType.INT32), DType.INT8, optional=1),
+    Form((DType.FLOAT32, DType.FLOAT32, maybe(DType.FLOAT32)), DType.FLOAT32),
+    Form((DType.INT8, DType.INT8, maybe(DType.INT32)), DType.INT8),
 )
 
 

@@ -1,27 +1,37 @@
 """Collects the kernel calls that operators lower to."""
 
-from mcutool.graph import Layer, Tensor
-from mcutool.program import Boundary, Kernel, Port, Step, View
+import abc
+from collections.abc import Iterable
+from dataclasses import replace
+
+from mcutool.graph import DType, Graph, Layer, Shape, Tensor
+from mcutool.program import Boundary, Kernel, Label, Port, Step, Storage, View
 
 
-class Emitter:
+class Emitter(abc.ABC):
     """Gives each tensor its memory, and appends calls to a program's body."""
 
-    def __init__(self) -> None:
-        self.body: list[Step | Boundary] = []
+    def __init__(self, max_iterations: int) -> None:
+        self.max_iterations = max_iterations
+        self.body: list[Step | Boundary | Label] = []
+        self.extents: dict[Tensor, View] = {}
+        """Where to find the actual shape of each output whose size depends on data."""
         self._views: dict[Tensor, View] = {}
-        self._layer: Layer | None = None
+        self._shared: dict[object, View] = {}
+        self._open_layers: list[Layer] = []
 
     def __call__(self, kernel: Kernel) -> None:
-        self.body.append(Step(kernel, kernel, self._layer.origins if self._layer else ()))
+        origins = self._open_layers[-1].origins if self._open_layers else ()
+        self.body.append(Step(kernel, kernel, origins))
+
+    @abc.abstractmethod
+    def graph(self, graph: Graph) -> None:
+        """Lowers a graph's layers here. Bind its inputs first."""
 
     def view(self, tensor: Tensor) -> View:
         """Where `tensor` is kept. It gets a buffer of its own unless `bind` came first."""
         if tensor not in self._views:
-            if tensor.data is None:
-                self.bind(tensor, View.allocate(tensor.name, tensor.dtype, tensor.shape))
-            else:
-                self.bind(tensor, View.constant(tensor.name, tensor.data))
+            self._views[tensor] = _new_view(tensor)
         return self._views[tensor]
 
     def optional_view(self, tensor: Tensor | None) -> View | None:
@@ -31,13 +41,39 @@ class Emitter:
         """Makes `tensor` another name for memory that already holds its elements."""
         self._views[tensor] = view.reshape(tensor.shape)
 
-    def ports(self, tensors: tuple[Tensor, ...]) -> tuple[Port, ...]:
-        return tuple(Port(tensor, self.view(tensor)) for tensor in tensors)
+    def temporary(self, role: str, dtype: DType, shape: Shape) -> View:
+        """Arena memory that passes values from one of a layer's calls to another."""
+        return View.allocate(f"{self._open_layers[-1].name} ({role})", dtype, shape)
+
+    def shared(self, key: object, new: View) -> View:
+        """The view that all layers know by `key`, which is `new` for the first to ask."""
+        return self._shared.setdefault(key, new)
+
+    def ports(self, tensors: Iterable[Tensor]) -> tuple[Port, ...]:
+        return tuple(Port(t, self.view(t), self.extents.get(t)) for t in tensors)
 
     def begin(self, layer: Layer) -> None:
-        self._layer = layer
-        self.body.append(Boundary(layer, False, self.ports(layer.operands)))
+        self._open_layers.append(layer)
+        self.body.append(Boundary(layer, False, self.ports(_observable(layer.operands))))
 
-    def end(self, layer: Layer) -> None:
-        self.body.append(Boundary(layer, True, self.ports(layer.outputs)))
-        self._layer = None
+    def end(self) -> None:
+        layer = self._open_layers.pop()
+        self.body.append(Boundary(layer, True, self.ports(_observable(layer.outputs))))
+
+
+def _observable(tensors: Iterable[Tensor]) -> list[Tensor]:
+    return [tensor for tensor in tensors if not tensor.dtype.is_opaque]
+
+
+def _new_view(tensor: Tensor) -> View:
+    if tensor.data is not None:
+        stored = View.constant(tensor.name, tensor.data)
+        return replace(stored, dtype=tensor.dtype, shape=tensor.shape)
+    if not tensor.is_variable:
+        return View.allocate(tensor.name, tensor.dtype, tensor.shape)
+    state = View.allocate(tensor.name, tensor.dtype, tensor.shape, Storage.STATE)
+    if tensor.quantization and tensor.dtype.nbytes() == 1:
+        # A reset leaves the integer that stands for zero.
+        zero = tensor.quantization.zero_points[0] & 0xFF
+        return replace(state, buffer=replace(state.buffer, reset_byte=zero))
+    return state

@@ -9,8 +9,9 @@ import numpy as np
 from mcutool.graph import Array, DType, Layer, Shape
 from mcutool.graph.options import Pool2DOptions
 from mcutool.ops.emitter import Emitter
+from mcutool.ops.forms import uniform
 from mcutool.ops.quantization import FloatRange, Range, require_same_quantization
-from mcutool.ops.registry import operator, uniform
+from mcutool.ops.registry import operator
 from mcutool.ops.window import Tap, Window, WindowKernel
 from mcutool.program import Machine
 from mcutool.program.struct import Fixed

@@ -6,8 +6,9 @@ import pkgutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from mcutool.graph import DType, Layer, Shape
+from mcutool.graph import Layer, Shape
 from mcutool.ops.emitter import Emitter
+from mcutool.ops.forms import Form
 from mcutool.ops.refusal import UnsupportedLayerError
 
 Lower = Callable[[Layer, Emitter], None]
@@ -15,41 +16,21 @@ InferShapes = Callable[[Layer], Sequence[Shape]]
 
 
 @dataclass(frozen=True)
-class Form:
-    """One combination of types that an operator takes."""
-
-    inputs: tuple[DType, ...]
-    output: DType
-    optional: int = 0
-    """How many of the last inputs may be left out."""
-
-    def matches(self, layer: Layer) -> bool:
-        required = len(self.inputs) - self.optional
-        given = [layer.optional_input(index) for index in range(len(self.inputs))]
-        return (
-            len(layer.inputs) <= len(self.inputs)
-            and None not in given[:required]
-            and all(t is None or t.dtype is d for t, d in zip(given, self.inputs, strict=True))
-            and [tensor.dtype for tensor in layer.outputs] == [self.output]
-        )
-
-    def __str__(self) -> str:
-        return f"{', '.join(self.inputs)} -> {self.output}"
-
-
-def uniform(*dtypes: DType, inputs: int = 1) -> tuple[Form, ...]:
-    """Forms in which every input and the output have the same type."""
-    return tuple(Form((dtype,) * inputs, dtype) for dtype in dtypes)
-
-
-@dataclass(frozen=True)
 class Operator:
     name: str
+    """The schema's name, or for a custom operator its own."""
     forms: tuple[Form, ...]
     shapes: InferShapes
     """The shapes of a layer's outputs. It rejects inputs and options that do not agree."""
     lower: Lower
     macs: Callable[[Layer], int]
+    elementwise: bool
+    """Whether each output element depends only on the same element of the broadcast inputs."""
+    custom: bool
+    internal: bool
+    """Whether only passes make it, so that it is in no file and no list for users."""
+    note: str
+    """For the manual: a limit or a meaning that the types do not show."""
 
 
 _OPERATORS: dict[str, Operator] = {}
@@ -61,12 +42,18 @@ def operator(
     forms: Sequence[Form],
     shapes: InferShapes,
     macs: Callable[[Layer], int] = lambda _: 0,
+    elementwise: bool = False,
+    custom: bool = False,
+    internal: bool = False,
+    note: str = "",
 ) -> Callable[[Lower], Lower]:
     """Declares an operator; the decorated function turns one of its layers into kernel calls."""
 
     def register(lower: Lower) -> Lower:
         assert name not in _OPERATORS
-        _OPERATORS[name] = Operator(name, tuple(forms), shapes, lower, macs)
+        _OPERATORS[name] = Operator(
+            name, tuple(forms), shapes, lower, macs, elementwise, custom, internal, note
+        )
         return lower
 
     return register
@@ -76,14 +63,19 @@ def operator(
 def operators() -> Mapping[str, Operator]:
     """Every operator, by name. Importing the family modules is what registers them."""
     package = importlib.import_module(__package__)
-    for module in pkgutil.iter_modules(package.__path__, f"{__package__}."):
+    for module in pkgutil.walk_packages(package.__path__, f"{__package__}."):
         importlib.import_module(module.name)
     return dict(sorted(_OPERATORS.items()))
 
 
+def find_operator(layer: Layer) -> Operator | None:
+    found = operators().get(layer.kind)
+    return found if found and found.custom == (layer.operator == "CUSTOM") else None
+
+
 def operator_for(layer: Layer) -> Operator:
     """The operator of `layer`, provided that it takes the layer's types."""
-    found = operators().get(layer.operator)
+    found = find_operator(layer)
     if found is None:
         kind = "custom operator" if layer.operator == "CUSTOM" else "operator"
         raise UnsupportedLayerError(f"this {kind} is not supported")

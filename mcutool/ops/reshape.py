@@ -5,8 +5,9 @@ import math
 from mcutool.graph import DType, Layer, Shape
 from mcutool.graph.options import ReshapeOptions
 from mcutool.ops.emitter import Emitter
+from mcutool.ops.forms import maybe, uniform
 from mcutool.ops.refusal import UnsupportedLayerError, require
-from mcutool.ops.registry import Form, operator
+from mcutool.ops.registry import operator
 
 
 def _requested_shape(layer: Layer) -> Shape:
@@ -33,7 +34,7 @@ def _reshape_shapes(layer: Layer) -> list[Shape]:
 
 @operator(
     "RESHAPE",
-    forms=[Form((dtype, DType.INT32), dtype, optional=1) for dtype in (DType.FLOAT32, DType.INT8)],
+    forms=uniform(DType.FLOAT32, DType.INT8, then=(maybe(DType.INT32),)),
     shapes=_reshape_shapes,
 )
 def lower_view(layer: Layer, emit: Emitter) -> None:

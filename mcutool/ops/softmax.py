@@ -19,9 +19,10 @@ from mcutool.ops.fixedpoint import (
     rounding_shift,
     saturating_shift,
 )
+from mcutool.ops.forms import uniform
 from mcutool.ops.quantization import scale_and_zero
 from mcutool.ops.refusal import UnsupportedLayerError
-from mcutool.ops.registry import operator, uniform
+from mcutool.ops.registry import operator
 from mcutool.program import Kernel, Machine, View
 from mcutool.program.struct import Input, Int32Table, Output
 

@@ -25,13 +25,23 @@ class Axis(Struct):
     padding: int = 0
 
     @classmethod
-    def of(cls, size: int, taps: int, stride: int, dilation: int, padding: Padding) -> "Axis":
+    def of(
+        cls,
+        size: int,
+        taps: int,
+        stride: int,
+        dilation: int,
+        padding: Padding,
+        zeros: Shape = (0, 0),
+    ) -> "Axis":
+        """`zeros` are put before and after the input, and `padding` applies to the result."""
         require(min(taps, stride, dilation) > 0, "a window size, stride or dilation is below 1")
         reach = (taps - 1) * dilation + 1
-        starts = size if padding is Padding.SAME else size - reach + 1
-        require(starts > 0, f"its window of {reach} does not fit in its input of {size}")
+        padded = size + sum(zeros)
+        starts = padded if padding is Padding.SAME else padded - reach + 1
+        require(starts > 0, f"its window of {reach} does not fit in its input of {padded}")
         output = -(-starts // stride)
-        before = max((output - 1) * stride + reach - size, 0) // 2
+        before = zeros[0] + max((output - 1) * stride + reach - padded, 0) // 2
         return cls(
             input=size, output=output, taps=taps, stride=stride, dilation=dilation, padding=before
         )
@@ -78,8 +88,22 @@ class Window(Struct):
         require(len(image) == 4, f"its input must have 4 axes, not {len(image)}")
         batches, height, width, depth = image
         dilated = options if isinstance(options, DilatedOptions) else DilatedOptions()
-        y = Axis.of(height, taps[0], options.stride_h, dilated.dilation_h_factor, options.padding)
-        x = Axis.of(width, taps[1], options.stride_w, dilated.dilation_w_factor, options.padding)
+        y = Axis.of(
+            height,
+            taps[0],
+            options.stride_h,
+            dilated.dilation_h_factor,
+            options.padding,
+            dilated.zeros[:2],
+        )
+        x = Axis.of(
+            width,
+            taps[1],
+            options.stride_w,
+            dilated.dilation_w_factor,
+            options.padding,
+            dilated.zeros[2:],
+        )
         return cls.whole(batches, y, x, (depth, channels))
 
     @property

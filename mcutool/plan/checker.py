@@ -1,9 +1,10 @@
 """Proves a plan free of clashes, on every build.
 
-It shares no reasoning with the planner and computes no lifetimes. It plays the program through,
-tracking which buffers still hold what was written to them, and requires that of every read.
+It shares no reasoning with the planner and computes no lifetimes. It follows every path through the
+program, tracking which buffers still hold what was written to them, and requires that of each read.
 """
 
+import heapq
 import itertools
 from collections.abc import Iterable
 
@@ -18,16 +19,36 @@ class PlanClashError(AssertionError):
 
 def check_plan(plan: Plan) -> None:
     program = plan.program
-    for port in (*program.inputs, *program.outputs):
-        _check_bounds(plan, port.view, "the caller")
-    intact = _after_writing(plan, frozenset(), [port.view.buffer for port in program.inputs])
-    _check_intact([port.view.buffer for port in program.inputs], intact, "the first step")
+    for view in (*(port.view for port in program.inputs), *program.results):
+        _check_bounds(plan, view, "the caller")
+    inputs = [port.view.buffer for port in program.inputs]
+    filled = _after_writing(plan, frozenset(), inputs)
+    _check_intact(inputs, filled, "the first step")
+    intact = _intact_before_each_step(plan, filled)
     for number, step in enumerate(program.steps):
         who = f"step {number} ({type(step.routine).__name__})"
         _check_operands(plan, step, who)
-        _check_intact(step.buffers(Storage.ARENA, Access.READ), intact, who)
-        intact = _after_writing(plan, intact, step.buffers(Storage.ARENA, Access.WRITE))
-    _check_intact([port.view.buffer for port in program.outputs], intact, "the caller")
+        _check_intact(step.buffers(Storage.ARENA, Access.READ), intact[number], who)
+    _check_intact(
+        [view.buffer for view in program.results], intact[len(program.steps)], "the caller"
+    )
+
+
+def _intact_before_each_step(plan: Plan, start: frozenset[Buffer]) -> dict[int, frozenset[Buffer]]:
+    """Where paths meet, a buffer is intact only if it is so on all of them."""
+    steps, intact, pending = plan.program.steps, {0: start}, [0]
+    while pending:
+        number = heapq.heappop(pending)
+        if number == len(steps):
+            continue
+        written = steps[number].buffers(Storage.ARENA, Access.WRITE)
+        after = _after_writing(plan, intact[number], written)
+        for following in plan.program.successors(number):
+            merged = after & intact.get(following, after)
+            if merged != intact.get(following):
+                intact[following] = merged
+                heapq.heappush(pending, following)
+    return intact
 
 
 def _overlap(first: int, first_size: int, second: int, second_size: int) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from mcutool.plan.checker import check_plan
 from mcutool.plan.placement import Block, extent, place, round_up
-from mcutool.plan.plan import Plan
+from mcutool.plan.plan import STATE_ALIGNMENT, Plan
 from mcutool.program import Buffer, Program, Step, Storage
 from mcutool.program.buffers import WORD
 from mcutool.program.struct import Access
@@ -22,9 +22,21 @@ def plan_memory(program: Program) -> Plan:
     offsets.update({buffer: offsets[host] for buffer, host in hosts.items()})
     # C has no arrays of size zero.
     size = round_up(max(extent(list(blocks.values()), placed), 1), WORD)
-    plan = Plan(program, offsets, size)
+    state, state_bytes = _place_state(program)
+    plan = Plan(program, offsets | state, size, state_bytes)
     check_plan(plan)
     return plan
+
+
+def _place_state(program: Program) -> tuple[dict[Buffer, int], int]:
+    """State is always alive, so its buffers lie one after another."""
+    used = [operand.view for step in program.steps for operand in step.operands]
+    offsets, end = {}, 0
+    for buffer in dict.fromkeys(v.buffer for v in used if v.buffer.storage is Storage.STATE):
+        offsets[buffer] = round_up(end, buffer.alignment)
+        end = offsets[buffer] + buffer.nbytes
+    margins = (step.routine.over_read for step in program.steps if step.buffers(Storage.STATE))
+    return offsets, round_up(end + max(margins, default=0), STATE_ALIGNMENT)
 
 
 def _include(blocks: dict[Buffer, Block], buffer: Buffer, new: Block) -> None:
@@ -53,8 +65,13 @@ def _needs(program: Program) -> dict[Buffer, Block]:
         for operand in step.operands:
             margin = step.routine.over_read if operand.access & Access.READ else 0
             touch(operand.view.buffer, time, step.routine.alignment, margin)
-    for port in program.outputs:
-        touch(port.view.buffer, len(program.steps))
+    for view in program.results:
+        touch(view.buffer, len(program.steps))
+    # What a loop takes from before it is needed again in every round.
+    for last in range(len(program.steps)):
+        for first in (target for target in program.successors(last) if target <= last):
+            for buffer in [b for b, need in needs.items() if need.start < first < need.end]:
+                touch(buffer, last)
     return needs
 
 

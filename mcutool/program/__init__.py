@@ -3,13 +3,15 @@
 from mcutool.program.buffers import Buffer, Storage, View
 from mcutool.program.kernel import Kernel, Routine, Variant
 from mcutool.program.machine import Machine
-from mcutool.program.program import Boundary, Port, Program, Step
-from mcutool.program.struct import Struct
+from mcutool.program.program import Boundary, Item, Port, Program, Step
+from mcutool.program.struct import Label, Struct
 
 __all__ = [
     "Boundary",
     "Buffer",
+    "Item",
     "Kernel",
+    "Label",
     "Machine",
     "Port",
     "Program",

@@ -5,6 +5,7 @@ import math
 from dataclasses import dataclass, field, replace
 
 from mcutool.graph import Array, DType, Shape
+from mcutool.graph.tensor import unpack_int4
 
 WORD = 4
 """Every buffer starts on a multiple of this."""
@@ -29,6 +30,8 @@ class Buffer:
     alignment: int = WORD
     data: Array | None = field(default=None, repr=False)
     """A constant's elements."""
+    reset_byte: int = 0
+    """What a reset fills state with."""
 
 
 @dataclass(frozen=True)
@@ -70,8 +73,21 @@ class View:
         assert math.prod(shape) == self.size
         return replace(self, shape=shape)
 
-    def values(self) -> Array:
-        """The elements of a view of a constant."""
+    def part(self, start: int, shape: Shape) -> "View":
+        """The consecutive elements from `start`, such as one row."""
+        assert 0 <= start <= self.size - math.prod(shape)
+        assert self.dtype is not DType.INT4 or start % 2 == 0
+        return replace(self, shape=shape, offset=self.offset + self.dtype.nbytes(start))
+
+    def stored(self) -> Array:
+        """A view of a constant as flash holds it: flat, and with int4 two to a byte."""
         assert self.buffer.data is not None
         raw = self.buffer.data.ravel().view("uint8")[self.offset : self.offset + self.nbytes]
-        return raw.view(self.dtype.numpy).reshape(self.shape)
+        return raw if self.dtype is DType.INT4 else raw.view(self.dtype.numpy)
+
+    def values(self) -> Array:
+        """The elements of a view of a constant."""
+        flat = (
+            unpack_int4(self.stored())[: self.size] if self.dtype is DType.INT4 else self.stored()
+        )
+        return flat.reshape(self.shape)

@@ -30,6 +30,8 @@ class Routine(Struct, abc.ABC):
 class Kernel(Routine):
     """A computation: its meaning in NumPy, and the portable C that runs it on any core."""
 
+    always_jumps: ClassVar[bool] = False
+
     @abc.abstractmethod
     def simulate(self, machine: Machine) -> None:
         """Written from the mathematics, not from the C, so that each checks the other."""

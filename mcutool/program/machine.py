@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from mcutool.graph import Array
 from mcutool.program.buffers import Buffer, View
+from mcutool.program.struct import Label
 
 ALL_ROWS = range(sys.maxsize)
 
@@ -16,6 +17,8 @@ class Machine(abc.ABC):
     def __init__(self) -> None:
         self.rows = ALL_ROWS
         """The output rows that a window kernel makes in this call."""
+        self.jump: Label | None = None
+        """Set by a kernel that wants the program to go on from there."""
 
     @abc.abstractmethod
     def bytes_of(self, buffer: Buffer) -> Array:

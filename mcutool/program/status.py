@@ -6,6 +6,10 @@ import enum
 class Status(enum.Enum):
     OK = 0
     BAD_ARENA = 1
+    BAD_INDEX = 2
+    BAD_SHAPE = 3
+    BAD_VALUE = 4
+    ITERATION_LIMIT = 5
 
     @property
     def meaning(self) -> str:
@@ -15,4 +19,16 @@ class Status(enum.Enum):
 _MEANINGS = {
     Status.OK: "success",
     Status.BAD_ARENA: "the arena is null, too small or not aligned, or init was not called",
+    Status.BAD_INDEX: "an index that comes from data is out of range",
+    Status.BAD_SHAPE: "a size that comes from data is impossible, or beyond its planned bound",
+    Status.BAD_VALUE: "an integer operation has no result, as when dividing by zero",
+    Status.ITERATION_LIMIT: "a loop reached its iteration limit",
 }
+
+
+class KernelError(Exception):
+    """Raised by a simulated kernel where its C returns a status other than OK."""
+
+    def __init__(self, status: Status) -> None:
+        super().__init__(status.meaning)
+        self.status = status

@@ -8,6 +8,7 @@ A `Struct` is a frozen dataclass whose annotations give each field's place in C:
 | another `Struct`                     | that struct, by value                                 |
 | `Input`, `Output`, `Scratch`, ...    | `mcu_ref_t`, which the kernel resolves to an address  |
 | `Int32Table`, ...                    | a pointer to constants                                |
+| `Label`                              | `int32_t`, the number of the step that follows it     |
 | `Typed[Input]`, ...                  | the same, and its element type as a constant argument |
 | `Fixed[...]`                         | no member: a constant argument of the C function      |
 
@@ -43,6 +44,10 @@ class Pointer:
     element: DType
 
 
+class Label:
+    """A place in a program's body that kernels can jump to."""
+
+
 _T = TypeVar("_T")
 Typed = Annotated[_T, Mark.TYPED]
 Fixed = Annotated[_T, Mark.FIXED]
@@ -56,6 +61,7 @@ Scratch = Annotated[View, Access.WRITE, Mark.SCRATCH]
 Int8Table = Annotated[NDArray[np.int8], Pointer(DType.INT8)]
 Int16Table = Annotated[NDArray[np.int16], Pointer(DType.INT16)]
 Int32Table = Annotated[NDArray[np.int32], Pointer(DType.INT32)]
+FloatTable = Annotated[NDArray[np.float32], Pointer(DType.FLOAT32)]
 OptionalInt32Table = Annotated[NDArray[np.int32] | None, Pointer(DType.INT32)]
 WordTable = Annotated[NDArray[np.uint32], Pointer(DType.UINT32)]
 
@@ -97,6 +103,9 @@ class Struct:
                 yield from value.operands()
             elif member.access and value is not None:
                 yield Operand(value, member.access, Mark.SCRATCH in member.marks)
+
+    def labels(self) -> list[Label]:
+        return [getattr(self, member.name) for member in self.members() if member.kind is Label]
 
     def constant_arguments(self) -> Iterator[object]:
         """What the C function takes after its parameters and context, in field order."""

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from mcutool.graph import DType
-from mcutool.passes import run_passes
+from mcutool.passes.pipeline import run_passes
 from tests.support import layers
 from tests.support.maker import Maker
 

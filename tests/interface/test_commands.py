@@ -185,4 +185,4 @@ def test_a_flashed_board_is_reached_by_port_and_must_hold_this_build(cli, exampl
 
 def test_boards_and_operators_are_listed(cli):
     assert "nrf52840" in cli("boards")[1]
-    assert "int8, int8, int32 -> int8" in cli("ops")[1]
+    assert "int8, int8, [int32] -> int8" in cli("ops")[1]

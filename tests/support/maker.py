@@ -8,9 +8,9 @@ from mcutool.builder import GraphBuilder
 from mcutool.formats.writer import write_bytes
 from mcutool.graph import DType, Quantization
 from mcutool.graph.options import Activation
+from mcutool.ops.forms import QUANTIZED
 
 SAMPLES = 3
-QUANTIZED = (DType.INT8, DType.UINT8, DType.INT16)
 ACTIVATIONS = (Activation.NONE, Activation.RELU, Activation.RELU6, Activation.RELU_N1_TO_1)
 
 
