@@ -42,6 +42,16 @@ MCU_INLINE int32_t mcu_rescale(int32_t value, mcu_scale_t scale)
                               mcu_max(-scale.shift, 0));
 }
 
+/* The same for 64-bit sums: the multiplier is cut to 15 bits, and halves round up, once. */
+MCU_INLINE int32_t mcu_rescale_wide(int64_t value, mcu_scale_t scale)
+{
+    MCU_ASSERT(scale.multiplier >= 0 && scale.shift >= -31 && scale.shift < 15);
+    const uint32_t multiplier = (uint32_t)mcu_min(((scale.multiplier >> 15) + 1) >> 1, INT16_MAX);
+    const int32_t places = 15 - scale.shift;
+    const uint64_t product = (uint64_t)value * multiplier + (UINT64_C(1) << (places - 1));
+    return (int32_t)((int64_t)product >> places);
+}
+
 MCU_INLINE int32_t mcu_requantize(int32_t sum, const mcu_requantization_t *to, int32_t channel)
 {
     const int32_t entry = to->per_channel ? channel : 0;

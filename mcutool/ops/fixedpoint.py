@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from mcutool.graph import Array
 
 INT32_MIN, INT32_MAX = -(2**31), 2**31 - 1
+LARGEST_WIDE_SHIFT = 14
 
 
 def round_away(values: ArrayLike) -> Array:
@@ -56,3 +57,14 @@ def rescale(values: ArrayLike, multiplier: ArrayLike, shift: ArrayLike) -> Array
     shift = np.asarray(shift, np.int64)
     widened = wrap(np.asarray(values, np.int64) << np.maximum(shift, 0))
     return rounding_shift(high_multiply(widened, multiplier), np.maximum(-shift, 0))
+
+
+def rescale_wide(values: ArrayLike, multiplier: ArrayLike, shift: ArrayLike) -> Array:
+    """The same for int64 values: the multiplier is cut to 15 bits, and halves round up, once.
+
+    `shift` must not exceed LARGEST_WIDE_SHIFT.
+    """
+    short = np.minimum((np.asarray(multiplier, np.int64) + 2**15) >> 16, 2**15 - 1)
+    places = 15 - np.asarray(shift, np.int64)
+    with np.errstate(over="ignore"):
+        return wrap((np.asarray(values, np.int64) * short + (1 << places >> 1)) >> places)
