@@ -12,12 +12,12 @@ import numpy as np
 from mcutool.graph import Array, DType, Layer
 from mcutool.graph.options import SoftmaxOptions
 from mcutool.ops.emitter import Emitter
+from mcutool.ops.fixedexp import ARGUMENT_BITS, exponential, reciprocal
 from mcutool.ops.fixedpoint import (
     INT32_MAX,
     high_multiply,
     quantize_multiplier,
     rounding_shift,
-    saturating_shift,
 )
 from mcutool.ops.forms import uniform
 from mcutool.ops.quantization import scale_and_zero
@@ -26,51 +26,19 @@ from mcutool.ops.registry import operator
 from mcutool.program import Kernel, Machine, View
 from mcutool.program.struct import Input, Int32Table, Output
 
-_ARGUMENT_BITS = 26
-"""Fractional bits of the exponential's argument."""
 _SUM_BITS = 12
 """Integer bits of the sum of exponentials."""
 
 
-def _fixed(real: float, fractional_bits: int = 31) -> int:
-    return round(math.ldexp(real, fractional_bits))
-
-
-def _exponential(argument: Array) -> Array:
-    """exp(x) with 31 fractional bits, for x <= 0: a series on a quarter, then a factor per bit."""
-    quarter = 1 << (_ARGUMENT_BITS - 2)
-    within = argument % quarter - quarter
-    x = saturating_shift(within, 31 - _ARGUMENT_BITS) + _fixed(1 / 8)
-    square = high_multiply(x, x)
-    higher = rounding_shift(high_multiply(square, square), 2) + high_multiply(square, x)
-    series = x + rounding_shift(high_multiply(higher, _fixed(1 / 3)) + square, 1)
-    centre = _fixed(math.exp(-1 / 8))
-    result = centre + high_multiply(centre, series)
-    for power in range(-2, 31 - _ARGUMENT_BITS):
-        has_bit = (within - argument) >> (_ARGUMENT_BITS + power) & 1
-        result = np.where(has_bit, high_multiply(result, _fixed(math.exp(-(2.0**power)))), result)
-    return np.where(argument == 0, INT32_MAX, result)
-
-
 def _exponential_table(step: float) -> Array:
     """exp(-step * d) for each distance d, up to the first whose result is zero."""
-    multiplier, shift = quantize_multiplier(min(step * 2**_ARGUMENT_BITS, INT32_MAX))
-    if not step * 2**_ARGUMENT_BITS > 1:
+    multiplier, shift = quantize_multiplier(min(step * 2**ARGUMENT_BITS, INT32_MAX))
+    if not step * 2**ARGUMENT_BITS > 1:
         raise UnsupportedLayerError("beta times the input's scale must be above 2**-26")
-    reach = (31 << _ARGUMENT_BITS) >> int(shift)
+    reach = (31 << ARGUMENT_BITS) >> int(shift)
     distances = np.arange(min(reach, 255) + 1)
-    table = _exponential(high_multiply(-distances << shift, multiplier))
+    table = exponential(high_multiply(-distances << shift, multiplier))
     return np.trim_zeros(table, "b").astype(np.int32)
-
-
-def _reciprocal(mantissa: Array) -> Array:
-    """1 / m for m in [1, 2), both with 31 fractional bits: three Newton steps on m / 2."""
-    half = mantissa >> 1
-    estimate = _fixed(48 / 17, 29) + high_multiply(half, _fixed(-32 / 17, 29))
-    for _ in range(3):
-        error = _fixed(1, 29) - high_multiply(half, estimate)
-        estimate = estimate + saturating_shift(high_multiply(estimate, error), 2)
-    return saturating_shift(estimate, 1)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -97,7 +65,7 @@ class Softmax(RowKernel):
         powers = table[values.max(axis=1, keepdims=True) - values]
         sums = np.minimum(rounding_shift(powers, _SUM_BITS).sum(axis=1, keepdims=True), INT32_MAX)
         length = np.frexp(sums)[1].astype(np.int64)
-        shares = high_multiply(_reciprocal(sums << (32 - length)), powers)
+        shares = high_multiply(reciprocal(sums << (32 - length)), powers)
         result = np.minimum(rounding_shift(shares, length + _SUM_BITS - 1 - 8) - 128, 127)
         machine.write(self.output, result.reshape(self.output.shape))
 
