@@ -1,0 +1,63 @@
+"""Divides a tensor into the groups of elements that a reduction or normalisation combines."""
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from mcutool.graph import Array, Layer, Shape
+from mcutool.ops.arguments import constant_ints, positive_axis
+from mcutool.ops.refusal import require
+from mcutool.ops.walk import Walk, dense_strides
+from mcutool.program import Kernel, Machine, Struct
+from mcutool.program.struct import Input, Output, Typed
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Groups(Struct):
+    """A kernel finishes one group before the next, so its accumulator needs no memory."""
+
+    starts: Walk
+    """Over the axes that are kept: where each group begins."""
+    members: Walk
+    """Over the axes that are combined: how far each element is from the start of its group."""
+
+    @classmethod
+    def of(cls, shape: Shape, axes: Collection[int]) -> "Groups":
+        strides = dense_strides(shape) if math.prod(shape) else (0,) * len(shape)
+
+        def over(combined: bool) -> Walk:
+            chosen = [axis for axis in range(len(shape)) if (axis in axes) == combined]
+            return Walk.of(tuple(shape[a] for a in chosen), [tuple(strides[a] for a in chosen)])
+
+        return cls(starts=over(combined=False), members=over(combined=True))
+
+    @property
+    def size(self) -> int:
+        """The elements in each group."""
+        return self.members.runs * self.members.length
+
+    def indices(self) -> Array:
+        """The positions of the elements, with a row for each group."""
+        return self.starts.indices(0)[:, None] + self.members.indices(0)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class GroupKernel(Kernel):
+    input: Typed[Input]
+    output: Output
+    groups: Groups
+
+    def rows(self, machine: Machine) -> Array:
+        """The input, with a row for each group."""
+        return machine.read(self.input).ravel()[self.groups.indices()]
+
+    def write(self, machine: Machine, results: Array) -> None:
+        """Stores one result for each group."""
+        machine.write(self.output, results.reshape(self.output.shape))
+
+
+def constant_axis(layer: Layer) -> int:
+    """The axis of the first input that the second names."""
+    listed = constant_ints(layer, 1, "axis")
+    require(len(listed) == 1, f"it must have one axis, not {len(listed)}")
+    return positive_axis(listed[0], layer.input(0).rank)

@@ -1,0 +1,93 @@
+"""Kernels that make one number of each group. A pool cannot: it knows only height and width."""
+
+import enum
+from dataclasses import dataclass
+
+import numpy as np
+
+from mcutool.graph import DType
+from mcutool.ops.fixedpoint import wrap
+from mcutool.ops.quantization import Range, Scale
+from mcutool.ops.reduce.groups import GroupKernel
+from mcutool.program import Machine
+from mcutool.program.struct import Fixed, Input
+
+
+class Reduction(enum.Enum):
+    SUM = enum.auto()
+    MEAN = enum.auto()
+    PRODUCT = enum.auto()
+    MAX = enum.auto()
+    MIN = enum.auto()
+
+    def identity(self, dtype: DType) -> float:
+        """The result for a group with no elements."""
+        if self not in (Reduction.MAX, Reduction.MIN):
+            return int(self is Reduction.PRODUCT)
+        largest = float(np.finfo(np.float32).max)
+        unusual = {DType.FLOAT32: (-largest, largest), DType.BOOL: (0, 1)}
+        low, high = unusual.get(dtype) or dtype.limits
+        return low if self is Reduction.MAX else high
+
+
+_UFUNCS: dict[Reduction, np.ufunc] = {
+    Reduction.SUM: np.add,
+    Reduction.MEAN: np.add,
+    Reduction.PRODUCT: np.multiply,
+    Reduction.MAX: np.fmax,
+    Reduction.MIN: np.fmin,
+}
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Reduce(GroupKernel):
+    """On plain integers, which wrap. A mean is rounded towards zero."""
+
+    source = "kernels/reduce.h"
+
+    reduction: Fixed[Reduction]
+    identity: Input
+
+    def simulate(self, machine: Machine) -> None:
+        rows, initial = self.rows(machine).astype(np.int64), machine.read(self.identity).item()
+        results = _UFUNCS[self.reduction].reduce(rows, axis=1, initial=initial)
+        if self.reduction is Reduction.MEAN and self.groups.size:
+            results = (results - np.fmod(results, self.groups.size)) // self.groups.size
+        self.write(machine, results)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ReduceFloat(GroupKernel):
+    """As in the reference, a maximum or minimum passes over NaN."""
+
+    source = "kernels/reduce.h"
+
+    reduction: Fixed[Reduction]
+    identity: float
+
+    def simulate(self, machine: Machine) -> None:
+        # A product stays in single precision, where it may overflow or vanish part of the way.
+        precision = np.float32 if self.reduction is Reduction.PRODUCT else np.float64
+        results = _UFUNCS[self.reduction].reduce(
+            self.rows(machine), axis=1, dtype=precision, initial=self.identity
+        )
+        if self.reduction is Reduction.MEAN and self.groups.size:
+            results = results / self.groups.size
+        self.write(machine, results)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class QuantizedSum(GroupKernel):
+    """A sum in 32 bits, taken to the output's scale. For a mean, `scale` also divides."""
+
+    source = "kernels/reduce.h"
+
+    offset: int
+    """What each sum starts from, to cancel the input's zero point."""
+    scale: Scale
+    zero_point: int
+    range: Range
+
+    def simulate(self, machine: Machine) -> None:
+        sums = wrap(self.rows(machine).sum(axis=1, dtype=np.int64) + self.offset)
+        self.write(machine, self.range.apply(wrap(self.scale.apply(sums) + self.zero_point)))

@@ -1,0 +1,119 @@
+"""Sums, means, products, extremes and logical reductions over any set of axes."""
+
+import numpy as np
+
+from mcutool.graph import DType, Layer, Shape
+from mcutool.graph.options import ReducerOptions
+from mcutool.ops.arguments import constant_ints, positive_axis
+from mcutool.ops.emitter import Emitter
+from mcutool.ops.fixedpoint import wrap
+from mcutool.ops.forms import INDEX, QUANTIZED, Form, Reference, uniform
+from mcutool.ops.quantization import Range, Scale, scale_and_zero
+from mcutool.ops.reduce.groups import Groups
+from mcutool.ops.reduce.kernels import QuantizedSum, Reduce, ReduceFloat, Reduction
+from mcutool.ops.registry import operator
+from mcutool.program import View
+
+_PLAIN = (DType.INT32, DType.INT64)
+
+
+def _forms(*, tflm: tuple[DType, ...] = (), litert: tuple[DType, ...] = ()) -> tuple[Form, ...]:
+    return (
+        *uniform(*tflm, then=(INDEX,)),
+        *uniform(*litert, then=(INDEX,), reference=Reference.LITERT),
+    )
+
+
+_SUMS = _forms(tflm=(DType.FLOAT32, DType.INT8, DType.INT16), litert=(DType.UINT8, *_PLAIN))
+_EXTREMES = _forms(tflm=(DType.FLOAT32, DType.INT8), litert=(DType.UINT8, DType.INT16, *_PLAIN))
+
+
+def reduced_axes(layer: Layer) -> set[int]:
+    """A scalar has nothing to reduce, whatever axes are listed."""
+    listed, rank = constant_ints(layer, 1, "list of axes"), layer.input(0).rank
+    return {positive_axis(axis, rank) for axis in listed if rank}
+
+
+def _shapes(layer: Layer) -> list[Shape]:
+    axes, shape = reduced_axes(layer), layer.input(0).shape
+    if layer.options_as(ReducerOptions).keep_dims:
+        return [tuple(1 if axis in axes else size for axis, size in enumerate(shape))]
+    return [tuple(size for axis, size in enumerate(shape) if axis not in axes)]
+
+
+@operator("SUM", forms=_SUMS, shapes=_shapes)
+def lower_sum(layer: Layer, emit: Emitter) -> None:
+    _lower(layer, emit, Reduction.SUM)
+
+
+@operator("MEAN", forms=_SUMS, shapes=_shapes, note="The mean of no elements is zero.")
+def lower_mean(layer: Layer, emit: Emitter) -> None:
+    _lower(layer, emit, Reduction.MEAN)
+
+
+@operator("REDUCE_PROD", forms=_forms(litert=(DType.FLOAT32, *_PLAIN)), shapes=_shapes)
+def lower_product(layer: Layer, emit: Emitter) -> None:
+    _lower(layer, emit, Reduction.PRODUCT)
+
+
+@operator("REDUCE_ANY", forms=_forms(litert=(DType.BOOL,)), shapes=_shapes)
+@operator("REDUCE_MAX", forms=_EXTREMES, shapes=_shapes, note="NaN is passed over.")
+def lower_max(layer: Layer, emit: Emitter) -> None:
+    _lower(layer, emit, Reduction.MAX)
+
+
+@operator("REDUCE_ALL", forms=_forms(tflm=(DType.BOOL,)), shapes=_shapes)
+@operator("REDUCE_MIN", forms=_EXTREMES, shapes=_shapes, note="NaN is passed over.")
+def lower_min(layer: Layer, emit: Emitter) -> None:
+    _lower(layer, emit, Reduction.MIN)
+
+
+def _lower(layer: Layer, emit: Emitter, reduction: Reduction) -> None:
+    source, result = emit.view(layer.input(0)), emit.view(layer.output)
+    groups = Groups.of(source.shape, reduced_axes(layer))
+    if source.dtype not in QUANTIZED:
+        emit(_plain(source, result, groups, reduction))
+    elif reduction in (Reduction.SUM, Reduction.MEAN):
+        divisor = max(groups.size, 1) if reduction is Reduction.MEAN else 1
+        emit(_quantized_sum(layer, source, result, groups, divisor))
+    elif layer.input(0).quantization == layer.output.quantization:
+        emit(_plain(source, result, groups, reduction))
+    else:
+        # An extreme keeps the input's scale, and a sum of one element changes that.
+        extremes = emit.temporary("extremes", result.dtype, result.shape)
+        emit(_plain(source, extremes, groups, reduction))
+        emit(_quantized_sum(layer, extremes, result, Groups.of(result.shape, ()), 1))
+
+
+def _plain(
+    source: View, result: View, groups: Groups, reduction: Reduction
+) -> Reduce | ReduceFloat:
+    identity = reduction.identity(source.dtype)
+    if source.dtype is DType.FLOAT32:
+        return ReduceFloat(
+            input=source, output=result, groups=groups, reduction=reduction, identity=identity
+        )
+    stored = View.constant("identity", np.array([identity], source.dtype.numpy))
+    return Reduce(input=source, output=result, groups=groups, reduction=reduction, identity=stored)
+
+
+def _quantized_sum(
+    layer: Layer, source: View, result: View, groups: Groups, divisor: int
+) -> QuantizedSum:
+    scale, zero_point = scale_and_zero(layer.input(0))
+    output_scale, output_zero_point = scale_and_zero(layer.output)
+    return QuantizedSum(
+        input=source,
+        output=result,
+        groups=groups,
+        offset=int(wrap(-zero_point * groups.size)),
+        scale=_divided(Scale.of(scale / output_scale), divisor),
+        zero_point=output_zero_point,
+        range=Range.whole(result.dtype),
+    )
+
+
+def _divided(scale: Scale, divisor: int) -> Scale:
+    """The reference divides the multiplier after rounding it, and truncates the quotient."""
+    bits = min(divisor.bit_length() - 1, 31 + scale.shift)
+    return Scale(multiplier=(scale.multiplier << bits) // divisor, shift=scale.shift - bits)

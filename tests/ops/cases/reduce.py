@@ -1,0 +1,55 @@
+import numpy as np
+
+from mcutool.graph import DType
+from mcutool.graph.options import ArgMaxOptions, ArgMinOptions, ReducerOptions
+from mcutool.ops.forms import choices
+from tests.ops.cases import case, formula
+
+
+def shape_and_axes(m):
+    """The axes may be negative, repeated or none. TFLite Micro has room for four."""
+    if m.integer(0, 3) == 0:
+        return (m.integer(1, 2), m.integer(1, 7), m.integer(1, 7), m.integer(1, 19)), [1, 2]
+    shape = m.shape(0, 6, 3)
+    return shape, [m.integer(-len(shape), len(shape) - 1) for _ in shape[: m.integer(0, 4)]]
+
+
+def add_reduction(m, operator, source, axes, quantization=None):
+    listed = m.ints(axes[0] if len(axes) == 1 and m.flip() else axes)
+    options = ReducerOptions(keep_dims=m.flip())
+    return m.layer(operator, [source, listed], options, quantization=quantization)
+
+
+@case("SUM", "MEAN")
+def total(m, operator, form):
+    (shape, axes), dtype = shape_and_axes(m), form.output
+    quantization = m.quantization(dtype, m.choice(1, 4, 30))
+    return add_reduction(m, operator, m.source(shape, dtype), axes, quantization)
+
+
+@case("REDUCE_MAX", "REDUCE_MIN", "REDUCE_ALL", "REDUCE_ANY")
+def extreme(m, operator, form):
+    shape, axes = shape_and_axes(m)
+    return add_reduction(m, operator, m.source(shape, form.output), axes)
+
+
+@case("REDUCE_PROD")
+def product(m, operator, form):
+    (shape, axes), dtype = shape_and_axes(m), form.output
+    bounds = (-1.6, 1.6) if dtype.is_float else (None, None)
+    return add_reduction(m, operator, m.source(shape, dtype, None, *bounds), axes)
+
+
+@case("ARG_MAX", "ARG_MIN")
+def position(m, operator, form):
+    shape, dtype = m.shape(1, 5), m.choice(*choices(form.inputs[0]))
+    source = m.source(shape, dtype, None, *m.choice((None, None), (0, 2)))
+    axis, result = m.integer(-len(shape), len(shape) - 1), m.choice(*choices(form.output))
+    listed = m.ints(m.choice(axis, [axis]), DType.INT32 if form.output is DType.INT32 else result)
+    options = (ArgMaxOptions if operator == "ARG_MAX" else ArgMinOptions)(output_type=result)
+    return m.layer(operator, [source, listed], options, dtype=result)
+
+
+@formula("ARG_MAX", "ARG_MIN")
+def position_formula(layer, values, axis):
+    return (np.argmax if layer.operator == "ARG_MAX" else np.argmin)(values, axis.item())
