@@ -37,7 +37,7 @@ MCU_INLINE bool mcu_advance(mcu_cursor_t *at, const mcu_walk_t *walk)
 
 MCU_INLINE int32_t mcu_group_size(const mcu_groups_t *groups)
 {
-    return groups->members.runs * groups->members.length;
+    return groups->within.runs * groups->within.length;
 }
 
 /* Kahan's compensated sum, whose error does not grow with the number of terms. */

@@ -35,7 +35,7 @@ MCU_INLINE mcu_status_t mcu_reduce(const mcu_reduce_t *p, mcu_context_t *context
 
     for (mcu_cursor_t group = mcu_cursor(0); mcu_advance(&group, &p->groups.starts);) {
         int64_t result = identity;
-        for (mcu_cursor_t at = mcu_cursor(group.index); mcu_advance(&at, &p->groups.members);) {
+        for (mcu_cursor_t at = mcu_cursor(group.index); mcu_advance(&at, &p->groups.within);) {
             const int64_t value = mcu_load_integer(input, at.index, type);
             if (reduction == MCU_REDUCTION_MAX) {
                 result = mcu_integer_exceeds(value, result, type) ? value : result;
@@ -64,7 +64,7 @@ MCU_INLINE mcu_status_t mcu_reduce_float(const mcu_reduce_float_t *p, mcu_contex
 
     for (mcu_cursor_t group = mcu_cursor(0); mcu_advance(&group, &p->groups.starts);) {
         mcu_float_sum_t result = {p->identity, 0.0f};
-        for (mcu_cursor_t at = mcu_cursor(group.index); mcu_advance(&at, &p->groups.members);) {
+        for (mcu_cursor_t at = mcu_cursor(group.index); mcu_advance(&at, &p->groups.within);) {
             const float value = input[at.index];
             if (reduction == MCU_REDUCTION_MAX) {
                 result.total = value > result.total ? value : result.total;
@@ -93,7 +93,7 @@ MCU_INLINE mcu_status_t mcu_quantized_sum(const mcu_quantized_sum_t *p, mcu_cont
 
     for (mcu_cursor_t group = mcu_cursor(0); mcu_advance(&group, &p->groups.starts);) {
         int32_t sum = p->offset;
-        for (mcu_cursor_t at = mcu_cursor(group.index); mcu_advance(&at, &p->groups.members);) {
+        for (mcu_cursor_t at = mcu_cursor(group.index); mcu_advance(&at, &p->groups.within);) {
             sum = mcu_wrapping_add(sum, mcu_load(input, at.index, type));
         }
         sum = mcu_wrapping_add(mcu_rescale(sum, p->scale), p->zero_point);
@@ -115,13 +115,13 @@ MCU_INLINE mcu_status_t mcu_find_extreme(const mcu_find_extreme_t *p, mcu_contex
 {
     const void *input = mcu_input(context, p->input);
     void *output = mcu_output(context, p->output);
-    mcu_run_t line = mcu_walk_run(&p->groups.members, 0, 0);
+    mcu_run_t line = mcu_walk_run(&p->groups.within, 0, 0);
     int32_t done = 0;
 
     for (mcu_cursor_t group = mcu_cursor(0); mcu_advance(&group, &p->groups.starts);) {
         int32_t best = 0;
         line.start = group.index;
-        for (int32_t i = 1; i < p->groups.members.length; i++) {
+        for (int32_t i = 1; i < p->groups.within.length; i++) {
             const int32_t high = largest ? i : best, low = largest ? best : i;
             if (mcu_element_exceeds(input, mcu_at(line, high), mcu_at(line, low), type)) {
                 best = i;

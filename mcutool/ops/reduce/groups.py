@@ -18,7 +18,7 @@ class Groups(Struct):
 
     starts: Walk
     """Over the axes that are kept: where each group begins."""
-    members: Walk
+    within: Walk
     """Over the axes that are combined: how far each element is from the start of its group."""
 
     @classmethod
@@ -29,16 +29,16 @@ class Groups(Struct):
             chosen = [axis for axis in range(len(shape)) if (axis in axes) == combined]
             return Walk.of(tuple(shape[a] for a in chosen), [tuple(strides[a] for a in chosen)])
 
-        return cls(starts=over(combined=False), members=over(combined=True))
+        return cls(starts=over(combined=False), within=over(combined=True))
 
     @property
     def size(self) -> int:
         """The elements in each group."""
-        return self.members.runs * self.members.length
+        return self.within.runs * self.within.length
 
     def indices(self) -> Array:
         """The positions of the elements, with a row for each group."""
-        return self.starts.indices(0)[:, None] + self.members.indices(0)
+        return self.starts.indices(0)[:, None] + self.within.indices(0)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
