@@ -44,9 +44,13 @@ class Lowering(Emitter):
             require(tensor.shape == shape, f"it gives {list(shape)}, not {tensor.describe()}")
         if layer.has_effects or any(tensor.size for tensor in layer.outputs):
             operator.lower(layer, self)
+        for tensor in layer.outputs:
+            # A view of state would change under its readers when the state is next updated.
+            if self.view(tensor).buffer.storage is Storage.STATE:
+                self.bind(tensor, self.in_arena(self.view(tensor)))
 
     def in_arena(self, view: View) -> View:
-        """Callers find every result in the arena, even one that is a constant."""
+        """The view itself, or a copy of a constant or of state."""
         if view.buffer.storage is Storage.ARENA:
             return view
         copy = View.allocate(view.buffer.name, view.dtype, view.shape)
@@ -65,6 +69,7 @@ def lower(graph: Graph, settings: Settings = DEFAULTS) -> Program:
                 f"The model's input or output {tensor.name!r} is {tensor.dtype}.",
                 f"Export it with one of the types {', '.join(STORABLE)}.",
             )
+    # Callers find every result in the arena, even one that is a constant.
     outputs = tuple(
         Port(port.tensor, emit.in_arena(port.view), port.extents and emit.in_arena(port.extents))
         for port in emit.ports(graph.outputs)

@@ -1,6 +1,7 @@
 """The choices that change what is compiled."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Literal, get_args
 
 from mcutool.errors import UsageError
@@ -18,6 +19,8 @@ class Settings:
         What to favour. `ram` gives up tuned kernels whose scratch would enlarge the arena.
     ram_budget
         The most bytes that the arena and the model's state may take together.
+    shapes
+        Shapes for inputs that have open axes, by name or as in0, in1, ... An open batch is 1.
     passes
         Run the optional clean-up passes. They change no bit of an integer model's output.
     max_iterations
@@ -26,6 +29,7 @@ class Settings:
 
     optimize: Optimize = "balanced"
     ram_budget: int | None = None
+    shapes: Mapping[str, Sequence[int]] = field(default_factory=dict)
     passes: bool = True
     max_iterations: int = 10_000
 

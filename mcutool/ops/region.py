@@ -1,0 +1,206 @@
+"""Operators whose geometry is data. All but one are made by `mcutool.shapes`, not found in files.
+
+`Copy` cannot serve them, because its strides are constants and it checks nothing.
+"""
+
+import enum
+import math
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from mcutool.graph import DType, Layer, Shape
+from mcutool.graph.options import Options
+from mcutool.ops.arguments import same_shape
+from mcutool.ops.copy import Copy
+from mcutool.ops.emitter import Emitter
+from mcutool.ops.forms import INDEX, STORABLE, Form, Reference, uniform
+from mcutool.ops.quantization import require_same_quantization
+from mcutool.ops.refusal import require
+from mcutool.ops.registry import operator
+from mcutool.ops.walk import Walk
+from mcutool.program import Kernel, Machine, View
+from mcutool.program.status import KernelError, Status
+from mcutool.program.struct import Fixed, Input, Typed, Updated
+
+PIECE_INPUTS = 5
+"""PASTE takes for each piece: its data, shape and corner, the extents, and where they go."""
+
+
+class Fit(enum.Enum):
+    EXACT = enum.auto()
+    BROADCAST = enum.auto()
+    """The region is the whole input, repeated along its axes of size 1."""
+    CLAMP = enum.auto()
+    """A region that would stick out of the output is moved back in."""
+
+
+def _require_room(shape: Shape, room: int) -> None:
+    if min(shape, default=0) < 0 or math.prod(shape) > room:
+        raise KernelError(Status.BAD_SHAPE)
+
+
+def _box(shape: Shape, corner: Shape, extents: Shape) -> tuple[slice, ...]:
+    ranges = list(zip(corner, extents, shape, strict=True))
+    if not all(0 <= start <= start + extent <= size for start, extent, size in ranges):
+        raise KernelError(Status.BAD_INDEX)
+    return tuple(slice(start, start + extent) for start, extent, _ in ranges)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class CopyRegion(Kernel):
+    """Copies a box between dense arrays, each of which fills the start of its view."""
+
+    source = "kernels/region.h"
+
+    input: Input
+    input_shape: Input
+    input_corner: Input
+    extents: Input
+    output: Updated
+    output_shape: Input
+    output_corner: Typed[Input]
+    rank: int
+    input_room: int
+    output_room: int
+    element_bytes: Fixed[int]
+    fit: Fixed[Fit]
+
+    def simulate(self, machine: Machine) -> None:
+        def ints(view: View) -> Shape:
+            return tuple(machine.read(view).ravel().tolist())
+
+        shape, extents = ints(self.input_shape), ints(self.extents)
+        output_shape, corner = ints(self.output_shape), ints(self.output_corner)
+        _require_room(shape, self.input_room)
+        values = machine.read(self.input).ravel()[: math.prod(shape)].reshape(shape)
+        if self.fit is not Fit.BROADCAST:
+            values = values[_box(shape, ints(self.input_corner), extents)]
+        elif any(size not in (1, extent) for size, extent in zip(shape, extents, strict=True)):
+            raise KernelError(Status.BAD_SHAPE)
+        _require_room(output_shape, self.output_room)
+        if self.fit is Fit.CLAMP:
+            corner = tuple(np.clip(corner, 0, np.subtract(output_shape, extents)).tolist())
+        places = np.arange(math.prod(output_shape)).reshape(output_shape)
+        where = np.asarray(places[_box(output_shape, corner, extents)])
+        machine.write(self.output.reshape((self.output.size,)), values, where)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class CheckShape(Kernel):
+    source = "kernels/region.h"
+
+    shape: Input
+    rank: int
+    room: int
+    conditions: Input
+    condition_count: int
+
+    def simulate(self, machine: Machine) -> None:
+        _require_room(tuple(machine.read(self.shape).tolist()), self.room)
+        if not machine.read(self.conditions).all():
+            raise KernelError(Status.BAD_SHAPE)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PasteOptions(Options):
+    fit: Fit = Fit.EXACT
+
+
+def _copy_region(piece: list[View], output: View, output_shape: View, fit: Fit) -> CopyRegion:
+    source, shape, corner, extents, output_corner = piece
+    return CopyRegion(
+        input=source,
+        input_shape=shape,
+        input_corner=corner,
+        extents=extents,
+        output=output,
+        output_shape=output_shape,
+        output_corner=output_corner,
+        rank=extents.size,
+        input_room=source.size,
+        output_room=output.size,
+        element_bytes=output.dtype.nbytes(),
+        fit=fit,
+    )
+
+
+def _declared(layer: Layer) -> list[Shape]:
+    return [layer.output.shape]
+
+
+_ANYTHING = [Form((STORABLE,), STORABLE, variadic=True)]
+
+
+@operator("PASTE", forms=_ANYTHING, shapes=_declared, internal=True)
+def lower_paste(layer: Layer, emit: Emitter) -> None:
+    """Inputs: a value to fill the output with, the output's actual shape, and then the pieces."""
+    filler, shape, *pieces = map(emit.view, layer.operands)
+    output, fit = emit.view(layer.output), layer.options_as(PasteOptions).fit
+    walk = Walk.of((output.size,), [(0,), (1,)])
+    emit(Copy(input=filler, output=output, element_bytes=output.dtype.nbytes(), walk=walk))
+    for start, end in pairwise(range(0, len(pieces) + 1, PIECE_INPUTS)):
+        emit(_copy_region(pieces[start:end], output, shape, fit))
+
+
+@operator("CHECKED", forms=_ANYTHING, shapes=_declared, internal=True)
+def lower_checked(layer: Layer, emit: Emitter) -> None:
+    """The first elements of its input, once a shape fits in that and some conditions hold."""
+    data, shape, conditions = map(emit.view, layer.operands)
+    emit(
+        CheckShape(
+            shape=shape,
+            rank=shape.size,
+            room=data.size,
+            conditions=conditions,
+            condition_count=conditions.size,
+        )
+    )
+    emit.bind(layer.output, data.part(0, layer.output.shape))
+
+
+@operator("SIZED", forms=_ANYTHING, shapes=same_shape, internal=True)
+def lower_sized(layer: Layer, emit: Emitter) -> None:
+    """Ties an output of the model to its actual shape, for the caller to read."""
+    emit.bind(layer.output, emit.view(layer.input(0)))
+    emit.extents[layer.output] = emit.view(layer.input(1))
+
+
+_TFLM_UPDATES = (DType.FLOAT32, DType.INT8, DType.INT16, DType.INT32)
+
+
+def _update_shapes(layer: Layer) -> list[Shape]:
+    whole, update, corner = layer.operands
+    require(
+        update.rank == whole.rank == corner.size and all(np.less_equal(update.shape, whole.shape)),
+        f"{update.describe()} cannot go into {whole.describe()} at {corner.size} indices",
+    )
+    return [whole.shape]
+
+
+@operator(
+    "DYNAMIC_UPDATE_SLICE",
+    forms=[
+        *uniform(*_TFLM_UPDATES, inputs=2, then=(INDEX,)),
+        *uniform(
+            *(dtype for dtype in STORABLE if dtype not in _TFLM_UPDATES),
+            inputs=2,
+            then=(INDEX,),
+            reference=Reference.FORMULA,
+        ),
+    ],
+    shapes=_update_shapes,
+    note="As the operator is defined, a start that is out of range is moved into range.",
+)
+def lower_update(layer: Layer, emit: Emitter) -> None:
+    for tensor in layer.operands[:2]:
+        require_same_quantization(tensor, layer.output)
+    whole, update, corner = map(emit.view, layer.operands)
+    output = emit.view(layer.output)
+    shape, extents, origin = (
+        View.constant("shape", np.array(values, np.int32))
+        for values in (whole.shape, update.shape, [0] * corner.size)
+    )
+    emit(Copy.whole(whole, output))
+    emit(_copy_region([update, extents, origin, extents, corner], output, shape, Fit.CLAMP))

@@ -1,0 +1,51 @@
+"""Evaluates layers at build time, with the very kernels that would run them."""
+
+import numpy as np
+
+from mcutool.graph import Array, Graph, Layer
+from mcutool.lowering import Lowering
+from mcutool.program import Buffer, Machine, Step
+from mcutool.program.status import KernelError
+
+_SMALL_BYTES = 256
+
+
+class Heap(Machine):
+    """Memory with no plan: each buffer is an array of its own."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._buffers: dict[Buffer, Array] = {}
+
+    def bytes_of(self, buffer: Buffer) -> Array:
+        if buffer not in self._buffers:
+            self._buffers[buffer] = np.zeros(buffer.nbytes, np.uint8)
+        return self._buffers[buffer]
+
+
+def is_worth_folding(layer: Layer, only_shapes: bool) -> bool:
+    """Shape arithmetic always is. Anything else is, unless that would take more flash."""
+    if layer.operator == "SHAPE":
+        return True
+    if layer.has_effects or not all(tensor.is_constant for tensor in layer.operands):
+        return False
+    before, after = (sum(t.nbytes for t in side) for side in (layer.operands, layer.outputs))
+    if only_shapes:
+        return max(before, after) <= _SMALL_BYTES and not any(t.quantization for t in layer.outputs)
+    is_bias = layer.operator == "DEQUANTIZE" and layer.outputs[0].rank <= 1
+    return is_bias or after <= max(before, _SMALL_BYTES)
+
+
+def evaluate(layer: Layer) -> list[Array] | None:
+    """The layer's outputs, or None if it is refused or fails: that is for the later stages to say."""
+    emit, machine = Lowering(), Heap()
+    emit.graph(Graph("", (), layer.outputs, (layer,)))
+    if emit.refusals:
+        return None
+    try:
+        with np.errstate(all="ignore"):
+            for step in (item for item in emit.body if isinstance(item, Step)):
+                step.kernel.simulate(machine)
+    except KernelError:
+        return None
+    return [machine.read(emit.view(tensor)) for tensor in layer.outputs]
