@@ -4,21 +4,50 @@ from collections.abc import Callable, Sequence
 
 from mcutool.graph import Graph
 from mcutool.graph.verify import find_faults
+from mcutool.ops.forms import QUANTIZED
 from mcutool.passes.dead import remove_dead_layers
+from mcutool.passes.fusion import fold_channel_arithmetic, fuse_activation, keep_weights_small
+from mcutool.passes.redundant import copy_to_view, join_views, merge_duplicates, skip_idle_views
+from mcutool.passes.rewrite import rewrite
+from mcutool.passes.transposes import cancel_transposes
+from mcutool.passes.windows import absorb_pad, restore_dilation
 
 Pass = Callable[[Graph], Graph]
+"""Takes one graph whose shapes are final, and leaves nested graphs alone."""
 
-CLEAN_UP: tuple[Pass, ...] = (remove_dead_layers,)
-"""Optional passes. Each takes one graph whose shapes are final, and leaves nested graphs alone."""
+_VIEW_RULES = (skip_idle_views, join_views, copy_to_view)
+_FUSION_RULES = (absorb_pad, restore_dilation, fold_channel_arithmetic, fuse_activation)
 
 
-def run_passes(graph: Graph, passes: Sequence[Pass] = CLEAN_UP) -> Graph:
-    """Runs the passes on `graph` and on each graph nested in it.
+def clean_up(model: Graph) -> tuple[Pass, ...]:
+    """The optional passes for `model` and the graphs nested in it."""
+    # A float that rounds otherwise could move an integer that is quantised from it by a step.
+    may_round = not any(
+        tensor.dtype in QUANTIZED and tensor.quantization and not tensor.is_constant
+        for graph in model.walk()
+        for tensor in graph.tensors()
+    )
+
+    def simplify(graph: Graph) -> Graph:
+        return rewrite(graph, (*_VIEW_RULES, keep_weights_small), may_round)
+
+    def reorder_axes(graph: Graph) -> Graph:
+        return cancel_transposes(graph, may_round)
+
+    def fuse(graph: Graph) -> Graph:
+        return rewrite(graph, (*_VIEW_RULES, *_FUSION_RULES), may_round)
+
+    return remove_dead_layers, simplify, merge_duplicates, reorder_axes, merge_duplicates, fuse
+
+
+def run_passes(graph: Graph, passes: Sequence[Pass] | None = None) -> Graph:
+    """Runs the passes, by default the optional ones, on `graph` and each graph nested in it.
 
     It verifies the graph after each pass, so that a bug is blamed on the pass that has it.
     """
-    graph = graph.map_nested(lambda nested: run_passes(nested, passes))
-    for each in passes:
+    chosen = clean_up(graph) if passes is None else passes
+    graph = graph.map_nested(lambda nested: run_passes(nested, chosen))
+    for each in chosen:
         graph = each(graph)
         for fault in find_faults(graph):
             raise AssertionError(f"the pass {each.__name__} broke the graph: {fault}")
