@@ -49,7 +49,7 @@ def fuse_activation(layer: Layer, context: Context) -> Patch | None:
     if layer.operator not in _CLAMPS or not same_meaning(layer.input(0), layer.output):
         return None
     producer = sole_producer(context, layer.input(0), *_END_IN_A_CLAMP)
-    return producer and _ending_with(producer, layer, _CLAMPS[layer.operator])
+    return _ending_with(producer, layer, _CLAMPS[layer.operator]) if producer else None
 
 
 def keep_weights_small(layer: Layer, context: Context) -> Patch | None:
@@ -82,7 +82,8 @@ def fold_channel_arithmetic(layer: Layer, context: Context) -> Patch | None:
     fold = _scaled if layer.operator == "MUL" else _shifted
     with np.errstate(all="ignore"):
         folded = fold(producer, values, context)
-    return folded and _ending_with(folded, layer, layer.options_as(ActivatedOptions).activation)
+    activation = layer.options_as(ActivatedOptions).activation
+    return _ending_with(folded, layer, activation) if folded else None
 
 
 def _scaled(layer: Layer, factors: Array, context: Context) -> Layer | None:
