@@ -1,7 +1,13 @@
 """The kernel that moves elements without changing them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
+from mcutool.graph import DType
+from mcutool.ops.emitter import Emitter
+from mcutool.ops.strided import Strided
 from mcutool.ops.walk import Walk
 from mcutool.program import Kernel, Machine, View
 from mcutool.program.struct import Fixed, Input, Output
@@ -22,10 +28,50 @@ class Copy(Kernel):
 
     @classmethod
     def whole(cls, source: View, result: View) -> "Copy":
-        walk = Walk.of((source.size,), [(1,), (1,)])
-        return cls(input=source, output=result, element_bytes=source.dtype.nbytes(), walk=walk)
+        return cls.between(Strided.of(source), Strided.of(result, source.shape))
+
+    @classmethod
+    def between(cls, source: Strided, result: Strided) -> "Copy":
+        assert source.shape == result.shape
+        return cls(
+            input=source.view,
+            output=result.view,
+            element_bytes=source.view.dtype.nbytes(),
+            walk=Walk.of(source.shape, [source.strides, result.strides]),
+            input_start=source.start,
+            output_start=result.start,
+        )
 
     def simulate(self, machine: Machine) -> None:
         values = machine.read(self.input).ravel()[self.input_start + self.walk.indices(0)]
         where = self.output_start + self.walk.indices(1)
         machine.write(self.output.reshape((self.output.size,)), values, where)
+
+
+def copy(emit: Emitter, source: Strided, result: Strided | View) -> None:
+    """A view takes the elements in order, whatever its shape."""
+    if source.size:
+        target = Strided.of(result, source.shape) if isinstance(result, View) else result
+        emit(Copy.between(source, target))
+
+
+def scalar(value: float, dtype: DType) -> View:
+    return View.constant(str(value), np.array(value, dtype.numpy))
+
+
+def fill(emit: Emitter, value: View, result: Strided | View) -> None:
+    """Sets every element of `result` to the only one of `value`."""
+    copy(emit, Strided.of(value, ()).broadcast(result.shape), result)
+
+
+def densified(emit: Emitter, source: Strided, role: str) -> View:
+    """A view that has the elements of `source`: a temporary, if any of them must move."""
+    if source.is_whole:
+        return source.view.reshape(source.shape)
+    result = emit.temporary(role, source.view.dtype, source.shape)
+    copy(emit, source, result)
+    return result
+
+
+def transposed(emit: Emitter, source: View, order: Sequence[int]) -> View:
+    return densified(emit, Strided.of(source).transpose(order), "transposed")

@@ -1,0 +1,1 @@
+"""Operators that rearrange elements: as views, strided copies or gathers."""

@@ -1,0 +1,97 @@
+"""Operators that put margins round a tensor."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from mcutool.graph import DType, Layer, Shape, Tensor
+from mcutool.graph.options import MirrorPadMode, MirrorPadOptions
+from mcutool.ops.copy import copy, fill, scalar
+from mcutool.ops.emitter import Emitter
+from mcutool.ops.forms import INDEX, QUANTIZED
+from mcutool.ops.movement.gather import resample
+from mcutool.ops.movement.rules import (
+    DATA,
+    FLOAT_AND_INT8,
+    UP_TO_INT32,
+    any_type,
+    extents,
+    first_input,
+    produce,
+    unscaled,
+)
+from mcutool.ops.quantization import scale_and_zero
+from mcutool.ops.refusal import require
+from mcutool.ops.registry import operator
+from mcutool.ops.strided import Strided
+from mcutool.program import View
+
+Margins = Sequence[tuple[int, int]]
+"""The number of indices before and after, for each axis."""
+
+
+def read_margins(layer: Layer, index: int, what: str, rank: int) -> Margins:
+    sizes = extents(layer, index, what)
+    require(len(sizes) == 2 * rank, f"its {what} has {len(sizes)} entries, not {2 * rank}")
+    return list(zip(sizes[::2], sizes[1::2], strict=True))
+
+
+def padded_shape(shape: Shape, margins: Margins) -> Shape:
+    return tuple(extent + sum(margin) for extent, margin in zip(shape, margins, strict=True))
+
+
+def zero_of(tensor: Tensor) -> View:
+    """The element that stands for zero."""
+    is_quantized = tensor.dtype in QUANTIZED and tensor.quantization
+    return scalar(scale_and_zero(tensor)[1] if is_quantized else 0, tensor.dtype)
+
+
+def pad(emit: Emitter, source: Strided, margins: Margins, value: View, result: View) -> None:
+    """Peels the margins off one axis after another, so that each element is written once."""
+    inside = Strided.of(result)
+    for axis, (before, after) in enumerate(margins):
+        indices = range(result.shape[axis])
+        end = len(indices) - after
+        fill(emit, value, inside.select(axis, indices[:before]))
+        fill(emit, value, inside.select(axis, indices[end:]))
+        inside = inside.select(axis, indices[before:end])
+    copy(emit, source, inside)
+
+
+def _margins(layer: Layer) -> Margins:
+    return read_margins(layer, 1, "padding", layer.input(0).rank)
+
+
+def _shapes(layer: Layer) -> list[Shape]:
+    return [padded_shape(layer.input(0).shape, _margins(layer))]
+
+
+@operator("PAD", forms=any_type(DATA, INDEX, micro=UP_TO_INT32), shapes=_shapes)
+@operator("PADV2", forms=any_type(DATA, INDEX, DATA, micro=UP_TO_INT32), shapes=_shapes)
+def lower_pad(layer: Layer, emit: Emitter) -> None:
+    source, given, result = first_input(layer, emit), layer.optional_input(2), layer.output
+    value = unscaled(emit, given, result) if given else zero_of(result)
+    require(value.size == 1, "it must have one value to pad with")
+    if source.shape == result.shape:
+        produce(emit, source, result)
+    else:
+        pad(emit, source, _margins(layer), value, emit.view(result))
+
+
+@operator(
+    "MIRROR_PAD",
+    forms=any_type(DATA, INDEX, micro=FLOAT_AND_INT8, neither=[DType.BOOL]),
+    shapes=_shapes,
+)
+def lower_mirror_pad(layer: Layer, emit: Emitter) -> None:
+    source = first_input(layer, emit).view
+    skips_edge = layer.options_as(MirrorPadOptions).mode is MirrorPadMode.REFLECT
+    indices = []
+    for extent, (before, after) in zip(source.shape, _margins(layer), strict=True):
+        widest = max(before, after)
+        require(widest <= extent - skips_edge, f"it cannot mirror {widest} of {extent} elements")
+
+        indices.append(
+            np.pad(np.arange(extent), (before, after), "reflect" if skips_edge else "symmetric")
+        )
+    resample(emit, source, indices, layer.output)
