@@ -1,0 +1,107 @@
+"""The fixed-point kernels that reproduce the reference's quantised arithmetic.
+
+Each rounds in its own way, which is why one kernel cannot serve them all.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mcutool.graph import Array
+from mcutool.ops.binary.base import Binary
+from mcutool.ops.binary.plain import Arithmetic, check_divisors
+from mcutool.ops.fixedexp import reciprocal
+from mcutool.ops.fixedpoint import high_multiply, rounding_shift, wrap
+from mcutool.ops.quantization import Range, Scale
+from mcutool.program import Struct
+from mcutool.program.struct import Fixed, Input, Output, Typed
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Quantized(Binary):
+    source = "kernels/binary/quantized.h"
+
+    left: Typed[Input]
+    right: Typed[Input]
+    output: Typed[Output]
+    output_scale: Scale
+    output_zero_point: int
+    range: Range
+
+    def finish(self, scaled: Array) -> Array:
+        return self.range.apply(wrap(scaled + self.output_zero_point))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Term(Struct):
+    """Takes an operand to a fine scale that it shares with another."""
+
+    zero_point: int
+    headroom_bits: int
+    scale: Scale
+
+    def apply(self, values: Array) -> Array:
+        return self.scale.apply((values.astype(np.int64) - self.zero_point) << self.headroom_bits)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Add(Quantized):
+    """Brings both operands to one fine scale, combines them, and rescales the result."""
+
+    operation: Fixed[Arithmetic]
+    """ADD, SUB or SQUARED_DIFFERENCE."""
+    left_term: Term
+    right_term: Term
+
+    def combine(self, left: Array, right: Array) -> Array:
+        fine = self.operation.on_integers(self.left_term.apply(left), self.right_term.apply(right))
+        return self.finish(self.output_scale.apply(fine))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Factors(Quantized):
+    """Operands that keep their own scales."""
+
+    left_zero_point: int
+    right_zero_point: int
+
+    def centre(self, left: Array, right: Array) -> tuple[Array, Array]:
+        return left - np.int64(self.left_zero_point), right - np.int64(self.right_zero_point)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Mul(Factors):
+    def combine(self, left: Array, right: Array) -> Array:
+        return self.finish(self.output_scale.apply(np.multiply(*self.centre(left, right))))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Prelu(Factors):
+    positive_scale: Scale
+
+    def combine(self, left: Array, right: Array) -> Array:
+        values, slopes = self.centre(left, right)
+        negative = self.output_scale.apply(values * slopes)
+        return self.finish(np.where(values >= 0, self.positive_scale.apply(values), negative))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Div(Factors):
+    """Multiplies by the divisor's reciprocal, with both operands normalised to 31 bits."""
+
+    source = "kernels/binary/divide.h"
+
+    def combine(self, left: Array, right: Array) -> Array:
+        dividends, divisors = self.centre(left, right)
+        check_divisors(divisors)
+        dividends, divisors = dividends * np.sign(divisors), np.abs(divisors)
+        length = _bit_length(divisors)
+        headroom = 31 - _bit_length(np.maximum(dividends, ~dividends))
+        quotients = high_multiply(dividends << headroom, reciprocal(divisors << (32 - length)))
+        scaled = high_multiply(quotients, self.output_scale.multiplier)
+        shift = headroom + length - 1 - self.output_scale.shift
+        return self.finish(rounding_shift(scaled, np.minimum(shift, 33)))
+
+
+def _bit_length(values: Array) -> Array:
+    return np.asarray(np.frexp(values)[1], np.int64)

@@ -1,0 +1,119 @@
+"""Quantised arithmetic that has no fixed-point reference: dequantise, operate, quantise.
+
+One kernel does all three an element at a time, so that no tensor of floats takes up RAM.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mcutool.graph import Array, DType, Shape, Tensor
+from mcutool.ops.binary.base import Binary
+from mcutool.ops.binary.plain import UNBOUNDED, Arithmetic, CombineFloat, check_divisors
+from mcutool.ops.emitter import Emitter
+from mcutool.ops.fixedpoint import round_away
+from mcutool.ops.quantization import (
+    FloatRange,
+    Range,
+    quantization_of,
+    scale_and_zero,
+    zero_points_of,
+)
+from mcutool.ops.refusal import require
+from mcutool.program import Struct, View
+from mcutool.program.struct import Fixed, Input, Output, Typed
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Grid(Struct):
+    """The reals that a tensor's integers stand for. Floats stand for themselves."""
+
+    scale: float = 1.0
+    zero_point: int = 0
+
+    def reals(self, stored: Array) -> Array:
+        return (stored.astype(np.float32) - self.zero_point) * np.float32(self.scale)
+
+    def nearest(self, reals: Array) -> Array:
+        """NaN counts as the lowest of all."""
+        return np.fmax(round_away(reals / np.float32(self.scale)) + self.zero_point, -np.inf)
+
+
+@dataclass(frozen=True)
+class Reals:
+    """Memory, and what the values in it stand for."""
+
+    view: View
+    grid: Grid = Grid()
+
+    @classmethod
+    def of(cls, tensor: Tensor, emit: Emitter) -> "Reals":
+        if tensor.dtype.is_float:
+            return cls(emit.view(tensor))
+        if tensor.is_constant and quantization_of(tensor).per_channel:
+            return cls(View.constant(tensor.name, _dequantize_channels(tensor)))
+        scale, zero_point = scale_and_zero(tensor)
+        return cls(emit.view(tensor), Grid(scale=scale, zero_point=zero_point))
+
+    @classmethod
+    def temporary(cls, role: str, shape: Shape, emit: Emitter) -> "Reals":
+        return cls(emit.temporary(role, DType.FLOAT32, shape))
+
+
+def _dequantize_channels(tensor: Tensor) -> Array:
+    assert tensor.data is not None
+    quantization = quantization_of(tensor)
+    axis, count = quantization.axis, len(quantization.scales)
+    require(
+        0 <= axis < tensor.rank and tensor.shape[axis] == count,
+        f"{tensor.name!r} has {count} scales, which is not the size of its axis {axis}",
+    )
+    column = (count,) + (1,) * (tensor.rank - 1 - axis)
+    steps = tensor.data - np.reshape(zero_points_of(tensor), column)
+    return np.asarray(steps * np.reshape(quantization.scales, column), np.float32)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class CombineReal(Binary):
+    """Any of the operands may be float."""
+
+    source = "kernels/binary/real.h"
+
+    left: Typed[Input]
+    right: Typed[Input]
+    output: Typed[Output]
+    operation: Fixed[Arithmetic]
+    left_grid: Grid
+    right_grid: Grid
+    output_grid: Grid
+    range: FloatRange
+    """Of the values that are stored."""
+
+    def combine(self, left: Array, right: Array) -> Array:
+        left, right = self.left_grid.reals(left), self.right_grid.reals(right)
+        if self.operation.divides:
+            check_divisors(right)
+        result = self.operation.on_floats(left, right)
+        is_float = self.output.dtype.is_float
+        return self.range.apply(result if is_float else self.output_grid.nearest(result))
+
+
+def combine_reals(
+    operation: Arithmetic, left: Reals, right: Reals, output: Reals, limits: Range | None = None
+) -> Binary:
+    """`limits` is a fused activation on a quantised output."""
+    views = left.view, right.view, output.view
+    if all(view.dtype.is_float for view in views):
+        return CombineFloat.over(*views, operation=operation)
+    bounds = UNBOUNDED
+    if not output.view.dtype.is_float:
+        limits = limits or Range.whole(output.view.dtype)
+        bounds = FloatRange(low=limits.low, high=limits.high)
+    return CombineReal.over(
+        *views,
+        operation=operation,
+        left_grid=left.grid,
+        right_grid=right.grid,
+        output_grid=output.grid,
+        range=bounds,
+    )
