@@ -1,0 +1,78 @@
+/* The float LSTM. A step's new hidden state gathers in the output while the old one is read. */
+#ifndef MCU_LSTM_FLOAT_H
+#define MCU_LSTM_FLOAT_H
+
+#include "matrix.h"
+#include "recurrent.h"
+
+/* One batch at one time step. */
+typedef struct {
+    const float *input;
+    float *hidden;
+    float *cell;
+} mcu_lstm_vectors_t;
+
+MCU_INLINE float mcu_lstm_float_sum(const mcu_lstm_float_gate_t *gate, const mcu_context_t *context,
+                                    const mcu_lstm_sizes_t *sizes, mcu_lstm_vectors_t at,
+                                    int32_t unit, mcu_dtype_t type)
+{
+    return mcu_float_matrix_row(&gate->from_input, context, unit, at.input, sizes->features, type) +
+           mcu_float_matrix_dot(&gate->from_hidden, context, unit, at.hidden, sizes->outputs,
+                                type) +
+           mcu_float_matrix_dot(&gate->peephole, context, unit, &at.cell[unit], 1, type);
+}
+
+/* Updates one cell, and gives what it shows. */
+MCU_INLINE float mcu_lstm_float_unit(const mcu_lstm_float_t *p, const mcu_context_t *context,
+                                     mcu_lstm_vectors_t at, int32_t unit, mcu_dtype_t type,
+                                     bool is_coupled)
+{
+    const mcu_lstm_sizes_t *sizes = &p->sizes;
+    const float keep =
+        mcu_logistic(mcu_lstm_float_sum(&p->forget_gate, context, sizes, at, unit, type));
+    const float admit =
+        is_coupled
+            ? 1.0f - keep
+            : mcu_logistic(mcu_lstm_float_sum(&p->input_gate, context, sizes, at, unit, type));
+    const float candidate = mcu_nonlinearity(
+        mcu_lstm_float_sum(&p->cell_gate, context, sizes, at, unit, type), &p->activation);
+
+    at.cell[unit] = mcu_clamp_float(keep * at.cell[unit] + admit * candidate, p->cell_range);
+    /* The output gate's peephole sees the new cell. */
+    return mcu_logistic(mcu_lstm_float_sum(&p->output_gate, context, sizes, at, unit, type)) *
+           mcu_nonlinearity(at.cell[unit], &p->activation);
+}
+
+MCU_INLINE mcu_status_t mcu_lstm_float(const mcu_lstm_float_t *p, mcu_context_t *context,
+                                       mcu_dtype_t weight_type, bool is_coupled, bool is_projected)
+{
+    const mcu_lstm_sizes_t *sizes = &p->sizes;
+    const float *inputs = mcu_input(context, p->input);
+    float *outputs = mcu_output(context, p->output);
+    float *hidden = mcu_output(context, p->hidden);
+    float *cell = mcu_output(context, p->cell);
+
+    for (int32_t batch = 0; batch < sizes->timeline.batches; batch++) {
+        for (int32_t step = 0; step < sizes->timeline.steps; step++) {
+            const int32_t row = mcu_timeline_row(&sizes->timeline, step, batch);
+            const mcu_lstm_vectors_t at = {inputs + row * sizes->features, hidden, cell};
+            float *output = outputs + row * sizes->outputs;
+            float *shown = is_projected ? mcu_output(context, p->unprojected) : output;
+
+            for (int32_t unit = 0; unit < sizes->cells; unit++) {
+                shown[unit] = mcu_lstm_float_unit(p, context, at, unit, weight_type, is_coupled);
+            }
+            for (int32_t unit = 0; is_projected && unit < sizes->outputs; unit++) {
+                const float sum = mcu_float_matrix_row(&p->projection, context, unit, shown,
+                                                       sizes->cells, weight_type);
+                output[unit] = mcu_clamp_float(sum, p->projection_range);
+            }
+            mcu_copy_floats(hidden, output, sizes->outputs);
+        }
+        hidden += sizes->outputs;
+        cell += sizes->cells;
+    }
+    return MCU_STATUS_OK;
+}
+
+#endif

@@ -1,0 +1,37 @@
+"""The fused activations of float recurrent layers, which unlike others include tanh."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from mcutool.graph import Array
+from mcutool.graph.options import Activation
+from mcutool.ops.quantization import FloatRange
+from mcutool.program import Struct
+
+
+def clip_range(limit: float) -> FloatRange:
+    """A limit that is not positive means none."""
+    bound = limit if limit > 0 else math.inf
+    return FloatRange(low=-bound, high=bound)
+
+
+def logistic(values: Array) -> Array:
+    return np.asarray(1 / (1 + np.exp(-values)))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Nonlinearity(Struct):
+    is_tanh: bool
+    range: FloatRange
+    """What applies otherwise."""
+
+    @classmethod
+    def of(cls, activation: Activation) -> "Nonlinearity":
+        is_tanh = activation is Activation.TANH
+        clamps = not is_tanh and activation is not Activation.NONE
+        return cls(is_tanh=is_tanh, range=FloatRange.of(activation) if clamps else clip_range(0))
+
+    def apply(self, values: Array) -> Array:
+        return np.tanh(values) if self.is_tanh else self.range.apply(values)

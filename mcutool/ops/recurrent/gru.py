@@ -1,0 +1,109 @@
+"""Circle's GRU. It keeps nothing between inferences: each starts from its last input."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mcutool.graph import DType, Layer, Shape
+from mcutool.graph.options import Activation, GRUOptions
+from mcutool.ops.copy import Copy
+from mcutool.ops.emitter import Emitter
+from mcutool.ops.forms import Form, Reference, maybe
+from mcutool.ops.recurrent.activation import logistic
+from mcutool.ops.recurrent.matrix import FloatMatrix, matrix_shape, require_shape, require_size
+from mcutool.ops.recurrent.state import Timeline
+from mcutool.ops.refusal import UnsupportedLayerError
+from mcutool.ops.registry import operator
+from mcutool.program import Kernel, Machine
+from mcutool.program.struct import Fixed, Input, Output, Scratch
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Gru(Kernel):
+    """Each matrix stacks the rows of the update gate, the reset gate and the candidate."""
+
+    source = "kernels/gru.h"
+
+    input: Input
+    initial: Input
+    output: Output
+    previous: Scratch
+    """The hidden state of one batch, while the next is written to the output."""
+    weight_type: Fixed[DType]
+    from_input: FloatMatrix
+    from_hidden: FloatMatrix
+    timeline: Timeline
+    features: int
+    units: int
+    keeps_every_step: bool
+
+    def simulate(self, machine: Machine) -> None:
+        hidden, history = self.timeline.by_batch(machine, self.initial), []
+        for inputs in self.timeline.by_step(machine, self.input):
+            new = np.hsplit(self.from_input.times(machine, inputs), 3)
+            old = np.hsplit(self.from_hidden.times(machine, hidden), 3)
+            update, reset = logistic(new[0] + old[0]), logistic(new[1] + old[1])
+            hidden = update * hidden + (1 - update) * np.tanh(new[2] + reset * old[2])
+            history.append(hidden)
+        machine.write(self.output, history if self.keeps_every_step else history[-1:])
+
+
+def _shapes(layer: Layer) -> list[Shape]:
+    source, options = layer.input(0), layer.options_as(GRUOptions)
+    timeline = Timeline.of(source.shape, time_major=True)
+    # Exporters put time first whatever the option says. With a batch, it might mean what it says.
+    if timeline.batches != 1 and not options.time_major:
+        raise UnsupportedLayerError("without time_major, its input must be [steps, 1, features]")
+    _, units = matrix_shape(layer.input(3))
+    matrix_shape(layer.input(1))
+    require_shape(layer.input(1), 3 * units, source.shape[2])
+    require_shape(layer.input(3), 3 * units, units)
+    require_size(layer.optional_input(2), 3 * units)
+    require_size(layer.optional_input(4), 3 * units)
+    require_size(layer.input(5), timeline.batches * units)
+    return [(timeline.steps if options.return_sequences else 1, timeline.batches, units)]
+
+
+def _macs(layer: Layer) -> int:
+    steps, batches, _ = layer.input(0).shape
+    return steps * batches * (layer.input(1).size + layer.input(3).size)
+
+
+_FLOAT = DType.FLOAT32
+
+
+@operator(
+    "GRU",
+    forms=[
+        Form((_FLOAT, *(weights, maybe(_FLOAT)) * 2, _FLOAT), _FLOAT, Reference.FORMULA)
+        for weights in (_FLOAT, DType.INT8)
+    ],
+    shapes=_shapes,
+    macs=_macs,
+    note="Time is the first axis, and a batch needs time_major. Each inference starts afresh.",
+)
+def lower_gru(layer: Layer, emit: Emitter) -> None:
+    options = layer.options_as(GRUOptions)
+    if options.activation not in (Activation.NONE, Activation.TANH):
+        raise UnsupportedLayerError(f"the activation {options.activation.name} is not supported")
+    source, initial, result = map(emit.view, (layer.input(0), layer.input(5), layer.output))
+    if not source.size:
+        if result.size:
+            emit(Copy.whole(initial, result))
+        return
+    units = result.shape[2]
+    emit(
+        Gru(
+            input=source,
+            initial=initial,
+            output=result,
+            previous=emit.temporary("previous state", DType.FLOAT32, (units,)),
+            weight_type=layer.input(1).dtype,
+            from_input=FloatMatrix.of(emit, layer.input(1), layer.optional_input(2)),
+            from_hidden=FloatMatrix.of(emit, layer.input(3), layer.optional_input(4)),
+            timeline=Timeline.of(source.shape, time_major=True),
+            features=source.shape[2],
+            units=units,
+            keeps_every_step=options.return_sequences,
+        )
+    )

@@ -1,0 +1,103 @@
+"""The LSTM on floats, with coupled gates, peepholes and a projection where the layer has them."""
+
+from dataclasses import dataclass
+
+from mcutool.graph import Array, DType, Layer
+from mcutool.ops.emitter import Emitter
+from mcutool.ops.quantization import FloatRange
+from mcutool.ops.recurrent.activation import Nonlinearity, clip_range, logistic
+from mcutool.ops.recurrent.lstm_inputs import GateInputs, LstmInputs, LstmSizes
+from mcutool.ops.recurrent.matrix import FloatMatrix
+from mcutool.ops.recurrent.state import writable_state
+from mcutool.program import Kernel, Machine, Struct
+from mcutool.program.struct import Fixed, Input, Output, Scratch, Updated
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class LstmFloatGate(Struct):
+    from_input: FloatMatrix
+    from_hidden: FloatMatrix
+    peephole: FloatMatrix
+    """One column, each of whose weights multiplies the cell of its own row."""
+
+    @classmethod
+    def of(cls, emit: Emitter, gate: GateInputs | None) -> "LstmFloatGate":
+        if gate is None:
+            absent = FloatMatrix.of(emit, None)
+            return cls(from_input=absent, from_hidden=absent, peephole=absent)
+        return cls(
+            from_input=FloatMatrix.of(emit, gate.from_input, gate.bias),
+            from_hidden=FloatMatrix.of(emit, gate.from_hidden),
+            peephole=FloatMatrix.of(emit, gate.peephole),
+        )
+
+    def sums(self, machine: Machine, inputs: Array, hidden: Array, cell: Array) -> Array:
+        sums = self.from_input.times(machine, inputs)
+        sums += self.from_hidden.times(machine, hidden)
+        if self.peephole.weights is not None:
+            sums += cell * self.peephole.real_weights(machine).ravel()
+        return sums
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class LstmFloat(Kernel):
+    source = "kernels/lstm_float.h"
+
+    input: Input
+    output: Output
+    hidden: Updated
+    cell: Updated
+    unprojected: Scratch
+    """One value for each cell, or none without a projection."""
+    sizes: LstmSizes
+    weight_type: Fixed[DType]
+    is_coupled: Fixed[bool]
+    """Whether the input gate is one minus the forget gate."""
+    is_projected: Fixed[bool]
+    input_gate: LstmFloatGate
+    forget_gate: LstmFloatGate
+    cell_gate: LstmFloatGate
+    output_gate: LstmFloatGate
+    projection: FloatMatrix
+    activation: Nonlinearity
+    cell_range: FloatRange
+    projection_range: FloatRange
+
+    @classmethod
+    def of(cls, layer: Layer, inputs: LstmInputs, emit: Emitter) -> "LstmFloat":
+        unprojected = inputs.sizes.cells if inputs.projection else 0
+        return cls(
+            input=emit.view(inputs.source),
+            output=emit.view(layer.output),
+            hidden=writable_state(layer, inputs.hidden, emit),
+            cell=writable_state(layer, inputs.cell, emit),
+            unprojected=emit.temporary("unprojected", DType.FLOAT32, (unprojected,)),
+            sizes=inputs.sizes,
+            weight_type=inputs.forget_gate.from_input.dtype,
+            is_coupled=inputs.input_gate is None,
+            is_projected=inputs.projection is not None,
+            input_gate=LstmFloatGate.of(emit, inputs.input_gate),
+            forget_gate=LstmFloatGate.of(emit, inputs.forget_gate),
+            cell_gate=LstmFloatGate.of(emit, inputs.cell_gate),
+            output_gate=LstmFloatGate.of(emit, inputs.output_gate),
+            projection=FloatMatrix.of(emit, inputs.projection, inputs.projection_bias),
+            activation=Nonlinearity.of(inputs.options.activation),
+            cell_range=clip_range(inputs.options.cell_clip),
+            projection_range=clip_range(inputs.options.proj_clip),
+        )
+
+    def simulate(self, machine: Machine) -> None:
+        timeline = self.sizes.timeline
+        hidden, cell = (timeline.by_batch(machine, state) for state in (self.hidden, self.cell))
+        outputs = timeline.by_step(machine, self.output)
+        for step, inputs in enumerate(timeline.by_step(machine, self.input)):
+            seen = machine, inputs, hidden, cell
+            kept = logistic(self.forget_gate.sums(*seen))
+            admitted = 1 - kept if self.is_coupled else logistic(self.input_gate.sums(*seen))
+            candidate = self.activation.apply(self.cell_gate.sums(*seen))
+            cell[...] = self.cell_range.apply(kept * cell + admitted * candidate)
+            # The output gate's peephole sees the new cell.
+            result = logistic(self.output_gate.sums(*seen)) * self.activation.apply(cell)
+            if self.is_projected:
+                result = self.projection_range.apply(self.projection.times(machine, result))
+            outputs[step] = hidden[...] = result

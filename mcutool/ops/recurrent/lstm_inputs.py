@@ -1,0 +1,124 @@
+"""Names the 24 inputs of an LSTM, and checks that they agree."""
+
+from dataclasses import dataclass
+
+from mcutool.graph import DType, Layer, Tensor
+from mcutool.graph.options import UnidirectionalSequenceLSTMOptions
+from mcutool.ops.recurrent.matrix import matrix_shape, require_shape, require_size
+from mcutool.ops.recurrent.state import Timeline
+from mcutool.ops.refusal import UnsupportedLayerError, require
+from mcutool.program import Struct
+
+_BIAS_TYPES = {DType.FLOAT32: DType.FLOAT32, DType.INT8: DType.INT32, DType.INT16: DType.INT64}
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class LstmSizes(Struct):
+    timeline: Timeline
+    features: int
+    cells: int
+    outputs: int
+    """Differs from `cells` only under a projection."""
+
+
+@dataclass(frozen=True)
+class GateInputs:
+    from_input: Tensor
+    from_hidden: Tensor
+    peephole: Tensor | None
+    bias: Tensor | None
+
+
+@dataclass(frozen=True)
+class LstmInputs:
+    source: Tensor
+    input_gate: GateInputs | None
+    """None where it is coupled to the forget gate (CIFG)."""
+    forget_gate: GateInputs
+    cell_gate: GateInputs
+    output_gate: GateInputs
+    projection: Tensor | None
+    projection_bias: Tensor | None
+    hidden: Tensor
+    cell: Tensor
+    options: UnidirectionalSequenceLSTMOptions
+
+    @classmethod
+    def of(cls, layer: Layer) -> "LstmInputs":
+        def optional(index: int) -> Tensor | None:
+            # Older converters leave an input out by making it empty.
+            tensor = layer.optional_input(index)
+            return tensor if tensor and tensor.size else None
+
+        def required(index: int) -> Tensor:
+            require(layer.optional_input(index), f"its input {index} is missing")
+            return layer.input(index)
+
+        def gate(number: int, peephole: Tensor | None) -> GateInputs:
+            weights = required(1 + number), required(5 + number)
+            return GateInputs(*weights, peephole, optional(12 + number))
+
+        options = layer.options_as(UnidirectionalSequenceLSTMOptions)
+        require(len(layer.inputs) in (20, 24), "it must have 20 or 24 inputs")
+        if any(map(optional, range(20, 24))):
+            raise UnsupportedLayerError("layer normalisation is not supported")
+        if options.diagonal_recurrent_tensors:
+            raise UnsupportedLayerError("diagonal_recurrent_tensors is not supported")
+        require(optional(16) or not optional(17), "it has a projection bias but no projection")
+        inputs = cls(
+            source=required(0),
+            input_gate=gate(0, optional(9)) if optional(1) or optional(5) else None,
+            forget_gate=gate(1, optional(10)),
+            cell_gate=gate(2, None),
+            output_gate=gate(3, optional(11)),
+            projection=optional(16),
+            projection_bias=optional(17),
+            hidden=required(18),
+            cell=required(19),
+            options=options,
+        )
+        inputs.check_shapes()
+        return inputs
+
+    @property
+    def gates(self) -> tuple[GateInputs, ...]:
+        gates = self.input_gate, self.forget_gate, self.cell_gate, self.output_gate
+        return tuple(gate for gate in gates if gate)
+
+    @property
+    def weights(self) -> tuple[Tensor, ...]:
+        of_gates = (w for g in self.gates for w in (g.from_input, g.from_hidden, g.peephole))
+        return tuple(tensor for tensor in (*of_gates, self.projection) if tensor)
+
+    @property
+    def sizes(self) -> LstmSizes:
+        timeline = Timeline.of(self.source.shape, self.options.time_major)
+        cells, _ = matrix_shape(self.forget_gate.from_input)
+        outputs = matrix_shape(self.projection)[0] if self.projection else cells
+        features = self.source.shape[2]
+        return LstmSizes(timeline=timeline, features=features, cells=cells, outputs=outputs)
+
+    def check_shapes(self) -> None:
+        sizes = self.sizes
+        for gate in self.gates:
+            require_shape(gate.from_input, sizes.cells, sizes.features)
+            require_shape(gate.from_hidden, sizes.cells, sizes.outputs)
+            require_shape(gate.peephole, sizes.cells)
+            require_size(gate.bias, sizes.cells)
+        require_shape(self.projection, sizes.outputs, sizes.cells)
+        require_size(self.projection_bias, sizes.outputs)
+        require_size(self.hidden, sizes.timeline.batches * sizes.outputs)
+        require_size(self.cell, sizes.timeline.batches * sizes.cells)
+
+    def check_types(self) -> None:
+        dtype = self.source.dtype
+        weight_type = self.forget_gate.from_input.dtype if dtype.is_float else DType.INT8
+        biases = (*(gate.bias for gate in self.gates), self.projection_bias)
+        for tensor, expected in (
+            *((weights, weight_type) for weights in self.weights),
+            *((bias, _BIAS_TYPES[dtype]) for bias in biases),
+            (self.hidden, dtype),
+            (self.cell, dtype if dtype.is_float else DType.INT16),
+        ):
+            if tensor and tensor.dtype is not expected:
+                raise UnsupportedLayerError(f"{tensor.name!r} is {tensor.dtype}, not {expected}")
