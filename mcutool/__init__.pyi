@@ -1,5 +1,5 @@
 from .api.building import BuildReport, Generated, build, generate
-from .api.catalog import BoardInfo, OperatorInfo, boards, operators
+from .api.catalog import BoardInfo, OperatorForm, OperatorInfo, boards, operators
 from .api.inspection import GraphInfo, Inspection, LayerInfo, inspect
 from .api.model import Model, TensorInfo, load
 from .api.running import run
@@ -35,6 +35,7 @@ __all__ = [
     "Model",
     "ModelError",
     "Observation",
+    "OperatorForm",
     "OperatorInfo",
     "Origin",
     "Settings",

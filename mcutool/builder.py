@@ -18,21 +18,23 @@ from mcutool.ops.registry import operators
 
 class GraphBuilder:
     def __init__(self, name: str = "main") -> None:
-        self._name = name
+        self.name = name
         self._inputs: list[Tensor] = []
         self._layers: list[Layer] = []
         self._constants = 0
 
     def input(
         self,
-        shape: Shape,
+        shape: Sequence[int | None],
         dtype: DType = DType.FLOAT32,
         quantization: Quantization | None = None,
         name: str | None = None,
     ) -> Tensor:
-        self._inputs.append(
-            Tensor(name or f"input_{len(self._inputs)}", dtype, shape, quantization)
-        )
+        """A size of None is left open."""
+        sizes = tuple(1 if size is None else size for size in shape)
+        open_axes = tuple(axis for axis, size in enumerate(shape) if size is None)
+        name = name or f"input_{len(self._inputs)}"
+        self._inputs.append(Tensor(name, dtype, sizes, quantization, open_axes=open_axes))
         return self._inputs[-1]
 
     def constant(
@@ -97,7 +99,7 @@ class GraphBuilder:
         self._layers.append(layer)
 
     def finish(self, *outputs: Tensor) -> Graph:
-        graph = Graph(self._name, tuple(self._inputs), outputs, number_layers(self._layers))
+        graph = Graph(self.name, tuple(self._inputs), outputs, number_layers(self._layers))
         for fault in find_faults(graph):
             raise ModelError(
                 f"The graph is not well formed: {fault}.", "Use this builder's tensors."

@@ -2,7 +2,6 @@
 
 import csv
 import os
-from fnmatch import fnmatch
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +9,6 @@ import pytest
 
 import mcutool
 from tests.support.needs import need_corpus
-
-PATTERNS = ("mlperf/*.circle", "tflm/person*", "tflm/micro_speech*", "tflm/hello*", "*/speech*")
 
 
 def cases():
@@ -21,7 +18,6 @@ def cases():
         return [
             pytest.param(row["model"], float(row["tolerance"]), id=row["model"])
             for row in csv.DictReader(table, delimiter="\t")
-            if any(fnmatch(row["model"], pattern) for pattern in PATTERNS)
         ]
 
 

@@ -28,6 +28,7 @@ class Generated:
     files: tuple[str, ...]
     """Relative to the output folder."""
     arena_bytes: int
+    state_bytes: int
     constant_bytes: int
 
 
@@ -40,6 +41,7 @@ class BuildReport:
     compiler: str
     build_id: str
     arena_bytes: int
+    state_bytes: int
     stack_bytes: int
     ram_bytes: int
     board_ram_bytes: int
@@ -75,7 +77,12 @@ def generate(
     library = generate_library(plan, name_from(model.name) if name is None else name)
     write_folder(Path(output), {path: text.encode() for path, text in library.files.items()})
     return Generated(
-        library.name, core.name, tuple(library.files), library.arena_bytes, library.constant_bytes
+        library.name,
+        core.name,
+        tuple(library.files),
+        plan.arena_bytes,
+        plan.state_bytes,
+        library.constant_bytes,
     )
 
 
@@ -89,7 +96,8 @@ def build(
 ) -> BuildReport:
     """Writes the sources, the firmware image and report.json."""
     target, model = load_board(board), as_model(model)
-    library = generate_library(compile_graph(graph_of(model), target.cpu, settings), FIRMWARE_NAME)
+    plan = compile_graph(graph_of(model), target.cpu, settings)
+    library = generate_library(plan, FIRMWARE_NAME)
     firmware = build_firmware(library, target, cc)
     report = BuildReport(
         model=model.name,
@@ -97,6 +105,7 @@ def build(
         compiler=firmware.compiler,
         build_id=firmware.build_id,
         arena_bytes=library.arena_bytes,
+        state_bytes=plan.state_bytes,
         stack_bytes=firmware.stack_bytes,
         ram_bytes=firmware.ram_bytes,
         board_ram_bytes=target.ram.size,

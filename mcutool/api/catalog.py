@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 
 from mcutool.board import board_names, load_board
+from mcutool.graph import DType
 from mcutool.ops import registry
+from mcutool.ops.forms import FLOAT_TOLERANCE, Form
 
 
 @dataclass(frozen=True)
@@ -17,10 +19,19 @@ class BoardInfo:
 
 
 @dataclass(frozen=True)
+class OperatorForm:
+    types: str
+    """As "inputs -> output". An input in brackets may be left out."""
+    reference: str
+    """What the tests compare it with."""
+    tolerance: str
+
+
+@dataclass(frozen=True)
 class OperatorInfo:
     name: str
-    types: tuple[str, ...]
-    """Each combination that it takes, as "inputs -> output"."""
+    forms: tuple[OperatorForm, ...]
+    note: str
 
 
 def boards() -> tuple[BoardInfo, ...]:
@@ -32,6 +43,15 @@ def boards() -> tuple[BoardInfo, ...]:
 
 def operators() -> tuple[OperatorInfo, ...]:
     return tuple(
-        OperatorInfo(name, tuple(map(str, operator.forms)))
+        OperatorInfo(name, tuple(map(_form, operator.forms)), operator.note)
         for name, operator in registry.operators().items()
+        if not operator.internal
     )
+
+
+def _form(form: Form) -> OperatorForm:
+    if form.output is DType.FLOAT32:
+        tolerance = f"{FLOAT_TOLERANCE:.0e}".replace("e-0", "e-")
+    else:
+        tolerance = f"±{form.steps}" if form.steps else "exact"
+    return OperatorForm(str(form), form.reference.value, tolerance)

@@ -13,6 +13,8 @@ from mcutool.codegen.generate import generate_library
 from mcutool.errors import BoardError
 from mcutool.graph import Array
 from mcutool.plan import Plan
+from mcutool.program.status import Status
+from mcutool.sim.executor import actual_part, stopped
 from mcutool.toolchain import Firmware, build_firmware, build_host
 
 
@@ -28,10 +30,19 @@ def open_device(target: Target, plan: Plan) -> contextlib.AbstractContextManager
 
 
 def infer_on(device: harness.Device, plan: Plan, inputs: Sequence[Array]) -> Answer:
-    inference = device.infer([values.tobytes() for values in inputs])
+    try:
+        inference = device.infer([values.tobytes() for values in inputs])
+    except harness.ModelStatusError as error:
+        raise stopped(Status(error.status), "the generated C") from error
+    program = plan.program
+    results = [
+        np.frombuffer(data, view.dtype.numpy).reshape(view.shape)
+        for data, view in zip(inference.outputs, program.results, strict=True)
+    ]
+    shapes = iter(results[len(program.outputs) :])
     outputs = (
-        np.frombuffer(data, port.view.dtype.numpy).reshape(port.view.shape)
-        for data, port in zip(inference.outputs, plan.program.outputs, strict=True)
+        actual_part(values, next(shapes)) if port.extents else values
+        for port, values in zip(program.outputs, results, strict=False)
     )
     return Answer(tuple(outputs), inference.cycles)
 

@@ -1,17 +1,16 @@
 """Describes a model layer by layer, whether or not mcutool can run it."""
 
-import contextlib
 import json
 import math
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 from mcutool.api.model import Model, StrPath, TensorInfo, as_model, graph_of, tensor_info
+from mcutool.compiler import all_refusals, prepare_with_findings
 from mcutool.graph import Graph, Layer, Tensor
-from mcutool.lowering import find_refusals
-from mcutool.ops.refusal import LayerError
-from mcutool.ops.registry import operator_for
-from mcutool.passes.pipeline import run_passes
+from mcutool.ops.registry import find_operator, operator_for
+from mcutool.settings import DEFAULTS, Settings
+from mcutool.shapes.draft import inferred_shapes
 
 _JSON_FORMAT = 1
 
@@ -66,18 +65,31 @@ def _without_nan(scales: object) -> list[float | None]:
     return [scale if math.isfinite(scale) else None for scale in scales]
 
 
-def inspect(model: Model | StrPath) -> Inspection:
-    """Lists the layers as the file has them. No weights are read."""
+def inspect(model: Model | StrPath, *, settings: Settings = DEFAULTS) -> Inspection:
+    """Lists the layers as the file has them, with their final shapes."""
     model = as_model(model)
     graph = graph_of(model)
-    reasons = {
-        origin: str(refusal.error)
-        for refusal in find_refusals(run_passes(graph))
-        for origin in refusal.layer.origins
-    }
+    # The optional passes read weights, so they run only if a layer might need them.
+    prepared, findings = prepare_with_findings(graph, replace(settings, passes=False))
+    refusals = all_refusals(prepared, findings)
+    if settings.passes and any(find_operator(refusal.layer) for refusal in refusals):
+        refusals = all_refusals(*prepare_with_findings(graph, settings))
+    reasons = {origin: str(each.error) for each in refusals for origin in each.layer.origins}
+
+    def final(tensor: Tensor) -> Tensor:
+        shape = findings.shapes.get(tensor, tensor.shape)
+        return tensor if shape == tensor.shape else replace(tensor, shape=shape)
 
     def describe(each: Graph) -> GraphInfo:
-        layers = (_layer_info(layer, reasons.get(layer.origins[0])) for layer in each.layers)
+        shaped = (
+            replace(
+                layer,
+                inputs=tuple(tensor and final(tensor) for tensor in layer.inputs),
+                outputs=tuple(map(final, layer.outputs)),
+            )
+            for layer in each.layers
+        )
+        layers = (_layer_info(layer, reasons.get(layer.origins[0])) for layer in shaped)
         return GraphInfo(each.name, tuple(layers))
 
     main, *nested = graphs = [describe(each) for each in graph.walk()]
@@ -85,8 +97,8 @@ def inspect(model: Model | StrPath) -> Inspection:
     return Inspection(
         name=model.name,
         model_format=model.format,
-        inputs=model.inputs,
-        outputs=model.outputs,
+        inputs=tuple(tensor_info(final(tensor)) for tensor in graph.inputs),
+        outputs=tuple(tensor_info(final(tensor)) for tensor in graph.outputs),
         layers=main.layers,
         nested_graphs=tuple(nested),
         weight_bytes=_constant_bytes(t for each in graph.walk() for t in each.tensors()),
@@ -100,9 +112,6 @@ def _constant_bytes(tensors: Iterable[Tensor]) -> int:
 
 
 def _layer_info(layer: Layer, unsupported: str | None) -> LayerInfo:
-    macs = 0
-    with contextlib.suppress(LayerError):
-        macs = operator_for(layer).macs(layer)
     return LayerInfo(
         number=layer.origins[0].number,
         name=layer.name,
@@ -110,6 +119,6 @@ def _layer_info(layer: Layer, unsupported: str | None) -> LayerInfo:
         inputs=tuple(map(tensor_info, layer.operands)),
         outputs=tuple(map(tensor_info, layer.outputs)),
         weight_bytes=_constant_bytes(layer.operands),
-        macs=macs,
+        macs=operator_for(layer).macs(layer) if inferred_shapes(layer) else 0,
         unsupported=unsupported,
     )

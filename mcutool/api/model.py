@@ -21,6 +21,8 @@ class TensorInfo:
     scales: tuple[float, ...]
     """None if it is not quantised, one for the whole tensor, or one for each channel."""
     zero_points: tuple[int, ...]
+    open_axes: tuple[int, ...]
+    """Axes whose size the exporter left open: to choose for an input, or to follow from data."""
     is_constant: bool
     is_variable: bool
 
@@ -34,6 +36,7 @@ def tensor_info(tensor: Tensor) -> TensorInfo:
         nbytes=tensor.nbytes,
         scales=quantization.scales if quantization else (),
         zero_points=quantization.zero_points if quantization else (),
+        open_axes=tensor.open_axes,
         is_constant=tensor.is_constant,
         is_variable=tensor.is_variable,
     )

@@ -42,12 +42,19 @@ def run(
 ) -> tuple[Array, ...]:
     """Runs the samples in order, keeping state between them, and returns an array for each output.
 
-    The outputs have a first axis of samples if the inputs do.
+    The outputs have a first axis of samples if the inputs do. An output whose shape differs from
+    sample to sample is then an array of objects, which holds each sample's own array.
     """
     target = Target.of(on, board, port, cc)
     plan = compile_graph(graph_of(model), target.cpu, settings)
     samples = gather_samples(inputs, plan.program.inputs, "in")
     with target.open(plan) as infer:
         answers = [infer(samples[index]).outputs for index in range(len(samples))]
-    stacked = tuple(map(np.stack, zip(*answers, strict=True)))
+    stacked = tuple(map(_stack, zip(*answers, strict=True)))
     return tuple(array[0, ...] for array in stacked) if samples.is_single else stacked
+
+
+def _stack(arrays: Sequence[Array]) -> Array:
+    if len({array.shape for array in arrays}) == 1:
+        return np.stack(arrays)
+    return np.fromiter(arrays, object)

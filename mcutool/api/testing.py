@@ -11,10 +11,11 @@ from mcutool.api.running import Data, gather_samples
 from mcutool.api.target import Target, Where
 from mcutool.board import load_board
 from mcutool.compiler import compile_graph
-from mcutool.errors import InputError, UsageError
+from mcutool.errors import InferenceError, InputError, UsageError
 from mcutool.formats.samples import Samples
 from mcutool.graph import Array
 from mcutool.harness import find_ports
+from mcutool.plan import Plan
 from mcutool.program import Port
 from mcutool.settings import DEFAULTS, Settings
 from mcutool.sim.compare import differing
@@ -92,8 +93,7 @@ def test(
 
     references: dict[Reference, Sequence[Sequence[Array]]] = {}
     if target.on != "sim":
-        executor = Executor(plan)
-        references["simulator"] = [executor.invoke(given[i]) for i in range(len(given))]
+        references["simulator"] = _simulate(plan, given, is_random=inputs is None)
     if expect is not None:
         references["expected"] = _expected(expect, program.outputs, len(given))
 
@@ -113,7 +113,23 @@ def test(
 test.__test__ = False  # type: ignore[attr-defined]
 
 
+def _simulate(plan: Plan, samples: Samples, is_random: bool) -> list[tuple[Array, ...]]:
+    executor = Executor(plan)
+    try:
+        return [executor.invoke(samples[index]) for index in range(len(samples))]
+    except InferenceError as error:
+        if not is_random:
+            raise
+        remedy = "Random samples do not suit this model. Give real ones with --input."
+        raise InferenceError(error.cause, remedy) from error
+
+
 def _expected(data: Data, outputs: Sequence[Port], count: int) -> list[tuple[Array, ...]]:
+    if any(port.extents for port in outputs):
+        raise UsageError(
+            "Expected outputs need fixed shapes, and this model's depend on data.",
+            "Leave out --expect, and compare what `mcutool run` saves.",
+        )
     expected = gather_samples(data, outputs, "out")
     if len(expected) != count:
         raise InputError(
@@ -131,12 +147,17 @@ def _compare(
     reference: Reference,
 ) -> Iterator[Mismatch]:
     for port, have, want in zip(ports, actual, expected, strict=True):
+        if have.shape != want.shape:
+            name = f"the shape of {port.tensor.name}"
+            have, want = np.array(have.shape), np.array(want.shape)
+        else:
+            name = port.tensor.name
         wrong = np.argwhere(differing(have, np.asarray(want)))
         if len(wrong):
             index = tuple(wrong[0].tolist())
             yield Mismatch(
                 sample=sample,
-                tensor=port.tensor.name,
+                tensor=name,
                 reference=reference,
                 differing_elements=len(wrong),
                 elements=want.size,

@@ -2,16 +2,27 @@
 
 from importlib import metadata
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from cyclopts import App, Parameter
 
 import mcutool
 from mcutool.cli import views
+from mcutool.cli.options import (
+    DEFAULT_COMPILATION,
+    Board,
+    Compilation,
+    Compiler,
+    InputFiles,
+    ModelFile,
+    OptionalBoard,
+    Port,
+    Shapes,
+    Where,
+)
 from mcutool.cli.terminal import note, show
 from mcutool.errors import UsageError
 from mcutool.outputs import write_file
-from mcutool.settings import DEFAULTS, Settings
 
 app = App(
     name="mcutool",
@@ -24,30 +35,9 @@ app = App(
     result_action="return_value",
 )
 
-Where = Literal["sim", "host", "emulator", "board"]
-ModelFile = Annotated[Path, Parameter(help="A .circle or .tflite file.")]
-Board = Annotated[str, Parameter(help="A name from `mcutool boards`.")]
-OptionalBoard = Annotated[str | None, Parameter(help="A name from `mcutool boards`.")]
-Port = Annotated[
-    str | None,
-    Parameter(help="The serial port or pyserial URL of a board that is already flashed."),
-]
-Compiler = Annotated[
-    str | None, Parameter(help="A compiler in place of the built-in clang: arm-none-eabi-gcc.")
-]
-InputFiles = Annotated[
-    list[Path] | None,
-    Parameter(
-        name="--input",
-        consume_multiple=True,
-        help="Samples: .npz files with the keys in0, in1, ... or the inputs' names, or .npy files.",
-    ),
-]
-CompileSettings = Annotated[Settings, Parameter(name="*", group="Compilation")]
-
 
 @app.command(sort_key=0)
-def inspect(model: ModelFile, /, *, json: bool = False) -> None:
+def inspect(model: ModelFile, /, *, json: bool = False, shape: Shapes = ()) -> None:
     """List the layers in execution order, with their tensors, weights and MACs.
 
     Example: `mcutool inspect model.circle`
@@ -57,7 +47,7 @@ def inspect(model: ModelFile, /, *, json: bool = False) -> None:
     json
         Print JSON.
     """
-    inspection = mcutool.inspect(model)
+    inspection = mcutool.inspect(model, settings=Compilation(shape=shape).settings())
     show(*(inspection.to_json().split("\n") if json else views.inspection(inspection)))
 
 
@@ -72,7 +62,7 @@ def run(
     board: OptionalBoard = None,
     port: Port = None,
     cc: Compiler = None,
-    settings: CompileSettings = DEFAULTS,
+    compilation: Compilation = DEFAULT_COMPILATION,
 ) -> None:
     """Run samples through a model.
 
@@ -94,7 +84,7 @@ def run(
         raise UsageError(f"The output would replace {str(output)!r}.", "Choose another --output.")
     on = on or ("board" if port else "sim")
     results = mcutool.run(
-        loaded, inputs or (), on=on, board=board, port=port, cc=cc, settings=settings
+        loaded, inputs or (), on=on, board=board, port=port, cc=cc, settings=compilation.settings()
     )
     if output:
         write_file(output, npz_bytes(results, "out"))
@@ -111,7 +101,7 @@ def generate(
     cpu: str | None = None,
     board: OptionalBoard = None,
     name: str | None = None,
-    settings: CompileSettings = DEFAULTS,
+    compilation: Compilation = DEFAULT_COMPILATION,
 ) -> None:
     """Write a self-contained C library. This needs no compiler.
 
@@ -126,7 +116,9 @@ def generate(
     name
         The prefix of the C API. By default it comes from the model's file name.
     """
-    result = mcutool.generate(model, output, cpu=cpu, board=board, name=name, settings=settings)
+    result = mcutool.generate(
+        model, output, cpu=cpu, board=board, name=name, settings=compilation.settings()
+    )
     show(*views.generated(result, output))
 
 
@@ -138,7 +130,7 @@ def build(
     board: Board,
     output: Annotated[Path | None, Parameter(alias="-o")] = None,
     cc: Compiler = None,
-    settings: CompileSettings = DEFAULTS,
+    compilation: Compilation = DEFAULT_COMPILATION,
 ) -> None:
     """Write the C sources and a firmware image, and print the RAM and flash that it takes.
 
@@ -150,7 +142,12 @@ def build(
         The folder to write. By default it is build/MODEL-BOARD.
     """
     folder = output or Path("build", f"{model.stem}-{board}")
-    show(*views.built(mcutool.build(model, folder, board=board, cc=cc, settings=settings), folder))
+    show(
+        *views.built(
+            mcutool.build(model, folder, board=board, cc=cc, settings=compilation.settings()),
+            folder,
+        )
+    )
 
 
 @app.command(sort_key=4)
@@ -166,7 +163,7 @@ def test(
     seed: int = 0,
     port: Port = None,
     cc: Compiler = None,
-    settings: CompileSettings = DEFAULTS,
+    compilation: Compilation = DEFAULT_COMPILATION,
 ) -> int:
     """Run the firmware over serial, and compare its outputs with the simulator's.
 
@@ -193,7 +190,7 @@ def test(
         seed=seed,
         port=port,
         cc=cc,
-        settings=settings,
+        settings=compilation.settings(),
     )
     if on is None and verdict.on == "emulator":
         note(f"No {board} board is attached, so the same image ran on the emulated board.")
@@ -208,6 +205,12 @@ def boards() -> None:
 
 
 @app.command(sort_key=6)
-def ops() -> None:
-    """List the operators, and the types that each takes."""
-    show(*views.operators(mcutool.operators()))
+def ops(*, markdown: bool = False) -> None:
+    """List the operators, with the types, reference and tolerance of each.
+
+    Parameters
+    ----------
+    markdown
+        Print the table that the manual has.
+    """
+    show(*(views.operator_table if markdown else views.operators)(mcutool.operators()))

@@ -88,7 +88,7 @@ def generated(result: mcutool.Generated, folder: Path) -> Iterator[str]:
     yield f"Wrote {folder / result.name}.h and {count(len(result.files) - 1, 'more file')}"
     yield (
         f"For {result.cpu}: an arena of {result.arena_bytes:,} B, "
-        f"and {result.constant_bytes:,} B of constants"
+        f"{result.state_bytes:,} B of state and {result.constant_bytes:,} B of constants"
     )
 
 
@@ -96,8 +96,9 @@ def built(report: mcutool.BuildReport, folder: Path) -> Iterator[str]:
     def usage(memory: str, used: int, size: int, parts: str) -> list[str]:
         return [memory, f"{used:,}", "of", f"{size:,} B", f"{used / size:.0%}", f"({parts})"]
 
-    other = report.ram_bytes - report.arena_bytes - report.stack_bytes
-    ram = f"arena {report.arena_bytes:,}, stack {report.stack_bytes:,}, other {other:,}"
+    other = report.ram_bytes - report.arena_bytes - report.state_bytes - report.stack_bytes
+    ram = f"arena {report.arena_bytes:,}, state {report.state_bytes:,}, "
+    ram += f"stack {report.stack_bytes:,}, other {other:,}"
     code = report.flash_bytes - report.constant_bytes
     flash = f"constants {report.constant_bytes:,}, code and test runner {code:,}"
     yield f"Built {report.model} for {report.board} with {report.compiler}"
@@ -146,9 +147,21 @@ def boards(listed: Sequence[mcutool.BoardInfo]) -> Iterator[str]:
     yield from ("", "These are checked on an emulator. None has yet run on silicon.")
 
 
-def operators(listed: Sequence[mcutool.OperatorInfo]) -> list[str]:
-    return columns(
-        [operator.name if index == 0 else "", types]
-        for operator in listed
-        for index, types in enumerate(operator.types)
-    )
+def operators(listed: Sequence[mcutool.OperatorInfo]) -> Iterator[str]:
+    for operator in listed:
+        yield f"{operator.name}  {operator.note}".rstrip()
+        yield from columns(["", f.reference, f.tolerance, f.types] for f in operator.forms)
+
+
+def operator_table(listed: Sequence[mcutool.OperatorInfo]) -> Iterator[str]:
+    """Markdown, with a row for each operator and reference."""
+    yield from ("| Operator | Types | Reference | Tolerance | Note |", "|---|---|---|---|---|")
+    for operator in listed:
+        rows: dict[str, list[mcutool.OperatorForm]] = {}
+        for form in operator.forms:
+            rows.setdefault(form.reference, []).append(form)
+        for index, (reference, forms) in enumerate(rows.items()):
+            name, note = (operator.name, operator.note) if index == 0 else ("", "")
+            types = "<br>".join(f"`{form.types}`" for form in forms)
+            tolerances = "<br>".join(form.tolerance for form in forms)
+            yield f"| {name} | {types} | {reference} | {tolerances} | {note} |"

@@ -25,6 +25,7 @@ class _PortEntry:
     comment: str
     nbytes: int
     offset: int
+    rank: int
     shape: Shape
     shape_offset: int | None
     """Where the shape is in the arena, if it depends on data."""
@@ -69,15 +70,19 @@ def generate_library(plan: Plan, name: str) -> Library:
         output_bytes=tuple(port.view.nbytes for port in program.outputs),
         arena_bytes=plan.arena_bytes,
         constant_bytes=table.pool.nbytes,
+        shaped_outputs={i: p.extents.size for i, p in enumerate(program.outputs) if p.extents},
     )
 
 
 def _ports(plan: Plan, ports: Iterable[Port]) -> list[_PortEntry]:
     return [
         _PortEntry(
-            csyntax.comment(f"{port.tensor.describe()} {port.tensor.name!r}"),
+            csyntax.comment(
+                f"{'up to ' if port.extents else ''}{port.tensor.describe()} {port.tensor.name!r}"
+            ),
             port.view.nbytes,
             plan.address(port.view),
+            port.extents.size if port.extents else port.tensor.rank,
             port.tensor.shape,
             plan.address(port.extents) if port.extents else None,
         )

@@ -1,7 +1,7 @@
 """A generated C library, held in memory."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -17,3 +17,10 @@ class Library:
     arena_bytes: int
     constant_bytes: int
     """Weights and tables: a lower bound on flash that is known before compiling."""
+    shaped_outputs: Mapping[int, int] = field(default_factory=dict)
+    """The rank of each output whose shape depends on data, by its index."""
+
+    @property
+    def result_bytes(self) -> tuple[int, ...]:
+        """What the runner serves: the outputs, and then those shapes as int32."""
+        return (*self.output_bytes, *(4 * rank for rank in self.shaped_outputs.values()))

@@ -52,8 +52,14 @@ def read_samples(paths: Sequence[Path], tensors: Sequence[Tensor], prefix: str) 
 
 
 def npz_bytes(arrays: Sequence[Array], prefix: str) -> bytes:
+    """Samples of unequal shapes are padded with zeros, and their shapes go under KEY_shape."""
+    named = {f"{prefix}{index}": array for index, array in enumerate(arrays)}
+    for key, ragged in [item for item in named.items() if item[1].dtype == object]:
+        shapes = named[f"{key}_shape"] = np.array([each.shape for each in ragged], np.int32)
+        paddings = ([(0, n) for n in spare] for spare in shapes.max(axis=0) - shapes)
+        named[key] = np.stack([np.pad(a, p) for a, p in zip(ragged, paddings, strict=True)])
     file = io.BytesIO()
-    np.savez(file, allow_pickle=False, **{f"{prefix}{i}": a for i, a in enumerate(arrays)})
+    np.savez(file, allow_pickle=False, **named)
     return file.getvalue()
 
 
@@ -123,7 +129,8 @@ def _stack(array: Array, tensor: Tensor) -> Array:
         return array.reshape(len(array), *tensor.shape)
     raise InputError(
         f"{tensor.name!r} has the shape {list(tensor.shape)}, but was given {list(array.shape)}.",
-        "Give one sample of that shape, or several along an extra first axis.",
+        "Give one sample of that shape, or several along an extra first axis."
+        + (" --shape chooses the sizes that the model leaves open." if tensor.open_axes else ""),
     )
 
 

@@ -14,6 +14,10 @@ QUANTIZED = (DType.INT8, DType.UINT8, DType.INT16)
 STORABLE = (DType.FLOAT32, *QUANTIZED, DType.INT32, DType.INT64, DType.BOOL)
 """The types that a tensor in the arena can have."""
 
+FLOAT_TOLERANCE = 1e-5
+"""How far a layer's floats may be from the reference's: this much of the tensor's largest
+magnitude, or of 1 if that is larger."""
+
 
 class Reference(enum.Enum):
     """What the tests compare a form with: the first of these that runs it correctly."""

@@ -1,4 +1,4 @@
-"""A graph under construction, in which each new layer gets its shapes and is folded if it can be."""
+"""A graph under construction. Each new layer gets its shapes, and is folded if it can be."""
 
 from collections.abc import Sequence
 from dataclasses import replace

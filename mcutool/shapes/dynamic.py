@@ -84,7 +84,10 @@ def _cut(draft: Draft, source: Sized, corner: Tensor, extents: Tensor, known: Kn
         all(0 <= size <= limit for size, limit in zip(bounds, source.bounds, strict=True)),
         "it takes more than its input has",
     )
-    room = flat_room(bounds, source.data.size)
+    extents, room = (
+        extents if None in known else constant(bounds),
+        flat_room(bounds, source.data.size),
+    )
     data = paste(draft, [Piece(source, extents, corner)], extents, room)
     return Sized(data, extents, known, bounds)
 
@@ -109,7 +112,7 @@ def _strided_slice(draft: Draft, layer: Layer, inputs: Sequence[Sized]) -> Sized
     )
     if options.ellipsis_mask or options.new_axis_mask or options.offset or set(strides) != {1}:
         raise UnsupportedLayerError(
-            "with bounds that are computed, it needs strides of 1, and no ellipsis, new axis or offset"
+            "its bounds are computed, so it needs strides of 1 and no ellipsis, new axis or offset"
         )
     from_start, to_end, shrinks = (
         [bool(mask >> axis & 1) for axis in range(source.rank)]

@@ -37,7 +37,7 @@ def is_worth_folding(layer: Layer, only_shapes: bool) -> bool:
 
 
 def evaluate(layer: Layer) -> list[Array] | None:
-    """The layer's outputs, or None if it is refused or fails: that is for the later stages to say."""
+    """The layer's outputs, or None if it is refused or fails, which later stages will report."""
     emit, machine = Lowering(), Heap()
     emit.graph(Graph("", (), layer.outputs, (layer,)))
     if emit.refusals:

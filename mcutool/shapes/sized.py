@@ -69,5 +69,7 @@ def flat_room(bounds: Shape, most: int) -> Shape:
 
 def pin(draft: Draft, value: Sized, shape: Shape, like: Tensor) -> Tensor:
     """An ordinary tensor, after a check at run time that the actual shape is `shape`."""
+    if value.extents.is_constant and value.data.size == math.prod(shape):
+        return draft.apply("RESHAPE", value.data, shape, like=like)
     agrees = draft.apply("EQUAL", value.extents, shape, like=DType.BOOL)
     return draft.apply("CHECKED", value.data, value.extents, agrees, like=like, shape=shape)

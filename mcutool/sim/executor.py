@@ -55,10 +55,8 @@ class Executor(Machine):
 
     def value_of(self, port: Port) -> Array:
         """A copy of a tensor, in its actual shape."""
-        if port.extents is None:
-            return self.read(port.view).copy()
-        shape = self.read(port.extents).tolist()
-        return self.read(port.view).ravel()[: math.prod(shape)].reshape(shape).copy()
+        values = self.read(port.view).copy()
+        return actual_part(values, self.read(port.extents)) if port.extents else values
 
     def _run(self, step: Step) -> None:
         try:
@@ -70,6 +68,11 @@ class Executor(Machine):
         for operand in step.operands:
             if operand.is_scratch:
                 self.bytes_of(operand.view.buffer).fill(_JUNK)
+
+
+def actual_part(values: Array, shape: Array) -> Array:
+    """The elements of a tensor whose size depends on data, which are packed at its start."""
+    return values.ravel()[: math.prod(shape.tolist())].reshape(shape)
 
 
 def stopped(status: Status, place: str) -> InferenceError:

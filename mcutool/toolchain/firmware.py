@@ -66,7 +66,7 @@ def build_firmware(library: Library, board: Board, cc: str | None = None) -> Fir
         flash_bytes=footprint.flash_bytes,
         ram_bytes=footprint.ram_bytes,
         input_bytes=library.input_bytes,
-        output_bytes=library.output_bytes,
+        output_bytes=library.result_bytes,
     )
 
 

@@ -33,7 +33,7 @@ def build_host(library: Library, cc: str | None = None, flags: Sequence[str] = (
         units = sources.translation_units(files.keys() - runner.keys())
         workspace.run(*command, *units, *objects, "-o", PROGRAM)
         executable = workspace.read(PROGRAM)
-    return HostProgram(executable, build_id, library.input_bytes, library.output_bytes)
+    return HostProgram(executable, build_id, library.input_bytes, library.result_bytes)
 
 
 @functools.cache

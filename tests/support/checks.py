@@ -7,6 +7,7 @@ from mcutool.board import load_board
 from mcutool.codegen.generate import generate_library
 from mcutool.compiler import compile_graph
 from mcutool.harness import open_emulator, open_host
+from mcutool.ops.forms import FLOAT_TOLERANCE
 from mcutool.settings import DEFAULTS
 from mcutool.sim.executor import Executor
 from mcutool.toolchain import build_firmware, build_host
@@ -19,8 +20,6 @@ SANITIZED = (
     "-fno-sanitize-recover=all",
     "-DMCU_ASSERT(condition)=((condition) ? (void)0 : __builtin_trap())",
 )
-FLOAT_TOLERANCE = 1e-5
-"""Of the largest expected magnitude in a tensor, or of 1 if that is larger."""
 
 
 def simulate(graph, samples, settings=DEFAULTS):

@@ -1,0 +1,84 @@
+"""Options that several commands share."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
+
+from mcutool.errors import UsageError
+from mcutool.settings import DEFAULTS, Optimize, Settings
+
+Where = Literal["sim", "host", "emulator", "board"]
+ModelFile = Annotated[Path, Parameter(help="A .circle or .tflite file.")]
+Board = Annotated[str, Parameter(help="A name from `mcutool boards`.")]
+OptionalBoard = Annotated[str | None, Parameter(help="A name from `mcutool boards`.")]
+Port = Annotated[
+    str | None,
+    Parameter(help="The serial port or pyserial URL of a board that is already flashed."),
+]
+Compiler = Annotated[
+    str | None, Parameter(help="A compiler in place of the built-in clang: arm-none-eabi-gcc.")
+]
+InputFiles = Annotated[
+    list[Path] | None,
+    Parameter(
+        name="--input",
+        consume_multiple=True,
+        help="Samples: .npz files with the keys in0, in1, ... or the inputs' names, or .npy files.",
+    ),
+]
+Shapes = Annotated[
+    tuple[str, ...],
+    Parameter(
+        json_list=False,
+        show_default=False,
+        help="The shape of an input with open axes: 4,28,28,1 or NAME=4,28,28,1. May be repeated.",
+    ),
+]
+
+
+@Parameter(name="*", group="Compilation")
+@dataclass(frozen=True, kw_only=True)
+class Compilation:
+    """The command line's spelling of `Settings`.
+
+    Parameters
+    ----------
+    optimize
+        What to favour.
+    ram_budget
+        The most bytes that the arena and the model's state may take together.
+    no_passes
+        Skip the optional clean-up passes.
+    max_iterations
+        How many rounds a loop may make before the inference ends with an error status.
+    """
+
+    optimize: Optimize = DEFAULTS.optimize
+    ram_budget: int | None = None
+    shape: Shapes = ()
+    no_passes: bool = False
+    max_iterations: int = DEFAULTS.max_iterations
+
+    def settings(self) -> Settings:
+        return Settings(
+            optimize=self.optimize,
+            ram_budget=self.ram_budget,
+            shapes=dict(_parse_shape(*each) for each in enumerate(self.shape)),
+            passes=not self.no_passes,
+            max_iterations=self.max_iterations,
+        )
+
+
+DEFAULT_COMPILATION = Compilation()
+
+
+def _parse_shape(position: int, text: str) -> tuple[str, tuple[int, ...]]:
+    """A shape with no name is for the input in the same position."""
+    name, _, sizes = text.rpartition("=")
+    extents = re.split(r"\s*[,xX\s]\s*", sizes.strip("[]() ").rstrip(","))
+    if not all(extent.isdecimal() for extent in extents):
+        raise UsageError(f"{text!r} is not a shape.", "Write it as 4,28,28,1 or NAME=4,28,28,1.")
+    return name or f"in{position}", tuple(map(int, extents))
