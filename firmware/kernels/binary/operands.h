@@ -11,13 +11,13 @@ MCU_INLINE int32_t mcu_load_term(const void *array, int32_t index, mcu_dtype_t t
     return mcu_rescale(steps * (INT32_C(1) << term.headroom_bits), term.scale);
 }
 
-MCU_INLINE float mcu_load_on_grid(const void *array, int32_t index, mcu_dtype_t type,
-                                  mcu_grid_t grid)
+MCU_INLINE float mcu_load_on_ruler(const void *array, int32_t index, mcu_dtype_t type,
+                                   mcu_ruler_t ruler)
 {
     if (type == MCU_DTYPE_FLOAT32) {
         return ((const float *)array)[index];
     }
-    return (float)(mcu_load(array, index, type) - grid.zero_point) * grid.scale;
+    return (float)(mcu_load(array, index, type) - ruler.zero_point) * ruler.scale;
 }
 
 /* Stores the value that lies `steps` from zero. */

@@ -94,7 +94,9 @@ _I32, _I64 = DType.INT32, DType.INT64
 _BY_ZERO = "An integer or quantised divisor of zero is an error."
 _IN_FLOAT = "Forms that may be a step off are computed in float32."
 
-for _name in ("ADD", "SUB", "MUL"):
+# TFLite Micro ignores the activation of an int32 ADD.
+_declare("ADD", *_tflm(_F32, _I8, _I16), *_litert(_U8, _I32, _I64))
+for _name in ("SUB", "MUL"):
     _declare(_name, *_tflm(_F32, _I8, _I16, _I32), *_litert(_U8, _I64))
 _declare(
     "DIV",

@@ -10,7 +10,7 @@ from mcutool.ops.binary.arithmetic import require_unscaled
 from mcutool.ops.binary.base import Binary, are_quantized, broadcast_shapes, share_quantization
 from mcutool.ops.binary.plain import Arithmetic, CombineInteger
 from mcutool.ops.binary.quantized import Term
-from mcutool.ops.binary.real import Grid, Reals
+from mcutool.ops.binary.real import Reals, Ruler
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.forms import STORABLE, Form, Reference, uniform
 from mcutool.ops.quantization import Scale, quantization_of, scale_and_zero
@@ -63,11 +63,11 @@ class CompareReal(Compare):
     """Compares the floats that values stand for."""
 
     right: Typed[Input]
-    left_grid: Grid
-    right_grid: Grid
+    left_ruler: Ruler
+    right_ruler: Ruler
 
     def combine(self, left: Array, right: Array) -> Array:
-        return self.relation.holds(self.left_grid.reals(left), self.right_grid.reals(right))
+        return self.relation.holds(self.left_ruler.reals(left), self.right_ruler.reals(right))
 
 
 def _term(tensor: Tensor) -> Term:
@@ -92,8 +92,8 @@ def lower_comparison(layer: Layer, emit: Emitter) -> None:
         emit(Compare.over(*views, relation=relation))
     elif is_quantized:
         first, second = Reals.of(left, emit), Reals.of(right, emit)
-        grids = {"left_grid": first.grid, "right_grid": second.grid}
-        emit(CompareReal.over(first.view, second.view, views[2], relation=relation, **grids))
+        rulers = {"left_ruler": first.ruler, "right_ruler": second.ruler}
+        emit(CompareReal.over(first.view, second.view, views[2], relation=relation, **rulers))
     else:
         require_unscaled(left, right)
         emit(Compare.over(*views, relation=relation))

@@ -25,7 +25,7 @@ from mcutool.program.struct import Fixed, Input, Output, Typed
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Grid(Struct):
+class Ruler(Struct):
     """The reals that a tensor's integers stand for. Floats stand for themselves."""
 
     scale: float = 1.0
@@ -44,7 +44,7 @@ class Reals:
     """Memory, and what the values in it stand for."""
 
     view: View
-    grid: Grid = Grid()
+    ruler: Ruler = Ruler()
 
     @classmethod
     def of(cls, tensor: Tensor, emit: Emitter) -> "Reals":
@@ -53,7 +53,7 @@ class Reals:
         if tensor.is_constant and quantization_of(tensor).per_channel:
             return cls(View.constant(tensor.name, _dequantize_channels(tensor)))
         scale, zero_point = scale_and_zero(tensor)
-        return cls(emit.view(tensor), Grid(scale=scale, zero_point=zero_point))
+        return cls(emit.view(tensor), Ruler(scale=scale, zero_point=zero_point))
 
     @classmethod
     def temporary(cls, role: str, shape: Shape, emit: Emitter) -> "Reals":
@@ -83,19 +83,19 @@ class CombineReal(Binary):
     right: Typed[Input]
     output: Typed[Output]
     operation: Fixed[Arithmetic]
-    left_grid: Grid
-    right_grid: Grid
-    output_grid: Grid
+    left_ruler: Ruler
+    right_ruler: Ruler
+    output_ruler: Ruler
     range: FloatRange
     """Of the values that are stored."""
 
     def combine(self, left: Array, right: Array) -> Array:
-        left, right = self.left_grid.reals(left), self.right_grid.reals(right)
+        left, right = self.left_ruler.reals(left), self.right_ruler.reals(right)
         if self.operation.divides:
             check_divisors(right)
         result = self.operation.on_floats(left, right)
         is_float = self.output.dtype.is_float
-        return self.range.apply(result if is_float else self.output_grid.nearest(result))
+        return self.range.apply(result if is_float else self.output_ruler.nearest(result))
 
 
 def combine_reals(
@@ -112,8 +112,8 @@ def combine_reals(
     return CombineReal.over(
         *views,
         operation=operation,
-        left_grid=left.grid,
-        right_grid=right.grid,
-        output_grid=output.grid,
+        left_ruler=left.ruler,
+        right_ruler=right.ruler,
+        output_ruler=output.ruler,
         range=bounds,
     )

@@ -55,7 +55,7 @@ def _on_scale_of(output: Tensor, tensor: Tensor, emit: Emitter) -> View:
         return emit.view(tensor)
     memory = emit.temporary("rescaled", tensor.dtype, tensor.shape)
     one = Reals(View.constant("one", np.ones(1, np.float32)))
-    rescaled = Reals(memory, Reals.of(output, emit).grid)
+    rescaled = Reals(memory, Reals.of(output, emit).ruler)
     emit(combine_reals(Arithmetic.MUL, Reals.of(tensor, emit), one, rescaled))
     return memory
 

@@ -55,6 +55,9 @@ def _away_from_zero(m, shape, dtype):
 @case("ADD", "SUB", "MUL", "SQUARED_DIFFERENCE", "PRELU")
 def arithmetic(m, operator, form):
     left, right = broadcast_shapes(m)
+    if operator == "PRELU":
+        # The references broadcast only the slopes.
+        left = np.broadcast_shapes(left, right)
     inputs = [m.source(left, form.inputs[0]), m.operand(right, form.inputs[1])]
     reach = 8 if operator in ("ADD", "SUB", "PRELU") else 32
     quantization = m.quantization(form.output, reach)
