@@ -35,6 +35,13 @@ def declare(structs: Iterable[type[Struct]]) -> Declarations:
     )
 
 
+def all_structs(base: type[Struct] = Struct) -> Iterator[type[Struct]]:
+    """Every struct whose module has been imported."""
+    for child in base.__subclasses__():
+        yield child
+        yield from all_structs(child)
+
+
 def _with_parts(kind: object) -> Iterator[type]:
     if isinstance(kind, type) and issubclass(kind, Struct):
         for member in kind.members():

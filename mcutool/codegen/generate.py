@@ -1,11 +1,11 @@
 """Assembles a library. The same plan and name always give the same bytes."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from mcutool.codegen import csyntax
-from mcutool.codegen.declarations import Declarations, declare
+from mcutool.codegen.declarations import Declarations, all_structs, declare
 from mcutool.codegen.library import Library
 from mcutool.codegen.naming import check_name
 from mcutool.codegen.render import render
@@ -14,7 +14,7 @@ from mcutool.codegen.steps import StepTable
 from mcutool.graph import Shape
 from mcutool.plan import Plan
 from mcutool.plan.plan import ARENA_ALIGNMENT, STATE_ALIGNMENT
-from mcutool.program import Port, Struct
+from mcutool.program import Port
 from mcutool.program.status import Status
 
 _RUNTIME_FOLDER = "mcu"
@@ -92,11 +92,5 @@ def _ports(plan: Plan, ports: Iterable[Port]) -> list[_PortEntry]:
 
 def _types_used_by(sources: Mapping[str, str]) -> Declarations:
     named = set(re.findall(r"\bmcu_\w+_t\b", "\n".join(sources.values())))
-    structs = {csyntax.type_name(kind): kind for kind in _subclasses(Struct)}
+    structs = {csyntax.type_name(kind): kind for kind in all_structs()}
     return declare(structs[name] for name in sorted(named & structs.keys()))
-
-
-def _subclasses(kind: type[Struct]) -> Iterator[type[Struct]]:
-    for child in kind.__subclasses__():
-        yield child
-        yield from _subclasses(child)
