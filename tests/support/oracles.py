@@ -33,5 +33,12 @@ def run_litert(graph, samples):
             interpreter.set_tensor(details["index"], np.array(values))
         interpreter.invoke()
         outputs = interpreter.get_output_details()
-        results.append([interpreter.get_tensor(details["index"]) for details in outputs])
+        results.append([_litert_output(interpreter, details) for details in outputs])
     return results
+
+
+def _litert_output(interpreter, details):
+    """LiteRT refuses to hand over a tensor with no elements."""
+    if 0 in details["shape"]:
+        return np.zeros(details["shape"], details["dtype"])
+    return interpreter.get_tensor(details["index"])
