@@ -5,6 +5,30 @@
 #include "fixedpoint.h"
 #include "window.h"
 
+/* One output channel's weights, and the input channels that they multiply. */
+typedef struct {
+    int32_t depth;
+    int32_t first_channel;
+    int32_t first_line; /* of taps, counted through all the weights */
+} mcu_filter_t;
+
+MCU_INLINE mcu_filter_t mcu_filter(const mcu_window_t *window, int32_t groups, bool per_image,
+                                   int32_t row, int32_t channel)
+{
+    const int32_t depth = window->input_channels / groups;
+    const int32_t group = channel / (window->output_channels / groups);
+    const int32_t set = per_image ? row / window->y.output : 0;
+    const mcu_filter_t filter = {depth, group * depth,
+                                 (set * window->output_channels + channel) * window->y.taps};
+    return filter;
+}
+
+/* Where a tap's weights start. */
+MCU_INLINE int32_t mcu_tap_weights(const mcu_window_t *window, mcu_filter_t filter, mcu_tap_t tap)
+{
+    return ((filter.first_line + tap.y) * window->x.taps + tap.x) * filter.depth;
+}
+
 MCU_INLINE mcu_status_t mcu_conv(const mcu_conv_t *p, mcu_context_t *context, mcu_dtype_t type,
                                  mcu_dtype_t weight_type)
 {
@@ -13,28 +37,21 @@ MCU_INLINE mcu_status_t mcu_conv(const mcu_conv_t *p, mcu_context_t *context, mc
     const void *weights = mcu_input(context, p->weights);
     const int32_t *bias = mcu_input(context, p->bias);
     void *output = mcu_output(context, p->output);
-    const int32_t depth = window->input_channels / p->groups;
-    const int32_t group_size = window->output_channels / p->groups;
 
     for (mcu_pixel_t at = mcu_pixels(context); mcu_next_pixel(&at, window, context);) {
         for (int32_t channel = 0; channel < window->output_channels; channel++) {
+            const mcu_filter_t filter =
+                mcu_filter(window, p->groups, p->weights_per_image, at.row, channel);
             const int32_t weight_zero = p->weight_zero_points ? p->weight_zero_points[channel] : 0;
             int32_t sum = bias ? bias[channel] : 0;
 
-            for (int32_t y = at.rows.first; y < at.rows.end; y++) {
-                const int32_t row =
-                    mcu_input_row(window, at.rows, y) + channel / group_size * depth;
-                for (int32_t x = at.columns.first; x < at.columns.end; x++) {
-                    const int32_t pixel = row + mcu_input_column(window, at.columns, x);
-                    const int32_t tap =
-                        ((channel * window->y.taps + y) * window->x.taps + x) * depth;
-                    for (int32_t i = 0; i < depth; i++) {
-                        const int32_t value =
-                            mcu_load(input, pixel + i, type) - p->input_zero_point;
-                        const int32_t weight =
-                            mcu_load(weights, tap + i, weight_type) - weight_zero;
-                        sum = mcu_wrapping_add(sum, value * weight);
-                    }
+            for (mcu_tap_t tap = mcu_taps(&at); mcu_next_tap(&tap, window, &at);) {
+                const int32_t x = tap.input + filter.first_channel;
+                const int32_t w = mcu_tap_weights(window, filter, tap);
+                for (int32_t i = 0; i < filter.depth; i++) {
+                    const int32_t value = mcu_load(input, x + i, type) - p->input_zero_point;
+                    const int32_t weight = mcu_load(weights, w + i, weight_type) - weight_zero;
+                    sum = mcu_wrapping_add(sum, value * weight);
                 }
             }
             mcu_store(output, at.output + channel, type,
@@ -44,33 +61,79 @@ MCU_INLINE mcu_status_t mcu_conv(const mcu_conv_t *p, mcu_context_t *context, mc
     return MCU_STATUS_OK;
 }
 
-MCU_INLINE mcu_status_t mcu_conv_float(const mcu_conv_float_t *p, mcu_context_t *context,
-                                       mcu_dtype_t type, mcu_dtype_t weight_type)
+MCU_INLINE mcu_status_t mcu_conv_wide(const mcu_conv_wide_t *p, mcu_context_t *context,
+                                      mcu_dtype_t type, mcu_dtype_t weight_type)
 {
-    MCU_ASSERT(type == MCU_DTYPE_FLOAT32 && weight_type == MCU_DTYPE_FLOAT32);
     const mcu_window_t *window = &p->window;
-    const float *input = mcu_input(context, p->input);
-    const float *weights = mcu_input(context, p->weights);
-    const float *bias = mcu_input(context, p->bias);
-    float *output = mcu_output(context, p->output);
-    const int32_t depth = window->input_channels / p->groups;
-    const int32_t group_size = window->output_channels / p->groups;
+    const void *input = mcu_input(context, p->input);
+    const void *weights = mcu_input(context, p->weights);
+    const int64_t *bias = mcu_input(context, p->bias);
+    void *output = mcu_output(context, p->output);
 
     for (mcu_pixel_t at = mcu_pixels(context); mcu_next_pixel(&at, window, context);) {
         for (int32_t channel = 0; channel < window->output_channels; channel++) {
+            const mcu_filter_t filter =
+                mcu_filter(window, p->groups, p->weights_per_image, at.row, channel);
+            const int32_t weight_zero = p->weight_zero_points ? p->weight_zero_points[channel] : 0;
+            int64_t sum = 0;
+
+            for (mcu_tap_t tap = mcu_taps(&at); mcu_next_tap(&tap, window, &at);) {
+                const int32_t x = tap.input + filter.first_channel;
+                const int32_t w = mcu_tap_weights(window, filter, tap);
+                for (int32_t i = 0; i < filter.depth; i++) {
+                    const int64_t value = mcu_load(input, x + i, type) - p->input_zero_point;
+                    sum += value * (mcu_load(weights, w + i, weight_type) - weight_zero);
+                }
+            }
+            if (bias) {
+                sum = (int64_t)((uint64_t)sum + (uint64_t)bias[channel]);
+            }
+            mcu_store(output, at.output + channel, type,
+                      mcu_requantize_wide(sum, &p->requantization, channel));
+        }
+    }
+    return MCU_STATUS_OK;
+}
+
+/* Integer weights lose their zero point here, and are scaled once they are summed. */
+MCU_INLINE float mcu_real_weight(const void *weights, int32_t index, mcu_dtype_t type, int32_t zero)
+{
+    switch (type) {
+    case MCU_DTYPE_FLOAT32:
+        return ((const float *)weights)[index];
+    case MCU_DTYPE_FLOAT16:
+        return mcu_widen_half(((const uint16_t *)weights)[index]);
+    default:
+        return (float)(mcu_load(weights, index, type) - zero);
+    }
+}
+
+MCU_INLINE mcu_status_t mcu_conv_float(const mcu_conv_float_t *p, mcu_context_t *context,
+                                       mcu_dtype_t type, mcu_dtype_t weight_type)
+{
+    MCU_ASSERT(type == MCU_DTYPE_FLOAT32);
+    const mcu_window_t *window = &p->window;
+    const float *input = mcu_input(context, p->input);
+    const void *weights = mcu_input(context, p->weights);
+    const float *bias = mcu_input(context, p->bias);
+    float *output = mcu_output(context, p->output);
+
+    for (mcu_pixel_t at = mcu_pixels(context); mcu_next_pixel(&at, window, context);) {
+        for (int32_t channel = 0; channel < window->output_channels; channel++) {
+            const mcu_filter_t filter =
+                mcu_filter(window, p->groups, p->weights_per_image, at.row, channel);
+            const int32_t weight_zero = p->weight_zero_points ? p->weight_zero_points[channel] : 0;
             float sum = 0.0f;
 
-            for (int32_t y = at.rows.first; y < at.rows.end; y++) {
-                const int32_t row =
-                    mcu_input_row(window, at.rows, y) + channel / group_size * depth;
-                for (int32_t x = at.columns.first; x < at.columns.end; x++) {
-                    const int32_t pixel = row + mcu_input_column(window, at.columns, x);
-                    const int32_t tap =
-                        ((channel * window->y.taps + y) * window->x.taps + x) * depth;
-                    for (int32_t i = 0; i < depth; i++) {
-                        sum += input[pixel + i] * weights[tap + i];
-                    }
+            for (mcu_tap_t tap = mcu_taps(&at); mcu_next_tap(&tap, window, &at);) {
+                const int32_t x = tap.input + filter.first_channel;
+                const int32_t w = mcu_tap_weights(window, filter, tap);
+                for (int32_t i = 0; i < filter.depth; i++) {
+                    sum += input[x + i] * mcu_real_weight(weights, w + i, weight_type, weight_zero);
                 }
+            }
+            if (p->weight_scales) {
+                sum *= p->weight_scales[p->scale_per_channel ? channel : 0];
             }
             output[at.output + channel] =
                 mcu_clamp_float(bias ? sum + bias[channel] : sum, p->range);

@@ -18,6 +18,8 @@ MCU_INLINE int32_t mcu_max(int32_t a, int32_t b)
 MCU_INLINE int32_t mcu_load(const void *array, int32_t index, mcu_dtype_t type)
 {
     switch (type) {
+    case MCU_DTYPE_INT4:
+        return ((((const uint8_t *)array)[index >> 1] >> (index & 1) * 4 & 0xF) ^ 8) - 8;
     case MCU_DTYPE_INT8:
         return ((const int8_t *)array)[index];
     case MCU_DTYPE_BOOL:
@@ -46,6 +48,25 @@ MCU_INLINE void mcu_store(void *array, int32_t index, mcu_dtype_t type, int32_t 
         MCU_ASSERT(type == MCU_DTYPE_INT32);
         ((int32_t *)array)[index] = value;
     }
+}
+
+/* The float that the bits of a float16 stand for. */
+MCU_INLINE float mcu_widen_half(uint16_t half)
+{
+    const uint32_t magnitude = half & 0x7FFFu;
+    union {
+        uint32_t bits;
+        float value;
+    } wide;
+
+    if (magnitude < 0x0400u) {
+        wide.value = (float)magnitude * 0x1p-24f;
+    } else {
+        /* The exponent's bias grows by 112. That of infinity and NaN stays all ones. */
+        wide.bits = (magnitude << 13) + ((magnitude < 0x7C00u ? 112u : 224u) << 23);
+    }
+    wide.bits |= (half & 0x8000u) << 16;
+    return wide.value;
 }
 
 MCU_INLINE int32_t mcu_clamp(int32_t value, mcu_range_t range)

@@ -52,11 +52,23 @@ MCU_INLINE int32_t mcu_rescale_wide(int64_t value, mcu_scale_t scale)
     return (int32_t)((int64_t)product >> places);
 }
 
-MCU_INLINE int32_t mcu_requantize(int32_t sum, const mcu_requantization_t *to, int32_t channel)
+MCU_INLINE mcu_scale_t mcu_channel_scale(const mcu_requantization_t *to, int32_t channel)
 {
     const int32_t entry = to->per_channel ? channel : 0;
     const mcu_scale_t scale = {to->multipliers[entry], to->shifts[entry]};
-    return mcu_clamp(mcu_wrapping_add(mcu_rescale(sum, scale), to->zero_point), to->range);
+    return scale;
+}
+
+MCU_INLINE int32_t mcu_requantize(int32_t sum, const mcu_requantization_t *to, int32_t channel)
+{
+    const int32_t scaled = mcu_rescale(sum, mcu_channel_scale(to, channel));
+    return mcu_clamp(mcu_wrapping_add(scaled, to->zero_point), to->range);
+}
+
+MCU_INLINE int32_t mcu_requantize_wide(int64_t sum, const mcu_requantization_t *to, int32_t channel)
+{
+    const int32_t scaled = mcu_rescale_wide(sum, mcu_channel_scale(to, channel));
+    return mcu_clamp(mcu_wrapping_add(scaled, to->zero_point), to->range);
 }
 
 #endif

@@ -1,8 +1,8 @@
-/* Average and maximum pooling. Padding takes no part in either. */
+/* Average, maximum and root-mean-square pooling. Padding takes no part in any. */
 #ifndef MCU_POOL_H
 #define MCU_POOL_H
 
-#include "fixedpoint.h"
+#include "elementary.h"
 #include "window.h"
 
 MCU_INLINE int32_t mcu_tap_count(const mcu_pixel_t *at)
@@ -24,13 +24,9 @@ MCU_INLINE mcu_status_t mcu_pool(const mcu_pool_t *p, mcu_context_t *context, mc
         for (int32_t channel = 0; channel < window->output_channels; channel++) {
             int32_t result = is_max ? INT32_MIN : 0;
 
-            for (int32_t y = at.rows.first; y < at.rows.end; y++) {
-                const int32_t row = mcu_input_row(window, at.rows, y) + channel;
-                for (int32_t x = at.columns.first; x < at.columns.end; x++) {
-                    const int32_t value =
-                        mcu_load(input, row + mcu_input_column(window, at.columns, x), type);
-                    result = is_max ? mcu_max(result, value) : result + value;
-                }
+            for (mcu_tap_t tap = mcu_taps(&at); mcu_next_tap(&tap, window, &at);) {
+                const int32_t value = mcu_load(input, tap.input + channel, type);
+                result = is_max ? mcu_max(result, value) : result + value;
             }
             if (!is_max) {
                 result = (result > 0 ? result + count / 2 : result - count / 2) / count;
@@ -39,6 +35,16 @@ MCU_INLINE mcu_status_t mcu_pool(const mcu_pool_t *p, mcu_context_t *context, mc
         }
     }
     return MCU_STATUS_OK;
+}
+
+/* A window's result, from its maximum, its sum or its sum of squares. */
+MCU_INLINE float mcu_pooled(float total, const mcu_pixel_t *at, mcu_pooling_t pooling)
+{
+    if (pooling == MCU_POOLING_MAX) {
+        return total;
+    }
+    const float mean = total / (float)mcu_tap_count(at);
+    return pooling == MCU_POOLING_L2 ? mcu_sqrt(mean) : mean;
 }
 
 MCU_INLINE mcu_status_t mcu_pool_float(const mcu_pool_float_t *p, mcu_context_t *context,
@@ -54,17 +60,49 @@ MCU_INLINE mcu_status_t mcu_pool_float(const mcu_pool_float_t *p, mcu_context_t 
         for (int32_t channel = 0; channel < window->output_channels; channel++) {
             float result = is_max ? -FLT_MAX : 0.0f;
 
-            for (int32_t y = at.rows.first; y < at.rows.end; y++) {
-                const int32_t row = mcu_input_row(window, at.rows, y) + channel;
-                for (int32_t x = at.columns.first; x < at.columns.end; x++) {
-                    const float value = input[row + mcu_input_column(window, at.columns, x)];
-                    result = !is_max ? result + value : value > result ? value : result;
+            for (mcu_tap_t tap = mcu_taps(&at); mcu_next_tap(&tap, window, &at);) {
+                const float value = input[tap.input + channel];
+                if (is_max) {
+                    result = value > result ? value : result;
+                } else {
+                    result += pooling == MCU_POOLING_L2 ? value * value : value;
                 }
             }
-            if (!is_max) {
-                result /= (float)mcu_tap_count(&at);
+            output[at.output + channel] =
+                mcu_clamp_float(mcu_pooled(result, &at, pooling), p->range);
+        }
+    }
+    return MCU_STATUS_OK;
+}
+
+MCU_INLINE mcu_status_t mcu_pool_rescaled(const mcu_pool_rescaled_t *p, mcu_context_t *context,
+                                          mcu_dtype_t type, mcu_pooling_t pooling)
+{
+    const mcu_window_t *window = &p->window;
+    const void *input = mcu_input(context, p->input);
+    void *output = mcu_output(context, p->output);
+    const mcu_float_range_t reach = {(float)(p->range.low - p->zero_point),
+                                     (float)(p->range.high - p->zero_point)};
+
+    for (mcu_pixel_t at = mcu_pixels(context); mcu_next_pixel(&at, window, context);) {
+        for (int32_t channel = 0; channel < window->output_channels; channel++) {
+            int64_t result = pooling == MCU_POOLING_MAX ? INT32_MIN : 0;
+
+            for (mcu_tap_t tap = mcu_taps(&at); mcu_next_tap(&tap, window, &at);) {
+                const int64_t value =
+                    mcu_load(input, tap.input + channel, type) - p->input_zero_point;
+                if (pooling == MCU_POOLING_MAX) {
+                    result = value > result ? value : result;
+                } else {
+                    result += pooling == MCU_POOLING_L2 ? value * value : value;
+                }
             }
-            output[at.output + channel] = mcu_clamp_float(result, p->range);
+            /* Rounding in whole halves leaves no sum that a compiler could fuse with the product.
+             */
+            const float steps =
+                mcu_clamp_float(mcu_pooled((float)result, &at, pooling) * p->factor, reach);
+            const int32_t halves = (int32_t)(2.0f * steps);
+            mcu_store(output, at.output + channel, type, halves - halves / 2 + p->zero_point);
         }
     }
     return MCU_STATUS_OK;

@@ -4,7 +4,8 @@
 
 #include "element.h"
 
-/* The taps along one axis that are not padding. Tap k is input origin + k * dilation. */
+/* The taps along one axis that are not padding. Tap k is input origin + k * dilation.
+ * Where all are padding, `first` may be beyond `end`. */
 typedef struct {
     int32_t origin;
     int32_t first;
@@ -87,6 +88,35 @@ MCU_HELPER bool mcu_next_pixel(mcu_pixel_t *pixel, const mcu_window_t *window,
         return false;
     }
     pixel->columns = mcu_span(&window->x, pixel->column);
+    return true;
+}
+
+/* One tap of a pixel's window, and where its input row and its input pixel start. */
+typedef struct {
+    int32_t y;
+    int32_t x;
+    int32_t row;
+    int32_t input;
+} mcu_tap_t;
+
+/* The position before a pixel's first tap. */
+MCU_INLINE mcu_tap_t mcu_taps(const mcu_pixel_t *pixel)
+{
+    const mcu_tap_t start = {pixel->rows.first - 1, pixel->columns.end, 0, 0};
+    return start;
+}
+
+/* Moves on to the next tap that is not padding, and returns false when there is none. */
+MCU_INLINE bool mcu_next_tap(mcu_tap_t *tap, const mcu_window_t *window, const mcu_pixel_t *pixel)
+{
+    if (++tap->x >= pixel->columns.end) {
+        tap->x = pixel->columns.first;
+        if (++tap->y >= pixel->rows.end || tap->x >= pixel->columns.end) {
+            return false;
+        }
+        tap->row = mcu_input_row(window, pixel->rows, tap->y);
+    }
+    tap->input = tap->row + mcu_input_column(window, pixel->columns, tap->x);
     return true;
 }
 

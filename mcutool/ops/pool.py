@@ -1,16 +1,19 @@
-"""Average and maximum pooling. Padding takes no part in either."""
+"""Average, maximum and root-mean-square pooling. Padding takes no part in any."""
 
 import enum
+import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mcutool.graph import Array, DType, Layer, Shape
+from mcutool.graph import Array, DType, Layer, Shape, Tensor
 from mcutool.graph.options import Pool2DOptions
 from mcutool.ops.emitter import Emitter
-from mcutool.ops.forms import uniform
-from mcutool.ops.quantization import FloatRange, Range, require_same_quantization
+from mcutool.ops.fixedpoint import INT32_MAX, round_away
+from mcutool.ops.forms import QUANTIZED, Reference, uniform
+from mcutool.ops.quantization import FloatRange, Range, scale_and_zero
+from mcutool.ops.refusal import require
 from mcutool.ops.registry import operator
 from mcutool.ops.window import Tap, Window, WindowKernel
 from mcutool.program import Machine
@@ -20,6 +23,7 @@ from mcutool.program.struct import Fixed
 class Pooling(enum.Enum):
     AVERAGE = enum.auto()
     MAX = enum.auto()
+    L2 = enum.auto()
 
 
 def _maximum(taps: Iterator[Tap], shape: Shape) -> Array:
@@ -36,6 +40,10 @@ def _sum_and_count(taps: Iterator[Tap], shape: Shape, dtype: type) -> tuple[Arra
         sums[tap.outputs] += tap.inputs
         counts[tap.outputs] += 1
     return sums, counts
+
+
+def _squared(taps: Iterator[Tap]) -> Iterator[Tap]:
+    return (replace(tap, inputs=np.square(tap.inputs, dtype=np.float64)) for tap in taps)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -62,8 +70,37 @@ class PoolFloat(WindowKernel):
     def compute(self, machine: Machine, taps: Iterator[Tap], shape: Shape) -> Array:
         if self.pooling is Pooling.MAX:
             return self.range.apply(_maximum(taps, shape))
-        sums, counts = _sum_and_count(taps, shape, np.float64)
-        return self.range.apply(sums / counts)
+        is_l2 = self.pooling is Pooling.L2
+        sums, counts = _sum_and_count(_squared(taps) if is_l2 else taps, shape, np.float64)
+        return self.range.apply(np.sqrt(sums / counts) if is_l2 else sums / counts)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class PoolRescaled(WindowKernel):
+    """For quantisers that give a pool's output its own scale, often far finer than its input's.
+
+    `Pool` and then a change of scale would round away what that scale is there to keep.
+    """
+
+    source = "kernels/pool.h"
+
+    pooling: Fixed[Pooling]
+    input_zero_point: int
+    factor: float
+    zero_point: int
+    range: Range
+
+    def compute(self, machine: Machine, taps: Iterator[Tap], shape: Shape) -> Array:
+        zero, factor = np.float64(self.input_zero_point), np.float32(self.factor)
+        taps = (replace(tap, inputs=tap.inputs - zero) for tap in taps)
+        if self.pooling is Pooling.MAX:
+            steps = _maximum(taps, shape).astype(np.float32) * factor
+        else:
+            is_l2 = self.pooling is Pooling.L2
+            sums, counts = _sum_and_count(_squared(taps) if is_l2 else taps, shape, np.float64)
+            means = sums.astype(np.float32) / counts.astype(np.float32)
+            steps = (np.sqrt(means) if is_l2 else means) * factor
+        return self.range.apply(round_away(steps) + self.zero_point)
 
 
 def _window(layer: Layer) -> Window:
@@ -76,14 +113,45 @@ def _shapes(layer: Layer) -> list[Shape]:
     return [_window(layer).output_shape]
 
 
-@operator("AVERAGE_POOL_2D", forms=uniform(DType.FLOAT32, DType.INT8), shapes=_shapes)
+_FORMS = (
+    *uniform(DType.FLOAT32, DType.INT8, DType.INT16),
+    *uniform(DType.UINT8, reference=Reference.LITERT),
+)
+_NOTE = "An output with a scale of its own is rounded once, from float32."
+
+
+@operator("AVERAGE_POOL_2D", forms=_FORMS, shapes=_shapes, note=_NOTE)
 def lower_average_pool(layer: Layer, emit: Emitter) -> None:
     _emit_pool(layer, emit, Pooling.AVERAGE)
 
 
-@operator("MAX_POOL_2D", forms=uniform(DType.FLOAT32, DType.INT8), shapes=_shapes)
+@operator("MAX_POOL_2D", forms=_FORMS, shapes=_shapes, note=_NOTE)
 def lower_max_pool(layer: Layer, emit: Emitter) -> None:
     _emit_pool(layer, emit, Pooling.MAX)
+
+
+@operator(
+    "L2_POOL_2D",
+    forms=(*uniform(DType.FLOAT32), *uniform(*QUANTIZED, reference=Reference.FORMULA, steps=1)),
+    shapes=_shapes,
+    note="Integers are rounded from float32, so one next to a half may go either way.",
+)
+def lower_l2_pool(layer: Layer, emit: Emitter) -> None:
+    _emit_pool(layer, emit, Pooling.L2)
+
+
+def _keeps_scale(source: Tensor, result: Tensor) -> bool:
+    if source.quantization is None or result.quantization is None:
+        return True
+    (scale, zero), (result_scale, result_zero) = scale_and_zero(source), scale_and_zero(result)
+    # The reference overlooks this much, which would be a large part of an int16 scale.
+    slack = 1e-6 if source.dtype is DType.INT8 else 0
+    return zero == result_zero and math.isclose(scale, result_scale, rel_tol=1e-5, abs_tol=slack)
+
+
+def _sums_fit_int32(window: Window, dtype: DType) -> bool:
+    taps = math.prod(min(axis.taps, axis.input) for axis in (window.y, window.x))
+    return taps * (dtype.limits[1] + 2) <= INT32_MAX
 
 
 def _emit_pool(layer: Layer, emit: Emitter, pooling: Pooling) -> None:
@@ -92,7 +160,23 @@ def _emit_pool(layer: Layer, emit: Emitter, pooling: Pooling) -> None:
     if result.dtype is DType.FLOAT32:
         bounds = FloatRange.of(activation)
         emit(PoolFloat(input=source, output=result, window=window, pooling=pooling, range=bounds))
-    else:
-        require_same_quantization(layer.input(0), layer.output)
-        limits = Range.of(activation, layer.output)
+        return
+    limits = Range.of(activation, layer.output)
+    is_plain = pooling is not Pooling.L2 and _sums_fit_int32(window, result.dtype)
+    if is_plain and _keeps_scale(layer.input(0), layer.output):
         emit(Pool(input=source, output=result, window=window, pooling=pooling, range=limits))
+        return
+    (scale, zero), (result_scale, result_zero) = map(scale_and_zero, (layer.input(0), layer.output))
+    require(scale / result_scale < 2**30, "its output scale is too small beside its input scale")
+    emit(
+        PoolRescaled(
+            input=source,
+            output=result,
+            window=window,
+            pooling=pooling,
+            input_zero_point=zero,
+            factor=scale / result_scale,
+            zero_point=result_zero,
+            range=limits,
+        )
+    )

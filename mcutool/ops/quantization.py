@@ -154,7 +154,7 @@ class Scale(Struct):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Requantization(Struct):
-    """Takes int32 sums to the output's scale, with one factor or one for each channel."""
+    """Takes sums to the output's scale, with one factor or one for each channel."""
 
     multipliers: Int32Table
     shifts: Int8Table
@@ -176,4 +176,9 @@ class Requantization(Struct):
     def apply(self, sums: Array) -> Array:
         """Channels are the last axis of `sums`."""
         scaled = fixedpoint.rescale(fixedpoint.wrap(sums), self.multipliers, self.shifts)
+        return self.range.apply(fixedpoint.wrap(scaled + self.zero_point))
+
+    def apply_wide(self, sums: Array) -> Array:
+        """The same for int64 sums."""
+        scaled = fixedpoint.rescale_wide(sums, self.multipliers, self.shifts)
         return self.range.apply(fixedpoint.wrap(scaled + self.zero_point))

@@ -8,14 +8,19 @@ import numpy as np
 
 from mcutool.graph import Array, Shape
 from mcutool.graph.options import DilatedOptions, Padding, WindowOptions
-from mcutool.ops.refusal import require
+from mcutool.ops.refusal import UnsupportedLayerError, require
 from mcutool.program import Kernel, Machine, Struct
 from mcutool.program.struct import Input, Output, Typed
+
+_LONGEST_AXIS = 2**30
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Axis(Struct):
-    """Tap `k` of output `i` is input `i * stride + k * dilation - padding`, if there is one."""
+    """Tap `k` of output `i` is input `i * stride + k * dilation - padding`, if there is one.
+
+    Padding may be negative, or so wide that some outputs have no input at all.
+    """
 
     input: int
     output: int
@@ -40,6 +45,8 @@ class Axis(Struct):
         padded = size + sum(zeros)
         starts = padded if padding is Padding.SAME else padded - reach + 1
         require(starts > 0, f"its window of {reach} does not fit in its input of {padded}")
+        if padded + reach + stride > _LONGEST_AXIS:
+            raise UnsupportedLayerError("its window or stride is too large for 32-bit indices")
         output = -(-starts // stride)
         before = zeros[0] + max((output - 1) * stride + reach - padded, 0) // 2
         return cls(
@@ -115,6 +122,7 @@ class Window(Struct):
 class Tap:
     """One position of the window, over all the outputs for which it is not padding."""
 
+    image: int
     y: int
     x: int
     outputs: tuple[slice, slice]
@@ -150,9 +158,13 @@ class WindowKernel(Kernel):
 
     def _taps(self, machine: Machine, image: int, rows: range) -> Iterator[Tap]:
         window = self.window
-        held = machine.read(self.input).reshape(-1, window.x.input, window.input_channels)
+        held = machine.read(self.input).reshape(
+            window.input_rows_held, window.x.input, window.input_channels
+        )
         columns = list(window.x.reaches(range(window.x.output)))
         for tap_y, output_rows, input_rows in window.y.reaches(rows):
             lines = held[(image * window.y.input + input_rows) % window.input_rows_held]
             for tap_x, output_columns, input_columns in columns:
-                yield Tap(tap_y, tap_x, (output_rows, output_columns), lines[:, input_columns])
+                yield Tap(
+                    image, tap_y, tap_x, (output_rows, output_columns), lines[:, input_columns]
+                )

@@ -26,19 +26,21 @@ class PackedConv(Variant[Conv]):
 
 
 def is_packable(kernel: Conv) -> bool:
-    """Whether the kernel is int8 throughout, with symmetric weights known at build time."""
+    """Whether the kernel is int8 throughout, with one set of symmetric weights in flash."""
     return (
         kernel.input.dtype is kernel.weights.dtype is kernel.output.dtype is DType.INT8
         and kernel.weights.is_constant
         and (kernel.bias is None or kernel.bias.is_constant)
         and kernel.weight_zero_points is None
+        and not kernel.weights_per_image
+        and kernel.input.size > 0
     )
 
 
 def is_padded(axis: Axis) -> bool:
-    """Whether any tap falls outside the input."""
+    """Whether the first tap is other than the first input, or the last is beyond the input."""
     last = (axis.output - 1) * axis.stride + (axis.taps - 1) * axis.dilation
-    return axis.padding > 0 or last >= axis.input
+    return axis.padding != 0 or last >= axis.input
 
 
 def output_pixels(window: Window) -> int:

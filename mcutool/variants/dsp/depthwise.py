@@ -73,7 +73,7 @@ class _Strips:
     @classmethod
     def of(cls, x: Axis, pixels: int) -> Self:
         whole, pitch = x.output // pixels, pixels * x.stride
-        left = min(-(-x.padding // pitch), whole)
+        left = min(-(-max(x.padding, 0) // pitch), whole)
         inside = (x.input + x.padding - 1 - _reach(x, pixels)) // pitch + 1
         inner = max(min(inside, whole) - left, 0)
         return cls(pixels, left, inner, -(-x.output // pixels) - left - inner)

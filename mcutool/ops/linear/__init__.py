@@ -1,0 +1,1 @@
+"""Operators that multiply by weights. All lower to the kernels of `ops.conv`."""

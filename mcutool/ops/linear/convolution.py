@@ -1,0 +1,77 @@
+"""Ordinary, grouped and depthwise convolutions."""
+
+import math
+
+from mcutool.graph import Layer
+from mcutool.graph.options import Conv2DOptions, DepthwiseConv2DOptions
+from mcutool.ops.emitter import Emitter
+from mcutool.ops.linear.layout import Region
+from mcutool.ops.linear.product import (
+    FLOAT,
+    INT8,
+    INT8_BY_INT4,
+    INT16,
+    INT16_NARROW,
+    NOTE,
+    Product,
+    checked_weights,
+    weighted_forms,
+)
+from mcutool.ops.refusal import require
+from mcutool.ops.registry import operator
+from mcutool.ops.window import Window
+from mcutool.program import View
+
+
+def _conv_window(layer: Layer) -> Window:
+    channels, height, width, depth = checked_weights(layer, 4, 0)
+    options = layer.options_as(Conv2DOptions)
+    window = Window.of(layer.input(0).shape, (height, width), channels, options)
+    groups, rest = divmod(window.input_channels, depth)
+    require(
+        groups and not rest and not channels % groups,
+        f"its weights {list(layer.input(1).shape)} do not suit {window.input_channels} channels",
+    )
+    return window
+
+
+def _depthwise_window(layer: Layer) -> Window:
+    one, height, width, channels = checked_weights(layer, 4, 3)
+    options = layer.options_as(DepthwiseConv2DOptions)
+    window = Window.of(layer.input(0).shape, (height, width), channels, options)
+    require(
+        one == 1 and window.input_channels and not channels % window.input_channels,
+        f"its weights {list(layer.input(1).shape)} do not suit {window.input_channels} channels",
+    )
+    return window
+
+
+@operator(
+    "CONV_2D",
+    forms=weighted_forms(in_tflite_micro=(FLOAT, INT8, INT8_BY_INT4, INT16, INT16_NARROW)),
+    shapes=lambda layer: [_conv_window(layer).output_shape],
+    macs=lambda layer: layer.output.size * math.prod(layer.input(1).shape[1:]),
+    note=NOTE,
+)
+def lower_conv(layer: Layer, emit: Emitter) -> None:
+    _emit_conv(layer, emit, Product.of(layer), _conv_window(layer), emit.view(layer.input(1)))
+
+
+@operator(
+    "DEPTHWISE_CONV_2D",
+    forms=weighted_forms(in_tflite_micro=(FLOAT, INT8, INT8_BY_INT4, INT16)),
+    shapes=lambda layer: [_depthwise_window(layer).output_shape],
+    macs=lambda layer: layer.output.size * math.prod(layer.input(1).shape[1:3]),
+    note=NOTE,
+)
+def lower_depthwise(layer: Layer, emit: Emitter) -> None:
+    product = Product.of(layer, channel_axis=3)
+    weights = Region.transposed(emit.view(layer.input(1)), (3, 1, 2, 0)).read(emit, "weights")
+    _emit_conv(layer, emit, product, _depthwise_window(layer), weights)
+
+
+def _emit_conv(
+    layer: Layer, emit: Emitter, product: Product, window: Window, weights: View
+) -> None:
+    bias = emit.optional_view(layer.optional_input(2))
+    emit(product.kernel(window, emit.view(layer.input(0)), weights, bias, emit.view(layer.output)))
