@@ -50,25 +50,6 @@ MCU_INLINE void mcu_store(void *array, int32_t index, mcu_dtype_t type, int32_t 
     }
 }
 
-/* The float that the bits of a float16 stand for. */
-MCU_INLINE float mcu_widen_half(uint16_t half)
-{
-    const uint32_t magnitude = half & 0x7FFFu;
-    union {
-        uint32_t bits;
-        float value;
-    } wide;
-
-    if (magnitude < 0x0400u) {
-        wide.value = (float)magnitude * 0x1p-24f;
-    } else {
-        /* The exponent's bias grows by 112. That of infinity and NaN stays all ones. */
-        wide.bits = (magnitude << 13) + ((magnitude < 0x7C00u ? 112u : 224u) << 23);
-    }
-    wide.bits |= (half & 0x8000u) << 16;
-    return wide.value;
-}
-
 MCU_INLINE int32_t mcu_clamp(int32_t value, mcu_range_t range)
 {
     return mcu_min(mcu_max(value, range.low), range.high);

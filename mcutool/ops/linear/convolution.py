@@ -5,7 +5,7 @@ import math
 from mcutool.graph import Layer
 from mcutool.graph.options import Conv2DOptions, DepthwiseConv2DOptions
 from mcutool.ops.emitter import Emitter
-from mcutool.ops.linear.layout import Region
+from mcutool.ops.linear.layout import arranged
 from mcutool.ops.linear.product import (
     FLOAT,
     INT8,
@@ -19,6 +19,7 @@ from mcutool.ops.linear.product import (
 )
 from mcutool.ops.refusal import require
 from mcutool.ops.registry import operator
+from mcutool.ops.strided import Strided
 from mcutool.ops.window import Window
 from mcutool.program import View
 
@@ -66,7 +67,9 @@ def lower_conv(layer: Layer, emit: Emitter) -> None:
 )
 def lower_depthwise(layer: Layer, emit: Emitter) -> None:
     product = Product.of(layer, channel_axis=3)
-    weights = Region.transposed(emit.view(layer.input(1)), (3, 1, 2, 0)).read(emit, "weights")
+    weights = arranged(
+        emit, Strided.of(emit.view(layer.input(1))).transpose((3, 1, 2, 0)), "weights"
+    )
     _emit_conv(layer, emit, product, _depthwise_window(layer), weights)
 
 

@@ -2,13 +2,12 @@
 
 import math
 
-import numpy as np
-
 from mcutool.graph import DType, Layer, Shape
 from mcutool.graph.options import BatchMatMulOptions, FullyConnectedOptions, WeightsFormat
+from mcutool.ops.copy import fill, scalar
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.forms import Form, Reference, uniform
-from mcutool.ops.linear.layout import Region, fill
+from mcutool.ops.linear.layout import arranged, staged
 from mcutool.ops.linear.product import (
     FLOAT,
     INT8,
@@ -24,6 +23,7 @@ from mcutool.ops.linear.product import (
 from mcutool.ops.quantization import scale_and_zero
 from mcutool.ops.refusal import UnsupportedLayerError, require
 from mcutool.ops.registry import operator
+from mcutool.ops.strided import Strided
 from mcutool.ops.walk import broadcast_shape
 from mcutool.ops.window import Axis, Window
 from mcutool.program import View
@@ -56,8 +56,8 @@ def _dense_weights(layer: Layer, emit: Emitter) -> View:
             return stored
         case WeightsFormat.SHUFFLED_16X1_FLOAT32 if stored.dtype is DType.FLOAT32:
             require(units % _SHUFFLED_ROWS == 0, f"{units} rows cannot be shuffled in sixteens")
-            blocks = stored.reshape((units // _SHUFFLED_ROWS, depth, _SHUFFLED_ROWS))
-            return Region.transposed(blocks, (0, 2, 1)).read(emit, "weights")
+            blocks = Strided.of(stored, (units // _SHUFFLED_ROWS, depth, _SHUFFLED_ROWS))
+            return arranged(emit, blocks.transpose((0, 2, 1)), "weights")
         case other:
             raise UnsupportedLayerError(
                 f"the weights format {other.name} is not supported for {stored.dtype} weights"
@@ -126,11 +126,13 @@ def lower_matmul(layer: Layer, emit: Emitter) -> None:
     left_axes, right_axes = _matrix_axes(layer)
     product = Product.of(layer, channel_axis=layer.input(1).rank + right_axes[0], is_matrix=True)
     result, rank = emit.view(layer.output), layer.output.rank
-    left, right = (emit.view(t).reshape((1,) * (rank - t.rank) + t.shape) for t in layer.operands)
+    left, right = (
+        Strided.of(emit.view(t), (1,) * (rank - t.rank) + t.shape) for t in layer.operands
+    )
     depth = left.shape[left_axes[1]]
     if depth == 0:
         zero = 0 if result.dtype.is_float else scale_and_zero(layer.output)[1]
-        fill(emit, result, View.constant("zero", np.array([zero], result.dtype.numpy)))
+        fill(emit, scalar(zero, result.dtype), result)
         return
 
     batch = range(rank - 2)
@@ -138,12 +140,12 @@ def lower_matmul(layer: Layer, emit: Emitter) -> None:
     left_only = [axis for axis in batch if left.shape[axis] > right.shape[axis]]
     right_only = [axis for axis in batch if left.shape[axis] < right.shape[axis]]
     order = *both, *left_only, *right_only
-    rows = Region.transposed(left, (*order, *left_axes)).read(emit, "left")
-    columns = Region.transposed(right, (*order, *right_axes)).read(emit, "right")
-    target = Region.transposed(result, (*both, *left_only, -2, *right_only, -1))
+    rows = arranged(emit, left.transpose((*order, *left_axes)), "left")
+    columns = arranged(emit, right.transpose((*order, *right_axes)), "right")
+    target = Strided.of(result).transpose((*both, *left_only, -2, *right_only, -1))
 
     images = math.prod(result.shape[axis] for axis in both)
     window = _window(images, left.size // (images * depth), depth, right.size // (images * depth))
-    weights, made = columns.reshape((right.size // depth, 1, 1, depth)), target.staging(emit)
-    emit(product.kernel(window, rows, weights, None, made))
-    target.write(emit, made)
+    weights = columns.reshape((right.size // depth, 1, 1, depth))
+    with staged(emit, target) as made:
+        emit(product.kernel(window, rows, weights, None, made))

@@ -16,9 +16,10 @@ import numpy as np
 from mcutool.graph import DType, Layer, Shape
 from mcutool.graph.options import TransposeConvOptions
 from mcutool.ops.arguments import constant_ints
+from mcutool.ops.copy import copy, scalar
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.forms import INDEX, Form
-from mcutool.ops.linear.layout import Region, fill
+from mcutool.ops.linear.layout import arranged, staged
 from mcutool.ops.linear.product import (
     FLOAT,
     INT8,
@@ -30,6 +31,7 @@ from mcutool.ops.linear.product import (
 )
 from mcutool.ops.refusal import UnsupportedLayerError, require
 from mcutool.ops.registry import operator
+from mcutool.ops.strided import Strided
 from mcutool.ops.walk import dense_strides
 from mcutool.ops.window import Axis, Window
 from mcutool.program import View
@@ -126,11 +128,11 @@ def _fill_with_bias(emit: Emitter, product: Product, bias: View | None) -> None:
     result, channels = emit.view(product.output), product.output.shape[3]
     outside = Axis(input=1, output=1, padding=1)
     window = Window.whole(1, outside, outside, (1, channels))
-    source = View.constant("unread", np.zeros(1, result.dtype.numpy))
+    source = scalar(0, result.dtype)
     weights = emit.view(product.weights).part(0, (channels, 1, 1, 1))
     pixel = emit.temporary("bias", result.dtype, (channels,))
     emit(product.kernel(window, source, weights, bias, pixel))
-    fill(emit, result, pixel)
+    copy(emit, Strided.of(pixel).broadcast(result.shape), result)
 
 
 def _emit_phases(
@@ -141,22 +143,21 @@ def _emit_phases(
     window = Window.whole(batches, y.axis, x.axis, (depth, phases * channels))
 
     channel, row, column, _ = dense_strides(product.weights.shape)
-    taps = Region(
+    taps = Strided(
         emit.view(product.weights),
         shape=(y.count, x.count, channels, y.axis.taps, x.axis.taps, depth),
         strides=(row, column, channel, -y.stride * row, -x.stride * column, 1),
         start=y.last_tap * row + x.last_tap * column,
     )
-    weights = taps.read(emit, "weights").reshape((phases * channels, *taps.shape[3:]))
-    biases = bias and Region(bias, (phases, channels), (0, 1)).read(emit, "bias")
+    weights = arranged(emit, taps, "weights").reshape((phases * channels, *taps.shape[3:]))
+    biases = bias and arranged(emit, Strided(bias, (phases, channels), (0, 1)), "bias")
 
     image, row, column, _ = dense_strides(product.output.shape)
-    target = Region(
+    target = Strided(
         emit.view(product.output),
         shape=(batches, y.axis.output, x.axis.output, y.count, x.count, channels),
         strides=(image, y.stride * row, x.stride * column, row, column, 1),
         start=y.first_output * row + x.first_output * column,
     )
-    made = target.staging(emit)
-    emit(product.kernel(window, emit.view(product.source), weights, biases, made))
-    target.write(emit, made)
+    with staged(emit, target) as made:
+        emit(product.kernel(window, emit.view(product.source), weights, biases, made))
