@@ -66,8 +66,8 @@ def lstm(m, inputs, **options):
     return m.layer(LSTM, inputs, options, quantization=inputs[HIDDEN].quantization)
 
 
-def svdf_inputs(m, source, feature_type, time_type, rank=1):
-    (batches, features), units, memory = source.shape, m.integer(1, 5), m.integer(1, 4)
+def svdf_inputs(m, source, feature_type, time_type, rank=1, memory=None):
+    (batches, features), units, memory = source.shape, m.integer(1, 5), memory or m.integer(1, 4)
     state_type = source.dtype if source.dtype.is_float else time_type
     state = m.variable((batches, units * rank * memory), state_type, m.quantization(state_type))
     feature = weights(m, (units * rank, features), feature_type, _per_row(m, source))
