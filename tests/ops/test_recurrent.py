@@ -12,11 +12,12 @@ from mcutool.graph.options import Activation
 from mcutool.lowering import lower
 from tests.support import recurrent
 from tests.support.checks import assert_c_matches_simulator, assert_same, run_on_host, simulate
-from tests.support.maker import ACTIVATIONS, Maker
+from tests.support.maker import Maker
 from tests.support.oracles import run_litert, run_tflite_micro
 from tests.support.recurrent import CELL, HIDDEN
 
 FLOAT, INT8, INT16 = DType.FLOAT32, DType.INT8, DType.INT16
+RELUS = (Activation.RELU, Activation.RELU6, Activation.RELU_N1_TO_1)
 EXTRAS = ("coupled", "peephole", "projection")
 COMBINATIONS = [extras for count in range(4) for extras in itertools.combinations(EXTRAS, count)]
 
@@ -28,7 +29,7 @@ def lstm_with(m, extras, weight_type=FLOAT):
         m,
         recurrent.lstm_inputs(m, source, weight_type, time_major, extras),
         time_major=time_major,
-        activation=m.choice(Activation.TANH, Activation.TANH, *ACTIVATIONS),
+        activation=m.choice(Activation.TANH, Activation.TANH, *RELUS),
         cell_clip=m.choice(0.0, 0.5),
         proj_clip=m.choice(0.0, 0.2),
     )
@@ -123,6 +124,7 @@ def refusal(add_layer, m, inputs, **options):
         (INT16, ["projection"], {}, "projection"),
         (INT8, [], {"activation": Activation.RELU}, "RELU"),
         (FLOAT, [], {"activation": Activation.SIGN_BIT}, "SIGN_BIT"),
+        (FLOAT, [], {"activation": Activation.NONE}, "NONE"),
         (FLOAT, [], {"diagonal_recurrent_tensors": True}, "diagonal_recurrent_tensors"),
     ],
 )

@@ -12,6 +12,7 @@ from mcutool.compiler import compile_graph
 from mcutool.graph import DType
 from mcutool.graph.options import Activation
 from mcutool.harness import open_host
+from mcutool.plan.placement import round_up
 from mcutool.sim.executor import Executor
 from mcutool.toolchain import build_host
 from tests.support import recurrent
@@ -59,7 +60,7 @@ def test_two_calls_of_four_steps_equal_one_of_eight(opened):
 def every_kind_of_state(m):
     outputs = []
     for dtype, weight_type in (FLOAT, FLOAT), (INT8, INT8), (INT16, INT8):
-        inputs = recurrent.lstm_inputs(m, m.source((1, 2, FEATURES), dtype), weight_type)
+        inputs = recurrent.lstm_inputs(m, m.source((3, 2, FEATURES), dtype), weight_type)
         outputs.append(recurrent.lstm(m, inputs))
     for dtype, time_type in (FLOAT, FLOAT), (INT8, INT8), (INT8, INT16):
         source = m.source((2, FEATURES), dtype)
@@ -87,11 +88,11 @@ def test_state_survives_an_arena_full_of_junk(opened):
     m = Maker("junk")
     outputs = every_kind_of_state(m)
     plain = m.finish(*outputs)
-    # An input that nothing reads is free for the layers to reuse. With the others it fills the arena.
+    # With this one, which nothing reads, each inference's inputs cover the whole arena.
     m.source((4096,), INT8)
     graph = m.finish(*outputs)
     plan = compile_graph(graph)
-    assert plan.arena_bytes < sum(tensor.nbytes + 4 for tensor in graph.inputs) + outputs[0].nbytes
+    assert plan.arena_bytes == sum(round_up(tensor.nbytes, 4) for tensor in graph.inputs)
     with opened(plan) as (invoke, _):
         answers = [invoke(sample) for sample in m.inputs_for(graph)]
     assert_same(graph, answers, simulate(plain, m.inputs_for(plain)))

@@ -33,7 +33,7 @@ _FLOAT, _INT8, _INT16 = DType.FLOAT32, DType.INT8, DType.INT16
     ),
     shapes=_shapes,
     macs=_macs,
-    note="No layer normalisation. Coupled gates, peepholes, projection and activations other than "
+    note="No layer normalisation. Coupled gates, peepholes, projection and ReLU in place of "
     "tanh need float activations, and follow LiteRT.",
 )
 def lower_lstm(layer: Layer, emit: Emitter) -> None:

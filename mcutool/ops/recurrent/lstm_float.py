@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 
 from mcutool.graph import Array, DType, Layer
+from mcutool.graph.options import Activation
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.quantization import FloatRange
 from mcutool.ops.recurrent.activation import Nonlinearity, clip_range, logistic
 from mcutool.ops.recurrent.lstm_inputs import GateInputs, LstmInputs, LstmSizes
 from mcutool.ops.recurrent.matrix import FloatMatrix
 from mcutool.ops.recurrent.state import writable_state
+from mcutool.ops.refusal import UnsupportedLayerError
 from mcutool.program import Kernel, Machine, Struct
 from mcutool.program.struct import Fixed, Input, Output, Scratch, Updated
 
@@ -65,6 +67,9 @@ class LstmFloat(Kernel):
 
     @classmethod
     def of(cls, layer: Layer, inputs: LstmInputs, emit: Emitter) -> "LstmFloat":
+        # TFLite Micro aborts on this and LiteRT does not take it as the identity.
+        if inputs.options.activation is Activation.NONE:
+            raise UnsupportedLayerError("the activation NONE is not supported")
         unprojected = inputs.sizes.cells if inputs.projection else 0
         return cls(
             input=emit.view(inputs.source),
