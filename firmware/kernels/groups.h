@@ -1,4 +1,4 @@
-/* Visits the groups of elements that a reduction or normalisation combines, and sums floats. */
+/* Visits the groups of elements that a reduction or normalisation combines. */
 #ifndef MCU_GROUPS_H
 #define MCU_GROUPS_H
 
@@ -40,18 +40,18 @@ MCU_INLINE int32_t mcu_group_size(const mcu_groups_t *groups)
     return groups->within.runs * groups->within.length;
 }
 
-/* Kahan's compensated sum, whose error does not grow with the number of terms. */
-typedef struct {
-    float total;
-    float lost; /* to rounding, and owed to the next term */
-} mcu_float_sum_t;
-
-MCU_INLINE void mcu_accumulate(mcu_float_sum_t *sum, float term)
+MCU_INLINE int64_t mcu_load_integer(const void *array, int32_t index, mcu_dtype_t type)
 {
-    const float owed = term + sum->lost, total = sum->total + owed;
-    /* An infinite total would make the correction NaN. */
-    sum->lost = total - total == 0.0f ? owed - (total - sum->total) : 0.0f;
-    sum->total = total;
+    return type == MCU_DTYPE_INT64 ? ((const int64_t *)array)[index] : mcu_load(array, index, type);
+}
+
+MCU_INLINE void mcu_store_integer(void *array, int32_t index, mcu_dtype_t type, int64_t value)
+{
+    if (type == MCU_DTYPE_INT64) {
+        ((int64_t *)array)[index] = value;
+    } else {
+        mcu_store(array, index, type, (int32_t)value);
+    }
 }
 
 #endif

@@ -3,26 +3,18 @@
 #define MCU_REDUCE_H
 
 #include "fixedpoint.h"
+#include "float_sum.h"
 #include "groups.h"
-
-MCU_INLINE int64_t mcu_load_integer(const void *array, int32_t index, mcu_dtype_t type)
-{
-    return type == MCU_DTYPE_INT64 ? ((const int64_t *)array)[index] : mcu_load(array, index, type);
-}
-
-MCU_INLINE void mcu_store_integer(void *array, int32_t index, mcu_dtype_t type, int64_t value)
-{
-    if (type == MCU_DTYPE_INT64) {
-        ((int64_t *)array)[index] = value;
-    } else {
-        mcu_store(array, index, type, (int32_t)value);
-    }
-}
 
 /* Ignoring the upper halves of narrow types lets the compiler drop them. */
 MCU_INLINE bool mcu_integer_exceeds(int64_t a, int64_t b, mcu_dtype_t type)
 {
     return type == MCU_DTYPE_INT64 ? a > b : (int32_t)a > (int32_t)b;
+}
+
+MCU_INLINE int32_t mcu_finish_rescaling(int32_t steps, const mcu_rescaling_t *to)
+{
+    return mcu_clamp(mcu_wrapping_add(steps, to->zero_point), to->range);
 }
 
 MCU_INLINE mcu_status_t mcu_reduce(const mcu_reduce_t *p, mcu_context_t *context, mcu_dtype_t type,
@@ -84,20 +76,78 @@ MCU_INLINE mcu_status_t mcu_reduce_float(const mcu_reduce_float_t *p, mcu_contex
     return MCU_STATUS_OK;
 }
 
+/* Sums `lanes` groups that start at adjacent elements. Four share the cost of the loop. */
+MCU_INLINE void mcu_sum_lanes(const mcu_walk_t *within, const void *input, int32_t start,
+                              mcu_dtype_t type, int32_t lanes, int32_t *sums)
+{
+    const int32_t bytes = type == MCU_DTYPE_INT16 ? 2 : 1;
+    uint32_t a = 0, b = 0, c = 0, d = 0;
+
+    for (int32_t number = 0; number < within->runs; number++) {
+        const mcu_run_t run = mcu_walk_run(within, 0, number);
+        for (int32_t i = 0; i < within->length; i++) {
+            const void *at = (const uint8_t *)input + (start + mcu_at(run, i)) * bytes;
+            a += (uint32_t)mcu_load(at, 0, type);
+            if (lanes == 4) {
+                b += (uint32_t)mcu_load(at, 1, type);
+                c += (uint32_t)mcu_load(at, 2, type);
+                d += (uint32_t)mcu_load(at, 3, type);
+            }
+        }
+    }
+    sums[0] = (int32_t)a;
+    sums[1] = (int32_t)b;
+    sums[2] = (int32_t)c;
+    sums[3] = (int32_t)d;
+}
+
 MCU_INLINE mcu_status_t mcu_quantized_sum(const mcu_quantized_sum_t *p, mcu_context_t *context,
                                           mcu_dtype_t type)
 {
     const void *input = mcu_input(context, p->input);
     void *output = mcu_output(context, p->output);
+    const mcu_walk_t *starts = &p->groups.starts;
+    const int32_t offset =
+        (int32_t)((int64_t)-p->rescaling.input_zero_point * mcu_group_size(&p->groups));
+    int32_t done = 0;
+
+    for (int32_t number = 0; number < starts->runs; number++) {
+        const mcu_run_t run = mcu_walk_run(starts, 0, number);
+        for (int32_t i = 0; i < starts->length;) {
+            const int32_t lanes = run.stride == 1 && starts->length - i >= 4 ? 4 : 1;
+            int32_t sums[4];
+            if (lanes == 4) {
+                mcu_sum_lanes(&p->groups.within, input, mcu_at(run, i), type, 4, sums);
+            } else {
+                mcu_sum_lanes(&p->groups.within, input, mcu_at(run, i), type, 1, sums);
+            }
+            for (int32_t lane = 0; lane < lanes; lane++, i++) {
+                const int32_t sum = mcu_wrapping_add(sums[lane], offset);
+                const int32_t steps = mcu_rescale(sum, p->rescaling.scale);
+                mcu_store(output, done++, type, mcu_finish_rescaling(steps, &p->rescaling));
+            }
+        }
+    }
+    return MCU_STATUS_OK;
+}
+
+MCU_INLINE mcu_status_t mcu_quantized_product(const mcu_quantized_product_t *p,
+                                              mcu_context_t *context, mcu_dtype_t type)
+{
+    const void *input = mcu_input(context, p->input);
+    void *output = mcu_output(context, p->output);
+    const mcu_rescaling_t *to = &p->rescaling;
     int32_t done = 0;
 
     for (mcu_cursor_t group = mcu_cursor(0); mcu_advance(&group, &p->groups.starts);) {
-        int32_t sum = p->offset;
+        int32_t product = 0;
         for (mcu_cursor_t at = mcu_cursor(group.index); mcu_advance(&at, &p->groups.within);) {
-            sum = mcu_wrapping_add(sum, mcu_load(input, at.index, type));
+            const int32_t factor = mcu_load(input, at.index, type) - to->input_zero_point;
+            const bool first = at.index == group.index;
+            product = first ? factor : mcu_rescale_wide((int64_t)product * factor, to->scale);
         }
-        sum = mcu_wrapping_add(mcu_rescale(sum, p->scale), p->zero_point);
-        mcu_store(output, done++, type, mcu_clamp(sum, p->range));
+        product = mcu_rescale_wide(product, to->scale);
+        mcu_store(output, done++, type, mcu_finish_rescaling(product, to));
     }
     return MCU_STATUS_OK;
 }

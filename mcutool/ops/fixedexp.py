@@ -1,4 +1,4 @@
-"""The reference's fixed-point exponential and reciprocal, to the last bit."""
+"""The reference's fixed-point exponential, reciprocal and logarithm, to the last bit."""
 
 import math
 
@@ -39,3 +39,32 @@ def reciprocal(mantissa: Array) -> Array:
         error = fixed(1, 29) - high_multiply(half, estimate)
         estimate = estimate + saturating_shift(high_multiply(estimate, error), 2)
     return saturating_shift(estimate, 1)
+
+
+def bit_length(values: Array) -> Array:
+    return np.asarray(np.frexp(values)[1], np.int64)
+
+
+def logarithm(values: Array, integer_bits: Array) -> Array:
+    """log(x) with ARGUMENT_BITS fractional bits, for x >= 1 with `integer_bits` integer bits.
+
+    x is a power of sqrt(2) times a number r near 2**(-1/4), and a rational function gives log(r).
+    """
+    root_half, centre, root_root_two = fixed(2**-0.5), fixed(2**-0.25), 2**0.25
+    room = 31 - bit_length(values)
+    more_room = 31 - bit_length(high_multiply(values, root_half))
+    r = np.minimum(2 * high_multiply(values << room, root_half), values << more_room)
+    r = np.minimum(r, INT32_MAX)
+    quarters = np.maximum(4 * (integer_bits - room) - 3, 4 * (integer_bits - more_room) - 1)
+
+    mean, gap = (r + centre + 1) >> 1, 2 * (r - centre)
+    square = high_multiply(gap, gap)
+    cubic = high_multiply(high_multiply(gap, square), fixed(11 / 240 * root_root_two))
+    quadratic = fixed(2 / root_root_two - root_root_two) + gap
+    quadratic = quadratic + high_multiply(square, fixed(root_root_two / 20))
+    above_one = high_multiply(mean, quadratic) + high_multiply(gap, fixed(root_root_two / 4))
+
+    bits = ARGUMENT_BITS - 1
+    numerator = rounding_shift(high_multiply(gap, r) + cubic, 31 - bits)
+    fraction = high_multiply(numerator, reciprocal(above_one + 2**31))
+    return 2 * (high_multiply(quarters << (bits - 2), fixed(math.log(2))) + fraction)

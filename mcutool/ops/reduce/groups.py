@@ -8,7 +8,7 @@ from mcutool.graph import Array, Layer, Shape
 from mcutool.ops.arguments import constant_ints, positive_axis
 from mcutool.ops.refusal import require
 from mcutool.ops.walk import Walk, dense_strides
-from mcutool.program import Kernel, Machine, Struct
+from mcutool.program import Kernel, Machine, Struct, View
 from mcutool.program.struct import Input, Output, Typed
 
 
@@ -31,6 +31,11 @@ class Groups(Struct):
 
         return cls(starts=over(combined=False), within=over(combined=True))
 
+    @classmethod
+    def rows_of(cls, shape: Shape) -> "Groups":
+        """Along the last axis. A scalar is one row."""
+        return cls.of(shape, [len(shape) - 1])
+
     @property
     def size(self) -> int:
         """The elements in each group."""
@@ -43,6 +48,8 @@ class Groups(Struct):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class GroupKernel(Kernel):
+    """Gives a result for each group."""
+
     input: Typed[Input]
     output: Output
     groups: Groups
@@ -52,8 +59,18 @@ class GroupKernel(Kernel):
         return machine.read(self.input).ravel()[self.groups.indices()]
 
     def write(self, machine: Machine, results: Array) -> None:
-        """Stores one result for each group."""
         machine.write(self.output, results.reshape(self.output.shape))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class MappingKernel(GroupKernel):
+    """Gives a result for each element, and never reads an element after storing its result."""
+
+    def in_place(self) -> tuple[View, ...]:
+        return (self.input,)
+
+    def write(self, machine: Machine, results: Array) -> None:
+        machine.write(self.output.reshape((self.output.size,)), results, self.groups.indices())
 
 
 def constant_axis(layer: Layer) -> int:

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from mcutool.graph import DType
-from mcutool.ops.fixedpoint import wrap
-from mcutool.ops.quantization import Range, Scale
+from mcutool.ops.fixedpoint import rescale_wide, wrap
 from mcutool.ops.reduce.groups import GroupKernel
+from mcutool.ops.reduce.rescaling import Rescaling
 from mcutool.program import Machine
 from mcutool.program.struct import Fixed, Input
 
@@ -78,16 +78,28 @@ class ReduceFloat(GroupKernel):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class QuantizedSum(GroupKernel):
-    """A sum in 32 bits, taken to the output's scale. For a mean, `scale` also divides."""
+    """A sum in 32 bits, taken to the output's scale. For a mean, the scale also divides."""
 
     source = "kernels/reduce.h"
 
-    offset: int
-    """What each sum starts from, to cancel the input's zero point."""
-    scale: Scale
-    zero_point: int
-    range: Range
+    rescaling: Rescaling
 
     def simulate(self, machine: Machine) -> None:
-        sums = wrap(self.rows(machine).sum(axis=1, dtype=np.int64) + self.offset)
-        self.write(machine, self.range.apply(wrap(self.scale.apply(sums) + self.zero_point)))
+        sums = wrap(self.rescaling.centre(self.rows(machine)).sum(axis=1))
+        self.write(machine, self.rescaling.finish(self.rescaling.scale.apply(sums)))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class QuantizedProduct(GroupKernel):
+    """Applies the scale once for each factor, so that partial products stay in range."""
+
+    source = "kernels/reduce.h"
+
+    rescaling: Rescaling
+
+    def simulate(self, machine: Machine) -> None:
+        first, *others = self.rescaling.centre(self.rows(machine)).T
+        product, scale = first, self.rescaling.scale
+        for factor in (*others, 1):
+            product = rescale_wide(product * factor, scale.multiplier, scale.shift)
+        self.write(machine, self.rescaling.finish(product))

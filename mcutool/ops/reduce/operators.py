@@ -5,14 +5,23 @@ import numpy as np
 from mcutool.graph import DType, Layer, Shape
 from mcutool.graph.options import ReducerOptions
 from mcutool.ops.arguments import constant_ints, positive_axis
+from mcutool.ops.copy import Copy
 from mcutool.ops.emitter import Emitter
-from mcutool.ops.fixedpoint import wrap
+from mcutool.ops.fixedpoint import LARGEST_WIDE_SHIFT, round_away
 from mcutool.ops.forms import INDEX, QUANTIZED, Form, Reference, uniform
-from mcutool.ops.quantization import Range, Scale, scale_and_zero
+from mcutool.ops.quantization import Scale, scale_and_zero
 from mcutool.ops.reduce.groups import Groups
-from mcutool.ops.reduce.kernels import QuantizedSum, Reduce, ReduceFloat, Reduction
+from mcutool.ops.reduce.kernels import (
+    QuantizedProduct,
+    QuantizedSum,
+    Reduce,
+    ReduceFloat,
+    Reduction,
+)
+from mcutool.ops.reduce.rescaling import Rescaling, scale_ratio
+from mcutool.ops.refusal import UnsupportedLayerError
 from mcutool.ops.registry import operator
-from mcutool.program import View
+from mcutool.program import Kernel, View
 
 _PLAIN = (DType.INT32, DType.INT64)
 
@@ -26,6 +35,7 @@ def _forms(*, tflm: tuple[DType, ...] = (), litert: tuple[DType, ...] = ()) -> t
 
 _SUMS = _forms(tflm=(DType.FLOAT32, DType.INT8, DType.INT16), litert=(DType.UINT8, *_PLAIN))
 _EXTREMES = _forms(tflm=(DType.FLOAT32, DType.INT8), litert=(DType.UINT8, DType.INT16, *_PLAIN))
+_PRODUCTS = _forms(litert=(DType.FLOAT32, *QUANTIZED, *_PLAIN))
 
 
 def reduced_axes(layer: Layer) -> set[int]:
@@ -51,7 +61,7 @@ def lower_mean(layer: Layer, emit: Emitter) -> None:
     _lower(layer, emit, Reduction.MEAN)
 
 
-@operator("REDUCE_PROD", forms=_forms(litert=(DType.FLOAT32, *_PLAIN)), shapes=_shapes)
+@operator("REDUCE_PROD", forms=_PRODUCTS, shapes=_shapes)
 def lower_product(layer: Layer, emit: Emitter) -> None:
     _lower(layer, emit, Reduction.PRODUCT)
 
@@ -76,6 +86,8 @@ def _lower(layer: Layer, emit: Emitter, reduction: Reduction) -> None:
     elif reduction in (Reduction.SUM, Reduction.MEAN):
         divisor = max(groups.size, 1) if reduction is Reduction.MEAN else 1
         emit(_quantized_sum(layer, source, result, groups, divisor))
+    elif reduction is Reduction.PRODUCT:
+        emit(_quantized_product(layer, source, result, groups))
     elif layer.input(0).quantization == layer.output.quantization:
         emit(_plain(source, result, groups, reduction))
     else:
@@ -100,20 +112,22 @@ def _plain(
 def _quantized_sum(
     layer: Layer, source: View, result: View, groups: Groups, divisor: int
 ) -> QuantizedSum:
-    scale, zero_point = scale_and_zero(layer.input(0))
-    output_scale, output_zero_point = scale_and_zero(layer.output)
-    return QuantizedSum(
-        input=source,
-        output=result,
-        groups=groups,
-        offset=int(wrap(-zero_point * groups.size)),
-        scale=_divided(Scale.of(scale / output_scale), divisor),
-        zero_point=output_zero_point,
-        range=Range.whole(result.dtype),
-    )
-
-
-def _divided(scale: Scale, divisor: int) -> Scale:
-    """The reference divides the multiplier after rounding it, and truncates the quotient."""
+    scale = Scale.of(scale_ratio(layer))
+    # The reference divides the multiplier after rounding it, and truncates the quotient.
     bits = min(divisor.bit_length() - 1, 31 + scale.shift)
-    return Scale(multiplier=(scale.multiplier << bits) // divisor, shift=scale.shift - bits)
+    scale = Scale(multiplier=(scale.multiplier << bits) // divisor, shift=scale.shift - bits)
+    rescaling = Rescaling.of(layer, scale)
+    return QuantizedSum(input=source, output=result, groups=groups, rescaling=rescaling)
+
+
+def _quantized_product(layer: Layer, source: View, result: View, groups: Groups) -> Kernel:
+    output_scale, zero_point = scale_and_zero(layer.output)
+    if not groups.size:
+        one = np.clip(round_away(1 / output_scale) + zero_point, *result.dtype.limits)
+        ones = View.constant("ones", np.full(result.shape, one, result.dtype.numpy))
+        return Copy.whole(ones, result)
+    scale = Scale.of(scale_and_zero(layer.input(0))[0] / output_scale ** (1 / groups.size))
+    if scale.shift > LARGEST_WIDE_SHIFT:
+        raise UnsupportedLayerError("its output scale is too small beside its input scale")
+    rescaling = Rescaling.of(layer, scale)
+    return QuantizedProduct(input=source, output=result, groups=groups, rescaling=rescaling)

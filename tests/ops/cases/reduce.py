@@ -1,9 +1,22 @@
 import numpy as np
 
-from mcutool.graph import DType
-from mcutool.graph.options import ArgMaxOptions, ArgMinOptions, ReducerOptions
-from mcutool.ops.forms import choices
+from mcutool.graph import DType, Quantization
+from mcutool.graph.options import ArgMaxOptions, ArgMinOptions, CumsumOptions, ReducerOptions
+from mcutool.ops.forms import QUANTIZED, choices
 from tests.ops.cases import case, formula
+
+
+def real(tensor, values):
+    """What a tensor's values stand for. Any channels are along the last axis."""
+    values, q = values.astype(np.float64), tensor.quantization
+    return (values - q.zero_points) * q.scales if q else values
+
+
+def quantized(tensor, reals):
+    if tensor.dtype.is_float:
+        return reals
+    q = tensor.quantization
+    return np.clip(np.rint(reals / q.scales[0]) + q.zero_points[0], *tensor.dtype.limits)
 
 
 def shape_and_axes(m):
@@ -36,6 +49,9 @@ def extreme(m, operator, form):
 @case("REDUCE_PROD")
 def product(m, operator, form):
     (shape, axes), dtype = shape_and_axes(m), form.output
+    if dtype in QUANTIZED:
+        source = m.source(shape, dtype, m.quantization(dtype, 2))
+        return add_reduction(m, operator, source, axes, m.quantization(dtype, m.choice(0.1, 2)))
     bounds = (-1.6, 1.6) if dtype.is_float else (None, None)
     return add_reduction(m, operator, m.source(shape, dtype, None, *bounds), axes)
 
@@ -53,3 +69,21 @@ def position(m, operator, form):
 @formula("ARG_MAX", "ARG_MIN")
 def position_formula(layer, values, axis):
     return (np.argmax if layer.operator == "ARG_MAX" else np.argmin)(values, axis.item())
+
+
+@case("CUMSUM")
+def cumulative_sum(m, operator, form):
+    shape, dtype = m.shape(1, 5), form.output
+    # TFLite Micro is right only where the input's zero point is 0.
+    centred = Quantization.of(m.random.uniform(0.01, 0.1)) if dtype is DType.INT8 else None
+    inputs = [m.source(shape, dtype, centred), m.ints(m.integer(-len(shape), len(shape) - 1))]
+    options = CumsumOptions(exclusive=m.flip(), reverse=m.flip())
+    return m.layer(operator, inputs, options, quantization=m.quantization(dtype, 10))
+
+
+@formula("CUMSUM")
+def cumulative_sum_formula(layer, values, axis):
+    x = np.moveaxis(real(layer.input(0), values), axis.item(), -1)
+    counted = np.tri(x.shape[-1], k=-1 if layer.options.exclusive else 0)
+    sums = x @ (counted if layer.options.reverse else counted.T)
+    return quantized(layer.output, np.moveaxis(sums, -1, axis.item()))

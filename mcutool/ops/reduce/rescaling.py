@@ -1,0 +1,39 @@
+"""The way from a quantised input to a quantised output."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mcutool.graph import Array, Layer
+from mcutool.ops.fixedpoint import wrap
+from mcutool.ops.quantization import Range, Scale, scale_and_zero
+from mcutool.program import Struct
+
+
+def scale_ratio(layer: Layer) -> float:
+    """The output's steps in one step of the input."""
+    return scale_and_zero(layer.input(0))[0] / scale_and_zero(layer.output)[0]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Rescaling(Struct):
+    input_zero_point: int
+    scale: Scale
+    """Each kernel applies it in its own way."""
+    zero_point: int
+    range: Range
+
+    @classmethod
+    def of(cls, layer: Layer, scale: Scale) -> "Rescaling":
+        return cls(
+            input_zero_point=scale_and_zero(layer.input(0))[1],
+            scale=scale,
+            zero_point=scale_and_zero(layer.output)[1],
+            range=Range.whole(layer.output.dtype),
+        )
+
+    def centre(self, values: Array) -> Array:
+        return values.astype(np.int64) - self.input_zero_point
+
+    def finish(self, steps: Array) -> Array:
+        return self.range.apply(wrap(steps + self.zero_point))

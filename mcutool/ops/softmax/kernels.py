@@ -1,0 +1,115 @@
+"""The kernels of softmax. Each needs a row's maximum and sum before it can store anything."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mcutool.graph import Array
+from mcutool.ops.fixedexp import bit_length, logarithm, reciprocal
+from mcutool.ops.fixedpoint import high_multiply, rounding_shift
+from mcutool.ops.interpolation import interpolate
+from mcutool.ops.quantization import Range, Scale
+from mcutool.ops.softmax.exponentials import Exponentials
+from mcutool.program import Kernel, Machine, View
+from mcutool.program.struct import Fixed, Input, Int16Table, Output, Typed
+
+GAIN_BITS = 30
+LOG_FRACTION_BITS = 22
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class RowKernel(Kernel):
+    source = "kernels/softmax.h"
+
+    input: Input
+    output: Output
+    rows: int
+    depth: int
+
+    def in_place(self) -> tuple[View, ...]:
+        return (self.input,) if self.input.dtype is self.output.dtype else ()
+
+    def distances(self, machine: Machine) -> Array:
+        """How far each element is below the largest in its row."""
+        wide = np.float64 if self.input.dtype.is_float else np.int64
+        values = machine.read(self.input).reshape(self.rows, self.depth).astype(wide)
+        return np.asarray(values.max(axis=1, keepdims=True) - values)
+
+    def write(self, machine: Machine, results: Array) -> None:
+        machine.write(self.output, results.reshape(self.output.shape))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SoftmaxFloat(RowKernel):
+    beta: float
+    logarithmic: Fixed[bool]
+
+    def simulate(self, machine: Machine) -> None:
+        exponents = -self.beta * self.distances(machine)
+        logs = exponents - np.log(np.exp(exponents).sum(axis=1, keepdims=True))
+        self.write(machine, logs if self.logarithmic else np.exp(logs))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TabulatedKernel(RowKernel):
+    input: Typed[Input]
+    output: Typed[Output]
+    exponentials: Exponentials
+    zero_point: int
+    range: Range
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Softmax(TabulatedKernel):
+    """A probability of one is gain * 2**(output_bits - GAIN_BITS) steps of the output."""
+
+    gain: int
+    output_bits: int
+
+    def simulate(self, machine: Machine) -> None:
+        distances = self.distances(machine)
+        sums, integer_bits = self.exponentials.sums(distances)
+        length = bit_length(sums)
+        inverse = reciprocal(sums << (32 - length)) * self.gain >> GAIN_BITS
+        shares = high_multiply(inverse, self.exponentials.at(distances))
+        steps = rounding_shift(shares, np.minimum(length + integer_bits - 1 - self.output_bits, 32))
+        self.write(machine, self.range.apply(steps + self.zero_point))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class LogSoftmax(TabulatedKernel):
+    """Both scales give steps of the output, with LOG_FRACTION_BITS fractional bits."""
+
+    distance_scale: Scale
+    log_scale: Scale
+    reach: int
+    """Any greater distance gives the least output."""
+
+    def simulate(self, machine: Machine) -> None:
+        def scaled(values: Array, scale: Scale) -> Array:
+            return (values * scale.multiplier + 2 ** (30 - scale.shift)) >> (31 - scale.shift)
+
+        distances = self.distances(machine)
+        logs = logarithm(*self.exponentials.sums(distances))
+        fine = scaled(-distances, self.distance_scale) - scaled(logs, self.log_scale)
+        results = self.range.apply(rounding_shift(fine, LOG_FRACTION_BITS) + self.zero_point)
+        self.write(machine, np.where(distances > self.reach, self.range.low, results))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class InterpolatedSoftmax(RowKernel):
+    """The reference's int16 softmax, which interpolates both the exponential and the reciprocal."""
+
+    scale: Scale
+    """Takes a distance of 10 to 65535."""
+    exponentials: Int16Table
+    reciprocals: Int16Table
+
+    def simulate(self, machine: Machine) -> None:
+        arguments = np.clip(self.scale.apply(-self.distances(machine)), -65535, 0)
+        powers = interpolate(self.exponentials, arguments + 32767)
+        sums = powers.sum(axis=1, keepdims=True)
+        length = bit_length(sums)
+        fractions = rounding_shift(sums << 17, length) - 2**16
+        inverse = interpolate(self.reciprocals, np.minimum(fractions, 65535) - 32768)
+        self.write(machine, np.minimum(rounding_shift(powers * inverse, length - 1), 32767))
