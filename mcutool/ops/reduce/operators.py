@@ -35,23 +35,26 @@ def _forms(*, tflm: tuple[DType, ...] = (), litert: tuple[DType, ...] = ()) -> t
 
 _SUMS = _forms(tflm=(DType.FLOAT32, DType.INT8, DType.INT16), litert=(DType.UINT8, *_PLAIN))
 _EXTREMES = _forms(tflm=(DType.FLOAT32, DType.INT8), litert=(DType.UINT8, DType.INT16, *_PLAIN))
-_PRODUCTS = _forms(litert=(DType.FLOAT32, *QUANTIZED, *_PLAIN))
+_PRODUCTS = (
+    *_forms(litert=(DType.FLOAT32, DType.INT8, DType.INT16, *_PLAIN)),
+    *uniform(DType.UINT8, then=(INDEX,), reference=Reference.FORMULA),
+)
 
 
-def reduced_axes(layer: Layer) -> set[int]:
+def _axes(layer: Layer) -> set[int]:
     """A scalar has nothing to reduce, whatever axes are listed."""
     listed, rank = constant_ints(layer, 1, "list of axes"), layer.input(0).rank
     return {positive_axis(axis, rank) for axis in listed if rank}
 
 
 def _shapes(layer: Layer) -> list[Shape]:
-    axes, shape = reduced_axes(layer), layer.input(0).shape
+    axes, shape = _axes(layer), layer.input(0).shape
     if layer.options_as(ReducerOptions).keep_dims:
         return [tuple(1 if axis in axes else size for axis, size in enumerate(shape))]
     return [tuple(size for axis, size in enumerate(shape) if axis not in axes)]
 
 
-@operator("SUM", forms=_SUMS, shapes=_shapes)
+@operator("SUM", forms=_SUMS, shapes=_shapes, note="As in the reference, quantised sums wrap at 32 bits.")
 def lower_sum(layer: Layer, emit: Emitter) -> None:
     _lower(layer, emit, Reduction.SUM)
 
@@ -61,7 +64,7 @@ def lower_mean(layer: Layer, emit: Emitter) -> None:
     _lower(layer, emit, Reduction.MEAN)
 
 
-@operator("REDUCE_PROD", forms=_PRODUCTS, shapes=_shapes)
+@operator("REDUCE_PROD", forms=_PRODUCTS, shapes=_shapes, note="A quantised product is rounded after each factor, and uint8 gives what int8 would.")
 def lower_product(layer: Layer, emit: Emitter) -> None:
     _lower(layer, emit, Reduction.PRODUCT)
 
@@ -80,7 +83,7 @@ def lower_min(layer: Layer, emit: Emitter) -> None:
 
 def _lower(layer: Layer, emit: Emitter, reduction: Reduction) -> None:
     source, result = emit.view(layer.input(0)), emit.view(layer.output)
-    groups = Groups.of(source.shape, reduced_axes(layer))
+    groups = Groups.of(source.shape, _axes(layer))
     if source.dtype not in QUANTIZED:
         emit(_plain(source, result, groups, reduction))
     elif reduction in (Reduction.SUM, Reduction.MEAN):

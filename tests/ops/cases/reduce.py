@@ -4,6 +4,8 @@ from mcutool.graph import DType, Quantization
 from mcutool.graph.options import ArgMaxOptions, ArgMinOptions, CumsumOptions, ReducerOptions
 from mcutool.ops.forms import QUANTIZED, choices
 from tests.ops.cases import case, formula
+from tests.support.oracles import run_litert
+from mcutool.builder import GraphBuilder
 
 
 def real(tensor, values):
@@ -54,6 +56,21 @@ def product(m, operator, form):
         return add_reduction(m, operator, source, axes, m.quantization(dtype, m.choice(0.1, 2)))
     bounds = (-1.6, 1.6) if dtype.is_float else (None, None)
     return add_reduction(m, operator, m.source(shape, dtype, None, *bounds), axes)
+
+
+@formula("REDUCE_PROD")
+def unsigned_product_formula(layer, values, axes):
+    """LiteRT's answer for the same real numbers in int8."""
+
+    def signed(tensor):
+        return Quantization.of(tensor.quantization.scales, tensor.quantization.zero_points[0] - 128)
+
+    m = GraphBuilder()
+    source = m.input(values.shape, DType.INT8, signed(layer.input(0)))
+    inputs = [source, layer.input(1)]
+    result = m.layer(layer.operator, inputs, layer.options, quantization=signed(layer.output))
+    ((answer,),) = run_litert(m.finish(result), [[(values ^ 128).astype(np.int8)]])
+    return answer.astype(int) + 128
 
 
 @case("ARG_MAX", "ARG_MIN")
