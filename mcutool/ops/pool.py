@@ -94,13 +94,13 @@ class PoolRescaled(WindowKernel):
         zero, factor = np.float64(self.input_zero_point), np.float32(self.factor)
         taps = (replace(tap, inputs=tap.inputs - zero) for tap in taps)
         if self.pooling is Pooling.MAX:
-            steps = _maximum(taps, shape).astype(np.float32) * factor
+            pooled: Array = _maximum(taps, shape).astype(np.float32)
         else:
             is_l2 = self.pooling is Pooling.L2
             sums, counts = _sum_and_count(_squared(taps) if is_l2 else taps, shape, np.float64)
             means = sums.astype(np.float32) / counts.astype(np.float32)
-            steps = (np.sqrt(means) if is_l2 else means) * factor
-        return self.range.apply(round_away(steps) + self.zero_point)
+            pooled = np.sqrt(means) if is_l2 else means
+        return self.range.apply(round_away(pooled * factor) + self.zero_point)
 
 
 def _window(layer: Layer) -> Window:

@@ -1,4 +1,4 @@
-"""Window kernels make any range of rows, from and to line buffers."""
+"""Window kernels make any range of rows, from and to line buffers. Pools may rescale."""
 
 from dataclasses import replace
 
@@ -6,10 +6,14 @@ import numpy as np
 import pytest
 
 from mcutool.compiler import compile_graph
-from mcutool.graph import DType
+from mcutool.graph import DType, Quantization
+from mcutool.graph.options import Padding, Pool2DOptions
+from mcutool.ops.forms import QUANTIZED
 from mcutool.program import Machine, View
 from mcutool.sim.executor import Executor
+from tests.ops.cases import apply_formula
 from tests.support import layers
+from tests.support.checks import assert_c_matches_simulator, assert_same, run_on_host, simulate
 from tests.support.maker import Maker
 
 
@@ -49,3 +53,43 @@ def test_a_row_at_a_time_equals_all_at_once(make, seed):
         machine.rows = range(row, row + 1)
         kernel.simulate(machine)
         np.testing.assert_array_equal(machine.read(kernel.output)[0], expected[batch, line])
+
+
+def test_pools_round_once_to_a_scale_of_their_own():
+    m = Maker("rescaled pools")
+    outputs = [
+        layers.pool(m, layers.image(m, dtype), operator, m.quantization(dtype, m.choice(1, 4)))
+        for dtype in QUANTIZED
+        for operator in ["AVERAGE_POOL_2D", "MAX_POOL_2D"] * 4
+    ]
+    graph = m.finish(*outputs)
+    samples = m.inputs_for(graph)
+    expected = [
+        [
+            apply_formula(layer, [image])[0]
+            for layer, image in zip(graph.layers, sample, strict=True)
+        ]
+        for sample in samples
+    ]
+    assert_same(graph, simulate(graph, samples), expected, steps=1)
+    assert_c_matches_simulator(graph, samples)
+
+
+def test_an_average_keeps_what_a_finer_scale_can_hold():
+    m = Maker()
+    source = m.input((1, 2, 2, 2), DType.INT8, Quantization.of(1))
+    options = Pool2DOptions(filter_height=2, filter_width=2, padding=Padding.VALID)
+    graph = m.finish(
+        m.layer("AVERAGE_POOL_2D", [source], options, quantization=Quantization.of(0.1, 7))
+    )
+    samples = [[np.array([1, -1, 0, 0, 0, 0, 0, 0], np.int8).reshape(source.shape)]]
+    assert simulate(graph, samples)[0][0].ravel().tolist() == [7 + 3, 7 - 3]
+    assert_c_matches_simulator(graph, samples)
+
+
+def test_an_int16_average_may_sum_beyond_int32():
+    m = Maker()
+    source = m.source((1, 260, 260, 1), DType.INT16, low=32767)
+    options = Pool2DOptions(filter_height=260, filter_width=260, padding=Padding.VALID)
+    graph = m.finish(m.layer("AVERAGE_POOL_2D", [source], options))
+    assert run_on_host(graph, m.inputs_for(graph))[0][0].item() == 32767

@@ -92,11 +92,17 @@ def _constants(values, shape, random):
 
 
 @st.composite
-def _axes(draw, longest, most_taps):
+def _axes(draw, longest, most_taps, padded=True):
     taps, stride = draw(st.integers(1, most_taps)), draw(st.sampled_from([1, 1, 2, 3]))
     dilation, padding = draw(st.sampled_from([1, 1, 2, 3])), draw(st.sampled_from(Padding))
     least = (taps - 1) * dilation + 1 if padding is Padding.VALID else 1
-    return Axis.of(least + draw(st.integers(0, longest)), taps, stride, dilation, padding)
+    axis = Axis.of(least + draw(st.integers(0, longest)), taps, stride, dilation, padding)
+    if not padded or draw(st.integers(0, 2)):
+        return axis
+    # As a folded PAD or a transposed convolution leaves it: negative, or wider than the window.
+    return replace(
+        axis, padding=draw(st.integers(-3, 7)), output=axis.output + draw(st.integers(0, 5))
+    )
 
 
 @st.composite
@@ -138,7 +144,7 @@ def narrow_depthwise_convolutions(draw):
 @st.composite
 def dense_layers(draw):
     channels = draw(st.integers(1, 110)), draw(st.integers(1, 14))
-    return draw(_cases(_axes(2, 1), _axes(3, 1), channels))
+    return draw(_cases(_axes(2, 1, padded=False), _axes(3, 1, padded=False), channels))
 
 
 def draw_examples(strategy, count):

@@ -104,6 +104,8 @@ def test_channels_that_share_a_word_stay_exact_on_both_sides_of_overflow(variant
         (layer(same(30, 5), POINT, 64, 64, groups=64), NarrowDepthwiseDsp),
         (layer(POINT, POINT, 128, 128), DenseDsp),
         (layer(POINT, same(8, 1), 8, 1366), DenseDsp),
+        (layer(POINT, Axis(input=2, output=1, padding=-1), 128, 128), ConvDsp),
+        (layer(Axis(input=1, output=2), POINT, 128, 128), ConvDsp),
         (layer(same(8, 3), same(8, 3), 8, 1366), Conv),
         (layer(same(8, 3), same(8, 3), 2048, 2048, groups=2048), NarrowDepthwiseDsp),
         (layer(same(8, 3), same(8, 3), 2048, 4096, groups=2048), Conv),
@@ -120,7 +122,15 @@ def test_geometry_chooses_the_routine(case, expected):
         {"weights": View.allocate("weights", DType.INT8, (1, 1, 1, 1))},
         {"bias": View.allocate("bias", DType.INT32, (1,))},
         {"weight_zero_points": np.ones(1, np.int32)},
+        {"weights_per_image": True},
+        {"input": View.allocate("input", DType.INT8, (1, 0, 1))},
         {"input": View.allocate("input", DType.INT16, (1, 1, 1))},
+        {"input": View.allocate("input", DType.UINT8, (1, 1, 1))},
+        {
+            "weights": replace(
+                View.constant("weights", np.ones((1, 1, 1, 1), np.int8)), dtype=DType.INT4
+            )
+        },
     ],
     ids=lambda change: next(iter(change)),
 )
