@@ -50,7 +50,8 @@ class Sigmoid(Struct):
 
     def logistic(self, values: ArrayLike) -> Array:
         negative, upper = self._upper_half(values, 9, (2**16 - 2) << 9)
-        return np.where(negative, 2**25 - 1 - upper + 2**9, upper + 2**9) >> 10
+        share = (upper + 2**9) >> 10
+        return np.where(negative, 2**15 - share, share)
 
     def tanh(self, values: ArrayLike) -> Array:
         """tanh(x) = 2 * logistic(2 * x) - 1."""

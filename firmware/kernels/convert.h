@@ -1,0 +1,113 @@
+/* Conversions between types. */
+#ifndef MCU_CONVERT_H
+#define MCU_CONVERT_H
+
+#include "element.h"
+#include "int64.h"
+
+/* Rounds towards zero and saturates. NaN gives zero. */
+MCU_INLINE int32_t mcu_int32_of_float(float x, int32_t least, int32_t greatest)
+{
+    return x >= (float)greatest ? greatest : x > (float)least ? (int32_t)x : x < 0.0f ? least : 0;
+}
+
+/* The same, in two halves, since compilers convert to 64 bits by way of double. */
+MCU_INLINE int64_t mcu_int64_of_float(float x)
+{
+    const float size = x < 0.0f ? -x : x;
+    if (!(size < 0x1p63f)) {
+        return x > 0.0f ? INT64_MAX : x < 0.0f ? INT64_MIN : 0;
+    }
+    const uint32_t high = (uint32_t)(size * 0x1p-32f);
+    const int64_t whole = (int64_t)high << 32 | (uint32_t)(size - (float)high * 0x1p32f);
+    return x < 0.0f ? -whole : whole;
+}
+
+MCU_INLINE int64_t mcu_integer_of_float(float x, mcu_dtype_t type)
+{
+    switch (type) {
+    case MCU_DTYPE_BOOL:
+        return x != 0.0f;
+    case MCU_DTYPE_INT8:
+        return mcu_int32_of_float(x, INT8_MIN, INT8_MAX);
+    case MCU_DTYPE_UINT8:
+        return mcu_int32_of_float(x, 0, UINT8_MAX);
+    case MCU_DTYPE_INT16:
+        return mcu_int32_of_float(x, INT16_MIN, INT16_MAX);
+    case MCU_DTYPE_INT32:
+        return mcu_int32_of_float(x, INT32_MIN, INT32_MAX);
+    default:
+        MCU_ASSERT(type == MCU_DTYPE_INT64);
+        return mcu_int64_of_float(x);
+    }
+}
+
+MCU_INLINE float mcu_element_as_float(const void *array, int32_t index, mcu_dtype_t type)
+{
+    switch (type) {
+    case MCU_DTYPE_FLOAT32:
+        return ((const float *)array)[index];
+    case MCU_DTYPE_FLOAT16:
+        return mcu_widen_half(((const uint16_t *)array)[index]);
+    case MCU_DTYPE_INT64:
+        return (float)((const int64_t *)array)[index];
+    default:
+        return (float)mcu_load(array, index, type);
+    }
+}
+
+MCU_INLINE mcu_status_t mcu_cast(const mcu_cast_t *p, mcu_context_t *context, mcu_dtype_t from,
+                                 mcu_dtype_t to)
+{
+    const void *input = mcu_input(context, p->input);
+    void *output = mcu_output(context, p->output);
+
+    for (int32_t i = 0, count = p->count; i < count; i++) {
+        if (to == MCU_DTYPE_FLOAT32) {
+            ((float *)output)[i] = mcu_element_as_float(input, i, from);
+        } else if (from == MCU_DTYPE_FLOAT32) {
+            mcu_store_int64(output, i, to, mcu_integer_of_float(((const float *)input)[i], to));
+        } else {
+            const int64_t value = mcu_load_int64(input, i, from);
+            mcu_store_int64(output, i, to, to == MCU_DTYPE_BOOL ? value != 0 : value);
+        }
+    }
+    return MCU_STATUS_OK;
+}
+
+MCU_INLINE mcu_status_t mcu_quantize(const mcu_quantize_t *p, mcu_context_t *context,
+                                     mcu_dtype_t from, mcu_dtype_t to)
+{
+    MCU_ASSERT(from == MCU_DTYPE_FLOAT32);
+    const float *input = mcu_input(context, p->input);
+    void *output = mcu_output(context, p->output);
+    const mcu_quantize_t k = *p; /* a copy, which stores through `output` cannot alias */
+    const int32_t least = k.range.low - k.zero_point, greatest = k.range.high - k.zero_point;
+
+    for (int32_t i = 0; i < k.count; i++) {
+        /* Whole half steps, and from them the nearest step, with halves away from zero. */
+        const int32_t halves = mcu_int32_of_float(input[i] / k.scale * 2, 2 * least, 2 * greatest);
+        mcu_store(output, i, to, halves - halves / 2 + k.zero_point);
+    }
+    return MCU_STATUS_OK;
+}
+
+MCU_INLINE mcu_status_t mcu_dequantize(const mcu_dequantize_t *p, mcu_context_t *context,
+                                       mcu_dtype_t from, mcu_dtype_t to)
+{
+    MCU_ASSERT(to == MCU_DTYPE_FLOAT32);
+    const void *input = mcu_input(context, p->input);
+    float *output = mcu_output(context, p->output);
+
+    for (int32_t i = 0, channel = 0; i < p->count;) {
+        const float scale = p->scales[channel];
+        const uint32_t zero_point = (uint32_t)p->zero_points[channel];
+        for (const int32_t end = i + p->run; i < end; i++) {
+            output[i] = scale * (float)(int32_t)((uint32_t)mcu_load(input, i, from) - zero_point);
+        }
+        channel = channel + 1 < p->channels ? channel + 1 : 0;
+    }
+    return MCU_STATUS_OK;
+}
+
+#endif

@@ -1,0 +1,125 @@
+/* Functions of one element that compute in floats. The output may replace the input. */
+#ifndef MCU_UNARY_FLOAT_H
+#define MCU_UNARY_FLOAT_H
+
+#include "elementary.h"
+#include "trigonometry.h"
+
+/* Halves go to the even neighbour. */
+MCU_INLINE float mcu_round_even(float x)
+{
+    const float whole = mcu_trunc(x), rest = mcu_fabs(x - whole);
+    const bool away = rest > 0.5f || (rest >= 0.5f && ((int32_t)whole & 1) != 0);
+    return away ? whole + mcu_copysign(1.0f, x) : whole;
+}
+
+/* x times the normal distribution function. Its tail beyond a is exp(-a^2 / 2) * P(u) / (4 + a),
+ * where P is a least-squares fit in u = (a - 4) / (a + 4), for a up to 14.6. */
+MCU_HELPER float mcu_gelu(float x)
+{
+    static const float fit[] = {-0.00014859301f, 0.00015574253f, 0.00157693f,  -0.00349478f,
+                                -0.007525501f,   0.06039946f,    -0.18652353f, 0.38713726f,
+                                -0.60789657f,    0.75528514f};
+    const float a = mcu_fabs(x);
+    if (!(a < 14.6f)) {
+        return x < 0.0f ? -0.0f : x;
+    }
+    const float u = (a - 4.0f) / (a + 4.0f);
+    float polynomial = 0.0f;
+    for (size_t i = 0; i < sizeof fit / sizeof fit[0]; i++) {
+        polynomial = polynomial * u + fit[i];
+    }
+    /* The exponential would magnify the rounding of a^2. That of its first 12 bits is exact. */
+    const float head = mcu_float_from_bits(mcu_bits_of_float(a) & 0xfffff000);
+    const float ratio = polynomial / (4.0f + a);
+    const float factor = ratio + ratio * mcu_exp_series((head - a) * (head + a) / 2);
+    const float power = mcu_exp(-head * head / 2);
+    return x < 0.0f ? x * factor * power : x * (1.0f - factor * power);
+}
+
+/* The gate closes faster than x falls, so minus infinity gives zero. */
+MCU_INLINE float mcu_gated(float x, float gate)
+{
+    return gate <= 0.0f ? -0.0f : gate >= 1.0f ? x : x * gate;
+}
+
+MCU_INLINE float mcu_curve(float x, mcu_curve_t curve, float slope)
+{
+    switch (curve) {
+    case MCU_CURVE_ABS:
+        return mcu_fabs(x);
+    case MCU_CURVE_CEIL:
+        return -mcu_floor(-x);
+    case MCU_CURVE_COS:
+        return mcu_cos(x);
+    case MCU_CURVE_ELU:
+        return x < 0.0f ? mcu_expm1(x) : x;
+    case MCU_CURVE_EXP:
+        return mcu_exp(x);
+    case MCU_CURVE_FLOOR:
+        return mcu_floor(x);
+    case MCU_CURVE_GELU:
+        return mcu_gelu(x);
+    case MCU_CURVE_GELU_TANH: /* (1 + tanh(y)) / 2 = logistic(2 * y) */
+        return mcu_gated(x, mcu_logistic(1.59576912f * x * (1.0f + 0.044715f * x * x)));
+    case MCU_CURVE_HARD_SWISH:
+        return mcu_gated(x, (x + 3.0f) * (1.0f / 6));
+    case MCU_CURVE_LEAKY_RELU:
+        return x > 0.0f ? x : x * slope;
+    case MCU_CURVE_LOG:
+        return mcu_log(x);
+    case MCU_CURVE_LOGISTIC:
+        return mcu_logistic(x);
+    case MCU_CURVE_NEG:
+        return -x;
+    case MCU_CURVE_RELU:
+        return x < 0.0f ? 0.0f : x;
+    case MCU_CURVE_RELU6:
+        return mcu_clamp_float(x, (mcu_float_range_t){0.0f, 6.0f});
+    case MCU_CURVE_RELU_N1_TO_1:
+        return mcu_clamp_float(x, (mcu_float_range_t){-1.0f, 1.0f});
+    case MCU_CURVE_ROUND:
+        return mcu_round_even(x);
+    case MCU_CURVE_RSQRT:
+        return 1.0f / mcu_sqrt(x);
+    case MCU_CURVE_SIN:
+        return mcu_sin(x);
+    case MCU_CURVE_SQRT:
+        return mcu_sqrt(x);
+    case MCU_CURVE_SQUARE:
+        return x * x;
+    default:
+        MCU_ASSERT(curve == MCU_CURVE_TANH);
+        return mcu_tanh(x);
+    }
+}
+
+MCU_INLINE mcu_status_t mcu_map_float(const mcu_map_float_t *p, mcu_context_t *context,
+                                      mcu_dtype_t from, mcu_dtype_t to, mcu_curve_t curve)
+{
+    MCU_ASSERT(from == MCU_DTYPE_FLOAT32 && to == MCU_DTYPE_FLOAT32);
+    const float *input = mcu_input(context, p->input);
+    float *output = mcu_output(context, p->output);
+    const float slope = p->slope;
+
+    for (int32_t i = 0; i < p->count; i++) {
+        output[i] = mcu_curve(input[i], curve, slope);
+    }
+    return MCU_STATUS_OK;
+}
+
+MCU_INLINE mcu_status_t mcu_map_root(const mcu_map_root_t *p, mcu_context_t *context,
+                                     mcu_dtype_t from, mcu_dtype_t to)
+{
+    MCU_ASSERT(to == MCU_DTYPE_INT16);
+    const void *input = mcu_input(context, p->input);
+    int16_t *output = mcu_output(context, p->output);
+
+    for (int32_t i = 0; i < p->count; i++) {
+        const float steps = mcu_sqrt((float)mcu_load(input, i, from) * p->scale) / p->output_scale;
+        output[i] = (int16_t)(steps < INT16_MAX ? steps : INT16_MAX);
+    }
+    return MCU_STATUS_OK;
+}
+
+#endif

@@ -1,0 +1,1 @@
+"""Elementwise operators of one operand, and conversions between types."""

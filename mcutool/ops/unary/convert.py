@@ -1,0 +1,130 @@
+"""QUANTIZE, DEQUANTIZE and CAST. Only these kernels cross between floats and integers."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from mcutool.graph import Array, DType, Layer
+from mcutool.ops.emitter import Emitter
+from mcutool.ops.fixedpoint import round_away
+from mcutool.ops.forms import QUANTIZED, STORABLE, Form, Reference
+from mcutool.ops.quantization import (
+    Range,
+    channel_quantization,
+    quantization_of,
+    scale_and_zero,
+    zero_points_of,
+)
+from mcutool.ops.refusal import require
+from mcutool.ops.unary.mapping import MapKernel, unary_operator
+from mcutool.ops.unary.ramps import emit_ramp, scale_ratio
+from mcutool.program.struct import FloatTable, Int32Table
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Quantize(MapKernel):
+    source = "kernels/convert.h"
+
+    scale: float
+    zero_point: int
+    range: Range
+
+    def apply(self, values: Array) -> Array:
+        steps = round_away(values / np.float32(self.scale))
+        return self.range.apply(np.nan_to_num(steps) + self.zero_point)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Dequantize(MapKernel):
+    source = "kernels/convert.h"
+
+    scales: FloatTable
+    zero_points: Int32Table
+    channels: int
+    run: int
+    """How many consecutive elements share a channel."""
+
+    def apply(self, values: Array) -> Array:
+        centred = values.reshape(-1, self.channels, self.run) - self.zero_points[:, np.newaxis]
+        return np.ravel(centred.astype(np.float32) * self.scales[:, np.newaxis])
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Cast(MapKernel):
+    source = "kernels/convert.h"
+
+    def apply(self, values: Array) -> Array:
+        dtype = self.output.dtype
+        if not self.input.dtype.is_float or dtype.is_float or dtype is DType.BOOL:
+            return values.astype(dtype.numpy)
+        (least, greatest), reals = dtype.limits, np.nan_to_num(values.astype(np.float64))
+        # The greatest int64 is not a float, so it cannot be a bound for clipping.
+        beyond = reals >= greatest + 1
+        within = np.where(beyond, 0, np.maximum(reals, least)).astype(dtype.numpy)
+        return np.where(beyond, greatest, within)
+
+
+_SIGNED = (DType.INT8, DType.INT16)
+
+
+@unary_operator(
+    "QUANTIZE",
+    Form(((DType.FLOAT32, *_SIGNED, DType.INT32),), _SIGNED),
+    Form((_SIGNED,), DType.INT32),
+    Form((DType.INT8,), DType.UINT8),
+    Form((DType.UINT8,), DType.INT8),
+    Form(((DType.FLOAT32, DType.UINT8),), DType.UINT8, Reference.LITERT),
+    Form((DType.UINT8,), DType.INT16, Reference.LITERT),
+    Form(((DType.INT16, DType.INT32),), DType.UINT8, Reference.FORMULA, steps=1),
+    note="Infinities saturate, and NaN gives the zero point. Requantising rounds twice.",
+)
+def lower_quantize(layer: Layer, emit: Emitter) -> None:
+    if layer.input(0).dtype.is_float:
+        scale, zero_point = scale_and_zero(layer.output)
+        limits = Range.whole(layer.output.dtype)
+        emit(Quantize.over(layer, emit, scale=scale, zero_point=zero_point, range=limits))
+    else:
+        emit_ramp(layer, emit, scale_ratio(layer), scale_ratio(layer))
+
+
+@unary_operator(
+    "DEQUANTIZE",
+    Form((QUANTIZED,), DType.FLOAT32),
+    Form((DType.FLOAT16,), DType.FLOAT32, Reference.LITERT),
+    Form(((DType.INT4, DType.INT32),), DType.FLOAT32, Reference.FORMULA),
+    note="The input may have a scale per channel. float16 and int4 are for constants.",
+)
+def lower_dequantize(layer: Layer, emit: Emitter) -> None:
+    source = layer.input(0)
+    if source.dtype.is_float:
+        emit(Cast.over(layer, emit))
+        return
+    quantization, run = quantization_of(source), source.size
+    if quantization.per_channel:
+        axis = quantization.axis
+        require(0 <= axis < source.rank, f"{source.name!r} has scales along no axis of its own")
+        quantization, run = channel_quantization(source, axis), math.prod(source.shape[axis + 1 :])
+    scales = np.array(quantization.scales, np.float32)
+    zero_points = np.array(zero_points_of(source), np.int32)
+    emit(
+        Dequantize.over(
+            layer, emit, scales=scales, zero_points=zero_points, channels=len(scales), run=run
+        )
+    )
+
+
+_CAST_BY_TFLM = (DType.FLOAT32, *_SIGNED, DType.INT32)
+
+
+@unary_operator(
+    "CAST",
+    Form(((*_CAST_BY_TFLM, DType.BOOL),), _CAST_BY_TFLM),
+    Form(((DType.UINT8, DType.INT64),), _CAST_BY_TFLM, Reference.LITERT),
+    Form((STORABLE,), (DType.UINT8, DType.INT64, DType.BOOL), Reference.LITERT),
+    Form((DType.FLOAT16,), DType.FLOAT32, Reference.LITERT),
+    note="Scales are ignored. Integers wrap. Floats round towards zero and saturate, "
+    "and NaN gives 0.",
+)
+def lower_cast(layer: Layer, emit: Emitter) -> None:
+    emit(Cast.over(layer, emit))

@@ -1,0 +1,48 @@
+"""What every operator and kernel of one operand shares."""
+
+import abc
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Self
+
+from mcutool.graph import Array, Layer
+from mcutool.ops.arguments import same_shape
+from mcutool.ops.emitter import Emitter
+from mcutool.ops.forms import Form
+from mcutool.ops.registry import Lower, operator
+from mcutool.program import Kernel, Machine, View
+from mcutool.program.struct import Input, Output, Typed
+
+
+def unary_operator(name: str, *forms: Form, note: str = "") -> Callable[[Lower], Lower]:
+    return operator(name, forms=forms, shapes=same_shape, elementwise=True, note=note)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class MapKernel(Kernel):
+    """Makes each element of the output from the same element of the input."""
+
+    source = "kernels/unary.h"
+
+    input: Typed[Input]
+    output: Typed[Output]
+    count: int
+
+    @classmethod
+    def over(cls, layer: Layer, emit: Emitter, **parameters: Any) -> Self:
+        """The call from the layer's input to its output."""
+        source, result = emit.view(layer.input(0)), emit.view(layer.output)
+        return cls(input=source, output=result, count=source.size, **parameters)
+
+    @abc.abstractmethod
+    def apply(self, values: Array) -> Array:
+        """Takes and gives flat arrays."""
+
+    def simulate(self, machine: Machine) -> None:
+        results = self.apply(machine.read(self.input).ravel())
+        machine.write(self.output, results.reshape(self.output.shape))
+
+    def in_place(self) -> tuple[View, ...]:
+        # C lets memory be used as two types at once only if they are bytes.
+        taken, given = self.input.dtype, self.output.dtype
+        return (self.input,) if taken is given or taken.nbytes(2) == given.nbytes(2) == 2 else ()

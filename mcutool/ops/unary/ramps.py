@@ -1,0 +1,172 @@
+"""Operators that are a straight line on each side of zero: the rectifiers, ABS and NEG.
+
+On quantised integers they are one rescaling with two factors, which requantising shares. Plain
+integers and bools have no scale, and wrap instead of saturating, so they have their own kernel.
+"""
+
+import enum
+from dataclasses import dataclass
+
+import numpy as np
+
+from mcutool.graph import Array, DType, Layer
+from mcutool.graph.options import Activation, LeakyReluOptions
+from mcutool.ops.emitter import Emitter
+from mcutool.ops.fixedpoint import wrap
+from mcutool.ops.forms import QUANTIZED, Form, Reference, uniform
+from mcutool.ops.quantization import Range, Scale, require_same_quantization, scale_and_zero
+from mcutool.ops.unary.floats import Curve, MapFloat
+from mcutool.ops.unary.mapping import MapKernel, unary_operator
+from mcutool.ops.unary.tables import emit_lookup
+from mcutool.program import Struct
+from mcutool.program.struct import Fixed
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Ramp(Struct):
+    input_zero_point: int
+    above: Scale
+    below: Scale
+    below_sign: int
+    """Applied after `below`, which rounds differently from a negative factor."""
+    output_zero_point: int
+    range: Range
+
+    def apply(self, values: Array) -> Array:
+        centred = wrap(values.astype(np.int64) - self.input_zero_point)
+        below = self.below_sign * self.below.apply(centred)
+        scaled = np.where(centred < 0, below, self.above.apply(centred))
+        return self.range.apply(wrap(scaled + self.output_zero_point))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class MapRamp(MapKernel):
+    ramp: Ramp
+
+    def apply(self, values: Array) -> Array:
+        return self.ramp.apply(values)
+
+
+def emit_ramp(
+    layer: Layer,
+    emit: Emitter,
+    above: float,
+    below: float,
+    below_sign: int = 1,
+    activation: Activation = Activation.NONE,
+) -> None:
+    """The factors are in steps of the output for each step of the input."""
+    source, result = layer.input(0), layer.output
+    ramp = Ramp(
+        input_zero_point=scale_and_zero(source)[1],
+        above=Scale.of(above),
+        below=Scale.of(below),
+        below_sign=below_sign,
+        output_zero_point=scale_and_zero(result)[1],
+        range=Range.of(activation, result),
+    )
+    if source.dtype.nbytes() == result.dtype.nbytes() == 1:
+        emit_lookup(layer, emit, ramp.apply)
+    else:
+        emit(MapRamp.over(layer, emit, ramp=ramp))
+
+
+class IntegerMap(enum.Enum):
+    ABS = enum.auto()
+    NEG = enum.auto()
+    SQUARE = enum.auto()
+    NOT = enum.auto()
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class MapInteger(MapKernel):
+    function: Fixed[IntegerMap]
+
+    def apply(self, values: Array) -> Array:
+        functions = {
+            IntegerMap.ABS: np.abs,
+            IntegerMap.NEG: np.negative,
+            IntegerMap.SQUARE: np.square,
+            IntegerMap.NOT: np.logical_not,
+        }
+        return np.asarray(functions[self.function](values))
+
+
+def is_plain_integer(layer: Layer) -> bool:
+    tensors = layer.input(0), layer.output
+    return not layer.output.dtype.is_float and all(t.quantization is None for t in tensors)
+
+
+def scale_ratio(layer: Layer, slope: float = 1.0) -> float:
+    return scale_and_zero(layer.input(0))[0] * slope / scale_and_zero(layer.output)[0]
+
+
+_SIGNED = (DType.FLOAT32, DType.INT8, DType.INT16)
+_RECTIFIER_FORMS = (*uniform(*_SIGNED), *uniform(DType.UINT8, reference=Reference.LITERT))
+
+
+@unary_operator("RELU", *_RECTIFIER_FORMS)
+@unary_operator(
+    "RELU6",
+    *_RECTIFIER_FORMS,
+    note="If the output has another scale than the input, it is rescaled as in LiteRT. "
+    "TFLite Micro ignores that scale.",
+)
+@unary_operator(
+    "RELU_N1_TO_1",
+    *uniform(DType.FLOAT32, DType.INT8, DType.UINT8, reference=Reference.LITERT),
+    *uniform(DType.INT16, reference=Reference.FORMULA, steps=1),
+    note="int16 rounds twice, as RELU does.",
+)
+def lower_rectifier(layer: Layer, emit: Emitter) -> None:
+    if layer.output.dtype.is_float:
+        emit(MapFloat.over(layer, emit, curve=Curve[layer.kind]))
+    else:
+        emit_ramp(
+            layer, emit, scale_ratio(layer), scale_ratio(layer), activation=Activation[layer.kind]
+        )
+
+
+@unary_operator("LEAKY_RELU", *_RECTIFIER_FORMS)
+def lower_leaky_relu(layer: Layer, emit: Emitter) -> None:
+    slope = float(np.float32(layer.options_as(LeakyReluOptions).alpha))  # as a file stores it
+    if layer.output.dtype.is_float:
+        emit(MapFloat.over(layer, emit, curve=Curve.LEAKY_RELU, slope=slope))
+    else:
+        emit_ramp(
+            layer, emit, scale_ratio(layer), scale_ratio(layer, abs(slope)), -1 if slope < 0 else 1
+        )
+
+
+_SIGN_NOTE = "Integers without a scale wrap. Quantised ones round twice when rescaled."
+
+
+@unary_operator(
+    "ABS",
+    *uniform(*_SIGNED),
+    *uniform(DType.INT32, reference=Reference.LITERT),
+    *uniform(DType.UINT8, reference=Reference.FORMULA, steps=1),
+    *uniform(DType.INT64, reference=Reference.FORMULA),
+    note=_SIGN_NOTE,
+)
+@unary_operator(
+    "NEG",
+    *uniform(DType.FLOAT32),
+    *uniform(DType.INT32, DType.INT64, reference=Reference.LITERT),
+    *uniform(*QUANTIZED, reference=Reference.FORMULA, steps=1),
+    note=f"{_SIGN_NOTE} LiteRT ignores their scales and zero points.",
+)
+def lower_sign_change(layer: Layer, emit: Emitter) -> None:
+    if layer.output.dtype.is_float:
+        emit(MapFloat.over(layer, emit, curve=Curve[layer.kind]))
+    elif is_plain_integer(layer) or layer.output.dtype is DType.INT64:
+        require_same_quantization(layer.input(0), layer.output)
+        emit(MapInteger.over(layer, emit, function=IntegerMap[layer.kind]))
+    else:
+        factor = scale_ratio(layer)
+        emit_ramp(layer, emit, factor if layer.kind == "ABS" else -factor, -factor)
+
+
+@unary_operator("LOGICAL_NOT", Form((DType.BOOL,), DType.BOOL))
+def lower_logical_not(layer: Layer, emit: Emitter) -> None:
+    emit(MapInteger.over(layer, emit, function=IntegerMap.NOT))

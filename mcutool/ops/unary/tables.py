@@ -1,0 +1,50 @@
+"""Kernels that read a quantised function from a table.
+
+One lookup serves every function of a byte. The same for int16 would take 128 KB, so those kernels
+interpolate: in the reference's own two ways where it has the function, and otherwise in ours.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from mcutool.graph import Array, Layer
+from mcutool.ops.emitter import Emitter
+from mcutool.ops.interpolation import interpolate
+from mcutool.ops.sigmoid import Sigmoid
+from mcutool.ops.unary.mapping import MapKernel
+from mcutool.program.struct import Fixed, Int8Table, Int16Table
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class MapByte(MapKernel):
+    table: Int8Table
+    """The output's byte for each byte of the input, read as unsigned."""
+
+    def apply(self, values: Array) -> Array:
+        return self.table[values.view(np.uint8)].view(self.output.dtype.numpy)
+
+
+def emit_lookup(layer: Layer, emit: Emitter, function: Callable[[Array], Array]) -> None:
+    """Tabulates a function from the input's integers to the output's, which saturate."""
+    inputs = np.arange(256).astype(layer.input(0).dtype.numpy).astype(np.int64)
+    results = np.clip(function(inputs), *layer.output.dtype.limits).astype(np.int64)
+    emit(MapByte.over(layer, emit, table=results.astype(np.int8)))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class MapInterpolated(MapKernel):
+    table: Int16Table
+
+    def apply(self, values: Array) -> Array:
+        return interpolate(self.table, values)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class MapSigmoid(MapKernel):
+    is_tanh: Fixed[bool]
+    sigmoid: Sigmoid
+
+    def apply(self, values: Array) -> Array:
+        return self.sigmoid.tanh(values) if self.is_tanh else self.sigmoid.logistic(values)
