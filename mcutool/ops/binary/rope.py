@@ -14,7 +14,7 @@ from mcutool.ops.emitter import Emitter
 from mcutool.ops.forms import QUANTIZED, Reference, uniform
 from mcutool.ops.refusal import UnsupportedLayerError, require
 from mcutool.ops.registry import operator
-from mcutool.ops.walk import Walk
+from mcutool.ops.strided import Strided
 from mcutool.program import View
 
 
@@ -26,15 +26,9 @@ def _shapes(layer: Layer) -> list[Shape]:
 
 
 def _swap_halves(source: View, result: View) -> Copy:
-    depth = source.shape[-1]
-    half = depth // 2
-    return Copy(
-        input=source,
-        output=result,
-        element_bytes=source.dtype.nbytes(),
-        walk=Walk.of((source.size // depth, 2, half), [(depth, -half, 1), (depth, half, 1)]),
-        input_start=half,
-    )
+    halves = (*source.shape[:-1], 2, source.shape[-1] // 2)
+    swapped = Strided.of(source, halves).select(len(halves) - 2, range(1, -1, -1))
+    return Copy.between(swapped, Strided.of(result, halves))
 
 
 @operator(

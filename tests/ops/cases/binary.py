@@ -56,7 +56,8 @@ def _away_from_zero(m, shape, dtype):
 def arithmetic(m, operator, form):
     left, right = broadcast_shapes(m)
     if operator == "PRELU":
-        # The references broadcast only the slopes.
+        # The references broadcast only the slopes, and for floats only up to rank 4.
+        left, right = broadcast_shapes(m, most_rank=4 if form.output.is_float else 6)
         left = np.broadcast_shapes(left, right)
     inputs = [m.source(left, form.inputs[0]), m.operand(right, form.inputs[1])]
     reach = 8 if operator in ("ADD", "SUB", "PRELU") else 32
