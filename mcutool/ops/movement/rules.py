@@ -10,7 +10,7 @@ from mcutool.ops.forms import STORABLE, Form, Reference, Slot
 from mcutool.ops.quantization import require_same_quantization
 from mcutool.ops.refusal import require
 from mcutool.ops.strided import Strided
-from mcutool.program import Storage, View
+from mcutool.program import View
 
 FLOAT_AND_INT8 = (DType.FLOAT32, DType.INT8)
 UP_TO_INT16 = (*FLOAT_AND_INT8, DType.INT16)
@@ -75,9 +75,9 @@ def produce(emit: Emitter, source: Strided, result: Tensor) -> None:
     """Gives `result` the elements of `source` in order, with no call if none of them moves.
 
     A part is copied even if it is contiguous: as a view it would keep the whole alive, and might
-    not be aligned. So is state, which may change while the result is still needed.
+    not be aligned.
     """
-    if source.is_whole and source.view.buffer.storage is not Storage.STATE:
+    if source.is_whole:
         emit.bind(result, source.view)
     else:
         copy(emit, source, emit.view(result))
