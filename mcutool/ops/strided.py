@@ -45,10 +45,10 @@ class Strided:
 
     def crop(self, kept: Sequence[range]) -> "Strided":
         """Keeps some indices of each of the first axes."""
-        region = self
+        part = self
         for axis, indices in enumerate(kept):
-            region = region.select(axis, indices)
-        return region
+            part = part.select(axis, indices)
+        return part
 
     def transpose(self, order: Sequence[int]) -> "Strided":
         return replace(

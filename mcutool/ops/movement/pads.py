@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mcutool.graph import DType, Layer, Shape, Tensor
+from mcutool.graph import Array, DType, Layer, Shape, Tensor
 from mcutool.graph.options import MirrorPadMode, MirrorPadOptions
 from mcutool.ops.copy import copy, fill, scalar
 from mcutool.ops.emitter import Emitter
@@ -78,20 +78,23 @@ def lower_pad(layer: Layer, emit: Emitter) -> None:
         pad(emit, source, _margins(layer), value, emit.view(result))
 
 
-@operator(
-    "MIRROR_PAD",
-    forms=any_type(DATA, INDEX, micro=FLOAT_AND_INT8, neither=[DType.BOOL]),
-    shapes=_shapes,
-)
-def lower_mirror_pad(layer: Layer, emit: Emitter) -> None:
-    source = first_input(layer, emit).view
+def _mirrors(layer: Layer) -> list[Array]:
+    """For each axis, the input index of each output index."""
     skips_edge = layer.options_as(MirrorPadOptions).mode is MirrorPadMode.REFLECT
     indices = []
-    for extent, (before, after) in zip(source.shape, _margins(layer), strict=True):
-        widest = max(before, after)
-        require(widest <= extent - skips_edge, f"it cannot mirror {widest} of {extent} elements")
-
-        indices.append(
-            np.pad(np.arange(extent), (before, after), "reflect" if skips_edge else "symmetric")
+    for extent, margin in zip(layer.input(0).shape, _margins(layer), strict=True):
+        require(
+            max(margin) <= max(extent - skips_edge, 0),
+            f"it cannot mirror {max(margin)} of {extent} elements",
         )
-    resample(emit, source, indices, layer.output)
+        indices.append(np.pad(np.arange(extent), margin, "reflect" if skips_edge else "symmetric"))
+    return indices
+
+
+@operator(
+    "MIRROR_PAD",
+    forms=any_type(DATA, INDEX, micro=FLOAT_AND_INT8),
+    shapes=lambda layer: [tuple(map(len, _mirrors(layer)))],
+)
+def lower_mirror_pad(layer: Layer, emit: Emitter) -> None:
+    resample(emit, first_input(layer, emit).view, _mirrors(layer), layer.output)

@@ -25,7 +25,7 @@ def _tile_shapes(layer: Layer) -> list[Shape]:
     return [tuple(extent * count for extent, count in zip(shape, counts, strict=True))]
 
 
-@operator("TILE", forms=any_type(DATA, INDEX, neither=[DType.INT16]), shapes=_tile_shapes)
+@operator("TILE", forms=any_type(DATA, INDEX), shapes=_tile_shapes)
 def lower_tile(layer: Layer, emit: Emitter) -> None:
     counts = extents(layer, 1, "list of multiples")
     produce(emit, first_input(layer, emit).repeat(counts, each=False), layer.output)
@@ -58,7 +58,7 @@ def _fill_shapes(layer: Layer) -> list[Shape]:
 
 @operator(
     "FILL",
-    forms=any_type(INDEX, DATA, micro=(*FLOAT_AND_INT8, DType.INT32), neither=[DType.UINT8]),
+    forms=any_type(INDEX, DATA, micro=(*FLOAT_AND_INT8, DType.INT32)),
     shapes=_fill_shapes,
 )
 def lower_fill(layer: Layer, emit: Emitter) -> None:

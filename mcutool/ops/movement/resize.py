@@ -111,7 +111,7 @@ def _positions(extent: int, size: int, align_corners: bool, centred: bool) -> Ar
 
 @operator(
     "RESIZE_NEAREST_NEIGHBOR",
-    forms=any_type(DATA, INDEX, micro=UP_TO_INT16, neither=(DType.INT32, DType.INT64, DType.BOOL)),
+    forms=any_type(DATA, INDEX, micro=UP_TO_INT16, neither=[DType.INT64]),
     shapes=_shapes,
 )
 def lower_resize_nearest(layer: Layer, emit: Emitter) -> None:

@@ -2,7 +2,7 @@
 
 from mcutool.graph import DType, Layer, Shape
 from mcutool.graph.options import StridedSliceOptions
-from mcutool.ops.arguments import constant_ints, positive_axis, same_shape
+from mcutool.ops.arguments import constant_ints, positive_axis
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.forms import INDEX, STORABLE
 from mcutool.ops.movement.rules import DATA, UP_TO_INT32, any_type, first_input, per_axis, produce
@@ -88,11 +88,17 @@ def lower_strided_slice(layer: Layer, emit: Emitter) -> None:
     produce(emit, first_input(layer, emit).crop(_strided_slice(layer)[0]), layer.output)
 
 
-@operator("REVERSE_V2", forms=any_type(DATA, INDEX, micro=STORABLE), shapes=same_shape)
-def lower_reverse(layer: Layer, emit: Emitter) -> None:
-    source = first_input(layer, emit)
-    axes = [positive_axis(axis, len(source.shape)) for axis in constant_ints(layer, 1, "axes")]
+def _reversal(layer: Layer) -> list[range]:
+    shape = layer.input(0).shape
+    axes = [positive_axis(axis, len(shape)) for axis in constant_ints(layer, 1, "axes")]
     require(len(set(axes)) == len(axes), "it names an axis twice")
-    for axis in axes:
-        source = source.select(axis, range(source.shape[axis])[::-1])
-    produce(emit, source, layer.output)
+    return [range(extent)[:: -1 if axis in axes else 1] for axis, extent in enumerate(shape)]
+
+
+@operator(
+    "REVERSE_V2",
+    forms=any_type(DATA, INDEX, micro=STORABLE),
+    shapes=lambda layer: [tuple(map(len, _reversal(layer)))],
+)
+def lower_reverse(layer: Layer, emit: Emitter) -> None:
+    produce(emit, first_input(layer, emit).crop(_reversal(layer)), layer.output)

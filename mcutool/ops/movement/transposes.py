@@ -24,8 +24,6 @@ from mcutool.ops.registry import operator
 from mcutool.ops.strided import Strided
 
 _DEPTH_FORMS = any_type(DATA, micro=FLOAT_AND_INT8, neither=(DType.INT16, DType.BOOL))
-_BATCH_FORMS = any_type(DATA, INDEX, INDEX, neither=[DType.BOOL])
-_SWAP_MIDDLE = (0, 1, 3, 2, 4)
 
 
 def _order(layer: Layer) -> list[int]:
@@ -51,6 +49,12 @@ def _image_shape(layer: Layer, block: int) -> Shape:
     return source.shape
 
 
+def _swap_block_axes(layer: Layer, emit: Emitter, fine: Shape) -> None:
+    """Exchanges the rows within a block and the columns of blocks."""
+    blocks = Strided.of(first_input(layer, emit).view, fine)
+    produce(emit, blocks.transpose((0, 1, 3, 2, 4)), layer.output)
+
+
 def _space_to_depth_shapes(layer: Layer) -> list[Shape]:
     block = layer.options_as(SpaceToDepthOptions).block_size
     batch, height, width, depth = _image_shape(layer, block)
@@ -62,10 +66,7 @@ def _space_to_depth_shapes(layer: Layer) -> list[Shape]:
 def lower_space_to_depth(layer: Layer, emit: Emitter) -> None:
     block = layer.options_as(SpaceToDepthOptions).block_size
     batch, rows, columns, depth = layer.output.shape
-    blocks = Strided.of(
-        first_input(layer, emit).view, (batch, rows, block, columns, depth // block)
-    )
-    produce(emit, blocks.transpose(_SWAP_MIDDLE), layer.output)
+    _swap_block_axes(layer, emit, (batch, rows, block, columns, depth // block))
 
 
 def _depth_to_space_shapes(layer: Layer) -> list[Shape]:
@@ -79,10 +80,7 @@ def _depth_to_space_shapes(layer: Layer) -> list[Shape]:
 def lower_depth_to_space(layer: Layer, emit: Emitter) -> None:
     block = layer.options_as(DepthToSpaceOptions).block_size
     batch, rows, columns, depth = layer.input(0).shape
-    blocks = Strided.of(
-        first_input(layer, emit).view, (batch, rows, columns, block, depth // block)
-    )
-    produce(emit, blocks.transpose(_SWAP_MIDDLE), layer.output)
+    _swap_block_axes(layer, emit, (batch, rows, columns, block, depth // block))
 
 
 def _blocks_and_margins(layer: Layer, what: str) -> tuple[Shape, Margins]:
@@ -102,7 +100,7 @@ def _space_to_batch_shapes(layer: Layer) -> list[Shape]:
 
 @operator(
     "SPACE_TO_BATCH_ND",
-    forms=_BATCH_FORMS,
+    forms=any_type(DATA, INDEX, INDEX, micro=[DType.FLOAT32]),
     shapes=_space_to_batch_shapes,
     note="Pads with the zero point, which TFLite Micro does not.",
 )
@@ -132,7 +130,7 @@ def _uncropped(layer: Layer) -> tuple[Shape, list[range]]:
 
 @operator(
     "BATCH_TO_SPACE_ND",
-    forms=_BATCH_FORMS,
+    forms=any_type(DATA, INDEX, INDEX, micro=FLOAT_AND_INT8),
     shapes=lambda layer: [tuple(map(len, _uncropped(layer)[1]))],
 )
 def lower_batch_to_space(layer: Layer, emit: Emitter) -> None:

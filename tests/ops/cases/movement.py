@@ -54,6 +54,25 @@ def slice_(m, operator, form):
     return m.layer(operator, [source, *arguments(m, form, begins, sizes)])
 
 
+def _as_slice(extent, begin, end, stride, offset):
+    if offset and end is not None:
+        end += slice(begin, None, stride).indices(extent)[0]
+    return slice(begin, end, stride)
+
+
+def _bounds(m, extent, offset, may_be_empty):
+    """A begin and an end, which may be masked or lie outside the axis, and a stride."""
+    while True:
+        begin, end = (
+            m.choice(None, *m.random.integers(-extent - 1, extent + 2, 3)) for _ in range(2)
+        )
+        bounds = begin, end, m.choice(1, 1, 2, 3, -1, -2)
+        if range(extent)[_as_slice(extent, *bounds, offset)] or (
+            may_be_empty and (not extent or m.integer(0, 5) == 0)
+        ):
+            return bounds
+
+
 @case("STRIDED_SLICE")
 def strided_slice(m, operator, form):
     source, is_micro = some_data(m, form), form.reference is Reference.TFLM
@@ -69,17 +88,14 @@ def strided_slice(m, operator, form):
     masks = dict.fromkeys(("begin", "end", "ellipsis", "new_axis", "shrink_axis"), 0)
     offset, rows = not is_micro and m.flip(), []
     for entry, (kind, extent) in enumerate(entries):
-        begin, end = m.integer(-extent - 1, extent), m.integer(-extent - 1, extent + 1)
-        stride = m.choice(1, 1, 2, 3)
         if kind == "range" or (kind == "shrink_axis" and not extent):
-            kept = range(extent)[begin:end]
-            stride *= m.choice(1, -1) if kept.start == kept.stop else 1 if kept else -1
-            masks["begin"] |= (m.integer(0, 2) == 0) << entry
-            masks["end"] |= (m.integer(0, 2) == 0 or kept.start == kept.stop) << entry
+            begin, end, stride = _bounds(m, extent, offset, may_be_empty=is_free(form))
+            masks["begin"] |= (begin is None) << entry
+            masks["end"] |= (end is None) << entry
+            rows.append((1 if begin is None else begin, 1 if end is None else end, stride))
         else:
             masks[kind] |= 1 << entry
-            begin, stride = m.integer(-extent, max(extent - 1, 0)), 1
-        rows.append((begin, end, stride))
+            rows.append((m.integer(-extent, max(extent - 1, 0)), 0, 1))
     options = StridedSliceOptions(offset=offset, **{f"{k}_mask": v for k, v in masks.items()})
     columns = np.array(rows, int).reshape(-1, 3).T
     return m.layer(operator, [source, *arguments(m, form, *columns)], options)
@@ -100,8 +116,8 @@ def strided_slice_formula(layer, values, begins, ends, strides):
         else:
             extent = values.shape[sum(each is not np.newaxis for each in index)]
             start = None if options.begin_mask & bit else begin
-            origin = slice(start, None, stride).indices(extent)[0] if options.offset else 0
-            index.append(slice(start, None if options.end_mask & bit else origin + end, stride))
+            stop = None if options.end_mask & bit else end
+            index.append(_as_slice(extent, start, stop, stride, options.offset))
     return values[tuple(index)]
 
 
