@@ -79,14 +79,17 @@ def strided_slice(m, operator, form):
     kinds = [m.choice("range", "range", "range", "shrink_axis") for _ in source.shape]
     entries = list(zip(kinds, source.shape, strict=True))
     if not is_micro:
-        first, last = sorted(m.integer(0, len(entries)) for _ in range(2))
+        # LiteRT misreads an ellipsis that stands for no axes.
+        least = 0 if is_free(form) else 1
+        first = m.integer(0, len(entries) - least)
+        last = m.integer(first + least, len(entries))
         entries[first:last] = m.choice([("ellipsis", 0)], entries[first:last])
         if m.flip():
             entries.insert(m.integer(0, len(entries)), ("new_axis", 0))
         if len(entries) > 1 and ("ellipsis", 0) not in entries and m.flip():
             entries.pop()
     masks = dict.fromkeys(("begin", "end", "ellipsis", "new_axis", "shrink_axis"), 0)
-    offset, rows = not is_micro and m.flip(), []
+    offset, rows = is_free(form) and m.flip(), []
     for entry, (kind, extent) in enumerate(entries):
         if kind == "range" or (kind == "shrink_axis" and not extent):
             begin, end, stride = _bounds(m, extent, offset, may_be_empty=is_free(form))
