@@ -168,6 +168,22 @@ def test_uint8_convolutions_with_one_scale_match_litert(seed):
     assert_same(graph, simulate(graph, samples), run_litert(graph, samples))
 
 
+def test_only_integer_convolutions_overlook_the_axis_of_their_scales():
+    def network(dtype):
+        source = m.source((1, 3, 3, 2), dtype)
+        quantization = Quantization.of([0.001, 0.003], axis=2)
+        weights = m.constant(m.values((2, 2, 2, 2), DType.INT8), DType.INT8, quantization)
+        return m.finish(m.layer("CONV_2D", [source, weights], Conv2DOptions()))
+
+    m = Maker()
+    graph = network(DType.INT8)
+    samples = m.inputs_for(graph)
+    assert_same(graph, simulate(graph, samples), run_tflite_micro(graph, samples))
+    m = Maker()
+    with pytest.raises(UnsupportedError, match="along axis 2"):
+        compile_graph(network(DType.FLOAT32))
+
+
 def test_dense_layers_that_tflite_micro_refuses():
     m = Maker("dense")
     source = m.source((3, 7), DType.INT8)

@@ -1,7 +1,7 @@
 """The types that layers with weights take, and the arithmetic that each combination calls for."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,7 @@ from mcutool.ops.quantization import (
     FloatRange,
     Requantization,
     channel_quantization,
+    quantization_of,
     scale_and_zero,
     zero_points_of,
 )
@@ -133,7 +134,12 @@ class Product:
 
     @property
     def _quantization(self) -> Quantization:
-        return channel_quantization(self.weights, self.channel_axis)
+        weights = self.weights
+        if weights.dtype is DType.INT8 and not self.source.dtype.is_float and not self.is_matrix:
+            # The reference gives the scales to the output channels, whichever axis the file names.
+            along_channels = replace(quantization_of(weights), axis=self.channel_axis)
+            weights = replace(weights, quantization=along_channels)
+        return channel_quantization(weights, self.channel_axis)
 
     @property
     def _is_per_tensor_kernel(self) -> bool:
