@@ -4,6 +4,7 @@
 
 #include "float_sum.h"
 #include "groups.h"
+#include "narrow.h"
 
 #define MCU_CUMULATIVE_FRACTION_BITS 19 /* kept by the first of two roundings */
 
@@ -47,13 +48,12 @@ MCU_INLINE mcu_status_t mcu_cumulative_sum(const mcu_cumulative_sum_t *p, mcu_co
     return MCU_STATUS_OK;
 }
 
-/* mcu_rescale of a sum with fractional bits, for which 32 bits have no room. */
-MCU_INLINE int64_t mcu_rescale_partial_sum(int32_t sum, mcu_scale_t scale)
+/* Rounds as mcu_rescale would a sum with fractional bits, for which 32 bits have no room. */
+MCU_INLINE int32_t mcu_requantize_partial_sum(int32_t sum, const mcu_rescaling_t *to)
 {
-    const int32_t first = 31 - MCU_CUMULATIVE_FRACTION_BITS;
-    const int32_t second = MCU_CUMULATIVE_FRACTION_BITS - scale.shift;
-    const int64_t fine = ((int64_t)sum * scale.multiplier + (INT32_C(1) << (first - 1))) >> first;
-    return (fine + (INT64_C(1) << (second - 1)) - (fine < 0)) >> second;
+    const int32_t bits = MCU_CUMULATIVE_FRACTION_BITS;
+    const int64_t product = (int64_t)sum * to->scale.multiplier + (INT32_C(1) << (30 - bits));
+    return mcu_narrow(product >> (31 - bits), bits - to->scale.shift, to->zero_point, to->range);
 }
 
 MCU_INLINE mcu_status_t mcu_quantized_cumulative_sum(const mcu_quantized_cumulative_sum_t *p,
@@ -70,11 +70,8 @@ MCU_INLINE mcu_status_t mcu_quantized_cumulative_sum(const mcu_quantized_cumulat
         for (int32_t i = 0; i < p->groups.within.length; i++) {
             const uint32_t before = sum;
             sum += (uint32_t)(mcu_load(input, mcu_at(line, i), type) - to->input_zero_point);
-            int64_t result = to->zero_point;
-            result += mcu_rescale_partial_sum((int32_t)(p->exclusive ? before : sum), to->scale);
-            result = result < to->range.low ? to->range.low : result;
-            result = result > to->range.high ? to->range.high : result;
-            mcu_store(output, mcu_at(line, i), type, (int32_t)result);
+            mcu_store(output, mcu_at(line, i), type,
+                      mcu_requantize_partial_sum((int32_t)(p->exclusive ? before : sum), to));
         }
     }
     return MCU_STATUS_OK;

@@ -6,9 +6,9 @@
 #include "fixedexp.h"
 #include "float_sum.h"
 #include "interpolation.h"
+#include "narrow.h"
 
 #define MCU_SOFTMAX_GAIN_BITS 30
-#define MCU_SOFTMAX_LOG_FRACTION_BITS 22
 
 /* What each result in a row depends on, besides its own input. */
 typedef struct {
@@ -91,11 +91,11 @@ MCU_INLINE int64_t mcu_scale_widening(int32_t value, mcu_scale_t scale)
 }
 
 MCU_INLINE mcu_status_t mcu_log_softmax(const mcu_log_softmax_t *p, mcu_context_t *context,
-                                        mcu_dtype_t type, mcu_dtype_t output_type)
+                                        mcu_dtype_t type, mcu_dtype_t output_type,
+                                        int32_t fraction_bits)
 {
     const void *input = mcu_input(context, p->input);
     void *output = mcu_output(context, p->output);
-    const int32_t bits = MCU_SOFTMAX_LOG_FRACTION_BITS;
 
     for (int32_t start = 0; start < p->rows * p->depth; start += p->depth) {
         const int32_t end = start + p->depth;
@@ -106,9 +106,7 @@ MCU_INLINE mcu_status_t mcu_log_softmax(const mcu_log_softmax_t *p, mcu_context_
         for (int32_t i = start; i < end; i++) {
             const int32_t distance = row.largest - mcu_load(input, i, type);
             const int64_t fine = mcu_scale_widening(-distance, p->distance_scale) - log_sum;
-            const int32_t steps =
-                (int32_t)((fine + (INT32_C(1) << (bits - 1)) - (fine < 0)) >> bits);
-            const int32_t result = mcu_clamp(steps + p->zero_point, p->range);
+            const int32_t result = mcu_narrow(fine, fraction_bits, p->zero_point, p->range);
             mcu_store(output, i, output_type, distance > p->reach ? p->range.low : result);
         }
     }

@@ -68,7 +68,7 @@ def lower_l2_normalization(layer: Layer, emit: Emitter) -> None:
         )
         return
     kernel = _normalize(layer, emit, groups, _ONE, _ZERO, 0, activation)
-    emit(replace(kernel, divisor=1, least_spread=_LEAST_LENGTH / _input_step(layer)))
+    emit(replace(kernel, divisor=1, least_spread=_in_input_steps(layer, _LEAST_LENGTH)))
 
 
 def _require_parameters(layer: Layer, channels: int) -> None:
@@ -116,8 +116,9 @@ def lower_instance_norm(layer: Layer, emit: Emitter) -> None:
     emit(replace(kernel, by_instance=True))
 
 
-def _input_step(layer: Layer) -> float:
-    return 1 if layer.output.dtype.is_float else scale_and_zero(layer.input(0))[0]
+def _in_input_steps(layer: Layer, real: float, power: int = 1) -> float:
+    step = 1.0 if layer.output.dtype.is_float else scale_and_zero(layer.input(0))[0]
+    return min(real / step**power, float(np.finfo(np.float32).max))
 
 
 def _normalize(
@@ -140,7 +141,7 @@ def _normalize(
         gamma_count=gamma.size,
         beta_count=beta.size,
         divisor=groups.size,
-        epsilon=epsilon / _input_step(layer) ** 2,
+        epsilon=_in_input_steps(layer, epsilon, power=2),
         range=FloatRange.of(activation),
     )
     if layer.output.dtype.is_float:

@@ -54,7 +54,9 @@ def _shapes(layer: Layer) -> list[Shape]:
     return [tuple(size for axis, size in enumerate(shape) if axis not in axes)]
 
 
-@operator("SUM", forms=_SUMS, shapes=_shapes, note="As in the reference, quantised sums wrap at 32 bits.")
+@operator(
+    "SUM", forms=_SUMS, shapes=_shapes, note="As in the reference, quantised sums wrap at 32 bits."
+)
 def lower_sum(layer: Layer, emit: Emitter) -> None:
     _lower(layer, emit, Reduction.SUM)
 
@@ -64,7 +66,12 @@ def lower_mean(layer: Layer, emit: Emitter) -> None:
     _lower(layer, emit, Reduction.MEAN)
 
 
-@operator("REDUCE_PROD", forms=_PRODUCTS, shapes=_shapes, note="A quantised product is rounded after each factor, and uint8 gives what int8 would.")
+@operator(
+    "REDUCE_PROD",
+    forms=_PRODUCTS,
+    shapes=_shapes,
+    note="A quantised product is rounded after each factor, and uint8 gives what int8 would.",
+)
 def lower_product(layer: Layer, emit: Emitter) -> None:
     _lower(layer, emit, Reduction.PRODUCT)
 

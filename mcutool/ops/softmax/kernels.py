@@ -14,7 +14,6 @@ from mcutool.program import Kernel, Machine, View
 from mcutool.program.struct import Fixed, Input, Int16Table, Output, Typed
 
 GAIN_BITS = 30
-LOG_FRACTION_BITS = 22
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -78,21 +77,22 @@ class Softmax(TabulatedKernel):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class LogSoftmax(TabulatedKernel):
-    """Both scales give steps of the output, with LOG_FRACTION_BITS fractional bits."""
+    """Both scales give steps of the output, in fixed point."""
 
     distance_scale: Scale
     log_scale: Scale
+    fraction_bits: Fixed[int]
     reach: int
     """Any greater distance gives the least output."""
 
     def simulate(self, machine: Machine) -> None:
         def scaled(values: Array, scale: Scale) -> Array:
-            return (values * scale.multiplier + 2 ** (30 - scale.shift)) >> (31 - scale.shift)
+            return (values * scale.multiplier + (1 << 30 - scale.shift)) >> (31 - scale.shift)
 
         distances = self.distances(machine)
         logs = logarithm(*self.exponentials.sums(distances))
         fine = scaled(-distances, self.distance_scale) - scaled(logs, self.log_scale)
-        results = self.range.apply(rounding_shift(fine, LOG_FRACTION_BITS) + self.zero_point)
+        results = self.range.apply(rounding_shift(fine, self.fraction_bits) + self.zero_point)
         self.write(machine, np.where(distances > self.reach, self.range.low, results))
 
 

@@ -22,7 +22,6 @@ from mcutool.ops.registry import operator
 from mcutool.ops.softmax.exponentials import Exponentials, reference_reach
 from mcutool.ops.softmax.kernels import (
     GAIN_BITS,
-    LOG_FRACTION_BITS,
     InterpolatedSoftmax,
     LogSoftmax,
     Softmax,
@@ -32,7 +31,8 @@ from mcutool.program import Kernel
 
 _LONGEST_INTERPOLATED_ROW = 2**16
 """A longer one could overflow the reference's sum."""
-_LARGEST_DISTANCE_SCALE = 2**30 - 1
+_LOG_BITS = 30
+"""Shared between the integer and fractional parts of a logarithm, in steps of the output."""
 
 
 def _rows(layer: Layer, emit: Emitter) -> dict[str, Any]:
@@ -127,11 +127,8 @@ def lower_log_softmax(layer: Layer, emit: Emitter) -> None:
         emit(SoftmaxFloat(**rows, beta=1.0, logarithmic=True))
         return
     step, (scale, zero_point) = scale_and_zero(layer.input(0))[0], scale_and_zero(layer.output)
-    (low, high), fine_steps = dtype.limits, 2**LOG_FRACTION_BITS / scale
-    distance_scale = step * fine_steps
-    if dtype is not DType.INT16:
-        # At this cap a distance of one already gives the least byte.
-        distance_scale = min(distance_scale, _LARGEST_DISTANCE_SCALE)
+    (low, high), fraction_bits = dtype.limits, _LOG_BITS - 8 * dtype.nbytes()
+    fine_steps = 2**fraction_bits / scale
     if dtype is not DType.INT16 and (scale, zero_point) == (1 / 16, high):
         exponentials, reach = Exponentials.as_reference(step), reference_reach(step)
     else:
@@ -142,8 +139,10 @@ def lower_log_softmax(layer: Layer, emit: Emitter) -> None:
             exponentials=exponentials,
             zero_point=zero_point,
             range=Range.whole(dtype),
-            distance_scale=Scale.of(distance_scale),
+            # At the cap, a distance of one already gives the least output.
+            distance_scale=Scale.of(min(step * fine_steps, 2**_LOG_BITS - 1)),
             log_scale=Scale.of(fine_steps / 2**ARGUMENT_BITS),
+            fraction_bits=fraction_bits,
             reach=reach,
         )
     )

@@ -1,11 +1,11 @@
 import numpy as np
 
+from mcutool.builder import GraphBuilder
 from mcutool.graph import DType, Quantization
 from mcutool.graph.options import ArgMaxOptions, ArgMinOptions, CumsumOptions, ReducerOptions
 from mcutool.ops.forms import QUANTIZED, choices
 from tests.ops.cases import case, formula
 from tests.support.oracles import run_litert
-from mcutool.builder import GraphBuilder
 
 
 def real(tensor, values):
