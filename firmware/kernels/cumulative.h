@@ -4,6 +4,7 @@
 
 #include "float_sum.h"
 #include "groups.h"
+#include "int64.h"
 #include "narrow.h"
 
 #define MCU_CUMULATIVE_FRACTION_BITS 19 /* kept by the first of two roundings */
@@ -40,8 +41,8 @@ MCU_INLINE mcu_status_t mcu_cumulative_sum(const mcu_cumulative_sum_t *p, mcu_co
                 ((float *)output)[at] = p->exclusive ? before : real.total;
             } else {
                 const uint64_t before = whole;
-                whole += (uint64_t)mcu_load_integer(input, at, type);
-                mcu_store_integer(output, at, type, (int64_t)(p->exclusive ? before : whole));
+                whole += (uint64_t)mcu_load_int64(input, at, type);
+                mcu_store_int64(output, at, type, (int64_t)(p->exclusive ? before : whole));
             }
         }
     }

@@ -40,18 +40,4 @@ MCU_INLINE int32_t mcu_group_size(const mcu_groups_t *groups)
     return groups->within.runs * groups->within.length;
 }
 
-MCU_INLINE int64_t mcu_load_integer(const void *array, int32_t index, mcu_dtype_t type)
-{
-    return type == MCU_DTYPE_INT64 ? ((const int64_t *)array)[index] : mcu_load(array, index, type);
-}
-
-MCU_INLINE void mcu_store_integer(void *array, int32_t index, mcu_dtype_t type, int64_t value)
-{
-    if (type == MCU_DTYPE_INT64) {
-        ((int64_t *)array)[index] = value;
-    } else {
-        mcu_store(array, index, type, (int32_t)value);
-    }
-}
-
 #endif

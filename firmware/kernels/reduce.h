@@ -5,6 +5,7 @@
 #include "fixedpoint.h"
 #include "float_sum.h"
 #include "groups.h"
+#include "int64.h"
 
 /* Ignoring the upper halves of narrow types lets the compiler drop them. */
 MCU_INLINE bool mcu_integer_exceeds(int64_t a, int64_t b, mcu_dtype_t type)
@@ -22,13 +23,13 @@ MCU_INLINE mcu_status_t mcu_reduce(const mcu_reduce_t *p, mcu_context_t *context
 {
     const void *input = mcu_input(context, p->input);
     void *output = mcu_output(context, p->output);
-    const int64_t identity = mcu_load_integer(mcu_input(context, p->identity), 0, type);
+    const int64_t identity = mcu_load_int64(mcu_input(context, p->identity), 0, type);
     int32_t done = 0;
 
     for (mcu_cursor_t group = mcu_cursor(0); mcu_advance(&group, &p->groups.starts);) {
         int64_t result = identity;
         for (mcu_cursor_t at = mcu_cursor(group.index); mcu_advance(&at, &p->groups.within);) {
-            const int64_t value = mcu_load_integer(input, at.index, type);
+            const int64_t value = mcu_load_int64(input, at.index, type);
             if (reduction == MCU_REDUCTION_MAX) {
                 result = mcu_integer_exceeds(value, result, type) ? value : result;
             } else if (reduction == MCU_REDUCTION_MIN) {
@@ -42,7 +43,7 @@ MCU_INLINE mcu_status_t mcu_reduce(const mcu_reduce_t *p, mcu_context_t *context
         if (reduction == MCU_REDUCTION_MEAN) {
             result /= mcu_max(mcu_group_size(&p->groups), 1);
         }
-        mcu_store_integer(output, done++, type, result);
+        mcu_store_int64(output, done++, type, result);
     }
     return MCU_STATUS_OK;
 }
@@ -157,7 +158,7 @@ MCU_INLINE bool mcu_element_exceeds(const void *array, int32_t a, int32_t b, mcu
     if (type == MCU_DTYPE_FLOAT32) {
         return ((const float *)array)[a] > ((const float *)array)[b];
     }
-    return mcu_load_integer(array, a, type) > mcu_load_integer(array, b, type);
+    return mcu_load_int64(array, a, type) > mcu_load_int64(array, b, type);
 }
 
 MCU_INLINE mcu_status_t mcu_find_extreme(const mcu_find_extreme_t *p, mcu_context_t *context,
@@ -177,7 +178,7 @@ MCU_INLINE mcu_status_t mcu_find_extreme(const mcu_find_extreme_t *p, mcu_contex
                 best = i;
             }
         }
-        mcu_store_integer(output, done++, output_type, best);
+        mcu_store_int64(output, done++, output_type, best);
     }
     return MCU_STATUS_OK;
 }

@@ -87,7 +87,8 @@ class LogSoftmax(TabulatedKernel):
 
     def simulate(self, machine: Machine) -> None:
         def scaled(values: Array, scale: Scale) -> Array:
-            return (values * scale.multiplier + (1 << 30 - scale.shift)) >> (31 - scale.shift)
+            places = 31 - scale.shift
+            return np.asarray((values * scale.multiplier + (1 << places >> 1)) >> places)
 
         distances = self.distances(machine)
         logs = logarithm(*self.exponentials.sums(distances))
