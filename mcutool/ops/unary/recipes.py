@@ -41,7 +41,7 @@ def in_float32(curve: Curve, values: Array) -> Array:
                 argument = math.sqrt(2 / math.pi) * x * (1 + GELU_CUBIC * x * x)
                 return np.asarray(x / 2 * (1 + single(Curve.TANH, argument)))
             case Curve.LOGISTIC:
-                return 1 / (1 + single(Curve.EXP, -x))
+                return np.asarray(1 / (1 + single(Curve.EXP, -x)))
             case Curve.RSQRT:
                 return np.asarray(1 / np.sqrt(x))
             case _:
