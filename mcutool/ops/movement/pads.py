@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mcutool.graph import Array, DType, Layer, Shape, Tensor
+from mcutool.graph import Array, Layer, Shape, Tensor
 from mcutool.graph.options import MirrorPadMode, MirrorPadOptions
 from mcutool.ops.copy import copy, fill, scalar
 from mcutool.ops.emitter import Emitter
