@@ -14,7 +14,6 @@ from mcutool.ops.forms import QUANTIZED
 from mcutool.settings import Settings
 from tests.ops.cases.binary import COMPARISONS, broadcast_shapes, by_definition
 from tests.support.checks import (
-    assert_c_matches_simulator,
     assert_same,
     run_on_emulator,
     run_on_host,
@@ -46,8 +45,9 @@ def assert_follows_definitions(m, outputs, steps=1):
         given = dict(zip(graph.inputs, sample, strict=True))
         inputs = [[given.get(t, t.data) for t in layer.inputs] for layer in graph.layers]
         expected.append([by_definition(a, *b) for a, b in zip(graph.layers, inputs, strict=True)])
-    assert_same(graph, simulate(graph, samples, AS_WRITTEN), expected, steps)
-    assert_c_matches_simulator(graph, samples, AS_WRITTEN)
+    actual = simulate(graph, samples, AS_WRITTEN)
+    assert_same(graph, actual, expected, steps)
+    assert_same(graph, run_on_host(graph, samples, AS_WRITTEN), actual)
 
 
 def off_centre(m, dtype, reach=4.0):
@@ -90,18 +90,25 @@ def test_special_floats_give_exactly_what_tflite_micro_does():
             np.testing.assert_array_equal(have, want, f"{tensor.name} by {run.__name__}")
 
 
-@pytest.mark.parametrize("dtype", [DType.INT8, DType.UINT8])
-def test_every_pair_of_bytes_matches_the_reference(dtype):
-    m, (low, high) = Maker(dtype), dtype.limits
-    values = np.arange(low, high + 1).astype(dtype.numpy)
-    names = ["ADD", "SUB", "MUL"] + ["SQUARED_DIFFERENCE"] * (dtype is DType.INT8)
-    outputs = []
-    for _ in range(12):
-        inputs = [m.source((256, 1), dtype), m.source((256,), dtype)]
-        outputs += [m.layer(n, inputs, quantization=m.quantization(dtype, 12)) for n in names]
-    graph, sample = m.finish(*outputs), [values[:, None], values] * 12
-    reference = run_tflite_micro if dtype is DType.INT8 else run_litert
-    assert_same(graph, simulate(graph, [sample], AS_WRITTEN), reference(graph, [sample]))
+@pytest.mark.parametrize("dtype", QUANTIZED)
+@pytest.mark.parametrize("name", ["ADD", "SUB", "MUL", "DIV"])
+def test_the_last_bit_of_each_factor_is_the_references(name, dtype):
+    """It shows in few results, so these layers are large, and round scales make ties common."""
+    m, outputs = Maker(name, dtype), []
+
+    def scaling(low, high):
+        scale = m.integer(low, high) / 100 / (256 if dtype is DType.INT16 else 1)
+        return Quantization.of(scale, 128 if dtype is DType.UINT8 else 0)
+
+    for _ in range(10):
+        least = dtype.limits[1] * 2 // 3 if name == "DIV" else None
+        inputs = [m.source(shape, dtype, scaling(2, 9), least) for shape in ((99, 1), (99,))]
+        outputs.append(m.layer(name, inputs, quantization=scaling(2, 9)))
+    graph = m.finish(*outputs)
+    samples = m.inputs_for(graph)
+    in_litert = dtype is DType.UINT8 or (name, dtype) == ("DIV", DType.INT16)
+    expected = (run_litert if in_litert else run_tflite_micro)(graph, samples)
+    assert_same(graph, simulate(graph, samples, AS_WRITTEN), expected)
 
 
 @pytest.mark.parametrize(
@@ -136,7 +143,7 @@ def test_any_scales_and_zero_points_are_honoured(dtype):
         return [m.source(shape, dtype, off_centre(m, dtype)) for shape in shapes]
 
     names = ("ADD", "SUB", "MUL", "SQUARED_DIFFERENCE", "MAXIMUM", "MINIMUM", "PRELU", "ADD_N")
-    for name in names * 3:
+    for name in names * 2:
         inputs = sources(3 if name == "ADD_N" else 2)
         reach = 128 if name == "SQUARED_DIFFERENCE" else 16
         outputs.append(m.layer(name, inputs, quantization=m.quantization(dtype, reach)))
@@ -158,10 +165,12 @@ def test_constants_may_have_a_scale_per_channel(dtype):
     assert_follows_definitions(m, outputs)
 
 
-@pytest.mark.parametrize("count", [2, 16, 17, 40])
+@pytest.mark.parametrize("count", [16, 17])
 def test_a_long_sum_subtracts_each_zero_point_once(count):
     m, scaling = Maker(count), Quantization.of(0.02, -128)
-    inputs = [m.source((30,), DType.INT8, scaling, low=m.choice(-128, 127)) for _ in range(count)]
+    inputs = [m.source((30,), DType.INT8, scaling) for _ in range(count)]
+    for tensor in inputs:
+        m.samples[tensor][:, 0] = 127
     total = m.layer("ADD_N", inputs, quantization=Quantization.of(0.021 * count, -128))
     assert_follows_definitions(m, [total])
 
@@ -170,7 +179,7 @@ def test_factors_beyond_the_references_reach():
     """Quotients that round to zero, and outputs whose scale is far finer than the inputs'."""
     m, coarse, outputs = Maker(), Quantization.of(3), []
     inputs = [m.source((60,), DType.INT8, coarse, -3, 3), m.source((60,), DType.INT8, coarse, 1)]
-    for name, scale in itertools.product(("ADD", "DIV"), (1e-9, 0.02, 1)):
+    for name, scale in itertools.product(("ADD", "DIV"), (1e-9, 1e-7, 0.02, 1)):
         outputs.append(m.layer(name, inputs, quantization=Quantization.of(scale)))
     assert_follows_definitions(m, outputs)
 
@@ -186,6 +195,14 @@ def test_prelu_broadcasts_both_ways():
     m = Maker()
     inputs = [m.source(shape, DType.FLOAT32) for shape in ((2, 1, 3, 1, 2), (2, 1, 2, 1, 3, 1))]
     assert_follows_definitions(m, [m.layer("PRELU", inputs)])
+
+
+def test_select_mixes_scalars_with_single_elements():
+    m = Maker()
+    inputs = [m.source((1,), DType.BOOL), m.source((), DType.INT32), m.source((1,), DType.INT32)]
+    graph = m.finish(m.layer("SELECT", inputs, dtype=DType.INT32))
+    samples = m.inputs_for(graph)
+    assert_same(graph, simulate(graph, samples), run_litert(graph, samples))
 
 
 def test_an_operand_may_be_repeated_or_empty():

@@ -2,29 +2,19 @@
 #ifndef MCU_BINARY_DIVIDE_H
 #define MCU_BINARY_DIVIDE_H
 
-#include "../softmax.h"
+#include "../fixedexp.h"
 #include "operands.h"
 #include "pair.h"
-
-/* Of a value that is not negative. */
-MCU_INLINE int32_t mcu_significant_bits(int32_t value)
-{
-    int32_t bits = 0;
-    while (value >> bits) {
-        bits++;
-    }
-    return bits;
-}
 
 /* The divisor is positive. */
 MCU_INLINE int32_t mcu_scaled_quotient(int32_t dividend, int32_t divisor, mcu_scale_t scale)
 {
-    const int32_t length = mcu_significant_bits(divisor);
-    const int32_t headroom = 31 - mcu_significant_bits(mcu_max(dividend, ~dividend));
-    const int32_t quotient = mcu_high_multiply((int32_t)((uint32_t)dividend << headroom),
-                                               mcu_reciprocal((uint32_t)divisor << (32 - length)));
-    const int32_t shift = headroom + length - 1 - scale.shift;
-    /* Past 31 bits every quotient rounds to zero. */
+    const int32_t bits = mcu_max(dividend, ~dividend);
+    const int32_t room = bits > 0 ? mcu_headroom(bits) : 31, divisor_room = mcu_headroom(divisor);
+    const int32_t reciprocal = mcu_reciprocal((uint32_t)divisor << (divisor_room + 1));
+    const int32_t quotient = mcu_high_multiply((int32_t)((uint32_t)dividend << room), reciprocal);
+    /* With a shift under 8 a quotient saturates all the same, and past 31 it rounds to zero. */
+    const int32_t shift = mcu_max(room + 30 - divisor_room - scale.shift, 8);
     return shift < 32 ? mcu_rounding_shift(mcu_high_multiply(quotient, scale.multiplier), shift)
                       : 0;
 }

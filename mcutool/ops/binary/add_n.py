@@ -35,7 +35,7 @@ _HEADROOM = 2**19
     ],
     shapes=broadcast_shapes,
     elementwise=True,
-    note="uint8 rounds as int8 does, and int16 is summed in float32. "
+    note="uint8 rounds as int8 does. int16, and inputs on several scales, are summed in float32. "
     "TFLite Micro subtracts the inputs' zero point once too often; mcutool does not.",
 )
 def lower_add_n(layer: Layer, emit: Emitter) -> None:

@@ -1,7 +1,5 @@
 """The arithmetic operators of two operands: which types each takes, and which kernel runs it."""
 
-import math
-
 import numpy as np
 
 from mcutool.graph import DType, Layer, Tensor
@@ -67,7 +65,7 @@ def _lower_integers(
         if least < bound < most:
             unclamped = emit.temporary("unclamped", output.dtype, output.shape)
             emit(CombineInteger.over(left, right, unclamped, operation=operation))
-            limit = View.constant("limit", np.array([math.trunc(bound)], output.dtype.numpy))
+            limit = View.constant("limit", np.array([bound], output.dtype.numpy))
             left, right, operation = unclamped, limit, clamp
     emit(CombineInteger.over(left, right, output, operation=operation))
 
@@ -103,7 +101,8 @@ _declare(
     *_tflm(_F32, _I8, _I32),
     *_litert(_U8, _I16),
     *_formula(_I64),
-    note=f"Integers round toward zero. {_BY_ZERO}",
+    note=f"Integers round toward zero. {_BY_ZERO} "
+    "The references are wrong where a quantised quotient rounds to zero; mcutool gives zero.",
 )
 _declare(
     "FLOOR_DIV",
@@ -125,7 +124,7 @@ _declare(
     *_tflm(_F32, _I8, _I16, _I32),
     *_formula(_I64),
     *_formula(_U8, steps=1),
-    note="uint8 rounds as int8 does.",
+    note="uint8 has no reference, and rounds as int8 does.",
 )
 for _name in ("MAXIMUM", "MINIMUM"):
     _declare(

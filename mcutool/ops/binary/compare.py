@@ -13,7 +13,7 @@ from mcutool.ops.binary.quantized import Term
 from mcutool.ops.binary.real import Reals, Ruler
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.forms import STORABLE, Form, Reference, uniform
-from mcutool.ops.quantization import Scale, quantization_of, scale_and_zero
+from mcutool.ops.quantization import quantization_of
 from mcutool.ops.registry import operator
 from mcutool.program.struct import Fixed, Input, Typed
 
@@ -70,11 +70,6 @@ class CompareReal(Compare):
         return self.relation.holds(self.left_ruler.reals(left), self.right_ruler.reals(right))
 
 
-def _term(tensor: Tensor) -> Term:
-    scale, zero_point = scale_and_zero(tensor)
-    return Term(zero_point=zero_point, headroom_bits=_HEADROOM_BITS, scale=Scale.of(scale))
-
-
 def _has_reference(tensor: Tensor) -> bool:
     quantization = quantization_of(tensor)
     is_narrow = tensor.dtype.nbytes() == 1
@@ -86,8 +81,10 @@ def lower_comparison(layer: Layer, emit: Emitter) -> None:
     views = emit.view(left), emit.view(right), emit.view(layer.output)
     is_quantized = are_quantized(left, right)
     if is_quantized and _has_reference(left) and _has_reference(right):
-        terms = {"left_term": _term(left), "right_term": _term(right)}
-        emit(CompareFixed.over(*views, relation=relation, **terms))
+        left_term, right_term = (Term.of(each, _HEADROOM_BITS) for each in (left, right))
+        emit(
+            CompareFixed.over(*views, relation=relation, left_term=left_term, right_term=right_term)
+        )
     elif left.dtype.is_float or share_quantization(left, right):
         emit(Compare.over(*views, relation=relation))
     elif is_quantized:

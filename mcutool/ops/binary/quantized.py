@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mcutool.graph import Array
+from mcutool.graph import Array, Tensor
 from mcutool.ops.binary.base import Binary
 from mcutool.ops.binary.plain import Arithmetic, check_divisors
 from mcutool.ops.fixedexp import reciprocal
 from mcutool.ops.fixedpoint import high_multiply, rounding_shift, wrap
-from mcutool.ops.quantization import Range, Scale
+from mcutool.ops.quantization import Range, Scale, scale_and_zero
 from mcutool.program import Struct
 from mcutool.program.struct import Fixed, Input, Output, Typed
 
@@ -39,6 +39,12 @@ class Term(Struct):
     zero_point: int
     headroom_bits: int
     scale: Scale
+
+    @classmethod
+    def of(cls, tensor: Tensor, headroom_bits: int, unit: float = 1.0) -> "Term":
+        """To steps of `unit` / 2**`headroom_bits`."""
+        scale, zero_point = scale_and_zero(tensor)
+        return cls(zero_point=zero_point, headroom_bits=headroom_bits, scale=Scale.of(scale / unit))
 
     def apply(self, values: Array) -> Array:
         return self.scale.apply((values.astype(np.int64) - self.zero_point) << self.headroom_bits)
@@ -100,7 +106,8 @@ class Div(Factors):
         quotients = high_multiply(dividends << headroom, reciprocal(divisors << (32 - length)))
         scaled = high_multiply(quotients, self.output_scale.multiplier)
         shift = headroom + length - 1 - self.output_scale.shift
-        return self.finish(rounding_shift(scaled, np.minimum(shift, 33)))
+        # Beyond these shifts a quotient saturates, or rounds to zero, all the same.
+        return self.finish(rounding_shift(scaled, np.clip(shift, 8, 33)))
 
 
 def _bit_length(values: Array) -> Array:

@@ -36,7 +36,8 @@ class Ruler(Struct):
 
     def nearest(self, reals: Array) -> Array:
         """NaN counts as the lowest of all."""
-        return np.fmax(round_away(reals / np.float32(self.scale)) + self.zero_point, -np.inf)
+        steps = round_away(reals / np.float32(self.scale))
+        return np.asarray(np.fmax(steps + self.zero_point, -np.inf))
 
 
 @dataclass(frozen=True)

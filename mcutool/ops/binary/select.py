@@ -93,13 +93,9 @@ def lower_select_v2(layer: Layer, emit: Emitter) -> None:
 
 def _select_shapes(layer: Layer) -> list[Shape]:
     condition, if_true, if_false = layer.operands
-    # Converters mix scalars with tensors of one element.
-    if all(tensor.size == 1 for tensor in layer.operands):
-        return [
-            layer.outputs[0].shape
-            if layer.outputs and layer.outputs[0].size == 1
-            else if_true.shape
-        ]
+    # Converters mix scalars with tensors of one element, and declare the output as either.
+    if all(tensor.size == 1 for tensor in (*layer.operands, *layer.outputs)):
+        return [tensor.shape for tensor in layer.outputs or [if_true]]
     require(if_true.shape == if_false.shape, "its two choices must have one shape")
     require(
         condition.shape in ((), if_true.shape[:1], if_true.shape),
