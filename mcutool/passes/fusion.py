@@ -60,9 +60,8 @@ def keep_weights_small(layer: Layer, context: Context) -> Patch | None:
     if expand is None or not expand.input(0).is_constant:
         return None
     stored = expand.input(0)
-    symmetric = stored.quantization and not any(stored.quantization.zero_points)
-    if stored.dtype is not DType.FLOAT16 and not (symmetric and context.may_round):
-        return None
+    if stored.dtype is not DType.FLOAT16 and not context.may_round:
+        return None  # the layer would scale each sum, and not each weight
     return Patch((with_input(layer, _WEIGHTS, stored),), fused=(expand,))
 
 

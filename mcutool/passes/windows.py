@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from mcutool.graph import DType, Layer, Tensor
+from mcutool.graph import Layer, Tensor
 from mcutool.graph.options import DilatedOptions, Padding
 from mcutool.passes.parts import (
     CONVOLUTIONS,
@@ -26,7 +26,7 @@ def absorb_pad(layer: Layer, context: Context) -> Patch | None:
         return None
     image = layer.input(0)
     pad = mover(context, behind_view(context, image), "PAD", "PADV2")
-    if pad is None or not _adds_nothing_to_a_sum(image, pad.optional_input(2)):
+    if pad is None or not _adds_zeros(pad):
         return None
     axes = matching_axes(pad.output.shape, image.shape)
     if axes is None:
@@ -49,7 +49,7 @@ def restore_dilation(layer: Layer, context: Context) -> Patch | None:
     if conv is None or not isinstance(conv.options, DilatedOptions) or not _is_plain(conv.options):
         return None
     split = mover(context, behind_view(context, conv.input(0)), "SPACE_TO_BATCH_ND")
-    if split is None or not _adds_nothing_to_a_sum(split.output):
+    if split is None:
         return None
     block, axes = elements(split.input(1)), _spatial_axes(split.output, conv, layer.input(0))
     if len(axes) != block.size or not np.array_equal(block, elements(layer.input(1))):
@@ -95,10 +95,8 @@ def _spatial_axes(source: Tensor, conv: Layer, result: Tensor) -> list[int]:
     return []
 
 
-def _adds_nothing_to_a_sum(padded: Tensor, filling: Tensor | None = None) -> bool:
-    """Whether a convolution may skip the padding, which by default is the zero point."""
-    quantization = None if padded.dtype.is_float else padded.quantization
-    zero = quantization.zero_points[0] if quantization else 0
-    if padded.dtype is DType.INT16 and zero:
-        return False  # a convolution does not subtract it
+def _adds_zeros(pad: Layer) -> bool:
+    """Whether its filling, which by default is the zero point, adds nothing to a sum."""
+    filling, quantization = pad.optional_input(2), pad.output.quantization
+    zero = quantization.zero_points[0] if quantization and not pad.output.dtype.is_float else 0
     return filling is None or (filling.is_constant and bool(np.all(elements(filling) == zero)))
