@@ -188,3 +188,10 @@ def test_refusals(operator, taken, given, error, reason):
     values = np.zeros(2, np.int16)
     with pytest.raises(error, match=reason):
         simulate(one_layer(operator, values, taken, given), [[values]])
+
+
+def test_only_constants_are_dequantised_per_channel():
+    values = np.zeros(2, np.int8)
+    graph = one_layer("DEQUANTIZE", values, ([0.1, 0.2], 0), None, dtype=DType.FLOAT32)
+    with pytest.raises(UnsupportedError, match="per channel but is computed"):
+        simulate(graph, [[values]])

@@ -16,7 +16,7 @@ from mcutool.ops.quantization import (
     scale_and_zero,
     zero_points_of,
 )
-from mcutool.ops.refusal import require
+from mcutool.ops.refusal import UnsupportedLayerError, require
 from mcutool.ops.unary.mapping import MapKernel, unary_operator
 from mcutool.ops.unary.ramps import emit_ramp, scale_ratio
 from mcutool.program.struct import FloatTable, Int32Table
@@ -93,7 +93,7 @@ def lower_quantize(layer: Layer, emit: Emitter) -> None:
     Form((QUANTIZED,), DType.FLOAT32),
     Form((DType.FLOAT16,), DType.FLOAT32, Reference.LITERT),
     Form(((DType.INT4, DType.INT32),), DType.FLOAT32, Reference.FORMULA),
-    note="The input may have a scale per channel. float16 and int4 are for constants.",
+    note="float16, int4 and a scale per channel are for constants only.",
 )
 def lower_dequantize(layer: Layer, emit: Emitter) -> None:
     source = layer.input(0)
@@ -102,6 +102,8 @@ def lower_dequantize(layer: Layer, emit: Emitter) -> None:
         return
     quantization, run = quantization_of(source), source.size
     if quantization.per_channel:
+        if not source.is_constant:
+            raise UnsupportedLayerError(f"{source.name!r} has a scale per channel but is computed")
         axis = quantization.axis
         require(0 <= axis < source.rank, f"{source.name!r} has scales along no axis of its own")
         quantization, run = channel_quantization(source, axis), math.prod(source.shape[axis + 1 :])
