@@ -39,3 +39,22 @@ def test_outputs_match_the_record(name, tolerance, on):
 def test_mlperf_tiny_fits_and_passes_on_the_small_nrf52(name):
     model = need_corpus() / "mlperf" / f"{name}.circle"
     assert mcutool.test(model, board="nrf52", on="emulator", samples=1).passed
+
+
+@pytest.mark.parametrize(
+    ("name", "operator"),
+    [
+        ("ethos_u_compiled.tflite", "ethos-u"),
+        ("signal_custom_ops.tflite", "SignalWindow"),
+        ("while_with_custom_op.circle", "BatchMatMulV2"),
+    ],
+)
+def test_unknown_custom_operators_are_listed_and_refused_by_name(cli, name, operator):
+    model = need_corpus() / "other" / name
+    status, out, _ = cli("inspect", model)
+    assert status == 0
+    assert f" {operator} " in out
+    assert "UNSUPPORTED" in out
+    status, _, err = cli("build", "--board", "nrf52", model)
+    assert status == 2
+    assert f"({operator} " in err

@@ -23,7 +23,8 @@ def _dataflow_faults(graph: Graph) -> Iterator[str]:
         defined.add(tensor)
     for layer in graph.layers:
         for tensor in layer.operands:
-            if tensor not in defined:
+            # A custom operator, such as Ethos-U's, may be handed its scratch memory this way.
+            if tensor not in defined and layer.operator != "CUSTOM":
                 yield f"{layer.label} reads {tensor.name!r}, which nothing before it writes"
         for tensor in layer.outputs:
             if tensor in defined:

@@ -1,6 +1,7 @@
 """The command line, from arguments to exit status."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -186,3 +187,8 @@ def test_a_flashed_board_is_reached_by_port_and_must_hold_this_build(cli, exampl
 def test_boards_and_operators_are_listed(cli):
     assert "nrf52840" in cli("boards")[1]
     assert "int8, int8, [int32] -> int8" in cli("ops")[1]
+
+
+def test_the_manual_has_the_registrys_table(cli):
+    manual = (Path(__file__).parents[2] / "docs" / "operators.md").read_text(encoding="utf-8")
+    assert manual.endswith(f"follows.\n\n{cli('ops', '--markdown')[1]}")
