@@ -8,10 +8,13 @@ from mcutool.graph import Graph, Layer
 from mcutool.ops.copy import Copy
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.forms import STORABLE
-from mcutool.ops.refusal import InvalidLayerError, LayerError, require
+from mcutool.ops.refusal import InvalidLayerError, LayerError, UnsupportedLayerError, require
 from mcutool.ops.registry import operator_for
 from mcutool.program import Port, Program, Storage, View
 from mcutool.settings import DEFAULTS, Settings
+
+LARGEST_TENSOR = 64 << 20
+"""In bytes. It is far beyond any microcontroller, and keeps kernels' indices within int32."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,11 @@ class Lowering(Emitter):
         require(len(shapes) == len(layer.outputs), f"it must have {len(shapes)} outputs")
         for tensor, shape in zip(layer.outputs, shapes, strict=True):
             require(tensor.shape == shape, f"it gives {list(shape)}, not {tensor.describe()}")
+        for tensor in (*layer.operands, *layer.outputs):
+            if tensor.nbytes > LARGEST_TENSOR:
+                raise UnsupportedLayerError(
+                    f"{tensor.name!r} has {tensor.nbytes:,} bytes; the limit is {LARGEST_TENSOR:,}"
+                )
         if layer.has_effects or any(tensor.size for tensor in layer.outputs):
             operator.lower(layer, self)
         for tensor in layer.outputs:

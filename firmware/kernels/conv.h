@@ -96,17 +96,6 @@ MCU_INLINE mcu_status_t mcu_conv_wide(const mcu_conv_wide_t *p, mcu_context_t *c
     return MCU_STATUS_OK;
 }
 
-/* The float that the bits of a float16 stand for. */
-MCU_INLINE float mcu_widen_half(uint32_t half)
-{
-    const uint32_t magnitude = half & 0x7FFF;
-    /* The exponent's bias grows by 112. That of infinity and NaN stays all ones. */
-    const uint32_t normal = (magnitude << 13) + ((magnitude < 0x7C00 ? 112u : 224u) << 23);
-    const uint32_t bits =
-        magnitude < 0x0400 ? mcu_bits_of_float((float)magnitude * 0x1p-24f) : normal;
-    return mcu_float_from_bits(bits | (half << 16 & MCU_SIGN_BIT));
-}
-
 /* Integer weights lose their zero point here, and are scaled once they are summed. */
 MCU_INLINE float mcu_real_weight(const void *weights, int32_t index, mcu_dtype_t type, int32_t zero)
 {
@@ -114,7 +103,7 @@ MCU_INLINE float mcu_real_weight(const void *weights, int32_t index, mcu_dtype_t
     case MCU_DTYPE_FLOAT32:
         return ((const float *)weights)[index];
     case MCU_DTYPE_FLOAT16:
-        return mcu_widen_half(((const uint16_t *)weights)[index]);
+        return mcu_float_of_half(((const uint16_t *)weights)[index]);
     default:
         return (float)(mcu_load(weights, index, type) - zero);
     }

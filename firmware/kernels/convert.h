@@ -42,17 +42,6 @@ MCU_INLINE int64_t mcu_integer_of_float(float x, mcu_dtype_t type)
     }
 }
 
-/* The float that the bits of a float16 stand for. */
-MCU_INLINE float mcu_float_of_half(uint32_t half)
-{
-    const uint32_t exponent = half >> 10 & 31, fraction = half & 1023;
-    const float size =
-        exponent == 0
-            ? (float)fraction * 0x1p-24f
-            : mcu_float_from_bits((exponent == 31 ? 255 : exponent + 112) << 23 | fraction << 13);
-    return half >> 15 ? -size : size;
-}
-
 MCU_INLINE float mcu_element_as_float(const void *array, int32_t index, mcu_dtype_t type)
 {
     switch (type) {

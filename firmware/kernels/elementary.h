@@ -41,6 +41,17 @@ MCU_INLINE float mcu_copysign(float magnitude, float sign)
                                (mcu_bits_of_float(sign) & MCU_SIGN_BIT));
 }
 
+/* The float that the bits of a float16 stand for. */
+MCU_INLINE float mcu_float_of_half(uint32_t half)
+{
+    const uint32_t magnitude = half & 0x7FFF;
+    /* The exponent's bias grows by 112. That of infinity and NaN stays all ones. */
+    const uint32_t normal = (magnitude << 13) + ((magnitude < 0x7C00 ? 112u : 224u) << 23);
+    const uint32_t bits =
+        magnitude < 0x0400 ? mcu_bits_of_float((float)magnitude * 0x1p-24f) : normal;
+    return mcu_float_from_bits(bits | (half << 16 & MCU_SIGN_BIT));
+}
+
 /* For exponents from -126 to 127. */
 MCU_INLINE float mcu_power_of_two(int32_t exponent)
 {

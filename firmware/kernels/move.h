@@ -4,15 +4,6 @@
 
 #include "element.h"
 
-/* Only bytes may alias every type in standard C, so other compilers move nothing wider. */
-#if defined(__GNUC__)
-typedef uint16_t __attribute__((may_alias)) mcu_any_half_t;
-typedef uint32_t __attribute__((may_alias)) mcu_any_word_t;
-#else
-typedef uint8_t mcu_any_half_t;
-typedef uint8_t mcu_any_word_t;
-#endif
-
 /* One element, whose size is a constant. Both arrays are aligned for it. */
 MCU_INLINE void mcu_move(void *to, int32_t to_index, const void *from, int32_t from_index,
                          int32_t element_bytes)

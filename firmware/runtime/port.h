@@ -32,4 +32,13 @@
 #define MCU_NAN (0.0f / 0.0f)
 #endif
 
+/* Only bytes may alias every type in standard C, so other compilers move nothing wider. */
+#if defined(__GNUC__)
+typedef uint16_t __attribute__((may_alias)) mcu_any_half_t;
+typedef uint32_t __attribute__((may_alias)) mcu_any_word_t;
+#else
+typedef uint8_t mcu_any_half_t;
+typedef uint8_t mcu_any_word_t;
+#endif
+
 #endif

@@ -88,7 +88,8 @@ class DilatedOptions(WindowOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class Conv2DOptions(DilatedOptions):
-    pass
+    quantized_bias_type: DType = DType.FLOAT32
+    """INT32 asks an int16 layer with no bias for 32-bit sums."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -111,6 +112,7 @@ class Pool2DOptions(WindowOptions):
 class FullyConnectedOptions(ActivatedOptions):
     weights_format: WeightsFormat = WeightsFormat.DEFAULT
     keep_num_dims: bool = False
+    quantized_bias_type: DType = DType.FLOAT32
 
 
 @dataclass(frozen=True, kw_only=True)

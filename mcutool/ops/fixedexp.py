@@ -15,18 +15,21 @@ def fixed(real: float, fractional_bits: int = 31) -> int:
     return round(math.ldexp(real, fractional_bits))
 
 
-def exponential(argument: Array) -> Array:
-    """exp(x) with 31 fractional bits, for x <= 0: a series on a quarter, then a factor per bit."""
-    quarter = 1 << (ARGUMENT_BITS - 2)
+def exponential(argument: Array, bits: int = ARGUMENT_BITS) -> Array:
+    """exp(x) with 31 fractional bits, for x <= 0: a series on a quarter, then a factor per bit.
+
+    x has `bits` fractional bits.
+    """
+    quarter = 1 << (bits - 2)
     within = argument % quarter - quarter
-    x = saturating_shift(within, 31 - ARGUMENT_BITS) + fixed(1 / 8)
+    x = saturating_shift(within, 31 - bits) + fixed(1 / 8)
     square = high_multiply(x, x)
     higher = rounding_shift(high_multiply(square, square), 2) + high_multiply(square, x)
     series = x + rounding_shift(high_multiply(higher, fixed(1 / 3)) + square, 1)
     centre = fixed(math.exp(-1 / 8))
     result = centre + high_multiply(centre, series)
-    for power in range(-2, 31 - ARGUMENT_BITS):
-        has_bit = (within - argument) >> (ARGUMENT_BITS + power) & 1
+    for power in range(-2, 31 - bits):
+        has_bit = (within - argument) >> (bits + power) & 1
         result = np.where(has_bit, high_multiply(result, fixed(math.exp(-(2.0**power)))), result)
     return np.where(argument == 0, INT32_MAX, result)
 
@@ -67,4 +70,5 @@ def logarithm(values: Array, integer_bits: Array) -> Array:
     bits = ARGUMENT_BITS - 1
     numerator = rounding_shift(high_multiply(gap, r) + cubic, 31 - bits)
     fraction = high_multiply(numerator, reciprocal(above_one + 2**31))
-    return 2 * (high_multiply(quarters << (bits - 2), fixed(math.log(2))) + fraction)
+    whole = high_multiply(quarters << (bits - 2), fixed(math.log(2)))
+    return np.asarray(2 * (whole + fraction))

@@ -51,13 +51,13 @@ class Sigmoid(Struct):
     def logistic(self, values: ArrayLike) -> Array:
         negative, upper = self._upper_half(values, 9, (2**16 - 2) << 9)
         share = (upper + 2**9) >> 10
-        return np.where(negative, 2**15 - share, share)
+        return np.asarray(np.where(negative, 2**15 - share, share))
 
     def tanh(self, values: ArrayLike) -> Array:
         """tanh(x) = 2 * logistic(2 * x) - 1."""
         negative, upper = self._upper_half(values, 8, (2**16 - 1) << 8)
         magnitude = (upper - 2**23 + 2**7) >> 8
-        return np.where(negative, -magnitude, magnitude)
+        return np.asarray(np.where(negative, -magnitude, magnitude))
 
     def _upper_half(self, values: ArrayLike, bits: int, beyond: int) -> tuple[Array, Array]:
         """Each argument's sign, and the table at its magnitude, both with `bits` more bits."""

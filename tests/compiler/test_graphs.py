@@ -9,7 +9,6 @@ import pytest
 from mcutool.compiler import prepare
 from mcutool.graph import DType
 from mcutool.ops.registry import operator_for
-from tests.ops import cases
 from tests.ops.test_operators import ORACLES
 from tests.support.checks import assert_c_matches_simulator, assert_same, simulate
 from tests.support.graphs import AS_WRITTEN, DTYPES, alone, random_chain, random_graph
@@ -46,7 +45,6 @@ def test_each_layer_of_a_uint8_network_matches_its_reference(seed):
     """No other runtime takes such a network whole."""
     graph, samples = draw(DType.UINT8, seed)
     values = all_values(graph, samples)
-    cases._load()
     for layer in graph.layers:
         form = next(form for form in operator_for(layer).forms if form.matches(layer))
         part = alone(layer)

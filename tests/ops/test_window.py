@@ -7,7 +7,7 @@ import pytest
 
 from mcutool.compiler import compile_graph
 from mcutool.graph import DType, Quantization
-from mcutool.graph.options import Padding, Pool2DOptions
+from mcutool.graph.options import FullyConnectedOptions, Padding, Pool2DOptions
 from mcutool.ops.forms import QUANTIZED
 from mcutool.program import Machine, View
 from mcutool.sim.executor import Executor
@@ -15,6 +15,7 @@ from tests.ops.cases import apply_formula
 from tests.support import layers
 from tests.support.checks import assert_c_matches_simulator, assert_same, run_on_host, simulate
 from tests.support.maker import Maker
+from tests.support.oracles import run_tflite_micro
 
 
 class Heap(Machine):
@@ -93,3 +94,13 @@ def test_an_int16_average_may_sum_beyond_int32():
     options = Pool2DOptions(filter_height=260, filter_width=260, padding=Padding.VALID)
     graph = m.finish(m.layer("AVERAGE_POOL_2D", [source], options))
     assert run_on_host(graph, m.inputs_for(graph))[0][0].item() == 32767
+
+
+@pytest.mark.parametrize("bias_type", [DType.INT32, DType.INT64])
+def test_an_int16_layer_with_no_bias_rounds_as_its_options_ask(bias_type):
+    m = Maker("bias type")
+    weights = m.constant(m.values((64, 16), DType.INT8), DType.INT8, Quantization.of(0.0013))
+    options = FullyConnectedOptions(quantized_bias_type=bias_type)
+    graph = m.finish(m.layer("FULLY_CONNECTED", [m.source((8, 16), DType.INT16), weights], options))
+    samples = m.inputs_for(graph)
+    assert_same(graph, simulate(graph, samples), run_tflite_micro(graph, samples))

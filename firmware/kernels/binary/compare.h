@@ -46,8 +46,8 @@ MCU_INLINE mcu_status_t mcu_compare(const mcu_compare_t *p, mcu_context_t *conte
             const float a = ((const float *)left)[at.left], b = ((const float *)right)[at.right];
             output[at.output] = mcu_holds_of_floats(relation, a, b);
         } else {
-            const int64_t a = mcu_load_integer(left, at.left, type);
-            const int64_t b = mcu_load_integer(right, at.right, type);
+            const int64_t a = mcu_load_int64(left, at.left, type);
+            const int64_t b = mcu_load_int64(right, at.right, type);
             output[at.output] = mcu_holds_of_integers(relation, a, b);
         }
     }

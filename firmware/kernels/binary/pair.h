@@ -2,6 +2,7 @@
 #ifndef MCU_BINARY_PAIR_H
 #define MCU_BINARY_PAIR_H
 
+#include "../int64.h"
 #include "../walk.h"
 
 /* The index of one element in each array, and the state of the loop. */
@@ -38,21 +39,6 @@ MCU_INLINE bool mcu_next_pair(mcu_pair_t *at, const mcu_walk_t *walk)
     at->next_run++;
     at->run_end += walk->length;
     return true;
-}
-
-/* Integers of any width. Where the type is narrower, compilers drop the upper half. */
-MCU_INLINE int64_t mcu_load_integer(const void *array, int32_t index, mcu_dtype_t type)
-{
-    return type == MCU_DTYPE_INT64 ? ((const int64_t *)array)[index] : mcu_load(array, index, type);
-}
-
-MCU_INLINE void mcu_store_integer(void *array, int32_t index, mcu_dtype_t type, int64_t value)
-{
-    if (type == MCU_DTYPE_INT64) {
-        ((int64_t *)array)[index] = value;
-    } else {
-        mcu_store(array, index, type, (int32_t)value);
-    }
 }
 
 #endif

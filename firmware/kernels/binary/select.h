@@ -22,7 +22,7 @@ MCU_INLINE mcu_status_t mcu_select(const mcu_select_t *p, mcu_context_t *context
             if (type == MCU_DTYPE_FLOAT32) {
                 ((float *)output)[to] = ((const float *)chosen)[from];
             } else {
-                mcu_store_integer(output, to, type, mcu_load_integer(chosen, from, type));
+                mcu_store_int64(output, to, type, mcu_load_int64(chosen, from, type));
             }
         }
     }

@@ -79,6 +79,8 @@ class Product:
     channel_axis: int
     is_matrix: bool
     """The reference treats the one scale of a matrix unlike that of a convolution."""
+    sums_in_int32: bool = False
+    """Whether the options ask for that where there is no bias to tell by."""
 
     @classmethod
     def of(
@@ -88,7 +90,8 @@ class Product:
         if weights.dtype is DType.INT4 and not weights.is_constant:
             raise UnsupportedLayerError("its int4 weights are computed at run time")
         activation = layer.options_as(ActivatedOptions).activation
-        return cls(source, weights, layer.output, activation, channel_axis, is_matrix)
+        is_narrow = getattr(layer.options, "quantized_bias_type", None) is DType.INT32
+        return cls(source, weights, layer.output, activation, channel_axis, is_matrix, is_narrow)
 
     def kernel(
         self, window: Window, source: View, weights: View, bias: View | None, result: View
@@ -114,7 +117,9 @@ class Product:
                 scale_per_channel=scales is not None and len(scales) > 1,
             )
         requantization = Requantization.of(self._factors(channels), self.output, self.activation)
-        is_wide = bias.dtype is DType.INT64 if bias else source.dtype is DType.INT16
+        is_wide = source.dtype is DType.INT16 and not self.sums_in_int32
+        if bias:
+            is_wide = bias.dtype is DType.INT64
         require(
             not is_wide or requantization.shifts.max() <= LARGEST_WIDE_SHIFT,
             "its output scale is too small beside its input scales",
@@ -162,7 +167,5 @@ class Product:
 
     def _factors(self, channels: int) -> Array:
         """From the scale of the sums to that of the output."""
-        precision = np.float32 if self._is_per_tensor_kernel else np.float64
-        with np.errstate(over="ignore"):
-            products = self._weight_scales(channels) * precision(scale_and_zero(self.source)[0])
-        return np.asarray(products, np.float64) / scale_and_zero(self.output)[0]
+        products = self._weight_scales(channels).astype(np.float64) * scale_and_zero(self.source)[0]
+        return products / scale_and_zero(self.output)[0]

@@ -9,10 +9,9 @@ import math
 import numpy as np
 
 from mcutool.graph import Array, DType
-from mcutool.ops.fixedexp import exponential, fixed, reciprocal
+from mcutool.ops.fixedexp import exponential, reciprocal
 from mcutool.ops.fixedpoint import (
     INT32_MAX,
-    high_multiply,
     quantize_multiplier,
     rescale,
     rounding_shift,
@@ -48,20 +47,6 @@ def in_float32(curve: Curve, values: Array) -> Array:
                 return single(curve, x)
 
 
-def _fine_exponential(argument: Array) -> Array:
-    """`exponential` for an argument with one more fractional bit, which only its series sees."""
-    quarters, within = np.divmod(argument, 1 << (_SIGMOID_BITS - 2))
-    x = (within << (31 - _SIGMOID_BITS)) - fixed(1 / 8)
-    square = high_multiply(x, x)
-    higher = rounding_shift(high_multiply(square, square), 2) + high_multiply(square, x)
-    series = x + rounding_shift(high_multiply(higher, fixed(1 / 3)) + square, 1)
-    result = fixed(math.exp(-1 / 8)) + high_multiply(fixed(math.exp(-1 / 8)), series)
-    for bit in range(33 - _SIGMOID_BITS):
-        factor = fixed(math.exp(-(2**bit) / 4))
-        result = np.where(~quarters >> bit & 1, high_multiply(result, factor), result)
-    return np.where(argument == 0, INT32_MAX, result)
-
-
 def sigmoid_int8(curve: Curve, values: Array, scale: float) -> Array:
     """LOGISTIC in steps of 1/256, or TANH in steps of 1/128. `scale` is from 2**-28 up to 8."""
     multiplier, shift = quantize_multiplier(scale * 2**_SIGMOID_BITS)
@@ -72,7 +57,7 @@ def sigmoid_int8(curve: Curve, values: Array, scale: float) -> Array:
         upper = reciprocal(2**31 + exponential(-np.abs(argument)))
         steps = np.sign(argument) * rounding_shift(2 * upper - 2**31, 24)
     else:
-        upper = reciprocal(2**31 + _fine_exponential(-np.abs(argument)))
+        upper = reciprocal(2**31 + exponential(-np.abs(argument), _SIGMOID_BITS))
         share = np.select([argument > 0, argument < 0], [upper, INT32_MAX - upper], 2**30)
         steps = rounding_shift(share, 23)
     return np.where(saturates, np.sign(values) * 256, steps)

@@ -1,5 +1,6 @@
 """For each operator, a function that adds one random layer of a given form to a Maker."""
 
+import functools
 import importlib
 import pkgutil
 
@@ -28,6 +29,7 @@ def formula(*operators):
     return _registering(_FORMULAS, operators)
 
 
+@functools.cache
 def _load():
     for module in pkgutil.iter_modules(__path__, f"{__name__}."):
         importlib.import_module(module.name)
@@ -43,4 +45,5 @@ def add_case(m, operator, form):
 
 
 def apply_formula(layer, inputs):
+    _load()
     return _as_tuple(_FORMULAS[layer.kind](layer, *inputs))

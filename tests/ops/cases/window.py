@@ -114,8 +114,6 @@ def finish(layer, source, sums, bias):
     if source.dtype.is_float:
         return to_output(layer, sums * scales + offset)
     products = scales * source.quantization.scales[0]
-    if len(scales) == 1 and (weights.dtype is DType.UINT8 or "CONV" not in layer.operator):
-        products = products.astype(np.float32).astype(np.float64)
     is_wide = source.dtype is DType.INT16 and (bias is None or bias.dtype != np.int32)
     factors = products / layer.output.quantization.scales[0]
     return to_output(layer, np.vectorize(scale_sum, [float])(sums + offset, factors, is_wide))
