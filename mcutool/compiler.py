@@ -38,7 +38,7 @@ def all_refusals(prepared: Graph, findings: Findings) -> list[Refusal]:
 
 def compile_graph(graph: Graph, cpu: Cpu = GENERIC, settings: Settings = DEFAULTS) -> Plan:
     portable = lower(prepare(graph, settings), settings)
-    tuned = select_variants(portable, cpu)
+    tuned = select_variants(portable, cpu, may_spend=settings.optimize == "speed")
     plan, budget = plan_memory(tuned), settings.ram_budget
     if settings.optimize != "ram" and (budget is None or plan.ram_bytes <= budget):
         return plan

@@ -10,7 +10,13 @@ class Feature(enum.Flag):
     """Instructions that a kernel variant may need."""
 
     NONE = 0
+    THUMB1 = enum.auto()
+    """The 16-bit instructions that every Cortex-M has."""
     DSP = enum.auto()
+    FPU = enum.auto()
+    """The core may have one. Its variants must still be right if the user builds without it."""
+    MVE = enum.auto()
+    """Helium."""
 
 
 @dataclass(frozen=True)
@@ -19,17 +25,19 @@ class Cpu:
     features: Feature = Feature.NONE
 
 
+_MAINLINE = Feature.THUMB1 | Feature.DSP | Feature.FPU
+
 GENERIC = Cpu("generic")
 CPUS = (
     GENERIC,
-    Cpu("cortex-m0"),
-    Cpu("cortex-m0plus"),
-    Cpu("cortex-m3"),
-    Cpu("cortex-m4", Feature.DSP),
-    Cpu("cortex-m7", Feature.DSP),
-    Cpu("cortex-m23"),
-    Cpu("cortex-m33", Feature.DSP),
-    Cpu("cortex-m55", Feature.DSP),
+    Cpu("cortex-m0", Feature.THUMB1),
+    Cpu("cortex-m0plus", Feature.THUMB1),
+    Cpu("cortex-m3", Feature.THUMB1),
+    Cpu("cortex-m4", _MAINLINE),
+    Cpu("cortex-m7", _MAINLINE),
+    Cpu("cortex-m23", Feature.THUMB1),
+    Cpu("cortex-m33", _MAINLINE),
+    Cpu("cortex-m55", _MAINLINE | Feature.MVE),
 )
 
 

@@ -25,6 +25,14 @@ class Routine(Struct, abc.ABC):
         """The inputs that the output may replace, starting at the same address."""
         return ()
 
+    def rows_at_once(self) -> int:
+        """How many output rows a window kernel makes together, counting from a call's first row.
+
+        It takes such groups in order, and writes none of a group before it has read all that the
+        earlier ones need. It is at its fastest when a call asks for a multiple of this.
+        """
+        return 1
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Kernel(Routine):
@@ -46,6 +54,8 @@ class Variant(Routine, Generic[KernelT]):
 
     replaces: ClassVar[type[Kernel]]
     needs: ClassVar[Feature]
+    is_costly: ClassVar[bool] = False
+    """Whether it spends so much flash or RAM that only `--optimize speed` may choose it."""
 
     @classmethod
     @abc.abstractmethod

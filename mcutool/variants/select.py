@@ -25,21 +25,24 @@ def variants() -> tuple[type[Variant[Any]], ...]:
     )
 
 
-def fastest_routine(kernel: Kernel, cpu: Cpu) -> Routine:
+def fastest_routine(kernel: Kernel, cpu: Cpu, may_spend: bool = False) -> Routine:
     """The variant with the lowest estimate, or the portable kernel where none applies."""
     estimates = {
         variant: cycles
         for variant in variants()
         if variant.replaces is type(kernel)
         and variant.needs in cpu.features
+        and (may_spend or not variant.is_costly)
         and (cycles := variant.cycles(kernel)) is not None
     }
     return min(estimates, key=estimates.__getitem__).of(kernel) if estimates else kernel
 
 
-def select_variants(program: Program, cpu: Cpu) -> Program:
+def select_variants(program: Program, cpu: Cpu, may_spend: bool = False) -> Program:
     body = tuple(
-        replace(item, routine=fastest_routine(item.kernel, cpu)) if isinstance(item, Step) else item
+        replace(item, routine=fastest_routine(item.kernel, cpu, may_spend))
+        if isinstance(item, Step)
+        else item
         for item in program.body
     )
     return replace(program, body=body)
