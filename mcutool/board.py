@@ -1,6 +1,7 @@
 """What mcutool knows about a board, read from boards/NAME/board.toml."""
 
 import tomllib
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mcutool.cpu import Cpu, find_cpu
@@ -23,8 +24,19 @@ class Region:
 @dataclass(frozen=True)
 class Uart:
     baud: int
-    tx_pin: int
-    rx_pin: int
+    tx_pin: int | None = None
+    rx_pin: int | None = None
+    address: int | None = None
+    interrupt: int | None = None
+    clock_hz: int | None = None
+    """Where it differs from the core's."""
+
+
+@dataclass(frozen=True)
+class Qemu:
+    machine: str
+    globals: Sequence[str] = ()
+    """Values for its -global option."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +66,7 @@ class Board:
     uart: Uart
     usb_ids: tuple[UsbId, ...]
     """How the board's serial port appears on USB."""
+    qemu: Qemu | None = None
 
 
 def board_names() -> list[str]:
@@ -63,7 +76,7 @@ def board_names() -> list[str]:
 def load_board(name: str) -> Board:
     name, names = name.lower(), board_names()
     if name not in names:
-        raise UsageError(f"There is no board called {name!r}.", f"Choose {' or '.join(names)}.")
+        raise UsageError(f"There is no board called {name!r}.", f"Choose among {', '.join(names)}.")
     file = BOARDS / name / "board.toml"
     table = tomllib.loads(file.read_text(encoding="utf-8"))
     if table["format"] != FORMAT:
@@ -82,5 +95,6 @@ def load_board(name: str) -> Board:
         ram=Region(**table["ram"]),
         stack_bytes=table["stack_bytes"],
         uart=Uart(**table["uart"]),
-        usb_ids=tuple(map(UsbId.parse, table["usb_ids"])),
+        usb_ids=tuple(map(UsbId.parse, table.get("usb_ids", ()))),
+        qemu=Qemu(**table["qemu"]) if "qemu" in table else None,
     )

@@ -16,4 +16,15 @@ int mcu_chip_read(void);
 /* Returns when the last byte has gone. */
 void mcu_chip_write(const uint8_t *data, size_t size);
 
+typedef uint32_t mcu_counter_t(void);
+
+/* Starts a timer at the core's clock, to stand in for a cycle counter. Null if there is none. */
+mcu_counter_t *mcu_chip_start_timer(void);
+
+/* A driver that starts SysTick defines this. */
+void mcu_systick_handler(void);
+
+/* From the start-up code: sleeps until an interrupt is pending, and does not take it. */
+void mcu_sleep_until(uint32_t interrupt);
+
 #endif

@@ -1,67 +1,25 @@
 /* The nRF52 series. Registers are named PERIPHERAL_REGISTER, as in Nordic's SVD files. */
-#include "mcu_board.h"
-#include "mcu_chip.h"
+#include "nrf5.h"
 
-#define CLOCK_TASKS_HFCLKSTART MCU_REGISTER(0x40000000u)
-#define CLOCK_EVENTS_HFCLKSTARTED MCU_REGISTER(0x40000100u)
-#define UART0_TASKS_STARTRX MCU_REGISTER(0x40002000u)
-#define UART0_TASKS_STARTTX MCU_REGISTER(0x40002008u)
-#define UART0_EVENTS_RXDRDY MCU_REGISTER(0x40002108u)
-#define UART0_EVENTS_TXDRDY MCU_REGISTER(0x4000211Cu)
-#define UART0_ENABLE MCU_REGISTER(0x40002500u)
-#define UART0_PSELTXD MCU_REGISTER(0x4000250Cu)
-#define UART0_PSELRXD MCU_REGISTER(0x40002514u)
-#define UART0_RXD MCU_REGISTER(0x40002518u)
-#define UART0_TXD MCU_REGISTER(0x4000251Cu)
-#define UART0_BAUDRATE MCU_REGISTER(0x40002524u)
 #define NVMC_ICACHECNF MCU_REGISTER(0x4001E540u)
-#define P0_OUTSET MCU_REGISTER(0x50000508u)
-#define P0_PIN_CNF(pin) MCU_REGISTER(0x50000700u + 4u * (pin))
 
 #define ICACHE_ENABLED 1u
-#define PIN_OUTPUT 0x3u          /* with the input buffer disconnected */
-#define PIN_INPUT_PULLED_UP 0xCu /* so that an open line is idle, not noise */
-#define UART_ENABLED 4u          /* the UART without DMA */
-
-/* The baud rate as a 32-bit fraction of 16 MHz, rounded to the 20 bits that the UART uses. */
-#define BAUD_SETTING ((uint32_t)((((uint64_t)MCU_BOARD_BAUD << 20) + 8000000u) / 16000000u) << 12)
 
 void mcu_chip_init(void)
 {
-    /* The internal oscillator is too inexact for a UART. */
-    CLOCK_EVENTS_HFCLKSTARTED = 0;
-    CLOCK_TASKS_HFCLKSTART = 1;
-    while (!CLOCK_EVENTS_HFCLKSTARTED) {
-    }
-
+    start_crystal();
     NVMC_ICACHECNF = ICACHE_ENABLED;
-
-    P0_OUTSET = 1u << MCU_BOARD_TX_PIN;
-    P0_PIN_CNF(MCU_BOARD_TX_PIN) = PIN_OUTPUT;
-    P0_PIN_CNF(MCU_BOARD_RX_PIN) = PIN_INPUT_PULLED_UP;
-    UART0_PSELTXD = MCU_BOARD_TX_PIN;
-    UART0_PSELRXD = MCU_BOARD_RX_PIN;
-    UART0_BAUDRATE = BAUD_SETTING;
-    UART0_ENABLE = UART_ENABLED;
-    UART0_TASKS_STARTRX = 1;
-    UART0_TASKS_STARTTX = 1;
+    start_uart();
 }
 
 int mcu_chip_read(void)
 {
     while (!UART0_EVENTS_RXDRDY) {
     }
-    /* Cleared first, because reading RXD raises the event again if another byte is waiting. */
-    UART0_EVENTS_RXDRDY = 0;
-    return (int)(UART0_RXD & 0xFFu);
+    return take_byte();
 }
 
-void mcu_chip_write(const uint8_t *data, size_t size)
+mcu_counter_t *mcu_chip_start_timer(void)
 {
-    for (size_t i = 0; i < size; i++) {
-        UART0_EVENTS_TXDRDY = 0;
-        UART0_TXD = data[i];
-        while (!UART0_EVENTS_TXDRDY) {
-        }
-    }
+    return NULL;
 }

@@ -6,6 +6,9 @@
 
 #define DWT_CTRL MCU_REGISTER(0xE0001000u)
 #define DWT_CYCCNT MCU_REGISTER(0xE0001004u)
+#define NVIC_ISER(word) MCU_REGISTER(0xE000E100u + 4u * (word))
+#define NVIC_ICER(word) MCU_REGISTER(0xE000E180u + 4u * (word))
+#define NVIC_ICPR(word) MCU_REGISTER(0xE000E280u + 4u * (word))
 #define SCB_AIRCR MCU_REGISTER(0xE000ED0Cu)
 #define SCB_CPACR MCU_REGISTER(0xE000ED88u)
 #define DCB_DEMCR MCU_REGISTER(0xE000EDFCu)
@@ -58,6 +61,18 @@ static uint32_t read_cycle_counter(void)
     return DWT_CYCCNT;
 }
 
+void mcu_sleep_until(uint32_t interrupt)
+{
+    const uint32_t word = interrupt / 32, bit = 1u << interrupt % 32;
+
+    __asm__ volatile("cpsid i" ::: "memory");
+    NVIC_ISER(word) = bit;
+    __asm__ volatile("dsb\n\twfi" ::: "memory");
+    NVIC_ICER(word) = bit;
+    NVIC_ICPR(word) = bit;
+    __asm__ volatile("dsb\n\tisb\n\tcpsie i" ::: "memory");
+}
+
 /* Not inlined, so that no use of a floating-point register can move ahead of enable_fpu. */
 __attribute__((noinline)) static void run(void)
 {
@@ -66,7 +81,7 @@ __attribute__((noinline)) static void run(void)
     const mcu_runner_port_t port = {
         .read = mcu_chip_read,
         .write = mcu_chip_write,
-        .cycles = start_cycle_counter() ? read_cycle_counter : NULL,
+        .cycles = start_cycle_counter() ? read_cycle_counter : mcu_chip_start_timer(),
     };
     mcu_runner_serve(&mcu_runner_model, &port);
 }
@@ -86,10 +101,17 @@ void mcu_startup(void)
     restart();
 }
 
-/* Nothing enables an interrupt or a configurable fault, so the table ends at HardFault. */
+__attribute__((weak)) void mcu_systick_handler(void)
+{
+    restart();
+}
+
+/* No interrupt is taken and no configurable fault is enabled, so the table ends at SysTick. */
 __attribute__((used, section(".vectors"))) static const struct {
     uint32_t *stack_top;
     void (*reset)(void);
     void (*nmi)(void);
     void (*hard_fault)(void);
-} vectors = {mcu_stack_top, mcu_startup, restart, restart};
+    void (*unused[11])(void);
+    void (*systick)(void);
+} vectors = {mcu_stack_top, mcu_startup, restart, restart, {NULL}, mcu_systick_handler};

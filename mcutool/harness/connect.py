@@ -13,6 +13,7 @@ from mcutool.errors import BoardError
 from mcutool.harness.device import Device
 from mcutool.harness.link import Link, Timeouts
 from mcutool.harness.process import ProcessWire
+from mcutool.harness.qemu import INSTRUCTION_SECONDS, open_qemu
 from mcutool.harness.wire import SerialWire
 from mcutool.toolchain import Firmware, HostProgram
 from mcutool.toolchain.host import PROGRAM
@@ -53,6 +54,11 @@ def open_port(
 @contextmanager
 def open_emulator(firmware: Firmware, timeouts: Timeouts = _DEFAULT_TIMEOUTS) -> Iterator[Device]:
     board = firmware.board
+    if board.qemu:
+        with open_qemu(firmware, timeouts) as wire:
+            per_instruction = INSTRUCTION_SECONDS * board.clock_hz
+            yield Device(Link(wire, timeouts), firmware, ticks_per_count=per_instruction)
+        return
     with EmulatedSerial(board, firmware.image, timeouts.inference_seconds) as port:
         yield Device(Link(SerialWire(f"the emulated {board.name}", port), timeouts), firmware)
 
@@ -62,7 +68,7 @@ def open_host(program: HostProgram, timeouts: Timeouts = _DEFAULT_TIMEOUTS) -> I
     with open_workspace({PROGRAM: program.executable}) as workspace:
         executable = workspace.folder / PROGRAM
         executable.chmod(0o700)
-        with ProcessWire(executable, timeouts) as wire:
+        with ProcessWire("the host program", [str(executable)], workspace.folder, timeouts) as wire:
             yield Device(Link(wire, timeouts), program)
 
 

@@ -34,7 +34,11 @@ class Inference:
 class Device:
     """Exists only once the far end has shown that it runs this very build. Starts reset."""
 
-    def __init__(self, link: Link, build: Firmware | HostProgram) -> None:
+    def __init__(
+        self, link: Link, build: Firmware | HostProgram, ticks_per_count: float = 1
+    ) -> None:
+        """Every reading of the runner's counter is divided by `ticks_per_count`."""
+        self._ticks_per_count = ticks_per_count
         self._link = link
         self._build = build
         self._counter_wrap_seconds = (
@@ -95,7 +99,7 @@ class Device:
             raise ModelStatusError(status, self._link.name)
         if not cycles or time.monotonic() - start >= self._counter_wrap_seconds:
             return None
-        return int.from_bytes(cycles, "little")
+        return round(int.from_bytes(cycles, "little") / self._ticks_per_count)
 
     def _read_output(self, index: int, size: int) -> bytes:
         pieces = []

@@ -1,9 +1,10 @@
-"""A wire to the standard input and output of a host program."""
+"""A wire to the standard input and output of a program on this computer."""
 
 import contextlib
 import queue
 import subprocess
 import threading
+from collections.abc import Sequence
 from pathlib import Path
 from types import TracebackType
 from typing import IO, Self
@@ -15,15 +16,23 @@ from mcutool.harness.link import Timeouts
 class ProcessWire:
     """Leaving the context ends the program, and fails if it crashed or wrote to stderr."""
 
-    name = "the host program"
-
-    def __init__(self, executable: Path, timeouts: Timeouts) -> None:
+    def __init__(
+        self,
+        name: str,
+        command: Sequence[str],
+        folder: Path,
+        timeouts: Timeouts,
+        ends_with_input: bool = True,
+    ) -> None:
+        self.name = name
         self._timeouts = timeouts
-        self._log = executable.with_suffix(".log")
+        self._ends_with_input = ends_with_input
+        self._log = folder / "stderr.log"
         with self._log.open("wb") as log:
             try:
                 self._process = subprocess.Popen(
-                    [executable],
+                    command,
+                    cwd=folder,
                     bufsize=0,
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
@@ -31,7 +40,7 @@ class ProcessWire:
                 )
             except OSError as error:
                 raise ToolchainError(
-                    f"The host program cannot be started: {error.strerror}.",
+                    f"Starting {name} failed: {error.strerror}.",
                     "Use a compiler for this computer, and a TMPDIR in which programs may run.",
                 ) from error
         assert self._process.stdin
@@ -48,10 +57,11 @@ class ProcessWire:
     def __exit__(
         self, kind: type[BaseException] | None, error: object, trace: TracebackType | None
     ) -> None:
-        if kind is not None:
+        if kind is not None or not self._ends_with_input:
             self._process.kill()
+            self._finish()
         # A sanitizer may report a fault and carry on, so the exit status is not enough.
-        if (self._finish() != 0 or self._log.stat().st_size > 0) and kind is None:
+        elif self._finish() != 0 or self._log.stat().st_size > 0:
             raise self._failure()
 
     def send(self, data: bytes) -> None:
@@ -88,6 +98,6 @@ class ProcessWire:
         status = self._finish()
         log = self._log.read_text(encoding="utf-8", errors="replace")
         return BoardError(
-            f"The host program failed, with exit status {status}.\n{log}".rstrip(),
+            f"The process of {self.name} failed, with exit status {status}.\n{log}".rstrip(),
             "If the code is as mcutool generated it, please report this as a bug.",
         )

@@ -38,8 +38,10 @@ def find_cross_compiler(board: Board, cc: str | None) -> CrossCompiler:
 
 
 def _core_flags(board: Board) -> tuple[str, ...]:
-    floats = (f"-mfpu={board.fpu}", "-mfloat-abi=hard") if board.fpu else ("-mfloat-abi=soft",)
-    return (f"-mcpu={board.cpu.name}", "-mthumb", *floats)
+    # Both compilers default to all that the core can have, and only GCC can spell that.
+    fpu = () if board.fpu in (None, "auto") else (f"-mfpu={board.fpu}",)
+    abi = "hard" if board.fpu else "soft"
+    return (f"-mcpu={board.cpu.name}", "-mthumb", *fpu, f"-mfloat-abi={abi}")
 
 
 def _clang(board: Board) -> CrossCompiler:

@@ -29,7 +29,8 @@ def check_fit(need: Footprint, board: Board) -> None:
         )
         if needed > region.size
     ]
-    larger = [name for name in board_names() if need.fits(load_board(name))]
+    others = sorted(map(load_board, board_names()), key=lambda other: other.chip != board.chip)
+    larger = [other.name for other in others if need.fits(other)]
     shrink = "make the model smaller, for example by quantising it to int8"
     raise DoesNotFitError(
         f"The model does not fit {board.name}: {'; '.join(shortages)}.",

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from mcutool.board import Board
@@ -26,12 +27,20 @@ def board_runner(board: Board) -> dict[str, bytes]:
         **_runner_with(
             FIRMWARE / "startup" / "mcu_cortex_m.c",
             FIRMWARE / "startup" / "mcu_memory.c",
-            FIRMWARE / "chips" / "mcu_chip.h",
+            *sorted((FIRMWARE / "chips").glob("*.h")),
             FIRMWARE / "chips" / f"{board.chip}.c",
         ),
-        "runner/mcu_board.h": render("firmware/mcu_board.h.j2", board=board).encode(),
+        "runner/mcu_board.h": _board_header(board),
         LINKER_SCRIPT: linker_script(board),
     }
+
+
+def _board_header(board: Board) -> bytes:
+    uart = replace(board.uart, clock_hz=board.uart.clock_hz or board.clock_hz)
+    settings = {f"UART_{key.upper()}": v for key, v in asdict(uart).items() if v is not None}
+    return render(
+        "firmware/mcu_board.h.j2", description=board.description, settings=settings
+    ).encode()
 
 
 def linker_script(board: Board) -> bytes:

@@ -27,12 +27,16 @@ def svd_addresses(file: str) -> dict[str, int]:
     }
 
 
-@pytest.mark.parametrize("file", SVD_FILES)
-def test_the_driver_uses_nordics_addresses(file):
-    driver = (FIRMWARE / "chips" / "nrf52.c").read_text()
+@pytest.mark.parametrize(
+    ("chip", "file"), [("nrf51", "nrf51.svd"), *(("nrf52", file) for file in SVD_FILES)]
+)
+def test_the_driver_uses_nordics_addresses(chip, file):
+    driver = "".join((FIRMWARE / "chips" / name).read_text() for name in ("nrf5.h", f"{chip}.c"))
     defined = re.findall(r"#define (\w+)\S* MCU_REGISTER\((0x[0-9A-F]+)", driver)
     assert len(defined) == driver.count("MCU_REGISTER(")
-    assert {(name, int(address, 16)) for name, address in defined} <= svd_addresses(file).items()
+    # The nRF51's file calls its only port GPIO.
+    known = {name.replace("GPIO_", "P0_"): at for name, at in svd_addresses(file).items()}
+    assert {(name, int(address, 16)) for name, address in defined} <= known.items()
 
 
 @pytest.mark.parametrize("file", SVD_FILES)

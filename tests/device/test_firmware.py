@@ -41,6 +41,8 @@ WIDE_ARITHMETIC = toy(
 
 @pytest.mark.parametrize("board", board_names())
 def test_the_image_boots_and_answers(board, cross_cc):
+    if load_board(board).qemu:
+        need_program("qemu-system-arm")
     with open_emulator(running_sum_firmware(board, cross_cc)) as device:
         assert_sums_correctly(device)
 
@@ -160,7 +162,7 @@ def test_a_60_kb_arena_fits_the_nrf52():
     ("sizes", "message"),
     [
         ({"arena_bytes": 100_000}, r"(?s)least 102,048 bytes of RAM.* 65,536.*--board nrf52840"),
-        ({"constant_bytes": 2 << 20}, r"(?s)least 2,097,152 bytes of flash.* 524,288.*No board"),
+        ({"constant_bytes": 8 << 20}, r"(?s)least 8,388,608 bytes of flash.* 524,288.*No board"),
     ],
 )
 def test_a_plain_misfit_is_refused_before_compiling(sizes, message):

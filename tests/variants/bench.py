@@ -1,6 +1,7 @@
-"""Runs many calls of one variant in one image, and compares each with the simulator."""
+"""Runs many calls of variants in one image, and compares each with the simulator."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -8,15 +9,18 @@ from mcutool.board import load_board
 from mcutool.codegen.generate import generate_library
 from mcutool.graph import DType, Tensor
 from mcutool.harness import open_emulator
+from mcutool.ops.forms import FLOAT_TOLERANCE
 from mcutool.plan import plan_memory
-from mcutool.program import Kernel, Port, Program, Step, View
+from mcutool.plan.placement import round_up
+from mcutool.program import Buffer, Kernel, Port, Program, Step, Storage, Struct, View
 from mcutool.program.machine import ALL_ROWS
+from mcutool.program.struct import Access
 from mcutool.sim.executor import Executor
 from mcutool.toolchain import build_firmware
 
-_NAME = "bench"
+NAME = "bench"
 _GUARD_BYTES = 5
-"""Between operands. Being odd, it also leaves them at every alignment."""
+"""Between operands. Being odd, it also leaves them at every alignment that they allow."""
 
 _SELECT_ROWS = """
 #include "mcu/runtime/interpreter.h"
@@ -46,51 +50,113 @@ class SelectRows(Kernel):
         machine.rows = range(self.first, self.end)
 
 
-def _side_by_side(name, views):
-    """One buffer, and a place in it for each view."""
-    ends = np.cumsum([_GUARD_BYTES + view.nbytes for view in views]).tolist()
-    whole = View.allocate(name, DType.INT8, (ends[-1] + _GUARD_BYTES,))
-    parts = [
-        replace(view, buffer=whole.buffer, offset=end - view.nbytes)
-        for view, end in zip(views, ends, strict=True)
-    ]
-    return Port(Tensor(name, whole.dtype, whole.shape), whole), parts
+@dataclass(frozen=True)
+class Call:
+    """A kernel over buffers of its own, which the bench moves and fills.
+
+    To test it in place, make its output a view of its input's buffer.
+    """
+
+    kernel: Kernel
+    label: object = None
+    """What a failure prints."""
+    rows: range | None = None
+    """The output rows to ask for, if not all."""
+    values: Mapping[Buffer, np.ndarray] = field(default_factory=dict)
+    """What some buffers hold in the first sample, in place of random values."""
+
+
+def _moved(struct, places):
+    """With every view of a buffer in `places` moved into the view that it maps to."""
+    changes = {}
+    for member in struct.members():
+        value = getattr(struct, member.name)
+        if isinstance(value, Struct):
+            changes[member.name] = _moved(value, places)
+        elif isinstance(value, View) and (place := places.get(value.buffer)):
+            offset = place.offset + value.offset
+            changes[member.name] = replace(value, buffer=place.buffer, offset=offset)
+    return replace(struct, **changes)
+
+
+def _layout(calls):
+    """One buffer for all operands, and the part of it that each one's own buffer becomes."""
+    spans, end = {}, 0
+    for variant, call in calls:
+        for operand in call.kernel.operands():
+            view = operand.view
+            if not view.is_constant and view.buffer not in spans:
+                start = round_up(end + _GUARD_BYTES, max(variant.alignment, view.dtype.nbytes()))
+                spans[view.buffer], end = (view.dtype, start), start + view.buffer.nbytes
+    whole = Buffer("operands", Storage.ARENA, end + _GUARD_BYTES, alignment=16)
+    places = {
+        buffer: View(whole, dtype, (buffer.nbytes // dtype.nbytes(),), start)
+        for buffer, (dtype, start) in spans.items()
+    }
+    return View(whole, DType.UINT8, (whole.nbytes,)), places
+
+
+def _elements(memory, view):
+    return memory[view.offset : view.offset + view.nbytes].view(view.dtype.numpy)
 
 
 class Bench:
-    """The outputs are also an input, so a write outside the rows asked for shows."""
+    """All operands are one input and one output, so a write outside the rows asked for shows."""
 
-    def __init__(self, variant, kernels, rows=None):
-        sources, inputs = _side_by_side("inputs", [kernel.input for kernel in kernels])
-        results, self._outputs = _side_by_side("outputs", [kernel.output for kernel in kernels])
+    def __init__(self, calls):
+        """`calls` has pairs of a variant and a `Call`."""
+        self._calls = [call for _, call in calls]
+        self._whole, self._places = _layout(calls)
         steps = []
-        for index, kernel in enumerate(kernels):
-            assert variant.cycles(kernel) is not None
-            asked = (rows and rows[index]) or ALL_ROWS
+        for variant, call in calls:
+            asked = call.rows or ALL_ROWS
             select = SelectRows(first=asked.start, end=min(asked.stop, 2**31 - 1))
-            placed = replace(kernel, input=inputs[index], output=self._outputs[index])
+            placed = _moved(call.kernel, self._places)
+            assert variant.cycles(placed) is not None, call.label
             steps += [Step(select, select, ()), Step(placed, variant.of(placed), ())]
-        self.plan = plan_memory(Program((sources, results), (sources, results), tuple(steps)))
-        library = generate_library(self.plan, _NAME)
-        source = _SELECT_ROWS + library.files[f"{_NAME}.c"]
-        self.library = replace(library, files={**library.files, f"{_NAME}.c": source})
+        ports = (Port(Tensor("operands", DType.UINT8, self._whole.shape), self._whole),)
+        self.plan = plan_memory(Program(ports, ports, tuple(steps)))
+        library = generate_library(self.plan, NAME)
+        source = _SELECT_ROWS + library.files[f"{NAME}.c"]
+        self.library = replace(library, files={**library.files, f"{NAME}.c": source})
 
     def samples(self):
-        """Random inputs, and then each end of int8, which give the largest sums."""
+        """Random values, and then each end of the integers, which give the largest sums."""
         random = np.random.default_rng(0)
-        inputs, outputs = (
-            random.integers(-128, 128, port.view.size, np.int8) for port in self.plan.program.inputs
-        )
-        for values in (inputs, np.full_like(inputs, -128), np.full_like(inputs, 127)):
-            yield values, outputs
+        for end in (None, 0, 1):
+            memory = random.integers(0, 256, self._whole.size, np.uint8)
+            for place in self._places.values():
+                if place.dtype.is_float:
+                    _elements(memory, place)[:] = random.normal(size=place.size)
+                elif end is not None:
+                    _elements(memory, place)[:] = place.dtype.limits[end]
+            for call in self._calls if end is None else ():
+                for buffer, values in call.values.items():
+                    _elements(memory, self._places[buffer])[:] = np.ravel(values)
+            yield memory
 
-    def assert_matches_simulator(self, cc, labels):
+    def run_in_unicorn(self, cc=None):
         with open_emulator(build_firmware(self.library, load_board("nrf52840"), cc)) as device:
-            for sample in self.samples():
-                expected = Executor(self.plan).invoke(sample)
-                answer = device.infer([values.tobytes() for values in sample])
-                actual = [np.frombuffer(data, np.int8) for data in answer.outputs]
-                for view, label in zip(self._outputs, labels, strict=True):
-                    part = slice(view.offset - _GUARD_BYTES, view.offset + view.nbytes)
-                    np.testing.assert_array_equal(actual[1][part], expected[1][part], str(label))
-                np.testing.assert_array_equal(np.hstack(actual), np.hstack(expected))
+            return [device.infer([sample.tobytes()]).outputs[0] for sample in self.samples()]
+
+    def assert_matches_simulator(self, results):
+        """`results` has the bytes of all operands after each sample."""
+        for sample, result in zip(self.samples(), results, strict=True):
+            (expected,) = Executor(self.plan).invoke([sample])
+            actual = np.frombuffer(result, np.uint8)
+            for call in self._calls:
+                for operand in call.kernel.operands():
+                    if operand.access & Access.WRITE:
+                        place = self._places[operand.view.buffer]
+                        have, want = _elements(actual, place), _elements(expected, place)
+                        _assert_same(have, want, str(call.label))
+                        want[:] = have
+            np.testing.assert_array_equal(actual, expected, "an input or a guard was overwritten")
+
+
+def _assert_same(have, want, label):
+    if want.dtype.kind == "f":
+        largest = np.abs(want[np.isfinite(want)]).max(initial=1)
+        np.testing.assert_allclose(have, want, 0, FLOAT_TOLERANCE * largest, err_msg=label)
+    else:
+        np.testing.assert_array_equal(have, want, label)

@@ -1,73 +1,23 @@
-import functools
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from mcutool.board import load_board
 from mcutool.cpu import find_cpu
 from mcutool.graph import DType
-from mcutool.graph.options import Padding
 from mcutool.ops.conv import Conv
 from mcutool.ops.quantization import Range, Requantization
-from mcutool.ops.window import Axis, Window
+from mcutool.ops.window import Axis
 from mcutool.program import View
-from mcutool.toolchain.cross import find_cross_compiler
-from mcutool.toolchain.workspace import CommandError, open_workspace
 from mcutool.variants.dsp.conv import ConvDsp
 from mcutool.variants.dsp.dense import DenseDsp
 from mcutool.variants.dsp.depthwise import DepthwiseDsp
 from mcutool.variants.dsp.narrow_depthwise import NarrowDepthwiseDsp
-from mcutool.variants.select import fastest_routine, variants
-from tests.variants import cases
-from tests.variants.bench import Bench
-from tests.variants.cases import POINT, Case
+from mcutool.variants.select import fastest_routine
+from tests.variants.bench import Bench, Call
+from tests.variants.convolutions import POINT, layer, same
 
 M4 = find_cpu("cortex-m4")
-
-
-def same(size, taps, stride=1, dilation=1):
-    return Axis.of(size, taps, stride, dilation, Padding.SAME)
-
-
-def layer(y, x, inputs, outputs, groups=1):
-    return Case(Window.whole(1, y, x, (inputs, outputs)), groups)
-
-
-RANDOM_CASES = {
-    ConvDsp: cases.convolutions(),
-    DenseDsp: cases.dense_layers(),
-    DepthwiseDsp: cases.depthwise_convolutions(),
-    NarrowDepthwiseDsp: cases.narrow_depthwise_convolutions(),
-}
-# Sizes at which an offset fills its instruction, or a constant no longer fits in one.
-LARGE_CASES = {
-    ConvDsp: [
-        layer(POINT, same(5, 1), 2, 1365),
-        layer(POINT, same(5, 1), 4099, 3),
-        layer(same(3, 3), same(3, 3), 64, 4),
-    ],
-    DenseDsp: [layer(POINT, POINT, 4103, 5), layer(POINT, POINT, 1, 4097)],
-    DepthwiseDsp: [
-        layer(POINT, same(7, 3), 585, 585, groups=585),
-        layer(POINT, same(5, 3, stride=2), 1024, 1024, groups=1024),
-        layer(POINT, same(3, 2), 2, 4100, groups=2),
-        layer(POINT, same(70, 3, dilation=32), 2, 2, groups=2),
-    ],
-    NarrowDepthwiseDsp: [layer(same(2, 2), POINT, 4099, 4099, groups=4099)],
-}
-
-
-@functools.cache
-def cases_of(variant):
-    return cases.draw_examples(RANDOM_CASES[variant], 100) + LARGE_CASES[variant]
-
-
-@pytest.mark.parametrize("variant", variants())
-def test_every_variant_matches_the_simulator(variant, cc):
-    chosen = cases_of(variant)
-    bench = Bench(variant, [case.kernel() for case in chosen], [case.rows for case in chosen])
-    bench.assert_matches_simulator(cc, chosen)
 
 
 def uniform_layer(depth, weight_a, weight_b):
@@ -90,8 +40,8 @@ def uniform_layer(depth, weight_a, weight_b):
 @pytest.mark.parametrize("variant", [ConvDsp, DenseDsp])
 def test_channels_that_share_a_word_stay_exact_on_both_sides_of_overflow(variant):
     shapes = [(511, -128, 127), (512, -128, 127), (516, 127, -128), (517, -127, 1), (8, -128, -1)]
-    bench = Bench(variant, [uniform_layer(*shape) for shape in shapes])
-    bench.assert_matches_simulator(None, shapes)
+    bench = Bench([(variant, Call(uniform_layer(*shape), shape)) for shape in shapes])
+    bench.assert_matches_simulator(bench.run_in_unicorn())
 
 
 @pytest.mark.parametrize(
@@ -136,33 +86,8 @@ def test_geometry_chooses_the_routine(case, expected):
 )
 def test_what_cannot_be_packed_stays_portable(change):
     kernel = layer(POINT, POINT, 1, 1).kernel()
-    assert all(variant.cycles(kernel) for variant in RANDOM_CASES)
+    assert all(
+        variant.cycles(kernel) for variant in (ConvDsp, DenseDsp, DepthwiseDsp, NarrowDepthwiseDsp)
+    )
     changed = replace(kernel, **change)
     assert fastest_routine(changed, M4) is changed
-
-
-def test_a_core_without_the_extension_stays_portable():
-    kernel = layer(POINT, POINT, 8, 8).kernel()
-    assert fastest_routine(kernel, find_cpu("cortex-m3")) is kernel
-
-
-def compile_variant(variant, cc, unit, *flags):
-    compiler = find_cross_compiler(load_board("nrf52"), cc)
-    library = Bench(variant, [layer(POINT, POINT, 1, 1).kernel()]).library
-    files = {path: text.encode() for path, text in library.files.items()}
-    with open_workspace(files) as workspace:
-        workspace.run(*compiler.compile, *compiler.flags, *flags, "-c", unit, "-o", "unit.o")
-
-
-@pytest.mark.parametrize("variant", variants())
-@pytest.mark.parametrize("level", ["-O0", "-Os", "-O3"])
-def test_the_c_has_no_warnings(variant, cc, level):
-    warnings = "-Wall", "-Wextra", "-Wpedantic", "-Wconversion", "-Wshadow", "-Werror"
-    compile_variant(variant, cc, "bench.c", level, *warnings)
-
-
-@pytest.mark.parametrize("variant", variants())
-@pytest.mark.parametrize("unit", ["bench.c", "bench_kernels.S"])
-def test_compiling_for_a_core_without_the_extension_says_so(variant, unit):
-    with pytest.raises(CommandError, match="need the DSP extension"):
-        compile_variant(variant, None, unit, "-mcpu=cortex-m3", "-mfloat-abi=soft")

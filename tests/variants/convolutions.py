@@ -13,6 +13,7 @@ from mcutool.ops.conv import Conv
 from mcutool.ops.quantization import Range, Requantization
 from mcutool.ops.window import Axis, Window
 from mcutool.program import View
+from tests.variants.bench import Call
 
 POINT = Axis(input=1, output=1)
 
@@ -66,6 +67,20 @@ class Case:
                 range=Range(low=low, high=high),
             ),
         )
+
+
+def same(size, taps, stride=1, dilation=1):
+    return Axis.of(size, taps, stride, dilation, Padding.SAME)
+
+
+def layer(y, x, inputs, outputs, groups=1):
+    return Case(Window.whole(1, y, x, (inputs, outputs)), groups)
+
+
+def calls(strategy, *fixed, count=100):
+    return [
+        Call(case.kernel(), case, case.rows) for case in (*draw_examples(strategy, count), *fixed)
+    ]
 
 
 def _zero_point(random):

@@ -1,0 +1,24 @@
+from mcutool.variants.dsp.depthwise import DepthwiseDsp
+from mcutool.variants.dsp.narrow_depthwise import NarrowDepthwiseDsp
+from tests.variants import convolutions
+from tests.variants.cases import calls_of
+from tests.variants.convolutions import POINT, calls, layer, same
+
+# The fixed layers have sizes at which an offset fills its instruction, or a constant outgrows one.
+
+
+@calls_of(DepthwiseDsp)
+def rows(_):
+    return calls(
+        convolutions.depthwise_convolutions(),
+        layer(POINT, same(7, 3), 585, 585, groups=585),
+        layer(POINT, same(5, 3, stride=2), 1024, 1024, groups=1024),
+        layer(POINT, same(3, 2), 2, 4100, groups=2),
+        layer(POINT, same(70, 3, dilation=32), 2, 2, groups=2),
+    )
+
+
+@calls_of(NarrowDepthwiseDsp)
+def narrow_rows(_):
+    large = layer(same(2, 2), POINT, 4099, 4099, groups=4099)
+    return calls(convolutions.narrow_depthwise_convolutions(), large)

@@ -1,0 +1,53 @@
+"""What every variant must pass. A variant with no calls in cases/ fails."""
+
+import functools
+
+import pytest
+
+from mcutool.cpu import Feature
+from mcutool.toolchain.cross import find_cross_compiler
+from mcutool.toolchain.workspace import CommandError, open_workspace
+from mcutool.variants.select import variants
+from tests.support.needs import need_program
+from tests.variants.bench import Bench
+from tests.variants.cases import calls_for
+from tests.variants.qemu import board_for, run_in_qemu
+
+FAMILIES = list(dict.fromkeys(variant.needs for variant in variants()))
+
+
+@pytest.mark.parametrize("variant", variants())
+def test_every_variant_matches_the_simulator(variant):
+    bench = Bench([(variant, call) for call in calls_for(variant)])
+    board = board_for(variant.needs)
+    in_unicorn = board.cpu.name == "cortex-m4"
+    bench.assert_matches_simulator(
+        bench.run_in_unicorn() if in_unicorn else run_in_qemu(bench, board, None)
+    )
+    gcc = need_program("arm-none-eabi-gcc")
+    bench.assert_matches_simulator(run_in_qemu(bench, board, gcc, "-Os"))
+
+
+@functools.cache
+def one_call_of_each(needs):
+    return Bench([(each, calls_for(each)[0]) for each in variants() if each.needs == needs]).library
+
+
+def compile_family(needs, cc, unit, *flags):
+    compiler = find_cross_compiler(board_for(needs), cc)
+    files = {path: text.encode() for path, text in one_call_of_each(needs).files.items()}
+    with open_workspace(files) as workspace:
+        workspace.run(*compiler.compile, *compiler.flags, *flags, "-c", unit, "-o", "unit.o")
+
+
+@pytest.mark.parametrize("needs", FAMILIES, ids=str)
+@pytest.mark.parametrize("level", ["-O0", "-Os", "-O3"])
+def test_the_c_has_no_warnings(needs, cc, level):
+    warnings = "-Wall", "-Wextra", "-Wpedantic", "-Wconversion", "-Wshadow", "-Werror"
+    compile_family(needs, cc, "bench.c", level, *warnings)
+
+
+@pytest.mark.parametrize("unit", ["bench.c", "bench_kernels.S"])
+def test_compiling_for_a_core_without_the_extension_says_so(unit):
+    with pytest.raises(CommandError, match="need the DSP extension"):
+        compile_family(Feature.DSP, None, unit, "-mcpu=cortex-m3", "-mfloat-abi=soft")
