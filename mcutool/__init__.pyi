@@ -2,6 +2,7 @@ from .api.building import BuildReport, Generated, build, generate
 from .api.catalog import BoardInfo, OperatorForm, OperatorInfo, boards, operators
 from .api.inspection import GraphInfo, Inspection, LayerInfo, inspect
 from .api.model import Model, TensorInfo, load
+from .api.profiling import LayerProfile, Profile, profile
 from .api.running import run
 from .api.simulator import Observation, Simulator
 from .api.testing import Mismatch, Verdict, test
@@ -30,6 +31,7 @@ __all__ = [
     "InputError",
     "Inspection",
     "LayerInfo",
+    "LayerProfile",
     "McutoolError",
     "Mismatch",
     "Model",
@@ -38,6 +40,7 @@ __all__ = [
     "OperatorForm",
     "OperatorInfo",
     "Origin",
+    "Profile",
     "Settings",
     "Simulator",
     "TensorInfo",
@@ -51,6 +54,7 @@ __all__ = [
     "inspect",
     "load",
     "operators",
+    "profile",
     "run",
     "test",
 ]

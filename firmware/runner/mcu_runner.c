@@ -3,6 +3,7 @@
 #include <stdbool.h>
 
 #include "mcu_frame.h"
+#include "mcu_stopwatch.h"
 
 #define PROTOCOL_VERSION 1u
 #define REPLY_FLAG 0x80u
@@ -15,7 +16,8 @@ enum {
     RESET = 2,
     WRITE = 3,
     INVOKE = 4,
-    READ = 5
+    READ = 5,
+    TIME_STEPS = 6
 };
 
 typedef enum {
@@ -124,14 +126,18 @@ static status_t read_output(runner_t *runner, const uint8_t *body, size_t body_s
     return DONE;
 }
 
+/* The runner is deaf while the model runs, so it says first that the silence has a reason. */
+static void announce_inference(runner_t *runner)
+{
+    set_status(runner, RUNNING);
+    send_reply(runner);
+}
+
 static status_t invoke(runner_t *runner)
 {
     uint32_t (*const cycles)(void) = runner->port->cycles;
 
-    /* The runner is deaf while the model runs, so it says first that the silence has a reason. */
-    set_status(runner, RUNNING);
-    send_reply(runner);
-
+    announce_inference(runner);
     const uint32_t start = cycles ? cycles() : 0;
     const int model_status = runner->model->invoke();
     const uint32_t stop = cycles ? cycles() : 0;
@@ -139,6 +145,21 @@ static status_t invoke(runner_t *runner)
     append_number(runner, 1, (uint32_t)model_status);
     if (cycles) {
         append_number(runner, 4, stop - start);
+    }
+    return DONE;
+}
+
+static status_t time_steps(runner_t *runner, const uint8_t *body, size_t body_size)
+{
+    mcu_stopwatch_t watch;
+    if (body_size != 4 || !runner->port->cycles || !runner->model->invoke_observed) {
+        return BAD_REQUEST;
+    }
+    announce_inference(runner);
+    mcu_stopwatch_init(&watch, runner->port->cycles, mcu_frame_get(body, 4));
+    append_number(runner, 1, (uint32_t)runner->model->invoke_observed(mcu_stopwatch_lap, &watch));
+    for (size_t i = 0; i < MCU_STOPWATCH_STEPS; i++) {
+        append_number(runner, 4, watch.totals[i]);
     }
     return DONE;
 }
@@ -164,6 +185,8 @@ static status_t obey(runner_t *runner, uint8_t command, const uint8_t *body, siz
         return invoke(runner);
     case READ:
         return read_output(runner, body, body_size);
+    case TIME_STEPS:
+        return time_steps(runner, body, body_size);
     default:
         return BAD_REQUEST;
     }

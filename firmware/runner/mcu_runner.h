@@ -14,6 +14,9 @@ typedef struct {
     uint32_t (*cycles)(void); /* A free-running count of core cycles. May be NULL. */
 } mcu_runner_port_t;
 
+/* Hears the number of each step before it runs, and one past the last at the end. */
+typedef void mcu_runner_observer_t(void *user, int step);
+
 /* A generated library, with its name taken out of its API. */
 typedef struct {
     uint8_t build_id[MCU_RUNNER_BUILD_ID_BYTES];
@@ -26,6 +29,7 @@ typedef struct {
     int (*init)(void);
     void (*reset)(void);
     int (*invoke)(void);
+    int (*invoke_observed)(mcu_runner_observer_t *observer, void *user); /* May be NULL. */
     void *(*input)(int index);
     const void *(*output)(int index);
 } mcu_runner_model_t;

@@ -32,12 +32,20 @@ MCU_INLINE const void *mcu_input(const mcu_context_t *context, mcu_ref_t ref)
     return ref.place == MCU_CONSTANT ? ref.constant : mcu_output(context, ref);
 }
 
-/* `steps` ends with a null kernel. */
-MCU_INLINE mcu_status_t mcu_run(const mcu_step_t *steps, uint8_t *arena, void *state)
+/* Hears that a step is about to run, and so that the one before has finished. */
+typedef void mcu_observer_t(void *user, int step);
+
+/* `steps` ends with a null kernel, which the observer hears of too. A constant null observer leaves
+ * no trace in the code. The emulator's meter takes a read of a step's `kernel` for its start. */
+MCU_INLINE mcu_status_t mcu_run(const mcu_step_t *steps, uint8_t *arena, void *state,
+                                mcu_observer_t *observer, void *user)
 {
     mcu_context_t context = {{arena, (uint8_t *)state}, 0, INT32_MAX, 0};
 
     for (;;) {
+        if (observer != NULL) {
+            observer(user, (int)context.next_step);
+        }
         const mcu_step_t *step = &steps[context.next_step++];
         if (step->kernel == NULL) {
             return MCU_STATUS_OK;

@@ -19,14 +19,18 @@ from mcutool.toolchain import Firmware, build_firmware, build_host
 
 
 def open_device(target: Target, plan: Plan) -> contextlib.AbstractContextManager[harness.Device]:
-    library = generate_library(plan, FIRMWARE_NAME)
     if target.on == "host":
-        return harness.open_host(build_host(library, target.cc))
+        return harness.open_host(build_host(generate_library(plan, FIRMWARE_NAME), target.cc))
     assert target.board is not None
     if target.on == "emulator":
-        return harness.open_emulator(build_firmware(library, target.board, target.cc))
+        return harness.open_emulator(firmware_for(target, plan))
     ports = [target.port] if target.port else _attached_ports(target.board)
-    return _open_first_that_answers(build_firmware(library, target.board, target.cc), ports)
+    return _open_first_that_answers(firmware_for(target, plan), ports)
+
+
+def firmware_for(target: Target, plan: Plan) -> Firmware:
+    assert target.board is not None
+    return build_firmware(generate_library(plan, FIRMWARE_NAME), target.board, target.cc)
 
 
 def infer_on(device: harness.Device, plan: Plan, inputs: Sequence[Array]) -> Answer:

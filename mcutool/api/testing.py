@@ -1,5 +1,6 @@
 """Compares a device with the simulator."""
 
+import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -115,8 +116,15 @@ test.__test__ = False  # type: ignore[attr-defined]
 
 def _simulate(plan: Plan, samples: Samples, is_random: bool) -> list[tuple[Array, ...]]:
     executor = Executor(plan)
-    try:
+    with explaining_random_inputs(is_random):
         return [executor.invoke(samples[index]) for index in range(len(samples))]
+
+
+@contextlib.contextmanager
+def explaining_random_inputs(is_random: bool) -> Iterator[None]:
+    """Changes the remedy for a failed inference whose input the user did not choose."""
+    try:
+        yield
     except InferenceError as error:
         if not is_random:
             raise

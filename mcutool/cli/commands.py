@@ -7,7 +7,7 @@ from typing import Annotated
 from cyclopts import App, Parameter
 
 import mcutool
-from mcutool.cli import views
+from mcutool.cli import profile_view, views
 from mcutool.cli.options import (
     DEFAULT_COMPILATION,
     Board,
@@ -192,19 +192,60 @@ def test(
         cc=cc,
         settings=compilation.settings(),
     )
-    if on is None and verdict.on == "emulator":
-        note(f"No {board} board is attached, so the same image ran on the emulated board.")
+    _note_fallback(on, verdict.on, board)
     show(*views.verdict(verdict))
     return 0 if verdict.passed else 1
 
 
 @app.command(sort_key=5)
+def profile(
+    model: ModelFile,
+    /,
+    *,
+    board: Board,
+    on: Where | None = None,
+    json: bool = False,
+    inputs: InputFiles = None,
+    port: Port = None,
+    cc: Compiler = None,
+    compilation: Compilation = DEFAULT_COMPILATION,
+) -> None:
+    """Count the cycles of each layer in one inference, and name the kernel that runs it.
+
+    Example: `mcutool profile --board nrf52 model.circle`
+
+    Parameters
+    ----------
+    on
+        Where to run: an attached board, or else the emulated one. Only those two can be profiled.
+    json
+        Print JSON.
+    """
+    result = mcutool.profile(
+        model,
+        board=board,
+        on=on,
+        inputs=inputs or None,
+        port=port,
+        cc=cc,
+        settings=compilation.settings(),
+    )
+    _note_fallback(on, result.on, board)
+    show(*(result.to_json().split("\n") if json else profile_view.profile(result)))
+
+
+def _note_fallback(asked: Where | None, used: Where, board: str) -> None:
+    if asked is None and used == "emulator":
+        note(f"No {board} board is attached, so the same image ran on the emulated board.")
+
+
+@app.command(sort_key=6)
 def boards() -> None:
     """List the boards."""
     show(*views.boards(mcutool.boards()))
 
 
-@app.command(sort_key=6)
+@app.command(sort_key=7)
 def ops(*, markdown: bool = False) -> None:
     """List the operators, with the types, reference and tolerance of each.
 

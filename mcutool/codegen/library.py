@@ -19,6 +19,8 @@ class Library:
     """Weights and tables: a lower bound on flash that is known before compiling."""
     shaped_outputs: Mapping[int, int] = field(default_factory=dict)
     """The rank of each output whose shape depends on data, by its index."""
+    has_steps: bool = False
+    """Whether the runner should bind NAME_invoke_observed, to time them."""
 
     @property
     def result_bytes(self) -> tuple[int, ...]:

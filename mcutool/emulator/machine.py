@@ -10,9 +10,11 @@ from unicorn import Uc, UcError, arm_const
 
 from mcutool.board import Board
 from mcutool.emulator.cortex_m import system_registers
+from mcutool.emulator.meter import Meter
 from mcutool.emulator.nrf52 import nrf52_registers
 from mcutool.emulator.peripheral import SerialLine
 from mcutool.errors import BoardError
+from mcutool.toolchain import Firmware
 
 # UC_MODE_MCLASS would make every core an M33, so the model is chosen in plain Thumb mode.
 _CORES = {"cortex-m4": arm_const.UC_CPU_ARM_CORTEX_M4}
@@ -72,6 +74,10 @@ class Machine:
                 "firmware.map, from `mcutool build`, shows the function at that address. "
                 "If the code is as mcutool generated it, please report this as a bug.",
             )
+
+    def attach_meter(self, firmware: Firmware) -> Meter:
+        """Counts the next inference. `firmware` is that of the image which is running."""
+        return Meter(self._core, firmware)
 
     def close(self) -> None:
         self._worker.shutdown()

@@ -17,7 +17,7 @@ class EmulatedSerial(serial.SerialBase):
     def __init__(self, board: Board, image: bytes, hang_seconds: float) -> None:
         super().__init__(baudrate=board.uart.baud)
         self._unread = bytearray()
-        self._machine = Machine(board, image, self._unread.extend, hang_seconds)
+        self.machine = Machine(board, image, self._unread.extend, hang_seconds)
         self.is_open = True
 
     @property
@@ -31,13 +31,13 @@ class EmulatedSerial(serial.SerialBase):
 
     def write(self, data: "ReadableBuffer", /) -> int:
         sent = bytes(data)
-        self._machine.receive(sent)
+        self.machine.receive(sent)
         return len(sent)
 
     def close(self) -> None:
         if self.is_open:
             self.is_open = False
-            self._machine.close()
+            self.machine.close()
 
     def _reconfigure_port(self) -> None:
         """pyserial calls this when a setting changes. None matters here."""

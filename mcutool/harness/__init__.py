@@ -3,6 +3,7 @@
 from mcutool.harness.connect import find_ports, open_emulator, open_host, open_port
 from mcutool.harness.device import Device, Inference, ModelStatusError
 from mcutool.harness.link import Timeouts
+from mcutool.harness.metering import meter_inference
 
 __all__ = [
     "Device",
@@ -10,6 +11,7 @@ __all__ = [
     "ModelStatusError",
     "Timeouts",
     "find_ports",
+    "meter_inference",
     "open_emulator",
     "open_host",
     "open_port",

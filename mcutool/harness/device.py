@@ -7,7 +7,15 @@ from dataclasses import dataclass
 
 from mcutool.errors import BoardError, InferenceError, InputError
 from mcutool.harness.link import Link
-from mcutool.harness.protocol import GREETING, LOCATION, READ_BYTES, VERSION, WRITE_BYTES, Command
+from mcutool.harness.protocol import (
+    GREETING,
+    LOCATION,
+    READ_BYTES,
+    VERSION,
+    WORD,
+    WRITE_BYTES,
+    Command,
+)
 from mcutool.toolchain import Firmware, HostProgram
 
 _REFLASH = "Flash the firmware.hex that `mcutool build` writes for this model and these options."
@@ -52,6 +60,12 @@ class Device:
         self._link.request(Command.RESET)
 
     def infer(self, inputs: Sequence[bytes]) -> Inference:
+        self.write_inputs(inputs)
+        cycles = self.invoke()
+        outputs = (self._read_output(*output) for output in enumerate(self._build.output_bytes))
+        return Inference(tuple(outputs), cycles)
+
+    def write_inputs(self, inputs: Sequence[bytes]) -> None:
         sizes = tuple(map(len, inputs))
         if sizes != self._build.input_bytes:
             raise InputError(
@@ -61,9 +75,25 @@ class Device:
             )
         for index, data in enumerate(inputs):
             self._write_input(index, data)
-        cycles = self._invoke()
-        outputs = (self._read_output(*output) for output in enumerate(self._build.output_bytes))
-        return Inference(tuple(outputs), cycles)
+
+    def invoke(self) -> int | None:
+        """Runs the model on the inputs that were written, and returns `Inference.cycles`."""
+        start = time.monotonic()
+        counts = self._run(Command.INVOKE)
+        may_have_wrapped = time.monotonic() - start >= self._counter_wrap_seconds
+        return counts[0] if counts and not may_have_wrapped else None
+
+    def time_steps(self, inputs: Sequence[bytes], step_count: int) -> list[int]:
+        """The cycles of each step in the first inference after a reset. It needs a counter.
+
+        The runner times only a few steps at once, so this repeats that inference for the rest.
+        """
+        cycles: list[int] = []
+        while len(cycles) < step_count:
+            self.reset()
+            self.write_inputs(inputs)
+            cycles += self._run(Command.TIME_STEPS, WORD.pack(len(cycles)))
+        return cycles[:step_count]
 
     def _shake_hands(self) -> None:
         name, greeting = self._link.name, self._link.request(Command.HELLO)
@@ -91,15 +121,12 @@ class Device:
             piece = data[offset : offset + WRITE_BYTES]
             self._link.request(Command.WRITE, LOCATION.pack(index, offset) + piece)
 
-    def _invoke(self) -> int | None:
-        start = time.monotonic()
-        reply = self._link.request(Command.INVOKE)
-        status, cycles = reply[0], reply[1:]
-        if status != 0:
-            raise ModelStatusError(status, self._link.name)
-        if not cycles or time.monotonic() - start >= self._counter_wrap_seconds:
-            return None
-        return round(int.from_bytes(cycles, "little") / self._ticks_per_count)
+    def _run(self, command: Command, body: bytes = b"") -> list[int]:
+        """Asks for an inference, and returns the counts that follow its status."""
+        reply = self._link.request(command, body)
+        if reply[0] != 0:
+            raise ModelStatusError(reply[0], self._link.name)
+        return [round(ticks / self._ticks_per_count) for (ticks,) in WORD.iter_unpack(reply[1:])]
 
     def _read_output(self, index: int, size: int) -> bytes:
         pieces = []

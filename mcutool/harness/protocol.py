@@ -16,6 +16,7 @@ class Command(enum.IntEnum):
     WRITE = 3
     INVOKE = 4
     READ = 5
+    TIME_STEPS = 6
 
 
 class Status(enum.IntEnum):
@@ -29,6 +30,7 @@ REQUEST_HEADER = struct.Struct("<BB")  # command, sequence
 REPLY_HEADER = struct.Struct("<BBB")  # command with REPLY_FLAG, sequence, status
 GREETING = struct.Struct(f"<B{BUILD_ID_BYTES}sB")  # version, build id, the model's init status
 LOCATION = struct.Struct("<HI")  # tensor index, offset
+WORD = struct.Struct("<I")  # a step's number, or a count of cycles
 
 WRITE_BYTES = PACKET_BYTES - REQUEST_HEADER.size - LOCATION.size
 READ_BYTES = PACKET_BYTES - REPLY_HEADER.size

@@ -76,6 +76,7 @@ def _binding(library: Library, build_id: bytes) -> bytes:
         macro=library.name.upper(),
         inputs=range(len(library.input_bytes)),
         outputs=range(len(library.output_bytes)),
+        has_steps=library.has_steps,
         shaped=library.shaped_outputs,
         build_id=[f"0x{byte:02x}" for byte in build_id],
     ).encode()

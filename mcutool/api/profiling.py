@@ -1,0 +1,220 @@
+"""Finds where an inference spends its time."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
+from typing import Literal
+
+import numpy as np
+
+from mcutool import harness
+from mcutool.api.devices import firmware_for, open_device
+from mcutool.api.inspection import inspect
+from mcutool.api.model import Model, StrPath, as_model, graph_of
+from mcutool.api.running import Data, gather_samples
+from mcutool.api.target import Target, Where
+from mcutool.api.testing import choose_place, explaining_random_inputs
+from mcutool.codegen import csyntax
+from mcutool.compiler import compile_graph
+from mcutool.errors import BoardError, UsageError
+from mcutool.graph import Array, Origin
+from mcutool.plan import Plan
+from mcutool.program import Boundary, Program, Step
+from mcutool.settings import DEFAULTS, Settings
+from mcutool.sim.executor import Executor
+from mcutool.sim.stimulus import random_samples
+
+_JSON_FORMAT = 1
+
+Method = Literal["measured", "modelled", "instructions"]
+
+
+@dataclass(frozen=True)
+class LayerProfile:
+    """The work of a layer in one inference, however often it ran."""
+
+    layers: tuple[Origin, ...]
+    """Several where they were fused. None for a copy that puts an output in its place."""
+    kernels: tuple[str, ...]
+    """The C functions that ran it. None where it needs no work, as a reshape does."""
+    macs: int
+    """As the model file has them, whether or not mcutool found a way to skip some."""
+    instructions: int | None
+    cycles: int | None
+    cycles_per_mac: float | None
+    milliseconds: float | None
+
+
+@dataclass(frozen=True)
+class Profile:
+    """The first inference after a reset. A figure is None where `method` cannot give it."""
+
+    model: str
+    board: str
+    on: Where
+    """Where the model ran. Only "board" is hardware."""
+    method: Method
+    """Cycles "measured" by the core, cycles "modelled" by the emulator, or only "instructions"."""
+    clock_hz: int
+    macs: int
+    instructions: int | None
+    cycles: int | None
+    cycles_per_mac: float | None
+    milliseconds: float | None
+    stack_bytes: int | None
+    """The most that the inference used. Only the built-in emulator can tell."""
+    layers: tuple[LayerProfile, ...]
+
+    def to_json(self) -> str:
+        return json.dumps({"format": _JSON_FORMAT, **asdict(self)}, indent=2)
+
+
+@dataclass(frozen=True)
+class _Counts:
+    total: int
+    by_step: Counter[int]
+
+    def of(self, steps: Iterable[int]) -> int:
+        return sum(self.by_step[step] for step in steps)
+
+
+@dataclass(frozen=True)
+class _Readings:
+    method: Method
+    instructions: _Counts | None = None
+    cycles: _Counts | None = None
+    stack_bytes: int | None = None
+
+
+def profile(
+    model: Model | StrPath,
+    *,
+    board: str,
+    on: Where | None = None,
+    inputs: Data | None = None,
+    port: str | None = None,
+    cc: str | None = None,
+    settings: Settings = DEFAULTS,
+) -> Profile:
+    """Counts the work of each layer, in the firmware that `build` makes.
+
+    It runs the first sample of `inputs`, or else a seeded random one.
+    """
+    if on in ("sim", "host"):
+        raise UsageError(
+            f"--on {on} does not run the board's code, so it cannot be profiled.",
+            "Use --on emulator or --on board, or leave it out.",
+        )
+    target, model = Target.of(choose_place(board, on, port), board, port, cc), as_model(model)
+    assert target.board is not None
+    clock_hz = target.board.clock_hz
+    plan = compile_graph(graph_of(model), target.cpu, settings)
+    program = plan.program
+    if inputs is None:
+        random = np.random.default_rng(0)
+        sample = tuple(random_samples(p.tensor, 1, random)[0, ...] for p in program.inputs)
+    else:
+        sample = gather_samples(inputs, program.inputs, "in")[0]
+
+    with explaining_random_inputs(inputs is None):
+        runs = _count_runs(plan, sample)
+    unclaimed_macs = {o: macs * runs[o] for o, macs in _macs(model, runs, settings).items()}
+    readings = _take_readings(target, plan, [values.tobytes() for values in sample])
+
+    def describe(origins: tuple[Origin, ...], steps: Sequence[int]) -> LayerProfile:
+        macs = sum(unclaimed_macs.pop(origin, 0) for origin in origins)
+        cycles = readings.cycles.of(steps) if readings.cycles else None
+        kernels = (csyntax.identifier(type(program.steps[step].routine)) for step in steps)
+        return LayerProfile(
+            layers=origins,
+            kernels=tuple(dict.fromkeys(kernels)),
+            macs=macs,
+            instructions=readings.instructions.of(steps) if readings.instructions else None,
+            cycles=cycles,
+            cycles_per_mac=_ratio(cycles, macs),
+            milliseconds=_ratio(cycles, clock_hz / 1000),
+        )
+
+    layers = tuple(describe(*group) for group in _steps_by_layer(program).items())
+    macs = sum(layer.macs for layer in layers)
+    cycles = readings.cycles.total if readings.cycles else None
+    return Profile(
+        model=model.name,
+        board=target.board.name,
+        on=target.on,
+        method=readings.method,
+        clock_hz=clock_hz,
+        macs=macs,
+        instructions=readings.instructions.total if readings.instructions else None,
+        cycles=cycles,
+        cycles_per_mac=_ratio(cycles, macs),
+        milliseconds=_ratio(cycles, clock_hz / 1000),
+        stack_bytes=readings.stack_bytes,
+        layers=layers,
+    )
+
+
+def _ratio(cycles: int | None, unit: float) -> float | None:
+    return cycles / unit if cycles is not None and unit else None
+
+
+def _take_readings(target: Target, plan: Plan, inputs: Sequence[bytes]) -> _Readings:
+    assert target.board is not None
+    if target.on == "emulator" and target.board.qemu is None:
+        tally = harness.meter_inference(firmware_for(target, plan), inputs)
+        instructions = _Counts(tally.instructions.total(), tally.instructions)
+        if tally.cycles is None:
+            return _Readings("instructions", instructions, None, tally.stack_bytes)
+        cycles = _Counts(tally.cycles.total(), tally.cycles)
+        return _Readings("modelled", instructions, cycles, tally.stack_bytes)
+
+    with open_device(target, plan) as device:
+        device.write_inputs(inputs)
+        total = device.invoke()
+        if total is None:
+            raise BoardError(
+                f"The {target.board.name} gave no count for the inference: its counter does not "
+                "run, or the inference outlasts the counter's 32 bits.",
+                "Use --on emulator, or profile a smaller model.",
+            )
+        by_step = device.time_steps(inputs, len(plan.program.steps))
+    counts = _Counts(total, Counter(dict(enumerate(by_step))))
+    if target.on == "board":
+        return _Readings("measured", cycles=counts)
+    return _Readings("instructions", instructions=counts)
+
+
+def _count_runs(plan: Plan, sample: Sequence[Array]) -> Counter[Origin]:
+    """How often each of the model's layers runs, which branches and loops leave to the data."""
+    ends: Counter[tuple[Origin, str, str]] = Counter()
+
+    def observe(boundary: Boundary) -> None:
+        layer = boundary.layer
+        if boundary.is_end:
+            ends.update((origin, layer.operator, layer.name) for origin in layer.origins)
+
+    Executor(plan).invoke(sample, observe)
+    runs: Counter[Origin] = Counter()
+    for (origin, _, _), count in ends.items():  # A pass may have cut a layer into several.
+        runs[origin] = max(runs[origin], count)
+    return runs
+
+
+def _macs(model: Model, origins: Iterable[Origin], settings: Settings) -> dict[Origin, int]:
+    listed = inspect(model, settings=settings)
+    graphs = {"": listed.layers} | {graph.name: graph.layers for graph in listed.nested_graphs}
+    return {origin: graphs[origin.graph][origin.number].macs for origin in origins}
+
+
+def _steps_by_layer(program: Program) -> dict[tuple[Origin, ...], list[int]]:
+    """The numbers of the steps that do each layer's work, in the program's order."""
+    numbers = {step: number for number, step in enumerate(program.steps)}
+    working = {origin for step in program.steps for origin in step.origins}
+    groups: dict[tuple[Origin, ...], list[int]] = {}
+    for item in program.body:
+        if isinstance(item, Step):
+            groups.setdefault(item.origins, []).append(numbers[item])
+        elif isinstance(item, Boundary):
+            groups |= {(origin,): [] for origin in item.layer.origins if origin not in working}
+    return groups
