@@ -59,12 +59,17 @@ def rescale(values: ArrayLike, multiplier: ArrayLike, shift: ArrayLike) -> Array
     return rounding_shift(high_multiply(widened, multiplier), np.maximum(-shift, 0))
 
 
+def short_multiplier(multiplier: ArrayLike) -> Array:
+    """The 15 bits of a multiplier that `rescale_wide` uses."""
+    return np.asarray(np.minimum((np.asarray(multiplier, np.int64) + 2**15) >> 16, 2**15 - 1))
+
+
 def rescale_wide(values: ArrayLike, multiplier: ArrayLike, shift: ArrayLike) -> Array:
     """The same for int64 values: the multiplier is cut to 15 bits, and halves round up, once.
 
     `shift` must not exceed LARGEST_WIDE_SHIFT.
     """
-    short = np.minimum((np.asarray(multiplier, np.int64) + 2**15) >> 16, 2**15 - 1)
+    short = short_multiplier(multiplier)
     places = 15 - np.asarray(shift, np.int64)
     with np.errstate(over="ignore"):
         return wrap((np.asarray(values, np.int64) * short + (1 << places >> 1)) >> places)
