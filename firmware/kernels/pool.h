@@ -3,11 +3,32 @@
 #define MCU_POOL_H
 
 #include "elementary.h"
+#include "lanes.h"
 #include "window.h"
 
 MCU_INLINE int32_t mcu_tap_count(const mcu_pixel_t *at)
 {
     return (at->rows.end - at->rows.first) * (at->columns.end - at->columns.first);
+}
+
+/* The maxima or sums of a pixel's window, for `lanes` channels from `channel` on. */
+MCU_INLINE void mcu_pool_lanes(const mcu_window_t *window, const mcu_pixel_t *at, const void *input,
+                               int32_t channel, mcu_dtype_t type, bool is_max, int32_t lanes,
+                               int32_t *results)
+{
+    const int32_t identity = is_max ? INT32_MIN : 0;
+    const int32_t start = mcu_input_column(window, at->columns, at->columns.first) + channel;
+    const int32_t stride = window->x.dilation * window->input_channels;
+    int32_t totals[MCU_LANES] = {identity, identity, identity, identity};
+
+    for (int32_t y = at->rows.first; y < at->rows.end; y++) {
+        mcu_fold_lanes(totals, lanes, input, mcu_input_row(window, at->rows, y) + start, stride,
+                       at->columns.end - at->columns.first, type, is_max);
+    }
+    results[0] = totals[0];
+    results[1] = totals[1];
+    results[2] = totals[2];
+    results[3] = totals[3];
 }
 
 MCU_INLINE mcu_status_t mcu_pool(const mcu_pool_t *p, mcu_context_t *context, mcu_dtype_t type,
@@ -17,21 +38,26 @@ MCU_INLINE mcu_status_t mcu_pool(const mcu_pool_t *p, mcu_context_t *context, mc
     const void *input = mcu_input(context, p->input);
     void *output = mcu_output(context, p->output);
     const bool is_max = pooling == MCU_POOLING_MAX;
+    const mcu_range_t range = p->range;
 
     for (mcu_pixel_t at = mcu_pixels(context); mcu_next_pixel(&at, window, context);) {
         const int32_t count = mcu_tap_count(&at);
         MCU_ASSERT(count > 0);
-        for (int32_t channel = 0; channel < window->output_channels; channel++) {
-            int32_t result = is_max ? INT32_MIN : 0;
-
-            for (mcu_tap_t tap = mcu_taps(&at); mcu_next_tap(&tap, window, &at);) {
-                const int32_t value = mcu_load(input, tap.input + channel, type);
-                result = is_max ? mcu_max(result, value) : result + value;
+        for (int32_t channel = 0; channel < window->output_channels;) {
+            const int32_t lanes = window->output_channels - channel >= MCU_LANES ? MCU_LANES : 1;
+            int32_t results[MCU_LANES];
+            if (lanes == MCU_LANES) {
+                mcu_pool_lanes(window, &at, input, channel, type, is_max, MCU_LANES, results);
+            } else {
+                mcu_pool_lanes(window, &at, input, channel, type, is_max, 1, results);
             }
-            if (!is_max) {
-                result = (result > 0 ? result + count / 2 : result - count / 2) / count;
+            for (int32_t lane = 0; lane < lanes; lane++, channel++) {
+                int32_t result = results[lane];
+                if (!is_max) {
+                    result = (result > 0 ? result + count / 2 : result - count / 2) / count;
+                }
+                mcu_store(output, at.output + channel, type, mcu_clamp(result, range));
             }
-            mcu_store(output, at.output + channel, type, mcu_clamp(result, p->range));
         }
     }
     return MCU_STATUS_OK;

@@ -6,6 +6,7 @@
 #include "float_sum.h"
 #include "groups.h"
 #include "int64.h"
+#include "lanes.h"
 
 /* Ignoring the upper halves of narrow types lets the compiler drop them. */
 MCU_INLINE bool mcu_integer_exceeds(int64_t a, int64_t b, mcu_dtype_t type)
@@ -77,29 +78,21 @@ MCU_INLINE mcu_status_t mcu_reduce_float(const mcu_reduce_float_t *p, mcu_contex
     return MCU_STATUS_OK;
 }
 
-/* Sums `lanes` groups that start at adjacent elements. Four share the cost of the loop. */
+/* Sums `lanes` groups that start at adjacent elements. */
 MCU_INLINE void mcu_sum_lanes(const mcu_walk_t *within, const void *input, int32_t start,
                               mcu_dtype_t type, int32_t lanes, int32_t *sums)
 {
-    const int32_t bytes = type == MCU_DTYPE_INT16 ? 2 : 1;
-    uint32_t a = 0, b = 0, c = 0, d = 0;
+    int32_t totals[MCU_LANES] = {0, 0, 0, 0};
 
     for (int32_t number = 0; number < within->runs; number++) {
         const mcu_run_t run = mcu_walk_run(within, 0, number);
-        for (int32_t i = 0; i < within->length; i++) {
-            const void *at = (const uint8_t *)input + (start + mcu_at(run, i)) * bytes;
-            a += (uint32_t)mcu_load(at, 0, type);
-            if (lanes == 4) {
-                b += (uint32_t)mcu_load(at, 1, type);
-                c += (uint32_t)mcu_load(at, 2, type);
-                d += (uint32_t)mcu_load(at, 3, type);
-            }
-        }
+        mcu_fold_lanes(totals, lanes, input, start + run.start, run.stride, within->length, type,
+                       false);
     }
-    sums[0] = (int32_t)a;
-    sums[1] = (int32_t)b;
-    sums[2] = (int32_t)c;
-    sums[3] = (int32_t)d;
+    sums[0] = totals[0];
+    sums[1] = totals[1];
+    sums[2] = totals[2];
+    sums[3] = totals[3];
 }
 
 MCU_INLINE mcu_status_t mcu_quantized_sum(const mcu_quantized_sum_t *p, mcu_context_t *context,
