@@ -115,7 +115,7 @@ def _draw_pool(random, dtype):
 
 
 def _draw_reduction(random, dtype):
-    shape = tuple(pick(random, 1, 2, 3, 5) for _ in range(3)) + (pick(random, 2, 4, 7, 8, 21),)
+    shape = *random.integers(1, 5, 3).tolist(), pick(random, 2, 4, 7, 8, 21)
     axes = pick(random, (1, 2), (1, 2), (0,), (1,), (2,), (3,), (0, 2), (2, 3))
     kept = tuple(extent for axis, extent in enumerate(shape) if axis not in axes)
     return Reduce(
