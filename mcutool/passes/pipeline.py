@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from mcutool.graph import Graph
 from mcutool.graph.verify import find_faults
 from mcutool.ops.forms import QUANTIZED
+from mcutool.passes.channels import remove_dead_channels
 from mcutool.passes.dead import remove_dead_layers
 from mcutool.passes.fusion import fold_channel_arithmetic, fuse_activation, keep_weights_small
 from mcutool.passes.redundant import copy_to_view, join_views, merge_duplicates, skip_idle_views
@@ -37,7 +38,8 @@ def clean_up(model: Graph) -> tuple[Pass, ...]:
     def fuse(graph: Graph) -> Graph:
         return rewrite(graph, (*_VIEW_RULES, *_FUSION_RULES), may_round)
 
-    return remove_dead_layers, simplify, merge_duplicates, reorder_axes, merge_duplicates, fuse
+    tidy = remove_dead_layers, simplify, merge_duplicates, reorder_axes, merge_duplicates
+    return *tidy, fuse, remove_dead_channels
 
 
 def run_passes(graph: Graph, passes: Sequence[Pass] | None = None) -> Graph:

@@ -71,7 +71,7 @@ class _Sweep(Context):
     def run(self) -> tuple[Layer, ...]:
         while self._pending:
             layer = self._pending.pop()
-            if not _is_rewritable(layer):
+            if not is_rewritable(layer):
                 self._placed[layer] = None
             elif new := self._replacement(layer):
                 self._pending += reversed(new)
@@ -86,7 +86,7 @@ class _Sweep(Context):
         for rule in self._rules:
             if patch := rule(layer, self):
                 new = [_credited(each, layer, patch.fused) for each in patch.layers]
-                if all(map(_is_rewritable, new)):
+                if all(map(is_rewritable, new)):
                     return new
         return None
 
@@ -113,7 +113,7 @@ _VERDICTS: WeakKeyDictionary[Layer, bool] = WeakKeyDictionary()
 """Layers are immutable, so each is lowered on trial once, however many sweeps it lasts."""
 
 
-def _is_rewritable(layer: Layer) -> bool:
+def is_rewritable(layer: Layer) -> bool:
     if layer not in _VERDICTS:
         operator = find_operator(layer)
         _VERDICTS[layer] = not (
