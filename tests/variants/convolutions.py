@@ -151,6 +151,24 @@ def depthwise_convolutions(draw):
 
 
 @st.composite
+def depthwise_3x3_convolutions(draw):
+    depth, multiplier = draw(st.integers(1, 5)), draw(st.sampled_from([1, 1, 2, 3]))
+    y = Axis(
+        input=draw(st.integers(1, 6)),
+        output=draw(st.integers(1, 5)),
+        taps=3,
+        stride=draw(st.integers(1, 3)),
+        dilation=draw(st.sampled_from([1, 1, 1, 2])),
+        padding=draw(st.sampled_from([1, 1, 0, 0, -1, 2, 5])),
+    )
+    width, stride = draw(st.integers(1, 14)), draw(st.integers(1, 2))
+    before, after = draw(st.sampled_from([1, 1, 0, -2])), draw(st.sampled_from([1, 1, 0, -1]))
+    size = (width - 1) * stride + 3 - before - after
+    x = Axis(input=size, output=width, taps=3, stride=stride, padding=before)
+    return draw(_cases(st.just(y), st.just(x), (depth, depth * multiplier), groups=depth))
+
+
+@st.composite
 def narrow_depthwise_convolutions(draw):
     depth = draw(st.integers(1, 14))
     return draw(_cases(_axes(5, 6), _axes(3, 3), (depth, depth), groups=depth))

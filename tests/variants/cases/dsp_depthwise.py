@@ -1,4 +1,5 @@
 from mcutool.variants.dsp.depthwise import DepthwiseDsp
+from mcutool.variants.dsp.depthwise_3x3 import Depthwise3x3Dsp
 from mcutool.variants.dsp.narrow_depthwise import NarrowDepthwiseDsp
 from tests.variants import convolutions
 from tests.variants.cases import calls_of
@@ -15,6 +16,18 @@ def rows(_):
         layer(POINT, same(5, 3, stride=2), 1024, 1024, groups=1024),
         layer(POINT, same(3, 2), 2, 4100, groups=2),
         layer(POINT, same(70, 3, dilation=32), 2, 2, groups=2),
+    )
+
+
+@calls_of(Depthwise3x3Dsp)
+def three_by_three(_):
+    return calls(
+        convolutions.depthwise_3x3_convolutions(),
+        layer(same(3, 3), same(8, 3), 255, 255, groups=255),
+        layer(same(3, 3), same(8, 3), 256, 256, groups=256),
+        layer(same(3, 3), same(89, 3, stride=2), 23, 23, groups=23),
+        layer(same(1, 3), same(2, 3), 1365, 4095, groups=1365),
+        count=150,
     )
 
 
