@@ -11,6 +11,14 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* Compilers fuse a multiply with an add unless told not to, which changes both the rounding and the
+ * time. With this, a project's own build computes as the one that mcutool tests and profiles. */
+#if defined(__clang__)
+#pragma STDC FP_CONTRACT OFF
+#elif defined(__GNUC__)
+#pragma GCC optimize("fp-contract=off")
+#endif
+
 /* Checks kernels' preconditions. The compiler has already proved them, so it is off by default. */
 #ifndef MCU_ASSERT
 #define MCU_ASSERT(condition) ((void)sizeof(condition))
