@@ -11,6 +11,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from elftools.elf.elffile import ELFFile
+from elftools.elf.sections import SymbolTableSection
 from unicorn import UC_HOOK_BLOCK, Uc, arm_const
 
 from mcutool.emulator import timing
@@ -129,6 +130,8 @@ def _span(block: int) -> range:
 
 def _extent(elf: ELFFile, name: str) -> range:
     """The addresses of a symbol. A compiler may leave out the table of a model with no steps."""
-    for symbol in elf.get_section_by_name(".symtab").get_symbol_by_name(name) or ():
+    symbols = elf.get_section_by_name(".symtab")
+    assert isinstance(symbols, SymbolTableSection)
+    for symbol in symbols.get_symbol_by_name(name) or ():
         return range(symbol["st_value"], symbol["st_value"] + symbol["st_size"])
     return range(0)

@@ -170,6 +170,8 @@ def test_the_runner_refuses_bad_requests_and_survives_noise_under_sanitizers():
         (Command.READ, LOCATION.pack(3, 0) + b"\1"),
         (Command.READ, LOCATION.pack(2, 1) + b"\4"),
         (Command.READ, LOCATION.pack(0, 0) + bytes([READ_BYTES + 1])),
+        (Command.TIME_STEPS, b"\0"),
+        (Command.TIME_STEPS, bytes(4)),  # A host program has no counter.
     ]
     with open_host(build_host(RUNNING_SUM, "gcc", SANITIZED)) as device:
         for command, body in bad_requests:

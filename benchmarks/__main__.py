@@ -1,0 +1,58 @@
+"""The command."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import cyclopts
+
+import mcutool
+from benchmarks.results import measure_all
+from benchmarks.table import section
+
+PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
+BEGIN, END = "<!-- begin: python -m benchmarks -->\n", "<!-- end -->\n"
+
+
+def main(
+    folder: cyclopts.types.ExistingDirectory,
+    /,
+    *,
+    board: Annotated[tuple[str, ...], cyclopts.Parameter(consume_multiple=True)] = ("nrf52840",),
+    peer: cyclopts.types.ExistingFile | None = None,
+    cc: str | None = None,
+    page: cyclopts.types.ExistingFile = PAGE,
+) -> None:
+    """Profile models on emulated boards, and rewrite the tables in a page.
+
+    Parameters
+    ----------
+    folder
+        Holds .circle and .tflite files, at any depth. NAME.npz, if present, is NAME's input.
+    board
+        Each gets a table.
+    peer
+        A TSV file of another engine's figures. Only the models that it lists for a board's CPU run.
+    cc
+        A compiler in place of the built-in clang.
+    page
+        The Markdown file whose marked part is replaced.
+    """
+    before, _, rest = page.read_text(encoding="utf-8").partition(BEGIN)
+    _, end, after = rest.partition(END)
+    if not end:
+        raise mcutool.UsageError(
+            f"{page} has no place for the tables.",
+            f"Add the lines {BEGIN.strip()} and {END.strip()} to it.",
+        )
+    tables = "".join(section(list(measure_all(folder, name, peer, cc))) for name in board)
+    page.write_text(f"{before}{BEGIN}\n{tables}{END}{after}", encoding="utf-8")
+    print(tables, end="")
+
+
+if __name__ == "__main__":
+    try:
+        cyclopts.run(main)
+    except mcutool.McutoolError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(error.exit_status)
