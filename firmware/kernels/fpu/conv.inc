@@ -22,7 +22,8 @@
 .set .Lfpu_low, 20
 .set .Lfpu_high, 24
 
-/* Expands the macro `body_` with the values of three expressions, which can then be part of names. */
+/* Expands a macro with the values of three expressions, which can then be parts of names. They
+ * must have no spaces. Under .altmacro a bare word can be a parameter, hence the underscores. */
 .macro mcu_evaluate body_, a_, b_=0, c_=0
     .altmacro
     mcu_evaluated \body_, %\a_, %\b_, %\c_
@@ -242,12 +243,8 @@
 .endm
 
 .macro mcu_fpu_store sum, constant, c
-    .if .Lhas_low
-        mcu_fpu_limit \sum, mi, s28
-    .endif
-    .if .Lhas_high
-        mcu_fpu_limit \sum, gt, s29
-    .endif
+    mcu_fpu_limit \sum, mi, s28
+    mcu_fpu_limit \sum, gt, s29
     .if \c == 0 && \sum > 0
         add     from, from, count
     .endif
@@ -300,10 +297,8 @@
         mcu_fpu_constants .Lfpu_bias, 1
         mcu_fpu_each_sum mcu_fpu_offset
     .endif
-    .if .Lhas_low || .Lhas_high
-        vldr    s28, [operands, #.Lfpu_low]
-        vldr    s29, [operands, #.Lfpu_high]
-    .endif
+    vldr    s28, [operands, #.Lfpu_low]
+    vldr    s29, [operands, #.Lfpu_high]
     add     from, output, channel
     mcu_fpu_each_sum mcu_fpu_store
     mcu_fpu_each_sum mcu_fpu_zero
@@ -371,11 +366,13 @@
     .endif
 .endm
 
-/* Defines an mcu_fpu_row_t. `scales` is 0 for none, 1 for one, and 2 for one a channel. `runs`
+/* Defines an mcu_fpu_row_t. `pixels` by `channels` is the tile, and `unroll` counts the steps in
+ * its loop. `width` to `padding` are the horizontal axis, `lines` counts vertical taps, and `inputs`
+ * and `outputs` count channels. `scales` is 0 for none, 1 for one, and 2 for one a channel. `runs`
  * counts the strips that share code, from left to right. */
 .macro mcu_fpu_row symbol, pixels, channels, taps_at_once, unroll, width, outputs_wide, taps, \
         stride, dilation, padding, lines, inputs, outputs, groups, weight_bytes, scales, has_bias, \
-        has_low, has_high, runs:vararg
+        runs:vararg
     operands    .req r0
     from        .req r1
     count       .req r2
@@ -406,9 +403,7 @@
     .set .Lweight_bytes, \weight_bytes
     .set .Lscales, \scales
     .set .Lhas_bias, \has_bias
-    .set .Lhas_low, \has_low
-    .set .Lhas_high, \has_high
-    .set .Lending, 8 * \scales + 4 * \has_bias + 2 * \has_low + \has_high
+    .set .Lending, 2 * \scales + \has_bias
     .set .Lfirst_weight, \pixels * \channels
     .set .Lfirst_input, (\pixels + \taps_at_once) * \channels
 

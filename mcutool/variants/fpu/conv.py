@@ -1,6 +1,5 @@
 """Float convolutions of every kind: dense, depthwise, grouped and plain."""
 
-import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -45,8 +44,6 @@ class ConvFpu(Variant[ConvFloat]):
             kernel.weights.dtype.nbytes(),
             0 if kernel.weight_scales is None else 1 + kernel.scale_per_channel,
             int(kernel.bias is not None),
-            int(kernel.range.low > -math.inf),
-            int(kernel.range.high < math.inf),
             *tiling.runs,
         )
         return cls(

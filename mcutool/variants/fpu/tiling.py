@@ -85,7 +85,7 @@ class Tiling:
         return 140 + 4 * step * (self.unroll + self._depth % self.unroll)
 
     def _finish_bytes(self, pixels: int) -> int:
-        return 30 * pixels * self.channels
+        return 40 * pixels * self.channels
 
     def _tile_cycles(self, pixels: int) -> int:
         window = self.kernel.window
@@ -98,7 +98,7 @@ class Tiling:
         missed = 0 if loop_bytes + finish_bytes <= _CACHE_BYTES else loop_bytes + finish_bytes
         if loop_bytes > _CACHE_BYTES:
             missed = loop_bytes * window.y.taps * (self._depth // self.unroll)
-        return window.y.taps * line + 9 * pixels * self.channels + 35 + 3 * missed // 16
+        return window.y.taps * line + 13 * pixels * self.channels + 35 + 3 * missed // 16
 
 
 def _tilings(kernel: ConvFloat) -> Iterator[Tiling]:

@@ -17,6 +17,7 @@ from tests.variants.cases import calls_of
 from tests.variants.convolutions import POINT, Case, draw_examples, layer, same
 
 _RANGES = (-math.inf, math.inf), (0.0, math.inf), (0.0, 6.0), (-1.0, 1.0)
+"""Open ends are infinite, since an output of the largest float would make any error tolerable."""
 _WEIGHT_TYPES = np.float32, np.float16, np.float32, np.int8
 
 
