@@ -171,7 +171,8 @@ def depthwise_3x3_convolutions(draw):
 @st.composite
 def narrow_depthwise_convolutions(draw):
     depth = draw(st.integers(1, 14))
-    return draw(_cases(_axes(5, 6), _axes(3, 3), (depth, depth), groups=depth))
+    x = st.just(POINT) | _axes(2, 1) | _axes(3, 3)
+    return draw(_cases(_axes(11, 7), x, (depth, depth), groups=depth))
 
 
 @st.composite

@@ -13,7 +13,7 @@ from mcutool.variants.dsp.conv import ConvDsp
 from mcutool.variants.dsp.dense import DenseDsp
 from mcutool.variants.dsp.depthwise import DepthwiseDsp
 from mcutool.variants.dsp.depthwise_3x3 import Depthwise3x3Dsp
-from mcutool.variants.dsp.narrow_depthwise import NarrowDepthwiseDsp
+from mcutool.variants.dsp.depthwise_column import DepthwiseColumnDsp
 from mcutool.variants.select import fastest_routine
 from tests.variants.bench import Bench, Call
 from tests.variants.convolutions import POINT, layer, same
@@ -53,13 +53,13 @@ def test_channels_that_share_a_word_stay_exact_on_both_sides_of_overflow(variant
         (layer(same(49, 10, 2), same(10, 4, 2), 1, 64), ConvDsp),
         (layer(same(8, 3), same(8, 3), 16, 16, groups=16), Depthwise3x3Dsp),
         (layer(same(8, 5), same(8, 5), 16, 16, groups=16), DepthwiseDsp),
-        (layer(same(30, 5), POINT, 64, 64, groups=64), NarrowDepthwiseDsp),
+        (layer(same(30, 5), POINT, 64, 64, groups=64), DepthwiseColumnDsp),
         (layer(POINT, POINT, 128, 128), DenseDsp),
         (layer(POINT, same(8, 1), 8, 1366), DenseDsp),
         (layer(POINT, Axis(input=2, output=1, padding=-1), 128, 128), ConvDsp),
         (layer(Axis(input=1, output=2), POINT, 128, 128), ConvDsp),
         (layer(same(8, 3), same(8, 3), 8, 1366), Conv),
-        (layer(same(8, 5), same(8, 5), 2048, 2048, groups=2048), NarrowDepthwiseDsp),
+        (layer(same(8, 5), same(8, 5), 2048, 2048, groups=2048), DepthwiseColumnDsp),
         (layer(same(8, 3), same(8, 3), 2048, 4096, groups=2048), Conv),
         (layer(same(8, 3), same(8, 3), 16, 16, groups=2), Conv),
     ],
@@ -89,7 +89,7 @@ def test_geometry_chooses_the_routine(case, expected):
 def test_what_cannot_be_packed_stays_portable(change):
     kernel = layer(POINT, POINT, 1, 1).kernel()
     assert all(
-        variant.cycles(kernel) for variant in (ConvDsp, DenseDsp, DepthwiseDsp, NarrowDepthwiseDsp)
+        variant.cycles(kernel) for variant in (ConvDsp, DenseDsp, DepthwiseDsp, DepthwiseColumnDsp)
     )
     changed = replace(kernel, **change)
     assert fastest_routine(changed, M4) is changed

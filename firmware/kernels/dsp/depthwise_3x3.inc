@@ -153,11 +153,11 @@
     spare           .req r2
     line0           .req r3
     done            .req r6
-    pair_tap0       .req r7
+    shift_tap2      .req r7
     pair_tap1       .req r8
     pair_tap2       .req r9
     taps01          .req r10
-    shift_tap2      .req r11
+    pair_tap0       .req r11
     middle          .req r12
     late            .req lr
     line1           .req r4

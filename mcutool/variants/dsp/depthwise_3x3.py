@@ -14,7 +14,7 @@ from mcutool.variants.dsp.base import LARGEST_OFFSET, PackedConv, is_packable, i
 from mcutool.variants.dsp.packing import Channels, bytes_to_words, stream_of
 
 _TAPS = 3
-_COPIES = {1: 5, 2: 2}
+_COPIES = {1: 5, 2: 3}
 """For each stride, how many times a pixel's code may be repeated."""
 
 

@@ -1,6 +1,6 @@
 from mcutool.variants.dsp.depthwise import DepthwiseDsp
 from mcutool.variants.dsp.depthwise_3x3 import Depthwise3x3Dsp
-from mcutool.variants.dsp.narrow_depthwise import NarrowDepthwiseDsp
+from mcutool.variants.dsp.depthwise_column import DepthwiseColumnDsp
 from tests.variants import convolutions
 from tests.variants.cases import calls_of
 from tests.variants.convolutions import POINT, calls, layer, same
@@ -31,7 +31,8 @@ def three_by_three(_):
     )
 
 
-@calls_of(NarrowDepthwiseDsp)
+@calls_of(DepthwiseColumnDsp)
 def narrow_rows(_):
     large = layer(same(2, 2), POINT, 4099, 4099, groups=4099)
-    return calls(convolutions.narrow_depthwise_convolutions(), large)
+    sliding = (layer(same(7, taps), POINT, 5, 5, groups=5) for taps in (*range(1, 14), 23, 1030))
+    return calls(convolutions.narrow_depthwise_convolutions(), large, *sliding)
