@@ -13,7 +13,15 @@ MCU_INLINE int32_t mcu_wrapping_add(int32_t a, int32_t b)
 /* a * b / 2^31, with halves rounded up. They must not both be INT32_MIN. */
 MCU_INLINE int32_t mcu_high_multiply(int32_t a, int32_t b)
 {
+#if defined(__ARM_ARCH_ISA_THUMB) && __ARM_ARCH_ISA_THUMB == 1
+    /* These cores have no long multiply. With signed halves, the middle terms fit in one word. */
+    const int32_t a_low = (int16_t)a, a_high = (a >> 16) - (a_low >> 31);
+    const int32_t b_low = (int16_t)b, b_high = (b >> 16) - (b_low >> 31);
+    const int32_t middle = (a_low * b_low >> 16) + a_low * b_high + a_high * b_low;
+    return (int32_t)(2 * (uint32_t)(a_high * b_high) + (uint32_t)(((middle >> 14) + 1) >> 1));
+#else
     return (int32_t)(((int64_t)a * b + (INT32_C(1) << 30)) >> 31);
+#endif
 }
 
 /* value / 2^shift, with halves rounded away from zero. */

@@ -6,24 +6,7 @@
 #error "These kernels need the DSP extension. Check -mcpu, or generate the code for another CPU."
 #endif
 
-.syntax unified
-.thumb
-
-.macro mcu_function symbol
-    .section .text.\symbol, "ax", %progbits
-    .p2align 2
-    .global \symbol
-    .type \symbol, %function
-    .thumb_func
-\symbol:
-.endm
-
-.macro mcu_end_function symbol, names:vararg
-    .size \symbol, . - \symbol
-    .irp name, \names
-        .unreq \name
-    .endr
-.endm
+#include "../function.inc"
 
 /* to = from + amount. An amount that no instruction holds goes through `spare`. */
 .macro mcu_add to, from, amount, spare
