@@ -1,5 +1,7 @@
 """Runs a graph in the simulator and in C, and compares results."""
 
+from unittest import mock
+
 import numpy as np
 
 from mcutool.api.devices import infer_on
@@ -11,6 +13,7 @@ from mcutool.ops.forms import FLOAT_TOLERANCE
 from mcutool.settings import DEFAULTS
 from mcutool.sim.executor import Executor
 from mcutool.toolchain import build_firmware, build_host
+from mcutool.variants import select
 from tests.support.needs import need_program
 
 STRICT = ("-std=c99", "-Wall", "-Wextra", "-Wpedantic", "-Wconversion", "-Werror")
@@ -28,8 +31,12 @@ def simulate(graph, samples, settings=DEFAULTS):
 
 
 def run_on_host(graph, samples, settings=DEFAULTS):
-    """The portable C, with assertions, sanitizers and strict warnings."""
-    plan = compile_graph(graph, settings=settings)
+    """The plain kernels, with assertions, sanitizers and strict warnings.
+
+    Variants would hide them. Those in portable C meet the sanitizers in tests/variants.
+    """
+    with mock.patch.object(select, "variants", return_value=()):
+        plan = compile_graph(graph, settings=settings)
     program = build_host(generate_library(plan, "model"), need_program("gcc"), STRICT + SANITIZED)
     with open_host(program) as device:
         return [infer_on(device, plan, sample).outputs for sample in samples]

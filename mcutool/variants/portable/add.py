@@ -5,7 +5,7 @@ from typing import Self
 
 from mcutool.cpu import Feature
 from mcutool.graph import DType
-from mcutool.ops.binary.arithmetic import Arithmetic
+from mcutool.ops.binary.plain import Arithmetic
 from mcutool.ops.binary.quantized import Add, Term
 from mcutool.ops.quantization import Range
 from mcutool.program import Struct, Variant, View

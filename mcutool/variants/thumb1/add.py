@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from mcutool.cpu import Feature
-from mcutool.ops.binary.arithmetic import Arithmetic
+from mcutool.ops.binary.plain import Arithmetic
 from mcutool.ops.binary.quantized import Add
 from mcutool.program.kernel import Assembly
 from mcutool.program.struct import Fixed
