@@ -12,6 +12,7 @@ from mcutool.plan import Plan, plan_memory
 from mcutool.program import Item, Program, Step, Storage
 from mcutool.settings import DEFAULTS, Settings
 from mcutool.shapes.resolver import Findings, resolve_shapes
+from mcutool.variants.residual import fuse_residuals
 from mcutool.variants.select import select_variants
 
 
@@ -38,7 +39,9 @@ def all_refusals(prepared: Graph, findings: Findings) -> list[Refusal]:
 
 def compile_graph(graph: Graph, cpu: Cpu = GENERIC, settings: Settings = DEFAULTS) -> Plan:
     portable = lower(prepare(graph, settings), settings)
-    tuned = select_variants(portable, cpu, may_spend=settings.optimize == "speed")
+    may_spend = settings.optimize == "speed"
+    fused = fuse_residuals(portable, cpu, may_spend) if settings.passes else portable
+    tuned = select_variants(fused, cpu, may_spend)
     plan, budget = plan_memory(tuned), settings.ram_budget
     if settings.optimize != "ram" and (budget is None or plan.ram_bytes <= budget):
         return plan

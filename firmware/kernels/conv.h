@@ -30,6 +30,26 @@ MCU_INLINE int32_t mcu_tap_weights(const mcu_window_t *window, mcu_filter_t filt
     return ((filter.first_line + tap.y) * window->x.taps + tap.x) * filter.depth;
 }
 
+/* The products of one filter with one pixel's window. */
+MCU_INLINE int32_t mcu_window_sum(const mcu_window_t *window, const mcu_pixel_t *at,
+                                  mcu_filter_t filter, const void *input, int32_t input_zero,
+                                  mcu_dtype_t type, const void *weights, int32_t weight_zero,
+                                  mcu_dtype_t weight_type)
+{
+    int32_t sum = 0;
+
+    for (mcu_tap_t tap = mcu_taps(at); mcu_next_tap(&tap, window, at);) {
+        const int32_t x = tap.input + filter.first_channel;
+        const int32_t w = mcu_tap_weights(window, filter, tap);
+        for (int32_t i = 0; i < filter.depth; i++) {
+            const int32_t value = mcu_load(input, x + i, type) - input_zero;
+            const int32_t weight = mcu_load(weights, w + i, weight_type) - weight_zero;
+            sum = mcu_wrapping_add(sum, value * weight);
+        }
+    }
+    return sum;
+}
+
 MCU_INLINE mcu_status_t mcu_conv(const mcu_conv_t *p, mcu_context_t *context, mcu_dtype_t type,
                                  mcu_dtype_t weight_type)
 {
@@ -44,17 +64,9 @@ MCU_INLINE mcu_status_t mcu_conv(const mcu_conv_t *p, mcu_context_t *context, mc
             const mcu_filter_t filter =
                 mcu_filter(window, p->groups, p->weights_per_image, at.row, channel);
             const int32_t weight_zero = p->weight_zero_points ? p->weight_zero_points[channel] : 0;
-            int32_t sum = bias ? bias[channel] : 0;
-
-            for (mcu_tap_t tap = mcu_taps(&at); mcu_next_tap(&tap, window, &at);) {
-                const int32_t x = tap.input + filter.first_channel;
-                const int32_t w = mcu_tap_weights(window, filter, tap);
-                for (int32_t i = 0; i < filter.depth; i++) {
-                    const int32_t value = mcu_load(input, x + i, type) - p->input_zero_point;
-                    const int32_t weight = mcu_load(weights, w + i, weight_type) - weight_zero;
-                    sum = mcu_wrapping_add(sum, value * weight);
-                }
-            }
+            const int32_t products = mcu_window_sum(window, &at, filter, input, p->input_zero_point,
+                                                    type, weights, weight_zero, weight_type);
+            const int32_t sum = mcu_wrapping_add(products, bias ? bias[channel] : 0);
             mcu_store(output, at.output + channel, type,
                       mcu_requantize(sum, &p->requantization, channel));
         }

@@ -43,8 +43,11 @@ class Plane:
 
 
 @functools.lru_cache(maxsize=1)
-def fit_plane(kernel: Add) -> Plane | None:
-    """A plane that has been checked against every pair of inputs, if one is found."""
+def fit_plane(kernel: Add, whole_slopes: bool = False) -> Plane | None:
+    """A plane that has been checked against every pair of inputs, if one is found.
+
+    With `whole_slopes` both are multiples of 256, so that the products need no shift.
+    """
     dtype = kernel.output.dtype
     is_bytewise = kernel.left.dtype is kernel.right.dtype is dtype and dtype.nbytes() == 1
     if not is_bytewise or kernel.operation not in _SIGNS or kernel.range.low == kernel.range.high:
@@ -68,7 +71,9 @@ def fit_plane(kernel: Add) -> Plane | None:
     most = np.where(wanted < kernel.range.high, (wanted + 1 << bits) - 1, 2**40)
     for nudges in _NUDGES:
         left_slope, right_slope = (
-            round(slope * 2 ** (bits + _SLOPE_BITS)) + nudge
+            round(slope * 2**bits) + nudge // 4 << _SLOPE_BITS
+            if whole_slopes
+            else round(slope * 2 ** (bits + _SLOPE_BITS)) + nudge
             for slope, nudge in zip((left, right), nudges, strict=True)
         )
         sums = _products(left_slope)[:, None] + _products(right_slope)

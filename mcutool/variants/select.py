@@ -25,9 +25,9 @@ def variants() -> tuple[type[Variant[Any]], ...]:
     )
 
 
-def fastest_routine(kernel: Kernel, cpu: Cpu, may_spend: bool = False) -> Routine:
-    """The variant with the lowest estimate, or the portable kernel where none applies."""
-    estimates = {
+def estimates(kernel: Kernel, cpu: Cpu, may_spend: bool = False) -> dict[type[Variant[Any]], int]:
+    """The cycles of each variant that can run the kernel."""
+    return {
         variant: cycles
         for variant in variants()
         if variant.replaces is type(kernel)
@@ -35,7 +35,12 @@ def fastest_routine(kernel: Kernel, cpu: Cpu, may_spend: bool = False) -> Routin
         and (may_spend or not variant.is_costly)
         and (cycles := variant.cycles(kernel)) is not None
     }
-    return min(estimates, key=estimates.__getitem__).of(kernel) if estimates else kernel
+
+
+def fastest_routine(kernel: Kernel, cpu: Cpu, may_spend: bool = False) -> Routine:
+    """The variant with the lowest estimate, or the portable kernel where none applies."""
+    cycles = estimates(kernel, cpu, may_spend)
+    return min(cycles, key=cycles.__getitem__).of(kernel) if cycles else kernel
 
 
 def select_variants(program: Program, cpu: Cpu, may_spend: bool = False) -> Program:

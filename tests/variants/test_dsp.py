@@ -5,7 +5,6 @@ import pytest
 
 from mcutool.cpu import find_cpu
 from mcutool.graph import DType
-from mcutool.ops.conv import Conv
 from mcutool.ops.quantization import Range, Requantization
 from mcutool.ops.window import Axis
 from mcutool.program import View
@@ -15,7 +14,6 @@ from mcutool.variants.dsp.depthwise import DepthwiseDsp
 from mcutool.variants.dsp.depthwise_3x3 import Depthwise3x3Dsp
 from mcutool.variants.dsp.depthwise_column import DepthwiseColumnDsp
 from mcutool.variants.select import fastest_routine
-from mcutool.variants.thumb1.conv import ConvThumb1, DepthwiseThumb1
 from tests.variants.bench import Bench, Call
 from tests.variants.convolutions import POINT, layer, same
 
@@ -59,10 +57,10 @@ def test_channels_that_share_a_word_stay_exact_on_both_sides_of_overflow(variant
         (layer(POINT, same(8, 1), 8, 1366), DenseDsp),
         (layer(POINT, Axis(input=2, output=1, padding=-1), 128, 128), ConvDsp),
         (layer(Axis(input=1, output=2), POINT, 128, 128), ConvDsp),
-        (layer(same(8, 3), same(8, 3), 8, 1366), ConvThumb1),
+        (layer(same(8, 3), same(8, 3), 8, 1366), ConvDsp),
         (layer(same(8, 5), same(8, 5), 2048, 2048, groups=2048), DepthwiseColumnDsp),
-        (layer(same(8, 3), same(8, 3), 2048, 4096, groups=2048), DepthwiseThumb1),
-        (layer(same(8, 3), same(8, 3), 16, 16, groups=2), Conv),
+        (layer(same(8, 3), same(8, 3), 2048, 4096, groups=2048), ConvDsp),
+        (layer(same(8, 3), same(8, 3), 16, 16, groups=2), ConvDsp),
     ],
 )
 def test_geometry_chooses_the_routine(case, expected):

@@ -1,151 +1,118 @@
-/* Int8 convolution as a matrix product, over tiles of four pixels. conv.inc describes a tile.
- *
- * A window is gathered in runs of adjacent inputs: a run is a whole line of the window, or one tap
- * where the line is dilated. Tiles carry on from one output row to the next. */
+/* Int8 convolution as a matrix product, over tiles of up to four pixels. gather.inc fills a tile,
+ * and conv.inc multiplies it. */
 #ifndef MCU_DSP_CONV_H
 #define MCU_DSP_CONV_H
 
 #include "lines.h"
 
-#define MCU_TILE_PIXELS 4
-
-/* Widens one run into the tile for each of `pixels` pixels, whose inputs are `stride` apart. */
-typedef void mcu_conv_widen_t(uint32_t *to, const int8_t *from, int32_t pixels, int32_t stride);
-/* Makes every channel of the tile's pixels, or of the one that `tile` points at. */
-typedef void mcu_conv_multiply_t(const uint32_t *tile, int8_t *output, const uint32_t *stream);
-
-/* What gathering needs, in RAM because flash is slower. Lengths and strides are in bytes. */
+/* Where the inputs under one output row are. The assembly knows this layout. */
 typedef struct {
-    mcu_conv_widen_t *widen;
-    const int8_t *input;
     int32_t *lines;
+    const uint32_t *padding;
+    const int8_t *input;
     uint32_t *edge;
-    uint32_t zero_points; /* the input's, in each byte */
-    int32_t line_length;
-    int32_t pixel_stride;
-    int32_t run_length;
-    int32_t run_stride;
-    int32_t run_words; /* in the tile */
-    int32_t runs;      /* in each line */
-} mcu_conv_gather_t;
+} mcu_conv_source_t;
 
-/* Widens one run for each of several pixels that meet the padding, from a padded copy of their
- * part of the line. That part starts `origin` bytes into the line. */
-MCU_HELPER void mcu_conv_gather_edge(const mcu_conv_gather_t *gather, uint32_t *to, int32_t line,
-                                     int32_t origin, int32_t pixels)
+/* Fills `count` slots from `to`. The first one's inputs start `origin` bytes into each line. */
+typedef void mcu_conv_gather_t(uint32_t *to, const mcu_conv_source_t *source, int32_t origin,
+                               int32_t count);
+/* Makes one group's channels of the tile's pixels. Only a fused addition reads `addend`. */
+typedef void mcu_conv_multiply_t(const uint32_t *tile, int8_t *output, const uint32_t *stream,
+                                 const int8_t *addend);
+
+/* Whether `count` rows from `row` follow on in a buffer that holds `held`. */
+MCU_INLINE bool mcu_rows_are_adjacent(int32_t row, int32_t count, int32_t held)
 {
-    const bool is_padding = line == MCU_LINE_PADDING;
-    const int32_t stride = is_padding ? 0 : gather->pixel_stride;
-    const int32_t length = (pixels - 1) * stride + gather->run_length;
-    const int32_t first = is_padding ? length : mcu_min(mcu_max(-origin, 0), length);
-    const int32_t end = mcu_max(mcu_min(gather->line_length - origin, length), first);
-    const uint32_t zero_points = gather->zero_points;
-    uint32_t *words = gather->edge;
-    int8_t *copy = (int8_t *)words;
-
-    /* Padding goes in first, in whole words, and the inputs then overwrite any excess. */
-    for (int32_t word = (first + 3) >> 2; word > 0;) {
-        words[--word] = zero_points;
-    }
-    for (int32_t word = (length + 3) >> 2; word > end >> 2;) {
-        words[--word] = zero_points;
-    }
-    if (first < end) {
-        const int8_t *from = gather->input + (line + origin + first);
-        int8_t *next = copy + first;
-        for (int32_t left = (end - first) >> 2; left > 0; left--, from += 4, next += 4) {
-            __builtin_memcpy(next, from, 4);
-        }
-        while (next < copy + end) {
-            *next++ = *from++;
-        }
-    }
-    gather->widen(to, copy, pixels, stride);
+    return row % held + count <= held;
 }
 
-/* Widens the windows of adjacent pixels. The first starts `origin` bytes into each line. */
-MCU_INLINE void mcu_conv_gather(const mcu_conv_gather_t *gather, uint32_t *to, int32_t origin,
-                                int32_t pixels)
-{
-    const int32_t last =
-        gather->line_length - gather->run_length - (pixels - 1) * gather->pixel_stride;
-    int32_t runs = gather->runs;
-
-    do {
-        const bool is_inside = origin >= 0 && origin <= last;
-        const int32_t *line = gather->lines;
-        do {
-            if (is_inside && *line != MCU_LINE_PADDING) {
-                gather->widen(to, gather->input + *line + origin, pixels, gather->pixel_stride);
-            } else {
-                mcu_conv_gather_edge(gather, to, *line, origin, pixels);
-            }
-            to += gather->run_words;
-        } while (*++line != MCU_LINE_END);
-        origin += gather->run_stride;
-    } while (--runs > 0);
-}
-
-MCU_HELPER void mcu_conv_tiles(const mcu_conv_dsp_t *p, const mcu_context_t *context,
-                               mcu_conv_widen_t *widen, mcu_conv_multiply_t *multiply_tile,
-                               mcu_conv_multiply_t *multiply_pixel)
+MCU_HELPER void mcu_conv_tiles(const mcu_tiled_conv_t *p, const mcu_context_t *context,
+                               mcu_conv_gather_t *gather, mcu_conv_multiply_t *multiply_tile,
+                               mcu_conv_multiply_t *multiply_rest)
 {
     const mcu_window_t *window = &p->window;
-    const mcu_conv_gather_t gather = {
-        .widen = widen,
-        .input = mcu_input(context, p->input),
-        .lines = mcu_output(context, p->lines),
-        .edge = mcu_output(context, p->edge),
-        .zero_points = (uint8_t)p->input_zero_point * UINT32_C(0x01010101),
-        .line_length = window->x.input * window->input_channels,
-        .pixel_stride = window->x.stride * window->input_channels,
-        .run_length = p->run_length,
-        .run_stride = window->x.dilation * window->input_channels,
-        .run_words = (p->run_length + 1) / 2 * MCU_TILE_PIXELS,
-        .runs = window->x.taps * window->input_channels / p->run_length,
-    };
-    const uint32_t *stream = p->stream;
+    const mcu_conv_source_t source = {mcu_output(context, p->lines), p->padding,
+                                      mcu_input(context, p->input), mcu_output(context, p->edge)};
+    uint32_t *tile = mcu_output(context, p->tile);
+    const int32_t pixels = p->pixels, shared_slots = p->shared_slots, stride = p->stride;
     const int32_t channels = window->output_channels;
     const int32_t end_row = mcu_end_row(window, context);
-    uint32_t *tile = mcu_output(context, p->tile);
     int8_t *output = NULL;
+    const int8_t *addend = NULL;
     int32_t held = 0;
+    bool carries_on = false;
 
     for (int32_t row = context->first_row; row < end_row; row++) {
-        int32_t origin = -window->x.padding * window->input_channels;
-        mcu_list_lines(gather.lines, window, row);
+        mcu_list_lines(source.lines, window, row);
         if (held == 0) {
+            /* A tile carries on into the next row only where some rows make whole tiles. */
+            const int32_t rows = p->rows_together;
+            carries_on = rows > 1 && rows <= end_row - row &&
+                         mcu_rows_are_adjacent(row, rows, window->output_rows_held);
             output = (int8_t *)mcu_output(context, p->output) + mcu_output_row(window, row);
+            addend = output;
+            if (p->addend_rows_held > 0) {
+                carries_on = carries_on && mcu_rows_are_adjacent(row, rows, p->addend_rows_held);
+                addend = (const int8_t *)mcu_input(context, p->addend) +
+                         row % p->addend_rows_held * window->x.output * channels;
+            }
         }
 
-        for (int32_t left = window->x.output; left > 0;) {
-            const int32_t pixels = mcu_min(MCU_TILE_PIXELS - held, left);
-            mcu_conv_gather(&gather, tile + held, origin, pixels);
-            origin += pixels * gather.pixel_stride;
-            left -= pixels;
-            held += pixels;
-            if (held == MCU_TILE_PIXELS) {
-                multiply_tile(tile, output, stream);
-                output += MCU_TILE_PIXELS * channels;
+        const uint32_t *stream = p->stream;
+        int32_t origin = p->origin;
+        for (int32_t groups = p->groups;;) {
+            for (int32_t left = window->x.output; left > 0;) {
+                const int32_t count = mcu_min(pixels - held, left);
+                gather(tile + held, &source, origin, count + shared_slots);
+                origin += count * stride;
+                left -= count;
+                held += count;
+                if (held == pixels) {
+                    multiply_tile(tile, output, stream, addend);
+                } else if (carries_on) {
+                    break;
+                } else {
+                    multiply_rest(tile, output, stream, addend);
+                }
+                output += held * channels;
+                addend += held * channels;
                 held = 0;
             }
-        }
-
-        /* A tile's outputs are adjacent, so it cannot carry on where a line buffer wraps. */
-        if (row + 1 == end_row || (row + 1) % window->output_rows_held == 0) {
-            for (int32_t pixel = 0; pixel < held; pixel++) {
-                multiply_pixel(tile + pixel, output + pixel * channels, stream);
+            if (--groups == 0) {
+                break;
             }
-            held = 0;
+            const int32_t back = window->x.output * channels - channels / p->groups;
+            output -= back;
+            addend -= back;
+            origin += window->input_channels / p->groups - window->x.output * stride;
+            stream += p->group_words;
         }
     }
 }
 
 MCU_INLINE mcu_status_t mcu_conv_dsp(const mcu_conv_dsp_t *p, mcu_context_t *context,
-                                     mcu_conv_widen_t *widen, mcu_conv_multiply_t *multiply_tile,
-                                     mcu_conv_multiply_t *multiply_pixel)
+                                     mcu_conv_gather_t *gather, mcu_conv_multiply_t *multiply_tile,
+                                     mcu_conv_multiply_t *multiply_rest)
 {
-    mcu_conv_tiles(p, context, widen, multiply_tile, multiply_pixel);
+    mcu_conv_tiles(&p->tiled, context, gather, multiply_tile, multiply_rest);
+    return MCU_STATUS_OK;
+}
+
+MCU_INLINE mcu_status_t mcu_lean_conv_dsp(const mcu_lean_conv_dsp_t *p, mcu_context_t *context,
+                                          mcu_conv_gather_t *gather,
+                                          mcu_conv_multiply_t *multiply_tile,
+                                          mcu_conv_multiply_t *multiply_rest)
+{
+    mcu_conv_tiles(&p->tiled, context, gather, multiply_tile, multiply_rest);
+    return MCU_STATUS_OK;
+}
+
+MCU_INLINE mcu_status_t mcu_conv_add_dsp(const mcu_conv_add_dsp_t *p, mcu_context_t *context,
+                                         mcu_conv_gather_t *gather,
+                                         mcu_conv_multiply_t *multiply_tile,
+                                         mcu_conv_multiply_t *multiply_rest)
+{
+    mcu_conv_tiles(&p->tiled, context, gather, multiply_tile, multiply_rest);
     return MCU_STATUS_OK;
 }
 

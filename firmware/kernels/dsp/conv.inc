@@ -1,7 +1,8 @@
-/* The inner loops of conv.h.
+/* The inner loop of conv.h.
  *
- * A tile holds the windows of four pixels as int16. It is a list of steps, and a step is one word
- * for each pixel, with two inputs in it. */
+ * A tile holds inputs as int16. It is a list of steps, and a step is one word for each slot, with
+ * two inputs in it. A slot is either a pixel's whole window, or one column that `taps` adjacent
+ * windows share: pixel p then finds tap t in slot p + t. */
 #ifndef MCU_DSP_CONV_INC
 #define MCU_DSP_CONV_INC
 
@@ -9,114 +10,183 @@
 #include "pair.inc"
 #include "requantize.inc"
 
-.set .Lstep_bytes, 16
-
-/* Four inputs make two steps: the even bytes, then the odd ones. */
-.macro mcu_widen_word word
-    sxtb16  even, \word
-    sxtb16  \word, \word, ror #8
-    str     \word, [to, #.Lstep_bytes]
-    str     even, [to], #(2 * .Lstep_bytes)
-.endm
-
-.macro mcu_widen_eight
-    ldr     first, [from], #4
-    ldr     second, [from], #4
-    mcu_widen_word first
-    mcu_widen_word second
-.endm
-
-.macro mcu_widen_compare
-    cmp     from, end
-.endm
-
-/* Defines an mcu_conv_widen_t for runs of `length` inputs. It reads no byte beyond them. */
-.macro mcu_conv_widen symbol, length
-    to      .req r0
-    from    .req r1
-    pixels  .req r2
-    stride  .req r3
-    even    .req r4
-    end     .req r5
-    first   .req r12
-    second  .req lr
-
-    mcu_function \symbol
-    push    {r4, r5, lr}
-    mcu_add stride, stride, -\length, even
-1:
-    .if \length / 8 > 4
-        mcu_add end, from, (\length / 8 * 8), even
-    .endif
-    mcu_repeat (\length / 8), 4, mcu_widen_eight, mcu_widen_compare
-    .if \length & 4
-        ldr     first, [from], #4
-        mcu_widen_word first
-    .endif
-    .if \length & 2
-        ldrh    first, [from], #2
-        orr     first, first, first, lsl #8
-        sxtb16  first, first
-        str     first, [to], #.Lstep_bytes
-    .endif
-    .if \length & 1
-        ldrsb   first, [from], #1           /* the upper half meets a weight of zero */
-        str     first, [to], #.Lstep_bytes
-    .endif
-    add     from, from, stride
-    mcu_add to, to, (4 - (\length + 1) / 2 * .Lstep_bytes), even
-    subs    pixels, pixels, #1
-    bne     1b
-    pop     {r4, r5, pc}
-    mcu_end_function \symbol, to, from, pixels, stride, even, end, first, second
-.endm
-
-/* Adds one step to the sums of two channels. The first step adds to the bias instead, which is in
- * the sum that is written last. Loads are kept together, so that they pipeline. */
-.macro mcu_conv_step a0=sum_a0, b0=sum_b0, a1=sum_a1, b1=sum_b1, a2=sum_a2, b2=sum_b2, a3=sum_a3
-    ldr     weights_a, [stream], #4
-    .if .Lpixels == 1
-        ldr     x0, [tile], #.Lstep_bytes
+/* Slot 0 is always the last that a step loads, so that it can move on to the next. */
+.macro mcu_conv_load x, slot
+    .if \slot
+        ldr     \x, [tile, #(4 * (\slot))]
     .else
-        ldr     x1, [tile, #4]
-        ldr     x0, [tile], #8
+        ldr     \x, [tile], #.Lstep_bytes
+    .endif
+.endm
+
+/* The first products add to the bias, which is in the sum that they write last. */
+.macro mcu_conv_accumulate pixel, x, a=weights_a
+    .if .Lstarted & (1 << \pixel)
+        smlad   sum_a\pixel, \x, \a, sum_a\pixel
+        smlad   sum_b\pixel, \x, weights_b, sum_b\pixel
+    .else
+        smlad   sum_a\pixel, \x, \a, bias
+        smlad   sum_b\pixel, \x, weights_b, bias
+        .set .Lstarted, .Lstarted | (1 << \pixel)
+    .endif
+.endm
+
+/* One tap of four pixels, two at a time. The first two may still be there from the tap before. */
+.macro mcu_conv_tap_of_four is_loaded, first0, first1, second0, second1
+    ldr     weights_a, [stream], #4
+    .if \is_loaded == 0
+        mcu_conv_load x0, (.Ltap + \first0)
+        mcu_conv_load x1, (.Ltap + \first1)
     .endif
     mcu_pair_unpack weights_a, weights_b
-    smlad   sum_a0, x0, weights_a, \a0
-    smlad   sum_b0, x0, weights_b, \b0
-    .if .Lpixels == 4
-        smlad   sum_a1, x1, weights_a, \a1
-        smlad   sum_b1, x1, weights_b, \b1
-        ldm     tile!, {x0, x1}
-        smlad   sum_a2, x0, weights_a, \a2
-        smlad   sum_b2, x0, weights_b, \b2
-        smlad   sum_a3, x1, weights_a, \a3
-        smlad   sum_b3, x1, weights_b, sum_b3
+    mcu_conv_accumulate \first0, x0
+    mcu_conv_accumulate \first1, x1
+    mcu_conv_load x0, (.Ltap + \second0)
+    mcu_conv_load x1, (.Ltap + \second1)
+    mcu_conv_accumulate \second0, x0
+    mcu_conv_accumulate \second1, x1
+    .set .Ltap, .Ltap - 1
+.endm
+
+/* Taps go from last to first, in threes, within which each leaves two slots loaded for the next. */
+.macro mcu_conv_taps_of_four
+    .if .Ltaps % 3 == 1
+        mcu_conv_tap_of_four 0, 2, 1, 3, 0
+    .elseif .Ltaps % 3 == 2
+        mcu_conv_tap_of_four 0, 3, 2, 1, 0
+        mcu_conv_tap_of_four 1, 2, 1, 3, 0
+    .endif
+    .rept .Ltaps / 3
+        mcu_conv_tap_of_four 0, 3, 0, 2, 1
+        mcu_conv_tap_of_four 1, 3, 2, 1, 0
+        mcu_conv_tap_of_four 1, 2, 1, 3, 0
+    .endr
+.endm
+
+.macro mcu_conv_tap_of_few
+    ldr     weights_a, [stream], #4
+    .irp pixel, 2, 1, 0
+        .if \pixel < .Lpixels
+            mcu_conv_load x\pixel, (.Ltap + \pixel)
+        .endif
+    .endr
+    mcu_pair_unpack weights_a, weights_b
+    .irp pixel, 2, 1, 0
+        .if \pixel < .Lpixels
+            mcu_conv_accumulate \pixel, x\pixel
+        .endif
+    .endr
+    .set .Ltap, .Ltap - 1
+.endm
+
+/* One or two pixels leave registers for two steps, whose loads then pipeline together. */
+.macro mcu_conv_two_steps
+    ldr     next_a, [stream, #4]
+    ldr     weights_a, [stream], #8
+    .if .Lpixels == 2
+        mcu_conv_load x1, 1
+    .endif
+    mcu_conv_load x0, 0
+    .if .Lpixels == 2
+        mcu_conv_load next1, 1
+    .endif
+    mcu_conv_load next0, 0
+    mcu_pair_unpack weights_a, weights_b
+    .if .Lpixels == 2
+        mcu_conv_accumulate 1, x1
+    .endif
+    mcu_conv_accumulate 0, x0
+    mcu_pair_unpack next_a, weights_b
+    .if .Lpixels == 2
+        mcu_conv_accumulate 1, next1, next_a
+    .endif
+    mcu_conv_accumulate 0, next0, next_a
+.endm
+
+.macro mcu_conv_steps count
+    .set .Lsingles, \count
+    .if .Lpixels <= 2 && .Ltaps == 1
+        .rept \count / 2
+            mcu_conv_two_steps
+        .endr
+        .set .Lsingles, \count & 1
+    .endif
+    .rept .Lsingles
+        .set .Ltap, .Ltaps - 1
+        .if .Lpixels == 4
+            mcu_conv_taps_of_four
+        .else
+            .rept .Ltaps
+                mcu_conv_tap_of_few
+            .endr
+        .endif
+    .endr
+.endm
+
+/* Runs the macro `body` with each pixel's number, down to 0, and then `arguments`. */
+.macro mcu_conv_each body, arguments:vararg
+    .irp pixel, 3, 2, 1, 0
+        .if \pixel < .Lpixels
+            \body \pixel, \arguments
+        .endif
+    .endr
+.endm
+
+.macro mcu_conv_finish pixel, correction
+    mcu_pair_finish sum_a\pixel, sum_b\pixel, \correction
+.endm
+
+.macro mcu_conv_requantize pixel, side
+    mcu_requantize sum_\side\pixel, multiplier_\side, shifts, spare
+.endm
+
+.macro mcu_conv_weigh pixel, offset
+    mla     sum_a\pixel, sum_a\pixel, factor, \offset
+    mla     sum_b\pixel, sum_b\pixel, factor, \offset
+.endm
+
+/* Describes the addition that follows: (factor * result + addend_factor * addend + offset) >> shift,
+ * held between `low` and `high`. This does the part that needs no addend. */
+.macro mcu_conv_start_addition factor, addend_factor, offset, shift, low, high
+    .set .Laddition_shift, \shift
+    .set .Laddition_low, \low
+    .set .Laddition_high, \high
+    mcu_constant factor, \factor
+    mcu_constant spare, \offset
+    mcu_conv_each mcu_conv_weigh, spare
+    mcu_constant factor, \addend_factor
+    ldr     addend, [sp, #.Lto_addend]
+    add     addend, addend, output
+.endm
+
+/* Pixel 0 moves `output` to the next channel. */
+.macro mcu_conv_store pixel, side, channel
+    .if .Ladds
+        ldrsb   spare, [addend, #(\pixel * .Lchannels + \channel)]
+        mla     sum_\side\pixel, spare, factor, sum_\side\pixel
+        ssat    sum_\side\pixel, #8, sum_\side\pixel, asr #.Laddition_shift
+        .if .Laddition_low > -128
+            mcu_limit sum_\side\pixel, lt, .Laddition_low
+        .endif
+        .if .Laddition_high < 127
+            mcu_limit sum_\side\pixel, gt, .Laddition_high
+        .endif
+    .endif
+    .if \pixel
+        strb    sum_\side\pixel, [output, #(\pixel * .Lchannels)]
+    .else
+        strb    sum_\side\pixel, [output], #1
     .endif
 .endm
 
-.macro mcu_conv_compare
-    ldr     x0, [sp, #.Ltile_end]
-    cmp     tile, x0
-.endm
-
-/* Stores channel `side` of each pixel, and moves `output` to the next channel. */
-.macro mcu_conv_store side, channels
-    .irp pixel, 3, 2, 1
-        .if \pixel < .Lpixels
-            mcu_requantize sum_\side\pixel, multiplier, shifts, spare
-            strb    sum_\side\pixel, [output, #(\pixel * \channels)]
-        .endif
-    .endr
-    mcu_requantize sum_\side\()0, multiplier, shifts, spare
-    strb    sum_\side\()0, [output], #1
-.endm
-
-/* Defines an mcu_conv_multiply_t, which makes every channel of 4 pixels or of 1.
+/* Defines an mcu_conv_multiply_t, which makes one group's channels of 1 to 4 pixels.
  *
- * For each pair of channels the stream has: bias, a word a step, correction, shifts and two
- * multipliers. */
-.macro mcu_conv_multiply symbol, pixels, steps, channels, blended, format:vararg
+ * The steps are `head` in a row, and then `passes` of a loop of `copies`. A pixel has `channels`
+ * channels, and `odd` says that the last pair has no B. For each pair the stream has: bias, a word
+ * for each tap of each step, correction, shifts and two multipliers. Above the shifts is a bit
+ * that says whether another pair follows. */
+.macro mcu_conv_multiply symbol, pixels, slots, taps, head, copies, passes, channels, odd, \
+        blended, zero_point, low, high, unshifted, addition:vararg
     tile        .req r0
     x0          .req r1
     stream      .req r2
@@ -131,63 +201,85 @@
     sum_b2      .req r11
     sum_a3      .req r12
     sum_b3      .req lr
+    /* With fewer pixels. */
+    next0       .req r10
+    next1       .req r11
+    next_a      .req r12
+    x2          .req r12
     /* Between one pair's last step and the next pair's first. */
+    multiplier_b .req r0
+    addend      .req r0
     output      .req r1
     spare       .req r3
-    multiplier  .req r4
+    multiplier_a .req r4
+    factor      .req r4
     shifts      .req r5
+    .if \pixels == 4 && \taps % 3 == 0
+        bias    .req r9
+    .else
+        bias    .req r7
+    .endif
     /* On the stack. */
     .set .Ltile, 0
     .set .Loutput, 4
-    .set .Loutput_end, 8
+    .set .Lto_addend, 8
     .set .Ltile_end, 12
 
     .set .Lpixels, \pixels
+    .set .Lstep_bytes, 4 * \slots
+    .set .Ltaps, \taps
+    .set .Lchannels, \channels
     .set .Lblended, \blended
-    mcu_output_format \format
+    .set .Lstarted, 0
+    .set .Ladds, 0
+    mcu_output_format \zero_point, \low, \high, \unshifted
 
     mcu_function \symbol
     push    {r4-r11, lr}
-    mcu_add r3, output, \channels, r3
-    mcu_add r4, tile, (\steps * .Lstep_bytes), r4
+    subs    r3, r3, output
+    mcu_add r4, tile, ((\head + \copies * \passes) * .Lstep_bytes), r4
     push    {r0, r1, r3, r4}
 1:
-    ldr     sum_b3, [stream], #4
-    mcu_conv_step sum_b3, sum_b3, sum_b3, sum_b3, sum_b3, sum_b3, sum_b3
-    .if \pixels == 4
-        mcu_repeat (\steps - 1), 16, mcu_conv_step, mcu_conv_compare
-    .else
-        mcu_repeat (\steps - 1), 8, mcu_conv_step, mcu_conv_compare
+    ldr     tile, [sp, #.Ltile]
+    ldr     bias, [stream], #4
+    mcu_conv_steps \head
+    .if \passes
+2:
+        mcu_conv_steps \copies
+        ldr     x0, [sp, #.Ltile_end]
+        cmp     tile, x0
+        bne     2b
     .endif
 
     ldr     shifts, [stream, #4]
-    ldr     multiplier, [stream, #8]
-    ldr     spare, [stream], #12
+    ldr     multiplier_a, [stream, #8]
+    ldr     multiplier_b, [stream, #12]
+    ldr     spare, [stream], #16
     ldr     output, [sp, #.Loutput]
-    .irp pixel, 0, 1, 2, 3
-        .if \pixel < \pixels
-            mcu_pair_finish sum_a\pixel, sum_b\pixel, spare
-        .endif
-    .endr
-    mcu_conv_store a, \channels
-
-    ldr     multiplier, [stream], #4
-    ldr     tile, [sp, #.Ltile]
-    ldr     sum_a0, [sp, #.Loutput_end]
-    .if \channels & 1
-        cmp     output, sum_a0
-        beq     2f
-    .endif
+    mcu_conv_each mcu_conv_finish, spare
+    mcu_conv_each mcu_conv_requantize, a
     lsrs    shifts, shifts, #8
-    mcu_conv_store b, \channels
+    mcu_conv_each mcu_conv_requantize, b
+    .ifnb \addition
+        .set .Ladds, 1
+        mcu_conv_start_addition \addition
+    .endif
+
+    mcu_conv_each mcu_conv_store, a, 0
+    .if \odd
+        cmp     shifts, #255
+        bls     3f
+    .endif
+    mcu_conv_each mcu_conv_store, b, 1
     str     output, [sp, #.Loutput]
-    cmp     output, sum_a0
-    bne     1b
-2:
+    cmp     shifts, #255
+    bhi     1b
+3:
     add     sp, sp, #16
     pop     {r4-r11, pc}
-    mcu_end_function \symbol, tile, x0, x1, stream, weights_a, weights_b, output, spare, \
-        multiplier, shifts, sum_a0, sum_b0, sum_a1, sum_b1, sum_a2, sum_b2, sum_a3, sum_b3
+    mcu_end_function \symbol, tile, x0, x1, x2, stream, weights_a, weights_b, next0, next1, next_a, \
+        multiplier_a, multiplier_b, addend, output, spare, factor, shifts, bias, \
+        sum_a0, sum_b0, sum_a1, sum_b1, sum_a2, sum_b2, sum_a3, sum_b3
 .endm
 
 #endif

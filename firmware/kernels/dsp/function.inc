@@ -8,6 +8,13 @@
 
 #include "../function.inc"
 
+.macro mcu_constant to, value
+    movw    \to, #((\value) & 0xffff)
+    .if ((\value) >> 16) & 0xffff
+        movt    \to, #(((\value) >> 16) & 0xffff)
+    .endif
+.endm
+
 /* to = from + amount. An amount that no instruction holds goes through `spare`. */
 .macro mcu_add to, from, amount, spare
     .if (\amount) >= 4096 || (\amount) <= -4096

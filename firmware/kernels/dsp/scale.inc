@@ -2,16 +2,7 @@
 #ifndef MCU_DSP_SCALE_INC
 #define MCU_DSP_SCALE_INC
 
-.macro mcu_constant to, value
-    .if ((\value) & 0x00ffffff) == 0
-        mov     \to, #((\value) & 0xff000000)
-    .else
-        movw    \to, #((\value) & 0xffff)
-        .if (\value) & 0xffff0000
-            movt    \to, #(((\value) >> 16) & 0xffff)
-        .endif
-    .endif
-.endm
+#include "function.inc"
 
 /* mcu_rescale of each of `values`, for any sum. requantize.inc explains the method. */
 .macro mcu_rescale multiplier, shift, spare, values:vararg

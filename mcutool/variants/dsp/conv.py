@@ -1,96 +1,196 @@
-"""Convolutions that mix all their input channels, as a matrix product over tiles of pixels."""
+"""Convolutions as a matrix product over tiles of pixels, alone or with an addition after them."""
 
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, replace
+from typing import ClassVar, Generic, Self, TypeVar
 
-from mcutool.graph import DType
+import numpy as np
+
+from mcutool.cpu import Feature
+from mcutool.graph import Array, DType
 from mcutool.ops.conv import Conv
+from mcutool.ops.conv_add import ConvAdd, replaceable_addend
 from mcutool.ops.window import Window
-from mcutool.program import View
+from mcutool.program import Struct, Variant, View
 from mcutool.program.buffers import WORD
 from mcutool.program.kernel import Assembly
-from mcutool.program.struct import Fixed, Scratch
-from mcutool.variants.dsp.base import (
-    LARGEST_OFFSET,
-    PackedConv,
-    is_packable,
-    is_padded,
-    line_list,
-    output_pixels,
-)
-from mcutool.variants.dsp.packing import Channels, Pairs, in_step_order, pad_to
+from mcutool.program.struct import Fixed, Input, OptionalInput, Output, Scratch, WordTable
+from mcutool.variants.dsp.base import is_packable, is_padded, line_list, output_pixels
+from mcutool.variants.dsp.packing import Channels, Pairs, pad_to
+from mcutool.variants.dsp.tiling import Tiling
+from mcutool.variants.plane import fit_plane
 
-_MACROS = "kernels/dsp/conv.inc"
-_TILE_PIXELS = 4
+_ANOTHER_PAIR = 1 << 16
+_ADDITION_CYCLES = 6
+
+_ConvT = TypeVar("_ConvT", bound=Conv)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class ConvDsp(PackedConv):
-    source = "kernels/dsp/conv.h"
+class TiledConv(Struct):
+    """The parameters of `mcu_conv_tiles`. `Tiling` explains those that share its names."""
 
-    input_zero_point: int
-    run_length: int
+    input: Input
+    addend: OptionalInput = None
+    output: Output
+    window: Window
+    addend_rows_held: int = 0
+    groups: int
+    pixels: int
+    shared_slots: int
+    rows_together: int
+    origin: int
+    """Where in a line the first window starts."""
+    stride: int
+    stream: WordTable
+    group_words: int
+    padding: WordTable
+    """The input's zero point, in every byte."""
     lines: Scratch
     tile: Scratch
     edge: Scratch
-    """For a padded copy of part of one input line."""
-    widen: Fixed[Assembly]
+    """For a padded copy of one run."""
+    gather: Fixed[Assembly]
     multiply_tile: Fixed[Assembly]
-    multiply_pixel: Fixed[Assembly]
+    multiply_rest: Fixed[Assembly]
 
     @classmethod
-    def cycles(cls, kernel: Conv) -> int | None:
-        window = kernel.window
-        last_store = (_TILE_PIXELS - 1) * window.output_channels
-        if not is_packable(kernel) or kernel.groups > 1 or last_store > LARGEST_OFFSET:
-            return None
-        runs, length = _runs(window)
-        steps, pairs = runs * -(-length // 2), -(-window.output_channels // 2)
-        tiles, rest = divmod(output_pixels(window), _TILE_PIXELS)
-        gathering = output_pixels(window) * (20 * runs + 3 * steps)
-        return gathering + pairs * (tiles * (18 * steps + 75) + rest * (9 * steps + 40))
-
-    @classmethod
-    def of(cls, kernel: Conv) -> Self:
+    def of(cls, kernel: Conv, tiling: Tiling, addition: tuple[int, ...] = ()) -> Self:
         window, channels = kernel.window, Channels.of(kernel)
-        runs, length = _runs(window)
-        # Runs are gathered down the window, and then across it.
-        by_line = channels.weights.reshape(window.output_channels, window.y.taps, -1, length)
-        pairs = Pairs.of(channels, pad_to(in_step_order(by_line.swapaxes(1, 2)), 2, -1), group=2)
-        steps = runs * -(-length // 2)
+        pairs = _pairs(channels, tiling)
+        stream = pairs.stream()
 
         def multiply(pixels: int) -> Assembly:
-            shape = pixels, steps, window.output_channels
-            arguments = *shape, int(pairs.blended), *channels.output_format
-            return Assembly(_MACROS, "mcu_conv_multiply", "mcu_conv_multiply_t", arguments)
+            steps = pixels, tiling.slots, tiling.taps, *tiling.loop(pixels)
+            stores = window.output_channels, window.output_channels // kernel.groups % 2
+            arguments = *steps, *stores, int(pairs.blended), *channels.output_format, *addition
+            source = "kernels/dsp/conv.inc"
+            return Assembly(source, "mcu_conv_multiply", "mcu_conv_multiply_t", arguments)
 
+        zero_points = (kernel.input_zero_point & 0xFF) * 0x01010101
+        edge_words = -(-tiling.run_length // WORD) if tiling.straddles else 1
         return cls(
             input=kernel.input,
             output=kernel.output,
             window=window,
-            stream=pairs.stream(),
-            input_zero_point=kernel.input_zero_point,
-            run_length=length,
+            groups=kernel.groups,
+            pixels=tiling.pixels,
+            shared_slots=tiling.taps - 1,
+            rows_together=tiling.rows_together,
+            origin=-window.x.padding * window.input_channels,
+            stride=tiling.stride,
+            stream=stream,
+            group_words=len(stream) // kernel.groups,
+            padding=np.full(tiling.padding_words, zero_points, np.uint32),
             lines=line_list(window),
-            tile=View.allocate("tile", DType.UINT32, (steps, _TILE_PIXELS)),
-            edge=View.allocate("edge", DType.UINT32, (-(-_edge_bytes(window) // WORD),)),
-            widen=Assembly(_MACROS, "mcu_conv_widen", "mcu_conv_widen_t", (length,)),
-            multiply_tile=multiply(_TILE_PIXELS),
-            multiply_pixel=multiply(1),
+            tile=View.allocate("tile", DType.UINT32, (tiling.steps, tiling.slots)),
+            edge=View.allocate("edge", DType.UINT32, (edge_words,)),
+            gather=_gather(tiling),
+            multiply_tile=multiply(tiling.pixels),
+            multiply_rest=multiply(tiling.rest or tiling.pixels),
         )
 
 
-def _runs(window: Window) -> tuple[int, int]:
-    """How many runs of adjacent inputs make up a window, and how long each is."""
-    if window.x.dilation == 1:
-        return window.y.taps, window.x.taps * window.input_channels
-    return window.y.taps * window.x.taps, window.input_channels
+def _pairs(channels: Channels, tiling: Tiling) -> Pairs:
+    def evened(values: Array) -> Array:
+        """No pair may span two groups."""
+        groups = values.reshape(tiling.groups, -1, *values.shape[1:])
+        return pad_to(groups, 2, 1).reshape(-1, *values.shape[1:])
+
+    even = replace(
+        channels,
+        biases=evened(channels.biases),
+        multipliers=evened(channels.multipliers),
+        right_shifts=evened(channels.right_shifts),
+    )
+    pairs = Pairs.of(even, evened(tiling.in_reading_order(channels.weights)), group=2)
+    shifts = pairs.shifts.reshape(tiling.groups, -1).copy()
+    shifts[:, :-1] |= _ANOTHER_PAIR
+    return replace(pairs, shifts=shifts.reshape(-1, 1))
 
 
-def _edge_bytes(window: Window) -> int:
-    """One run for a line of padding, and a tile's worth of them at the end of a line."""
-    _, length = _runs(window)
-    if is_padded(window.x):
-        pixels = min(_TILE_PIXELS, window.x.output)
-        return (pixels - 1) * window.x.stride * window.input_channels + length
-    return length if is_padded(window.y) else 1
+def _gather(tiling: Tiling) -> Assembly:
+    window = tiling.window
+    arguments = (
+        tiling.slots,
+        tiling.run_steps,
+        window.y.taps,
+        tiling.run_length,
+        tiling.pairs_lines,
+        tiling.runs,
+        window.x.dilation * window.input_channels,
+        tiling.stride,
+        # Without padding the length is not needed, and more layers share the function.
+        window.x.input * window.input_channels * is_padded(window.x),
+        is_padded(window.y),
+        is_padded(window.x),
+        tiling.straddles,
+        tiling.is_abreast,
+    )
+    source = "kernels/dsp/gather.inc"
+    return Assembly(source, "mcu_conv_gather", "mcu_conv_gather_t", tuple(map(int, arguments)))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TiledVariant(Variant[_ConvT], Generic[_ConvT]):
+    needs = Feature.DSP
+    most_pixels: ClassVar[int] = 4
+
+    tiled: TiledConv
+
+    @classmethod
+    def tiling(cls, kernel: _ConvT) -> Tiling:
+        return min(Tiling.choices(kernel.window, kernel.groups, cls.most_pixels), key=Tiling.cycles)
+
+    @classmethod
+    def cycles(cls, kernel: _ConvT) -> int | None:
+        return cls.tiling(kernel).cycles() if is_packable(kernel) else None
+
+    @classmethod
+    def of(cls, kernel: _ConvT) -> Self:
+        return cls(tiled=TiledConv.of(kernel, cls.tiling(kernel)))
+
+    def rows_at_once(self) -> int:
+        return self.tiled.rows_together
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ConvDsp(TiledVariant[Conv]):
+    source = "kernels/dsp/conv.h"
+    replaces = Conv
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class LeanConvDsp(ConvDsp):
+    """Never faster than `ConvDsp`, but its tile takes as little as half the scratch."""
+
+    most_pixels = 2
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ConvAddDsp(TiledVariant[ConvAdd]):
+    source = "kernels/dsp/conv.h"
+    replaces = ConvAdd
+
+    @classmethod
+    def cycles(cls, kernel: ConvAdd) -> int | None:
+        convolution = super().cycles(kernel)
+        if convolution is None or fit_plane(kernel.add, whole_slopes=True) is None:
+            return None
+        outputs = output_pixels(kernel.window) * kernel.window.output_channels
+        return convolution + _ADDITION_CYCLES * outputs
+
+    @classmethod
+    def of(cls, kernel: ConvAdd) -> Self:
+        plane, limits = fit_plane(kernel.add, whole_slopes=True), kernel.addition.range
+        assert plane is not None
+        factors = plane.left_slope // 256, plane.right_slope // 256
+        addition = *factors, plane.intercept, plane.fraction_bits, limits.low, limits.high
+        tiled = TiledConv.of(kernel, cls.tiling(kernel), addition)
+        return cls(
+            tiled=replace(tiled, addend=kernel.addend, addend_rows_held=kernel.addend_rows_held)
+        )
+
+    def in_place(self) -> tuple[View, ...]:
+        tiled = self.tiled
+        assert tiled.addend is not None
+        return replaceable_addend(tiled.input, tiled.addend, tiled.output)

@@ -1,0 +1,72 @@
+"""A convolution whose result is added to another tensor at once, as in a residual block."""
+
+import functools
+from dataclasses import dataclass
+
+import numpy as np
+
+from mcutool.ops.binary.plain import Arithmetic
+from mcutool.ops.binary.quantized import Add, Term
+from mcutool.ops.conv import Conv
+from mcutool.ops.quantization import Range, Scale
+from mcutool.program import Machine, Struct, View
+from mcutool.program.struct import Input
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Addition(Struct):
+    """The arithmetic of a quantised ADD."""
+
+    result_term: Term
+    addend_term: Term
+    scale: Scale
+    zero_point: int
+    range: Range
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ConvAdd(Conv):
+    """The convolution's result is rounded and clamped as if it were stored."""
+
+    source = "kernels/conv_add.h"
+
+    addend: Input
+    """It has the output's type and rows, with row `r` at `r % addend_rows_held`."""
+    addend_rows_held: int
+    addition: Addition
+
+    @functools.cached_property
+    def add(self) -> Add:
+        """The addition as a kernel of its own, with the convolution's result on the left."""
+        addition, view = self.addition, self.output
+        return Add.over(
+            view,
+            view,
+            view,
+            operation=Arithmetic.ADD,
+            left_term=addition.result_term,
+            right_term=addition.addend_term,
+            output_scale=addition.scale,
+            output_zero_point=addition.zero_point,
+            range=addition.range,
+        )
+
+    def simulate(self, machine: Machine) -> None:
+        window = self.window
+        asked = machine.rows
+        rows = np.arange(asked.start, min(asked.stop, window.batches * window.y.output))
+        rows = rows[-window.output_rows_held :]
+        held = machine.read(self.addend).reshape(self.addend_rows_held, -1)
+        addends = held[rows % self.addend_rows_held]
+        super().simulate(machine)
+        output = self.output.reshape((window.output_rows_held, held.shape[1]))
+        places = rows % window.output_rows_held
+        machine.write(output, self.add.combine(machine.read(output)[places], addends), places)
+
+    def in_place(self) -> tuple[View, ...]:
+        return replaceable_addend(self.input, self.addend, self.output)
+
+
+def replaceable_addend(source: View, addend: View, output: View) -> tuple[View, ...]:
+    """The addend, unless its rows lie otherwise than the output's or windows read it too."""
+    return (addend,) if addend.size == output.size and addend.buffer is not source.buffer else ()
