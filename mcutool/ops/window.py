@@ -53,6 +53,13 @@ class Axis(Struct):
             input=size, output=output, taps=taps, stride=stride, dilation=dilation, padding=before
         )
 
+    @property
+    def inner(self) -> range:
+        """The outputs none of whose taps is padding."""
+        last_origin = self.input - 1 - (self.taps - 1) * self.dilation
+        end = (last_origin + self.padding) // self.stride + 1
+        return range(-(-max(self.padding, 0) // self.stride), min(end, self.output))
+
     def reaches(self, outputs: range) -> Iterator[tuple[int, slice, Array]]:
         """Each tap, the part of `outputs` for which it is not padding, and the inputs it reads."""
         origins = np.array(outputs) * self.stride - self.padding

@@ -1,4 +1,4 @@
-"""Sums and products of int8 operands, which may broadcast."""
+"""Sums and products of int8 operands whose broadcast takes at most two loops."""
 
 from dataclasses import dataclass
 from typing import Self, TypeVar
@@ -12,7 +12,6 @@ from mcutool.ops.binary.plain import Arithmetic
 from mcutool.ops.binary.quantized import Add, Mul, Quantized, Term
 from mcutool.ops.fixedpoint import high_multiply
 from mcutool.ops.quantization import Scale
-from mcutool.ops.walk import Walk
 from mcutool.program import Variant, View
 from mcutool.program.kernel import Assembly
 from mcutool.program.struct import Fixed, Input, Output
@@ -28,8 +27,7 @@ class BinaryMve(Variant[QuantizedT]):
     left: Input
     right: Input
     output: Output
-    walk: Walk
-    make_run: Fixed[Assembly]
+    loop: Fixed[Assembly]
 
     def in_place(self) -> tuple[View, ...]:
         return replaceable(self.output, self.left, self.right)
@@ -40,8 +38,7 @@ class BinaryMve(Variant[QuantizedT]):
             left=kernel.left,
             right=kernel.right,
             output=kernel.output,
-            walk=kernel.walk,
-            make_run=Assembly("kernels/mve/binary.inc", macro, "mcu_mve_binary_run_t", arguments),
+            loop=Assembly("kernels/mve/binary.inc", macro, "mcu_mve_binary_loop_t", arguments),
         )
 
 
@@ -53,19 +50,18 @@ class AddMve(BinaryMve[Add]):
     @classmethod
     def cycles(cls, kernel: Add) -> int | None:
         is_linear = kernel.operation in (Arithmetic.ADD, Arithmetic.SUB)
-        return _cycles(kernel, per_vector=28) if is_linear else None
+        return _cycles(kernel, per_vector=26) if is_linear else None
 
     @classmethod
     def of(cls, kernel: Add) -> Self:
         left, right = kernel.left_term, kernel.right_term
         arguments = (
             int(kernel.operation is Arithmetic.SUB),
-            *_moves(kernel.walk),
             *_term(left),
             *_term(right),
             *_ending(kernel, left.zero_point, right.zero_point),
         )
-        return cls.calling(kernel, "mcu_mve_add_run", arguments)
+        return cls.calling(kernel, "mcu_mve_sum", arguments)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -75,25 +71,20 @@ class MulMve(BinaryMve[Mul]):
 
     @classmethod
     def cycles(cls, kernel: Mul) -> int | None:
-        return _cycles(kernel, per_vector=20)
+        return _cycles(kernel, per_vector=18)
 
     @classmethod
     def of(cls, kernel: Mul) -> Self:
         ending = _ending(kernel, kernel.left_zero_point, kernel.right_zero_point)
-        return cls.calling(kernel, "mcu_mve_mul_run", (*_moves(kernel.walk), *ending))
+        return cls.calling(kernel, "mcu_mve_product", ending)
 
 
 def _cycles(kernel: Quantized, per_vector: int) -> int | None:
     walk, views = kernel.walk, (kernel.left, kernel.right, kernel.output)
     is_int8 = all(view.dtype is DType.INT8 for view in views)
-    if not is_int8 or walk.length == 0 or not set(_moves(walk)) <= {0, 1}:
+    if not is_int8 or walk.rank > 2 or kernel.output.size == 0:
         return None
-    return walk.runs * (30 + 30 * walk.rank + per_vector * -(-walk.length // LANES))
-
-
-def _moves(walk: Walk) -> tuple[int, ...]:
-    """Each operand's stride within a run."""
-    return tuple(walk.table[1:, -1].tolist())
+    return 40 + walk.runs * (7 + per_vector * -(-walk.length // LANES))
 
 
 def _shifts(scale: Scale) -> tuple[int, int]:
@@ -115,6 +106,10 @@ def _term(term: Term) -> tuple[int, ...]:
 
 def _ending(kernel: Quantized, *zero_points: int) -> tuple[int, ...]:
     """The arguments that both macros end with."""
-    scale, limits = kernel.output_scale, kernel.range
-    output_format = kernel.output_zero_point, limits.low, limits.high
-    return *_shifts(scale), *zero_points, scale.multiplier, *output_format
+    walk, scale, limits = kernel.walk, kernel.output_scale, kernel.range
+    pitches_and_strides = walk.table[1:, [0, -1]].ravel().tolist()
+    return (
+        *(walk.runs, walk.length, *pitches_and_strides),
+        *(*zero_points, scale.multiplier, *_shifts(scale)),
+        *(kernel.output_zero_point, limits.low, limits.high),
+    )

@@ -8,7 +8,7 @@ import numpy as np
 from mcutool.cpu import Feature
 from mcutool.graph import Array, DType
 from mcutool.ops.conv import Conv
-from mcutool.ops.window import Axis, Window
+from mcutool.ops.window import Window
 from mcutool.program import View
 from mcutool.program.kernel import Assembly
 from mcutool.program.struct import Fixed, Int8Table, Scratch
@@ -38,7 +38,7 @@ class DepthwiseMve(PackedConv):
         is_one_to_one = kernel.groups == window.input_channels == window.output_channels
         if not is_packable(kernel) or not is_one_to_one:
             return None
-        taps, inner = window.y.taps * window.x.taps, len(_inner_pixels(window.x))
+        taps, inner = window.y.taps * window.x.taps, len(window.x.inner)
         edges = window.x.output - inner
         periods = edges + -(-inner // _pixels_in_period(window))
         listing = 50 + 15 * window.y.taps + (edges + 1) * (70 + 10 * taps)
@@ -50,7 +50,7 @@ class DepthwiseMve(PackedConv):
         window, channels, scales = kernel.window, Channels.of(kernel), Scales.of(kernel)
         depth, pixels = window.output_channels, _pixels_in_period(window)
         weights = channels.weights.swapaxes(1, 2).reshape(depth, -1)
-        taps, inner = weights.shape[1], _inner_pixels(window.x)
+        taps, inner = weights.shape[1], window.x.inner
 
         by_lane = in_groups(np.tile(np.arange(depth), pixels), VECTOR)
         by_sum = by_lane.reshape(-1, LANES, VECTOR // LANES).swapaxes(1, 2)
@@ -81,13 +81,6 @@ class DepthwiseMve(PackedConv):
                 arguments,
             ),
         )
-
-
-def _inner_pixels(x: Axis) -> range:
-    """The outputs whose windows are clear of the padding."""
-    last_origin = x.input - 1 - (x.taps - 1) * x.dilation
-    end = (last_origin + x.padding) // x.stride + 1
-    return range(-(-max(x.padding, 0) // x.stride), min(end, x.output))
 
 
 def _pixels_in_period(window: Window) -> int:

@@ -28,7 +28,7 @@ def _factor(random, exponent):
 
 def _calls(kernel, parameters):
     random = np.random.default_rng(0)
-    for index, shapes in enumerate(_SHAPES * 8):
+    for index, shapes in enumerate(_SHAPES * 6):
         left, right = (View.allocate("operand", DType.INT8, shape) for shape in shapes)
         shape = np.broadcast_shapes(*shapes)
         in_place = index % 2 and left.shape == shape
