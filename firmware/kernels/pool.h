@@ -11,6 +11,11 @@ MCU_INLINE int32_t mcu_tap_count(const mcu_pixel_t *at)
     return (at->rows.end - at->rows.first) * (at->columns.end - at->columns.first);
 }
 
+MCU_INLINE int32_t mcu_rounded_average(int32_t sum, int32_t count)
+{
+    return (sum > 0 ? sum + count / 2 : sum - count / 2) / count;
+}
+
 /* The maxima or sums of a pixel's window, for `lanes` channels from `channel` on. */
 MCU_INLINE void mcu_pool_lanes(const mcu_window_t *window, const mcu_pixel_t *at, const void *input,
                                int32_t channel, mcu_dtype_t type, bool is_max, int32_t lanes,
@@ -52,10 +57,8 @@ MCU_INLINE mcu_status_t mcu_pool(const mcu_pool_t *p, mcu_context_t *context, mc
                 mcu_pool_lanes(window, &at, input, channel, type, is_max, 1, results);
             }
             for (int32_t lane = 0; lane < lanes; lane++, channel++) {
-                int32_t result = results[lane];
-                if (!is_max) {
-                    result = (result > 0 ? result + count / 2 : result - count / 2) / count;
-                }
+                const int32_t result =
+                    is_max ? results[lane] : mcu_rounded_average(results[lane], count);
                 mcu_store(output, at.output + channel, type, mcu_clamp(result, range));
             }
         }

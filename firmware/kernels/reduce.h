@@ -78,6 +78,14 @@ MCU_INLINE mcu_status_t mcu_reduce_float(const mcu_reduce_float_t *p, mcu_contex
     return MCU_STATUS_OK;
 }
 
+/* The output for a sum of `count` inputs, which still has their zero points. */
+MCU_INLINE int32_t mcu_rescale_sum(int32_t sum, int32_t count, const mcu_rescaling_t *to)
+{
+    const int32_t centred =
+        (int32_t)((uint32_t)sum - (uint32_t)to->input_zero_point * (uint32_t)count);
+    return mcu_finish_rescaling(mcu_rescale(centred, to->scale), to);
+}
+
 /* Sums `lanes` groups that start at adjacent elements. */
 MCU_INLINE void mcu_sum_lanes(const mcu_walk_t *within, const void *input, int32_t start,
                               mcu_dtype_t type, int32_t lanes, int32_t *sums)
@@ -101,24 +109,22 @@ MCU_INLINE mcu_status_t mcu_quantized_sum(const mcu_quantized_sum_t *p, mcu_cont
     const void *input = mcu_input(context, p->input);
     void *output = mcu_output(context, p->output);
     const mcu_walk_t *starts = &p->groups.starts;
-    const int32_t offset =
-        (int32_t)((int64_t)-p->rescaling.input_zero_point * mcu_group_size(&p->groups));
+    const int32_t count = mcu_group_size(&p->groups);
     int32_t done = 0;
 
     for (int32_t number = 0; number < starts->runs; number++) {
         const mcu_run_t run = mcu_walk_run(starts, 0, number);
         for (int32_t i = 0; i < starts->length;) {
-            const int32_t lanes = run.stride == 1 && starts->length - i >= 4 ? 4 : 1;
-            int32_t sums[4];
-            if (lanes == 4) {
-                mcu_sum_lanes(&p->groups.within, input, mcu_at(run, i), type, 4, sums);
+            const int32_t lanes =
+                run.stride == 1 && starts->length - i >= MCU_LANES ? MCU_LANES : 1;
+            int32_t sums[MCU_LANES];
+            if (lanes == MCU_LANES) {
+                mcu_sum_lanes(&p->groups.within, input, mcu_at(run, i), type, MCU_LANES, sums);
             } else {
                 mcu_sum_lanes(&p->groups.within, input, mcu_at(run, i), type, 1, sums);
             }
             for (int32_t lane = 0; lane < lanes; lane++, i++) {
-                const int32_t sum = mcu_wrapping_add(sums[lane], offset);
-                const int32_t steps = mcu_rescale(sum, p->rescaling.scale);
-                mcu_store(output, done++, type, mcu_finish_rescaling(steps, &p->rescaling));
+                mcu_store(output, done++, type, mcu_rescale_sum(sums[lane], count, &p->rescaling));
             }
         }
     }

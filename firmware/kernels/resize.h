@@ -24,39 +24,48 @@ MCU_INLINE mcu_corners_t mcu_corners(const mcu_grid_t *grid, int32_t line, int32
     return corners;
 }
 
-/* The value between two elements, with MCU_FRACTION_BITS more bits. */
-MCU_INLINE int32_t mcu_between(const void *input, int32_t left, int32_t right, mcu_dtype_t type,
-                               int32_t fraction)
+/* The value between two others, with MCU_FRACTION_BITS more bits. */
+MCU_INLINE int32_t mcu_between(int32_t first, int32_t second, int32_t fraction)
 {
-    return mcu_load(input, left, type) * ((1 << MCU_FRACTION_BITS) - fraction) +
-           mcu_load(input, right, type) * fraction;
+    return first * (1 << MCU_FRACTION_BITS) + (second - first) * fraction;
+}
+
+/* The same between two such values, rounded to a whole step. Only int16 needs more than 32 bits. */
+MCU_INLINE int32_t mcu_step_between(int32_t top, int32_t bottom, int32_t down, mcu_dtype_t type)
+{
+    const int32_t shift = 2 * MCU_FRACTION_BITS, half = 1 << (shift - 1);
+    if (type == MCU_DTYPE_INT16) {
+        const int64_t total =
+            (int64_t)top * ((1 << MCU_FRACTION_BITS) - down) + (int64_t)bottom * down;
+        return (int32_t)((total + half - (total < 0)) >> shift);
+    }
+    const int32_t total = mcu_between(top, bottom, down);
+    return (total + half - (total < 0)) >> shift;
 }
 
 MCU_INLINE mcu_status_t mcu_bilinear(const mcu_bilinear_t *p, mcu_context_t *context,
                                      mcu_dtype_t type)
 {
-    const mcu_grid_t *grid = &p->grid;
+    const mcu_grid_t grid = p->grid; /* a copy, which stores through `output` cannot alias */
     const void *input = mcu_input(context, p->input);
     void *output = mcu_output(context, p->output);
-    const int32_t shift = 2 * MCU_FRACTION_BITS;
     int32_t written = 0;
 
-    for (int32_t line = 0; line < grid->batches * grid->height; line++) {
-        const int32_t down = p->fractions[line % grid->height];
+    for (int32_t line = 0; line < grid.batches * grid.height; line++) {
+        const int32_t down = p->fractions[line % grid.height];
 
-        for (int32_t x = 0; x < grid->width; x++) {
-            const int32_t across = p->fractions[grid->height + x];
-            const mcu_corners_t at = mcu_corners(grid, line, x);
+        for (int32_t x = 0; x < grid.width; x++) {
+            const int32_t across = p->fractions[grid.height + x];
+            const mcu_corners_t at = mcu_corners(&grid, line, x);
 
-            for (int32_t channel = 0; channel < grid->depth; channel++) {
+            for (int32_t channel = 0; channel < grid.depth; channel++) {
                 const int32_t left = at.left + channel, right = at.right + channel;
-                const int32_t top = mcu_between(input, at.top + left, at.top + right, type, across);
+                const int32_t top = mcu_between(mcu_load(input, at.top + left, type),
+                                                mcu_load(input, at.top + right, type), across);
                 const int32_t bottom =
-                    mcu_between(input, at.bottom + left, at.bottom + right, type, across);
-                const int64_t total =
-                    (int64_t)top * ((1 << MCU_FRACTION_BITS) - down) + (int64_t)bottom * down;
-                const int32_t half = (1 << (shift - 1)) - (total < 0);
-                mcu_store(output, written++, type, (int32_t)((total + half) >> shift));
+                    mcu_between(mcu_load(input, at.bottom + left, type),
+                                mcu_load(input, at.bottom + right, type), across);
+                mcu_store(output, written++, type, mcu_step_between(top, bottom, down, type));
             }
         }
     }

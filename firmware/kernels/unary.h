@@ -13,11 +13,21 @@ MCU_INLINE mcu_status_t mcu_map_byte(const mcu_map_byte_t *p, mcu_context_t *con
     MCU_ASSERT(from == MCU_DTYPE_INT8 || from == MCU_DTYPE_UINT8);
     MCU_ASSERT(to == MCU_DTYPE_INT8 || to == MCU_DTYPE_UINT8);
     const uint8_t *input = mcu_input(context, p->input);
-    int8_t *output = mcu_output(context, p->output);
-    const int8_t *table = p->table;
+    uint8_t *output = mcu_output(context, p->output);
+    const uint8_t *table = (const uint8_t *)p->table;
+    const uint8_t *const end = input + p->count, *const fours_end = end - p->count % 4;
 
-    for (int32_t i = 0, count = p->count; i < count; i++) {
-        output[i] = table[input[i]];
+    /* Loads that follow one another overlap, and four elements share the cost of the loop. */
+    for (; input != fours_end; input += 4, output += 4) {
+        const uint8_t a = input[0], b = input[1], c = input[2], d = input[3];
+        const uint8_t results[4] = {table[a], table[b], table[c], table[d]};
+        output[0] = results[0];
+        output[1] = results[1];
+        output[2] = results[2];
+        output[3] = results[3];
+    }
+    while (input != end) {
+        *output++ = table[*input++];
     }
     return MCU_STATUS_OK;
 }

@@ -41,6 +41,14 @@ class Groups(Struct):
         """The elements in each group."""
         return self.within.runs * self.within.length
 
+    def as_images(self) -> tuple[int, int, int] | None:
+        """Images, pixels and channels, if each group is one channel of an image's many pixels."""
+        starts, within = self.starts, self.within
+        is_one_axis = starts.rank <= 2 and within.rank == 1 and within.length > 1
+        if is_one_axis and within.table[1, 0] == starts.length > 0:
+            return starts.runs, within.length, starts.length
+        return None
+
     def indices(self) -> Array:
         """The positions of the elements, with a row for each group."""
         return self.starts.indices(0)[:, None] + self.within.indices(0)

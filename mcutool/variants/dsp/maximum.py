@@ -83,17 +83,12 @@ class ReduceMaxDsp(Variant[Reduce]):
 
     @classmethod
     def cycles(cls, kernel: Reduce) -> int | None:
-        starts, within = kernel.groups.starts, kernel.groups.within
-        applies = (
-            kernel.reduction is Reduction.MAX
-            and kernel.input.size > 0
-            and _fills_a_word(kernel.input.dtype, starts.length)
-            and starts.rank <= 2
-            and within.rank == 1
-            and within.length > 1
-            and within.table[1, 0] == starts.length
-        )
-        return 100 * starts.runs + 3 * kernel.input.nbytes if applies else None
+        shape = kernel.groups.as_images()
+        if kernel.reduction is not Reduction.MAX or shape is None:
+            return None
+        images, _, channels = shape
+        applies = _fills_a_word(kernel.input.dtype, channels)
+        return 100 * images + 3 * kernel.input.nbytes if applies else None
 
     @classmethod
     def of(cls, kernel: Reduce) -> Self:

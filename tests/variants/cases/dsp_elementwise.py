@@ -1,4 +1,4 @@
-"""Calls of the DSP variants for arithmetic, maxima and copies."""
+"""Calls of the DSP variants for arithmetic, pools, reductions and copies."""
 
 import itertools
 import math
@@ -14,7 +14,8 @@ from mcutool.ops.copy import Copy, scalar
 from mcutool.ops.pool import Pool, Pooling
 from mcutool.ops.quantization import Range, Scale
 from mcutool.ops.reduce.groups import Groups
-from mcutool.ops.reduce.kernels import Reduce, Reduction
+from mcutool.ops.reduce.kernels import QuantizedSum, Reduce, Reduction
+from mcutool.ops.reduce.rescaling import Rescaling
 from mcutool.ops.walk import Walk, broadcast_shape, dense_strides
 from mcutool.ops.window import Axis, Window
 from mcutool.program import View
@@ -22,6 +23,7 @@ from mcutool.variants.dsp.binary import AddDsp, ByteAddDsp, ByteMulDsp, MulDsp
 from mcutool.variants.dsp.copy import CopyDsp
 from mcutool.variants.dsp.elements import NARROW_TYPES
 from mcutool.variants.dsp.maximum import MaxPoolDsp, ReduceMaxDsp
+from mcutool.variants.dsp.sum import GlobalAverageDsp, QuantizedSumDsp
 from tests.variants.bench import Call
 from tests.variants.cases import calls_of
 
@@ -127,6 +129,36 @@ def _draw_reduction(random, dtype):
     )
 
 
+def _draw_sum(random, dtype):
+    like, zero_point = _draw_reduction(random, dtype), _value(random, dtype)
+    rescaling = Rescaling(
+        input_zero_point=_value(random, dtype),
+        scale=Scale.of(_factor(random, -2, 2) / like.groups.size),
+        zero_point=zero_point,
+        range=_range(random, dtype, zero_point),
+    )
+    return QuantizedSum(
+        input=like.input, output=like.output, groups=like.groups, rescaling=rescaling
+    )
+
+
+def _draw_average(random, dtype):
+    y, x = (Axis(input=size, output=1, taps=size) for size in random.integers(1, 5, 2).tolist())
+    batches, channels = pick(random, 1, 3), pick(random, 3, 4, 5, 6, 7, 12, 131)
+    window, rows = Window.whole(batches, y, x, (channels, channels)), None
+    if pick(random, False, True):
+        window = replace(window, input_rows_held=y.input + pick(random, 0, 1), output_rows_held=1)
+        rows = range(batches - 1, batches)
+    kernel = Pool(
+        input=View.allocate("input", dtype, (window.input_rows_held, x.input, channels)),
+        output=View.allocate("output", dtype, (window.output_rows_held, 1, channels)),
+        window=window,
+        pooling=Pooling.AVERAGE,
+        range=_range(random, dtype, 0),
+    )
+    return Call(kernel, kernel, rows)
+
+
 def _strided(random, dtype, shape, steps):
     """A view, and a start and strides that take `shape` from it."""
     chosen = [pick(random, *steps) for _ in shape]
@@ -182,6 +214,16 @@ def pools(variant):
 @calls_of(ReduceMaxDsp)
 def reductions(variant):
     return _calls(variant, _draw_reduction, 30)
+
+
+@calls_of(QuantizedSumDsp)
+def means(variant):
+    return _calls(variant, _draw_sum, 30)
+
+
+@calls_of(GlobalAverageDsp)
+def averages(variant):
+    return _calls(variant, _draw_average, 30)
 
 
 @calls_of(CopyDsp)
