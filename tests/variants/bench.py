@@ -10,6 +10,7 @@ from mcutool.codegen.generate import generate_library
 from mcutool.graph import DType, Tensor
 from mcutool.harness import open_emulator
 from mcutool.ops.forms import FLOAT_TOLERANCE
+from mcutool.ops.registry import operators
 from mcutool.plan import plan_memory
 from mcutool.plan.placement import round_up
 from mcutool.program import Buffer, Kernel, Port, Program, Step, Storage, Struct, View
@@ -116,6 +117,7 @@ class Bench:
             steps += [Step(select, select, ()), Step(placed, variant.of(placed), ())]
         ports = (Port(Tensor("operands", DType.UINT8, self._whole.shape), self._whole),)
         self.plan = plan_memory(Program(ports, ports, tuple(steps)))
+        operators()  # A header may name the structs of other operators, which this imports.
         library = generate_library(self.plan, NAME)
         source = _SELECT_ROWS + library.files[f"{NAME}.c"]
         self.library = replace(library, files={**library.files, f"{NAME}.c": source})

@@ -37,6 +37,22 @@ def is_packable(kernel: Conv) -> bool:
     )
 
 
+def is_mixing(kernel: Conv) -> bool:
+    """Whether it is packable, and each output channel reads every input channel."""
+    return is_packable(kernel) and kernel.groups == 1
+
+
+def is_depthwise(kernel: Conv) -> bool:
+    """Whether it is packable, and each output channel reads one input channel."""
+    return is_packable(kernel) and kernel.groups == kernel.window.input_channels
+
+
+def is_dense(kernel: Conv) -> bool:
+    """Whether it is mixing, with a 1x1 window that meets no padding."""
+    axes = kernel.window.y, kernel.window.x
+    return is_mixing(kernel) and not any(axis.taps > 1 or is_padded(axis) for axis in axes)
+
+
 def is_padded(axis: Axis) -> bool:
     """Whether the first tap is other than the first input, or the last is beyond the input."""
     last = (axis.output - 1) * axis.stride + (axis.taps - 1) * axis.dilation

@@ -8,7 +8,7 @@ import numpy as np
 from mcutool.ops.conv import Conv
 from mcutool.program.kernel import Assembly
 from mcutool.program.struct import Fixed
-from mcutool.variants.dsp.base import PackedConv, is_packable, is_padded, output_pixels
+from mcutool.variants.dsp.base import PackedConv, is_dense, output_pixels
 from mcutool.variants.dsp.packing import Channels, Pairs, in_step_order, pad_to, stream_of
 
 _GROUP = 4
@@ -24,8 +24,7 @@ class DenseDsp(PackedConv):
     @classmethod
     def cycles(cls, kernel: Conv) -> int | None:
         window = kernel.window
-        has_window = any(axis.taps > 1 or is_padded(axis) for axis in (window.y, window.x))
-        if not is_packable(kernel) or kernel.groups > 1 or has_window:
+        if not is_dense(kernel):
             return None
         words, groups = -(-window.input_channels // 4), -(-window.output_channels // _GROUP)
         return output_pixels(window) * (50 + groups * (28 * words + 55))

@@ -11,7 +11,7 @@ from mcutool.ops.window import Axis, Window
 from mcutool.program.buffers import WORD
 from mcutool.program.kernel import Assembly
 from mcutool.program.struct import Fixed, Scratch
-from mcutool.variants.dsp.base import LARGEST_OFFSET, PackedConv, is_packable, is_padded, line_list
+from mcutool.variants.dsp.base import LARGEST_OFFSET, PackedConv, is_depthwise, is_padded, line_list
 from mcutool.variants.dsp.packing import Channels, bytes_to_words, pad_to, stream_of
 
 _WIDEST_STRIP = 6
@@ -31,7 +31,7 @@ class DepthwiseDsp(PackedConv):
     @classmethod
     def cycles(cls, kernel: Conv) -> int | None:
         window = kernel.window
-        if not is_packable(kernel) or kernel.groups != window.input_channels:
+        if not is_depthwise(kernel):
             return None
         strips = _fastest_strips(window)
         if strips is None:

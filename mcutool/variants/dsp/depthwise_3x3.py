@@ -10,7 +10,7 @@ from mcutool.ops.conv import Conv
 from mcutool.ops.window import Axis, Window
 from mcutool.program.kernel import Assembly
 from mcutool.program.struct import Fixed
-from mcutool.variants.dsp.base import LARGEST_OFFSET, PackedConv, is_packable, is_padded
+from mcutool.variants.dsp.base import LARGEST_OFFSET, PackedConv, is_depthwise, is_padded
 from mcutool.variants.dsp.packing import Channels, bytes_to_words, stream_of
 
 _TAPS = 3
@@ -29,7 +29,7 @@ class Depthwise3x3Dsp(PackedConv):
     @classmethod
     def cycles(cls, kernel: Conv) -> int | None:
         window, x = kernel.window, kernel.window.x
-        if not is_packable(kernel) or kernel.groups != window.input_channels or not _fits(window):
+        if not is_depthwise(kernel) or not _fits(window):
             return None
         pixel = (17 if x.stride == 1 else 24) + (0 if _pitch(window) else 3)
         row = 250 + window.output_channels * (42 + x.output * pixel)

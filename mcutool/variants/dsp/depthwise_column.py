@@ -13,7 +13,7 @@ from mcutool.program import View
 from mcutool.program.buffers import WORD
 from mcutool.program.kernel import Assembly
 from mcutool.program.struct import Fixed, Scratch
-from mcutool.variants.dsp.base import PackedConv, is_packable, is_padded
+from mcutool.variants.dsp.base import PackedConv, is_depthwise, is_padded
 from mcutool.variants.dsp.packing import Channels, bytes_to_words, in_step_order, stream_of
 
 _TALLEST = 4
@@ -39,8 +39,7 @@ class DepthwiseColumnDsp(PackedConv):
     @classmethod
     def cycles(cls, kernel: Conv) -> int | None:
         window = kernel.window
-        is_one_to_one = kernel.groups == window.input_channels == window.output_channels
-        if not is_packable(kernel) or not is_one_to_one:
+        if not is_depthwise(kernel) or window.output_channels != window.input_channels:
             return None
         return _Column.fastest(window).cycles
 

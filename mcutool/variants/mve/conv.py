@@ -11,7 +11,7 @@ from mcutool.program import View
 from mcutool.program.buffers import WORD
 from mcutool.program.kernel import Assembly
 from mcutool.program.struct import Fixed, Scratch
-from mcutool.variants.dsp.base import PackedConv, is_packable, is_padded
+from mcutool.variants.dsp.base import PackedConv, is_dense, is_mixing, is_padded
 from mcutool.variants.mve.packing import VECTOR, Product, product_cycles, vectors
 
 _MOST_UNROLLED_COPIES = 24
@@ -29,8 +29,7 @@ class PointwiseMve(PackedConv):
     @classmethod
     def cycles(cls, kernel: Conv) -> int | None:
         window = kernel.window
-        has_window = any(axis.taps > 1 or is_padded(axis) for axis in (window.y, window.x))
-        if not is_packable(kernel) or kernel.groups > 1 or has_window:
+        if not is_dense(kernel):
             return None
         return window.batches * window.y.output * product_cycles(window)
 
@@ -65,7 +64,7 @@ class ConvMve(PackedConv):
     @classmethod
     def cycles(cls, kernel: Conv) -> int | None:
         window = kernel.window
-        if not is_packable(kernel) or kernel.groups > 1:
+        if not is_mixing(kernel):
             return None
         runs, length = _runs(window)
         per_run = (3 if _is_unrolled(window) else 14) + 4 * vectors(length)

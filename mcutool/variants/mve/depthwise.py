@@ -12,7 +12,7 @@ from mcutool.ops.window import Window
 from mcutool.program import View
 from mcutool.program.kernel import Assembly
 from mcutool.program.struct import Fixed, Int8Table, Scratch
-from mcutool.variants.dsp.base import PackedConv, is_packable, line_list
+from mcutool.variants.dsp.base import PackedConv, is_depthwise, line_list
 from mcutool.variants.dsp.packing import Channels, bytes_to_words, in_groups, stream_of
 from mcutool.variants.mve.packing import LANES, VECTOR, Scales, vectors
 
@@ -35,8 +35,7 @@ class DepthwiseMve(PackedConv):
     @classmethod
     def cycles(cls, kernel: Conv) -> int | None:
         window = kernel.window
-        is_one_to_one = kernel.groups == window.input_channels == window.output_channels
-        if not is_packable(kernel) or not is_one_to_one:
+        if not is_depthwise(kernel) or window.output_channels != window.input_channels:
             return None
         taps, inner = window.y.taps * window.x.taps, len(window.x.inner)
         edges = window.x.output - inner

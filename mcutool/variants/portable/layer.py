@@ -12,7 +12,7 @@ from mcutool.ops.quantization import Requantization
 from mcutool.ops.window import Window
 from mcutool.program import Struct, Variant, View
 from mcutool.program.struct import Input, Int8Table, Int32Table, Output, WordTable
-from mcutool.variants.dsp.base import is_packable, is_padded
+from mcutool.variants.dsp.base import is_padded
 from mcutool.variants.dsp.packing import Channels, bytes_to_words, in_groups, pad_to
 
 JOB_PIXELS = 4
@@ -65,7 +65,6 @@ class PackedLayer(Struct):
         groups = in_groups(weights + packing.weight_offset, packing.group).swapaxes(1, 2)
         biases = Channels.of(kernel).biases - packing.step_offset * packing.steps(kernel)
         padded = window.input_channels if is_padded(x) or is_padded(window.y) else 1
-        last_origin = x.input - 1 - (x.taps - 1) * x.dilation
         # A multiplier of zero may have any shift, and a right shift is the cheapest.
         shifts = np.where(to.multipliers == 0, -1, to.shifts).astype(np.int8)
         return cls(
@@ -77,8 +76,8 @@ class PackedLayer(Struct):
             biases=biases.astype(np.int32),
             requantization=replace(to, shifts=shifts),
             padding=np.full(padded, kernel.input_zero_point, np.int8),
-            first_inner_column=-(-x.padding // x.stride),
-            end_inner_column=min((last_origin + x.padding) // x.stride + 1, x.output),
+            first_inner_column=x.inner.start,
+            end_inner_column=x.inner.stop,
             rows_together=rows_together,
         )
 
@@ -91,19 +90,6 @@ class DrivenConv(Variant[Conv]):
 
     def rows_at_once(self) -> int:
         return self.layer.rows_together
-
-
-def is_mixing(kernel: Conv) -> bool:
-    return is_packable(kernel) and kernel.groups == 1
-
-
-def is_depthwise(kernel: Conv) -> bool:
-    return is_packable(kernel) and kernel.groups == kernel.window.input_channels
-
-
-def is_dense(kernel: Conv) -> bool:
-    axes = kernel.window.y, kernel.window.x
-    return is_mixing(kernel) and not any(axis.taps > 1 or is_padded(axis) for axis in axes)
 
 
 def window_inputs(kernel: Conv) -> int:
