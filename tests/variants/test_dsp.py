@@ -14,6 +14,7 @@ from mcutool.variants.dsp.depthwise import DepthwiseDsp
 from mcutool.variants.dsp.depthwise_3x3 import Depthwise3x3Dsp
 from mcutool.variants.dsp.depthwise_column import DepthwiseColumnDsp
 from mcutool.variants.select import fastest_routine
+from mcutool.variants.thumb1.conv import DepthwiseThumb1
 from tests.variants.bench import Bench, Call
 from tests.variants.convolutions import POINT, layer, same
 
@@ -54,12 +55,12 @@ def test_channels_that_share_a_word_stay_exact_on_both_sides_of_overflow(variant
         (layer(same(8, 5), same(8, 5), 16, 16, groups=16), DepthwiseDsp),
         (layer(same(30, 5), POINT, 64, 64, groups=64), DepthwiseColumnDsp),
         (layer(POINT, POINT, 128, 128), DenseDsp),
-        (layer(POINT, same(8, 1), 8, 1366), DenseDsp),
+        (layer(POINT, same(8, 1), 8, 1366), ConvDsp),
         (layer(POINT, Axis(input=2, output=1, padding=-1), 128, 128), ConvDsp),
         (layer(Axis(input=1, output=2), POINT, 128, 128), ConvDsp),
         (layer(same(8, 3), same(8, 3), 8, 1366), ConvDsp),
         (layer(same(8, 5), same(8, 5), 2048, 2048, groups=2048), DepthwiseColumnDsp),
-        (layer(same(8, 3), same(8, 3), 2048, 4096, groups=2048), ConvDsp),
+        (layer(same(8, 3), same(8, 3), 2048, 4096, groups=2048), DepthwiseThumb1),
         (layer(same(8, 3), same(8, 3), 16, 16, groups=2), ConvDsp),
     ],
 )
