@@ -69,4 +69,9 @@ class ConvAdd(Conv):
 
 def replaceable_addend(source: View, addend: View, output: View) -> tuple[View, ...]:
     """The addend, unless its rows lie otherwise than the output's or windows read it too."""
-    return (addend,) if addend.size == output.size and addend.buffer is not source.buffer else ()
+    is_apart = (
+        addend.buffer is not source.buffer
+        or addend.offset + addend.nbytes <= source.offset
+        or source.offset + source.nbytes <= addend.offset
+    )
+    return (addend,) if addend.size == output.size and is_apart else ()

@@ -55,8 +55,9 @@ def _fused(conv: Conv, add: Add) -> ConvAdd | None:
     ):
         return None
     parameters = {field.name: getattr(conv, field.name) for field in fields(conv)}
+    parameters["output"] = add.output.reshape(result.shape)
     return ConvAdd(
-        **parameters | {"output": add.output.reshape(result.shape)},
+        **parameters,
         addend=addend.reshape(result.shape),
         addend_rows_held=conv.window.output_rows_held,
         addition=Addition(
