@@ -150,7 +150,7 @@
         b       3f
 2:
         ldr     tile, [sp, #.Llstm_tile]
-        mcu_matrix_rows_twice \features, 7, mcu_lstm_compare
+        mcu_matrix_rows_twice \features, 4, 8, 7, mcu_lstm_compare
         ldr     x1, [sp, #.Llstm_ahead]
         mcu_lstm_gates 2, \im0, \is0, \im1, \is1, \im2, \is2, \im3, \is3
         str     next0, [x1], #4

@@ -1,7 +1,7 @@
-/* Matrix-vector products for recurrent kernels, four rows at a time.
+/* Products of an int8 matrix with int16 vectors, four rows at a time.
  *
  * A vector is first widened into a tile: a list of steps, each a word with two int16 in it. A tile
- * with two lanes holds two vectors, whose steps alternate. Rows are paired as pair.inc describes.
+ * with two lanes holds two vectors. Rows are paired as pair.inc describes.
  * For four rows the stream has: two biases, two words a step, and two corrections. */
 #ifndef MCU_DSP_MATRIX_INC
 #define MCU_DSP_MATRIX_INC
@@ -47,7 +47,7 @@
 .endm
 
 /* Defines an mcu_vector_widen_t. Int8 elements lose `zero_point`. The vector is filled out to a
- * multiple of four with junk, which meets weights of zero. */
+ * multiple of four with junk, which meets weights of zero. The lanes' steps alternate. */
 .macro mcu_vector_widen symbol, length, element_bytes, lanes, zero_point
     .set .Lelement_bytes, \element_bytes
     .set .Llane_stride, 4 * \lanes
@@ -174,17 +174,19 @@
 .endm
 
 .macro mcu_matrix_step_twice start1, start3
-    ldr     x1, [tile, #4]
-    ldr     x0, [tile], #8
+    ldr     x1, [tile, #.Llane_offset]
+    ldr     x0, [tile], #.Lstep_stride
     ldr     word0, [stream], #8
     mcu_matrix_pair_twice 0, 1, \start1
     ldr     word0, [stream, #-4]
     mcu_matrix_pair_twice 2, 3, \start3
 .endm
 
-/* The biased sums of four rows with both lanes of a tile. No register is left to mark the tile's
- * end, so the macro `compare` must find it. */
-.macro mcu_matrix_rows_twice length, unrolled, compare
+/* The biased sums of four rows with both lanes of a tile. No register is left to mark the first
+ * lane's end, so the macro `compare` must find it. */
+.macro mcu_matrix_rows_twice length, lane_offset, step_stride, unrolled, compare
+    .set .Llane_offset, \lane_offset
+    .set .Lstep_stride, \step_stride
     ldr     next1, [stream], #4
     ldr     next3, [stream], #4
     mcu_matrix_step_twice next1, next3

@@ -10,7 +10,7 @@ from mcutool.graph import Array
 from mcutool.ops.conv import Conv
 from mcutool.program.buffers import WORD
 
-_VANISHING_SHIFT = 32
+VANISHING_SHIFT = 32
 """Rounds every sum to zero. It stands for a multiplier of zero, which cannot be encoded."""
 
 
@@ -38,7 +38,7 @@ class Channels:
         multipliers = np.resize(to.multipliers, len(weights)).astype(np.int64)
         shifts = np.resize(to.shifts, len(weights)).astype(np.int64)
         assert np.all((multipliers == 0) | (multipliers >= 2**30))
-        right_shifts = np.where(multipliers == 0, _VANISHING_SHIFT, -shifts)
+        right_shifts = np.where(multipliers == 0, VANISHING_SHIFT, -shifts)
         unshifted = int(right_shifts.min() < 1)
         output_format = to.zero_point, to.range.low, to.range.high, unshifted
         return cls(weights, biases, 2 * multipliers, right_shifts, output_format)
