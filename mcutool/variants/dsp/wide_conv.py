@@ -111,7 +111,7 @@ class WideConv(Variant[_ConvT], Generic[_ConvT]):
         products = groups * length * (two * pairs + one * (window.x.output - 2 * pairs))
         gathering = 0 if _lies_in_input(kernel) else 2 * length + 15 * window.y.taps
         row = products + window.x.output * (70 + gathering + 14 * count)
-        return window.batches * window.y.output * row
+        return int(window.batches * window.y.output * row)
 
     @classmethod
     def of(cls, kernel: _ConvT) -> Self:
