@@ -94,9 +94,7 @@ class WideChannels:
             sums, can_scale = Sums.SHORT, np.True_
         else:
             sums, can_scale = Sums.LONG, np.all(shifts <= 0)
-        if not can_scale or not fits(weights, DType.INT16):
-            return None
-        return cls(kernel, sums, weights, biases, multipliers, shifts)
+        return cls(kernel, sums, weights, biases, multipliers, shifts) if can_scale else None
 
     def scales(self, weight_zero_points: Array | int = 0) -> Array:
         """The words that end the stream of each channel."""

@@ -65,17 +65,14 @@ class _Weights:
     @classmethod
     def of(cls, channels: WideChannels) -> Self | None:
         weights = channels.weights
-        if fits(weights, DType.INT8):
-            return cls(weights, 1)
-        zero_points = -128 - weights.min(axis=1)
-        centred = weights + zero_points[:, None]
-        if (
-            fits(centred, DType.INT8)
-            and fits(zero_points, DType.INT16)
-            and weights.shape[1] <= _LONGEST_TOTAL
-        ):
-            return cls(centred, 1, zero_points)
-        return cls(weights, 2) if channels.sums is Sums.LONG else None
+        for dtype in (DType.INT8, DType.INT16) if channels.sums is Sums.LONG else (DType.INT8,):
+            if fits(weights, dtype):
+                return cls(weights, dtype.nbytes())
+            zero_points = np.clip(dtype.limits[0] - weights.min(axis=1), *DType.INT16.limits)
+            centred = weights + zero_points[:, None]
+            if fits(centred, dtype) and weights.shape[1] <= _LONGEST_TOTAL:
+                return cls(centred, dtype.nbytes(), zero_points)
+        return None
 
     @property
     def has_offset(self) -> bool:

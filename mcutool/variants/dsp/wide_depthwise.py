@@ -82,9 +82,8 @@ def _can_assemble(channels: WideChannels) -> bool:
         above_least = weights - weights.min(axis=1, keepdims=True)
         return channels.sums is not Sums.LONG and fits(above_least, DType.UINT8)
     # Padding is skipped, so it cannot stand for a zero point that is folded into the bias.
-    return kernel.input_zero_point == 0 and (
-        channels.sums is Sums.LONG or fits(weights, DType.INT8)
-    )
+    weight_type = DType.INT16 if channels.sums is Sums.LONG else DType.INT8
+    return kernel.input_zero_point == 0 and fits(weights, weight_type)
 
 
 def _operands(channels: WideChannels) -> tuple[Array, ...]:

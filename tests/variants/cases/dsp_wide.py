@@ -40,6 +40,9 @@ def _widened(call, kind, dtype, weight_type, random):
         weights, zero_points = weights + 128, zero_points.astype(np.int32)
     elif weight_type is DType.INT16:
         weights, shifts = 256 * weights + (values is Values.TYPICAL) * (weights % 251), shifts - 8
+        if values is not Values.TIES and random.integers(3):
+            ends_of_int16 = DType.INT16.limits if values is Values.EXTREME else ()
+            zero_points = random.choice([-7000, 500, *ends_of_int16], len(weights)).astype(np.int32)
     if kind is ConvWide and bias is not None:
         bias = bias.astype(np.int64) << (random.choice([0, 14]) if values is Values.WILD else 0)
     changes = {
