@@ -20,22 +20,25 @@ FAMILIES = list(dict.fromkeys(variant.needs for variant in variants()))
 def test_every_variant_matches_the_simulator(variant):
     bench = Bench([(variant, call) for call in calls_for(variant)])
     board = board_for(variant.needs)
-    in_unicorn = board.cpu.name == "cortex-m4"
-    bench.assert_matches_simulator(
-        bench.run_in_unicorn() if in_unicorn else run_in_qemu(bench, board, None)
-    )
+    bench.assert_matches_simulator(run_in_qemu(bench, board, None))
     gcc = need_program("arm-none-eabi-gcc")
     bench.assert_matches_simulator(run_in_qemu(bench, board, gcc, "-Os"))
 
 
 @functools.cache
 def one_call_of_each(needs):
-    return Bench([(each, calls_for(each)[0]) for each in variants() if each.needs == needs]).library
+    return Bench([(each, calls_for(each)[0]) for each in variants() if each.needs == needs])
+
+
+@pytest.mark.parametrize("needs", [Feature.DSP, Feature.FPU], ids=str)
+def test_the_built_in_emulator_runs_every_variant_for_its_core(needs):
+    bench = one_call_of_each(needs)
+    bench.assert_matches_simulator(bench.run_in_unicorn())
 
 
 def compile_family(needs, cc, unit, *flags):
     compiler = find_cross_compiler(board_for(needs), cc)
-    files = {path: text.encode() for path, text in one_call_of_each(needs).files.items()}
+    files = {path: text.encode() for path, text in one_call_of_each(needs).library.files.items()}
     with open_workspace(files) as workspace:
         workspace.run(*compiler.compile, *compiler.flags, *flags, "-c", unit, "-o", "unit.o")
 
