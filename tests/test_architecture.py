@@ -35,6 +35,7 @@ PIPELINE = [
     "passes",
     "variants",
     "plan",
+    "schedule",
     "compiler",
     "sim",
     "codegen",
@@ -72,7 +73,7 @@ def test_all_portable_kernels_compile_together(structs, tmp_path):
     assert all((FIRMWARE / header).is_file() for header in headers)
     stored = [kind for kind in structs if kind.members()]
     files = collect_sources(headers) | {
-        "params.h": render("library/params.h.j2", types=declare(stored)),
+        "params.h": render("library/params.h.j2", types=declare(stored), space_count=2),
         "all.c": "".join(f'#include "{header}"\n' for header in headers),
     }
     for name, text in files.items():

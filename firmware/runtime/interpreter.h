@@ -7,12 +7,14 @@
 
 /* All that a kernel knows beyond its constant parameters. */
 typedef struct {
-    uint8_t *base[MCU_SPACE_COUNT];
     /* The output rows that a window kernel makes in this call. It clips them to its own. */
     int32_t first_row;
     int32_t end_row;
     /* A kernel jumps by changing this. */
     int32_t next_step;
+    /* The rounds that the running stream has made. */
+    int32_t tick;
+    uint8_t *base[MCU_SPACE_COUNT];
 } mcu_context_t;
 
 typedef struct {
@@ -22,14 +24,14 @@ typedef struct {
 
 MCU_INLINE void *mcu_output(const mcu_context_t *context, mcu_ref_t ref)
 {
-    MCU_ASSERT(ref.constant == NULL);
-    return context->base[ref.place >> MCU_OFFSET_BITS] + (ref.place & MCU_OFFSET_MASK);
+    MCU_ASSERT(ref.space != MCU_SPACE_NONE);
+    return context->base[ref.space] + ref.at.offset;
 }
 
 /* Null for an optional input that is left out. */
 MCU_INLINE const void *mcu_input(const mcu_context_t *context, mcu_ref_t ref)
 {
-    return ref.place == MCU_CONSTANT ? ref.constant : mcu_output(context, ref);
+    return ref.space == MCU_SPACE_NONE ? ref.at.address : mcu_output(context, ref);
 }
 
 /* Hears that a step is about to run, and so that the one before has finished. */
@@ -40,8 +42,12 @@ typedef void mcu_observer_t(void *user, int step);
 MCU_INLINE mcu_status_t mcu_run(const mcu_step_t *steps, uint8_t *arena, void *state,
                                 mcu_observer_t *observer, void *user)
 {
-    mcu_context_t context = {{arena, (uint8_t *)state}, 0, INT32_MAX, 0};
+    mcu_context_t context;
 
+    context.first_row = context.next_step = context.tick = 0;
+    context.end_row = INT32_MAX;
+    context.base[MCU_SPACE_ARENA] = arena;
+    context.base[MCU_SPACE_STATE] = state;
     for (;;) {
         if (observer != NULL) {
             observer(user, (int)context.next_step);

@@ -4,21 +4,26 @@
 
 #include "port.h"
 
+/* A space is a base address. After these come the lanes of streams, which move with each row. */
 enum {
+    MCU_SPACE_NONE = -1,
     MCU_SPACE_ARENA,
-    MCU_SPACE_STATE,
-    MCU_SPACE_COUNT
+    MCU_SPACE_STATE
 };
 
-#define MCU_OFFSET_BITS 30
-#define MCU_OFFSET_MASK ((UINT32_C(1) << MCU_OFFSET_BITS) - 1)
-#define MCU_CONSTANT UINT32_MAX
-#define MCU_ARENA(offset) ((uint32_t)MCU_SPACE_ARENA << MCU_OFFSET_BITS | (offset))
-#define MCU_STATE(offset) ((uint32_t)MCU_SPACE_STATE << MCU_OFFSET_BITS | (offset))
-
 typedef struct {
-    const void *constant; /* the address, where `place` is MCU_CONSTANT */
-    uint32_t place;       /* otherwise a space, and an offset into it */
+    int32_t space;
+    union {
+        const void *address; /* of a constant, which is in no space */
+        uint32_t offset;
+    } at;
 } mcu_ref_t;
+
+/* clang-format off */
+#define MCU_CONSTANT(array) {MCU_SPACE_NONE, {.address = (array)}}
+#define MCU_IN_SPACE(space, bytes) {(space), {.offset = (bytes)}}
+/* clang-format on */
+#define MCU_ARENA(bytes) MCU_IN_SPACE(MCU_SPACE_ARENA, bytes)
+#define MCU_STATE(bytes) MCU_IN_SPACE(MCU_SPACE_STATE, bytes)
 
 #endif

@@ -16,11 +16,12 @@ from mcutool.api.running import Data, gather_samples
 from mcutool.api.target import Target, Where
 from mcutool.api.testing import choose_place, explaining_random_inputs
 from mcutool.codegen import csyntax
+from mcutool.codegen.table import Entry, Table
 from mcutool.compiler import compile_graph
 from mcutool.errors import BoardError, UsageError
 from mcutool.graph import Array, Origin
 from mcutool.plan import Plan
-from mcutool.program import Boundary, Program, Step
+from mcutool.program import Boundary, Program, Task
 from mcutool.settings import DEFAULTS, Settings
 from mcutool.sim.executor import Executor
 from mcutool.sim.stimulus import random_samples
@@ -110,7 +111,7 @@ def profile(
     assert target.board is not None
     clock_hz = target.board.clock_hz
     plan = compile_graph(graph_of(model), target.cpu, settings)
-    program = plan.program
+    program, entries = plan.program, Table.of(plan.program).entries
     if inputs is None:
         random = np.random.default_rng(0)
         sample = tuple(random_samples(p.tensor, 1, random)[0, ...] for p in program.inputs)
@@ -125,7 +126,8 @@ def profile(
     def describe(origins: tuple[Origin, ...], steps: Sequence[int]) -> LayerProfile:
         macs = sum(unclaimed_macs.pop(origin, 0) for origin in origins)
         cycles = readings.cycles.of(steps) if readings.cycles else None
-        kernels = (csyntax.identifier(type(program.steps[step].routine)) for step in steps)
+        working = (entries[step] for step in steps if not entries[step].is_control)
+        kernels = (csyntax.identifier(type(entry.routine)) for entry in working)
         return LayerProfile(
             layers=origins,
             kernels=tuple(dict.fromkeys(kernels)),
@@ -136,7 +138,7 @@ def profile(
             milliseconds=_ratio(cycles, clock_hz / 1000),
         )
 
-    layers = tuple(describe(*group) for group in _steps_by_layer(program).items())
+    layers = tuple(describe(*group) for group in _steps_by_layer(program, entries).items())
     macs = sum(layer.macs for layer in layers)
     cycles = readings.cycles.total if readings.cycles else None
     return Profile(
@@ -178,7 +180,7 @@ def _take_readings(target: Target, plan: Plan, inputs: Sequence[bytes]) -> _Read
                 "run, or the inference outlasts the counter's 32 bits.",
                 "Use --on emulator, or profile a smaller model.",
             )
-        by_step = device.time_steps(inputs, len(plan.program.steps))
+        by_step = device.time_steps(inputs, len(Table.of(plan.program).entries))
     counts = _Counts(total, Counter(dict(enumerate(by_step))))
     if target.on == "board":
         return _Readings("measured", cycles=counts)
@@ -207,14 +209,17 @@ def _macs(model: Model, origins: Iterable[Origin], settings: Settings) -> dict[O
     return {origin: graphs[origin.graph][origin.number].macs for origin in origins}
 
 
-def _steps_by_layer(program: Program) -> dict[tuple[Origin, ...], list[int]]:
-    """The numbers of the steps that do each layer's work, in the program's order."""
-    numbers = {step: number for number, step in enumerate(program.steps)}
+def _steps_by_layer(
+    program: Program, entries: Sequence[Entry]
+) -> dict[tuple[Origin, ...], list[int]]:
+    """The numbers of the entries that do each layer's work, in the program's order."""
     working = {origin for step in program.steps for origin in step.origins}
     groups: dict[tuple[Origin, ...], list[int]] = {}
     for item in program.body:
-        if isinstance(item, Step):
-            groups.setdefault(item.origins, []).append(numbers[item])
+        if isinstance(item, Task):
+            groups |= {step.origins: [] for step in item.steps}
         elif isinstance(item, Boundary):
             groups |= {(origin,): [] for origin in item.layer.origins if origin not in working}
+    for number, entry in enumerate(entries):
+        groups[entry.origins].append(number)
     return groups

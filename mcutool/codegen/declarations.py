@@ -8,7 +8,7 @@ from mcutool.codegen import csyntax
 from mcutool.graph import DType
 from mcutool.program import Struct
 from mcutool.program.status import Status
-from mcutool.program.struct import Label, Mark, Member
+from mcutool.program.struct import Label, Member
 
 _SCALARS = {int: "int32_t", float: "float", bool: "bool", Label: "int32_t"}
 
@@ -60,7 +60,7 @@ def _enum(kind: type[enum.Enum]) -> Declaration:
 
 
 def _struct(kind: type[Struct]) -> Declaration:
-    stored = (member for member in kind.members() if Mark.FIXED not in member.marks)
+    stored = (member for member in kind.members() if member.is_stored)
     return Declaration(csyntax.type_name(kind), tuple(map(_member, stored)))
 
 

@@ -11,6 +11,7 @@ from mcutool.codegen.naming import check_name
 from mcutool.codegen.render import render
 from mcutool.codegen.runtime import GENERATED_HEADER, collect_sources
 from mcutool.codegen.steps import StepTable
+from mcutool.codegen.table import Table
 from mcutool.graph import Shape
 from mcutool.plan import Plan
 from mcutool.plan.plan import ARENA_ALIGNMENT, STATE_ALIGNMENT
@@ -32,11 +33,14 @@ class _PortEntry:
 
 
 def generate_library(plan: Plan, name: str) -> Library:
-    program, table = plan.program, StepTable(plan, check_name(name))
-    headers = sorted({"runtime/interpreter.h", *(step.routine.source for step in program.steps)})
+    program, layout = plan.program, Table.of(plan.program)
+    table = StepTable(plan, layout, check_name(name))
+    headers = sorted({"runtime/interpreter.h", *(each.routine.source for each in layout.entries)})
     macros = sorted({assembly.source for assembly in table.expansions})
     runtime = collect_sources((*headers, *macros))
-    runtime[GENERATED_HEADER] = render("library/params.h.j2", types=_types_used_by(runtime))
+    runtime[GENERATED_HEADER] = render(
+        "library/params.h.j2", types=_types_used_by(runtime), space_count=layout.space_count
+    )
 
     values = {
         "name": name,

@@ -6,10 +6,11 @@ from typing import Any
 
 from mcutool.codegen import csyntax
 from mcutool.codegen.constants import ConstantPool
+from mcutool.codegen.table import Entry, Table
 from mcutool.plan import Plan
-from mcutool.program import Routine, Step, Struct, View
+from mcutool.program import Routine, Struct, View
 from mcutool.program.kernel import Assembly
-from mcutool.program.struct import Label, Mark, Member
+from mcutool.program.struct import Label, Member
 
 
 @dataclass(frozen=True)
@@ -39,21 +40,22 @@ class StepEntry:
 
 
 class StepTable:
-    def __init__(self, plan: Plan, prefix: str) -> None:
+    def __init__(self, plan: Plan, table: Table, prefix: str) -> None:
+        self._labels = table.labels
         self._plan = plan
         self._prefix = prefix
         self.pool = ConstantPool()
         self.instances: dict[tuple[object, ...], Instance] = {}
         self.expansions: dict[Assembly, Expansion] = {}
-        self.entries = [self._entry(number, step) for number, step in enumerate(plan.program.steps)]
+        self.entries = [self._entry(number, entry) for number, entry in enumerate(table.entries)]
 
-    def _entry(self, number: int, step: Step) -> StepEntry:
+    def _entry(self, number: int, step: Entry) -> StepEntry:
         return StepEntry(
             f"mcu_params_{number}",
             csyntax.comment(" + ".join(map(str, step.origins)) or "an output of the model"),
             self._instance(step.routine),
             csyntax.type_name(type(step.routine)),
-            self._fields(step.routine, step.routine),
+            self._fields(step.routine, step),
         )
 
     def _instance(self, routine: Routine) -> Instance:
@@ -75,33 +77,35 @@ class StepTable:
             return csyntax.enumerator(value)
         return str(value).lower() if isinstance(value, bool) else csyntax.integer(int(value))
 
-    def _fields(self, struct: Struct, routine: Routine) -> tuple[str, ...]:
+    def _fields(self, struct: Struct, entry: Entry) -> tuple[str, ...]:
         return tuple(
-            f".{member.name} = {self._value(member, getattr(struct, member.name), routine)}"
+            f".{member.name} = {self._value(member, getattr(struct, member.name), entry)}"
             for member in struct.members()
-            if Mark.FIXED not in member.marks
+            if member.is_stored
         )
 
-    def _value(self, member: Member, value: Any, routine: Routine) -> str:
+    def _value(self, member: Member, value: Any, entry: Entry) -> str:
         if member.access:
-            return self._reference(value, routine)
+            return self._reference(value, entry)
         if member.pointer:
             assert value is None or value.dtype == member.pointer.element.numpy
             return "NULL" if value is None else self.pool.symbol(value, member.name)
         if isinstance(value, Struct):
-            return f"{{{', '.join(self._fields(value, routine))}}}"
+            return f"{{{', '.join(self._fields(value, entry))}}}"
         if member.kind is Label:
-            return str(self._plan.program.labels[value])
+            return str(self._labels[value])
         if member.kind is float:
             return csyntax.real(value)
         assert member.kind is not int or -(2**31) <= value < 2**31
         return self._constant(bool(value) if member.kind is bool else value)
 
-    def _reference(self, view: View | None, routine: Routine) -> str:
+    def _reference(self, view: View | None, entry: Entry) -> str:
         if view is None:
-            return "{NULL, MCU_CONSTANT}"
+            return "MCU_CONSTANT(NULL)"
         if view.is_constant:
-            data, name = view.stored(), view.buffer.name
+            data, name, routine = view.stored(), view.buffer.name, entry.routine
             symbol = self.pool.symbol(data, name, routine.alignment, routine.over_read)
-            return f"{{{symbol}, MCU_CONSTANT}}"
-        return f"{{NULL, MCU_{view.buffer.storage.name}({self._plan.address(view)})}}"
+            return f"MCU_CONSTANT({symbol})"
+        if view.motion:
+            return f"MCU_IN_SPACE({entry.lanes[view.buffer, view.motion]}, {view.offset})"
+        return f"MCU_{view.buffer.storage.name}({self._plan.address(view)})"

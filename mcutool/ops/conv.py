@@ -5,9 +5,10 @@ over one row of pixels. Variants tell the cases apart by geometry and give each 
 There is one class for each type of sum: int32, int64 and float.
 """
 
+import math
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Annotated
+from dataclasses import dataclass, replace
+from typing import Annotated, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +18,8 @@ from mcutool.ops.quantization import FloatRange, Requantization
 from mcutool.ops.window import Tap, WindowKernel
 from mcutool.program import Machine
 from mcutool.program.struct import Input, OptionalInput, OptionalInt32Table, Pointer, Typed
+
+_CYCLES_PER_PRODUCT = 8
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -31,6 +34,15 @@ class Convolution(WindowKernel):
     groups: int
     weights_per_image: bool = False
     """Whether each image of the batch has weights of its own, after those of the one before."""
+
+    def plain_cycles(self) -> int:
+        products = math.prod((*self.window.output_shape, *self.weights.shape[1:]))
+        return super().plain_cycles() + _CYCLES_PER_PRODUCT * products
+
+    def upright(self) -> Self:
+        channels, height, width, depth = self.weights.shape
+        weights = self.weights.reshape((channels, width, height, depth))
+        return replace(super().upright(), weights=weights)
 
     def convolve(self, machine: Machine, taps: Iterator[Tap], shape: Shape, zero: int = 0) -> Array:
         """Sums of products in float64, which holds any sum of 16-bit products exactly."""

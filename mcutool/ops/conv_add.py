@@ -1,7 +1,9 @@
 """A convolution whose result is added to another tensor at once, as in a residual block."""
 
 import functools
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -9,7 +11,8 @@ from mcutool.ops.binary.plain import Arithmetic
 from mcutool.ops.binary.quantized import Add, Term
 from mcutool.ops.conv import Conv
 from mcutool.ops.quantization import Range, Scale
-from mcutool.program import Machine, Struct, View
+from mcutool.ops.window import held_in
+from mcutool.program import Buffer, Machine, Struct, Sweep, View
 from mcutool.program.struct import Input
 
 
@@ -50,6 +53,19 @@ class ConvAdd(Conv):
             output_zero_point=addition.zero_point,
             range=addition.range,
         )
+
+    def sweep(self, name: str) -> Sweep | None:
+        if name == "addend" and self.sweep("output"):
+            return self.window.sweep_as_output(self.addend, self.addend_rows_held)
+        return super().sweep(name)
+
+    def upright(self) -> Self:
+        turned = super().upright()
+        return replace(turned, addend_rows_held=turned.window.output_rows_held)
+
+    def in_line_buffers(self, lines: Mapping[Buffer, Buffer]) -> Self:
+        addend, held = held_in(lines, self.addend, self.addend_rows_held)
+        return replace(super().in_line_buffers(lines), addend=addend, addend_rows_held=held)
 
     def simulate(self, machine: Machine) -> None:
         window = self.window

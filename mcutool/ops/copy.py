@@ -7,9 +7,10 @@ import numpy as np
 
 from mcutool.graph import DType
 from mcutool.ops.emitter import Emitter
+from mcutool.ops.pieces import cut_into_rows
 from mcutool.ops.strided import Strided
 from mcutool.ops.walk import Walk
-from mcutool.program import Kernel, Machine, View
+from mcutool.program import Kernel, Machine, RowForm, View
 from mcutool.program.struct import Fixed, Input, Output
 
 
@@ -41,6 +42,12 @@ class Copy(Kernel):
             input_start=source.start,
             output_start=result.start,
         )
+
+    def by_rows(self, most: int) -> RowForm | None:
+        source = Strided.along(self.walk, 0, self.input, self.input_start)
+        result = Strided.along(self.walk, 1, self.output, self.output_start)
+        pieces = cut_into_rows([source, result], most)
+        return RowForm(Copy.between(*pieces.arrays), pieces.count) if pieces else None
 
     def simulate(self, machine: Machine) -> None:
         values = machine.read(self.input).ravel()[self.input_start + self.walk.indices(0)]

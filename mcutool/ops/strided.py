@@ -25,6 +25,12 @@ class Strided:
         assert math.prod(shape) == view.size
         return cls(view, shape, dense_strides(shape))
 
+    @classmethod
+    def along(cls, walk: Walk, array: int, view: View, start: int = 0) -> "Strided":
+        """One of the arrays of a walk."""
+        extents, strides = walk.table[[0, 1 + array]].tolist()
+        return cls(view, tuple(extents), tuple(strides), start)
+
     @property
     def size(self) -> int:
         return math.prod(self.shape)

@@ -1,18 +1,22 @@
 """What convolutions and pools share: a window that slides over the rows of NHWC images."""
 
 import abc
-from collections.abc import Iterator
-from dataclasses import dataclass
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from mcutool.graph import Array, Shape
 from mcutool.graph.options import DilatedOptions, Padding, WindowOptions
 from mcutool.ops.refusal import UnsupportedLayerError, require
-from mcutool.program import Kernel, Machine, Struct
-from mcutool.program.struct import Input, Output, Typed
+from mcutool.program import Buffer, Kernel, Machine, RowForm, Struct, Sweep, View
+from mcutool.program.struct import Hint, Input, Output, Typed
 
 _LONGEST_AXIS = 2**30
+_OUTPUT_CYCLES = 20
+_TAP_CYCLES = 4
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -84,6 +88,8 @@ class Window(Struct):
     output_channels: int
     input_rows_held: int
     output_rows_held: int
+    rows_a_call: Hint[int] = _LONGEST_AXIS
+    """The most that will be asked for at once."""
 
     @classmethod
     def whole(cls, batches: int, y: Axis, x: Axis, channels: tuple[int, int]) -> "Window":
@@ -124,6 +130,41 @@ class Window(Struct):
     def output_shape(self) -> Shape:
         return self.batches, self.y.output, self.x.output, self.output_channels
 
+    @property
+    def taps(self) -> int:
+        return self.y.taps * self.x.taps
+
+    @property
+    def adjacent_rows(self) -> int:
+        """The most output rows that one call makes next to each other."""
+        return min(self.output_rows_held, self.rows_a_call)
+
+    def sweep_as_output(self, view: View, held: int | None = None) -> Sweep:
+        """Through a view that has one line for each output row."""
+        rows = Axis(input=self.y.output, output=self.y.output)
+        return sweep_lines(view, rows, held or self.output_rows_held)
+
+
+def sweep_lines(view: View, y: Axis, held: int) -> Sweep:
+    """How the taps along `y` move through a view that holds `held` lines."""
+    line = view.nbytes // held
+    return Sweep(
+        start=view.offset - y.padding * line,
+        stride=y.stride * line,
+        length=((y.taps - 1) * y.dilation + 1) * line,
+        bounds=range(view.offset, view.offset + y.input * line),
+        line=line * view.is_whole,
+    )
+
+
+def held_in(lines: Mapping[Buffer, Buffer], view: View, held: int) -> tuple[View, int]:
+    """A view of `held` lines in its line buffer, if it has one, and how many it then holds."""
+    if view.buffer not in lines:
+        return view, held
+    buffer = lines[view.buffer]
+    rows = buffer.nbytes // (view.nbytes // held)
+    return View(buffer, view.dtype, (rows, view.size // held)), rows
+
 
 @dataclass(frozen=True)
 class Tap:
@@ -148,6 +189,47 @@ class WindowKernel(Kernel):
     @abc.abstractmethod
     def compute(self, machine: Machine, taps: Iterator[Tap], shape: Shape) -> Array:
         """Some rows of one output image, of the given shape."""
+
+    @property
+    def row_count(self) -> int:
+        return self.window.batches * self.window.y.output
+
+    def plain_cycles(self) -> int:
+        return math.prod(self.window.output_shape) * (
+            _OUTPUT_CYCLES + _TAP_CYCLES * self.window.taps
+        )
+
+    def sweep(self, name: str) -> Sweep | None:
+        window = self.window
+        # From one image of a batch to the next, the window does not move on evenly.
+        if window.batches != 1 or not self.input.size or not self.output.size:
+            return None
+        if name == "input":
+            return sweep_lines(self.input, window.y, window.input_rows_held)
+        return window.sweep_as_output(self.output) if name == "output" else None
+
+    def by_rows(self, most: int) -> RowForm | None:
+        y = self.window.y
+        is_flat = (y.input, y.output, y.taps, y.padding) == (1, 1, 1, 0)
+        kernel = self.upright() if is_flat else self
+        if kernel.sweep("input") is None or kernel.row_count < 2:
+            return None
+        count = min(most, kernel.row_count)
+        window = replace(kernel.window, rows_a_call=count)
+        return RowForm(replace(kernel, window=window), kernel.row_count, count)
+
+    def upright(self) -> Self:
+        """Takes an image of one row, as a 1-D signal is, for one of a single column."""
+        old = self.window
+        channels = old.input_channels, old.output_channels
+        return replace(self, window=Window.whole(old.batches, old.x, old.y, channels))
+
+    def in_line_buffers(self, lines: Mapping[Buffer, Buffer]) -> Self:
+        window = self.window
+        source, inputs = held_in(lines, self.input, window.input_rows_held)
+        result, outputs = held_in(lines, self.output, window.output_rows_held)
+        window = replace(window, input_rows_held=inputs, output_rows_held=outputs)
+        return replace(self, input=source, output=result, window=window)
 
     def simulate(self, machine: Machine) -> None:
         window = self.window

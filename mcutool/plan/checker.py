@@ -1,20 +1,17 @@
 """Proves a plan free of clashes, on every build.
 
-It shares no reasoning with the planner and computes no lifetimes. It follows every path through the
-program, tracking which buffers still hold what was written to them, and requires that of each read.
+It shares no reasoning with the planner or the scheduler, and computes no lifetimes. It follows
+every path through the program, tracking which buffers still hold what was written to them. From
+that state it replays the calls of each task, byte by byte.
 """
 
 import heapq
-import itertools
 from collections.abc import Iterable
 
+from mcutool.plan.ownership import Ownership, PlanClashError, describe
 from mcutool.plan.plan import ARENA_ALIGNMENT, Plan
-from mcutool.program import Buffer, Step, Storage, View
-from mcutool.program.struct import Access, Operand
-
-
-class PlanClashError(AssertionError):
-    """A bug in mcutool, caught before it could give a wrong answer."""
+from mcutool.program import Buffer, Storage, Stream, Task, View
+from mcutool.program.struct import Access
 
 
 def check_plan(plan: Plan) -> None:
@@ -22,27 +19,28 @@ def check_plan(plan: Plan) -> None:
     for view in (*(port.view for port in program.inputs), *program.results):
         _check_bounds(plan, view, "the caller")
     inputs = [port.view.buffer for port in program.inputs]
-    filled = _after_writing(plan, frozenset(), inputs)
+    filled = _after_writing(plan, frozenset(), inputs, inputs)
     _check_intact(inputs, filled, "the first step")
-    intact = _intact_before_each_step(plan, filled)
-    for number, step in enumerate(program.steps):
-        who = f"step {number} ({type(step.routine).__name__})"
-        _check_operands(plan, step, who)
-        _check_intact(step.buffers(Storage.ARENA, Access.READ), intact[number], who)
-    _check_intact(
-        [view.buffer for view in program.results], intact[len(program.steps)], "the caller"
-    )
+    intact = _intact_before_each_task(plan, filled)
+    for number, task in enumerate(program.tasks):
+        _check_operands(plan, task)
+        _replay(plan, task, intact[number])
+        if isinstance(task, Stream):
+            _check_turns(task)
+    survivors = [view.buffer for view in program.survivors]
+    _check_intact(survivors, intact[len(program.tasks)], "the caller")
 
 
-def _intact_before_each_step(plan: Plan, start: frozenset[Buffer]) -> dict[int, frozenset[Buffer]]:
+def _intact_before_each_task(plan: Plan, start: frozenset[Buffer]) -> dict[int, frozenset[Buffer]]:
     """Where paths meet, a buffer is intact only if it is so on all of them."""
-    steps, intact, pending = plan.program.steps, {0: start}, [0]
+    tasks, intact, pending = plan.program.tasks, {0: start}, [0]
     while pending:
         number = heapq.heappop(pending)
-        if number == len(steps):
+        if number == len(tasks):
             continue
-        written = steps[number].buffers(Storage.ARENA, Access.WRITE)
-        after = _after_writing(plan, intact[number], written)
+        steps = tasks[number].steps
+        written = [buffer for step in steps for buffer in step.buffers(Storage.ARENA, Access.WRITE)]
+        after = _after_writing(plan, intact[number], written, _lasting_outputs(tasks[number]))
         for following in plan.program.successors(number):
             merged = after & intact.get(following, after)
             if merged != intact.get(following):
@@ -51,53 +49,88 @@ def _intact_before_each_step(plan: Plan, start: frozenset[Buffer]) -> dict[int, 
     return intact
 
 
-def _overlap(first: int, first_size: int, second: int, second_size: int) -> bool:
-    return max(first, second) < min(first + first_size, second + second_size)
+def _lasting_outputs(task: Task) -> list[Buffer]:
+    return [
+        operand.view.buffer
+        for step in task.steps
+        for operand in step.operands
+        if operand.access & Access.WRITE
+        and not (operand.is_scratch or operand.view.buffer.stands_for)
+    ]
 
 
 def _after_writing(
-    plan: Plan, intact: frozenset[Buffer], written: Iterable[Buffer]
+    plan: Plan, intact: frozenset[Buffer], written: Iterable[Buffer], lasting: Iterable[Buffer]
 ) -> frozenset[Buffer]:
-    for new in written:
-        start = plan.offsets[new]
-        spoilt = {
-            old for old in intact if _overlap(plan.offsets[old], old.nbytes, start, new.nbytes)
-        }
-        intact = intact - spoilt | {new}
-    return intact
+    def meet(one: Buffer, other: Buffer) -> bool:
+        start, other_start = plan.offsets[one], plan.offsets[other]
+        return max(start, other_start) < min(start + one.nbytes, other_start + other.nbytes)
+
+    written = [buffer for buffer in written if buffer.storage is Storage.ARENA]
+    candidates = intact | {buffer for buffer in lasting if buffer.storage is Storage.ARENA}
+    return frozenset(
+        old for old in candidates if not any(new is not old and meet(old, new) for new in written)
+    )
 
 
 def _check_intact(buffers: Iterable[Buffer], intact: frozenset[Buffer], who: str) -> None:
     for buffer in buffers:
-        if buffer.nbytes and buffer not in intact:
+        if buffer.storage is Storage.ARENA and buffer.nbytes and buffer not in intact:
             raise PlanClashError(f"{who} reads {buffer.name!r}, which is unwritten or overwritten")
 
 
 def _check_bounds(plan: Plan, view: View, who: str, alignment: int = 1, over_read: int = 0) -> None:
-    address, alignment = plan.address(view), max(alignment, view.dtype.nbytes())
-    if address % alignment or ARENA_ALIGNMENT % alignment:
-        raise PlanClashError(f"{view.buffer.name!r} is not aligned for {who}")
+    buffer, alignment = view.buffer, max(alignment, view.dtype.nbytes())
+    if buffer.storage is not Storage.ARENA:
+        return
+    start = plan.offsets[buffer]
+    if (start + view.offset) % alignment or ARENA_ALIGNMENT % alignment:
+        raise PlanClashError(f"{buffer.name!r} is not aligned for {who}")
     if not (
-        0 <= view.offset <= view.buffer.nbytes - view.nbytes
-        and 0 <= address <= plan.arena_bytes - view.nbytes - over_read
+        0 <= view.offset <= buffer.nbytes - view.nbytes
+        and 0
+        <= start
+        <= plan.arena_bytes - max(view.offset + view.nbytes + over_read, buffer.nbytes)
     ):
-        raise PlanClashError(f"{who} reaches outside {view.buffer.name!r} or the arena")
+        raise PlanClashError(f"{who} reaches outside {buffer.name!r} or the arena")
 
 
-def _check_operands(plan: Plan, step: Step, who: str) -> None:
-    operands = [o for o in step.operands if o.view.buffer.storage is Storage.ARENA]
-    for operand in operands:
-        over_read = step.routine.over_read if operand.access & Access.READ else 0
-        _check_bounds(plan, operand.view, who, step.routine.alignment, over_read)
-    for written, other in itertools.permutations(operands, 2):
-        if written.access & Access.WRITE and _clash(plan, step, written, other):
-            names = f"{written.view.buffer.name!r} over {other.view.buffer.name!r}"
-            raise PlanClashError(f"{who} writes {names}")
+def _check_operands(plan: Plan, task: Task) -> None:
+    checked = set()
+    for step, rows in task.calls():
+        for operand in step.operands:
+            view = operand.view
+            if (key := (step, operand, view.offset_at(rows.start))) not in checked:
+                checked.add(key)
+                here = View(view.buffer, view.dtype, view.shape, view.offset_at(rows.start))
+                over_read = step.routine.over_read if operand.access & Access.READ else 0
+                _check_bounds(plan, here, describe(step), step.routine.alignment, over_read)
 
 
-def _clash(plan: Plan, step: Step, written: Operand, other: Operand) -> bool:
-    start, other_start = plan.address(written.view), plan.address(other.view)
-    is_in_place = (
-        start == other_start and not written.is_scratch and other.view in step.routine.in_place()
-    )
-    return not is_in_place and _overlap(start, written.view.nbytes, other_start, other.view.nbytes)
+def _replay(plan: Plan, task: Task, intact: frozenset[Buffer]) -> None:
+    ownership = Ownership(plan)
+    for buffer in {b for step in task.steps for b in step.buffers(Storage.ARENA)} & intact:
+        ownership.give(buffer, range(buffer.nbytes))
+    for step, rows in task.calls():
+        ownership.call(step, rows)
+
+
+def _check_turns(stream: Stream) -> None:
+    """Where two steps touch a byte and one writes it, they must do so in the order of the list.
+
+    Ownership cannot tell, where several steps each write a part of every row.
+    """
+    places = {step: place for place, step in enumerate(stream.steps)}
+    reached: dict[Buffer, dict[tuple[int, Access], int]] = {}
+    for step, rows in stream.calls():
+        for operand in step.operands:
+            buffer, span = operand.view.buffer, operand.span(rows)
+            if not span:
+                continue
+            others = reached.setdefault(buffer, {})
+            for (place, access), end in others.items():
+                is_conflict = (access | operand.access) & Access.WRITE
+                if is_conflict and place > places[step] and end > span.start:
+                    raise PlanClashError(f"{describe(step)} comes to {buffer.name!r} too late")
+            key = places[step], operand.access
+            others[key] = max(others.get(key, 0), span.stop)

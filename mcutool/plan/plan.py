@@ -3,10 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from mcutool.graph import Origin
 from mcutool.program import Buffer, Program, Storage, View
 
 ARENA_ALIGNMENT = 16
 STATE_ALIGNMENT = 8
+_LISTED_BUFFERS = 3
 
 
 @dataclass(frozen=True)
@@ -15,7 +17,14 @@ class Plan:
     offsets: Mapping[Buffer, int]
     """Into the arena or the state, as each buffer's storage says."""
     arena_bytes: int
-    state_bytes: int = 0
+    state_bytes: int
+    lifetimes: Mapping[Buffer, range]
+    """In the numbers of `program.steps`. The caller fills inputs at -1."""
+    lower_bound: int
+    """The most bytes of the arena that are in use at once, which is first so at `peak_time`."""
+    peak_time: int
+    estimated_cycles: int = 0
+    """Good only for comparing two plans of one model."""
 
     @property
     def ram_bytes(self) -> int:
@@ -24,6 +33,21 @@ class Plan:
     @property
     def state(self) -> list[Buffer]:
         return [buffer for buffer in self.offsets if buffer.storage is Storage.STATE]
+
+    @property
+    def peak_layers(self) -> tuple[Origin, ...]:
+        """Those that run at the peak. None do where the inputs or outputs alone set it."""
+        tasks = [task for task in self.program.tasks for _ in task.steps]
+        return tasks[self.peak_time].origins if 0 <= self.peak_time < len(tasks) else ()
+
+    def describe_peak(self) -> str:
+        """A sentence that names the layers and the largest tensors at the peak."""
+        alive = [buffer for buffer, times in self.lifetimes.items() if self.peak_time in times]
+        alive += self.state
+        largest = sorted(alive, key=lambda buffer: -buffer.nbytes)[:_LISTED_BUFFERS]
+        held = ", ".join(f"{buffer.name!r} ({buffer.nbytes:,} bytes)" for buffer in largest)
+        layers = " + ".join(map(str, self.peak_layers)) or "the model's inputs or outputs"
+        return f"The peak is at {layers}, where the largest tensors are {held}."
 
     def address(self, view: View) -> int:
         return self.offsets[view.buffer] + view.offset

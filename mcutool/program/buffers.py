@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from mcutool.graph import Array, DType, Shape
 from mcutool.graph.tensor import unpack_int4
+from mcutool.program.sweep import Sweep
 
 WORD = 4
 """Every buffer starts on a multiple of this."""
@@ -32,6 +33,8 @@ class Buffer:
     """A constant's elements."""
     reset_byte: int = 0
     """What a reset fills state with."""
+    stands_for: "Buffer | None" = None
+    """Of a line buffer: the larger one that never exists, whose byte `i` is at `i % nbytes`."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,8 @@ class View:
     dtype: DType
     shape: Shape
     offset: int = 0
+    motion: Sweep | None = None
+    """Of a view that moves on with each row of a stream. `offset` counts from where it then is."""
 
     @classmethod
     def allocate(
@@ -68,6 +73,15 @@ class View:
     @property
     def is_constant(self) -> bool:
         return self.buffer.storage is Storage.CONSTANT
+
+    @property
+    def is_whole(self) -> bool:
+        return self.nbytes == self.buffer.nbytes
+
+    def offset_at(self, row: int) -> int:
+        if self.motion is None:
+            return self.offset
+        return (self.motion.start + row * self.motion.stride) % self.buffer.nbytes + self.offset
 
     def reshape(self, shape: Shape) -> "View":
         assert math.prod(shape) == self.size

@@ -1,13 +1,16 @@
 """The contract between a C function and the rest of the compiler."""
 
 import abc
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import ClassVar, Generic, Self, TypeVar
 
 from mcutool.cpu import Feature
-from mcutool.program.buffers import View
+from mcutool.program.buffers import Buffer, View
 from mcutool.program.machine import Machine
 from mcutool.program.struct import Struct
+
+_CYCLES_PER_ELEMENT = 12
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -20,6 +23,8 @@ class Routine(Struct, abc.ABC):
     """What each operand's address must be a multiple of, beyond the size of its elements."""
     over_read: ClassVar[int] = 0
     """How many bytes past the end of an input the function may load and ignore."""
+    may_overlap: ClassVar[bool] = False
+    """Whether its output may lie anywhere on its input, as with `memmove`."""
 
     def in_place(self) -> tuple[View, ...]:
         """The inputs that the output may replace, starting at the same address."""
@@ -29,7 +34,8 @@ class Routine(Struct, abc.ABC):
         """How many output rows a window kernel makes together, counting from a call's first row.
 
         It takes such groups in order, and writes none of a group before it has read all that the
-        earlier ones need. It is at its fastest when a call asks for a multiple of this.
+        earlier ones need. That sets how far its output may run into its input. It is at its
+        fastest when a call asks for a multiple of this.
         """
         return 1
 
@@ -43,6 +49,35 @@ class Kernel(Routine):
     @abc.abstractmethod
     def simulate(self, machine: Machine) -> None:
         """Written from the mathematics, not from the C, so that each checks the other."""
+
+    @property
+    def row_count(self) -> int:
+        """How many rows it makes, if it can make any range of them. Otherwise 0."""
+        return 0
+
+    def plain_cycles(self) -> int:
+        """A rough idea of what its own C takes, against which to weigh the cost of saving RAM."""
+        return _CYCLES_PER_ELEMENT * max((o.view.size for o in self.operands()), default=1)
+
+    def by_rows(self, most: int) -> "RowForm | None":
+        """The same work, in calls of up to `most` rows that can take turns with other kernels."""
+        return None
+
+    def in_line_buffers(self, lines: Mapping[Buffer, Buffer]) -> Self:
+        """With line buffers in the place of some of the buffers that it sweeps."""
+        return self.with_views(lambda v: replace(v, buffer=lines.get(v.buffer, v.buffer)))
+
+
+@dataclass(frozen=True)
+class RowForm:
+    """A kernel as a stream calls it: for `count` of its `rows` at a time."""
+
+    kernel: Kernel
+    rows: int
+    count: int = 1
+    before: tuple[Kernel, ...] = ()
+    """What must run before the stream, such as clearing a sum."""
+    after: tuple[Kernel, ...] = ()
 
 
 KernelT = TypeVar("KernelT", bound=Kernel)

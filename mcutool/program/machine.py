@@ -4,6 +4,7 @@ import abc
 import sys
 from types import EllipsisType
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from mcutool.graph import Array
@@ -16,7 +17,7 @@ ALL_ROWS = range(sys.maxsize)
 class Machine(abc.ABC):
     def __init__(self) -> None:
         self.rows = ALL_ROWS
-        """The output rows that a window kernel makes in this call."""
+        """The rows to make in this call, for window kernels and views that move."""
         self.jump: Label | None = None
         """Set by a kernel that wants the program to go on from there."""
 
@@ -28,10 +29,24 @@ class Machine(abc.ABC):
         """The view's elements. They are not a copy, so a later write may change them."""
         if view.is_constant:
             return view.values()
-        raw = self.bytes_of(view.buffer)[view.offset : view.offset + view.nbytes]
+        start = view.offset_at(self.rows.start)
+        raw = self.bytes_of(view.buffer)[start : start + view.nbytes]
         return raw.view(view.dtype.numpy).reshape(view.shape)
 
     def write(self, view: View, values: ArrayLike, where: Array | EllipsisType = ...) -> None:
         """Stores `values`, cast to the view's type, at the indices `where` of its first axis."""
         assert not view.is_constant
         self.read(view)[where] = values
+
+
+class Heap(Machine):
+    """Memory with no plan: each buffer is an array of its own."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._buffers: dict[Buffer, Array] = {}
+
+    def bytes_of(self, buffer: Buffer) -> Array:
+        if buffer not in self._buffers:
+            self._buffers[buffer] = np.zeros(buffer.nbytes, np.uint8)
+        return self._buffers[buffer]

@@ -4,10 +4,11 @@ import functools
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from mcutool.graph import Layer, Origin, Tensor
-from mcutool.program.buffers import Buffer, Storage, View
-from mcutool.program.kernel import Kernel, Routine
-from mcutool.program.struct import Access, Label, Operand
+from mcutool.graph import Layer, Tensor
+from mcutool.program.buffers import View
+from mcutool.program.step import Step
+from mcutool.program.stream import Stream
+from mcutool.program.struct import Label
 
 
 @dataclass(frozen=True)
@@ -21,30 +22,11 @@ class Port:
 
 
 @dataclass(frozen=True, eq=False)
-class Step:
-    """One entry of the table that the device walks."""
-
-    kernel: Kernel
-    """What the step computes, and what the simulator runs."""
-    routine: Routine
-    """What the device runs: the kernel's own C, or a variant."""
-    origins: tuple[Origin, ...]
-
-    @functools.cached_property
-    def operands(self) -> tuple[Operand, ...]:
-        return tuple(self.routine.operands())
-
-    def buffers(
-        self, storage: Storage, access: Access = Access.READ | Access.WRITE
-    ) -> list[Buffer]:
-        """The buffers in `storage` that the step touches in any of the ways in `access`."""
-        touched = (operand.view.buffer for operand in self.operands if operand.access & access)
-        return [buffer for buffer in dict.fromkeys(touched) if buffer.storage is storage]
-
-
-@dataclass(frozen=True, eq=False)
 class Boundary:
-    """The start or end of a layer, where observers look. It costs the device nothing."""
+    """The start or end of a layer, where observers look. It costs the device nothing.
+
+    It follows the steps that write its tensors, which by then may have left the arena.
+    """
 
     layer: Layer
     is_end: bool
@@ -52,7 +34,9 @@ class Boundary:
     """The layer's inputs at its start, and its outputs at its end."""
 
 
-Item = Step | Boundary | Label
+Task = Step | Stream
+"""What runs to its end before anything else starts."""
+Item = Task | Boundary | Label
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,17 +44,22 @@ class Program:
     inputs: tuple[Port, ...]
     outputs: tuple[Port, ...]
     body: tuple[Item, ...]
+    keeps_inputs: bool = False
+
+    @functools.cached_property
+    def tasks(self) -> tuple[Task, ...]:
+        return tuple(item for item in self.body if isinstance(item, Task))
 
     @functools.cached_property
     def steps(self) -> tuple[Step, ...]:
-        return tuple(item for item in self.body if isinstance(item, Step))
+        return tuple(step for task in self.tasks for step in task.steps)
 
     @functools.cached_property
     def labels(self) -> Mapping[Label, int]:
-        """The number of the step that follows each label."""
+        """The number of the task that follows each label."""
         found, count = {}, 0
         for item in self.body:
-            count += isinstance(item, Step)
+            count += isinstance(item, Task)
             if isinstance(item, Label):
                 found[item] = count
         return found
@@ -81,8 +70,13 @@ class Program:
         shapes = (port.extents for port in self.outputs if port.extents)
         return (*(port.view for port in self.outputs), *shapes)
 
+    @property
+    def survivors(self) -> tuple[View, ...]:
+        """What must be intact after an inference."""
+        return (*self.results, *(port.view for port in self.inputs if self.keeps_inputs))
+
     def successors(self, number: int) -> list[int]:
-        """The steps that may run next after a step. One past the last is the end."""
-        kernel = self.steps[number].kernel
+        """The tasks that may run next after a task. One past the last is the end."""
+        kernel = self.tasks[number].steps[-1].kernel
         jumps = [self.labels[label] for label in kernel.labels()]
         return jumps if kernel.always_jumps else [number + 1, *jumps]

@@ -11,21 +11,23 @@ A `Struct` is a frozen dataclass whose annotations give each field's place in C:
 | `Label`                              | `int32_t`, the number of the step that follows it     |
 | `Typed[Input]`, ...                  | the same, and its element type as a constant argument |
 | `Fixed[...]`                         | no member: a constant argument of the C function      |
+| `Hint[...]`                          | nothing: it only helps to choose a variant            |
 
 Constant arguments are what let one always-inlined C function serve many types and operations.
 """
 
 import enum
 import functools
-from collections.abc import Iterator
-from dataclasses import dataclass, fields
-from typing import Annotated, Any, TypeVar, get_args, get_origin, get_type_hints
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, fields, replace
+from typing import Annotated, Any, Self, TypeVar, get_args, get_origin, get_type_hints
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mcutool.graph import DType
 from mcutool.program.buffers import View
+from mcutool.program.sweep import Sweep
 
 
 class Access(enum.Flag):
@@ -36,6 +38,7 @@ class Access(enum.Flag):
 class Mark(enum.Enum):
     TYPED = enum.auto()
     FIXED = enum.auto()
+    HINT = enum.auto()
     SCRATCH = enum.auto()
 
 
@@ -51,6 +54,7 @@ class Label:
 _T = TypeVar("_T")
 Typed = Annotated[_T, Mark.TYPED]
 Fixed = Annotated[_T, Mark.FIXED]
+Hint = Annotated[_T, Mark.HINT]
 
 Input = Annotated[View, Access.READ]
 OptionalInput = Annotated[View | None, Access.READ]
@@ -76,6 +80,11 @@ class Member:
     pointer: Pointer | None
     marks: frozenset[Mark]
 
+    @property
+    def is_stored(self) -> bool:
+        """Whether the C struct has it."""
+        return not self.marks & {Mark.FIXED, Mark.HINT}
+
 
 @dataclass(frozen=True)
 class Operand:
@@ -84,6 +93,13 @@ class Operand:
     view: View
     access: Access
     is_scratch: bool = False
+    sweep: Sweep | None = None
+    """Without one, any row of the work may touch any byte of the view."""
+
+    def span(self, rows: range) -> range:
+        """The bytes of the buffer that some rows of the work touch."""
+        start = self.view.offset
+        return self.sweep.span(rows) if self.sweep else range(start, start + self.view.nbytes)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -102,7 +118,23 @@ class Struct:
             if isinstance(value, Struct):
                 yield from value.operands()
             elif member.access and value is not None:
-                yield Operand(value, member.access, Mark.SCRATCH in member.marks)
+                is_scratch = Mark.SCRATCH in member.marks
+                yield Operand(value, member.access, is_scratch, self.sweep(member.name))
+
+    def sweep(self, name: str) -> Sweep | None:
+        """How the work moves through the operand in a field."""
+        view: View = getattr(self, name)
+        return view.motion
+
+    def with_views(self, change: Callable[[View], View]) -> Self:
+        changes: dict[str, Any] = {}
+        for member in self.members():
+            value = getattr(self, member.name)
+            if isinstance(value, Struct):
+                changes[member.name] = value.with_views(change)
+            elif isinstance(value, View):
+                changes[member.name] = change(value)
+        return replace(self, **changes)
 
     def labels(self) -> list[Label]:
         return [getattr(self, member.name) for member in self.members() if member.kind is Label]

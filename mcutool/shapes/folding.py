@@ -4,23 +4,11 @@ import numpy as np
 
 from mcutool.graph import Array, Graph, Layer
 from mcutool.lowering import Lowering
-from mcutool.program import Buffer, Machine, Step
+from mcutool.program import Step
+from mcutool.program.machine import Heap
 from mcutool.program.status import KernelError
 
 _SMALL_BYTES = 256
-
-
-class Heap(Machine):
-    """Memory with no plan: each buffer is an array of its own."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._buffers: dict[Buffer, Array] = {}
-
-    def bytes_of(self, buffer: Buffer) -> Array:
-        if buffer not in self._buffers:
-            self._buffers[buffer] = np.zeros(buffer.nbytes, np.uint8)
-        return self._buffers[buffer]
 
 
 def is_worth_folding(layer: Layer, only_shapes: bool) -> bool:

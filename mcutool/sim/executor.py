@@ -1,4 +1,7 @@
-"""Runs the same kernel calls as the device, on a byte arena, at the planned offsets."""
+"""Runs the same kernel calls as the device, on a byte arena, at the planned offsets.
+
+It follows which tensor owns each byte, and fails on a read that would find another's.
+"""
 
 import math
 from collections.abc import Callable, Sequence
@@ -8,10 +11,16 @@ import numpy as np
 from mcutool.errors import InferenceError
 from mcutool.graph import Array
 from mcutool.plan import Plan
-from mcutool.program import Boundary, Buffer, Label, Machine, Port, Step, Storage
+from mcutool.plan.ownership import Ownership
+from mcutool.program import Boundary, Buffer, Label, Machine, Port, Step, Storage, Stream
+from mcutool.program.machine import ALL_ROWS
 from mcutool.program.status import KernelError, Status
+from mcutool.program.struct import Access, Operand
+from mcutool.sim.record import Record
 
 _JUNK = 0xA5
+
+Observer = Callable[[Boundary], None]
 
 
 class Executor(Machine):
@@ -25,6 +34,8 @@ class Executor(Machine):
         self._places = {
             item: at for at, item in enumerate(plan.program.body) if isinstance(item, Label)
         }
+        self._ownership = Ownership(plan)
+        self._record: Record | None = None
         self.reset()
 
     def bytes_of(self, buffer: Buffer) -> Array:
@@ -35,30 +46,42 @@ class Executor(Machine):
         for buffer in self.plan.state:
             self.bytes_of(buffer).fill(buffer.reset_byte)
 
-    def invoke(
-        self, inputs: Sequence[Array], observe: Callable[[Boundary], None] = lambda _: None
-    ) -> tuple[Array, ...]:
+    def invoke(self, inputs: Sequence[Array], observe: Observer | None = None) -> tuple[Array, ...]:
         program = self.plan.program
         # The arena is the caller's between inferences, so nothing may rely on what it held.
         self._memory[Storage.ARENA].fill(_JUNK)
+        self._ownership = Ownership(self.plan)
+        self.rows = ALL_ROWS
+        self._record = Record() if observe else None
         for port, values in zip(program.inputs, inputs, strict=True):
             self.write(port.view, values)
+            self._ownership.give(port.view.buffer, range(port.view.nbytes))
+            self._note(Operand(port.view, Access.WRITE))
         place = 0
         while place < len(program.body):
             item, self.jump = program.body[place], None
             if isinstance(item, Step):
                 self._run(item)
-            elif isinstance(item, Boundary):
+            elif isinstance(item, Stream):
+                for step, self.rows in item.calls():
+                    self._run(step)
+                self.rows = ALL_ROWS
+            elif isinstance(item, Boundary) and observe:
                 observe(item)
             place = place + 1 if self.jump is None else self._places[self.jump]
-        return tuple(map(self.value_of, program.outputs))
+        for view in program.survivors:
+            self._ownership.require(
+                view.buffer, Operand(view, Access.READ).span(ALL_ROWS), "the caller"
+            )
+        return tuple(_value_in(self, port) for port in program.outputs)
 
     def value_of(self, port: Port) -> Array:
-        """A copy of a tensor, in its actual shape."""
-        values = self.read(port.view).copy()
-        return actual_part(values, self.read(port.extents)) if port.extents else values
+        """For an observer: a copy of a tensor as it was written, though it be gone or streamed."""
+        assert self._record is not None
+        return _value_in(self._record if port.view.buffer.storage is Storage.ARENA else self, port)
 
     def _run(self, step: Step) -> None:
+        self._ownership.call(step, self.rows)
         try:
             # Overflow and NaN are results here, as they are on the device.
             with np.errstate(all="ignore"):
@@ -68,6 +91,19 @@ class Executor(Machine):
         for operand in step.operands:
             if operand.is_scratch:
                 self.bytes_of(operand.view.buffer).fill(_JUNK)
+            elif operand.access & Access.WRITE:
+                self._note(operand)
+
+    def _note(self, written: Operand) -> None:
+        buffer = written.view.buffer
+        if self._record is not None and buffer.storage is Storage.ARENA:
+            self._record.copy_from(self, buffer, written.span(self.rows))
+
+
+def _value_in(machine: Machine, port: Port) -> Array:
+    """A copy of a tensor, in its actual shape."""
+    values = machine.read(port.view).copy()
+    return actual_part(values, machine.read(port.extents)) if port.extents else values
 
 
 def actual_part(values: Array, shape: Array) -> Array:

@@ -3,11 +3,10 @@
 import functools
 import importlib
 import pkgutil
-from dataclasses import replace
 from typing import Any
 
 from mcutool.cpu import Cpu
-from mcutool.program import Kernel, Program, Routine, Step, Variant
+from mcutool.program import Kernel, Routine, Variant
 
 
 @functools.cache
@@ -41,13 +40,3 @@ def fastest_routine(kernel: Kernel, cpu: Cpu, may_spend: bool = False) -> Routin
     """The variant with the lowest estimate, or the portable kernel where none applies."""
     cycles = estimates(kernel, cpu, may_spend)
     return min(cycles, key=cycles.__getitem__).of(kernel) if cycles else kernel
-
-
-def select_variants(program: Program, cpu: Cpu, may_spend: bool = False) -> Program:
-    body = tuple(
-        replace(item, routine=fastest_routine(item.kernel, cpu, may_spend))
-        if isinstance(item, Step)
-        else item
-        for item in program.body
-    )
-    return replace(program, body=body)

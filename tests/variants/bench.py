@@ -13,7 +13,7 @@ from mcutool.ops.forms import FLOAT_TOLERANCE
 from mcutool.ops.registry import operators
 from mcutool.plan import plan_memory
 from mcutool.plan.placement import round_up
-from mcutool.program import Buffer, Kernel, Port, Program, Step, Storage, Struct, View
+from mcutool.program import Buffer, Kernel, Port, Program, Step, Storage, View
 from mcutool.program.machine import ALL_ROWS
 from mcutool.program.struct import Access
 from mcutool.sim.executor import Executor
@@ -69,15 +69,14 @@ class Call:
 
 def _moved(struct, places):
     """With every view of a buffer in `places` moved into the view that it maps to."""
-    changes = {}
-    for member in struct.members():
-        value = getattr(struct, member.name)
-        if isinstance(value, Struct):
-            changes[member.name] = _moved(value, places)
-        elif isinstance(value, View) and (place := places.get(value.buffer)):
-            offset = place.offset + value.offset
-            changes[member.name] = replace(value, buffer=place.buffer, offset=offset)
-    return replace(struct, **changes)
+
+    def move(view):
+        place = places.get(view.buffer)
+        return (
+            replace(view, buffer=place.buffer, offset=place.offset + view.offset) if place else view
+        )
+
+    return struct.with_views(move)
 
 
 def _layout(calls):

@@ -1,13 +1,16 @@
 """What the kernels of this family share: operands that broadcast, and one loop over them."""
 
 import abc
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from mcutool.graph import Array, Layer, Shape, Tensor
 from mcutool.ops.forms import QUANTIZED
+from mcutool.ops.pieces import cut_into_rows
+from mcutool.ops.strided import Strided
 from mcutool.ops.walk import Walk, broadcast_shape
-from mcutool.program import Kernel, Machine, View
+from mcutool.program import Kernel, Machine, RowForm, View
 from mcutool.program.struct import Input, Output
 
 
@@ -35,6 +38,24 @@ class Binary(Kernel):
 
     def in_place(self) -> tuple[View, ...]:
         return replaceable(self.output, self.left, self.right)
+
+    def by_rows(self, most: int) -> RowForm | None:
+        return elementwise_by_rows(self, self.walk, self.output, ("left", "right"), most)
+
+
+def elementwise_by_rows(
+    kernel: Kernel, walk: Walk, output: View, inputs: Sequence[str], most: int
+) -> RowForm | None:
+    """For a kernel whose `walk` is over the fields `inputs`, and fills its `output` in order."""
+    arrays = [Strided.along(walk, at, getattr(kernel, name)) for at, name in enumerate(inputs)]
+    result = Strided.of(output, arrays[0].shape)
+    pieces = cut_into_rows([*arrays, result], most)
+    if pieces is None:
+        return None
+    *arrays, result = pieces.arrays
+    changes: dict[str, Any] = {name: a.view for name, a in zip(inputs, arrays, strict=True)}
+    changes |= {"output": result.view, "walk": Walk.of(result.shape, [a.strides for a in arrays])}
+    return RowForm(replace(kernel, **changes), pieces.count)
 
 
 def replaceable(output: View, *operands: View) -> tuple[View, ...]:

@@ -9,6 +9,7 @@ from mcutool.ops.binary.arithmetic import require_unscaled
 from mcutool.ops.binary.base import (
     are_quantized,
     broadcast_shapes,
+    elementwise_by_rows,
     replaceable,
     share_quantization,
 )
@@ -19,7 +20,7 @@ from mcutool.ops.forms import STORABLE, Form, Reference
 from mcutool.ops.refusal import require
 from mcutool.ops.registry import operator
 from mcutool.ops.walk import Walk
-from mcutool.program import Kernel, Machine, View
+from mcutool.program import Kernel, Machine, RowForm, View
 from mcutool.program.struct import Input, Output, Typed
 
 _NOTE = "Operands on other scales than the output's are rescaled."
@@ -45,6 +46,10 @@ class Select(Kernel):
 
     def in_place(self) -> tuple[View, ...]:
         return replaceable(self.output, self.condition, self.if_true, self.if_false)
+
+    def by_rows(self, most: int) -> RowForm | None:
+        inputs = "condition", "if_true", "if_false"
+        return elementwise_by_rows(self, self.walk, self.output, inputs, most)
 
 
 def _on_scale_of(output: Tensor, tensor: Tensor, emit: Emitter) -> View:

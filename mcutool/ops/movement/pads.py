@@ -48,14 +48,16 @@ def zero_of(tensor: Tensor) -> View:
 
 def pad(emit: Emitter, source: Strided, margins: Margins, value: View, result: View) -> None:
     """Peels the margins off one axis after another, so that each element is written once."""
-    inside = Strided.of(result)
+    inside, borders = Strided.of(result), []
     for axis, (before, after) in enumerate(margins):
         indices = range(result.shape[axis])
         end = len(indices) - after
-        fill(emit, value, inside.select(axis, indices[:before]))
-        fill(emit, value, inside.select(axis, indices[end:]))
+        borders += [inside.select(axis, indices[:before]), inside.select(axis, indices[end:])]
         inside = inside.select(axis, indices[before:end])
+    # The copy comes first, so that a stream which makes the source can go on through the padding.
     copy(emit, source, inside)
+    for border in borders:
+        fill(emit, value, border)
 
 
 def _margins(layer: Layer) -> Margins:

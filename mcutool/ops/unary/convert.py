@@ -1,7 +1,7 @@
 """QUANTIZE, DEQUANTIZE and CAST. Only these kernels cross between floats and integers."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from mcutool.ops.quantization import (
 from mcutool.ops.refusal import UnsupportedLayerError, require
 from mcutool.ops.unary.mapping import MapKernel, unary_operator
 from mcutool.ops.unary.ramps import emit_ramp, scale_ratio
+from mcutool.program import RowForm
 from mcutool.program.struct import FloatTable, Int32Table
 
 
@@ -44,6 +45,13 @@ class Dequantize(MapKernel):
     channels: int
     run: int
     """How many consecutive elements share a channel."""
+
+    def by_rows(self, most: int) -> RowForm | None:
+        form = super().by_rows(most)
+        if form is None or self.channels > 1:
+            return None
+        assert isinstance(form.kernel, Dequantize)
+        return replace(form, kernel=replace(form.kernel, run=form.kernel.count))
 
     def apply(self, values: Array) -> Array:
         centred = values.reshape(-1, self.channels, self.run) - self.zero_points[:, np.newaxis]

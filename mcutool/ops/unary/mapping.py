@@ -2,15 +2,17 @@
 
 import abc
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from mcutool.graph import Array, Layer
 from mcutool.ops.arguments import same_shape
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.forms import Form
+from mcutool.ops.pieces import cut_into_rows
 from mcutool.ops.registry import Lower, operator
-from mcutool.program import Kernel, Machine, View
+from mcutool.ops.strided import Strided
+from mcutool.program import Kernel, Machine, RowForm, View
 from mcutool.program.struct import Input, Output, Typed
 
 
@@ -41,6 +43,14 @@ class MapKernel(Kernel):
     def simulate(self, machine: Machine) -> None:
         results = self.apply(machine.read(self.input).ravel())
         machine.write(self.output, results.reshape(self.output.shape))
+
+    def by_rows(self, most: int) -> RowForm | None:
+        arrays = [Strided.of(view, (self.count,)) for view in (self.input, self.output)]
+        pieces = cut_into_rows(arrays, most)
+        if pieces is None:
+            return None
+        source, result = (array.view for array in pieces.arrays)
+        return RowForm(replace(self, input=source, output=result, count=source.size), pieces.count)
 
     def in_place(self) -> tuple[View, ...]:
         # C lets memory be used as two types at once only if they are bytes.

@@ -100,7 +100,7 @@ class _Column:
         window = self.window
         tap = 7 if self.slides else 16 if self.pixels > 1 else 5
         channel = 20 + 9 * self.pixels + tap * self.taps
-        groups = -(-window.y.output // min(self.pixels, window.output_rows_held))
+        groups = -(-window.y.output // min(self.pixels, window.adjacent_rows))
         column = 250 + 45 * self.inputs + window.output_channels * channel
         return window.batches * groups * window.x.output * column
 

@@ -56,7 +56,7 @@ class Tiling:
     def rows_together(self) -> int:
         """The fewest rows that make whole tiles, where a tile can span rows, or else 1."""
         rows = self.pixels // math.gcd(self.pixels, self.window.x.output)
-        can_span = self.taps == self.groups == 1 and rows <= self.window.output_rows_held
+        can_span = self.taps == self.groups == 1 and rows <= self.window.adjacent_rows
         return rows if can_span else 1
 
     @property
@@ -138,7 +138,7 @@ class Tiling:
     def cycles(self) -> int:
         window, together = self.window, self.rows_together
         rows, width = window.batches * window.y.output, window.x.output
-        held = min(window.output_rows_held, rows)
+        held = min(window.adjacent_rows, rows)
         alone = rows if together == 1 else rows * (held % together) // held
         tiles = (rows - alone) * width // self.pixels + alone * (width // self.pixels)
         group = tiles * self._tile_cycles(self.pixels)

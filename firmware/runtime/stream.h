@@ -1,0 +1,42 @@
+/* The steps that make a loop of other steps, so that each makes a few rows in its turn. */
+#ifndef MCU_STREAM_H
+#define MCU_STREAM_H
+
+#include "interpreter.h"
+
+/* Gives the next kernel its rows, or skips it if this tick is not its turn. */
+MCU_INLINE mcu_status_t mcu_take_turn(const mcu_take_turn_t *p, mcu_context_t *context)
+{
+    const int32_t since = context->tick - p->phase, call = since / p->period;
+
+    if (since < 0 || call * p->period != since || call >= p->calls) {
+        context->next_step += p->skip;
+    } else {
+        context->first_row = call * p->count;
+        context->end_row = context->first_row + p->count;
+    }
+    return MCU_STATUS_OK;
+}
+
+/* Points a space at this row's place in a buffer, for a kernel that knows nothing of rows. */
+MCU_INLINE mcu_status_t mcu_aim_lane(const mcu_aim_lane_t *p, mcu_context_t *context)
+{
+    uint8_t *buffer = mcu_output(context, p->buffer);
+
+    context->base[p->space] = buffer + (p->start + context->first_row * p->stride) % p->bytes;
+    return MCU_STATUS_OK;
+}
+
+MCU_INLINE mcu_status_t mcu_next_tick(const mcu_next_tick_t *p, mcu_context_t *context)
+{
+    if (++context->tick < p->ticks) {
+        context->next_step -= p->back;
+    } else {
+        context->tick = 0;
+        context->first_row = 0;
+        context->end_row = INT32_MAX;
+    }
+    return MCU_STATUS_OK;
+}
+
+#endif

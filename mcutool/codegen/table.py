@@ -1,0 +1,108 @@
+"""Lays a program out as the flat table that the device walks. A stream becomes a loop in it."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from mcutool.graph import DType, Origin
+from mcutool.program import Buffer, Label, Pace, Program, Routine, Step, Stream, Sweep, View
+from mcutool.program.struct import Input
+
+_FIRST_LANE = 2
+"""The spaces before it are the arena and the state."""
+
+Lanes = Mapping[tuple[Buffer, Sweep], int]
+"""The space through which a step reaches each of its views that move."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class LoopControl(Routine):
+    source = "runtime/stream.h"
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TakeTurn(LoopControl):
+    phase: int
+    period: int
+    calls: int
+    count: int
+    skip: int
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class AimLane(LoopControl):
+    space: int
+    buffer: Input
+    bytes: int
+    start: int
+    stride: int
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class NextTick(LoopControl):
+    ticks: int
+    back: int
+
+
+@dataclass(frozen=True)
+class Entry:
+    routine: Routine
+    step: Step
+    """The step that it is, or that it serves."""
+    lanes: Lanes = field(default_factory=dict)
+
+    @property
+    def origins(self) -> tuple[Origin, ...]:
+        return self.step.origins
+
+    @property
+    def is_control(self) -> bool:
+        return isinstance(self.routine, LoopControl)
+
+
+@dataclass(frozen=True)
+class Table:
+    entries: tuple[Entry, ...]
+    labels: Mapping[Label, int]
+    """The number of the entry that follows each label."""
+
+    @classmethod
+    def of(cls, program: Program) -> "Table":
+        entries: list[Entry] = []
+        labels = {}
+        for item in program.body:
+            if isinstance(item, Label):
+                labels[item] = len(entries)
+            elif isinstance(item, Step):
+                entries.append(Entry(item.routine, item))
+            elif isinstance(item, Stream):
+                entries += _loop(item)
+        return cls(tuple(entries), labels)
+
+    @property
+    def space_count(self) -> int:
+        return _FIRST_LANE + max((len(entry.lanes) for entry in self.entries), default=0)
+
+
+def _loop(stream: Stream) -> list[Entry]:
+    turns = [e for pair in zip(stream.steps, stream.paces, strict=True) for e in _turn(*pair)]
+    return [*turns, Entry(NextTick(ticks=stream.ticks, back=len(turns) + 1), stream.steps[-1])]
+
+
+def _turn(step: Step, pace: Pace) -> Iterator[Entry]:
+    moving = dict.fromkeys((o.view.buffer, o.view.motion) for o in step.operands if o.view.motion)
+    lanes = {key: _FIRST_LANE + number for number, key in enumerate(moving)}
+    turn = TakeTurn(
+        phase=pace.phase,
+        period=pace.period,
+        calls=pace.calls,
+        count=pace.count,
+        skip=len(lanes) + 1,
+    )
+    yield Entry(turn, step)
+    for (buffer, motion), space in lanes.items():
+        whole = View(buffer, DType.UINT8, (buffer.nbytes,))
+        aim = AimLane(
+            space=space, buffer=whole, bytes=buffer.nbytes, start=motion.start, stride=motion.stride
+        )
+        yield Entry(aim, step)
+    yield Entry(step.routine, step, lanes)

@@ -1,0 +1,25 @@
+"""Moves a tensor within the arena, to make room below it for an output that will overlap it."""
+
+from dataclasses import dataclass
+
+from mcutool.program import Kernel, Machine
+from mcutool.program.struct import Input, Output
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Slide(Kernel):
+    """Both operands are whole buffers."""
+
+    source = "kernels/slide.h"
+    may_overlap = True
+
+    input: Input
+    output: Output
+    bytes: int
+
+    @staticmethod
+    def cycles_for(nbytes: int) -> int:
+        return 60 + nbytes
+
+    def simulate(self, machine: Machine) -> None:
+        machine.write(self.output, machine.read(self.input).copy())

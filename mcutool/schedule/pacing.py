@@ -1,0 +1,112 @@
+"""Gives each step of a stream a period and a phase, so that rows come just as they are needed."""
+
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from mcutool.program import Buffer, Pace, Sweep
+from mcutool.program.struct import Access
+from mcutool.schedule.members import Member
+from mcutool.schedule.timing import Track, wait
+
+
+@dataclass(frozen=True)
+class Use:
+    """One operand of the member at `place`."""
+
+    place: int
+    is_write: bool
+    sweep: Sweep | None
+
+
+Uses = Mapping[Buffer, Sequence[Use]]
+
+
+def uses_of(members: Sequence[Member]) -> Uses:
+    uses: dict[Buffer, list[Use]] = {}
+    for place, member in enumerate(members):
+        for operand in member.operands:
+            use = Use(place, bool(operand.access & Access.WRITE), operand.sweep)
+            uses.setdefault(operand.view.buffer, []).append(use)
+    return uses
+
+
+def can_follow(members: Sequence[Member], uses: Uses) -> bool:
+    """Whether the last member can take turns with the others, which can with each other."""
+    last, linked = len(members) - 1, False
+    made_later = {o.view.buffer for m in members[:last] for k in m.form.after for o in k.operands()}
+    for operand in members[last].operands:
+        if operand.view.buffer in made_later:
+            return False
+        for use in (each for each in uses[operand.view.buffer] if each.place < last):
+            is_write, are_swept = operand.access & Access.WRITE, bool(use.sweep and operand.sweep)
+            if (is_write and not use.is_write) or (use.is_write and not are_swept):
+                return False
+            linked |= are_swept
+    return linked or not last
+
+
+def find_paces(members: Sequence[Member], uses: Uses) -> list[Pace]:
+    periods = _periods(members, uses)
+    paces = [Pace(m.pace.rows, m.pace.count, p) for m, p in zip(members, periods, strict=True)]
+    waits = [
+        (first.place, second.place, ticks)
+        for shared in uses.values()
+        for first, second in itertools.combinations(shared, 2)
+        if first.is_write and first.sweep and second.sweep and first.place < second.place
+        if (
+            ticks := wait(
+                Track(first.sweep, paces[first.place]), Track(second.sweep, paces[second.place])
+            )
+        )
+        is not None
+    ]
+    phases = _phases(members, waits)
+    first = min(phases)
+    return [
+        Pace(p.rows, p.count, p.period, at - first) for p, at in zip(paces, phases, strict=True)
+    ]
+
+
+def _bytes_a_call(member: Member, sweep: Sweep | None) -> int:
+    return sweep.stride * member.pace.count if sweep else 0
+
+
+def _periods(members: Sequence[Member], uses: Uses) -> list[int]:
+    """Each member moves through a buffer at the rate of an earlier one: a writer, if any."""
+    periods = [1]
+    for place, member in enumerate(members[1:], 1):
+        links = (
+            (use, operand.sweep)
+            for operand in member.operands
+            for use in uses[operand.view.buffer]
+            if operand.sweep and use.sweep and use.place < place
+        )
+        use, sweep = max(links, key=lambda link: link[0].is_write)
+        wanted = periods[use.place] * _bytes_a_call(member, sweep)
+        unit = _bytes_a_call(members[use.place], use.sweep)
+        finer = unit // math.gcd(wanted, unit)
+        periods = [*(period * finer for period in periods), wanted * finer // unit]
+    return periods
+
+
+def _phases(members: Sequence[Member], waits: Sequence[tuple[int, int, int]]) -> list[int]:
+    """Each member starts as soon as it can, unless its rows take less room before it than after."""
+    earlier: list[list[tuple[int, int]]] = [[] for _ in members]
+    later: list[list[tuple[int, int]]] = [[] for _ in members]
+    for first, second, ticks in waits:
+        earlier[second].append((first, ticks))
+        later[first].append((second, ticks))
+    phases: list[int] = []
+    for awaited in earlier:
+        phases.append(max((phases[other] + ticks for other, ticks in awaited), default=0))
+    for place in reversed(range(len(members))):
+        if later[place] and (not earlier[place] or _expands(members[place])):
+            phases[place] = min(phases[other] - ticks for other, ticks in later[place])
+    return phases
+
+
+def _expands(member: Member) -> bool:
+    strides = ((o.access & Access.WRITE, o.sweep.stride) for o in member.operands if o.sweep)
+    return sum(stride if is_write else -stride for is_write, stride in strides) > 0
