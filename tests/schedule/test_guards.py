@@ -1,0 +1,62 @@
+"""A plan that is wrong by the least amount is caught, by the checker and by the simulator."""
+
+from dataclasses import replace
+
+import pytest
+
+from mcutool.compiler import compile_graph
+from mcutool.graph import DType
+from mcutool.graph.options import ConcatenationOptions
+from mcutool.plan.checker import check_plan
+from mcutool.plan.ownership import PlanClashError
+from mcutool.program import Stream
+from mcutool.sim.executor import Executor
+from tests.schedule import networks
+from tests.schedule.test_streams import M4, RAM, bulging
+from tests.support.maker import Maker
+
+
+def with_stream(plan, change):
+    body = (change(item) if isinstance(item, Stream) else item for item in plan.program.body)
+    return replace(plan, program=replace(plan.program, body=tuple(body)))
+
+
+def shifted(plan, place, ticks):
+    def change(stream):
+        paces = list(stream.paces)
+        paces[place] = replace(paces[place], phase=paces[place].phase + ticks)
+        return replace(stream, paces=tuple(paces))
+
+    return with_stream(plan, change)
+
+
+def assert_caught(plan, sample, message):
+    with pytest.raises(PlanClashError, match=message):
+        check_plan(plan)
+    with pytest.raises(PlanClashError, match=message):
+        Executor(plan).invoke(sample)
+
+
+def test_an_output_one_word_too_far_into_its_input():
+    m = Maker()
+    graph = m.finish(networks.depthwise(m, m.source((1, 12, 6, 8), DType.INT8)))
+    plan = compile_graph(graph, M4, RAM)
+    output = plan.program.outputs[0].view.buffer
+    wrong = replace(plan, offsets={**plan.offsets, output: plan.offsets[output] + 4})
+    assert_caught(wrong, m.inputs_for(graph)[0], "reads 'input_0' where its bytes hold")
+
+
+@pytest.mark.parametrize("ticks", [-1, 1], ids=["before it is made", "after it is replaced"])
+def test_a_row_read_one_tick_out(ticks):
+    graph, samples = bulging(networks.separable)
+    assert_caught(shifted(compile_graph(graph, M4, RAM), 1, ticks), samples[0], "reads")
+
+
+def test_a_row_read_before_its_last_part_is_written():
+    """The two copies interleave, so the row already looks like the tensor's."""
+    m = Maker()
+    wide = networks.conv(m, m.source((1, 40, 7, 1), DType.INT8), 13)
+    joined = m.layer("CONCATENATION", [wide] * 3, ConcatenationOptions(axis=3))
+    plan = compile_graph(m.finish(networks.conv(m, joined, 1, (1, 1))), M4, RAM)
+    with pytest.raises(PlanClashError, match="too late"):
+        check_plan(shifted(plan, 2, 1))
