@@ -53,10 +53,10 @@ def test_a_row_read_one_tick_out(ticks):
 
 
 def test_a_row_read_before_its_last_part_is_written():
-    """The two copies interleave, so the row already looks like the tensor's."""
+    """The copies interleave, so after the first the whole row already looks like the tensor's."""
     m = Maker()
-    wide = networks.conv(m, m.source((1, 40, 7, 1), DType.INT8), 13)
-    joined = m.layer("CONCATENATION", [wide] * 3, ConcatenationOptions(axis=3))
-    plan = compile_graph(m.finish(networks.conv(m, joined, 1, (1, 1))), M4, RAM)
+    image = m.source((1, 40, 7, 4), DType.INT8)
+    joined = m.layer("CONCATENATION", [image] * 3, ConcatenationOptions(axis=3))
+    plan = compile_graph(m.finish(networks.conv(m, joined, 1, (1, 1)), image), M4, RAM)
     with pytest.raises(PlanClashError, match="too late"):
-        check_plan(shifted(plan, 2, 1))
+        check_plan(shifted(plan, 1, 1))
