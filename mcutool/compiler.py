@@ -6,6 +6,7 @@ from mcutool.lowering import Refusal, explain, find_refusals, lower
 from mcutool.passes.dead import remove_dead_layers
 from mcutool.passes.pipeline import run_passes
 from mcutool.plan import Plan
+from mcutool.ports import arrange_ports
 from mcutool.schedule import schedule
 from mcutool.settings import DEFAULTS, Settings
 from mcutool.shapes.resolver import Findings, resolve_shapes
@@ -35,6 +36,7 @@ def all_refusals(prepared: Graph, findings: Findings) -> list[Refusal]:
 
 def compile_graph(graph: Graph, cpu: Cpu = GENERIC, settings: Settings = DEFAULTS) -> Plan:
     program = lower(prepare(graph, settings), settings)
+    program = arrange_ports(program, settings)
     if settings.passes:
         program = fuse_residuals(program, cpu, may_spend=settings.optimize == "speed")
     return schedule(program, cpu, settings)

@@ -25,6 +25,10 @@ class Settings:
         Run the optional clean-up passes. They change no bit of an integer model's output.
     max_iterations
         How many rounds a loop may make before the inference ends with an error status.
+    keep_inputs
+        Leave the inputs as they were after an inference, which may take more RAM.
+    external_io
+        Read and write the caller's own buffers, so that inputs and outputs leave the arena.
     """
 
     optimize: Optimize = "balanced"
@@ -32,6 +36,8 @@ class Settings:
     shapes: Mapping[str, Sequence[int]] = field(default_factory=dict)
     passes: bool = True
     max_iterations: int = 10_000
+    keep_inputs: bool = False
+    external_io: bool = False
 
     def __post_init__(self) -> None:
         if self.optimize not in get_args(Optimize):

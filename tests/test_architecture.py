@@ -31,6 +31,7 @@ PIPELINE = [
     "ops",
     "builder",
     "lowering",
+    "ports",
     "shapes",
     "passes",
     "variants",

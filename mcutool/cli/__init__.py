@@ -4,24 +4,27 @@ import os
 import sys
 from collections.abc import Sequence
 
-from cyclopts import CycloptsError
+from cyclopts import CycloptsError, MissingArgumentError
 
 from mcutool.cli.commands import app
 from mcutool.cli.terminal import note
 from mcutool.errors import McutoolError, UsageError
 
 _INTERRUPTED = 130
+_FILE_LISTS = ("--input", "--expect")
+_MODEL_SUFFIXES = (".circle", ".tflite")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Runs one command, and returns its exit status."""
     # A tensor's name may be in a script that the terminal's encoding lacks.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    words = _with_model_first(sys.argv[1:] if arguments is None else arguments)
     try:
-        status = app(arguments)
+        status = app(words)
         sys.stdout.flush()
     except CycloptsError as error:
-        note(f"error: {error}\nAdd --help to see what is expected.")
+        note(f"error: {error}\n{_remedy(error, words)}")
         return UsageError.exit_status
     except McutoolError as error:
         note(f"error: {error}")
@@ -33,3 +36,25 @@ def main(arguments: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     return int(status or 0)
+
+
+def _with_model_first(words: Sequence[str]) -> list[str]:
+    """An option that takes a list of files would take a model that follows them as one more."""
+    option, previous = "", ""
+    for place, word in enumerate(words):
+        if word.startswith("-"):
+            option = word.partition("=")[0]
+        elif (
+            option in _FILE_LISTS and previous != option and word.lower().endswith(_MODEL_SUFFIXES)
+        ):
+            return [words[0], word, *words[1:place], *words[place + 1 :]]
+        previous = word
+    return list(words)
+
+
+def _remedy(error: CycloptsError, words: Sequence[str]) -> str:
+    lists = [option for word in words if (option := word.partition("=")[0]) in _FILE_LISTS]
+    missing = error.argument if isinstance(error, MissingArgumentError) else None
+    if lists and missing and missing.field_info.name == "model":
+        return f"{lists[0]} takes all the files that follow it, so put the model before it."
+    return "Add --help to see what is expected."

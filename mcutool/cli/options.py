@@ -54,6 +54,10 @@ class Compilation:
         Skip the optional clean-up passes.
     max_iterations
         How many rounds a loop may make before the inference ends with an error status.
+    keep_inputs
+        Leave the inputs as they were after an inference, which may take more RAM.
+    external_io
+        Read and write the caller's own buffers, so that inputs and outputs leave the arena.
     """
 
     optimize: Optimize = DEFAULTS.optimize
@@ -61,6 +65,8 @@ class Compilation:
     shape: Shapes = ()
     no_passes: bool = False
     max_iterations: int = DEFAULTS.max_iterations
+    keep_inputs: bool = False
+    external_io: bool = False
 
     def settings(self) -> Settings:
         return Settings(
@@ -69,6 +75,8 @@ class Compilation:
             shapes=dict(_parse_shape(*each) for each in enumerate(self.shape)),
             passes=not self.no_passes,
             max_iterations=self.max_iterations,
+            keep_inputs=self.keep_inputs,
+            external_io=self.external_io,
         )
 
 

@@ -25,7 +25,8 @@ _RUNTIME_FOLDER = "mcu"
 class _PortEntry:
     comment: str
     nbytes: int
-    offset: int
+    offset: int | None
+    """Where it is in the arena, unless it is the caller's."""
     rank: int
     shape: Shape
     shape_offset: int | None
@@ -35,7 +36,8 @@ class _PortEntry:
 def generate_library(plan: Plan, name: str) -> Library:
     program, layout = plan.program, Table.of(plan.program)
     table = StepTable(plan, layout, check_name(name))
-    headers = sorted({"runtime/interpreter.h", *(each.routine.source for each in layout.entries)})
+    entry = "runtime/external.h" if program.external else "runtime/interpreter.h"
+    headers = sorted({entry, *(each.routine.source for each in layout.entries)})
     macros = sorted({assembly.source for assembly in table.expansions})
     runtime = collect_sources((*headers, *macros))
     runtime[GENERATED_HEADER] = render(
@@ -53,6 +55,9 @@ def generate_library(plan: Plan, name: str) -> Library:
         "statuses": list(Status),
         "inputs": _ports(plan, program.inputs),
         "outputs": _ports(plan, program.outputs),
+        "keeps_inputs": program.keeps_inputs,
+        "external": program.external,
+        "io_alignment": max((buffer.alignment for buffer in program.external), default=1),
         "headers": headers,
         "macros": macros,
         "expansions": list(table.expansions.values()),
@@ -76,6 +81,7 @@ def generate_library(plan: Plan, name: str) -> Library:
         constant_bytes=table.pool.nbytes,
         shaped_outputs={i: p.extents.size for i, p in enumerate(program.outputs) if p.extents},
         has_steps=bool(program.steps),
+        external_io=bool(program.external),
     )
 
 
@@ -86,7 +92,7 @@ def _ports(plan: Plan, ports: Iterable[Port]) -> list[_PortEntry]:
                 f"{'up to ' if port.extents else ''}{port.tensor.describe()} {port.tensor.name!r}"
             ),
             port.view.nbytes,
-            plan.address(port.view),
+            None if plan.program.external else plan.address(port.view),
             port.extents.size if port.extents else port.tensor.rank,
             port.tensor.shape,
             plan.address(port.extents) if port.extents else None,

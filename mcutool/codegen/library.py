@@ -21,6 +21,8 @@ class Library:
     """The rank of each output whose shape depends on data, by its index."""
     has_steps: bool = False
     """Whether the runner should bind NAME_invoke_observed, to time them."""
+    external_io: bool = False
+    """Whether the caller binds its own buffers to the inputs and outputs."""
 
     @property
     def result_bytes(self) -> tuple[int, ...]:

@@ -8,7 +8,7 @@ from mcutool.codegen import csyntax
 from mcutool.codegen.constants import ConstantPool
 from mcutool.codegen.table import Entry, Table
 from mcutool.plan import Plan
-from mcutool.program import Routine, Struct, View
+from mcutool.program import Routine, Storage, Struct, View
 from mcutool.program.kernel import Assembly
 from mcutool.program.struct import Label, Member
 
@@ -41,7 +41,7 @@ class StepEntry:
 
 class StepTable:
     def __init__(self, plan: Plan, table: Table, prefix: str) -> None:
-        self._labels = table.labels
+        self._table = table
         self._plan = plan
         self._prefix = prefix
         self.pool = ConstantPool()
@@ -93,7 +93,7 @@ class StepTable:
         if isinstance(value, Struct):
             return f"{{{', '.join(self._fields(value, entry))}}}"
         if member.kind is Label:
-            return str(self._labels[value])
+            return str(self._table.labels[value])
         if member.kind is float:
             return csyntax.real(value)
         assert member.kind is not int or -(2**31) <= value < 2**31
@@ -108,4 +108,6 @@ class StepTable:
             return f"MCU_CONSTANT({symbol})"
         if view.motion:
             return f"MCU_IN_SPACE({entry.lanes[view.buffer, view.motion]}, {view.offset})"
+        if view.buffer.storage is Storage.EXTERNAL:
+            return f"MCU_IN_SPACE({self._table.space_of(view.buffer)}, {view.offset})"
         return f"MCU_{view.buffer.storage.name}({self._plan.address(view)})"

@@ -1,5 +1,6 @@
 """Lays a program out as the flat table that the device walks. A stream becomes a loop in it."""
 
+import functools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
@@ -64,6 +65,8 @@ class Table:
     entries: tuple[Entry, ...]
     labels: Mapping[Label, int]
     """The number of the entry that follows each label."""
+    external: tuple[Buffer, ...]
+    """The caller's buffers, which are the last spaces."""
 
     @classmethod
     def of(cls, program: Program) -> "Table":
@@ -76,11 +79,15 @@ class Table:
                 entries.append(Entry(item.routine, item))
             elif isinstance(item, Stream):
                 entries += _loop(item)
-        return cls(tuple(entries), labels)
+        return cls(tuple(entries), labels, program.external)
 
-    @property
+    @functools.cached_property
     def space_count(self) -> int:
-        return _FIRST_LANE + max((len(entry.lanes) for entry in self.entries), default=0)
+        lanes = max((len(entry.lanes) for entry in self.entries), default=0)
+        return _FIRST_LANE + lanes + len(self.external)
+
+    def space_of(self, buffer: Buffer) -> int:
+        return self.space_count - len(self.external) + self.external.index(buffer)
 
 
 def _loop(stream: Stream) -> list[Entry]:

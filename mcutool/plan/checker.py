@@ -81,6 +81,12 @@ def _check_intact(buffers: Iterable[Buffer], intact: frozenset[Buffer], who: str
 
 def _check_bounds(plan: Plan, view: View, who: str, alignment: int = 1, over_read: int = 0) -> None:
     buffer, alignment = view.buffer, max(alignment, view.dtype.nbytes())
+    if buffer.storage is Storage.EXTERNAL and (
+        view.offset % alignment
+        or buffer.alignment % alignment
+        or not 0 <= view.offset <= buffer.nbytes - view.nbytes - over_read
+    ):
+        raise PlanClashError(f"{who} asks too much of the caller's buffer for {buffer.name!r}")
     if buffer.storage is not Storage.ARENA:
         return
     start = plan.offsets[buffer]

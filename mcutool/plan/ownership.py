@@ -95,6 +95,8 @@ class Ownership:
 
     def _runs(self, buffer: Buffer, span: range) -> Iterator[tuple[int, int, _Owner]]:
         """Where in the arena some bytes are: in more than one run, if they go round."""
+        if buffer.storage is not Storage.ARENA:
+            return
         position = span.start
         while position < span.stop:
             lap, within = divmod(position, buffer.nbytes)

@@ -19,6 +19,8 @@ class Storage(enum.Enum):
     """Lives within one inference, at an offset that the planner chooses."""
     STATE = "state"
     """In the model's handle, from one reset to the next."""
+    EXTERNAL = "external"
+    """An input or output in the caller's own memory, with no byte to spare round it."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from mcutool.graph import Layer, Tensor
-from mcutool.program.buffers import View
+from mcutool.program.buffers import Buffer, Storage, View
 from mcutool.program.step import Step
 from mcutool.program.stream import Stream
 from mcutool.program.struct import Label
@@ -63,6 +63,12 @@ class Program:
             if isinstance(item, Label):
                 found[item] = count
         return found
+
+    @property
+    def external(self) -> tuple[Buffer, ...]:
+        """The caller's own buffers, if it gives any: one for each input, then for each output."""
+        buffers = (port.view.buffer for port in (*self.inputs, *self.outputs))
+        return tuple(buffer for buffer in buffers if buffer.storage is Storage.EXTERNAL)
 
     @property
     def results(self) -> tuple[View, ...]:

@@ -10,6 +10,7 @@ class Status(enum.Enum):
     BAD_SHAPE = 3
     BAD_VALUE = 4
     ITERATION_LIMIT = 5
+    BAD_BUFFER = 6
 
     @property
     def meaning(self) -> str:
@@ -23,6 +24,7 @@ _MEANINGS = {
     Status.BAD_SHAPE: "a size that comes from data is impossible, or beyond its planned bound",
     Status.BAD_VALUE: "an integer operation has no result, as when dividing by zero",
     Status.ITERATION_LIMIT: "a loop reached its iteration limit",
+    Status.BAD_BUFFER: "a caller's buffer is unbound, too small, not aligned, or overlaps another",
 }
 
 

@@ -31,6 +31,7 @@ class Executor(Machine):
             Storage.ARENA: np.empty(plan.arena_bytes, np.uint8),
             Storage.STATE: np.empty(plan.state_bytes, np.uint8),
         }
+        self._external = {each: np.empty(each.nbytes, np.uint8) for each in plan.program.external}
         self._places = {
             item: at for at, item in enumerate(plan.program.body) if isinstance(item, Label)
         }
@@ -39,6 +40,8 @@ class Executor(Machine):
         self.reset()
 
     def bytes_of(self, buffer: Buffer) -> Array:
+        if buffer.storage is Storage.EXTERNAL:
+            return self._external[buffer]
         start = self.plan.offsets[buffer] if buffer.nbytes else 0
         return self._memory[buffer.storage][start : start + buffer.nbytes]
 
@@ -49,7 +52,8 @@ class Executor(Machine):
     def invoke(self, inputs: Sequence[Array], observe: Observer | None = None) -> tuple[Array, ...]:
         program = self.plan.program
         # The arena is the caller's between inferences, so nothing may rely on what it held.
-        self._memory[Storage.ARENA].fill(_JUNK)
+        for memory in (self._memory[Storage.ARENA], *self._external.values()):
+            memory.fill(_JUNK)
         self._ownership = Ownership(self.plan)
         self.rows = ALL_ROWS
         self._record = Record() if observe else None

@@ -70,12 +70,15 @@ def _runner_with(*platform: Path) -> dict[str, bytes]:
 
 
 def _binding(library: Library, build_id: bytes) -> bytes:
+    counts = {"input": len(library.input_bytes), "output": len(library.output_bytes)}
+    ports = [(kind, index) for kind, count in counts.items() for index in range(count)]
     return render(
         "firmware/mcu_binding.c.j2",
         name=library.name,
         macro=library.name.upper(),
         inputs=range(len(library.input_bytes)),
         outputs=range(len(library.output_bytes)),
+        external=ports if library.external_io else (),
         has_steps=library.has_steps,
         shaped=library.shaped_outputs,
         build_id=[f"0x{byte:02x}" for byte in build_id],

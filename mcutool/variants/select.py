@@ -6,7 +6,8 @@ import pkgutil
 from typing import Any
 
 from mcutool.cpu import Cpu
-from mcutool.program import Kernel, Routine, Variant
+from mcutool.program import Kernel, Routine, Storage, Variant
+from mcutool.program.struct import Access
 
 
 @functools.cache
@@ -32,8 +33,14 @@ def estimates(kernel: Kernel, cpu: Cpu, may_spend: bool = False) -> dict[type[Va
         if variant.replaces is type(kernel)
         and variant.needs in cpu.features
         and (may_spend or not variant.is_costly)
+        and not (variant.over_read and _reads_external(kernel))
         and (cycles := variant.cycles(kernel)) is not None
     }
+
+
+def _reads_external(kernel: Kernel) -> bool:
+    read = (operand.view for operand in kernel.operands() if operand.access & Access.READ)
+    return any(view.buffer.storage is Storage.EXTERNAL for view in read)
 
 
 def fastest_routine(kernel: Kernel, cpu: Cpu, may_spend: bool = False) -> Routine:

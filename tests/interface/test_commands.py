@@ -192,3 +192,16 @@ def test_boards_and_operators_are_listed(cli):
 def test_the_manual_has_the_registrys_table(cli):
     manual = (Path(__file__).parents[2] / "docs" / "operators.md").read_text(encoding="utf-8")
     assert manual.endswith(f"follows.\n\n{cli('ops', '--markdown')[1]}")
+
+
+def test_a_model_may_follow_a_list_of_files(cli, example):
+    np.savez("a.npz", in0=np.zeros(mcutool.load(example).inputs[0].shape, np.int8))
+    once = cli("run", example, "--input", "a.npz")
+    assert once[0] == 0
+    assert cli("run", "--input", "a.npz", example) == once
+    assert cli("run", "--input=a.npz", example, "--on", "sim") == once
+    twice = cli("run", example, "--input", "a.npz", "a.npz")
+    assert cli("run", "--input", "a.npz", "a.npz", example) == twice
+    status, _, err = cli("run", "--input", "a.npz", "model.bin")
+    assert status == 2
+    assert "--input takes all the files that follow it" in err

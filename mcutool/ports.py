@@ -1,0 +1,84 @@
+"""Moves a program's inputs and outputs to where the caller was promised them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from mcutool.ops.copy import Copy
+from mcutool.program import Boundary, Buffer, Item, Port, Program, Step, Storage, View
+from mcutool.program.struct import Access
+from mcutool.settings import Settings
+
+
+def arrange_ports(program: Program, settings: Settings) -> Program:
+    if settings.keep_inputs or settings.external_io:
+        program = _keeping_inputs(program)
+    return _with_external_ports(program) if settings.external_io else program
+
+
+def _keeping_inputs(program: Program) -> Program:
+    """An input gets a buffer to itself, and is copied if the steps write to the one it had."""
+    written = {
+        operand.view.buffer
+        for step in program.steps
+        for operand in step.operands
+        if operand.access & Access.WRITE
+    }
+    inputs = tuple(
+        port
+        if port.view.is_whole and port.view.buffer not in written
+        else replace(port, view=_like(port.view, Storage.ARENA))
+        for port in program.inputs
+    )
+    copies = _copies([port.view for port in inputs], [port.view for port in program.inputs])
+    return replace(program, inputs=inputs, body=(*copies, *program.body), keeps_inputs=True)
+
+
+def _with_external_ports(program: Program) -> Program:
+    """A buffer becomes the caller's for the first port that is all of it. Others get copies."""
+    owners: dict[Buffer, int] = {}
+    for number, port in enumerate((*program.inputs, *program.outputs)):
+        if port.view.is_whole:
+            owners.setdefault(port.view.buffer, number)
+    program = _moved(program, {old: replace(old, storage=Storage.EXTERNAL) for old in owners})
+    direct = set(owners.values())
+
+    def delivered(number: int, port: Port) -> Port:
+        view, extents = port.view, port.extents
+        # Shapes are read through the model, so they stay in its arena.
+        if extents and extents.buffer.storage is Storage.EXTERNAL:
+            extents = _like(extents, Storage.ARENA)
+        return Port(
+            port.tensor, view if number in direct else _like(view, Storage.EXTERNAL), extents
+        )
+
+    outputs = (delivered(*each) for each in enumerate(program.outputs, len(program.inputs)))
+    result = replace(program, outputs=tuple(outputs))
+    return replace(result, body=(*program.body, *_copies(program.results, result.results)))
+
+
+def _like(view: View, storage: Storage) -> View:
+    return View.allocate(view.buffer.name, view.dtype, view.shape, storage)
+
+
+def _copies(sources: Sequence[View], targets: Sequence[View]) -> list[Step]:
+    pairs = zip(sources, targets, strict=True)
+    kernels = (
+        Copy.whole(source, target) for source, target in pairs if source != target and target.size
+    )
+    return [Step(kernel, kernel, ()) for kernel in kernels]
+
+
+def _moved(program: Program, buffers: dict[Buffer, Buffer]) -> Program:
+    def move(view: View) -> View:
+        return replace(view, buffer=buffers.get(view.buffer, view.buffer))
+
+    def ports(old: Sequence[Port]) -> tuple[Port, ...]:
+        return tuple(Port(p.tensor, move(p.view), p.extents and move(p.extents)) for p in old)
+
+    def item(old: Item) -> Item:
+        if isinstance(old, Boundary):
+            return replace(old, ports=ports(old.ports))
+        return old.with_views(move) if isinstance(old, Step) else old
+
+    body = tuple(map(item, program.body))
+    return replace(program, inputs=ports(program.inputs), outputs=ports(program.outputs), body=body)
