@@ -4,10 +4,13 @@ from mcutool.cpu import GENERIC, Cpu
 from mcutool.graph import Graph
 from mcutool.lowering import Refusal, explain, find_refusals, lower
 from mcutool.passes.dead import remove_dead_layers
+from mcutool.passes.order import reorder_layers
 from mcutool.passes.pipeline import run_passes
 from mcutool.plan import Plan
 from mcutool.ports import arrange_ports
 from mcutool.schedule import schedule
+from mcutool.schedule.nesting import nest_parts
+from mcutool.schedule.rivals import best_plan
 from mcutool.settings import DEFAULTS, Settings
 from mcutool.shapes.resolver import Findings, resolve_shapes
 from mcutool.variants.residual import fuse_residuals
@@ -35,8 +38,11 @@ def all_refusals(prepared: Graph, findings: Findings) -> list[Refusal]:
 
 
 def compile_graph(graph: Graph, cpu: Cpu = GENERIC, settings: Settings = DEFAULTS) -> Plan:
-    program = lower(prepare(graph, settings), settings)
-    program = arrange_ports(program, settings)
-    if settings.passes:
-        program = fuse_residuals(program, cpu, may_spend=settings.optimize == "speed")
-    return schedule(program, cpu, settings)
+    graph = prepare(graph, settings)
+    programs = [arrange_ports(lower(graph, settings), settings)]
+    if not settings.passes:
+        return schedule(programs[0], cpu, settings)
+    if (reordered := reorder_layers(graph, settings.keep_inputs or settings.external_io)) is not graph:
+        programs.append(arrange_ports(lower(reordered, settings), settings))
+    fused = [fuse_residuals(each, cpu, may_spend=settings.optimize == "speed") for each in programs]
+    return best_plan((*fused, *map(nest_parts, fused)), cpu, settings)

@@ -13,7 +13,7 @@ from mcutool.schedule.menu import Menu
 from mcutool.schedule.routes import follow
 from mcutool.settings import Settings
 
-_SPARE_TIME = {"speed": 0.0005, "balanced": 0.02}
+SPARE_TIME = {"speed": 0.0005, "balanced": 0.02}
 """The share of its time that a model may give up to save RAM."""
 _ATTEMPTS = 4
 """A route's size leaves out the gaps that placing its buffers makes, so the first may not do."""
@@ -36,7 +36,7 @@ def schedule(program: Program, cpu: Cpu, settings: Settings) -> Plan:
     if settings.optimize != "ram":
         menu = Menu(program, cpu, may_spend=settings.optimize == "speed")
         if budget is None:
-            spare = _SPARE_TIME[settings.optimize] * menu.least_cycles
+            spare = SPARE_TIME[settings.optimize] * menu.least_cycles
             menu.widen(0, spare)
             plan = _thriftiest(program, menu, menu.least_cycles + spare)
         else:
