@@ -42,7 +42,9 @@ def compile_graph(graph: Graph, cpu: Cpu = GENERIC, settings: Settings = DEFAULT
     programs = [arrange_ports(lower(graph, settings), settings)]
     if not settings.passes:
         return schedule(programs[0], cpu, settings)
-    if (reordered := reorder_layers(graph, settings.keep_inputs or settings.external_io)) is not graph:
+    if (
+        reordered := reorder_layers(graph, settings.keep_inputs or settings.external_io)
+    ) is not graph:
         programs.append(arrange_ports(lower(reordered, settings), settings))
     fused = [fuse_residuals(each, cpu, may_spend=settings.optimize == "speed") for each in programs]
     return best_plan((*fused, *map(nest_parts, fused)), cpu, settings)
