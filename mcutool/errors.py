@@ -37,6 +37,10 @@ class DoesNotFitError(McutoolError):
     """The model needs more RAM or flash than it may have."""
 
 
+class FlashOverflowError(DoesNotFitError):
+    """It is flash that the board lacks."""
+
+
 class InferenceError(McutoolError):
     """The model stopped with an error status on this input."""
 

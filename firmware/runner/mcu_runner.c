@@ -24,7 +24,8 @@ typedef enum {
     DONE = 0,
     RUNNING = 1,
     NO_SESSION = 2,
-    BAD_REQUEST = 3
+    BAD_REQUEST = 3,
+    BROKEN_GUARD = 4
 } status_t;
 
 typedef struct {
@@ -126,6 +127,34 @@ static status_t read_output(runner_t *runner, const uint8_t *body, size_t body_s
     return DONE;
 }
 
+/* No two are alike, so that neither a fill nor a shifted copy goes unseen. */
+static uint8_t guard_byte(int index)
+{
+    return (uint8_t)(0xA5 + 29 * index);
+}
+
+static void set_guards(const mcu_runner_model_t *model)
+{
+    uint8_t *const after = model->arena + model->arena_bytes;
+    for (int i = 0; i < MCU_RUNNER_GUARD_BYTES; i++) {
+        model->arena[-1 - i] = guard_byte(2 * i);
+        after[i] = guard_byte(2 * i + 1);
+    }
+}
+
+static status_t check_guards(runner_t *runner)
+{
+    const uint8_t *const arena = runner->model->arena;
+    const uint8_t *const after = arena + runner->model->arena_bytes;
+    for (int i = 0; i < MCU_RUNNER_GUARD_BYTES; i++) {
+        if (arena[-1 - i] != guard_byte(2 * i) || after[i] != guard_byte(2 * i + 1)) {
+            runner->reply_size = REPLY_HEADER_BYTES;
+            return BROKEN_GUARD;
+        }
+    }
+    return DONE;
+}
+
 /* The runner is deaf while the model runs, so it says first that the silence has a reason. */
 static void announce_inference(runner_t *runner)
 {
@@ -146,7 +175,7 @@ static status_t invoke(runner_t *runner)
     if (cycles) {
         append_number(runner, 4, stop - start);
     }
-    return DONE;
+    return check_guards(runner);
 }
 
 static status_t time_steps(runner_t *runner, const uint8_t *body, size_t body_size)
@@ -161,7 +190,7 @@ static status_t time_steps(runner_t *runner, const uint8_t *body, size_t body_si
     for (size_t i = 0; i < MCU_STOPWATCH_STEPS; i++) {
         append_number(runner, 4, watch.totals[i]);
     }
-    return DONE;
+    return check_guards(runner);
 }
 
 static status_t obey(runner_t *runner, uint8_t command, const uint8_t *body, size_t body_size)
@@ -225,6 +254,7 @@ void mcu_runner_serve(const mcu_runner_model_t *model, const mcu_runner_port_t *
     mcu_frame_decoder_t decoder = {.count = 0};
 
     fill_with_junk(model->arena, model->arena_bytes);
+    set_guards(model);
     runner.init_status = model->init();
 
     for (int byte = port->read(); byte >= 0; byte = port->read()) {

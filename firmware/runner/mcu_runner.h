@@ -7,6 +7,14 @@
 
 #define MCU_RUNNER_BUILD_ID_BYTES 8u
 
+/* On each side of the arena, and a multiple of its alignment. AddressSanitizer has guards of its
+ * own, which catch reads too. */
+#ifdef __SANITIZE_ADDRESS__
+#define MCU_RUNNER_GUARD_BYTES 0
+#else
+#define MCU_RUNNER_GUARD_BYTES 32
+#endif
+
 /* All that the runner needs from the machine. */
 typedef struct {
     int (*read)(void); /* Waits for a byte. A negative result ends the service. */
@@ -20,7 +28,7 @@ typedef void mcu_runner_observer_t(void *user, int step);
 /* A generated library, with its name taken out of its API. */
 typedef struct {
     uint8_t build_id[MCU_RUNNER_BUILD_ID_BYTES];
-    uint8_t *arena;
+    uint8_t *arena; /* Between its guards. */
     size_t arena_bytes;
     uint32_t input_count;
     uint32_t output_count;

@@ -4,6 +4,7 @@ import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from mcutool.api.fitting import FIRMWARE_NAME, explaining_flash_overflow, plan_for_board
 from mcutool.api.model import Model, StrPath, as_model, graph_of
 from mcutool.board import load_board
 from mcutool.codegen.generate import generate_library
@@ -11,13 +12,12 @@ from mcutool.codegen.naming import name_from
 from mcutool.compiler import compile_graph
 from mcutool.cpu import find_cpu
 from mcutool.errors import UsageError
+from mcutool.graph import Origin
 from mcutool.outputs import write_folder
 from mcutool.settings import DEFAULTS, Settings
 from mcutool.toolchain import build_firmware
 
 _REPORT_FORMAT = 1
-FIRMWARE_NAME = "model"
-"""The library's name inside firmware. It is fixed, so that renaming a file keeps the build id."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,10 @@ class Generated:
     arena_bytes: int
     state_bytes: int
     constant_bytes: int
+    arena_lower_bound: int
+    """The most bytes that this plan has in use at once. No placement of it can take fewer."""
+    peak_layers: tuple[Origin, ...]
+    """The layers that run then. None do where the inputs or outputs alone set the peak."""
 
 
 @dataclass(frozen=True)
@@ -41,9 +45,19 @@ class BuildReport:
     compiler: str
     build_id: str
     arena_bytes: int
+    arena_lower_bound: int
+    peak_layers: tuple[Origin, ...]
+    """Both as in `Generated`."""
     state_bytes: int
+    static_bytes: int
+    """All other variables: the model's handle, the arena's guards, and any external buffers."""
     stack_bytes: int
+    """An upper bound for the whole firmware, exceptions included. The image reserves just this."""
+    inference_stack_bytes: int | None
+    """An upper bound for the invoke function alone. None if the compiler's code shows no bound;
+    `stack_bytes` is then the board's allowance."""
     ram_bytes: int
+    """The sum of arena, state, statics and stack."""
     board_ram_bytes: int
     constant_bytes: int
     flash_bytes: int
@@ -64,16 +78,16 @@ def generate(
 ) -> Generated:
     """Writes a self-contained C library for a CPU, or for a board's CPU. Needs no compiler."""
     if board is not None and cpu is None:
-        core = load_board(board).cpu
+        model, target = as_model(model), load_board(board)
+        core, plan = target.cpu, plan_for_board(graph_of(model), target, settings)
     elif cpu is not None and board is None:
-        core = find_cpu(cpu)
+        model, core = as_model(model), find_cpu(cpu)
+        plan = compile_graph(graph_of(model), core, settings)
     else:
         raise UsageError(
             "A library is generated for either a CPU or a board.",
             "Give one of --cpu (such as cortex-m4 or generic) and --board (such as nrf52).",
         )
-    model = as_model(model)
-    plan = compile_graph(graph_of(model), core, settings)
     library = generate_library(plan, name_from(model.name) if name is None else name)
     write_folder(Path(output), {path: text.encode() for path, text in library.files.items()})
     return Generated(
@@ -83,6 +97,8 @@ def generate(
         plan.arena_bytes,
         plan.state_bytes,
         library.constant_bytes,
+        plan.lower_bound,
+        plan.peak_layers,
     )
 
 
@@ -96,17 +112,22 @@ def build(
 ) -> BuildReport:
     """Writes the sources, the firmware image and report.json."""
     target, model = load_board(board), as_model(model)
-    plan = compile_graph(graph_of(model), target.cpu, settings)
+    plan = plan_for_board(graph_of(model), target, settings)
     library = generate_library(plan, FIRMWARE_NAME)
-    firmware = build_firmware(library, target, cc)
+    with explaining_flash_overflow(graph_of(model), target, cc, settings):
+        firmware = build_firmware(library, target, cc)
     report = BuildReport(
         model=model.name,
         board=target.name,
         compiler=firmware.compiler,
         build_id=firmware.build_id,
         arena_bytes=library.arena_bytes,
+        arena_lower_bound=plan.lower_bound,
+        peak_layers=plan.peak_layers,
         state_bytes=plan.state_bytes,
+        static_bytes=firmware.ram_bytes - firmware.stack_bytes - plan.ram_bytes,
         stack_bytes=firmware.stack_bytes,
+        inference_stack_bytes=firmware.inference_stack_bytes,
         ram_bytes=firmware.ram_bytes,
         board_ram_bytes=target.ram.size,
         constant_bytes=library.constant_bytes,

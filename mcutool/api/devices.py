@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from mcutool import harness
-from mcutool.api.building import FIRMWARE_NAME
+from mcutool.api.fitting import FIRMWARE_NAME, firmware_for
 from mcutool.api.target import Answer, Target
 from mcutool.board import Board
 from mcutool.codegen.generate import generate_library
@@ -15,7 +15,7 @@ from mcutool.graph import Array
 from mcutool.plan import Plan
 from mcutool.program.status import Status
 from mcutool.sim.executor import actual_part, stopped
-from mcutool.toolchain import Firmware, build_firmware, build_host
+from mcutool.toolchain import Firmware, build_host
 
 
 def open_device(target: Target, plan: Plan) -> contextlib.AbstractContextManager[harness.Device]:
@@ -23,14 +23,9 @@ def open_device(target: Target, plan: Plan) -> contextlib.AbstractContextManager
         return harness.open_host(build_host(generate_library(plan, FIRMWARE_NAME), target.cc))
     assert target.board is not None
     if target.on == "emulator":
-        return harness.open_emulator(firmware_for(target, plan))
+        return harness.open_emulator(firmware_for(plan, target.board, target.cc))
     ports = [target.port] if target.port else _attached_ports(target.board)
-    return _open_first_that_answers(firmware_for(target, plan), ports)
-
-
-def firmware_for(target: Target, plan: Plan) -> Firmware:
-    assert target.board is not None
-    return build_firmware(generate_library(plan, FIRMWARE_NAME), target.board, target.cc)
+    return _open_first_that_answers(firmware_for(plan, target.board, target.cc), ports)
 
 
 def infer_on(device: harness.Device, plan: Plan, inputs: Sequence[Array]) -> Answer:

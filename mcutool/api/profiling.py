@@ -9,7 +9,8 @@ from typing import Literal
 import numpy as np
 
 from mcutool import harness
-from mcutool.api.devices import firmware_for, open_device
+from mcutool.api.devices import open_device
+from mcutool.api.fitting import explaining_flash_overflow, firmware_for
 from mcutool.api.inspection import inspect
 from mcutool.api.model import Model, StrPath, as_model, graph_of
 from mcutool.api.running import Data, gather_samples
@@ -17,7 +18,6 @@ from mcutool.api.target import Target, Where
 from mcutool.api.testing import choose_place, explaining_random_inputs
 from mcutool.codegen import csyntax
 from mcutool.codegen.table import Entry, Table
-from mcutool.compiler import compile_graph
 from mcutool.errors import BoardError, UsageError
 from mcutool.graph import Array, Origin
 from mcutool.plan import Plan
@@ -110,7 +110,8 @@ def profile(
     target, model = Target.of(choose_place(board, on, port), board, port, cc), as_model(model)
     assert target.board is not None
     clock_hz = target.board.clock_hz
-    plan = compile_graph(graph_of(model), target.cpu, settings)
+    graph = graph_of(model)
+    plan = target.compile(graph, settings)
     program, entries = plan.program, Table.of(plan.program).entries
     if inputs is None:
         random = np.random.default_rng(0)
@@ -121,7 +122,8 @@ def profile(
     with explaining_random_inputs(inputs is None):
         runs = _count_runs(plan, sample)
     unclaimed_macs = {o: macs * runs[o] for o, macs in _macs(model, runs, settings).items()}
-    readings = _take_readings(target, plan, [values.tobytes() for values in sample])
+    with explaining_flash_overflow(graph, target.board, cc, settings):
+        readings = _take_readings(target, plan, [values.tobytes() for values in sample])
 
     def describe(origins: tuple[Origin, ...], steps: Sequence[int]) -> LayerProfile:
         macs = sum(unclaimed_macs.pop(origin, 0) for origin in origins)
@@ -164,7 +166,7 @@ def _ratio(cycles: int | None, unit: float) -> float | None:
 def _take_readings(target: Target, plan: Plan, inputs: Sequence[bytes]) -> _Readings:
     assert target.board is not None
     if target.on == "emulator" and target.board.qemu is None:
-        tally = harness.meter_inference(firmware_for(target, plan), inputs)
+        tally = harness.meter_inference(firmware_for(plan, target.board, target.cc), inputs)
         instructions = _Counts(tally.instructions.total(), tally.instructions)
         if tally.cycles is None:
             return _Readings("instructions", instructions, None, tally.stack_bytes)

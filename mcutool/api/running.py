@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mcutool.api.fitting import explaining_flash_overflow
 from mcutool.api.model import Model, StrPath, graph_of
 from mcutool.api.target import Target, Where
-from mcutool.compiler import compile_graph
 from mcutool.formats.samples import Samples, by_name, fit_samples, read_samples
 from mcutool.graph import Array
 from mcutool.program import Port
@@ -46,9 +46,10 @@ def run(
     sample to sample is then an array of objects, which holds each sample's own array.
     """
     target = Target.of(on, board, port, cc)
-    plan = compile_graph(graph_of(model), target.cpu, settings)
+    graph = graph_of(model)
+    plan = target.compile(graph, settings)
     samples = gather_samples(inputs, plan.program.inputs, "in")
-    with target.open(plan) as infer:
+    with explaining_flash_overflow(graph, target.board, cc, settings), target.open(plan) as infer:
         answers = [infer(samples[index]).outputs for index in range(len(samples))]
     stacked = tuple(map(_stack, zip(*answers, strict=True)))
     return tuple(array[0, ...] for array in stacked) if samples.is_single else stacked

@@ -5,11 +5,14 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args
 
+from mcutool.api.fitting import plan_for_board
 from mcutool.board import Board, board_names, load_board
-from mcutool.cpu import GENERIC, Cpu
+from mcutool.compiler import compile_graph
+from mcutool.cpu import GENERIC
 from mcutool.errors import UsageError
-from mcutool.graph import Array
+from mcutool.graph import Array, Graph
 from mcutool.plan import Plan
+from mcutool.settings import Settings
 from mcutool.sim.executor import Executor
 
 Where = Literal["sim", "host", "emulator", "board"]
@@ -46,9 +49,10 @@ class Target:
             raise UsageError(f"A port is of no use with --on {on}.", "Leave out one of the two.")
         return cls(on, None if board is None else load_board(board), port, cc)
 
-    @property
-    def cpu(self) -> Cpu:
-        return GENERIC if self.board is None or self.on == "host" else self.board.cpu
+    def compile(self, graph: Graph, settings: Settings) -> Plan:
+        if self.board is None or self.on == "host":
+            return compile_graph(graph, GENERIC, settings)
+        return plan_for_board(graph, self.board, settings)
 
     @contextlib.contextmanager
     def open(self, plan: Plan) -> Iterator[Infer]:

@@ -7,11 +7,11 @@ from typing import Literal
 
 import numpy as np
 
+from mcutool.api.fitting import explaining_flash_overflow
 from mcutool.api.model import Model, StrPath, graph_of
 from mcutool.api.running import Data, gather_samples
 from mcutool.api.target import Target, Where
 from mcutool.board import load_board
-from mcutool.compiler import compile_graph
 from mcutool.errors import InferenceError, InputError, UsageError
 from mcutool.formats.samples import Samples
 from mcutool.graph import Array
@@ -84,7 +84,8 @@ def test(
     if expect is not None and inputs is None:
         raise UsageError("Expected outputs need the inputs that give them.", "Add --input.")
     target = Target.of(choose_place(board, on, port), board, port, cc)
-    plan = compile_graph(graph_of(model), target.cpu, settings)
+    graph = graph_of(model)
+    plan = target.compile(graph, settings)
     program = plan.program
     if inputs is None:
         random = np.random.default_rng(seed)
@@ -98,7 +99,7 @@ def test(
     if expect is not None:
         references["expected"] = _expected(expect, program.outputs, len(given))
 
-    with target.open(plan) as infer:
+    with explaining_flash_overflow(graph, target.board, cc, settings), target.open(plan) as infer:
         answers = [infer(given[index]) for index in range(len(given))]
     mismatches = (
         mismatch

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from mcutool.graph import Array
 
 _MISMATCHES_SHOWN = 10
+_PEAK_LAYERS_SHOWN = 3
 _REFERENCES = {"simulator": "the simulator", "expected": "the expected outputs"}
 
 
@@ -84,21 +85,42 @@ def outputs(tensors: Sequence[mcutool.TensorInfo], arrays: Sequence[Array]) -> I
         yield from str(array).split("\n")
 
 
+def _arena(result: mcutool.Generated | mcutool.BuildReport) -> Iterator[str]:
+    layers = result.peak_layers
+    bound = f"The arena's lower bound for this plan is {result.arena_lower_bound:,} B"
+    if not layers:
+        yield f"{bound}, set by the model's inputs or outputs"
+    elif len(layers) <= _PEAK_LAYERS_SHOWN:
+        yield from (f"{bound}, set by", *(f"    {layer}" for layer in layers))
+    else:
+        yield f"{bound}, set by {len(layers)} layers that run together"
+        yield from (f"    from {layers[0]}", f"    to {layers[-1]}")
+
+
+def _stack(report: mcutool.BuildReport) -> str:
+    if report.inference_stack_bytes is None:
+        return "The stack is the board's allowance: this compiler's code shows no bound"
+    return (
+        "The stack is an upper bound, with the test runner and exceptions; "
+        f"an inference alone takes at most {report.inference_stack_bytes:,} B"
+    )
+
+
 def generated(result: mcutool.Generated, folder: Path) -> Iterator[str]:
     yield f"Wrote {folder / result.name}.h and {count(len(result.files) - 1, 'more file')}"
     yield (
         f"For {result.cpu}: an arena of {result.arena_bytes:,} B, "
         f"{result.state_bytes:,} B of state and {result.constant_bytes:,} B of constants"
     )
+    yield from _arena(result)
 
 
 def built(report: mcutool.BuildReport, folder: Path) -> Iterator[str]:
     def usage(memory: str, used: int, size: int, parts: str) -> list[str]:
         return [memory, f"{used:,}", "of", f"{size:,} B", f"{used / size:.0%}", f"({parts})"]
 
-    other = report.ram_bytes - report.arena_bytes - report.state_bytes - report.stack_bytes
     ram = f"arena {report.arena_bytes:,}, state {report.state_bytes:,}, "
-    ram += f"stack {report.stack_bytes:,}, other {other:,}"
+    ram += f"statics {report.static_bytes:,}, stack {report.stack_bytes:,}"
     code = report.flash_bytes - report.constant_bytes
     flash = f"constants {report.constant_bytes:,}, code and test runner {code:,}"
     yield f"Built {report.model} for {report.board} with {report.compiler}"
@@ -109,6 +131,8 @@ def built(report: mcutool.BuildReport, folder: Path) -> Iterator[str]:
         ],
         right_aligned=[1, 3, 4],
     )
+    yield _stack(report)
+    yield from _arena(report)
     yield f"Wrote {folder / 'firmware.hex'}, with its .elf, .bin, .map, sources and report.json"
 
 

@@ -60,6 +60,7 @@ class Machine:
         self._core.hook_add(unicorn.UC_HOOK_INTR, self._on_exception)
 
         stack_top, entry = struct.unpack_from("<II", image)
+        self._stack_bytes = stack_top - board.ram.origin
         self._core.reg_write(arm_const.UC_ARM_REG_SP, stack_top)
         self._core.reg_write(arm_const.UC_ARM_REG_PC, entry)
 
@@ -138,7 +139,7 @@ class Machine:
         # A push stores up to 32 registers below the stack pointer before it moves the pointer.
         stack_reach = core.reg_read(arm_const.UC_ARM_REG_SP) - 32 * 4
         if stack_reach <= address < self._board.ram.origin:
-            self._fail(f"its stack of {self._board.stack_bytes:,} bytes overflowed")
+            self._fail(f"its stack of {self._stack_bytes:,} bytes overflowed")
         else:
             self._fail(f"{_ACCESSES[access]} {address:#010x} faulted")
         return False

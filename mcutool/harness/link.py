@@ -70,6 +70,13 @@ class Link:
                 "Check its power and run again. If it restarts at the same point, the firmware "
                 "faults there, and --on emulator shows the address.",
             )
+        if status == Status.BROKEN_GUARD:
+            return BoardError(
+                f"The model wrote outside its arena on {self.name}: a guard byte has changed, "
+                "so its outputs cannot be trusted.",
+                "If the code is as mcutool generated it, please report this as a bug. "
+                "A board must be reset before it runs again.",
+            )
         return BoardError(
             f"A {command.name} request was refused by {self.name}, with status {status}.",
             "Flash the firmware.hex that `mcutool build` writes for this model.",

@@ -24,6 +24,7 @@ class Status(enum.IntEnum):
     RUNNING = 1
     NO_SESSION = 2
     BAD_REQUEST = 3
+    BROKEN_GUARD = 4
 
 
 REQUEST_HEADER = struct.Struct("<BB")  # command, sequence

@@ -9,6 +9,7 @@ from mcutool.program import Buffer, Program, Storage, View
 ARENA_ALIGNMENT = 16
 STATE_ALIGNMENT = 8
 _LISTED_BUFFERS = 3
+_LISTED_LAYERS = 3
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,8 @@ class Plan:
         largest = sorted(alive, key=lambda buffer: -buffer.nbytes)[:_LISTED_BUFFERS]
         held = ", ".join(f"{buffer.name!r} ({buffer.nbytes:,} bytes)" for buffer in largest)
         layers = " + ".join(map(str, self.peak_layers)) or "the model's inputs or outputs"
+        if len(self.peak_layers) > _LISTED_LAYERS:
+            layers = f"{self.peak_layers[0]} to {self.peak_layers[-1]}, which run together"
         return f"The peak is at {layers}, where the largest tensors are {held}."
 
     def address(self, view: View) -> int:

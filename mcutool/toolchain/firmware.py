@@ -10,6 +10,7 @@ from mcutool.codegen.library import Library
 from mcutool.toolchain import image, sources
 from mcutool.toolchain.cross import CrossCompiler, find_cross_compiler
 from mcutool.toolchain.fit import Footprint, check_fit
+from mcutool.toolchain.stack import bound_stack
 from mcutool.toolchain.workspace import CommandError, Workspace, open_workspace
 
 ELF, HEX, BIN, MAP = "firmware.elf", "firmware.hex", "firmware.bin", "firmware.map"
@@ -29,12 +30,12 @@ class Firmware:
     flash_bytes: int
     ram_bytes: int
     """Statics and the reserved stack."""
+    stack_bytes: int
+    """What is reserved: the bound for the whole image, or the board's allowance if it has none."""
+    inference_stack_bytes: int | None
+    """The bound for NAME_invoke alone."""
     input_bytes: tuple[int, ...]
     output_bytes: tuple[int, ...]
-
-    @property
-    def stack_bytes(self) -> int:
-        return self.board.stack_bytes
 
     @property
     def image(self) -> bytes:
@@ -52,8 +53,15 @@ def build_firmware(library: Library, board: Board, cc: str | None = None) -> Fir
     files, build_id = sources.bind(library, sources.board_runner(board), settings)
     with open_workspace(files) as workspace:
         objects = _compile(workspace, compiler, sources.translation_units(files))
-        objects, footprint = _trial_link(workspace, compiler, objects, board)
+        objects, trial = _trial_link(workspace, compiler, objects, board)
+        bound = bound_stack(trial, board, library.name)
+        stack_bytes = bound.firmware_bytes if bound else board.stack_bytes
+        ram_bytes = image.ram_bytes(trial, board) - board.stack_bytes + stack_bytes
+        footprint = Footprint(len(image.flash_contents(trial, board)), ram_bytes)
         check_fit(footprint, board)
+        script = sources.linker_script(replace(board, stack_bytes=stack_bytes))
+        files[sources.LINKER_SCRIPT] = script
+        workspace.write({sources.LINKER_SCRIPT: script})
         elf = _link(workspace, compiler, objects, sources.LINKER_SCRIPT)
         link_map = workspace.read(MAP)
 
@@ -65,6 +73,8 @@ def build_firmware(library: Library, board: Board, cc: str | None = None) -> Fir
         compiler=compiler.version,
         flash_bytes=footprint.flash_bytes,
         ram_bytes=footprint.ram_bytes,
+        stack_bytes=stack_bytes,
+        inference_stack_bytes=bound.inference_bytes if bound else None,
         input_bytes=library.input_bytes,
         output_bytes=library.result_bytes,
     )
@@ -81,7 +91,7 @@ def _compile(workspace: Workspace, compiler: CrossCompiler, units: Sequence[str]
 
 def _trial_link(
     workspace: Workspace, compiler: CrossCompiler, objects: list[str], board: Board
-) -> tuple[list[str], Footprint]:
+) -> tuple[list[str], bytes]:
     """Links for memories that cannot overflow, to learn what the image needs and how big it is."""
     ample = replace(
         board,
@@ -90,20 +100,20 @@ def _trial_link(
     )
     workspace.write({"trial.ld": sources.linker_script(ample)})
     try:
-        elf = _link(workspace, compiler, objects, "trial.ld")
+        elf = _link(workspace, compiler, objects, "trial.ld", "--emit-relocs")
     except CommandError as error:
         if "undefined" not in error.output:
             raise
         # Few images need the support routines, and clang's are slow to come by the first time.
         workspace.write({compiler.support_name: compiler.support()})
         objects = [*objects, compiler.support_name]
-        elf = _link(workspace, compiler, objects, "trial.ld")
-    return objects, Footprint(len(image.flash_contents(elf, board)), image.ram_bytes(elf, board))
+        elf = _link(workspace, compiler, objects, "trial.ld", "--emit-relocs")
+    return objects, elf
 
 
 def _link(
-    workspace: Workspace, compiler: CrossCompiler, objects: Sequence[str], script: str
+    workspace: Workspace, compiler: CrossCompiler, objects: Sequence[str], script: str, *extra: str
 ) -> bytes:
-    options = [compiler.linker_prefix + option for option in _LINKER_OPTIONS]
+    options = [compiler.linker_prefix + option for option in (*_LINKER_OPTIONS, *extra)]
     workspace.run(*compiler.link, *options, "-T", script, *objects, "-o", ELF)
     return workspace.read(ELF)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from mcutool.board import Board, board_names, load_board
-from mcutool.errors import DoesNotFitError
+from mcutool.errors import DoesNotFitError, FlashOverflowError
 
 
 @dataclass(frozen=True)
@@ -29,12 +29,16 @@ def check_fit(need: Footprint, board: Board) -> None:
         )
         if needed > region.size
     ]
+    cause = f"The model does not fit {board.name}: {'; '.join(shortages)}."
+    if need.flash_bytes > board.flash.size:
+        raise FlashOverflowError(cause, remedy_for(need, board))
+    raise DoesNotFitError(cause, remedy_for(need, board))
+
+
+def remedy_for(need: Footprint, board: Board) -> str:
     others = sorted(map(load_board, board_names()), key=lambda other: other.chip != board.chip)
     larger = [other.name for other in others if need.fits(other)]
     shrink = "make the model smaller, for example by quantising it to int8"
-    raise DoesNotFitError(
-        f"The model does not fit {board.name}: {'; '.join(shortages)}.",
-        f"Use --board {larger[0]}, which has room for that, or {shrink}."
-        if larger
-        else f"No board that mcutool knows has room for that, so {shrink}.",
-    )
+    if larger:
+        return f"Use --board {larger[0]}, which has room for that, or {shrink}."
+    return f"No board that mcutool knows has room for that, so {shrink}."

@@ -53,7 +53,7 @@ def test_the_files_and_figures_agree(cross_cc):
     assert records.minaddr() == NRF52.flash.origin
     assert records.tobinstr() == firmware.files["firmware.bin"]
     assert firmware.flash_bytes == len(firmware.image)
-    assert 0 < firmware.ram_bytes - firmware.stack_bytes - RUNNING_SUM.arena_bytes < 64
+    assert 0 < firmware.ram_bytes - firmware.stack_bytes - RUNNING_SUM.arena_bytes < 128
     assert struct.unpack_from("<I", firmware.image) == (NRF52.ram.origin + firmware.stack_bytes,)
     assert b"toy_invoke" in firmware.files["firmware.map"]
     assert {"src/toy.c", "runner/mcu_runner.c", "runner/firmware.ld"} <= firmware.files.keys()
@@ -177,7 +177,7 @@ def test_a_misfit_that_only_linking_shows_is_measured(cross_cc):
         outputs=[1],
         preamble="static const char table[600000] = {1, 2}; static volatile char scratch[70000];",
     )
-    message = r"(?s)needs 60\d,\d+ bytes of flash.*needs 72,\d+ bytes of RAM.*--board nrf52840"
+    message = r"(?s)needs 60\d,\d+ bytes of flash.*needs 7[01],\d+ bytes of RAM.*--board nrf52840"
     with pytest.raises(DoesNotFitError, match=message):
         build_firmware(library, NRF52, cross_cc)
 

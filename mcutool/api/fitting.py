@@ -1,0 +1,105 @@
+"""Fits a model to a board. Every command that names a board plans here, so all get one plan.
+
+The generator and the toolchain take long to import, and the simulator needs neither.
+"""
+
+import contextlib
+import logging
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from mcutool.board import Board
+from mcutool.compiler import compile_graph
+from mcutool.errors import DoesNotFitError, FlashOverflowError
+from mcutool.graph import Graph
+from mcutool.plan import Plan
+from mcutool.schedule.goals import OverBudgetError
+from mcutool.settings import Settings
+
+if TYPE_CHECKING:
+    from mcutool.toolchain import Firmware
+
+FIRMWARE_NAME = "model"
+"""The library's name inside firmware. It is fixed, so that renaming a file keeps the build id."""
+_RUNNER_STATIC_BYTES = 128
+"""Enough for the guards, the model's handle, a timer and padding."""
+_EXTERNAL_SPARE_BYTES = 20
+"""The padding of each buffer that the runner holds for the model, and the pointer to it."""
+
+_log = logging.getLogger("mcutool")
+
+
+def plan_for_board(graph: Graph, board: Board, settings: Settings) -> Plan:
+    """The plan that `settings` give or, if the board lacks the RAM, the fastest that fits."""
+    wanted = compile_graph(graph, board.cpu, settings)
+    # An allowance and not a measurement, so that the plan does not depend on the compiler.
+    kept = board.stack_bytes + _RUNNER_STATIC_BYTES
+    kept += sum(buffer.nbytes + _EXTERNAL_SPARE_BYTES for buffer in wanted.program.external)
+    room = max(board.ram.size - kept, 0)
+    if wanted.ram_bytes <= room:
+        return wanted
+    try:
+        plan = _fastest_within(graph, board, replace(settings, ram_budget=room))
+    except OverBudgetError as error:
+        raise _no_fit(error.smallest, board, kept) from error
+    extra = plan.estimated_cycles / max(wanted.estimated_cycles, 1) - 1
+    cost = f"about {extra:.0%} more" if extra >= 0.01 else "under 1% more"
+    _log.warning(
+        f"Replanned to fit {board.name}: {plan.ram_bytes:,} bytes of arena and state "
+        f"instead of {wanted.ram_bytes:,}, for {cost} cycles (an estimate)."
+    )
+    return plan
+
+
+def firmware_for(plan: Plan, board: Board, cc: str | None) -> "Firmware":
+    from mcutool.codegen.generate import generate_library
+    from mcutool.toolchain import build_firmware
+
+    return build_firmware(generate_library(plan, FIRMWARE_NAME), board, cc)
+
+
+@contextlib.contextmanager
+def explaining_flash_overflow(
+    graph: Graph, board: Board | None, cc: str | None, settings: Settings
+) -> Iterator[None]:
+    """Changes the remedy where only the costly kernels of `--optimize speed` overflow flash."""
+    try:
+        yield
+    except FlashOverflowError as error:
+        if board is None or settings.optimize != "speed":
+            raise
+        try:
+            plan = plan_for_board(graph, board, replace(settings, optimize="balanced"))
+            leaner = firmware_for(plan, board, cc)
+        except DoesNotFitError:
+            raise error from None
+        raise DoesNotFitError(
+            error.cause,
+            "The kernels of --optimize speed trade flash for time. With --optimize balanced "
+            f"the model fits, in {leaner.flash_bytes:,} bytes of flash.",
+        ) from error
+
+
+def _fastest_within(graph: Graph, board: Board, settings: Settings) -> Plan:
+    try:
+        return compile_graph(graph, board.cpu, settings)
+    except OverBudgetError:
+        if settings.optimize != "speed":
+            raise
+        # Layers that were fused for speed may be what stands in the way.
+        return compile_graph(graph, board.cpu, replace(settings, optimize="balanced"))
+
+
+def _no_fit(smallest: Plan, board: Board, kept: int) -> DoesNotFitError:
+    from mcutool.codegen.generate import generate_library
+    from mcutool.toolchain.fit import Footprint, remedy_for
+
+    constant_bytes = generate_library(smallest, FIRMWARE_NAME).constant_bytes
+    need = Footprint(constant_bytes, smallest.ram_bytes + kept)
+    return DoesNotFitError(
+        f"The model does not fit {board.name}: it needs at least {need.ram_bytes:,} bytes of RAM, "
+        f"and the board has {board.ram.size:,}. Its smallest plan takes {smallest.ram_bytes:,}, "
+        f"and {kept:,} are kept for the stack and the test runner.\n{smallest.describe_peak()}",
+        remedy_for(need, board),
+    )
