@@ -13,7 +13,7 @@ _ALIGNMENT = 16
 _EXCEPTION_BYTES = 36
 _FPU_CONTEXT_BYTES = 72
 
-_Pointers = tuple[frozenset[int], ...]
+_Tables = tuple[frozenset[int], ...]
 """Tables of functions, outermost first. One that a table led to calls only through later tables."""
 
 
@@ -43,25 +43,33 @@ def _bound(graph: CallGraph, board: Board, name: str) -> StackBound:
     reset, *handlers = claim("vectors")
     api, kernels = frozenset(claim("mcu_runner_model")), frozenset(claim("mcu_steps"))
     callbacks = frozenset(unclaimed.values())
-    entered: set[tuple[int, _Pointers]] = set()
+    entered: set[tuple[int, _Tables, int]] = set()
 
     @functools.cache
-    def depth(address: int, pointers: _Pointers) -> int:
-        if (address, pointers) in entered:
+    def depth(address: int, tables: _Tables, callback_bytes: int) -> int:
+        if (address, tables, callback_bytes) in entered:
             raise UnboundedStackError("recursion")
-        entered.add((address, pointers))
+        entered.add((address, tables, callback_bytes))
         function = graph.functions[address]
-        below = [depth(callee, pointers) for callee in function.callees]
+        below = [depth(callee, tables, callback_bytes) for callee in function.callees]
         if function.calls_through_pointer:
-            *tables, others = pointers
-            for index, table in enumerate(tables):
-                below += [depth(callee, pointers[index + 1 :]) for callee in table]
-            # A callback may call any other, but never itself.
-            below += [depth(callee, (others - {callee},)) for callee in others]
+            below.append(callback_bytes)
+            for passed, table in enumerate(tables, start=1):
+                below += [depth(callee, tables[passed:], callback_bytes) for callee in table]
         return function.frame_bytes + max(below, default=0)
 
+    @functools.cache
+    def calls_back(address: int) -> bool:
+        function = graph.functions[address]
+        return function.calls_through_pointer or any(map(calls_back, function.callees))
+
+    # Any pointer may hold any callback. Those that call on may all be active, but each only once.
+    own = {callback: depth(callback, (), 0) for callback in callbacks}
+    chain = sum(own[each] for each in callbacks if calls_back(each))
+    chain += max((own[each] for each in callbacks if not calls_back(each)), default=0)
+
     # The handlers use no floating point, so only the first exception can save its registers.
-    total = depth(reset, (api, kernels, callbacks)) + (_FPU_CONTEXT_BYTES if board.fpu else 0)
-    total += sum(_EXCEPTION_BYTES + depth(handler, (callbacks,)) for handler in handlers)
-    inference = depth(graph.by_name[f"{name}_invoke"], (kernels, callbacks))
+    total = depth(reset, (api, kernels), chain) + (_FPU_CONTEXT_BYTES if board.fpu else 0)
+    total += sum(_EXCEPTION_BYTES + depth(handler, (), chain) for handler in handlers)
+    inference = depth(graph.by_name[f"{name}_invoke"], (kernels,), chain)
     return StackBound(inference, total + -total % _ALIGNMENT)
