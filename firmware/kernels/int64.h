@@ -18,4 +18,10 @@ MCU_INLINE void mcu_store_int64(void *array, int32_t index, mcu_dtype_t type, in
     }
 }
 
+/* Ignoring the upper halves of narrow types lets the compiler drop them. */
+MCU_INLINE bool mcu_integer_exceeds(int64_t a, int64_t b, mcu_dtype_t type)
+{
+    return type == MCU_DTYPE_INT64 ? a > b : (int32_t)a > (int32_t)b;
+}
+
 #endif

@@ -66,6 +66,19 @@ MCU_INLINE mcu_status_t mcu_pool(const mcu_pool_t *p, mcu_context_t *context, mc
     return MCU_STATUS_OK;
 }
 
+MCU_INLINE mcu_status_t mcu_finish_average(const mcu_finish_average_t *p, mcu_context_t *context,
+                                           mcu_dtype_t type)
+{
+    const int32_t *sums = mcu_input(context, p->sums);
+    void *output = mcu_output(context, p->output);
+
+    for (int32_t channel = 0; channel < p->channels; channel++) {
+        const int32_t average = mcu_rounded_average(sums[channel], p->count);
+        mcu_store(output, channel, type, mcu_clamp(average, p->range));
+    }
+    return MCU_STATUS_OK;
+}
+
 /* A window's result, from its maximum, its sum or its sum of squares. */
 MCU_INLINE float mcu_pooled(float total, const mcu_pixel_t *at, mcu_pooling_t pooling)
 {
@@ -104,14 +117,21 @@ MCU_INLINE mcu_status_t mcu_pool_float(const mcu_pool_float_t *p, mcu_context_t 
     return MCU_STATUS_OK;
 }
 
+MCU_INLINE int32_t mcu_rescale_pooled(float pooled, const mcu_pool_scaling_t *to)
+{
+    const mcu_float_range_t reach = {(float)(to->range.low - to->zero_point),
+                                     (float)(to->range.high - to->zero_point)};
+    /* Rounding in whole halves leaves no sum that a compiler could fuse with the product. */
+    const int32_t halves = (int32_t)(2.0f * mcu_clamp_float(pooled * to->factor, reach));
+    return halves - halves / 2 + to->zero_point;
+}
+
 MCU_INLINE mcu_status_t mcu_pool_rescaled(const mcu_pool_rescaled_t *p, mcu_context_t *context,
                                           mcu_dtype_t type, mcu_pooling_t pooling)
 {
     const mcu_window_t *window = &p->window;
     const void *input = mcu_input(context, p->input);
     void *output = mcu_output(context, p->output);
-    const mcu_float_range_t reach = {(float)(p->range.low - p->zero_point),
-                                     (float)(p->range.high - p->zero_point)};
 
     for (mcu_pixel_t at = mcu_pixels(context); mcu_next_pixel(&at, window, context);) {
         for (int32_t channel = 0; channel < window->output_channels; channel++) {
@@ -119,20 +139,30 @@ MCU_INLINE mcu_status_t mcu_pool_rescaled(const mcu_pool_rescaled_t *p, mcu_cont
 
             for (mcu_tap_t tap = mcu_taps(&at); mcu_next_tap(&tap, window, &at);) {
                 const int64_t value =
-                    mcu_load(input, tap.input + channel, type) - p->input_zero_point;
+                    mcu_load(input, tap.input + channel, type) - p->scaling.input_zero_point;
                 if (pooling == MCU_POOLING_MAX) {
                     result = value > result ? value : result;
                 } else {
                     result += pooling == MCU_POOLING_L2 ? value * value : value;
                 }
             }
-            /* Rounding in whole halves leaves no sum that a compiler could fuse with the product.
-             */
-            const float steps =
-                mcu_clamp_float(mcu_pooled((float)result, &at, pooling) * p->factor, reach);
-            const int32_t halves = (int32_t)(2.0f * steps);
-            mcu_store(output, at.output + channel, type, halves - halves / 2 + p->zero_point);
+            mcu_store(output, at.output + channel, type,
+                      mcu_rescale_pooled(mcu_pooled((float)result, &at, pooling), &p->scaling));
         }
+    }
+    return MCU_STATUS_OK;
+}
+
+MCU_INLINE mcu_status_t mcu_finish_rescaled(const mcu_finish_rescaled_t *p, mcu_context_t *context,
+                                            mcu_dtype_t type)
+{
+    const int32_t *sums = mcu_input(context, p->sums);
+    void *output = mcu_output(context, p->output);
+    const int64_t zero_points = (int64_t)p->scaling.input_zero_point * p->count;
+
+    for (int32_t channel = 0; channel < p->channels; channel++) {
+        const float mean = (float)(sums[channel] - zero_points) / (float)p->count;
+        mcu_store(output, channel, type, mcu_rescale_pooled(mean, &p->scaling));
     }
     return MCU_STATUS_OK;
 }

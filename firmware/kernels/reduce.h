@@ -8,12 +8,6 @@
 #include "int64.h"
 #include "lanes.h"
 
-/* Ignoring the upper halves of narrow types lets the compiler drop them. */
-MCU_INLINE bool mcu_integer_exceeds(int64_t a, int64_t b, mcu_dtype_t type)
-{
-    return type == MCU_DTYPE_INT64 ? a > b : (int32_t)a > (int32_t)b;
-}
-
 MCU_INLINE int32_t mcu_finish_rescaling(int32_t steps, const mcu_rescaling_t *to)
 {
     return mcu_clamp(mcu_wrapping_add(steps, to->zero_point), to->range);
@@ -127,6 +121,18 @@ MCU_INLINE mcu_status_t mcu_quantized_sum(const mcu_quantized_sum_t *p, mcu_cont
                 mcu_store(output, done++, type, mcu_rescale_sum(sums[lane], count, &p->rescaling));
             }
         }
+    }
+    return MCU_STATUS_OK;
+}
+
+MCU_INLINE mcu_status_t mcu_finish_sum(const mcu_finish_sum_t *p, mcu_context_t *context,
+                                       mcu_dtype_t type)
+{
+    const int32_t *sums = mcu_input(context, p->sums);
+    void *output = mcu_output(context, p->output);
+
+    for (int32_t channel = 0; channel < p->channels; channel++) {
+        mcu_store(output, channel, type, mcu_rescale_sum(sums[channel], p->count, &p->rescaling));
     }
     return MCU_STATUS_OK;
 }

@@ -19,7 +19,7 @@ class Pieces:
 
 
 def cut_into_rows(arrays: Sequence[Strided], most: int) -> Pieces | None:
-    """Cuts the first axis of arrays of one shape, into pieces of up to `most` rows."""
+    """Cuts the first axis of arrays, which they share, into pieces of up to `most` rows."""
     moving = [array for array in arrays if array.strides[0]]
     if not arrays[0].size or not all(map(_can_move, moving)):
         return None
@@ -28,6 +28,14 @@ def cut_into_rows(arrays: Sequence[Strided], most: int) -> Pieces | None:
     rows = extent // steps
     together = next(n for n in range(min(most, rows), 0, -1) if rows % n == 0)
     return Pieces(rows // together, tuple(_piece(array, steps * together) for array in arrays))
+
+
+def cut_dense(views: Sequence[View], items: int, most: int) -> tuple[int, list[View]] | None:
+    """Cuts views that each hold `items` equal parts. Gives the count of pieces, and one of each."""
+    if items < 2:
+        return None
+    pieces = cut_into_rows([Strided.of(view, (items, view.size // items)) for view in views], most)
+    return (pieces.count, [array.view for array in pieces.arrays]) if pieces else None
 
 
 def _can_move(array: Strided) -> bool:

@@ -1,5 +1,6 @@
 """Average, maximum and root-mean-square pooling. Padding takes no part in any."""
 
+import abc
 import enum
 import math
 from collections.abc import Iterator
@@ -9,14 +10,16 @@ import numpy as np
 
 from mcutool.graph import Array, DType, Layer, Shape, Tensor
 from mcutool.graph.options import Pool2DOptions
+from mcutool.ops.accumulate import Feed, Finish, FinishFloat
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.fixedpoint import INT32_MAX, round_away
 from mcutool.ops.forms import QUANTIZED, Reference, uniform
 from mcutool.ops.quantization import FloatRange, Range, scale_and_zero
 from mcutool.ops.refusal import require
 from mcutool.ops.registry import operator
-from mcutool.ops.window import Tap, Window, WindowKernel
-from mcutool.program import Machine
+from mcutool.ops.strided import Strided
+from mcutool.ops.window import Axis, Tap, Window, WindowKernel
+from mcutool.program import Machine, RowForm, Struct
 from mcutool.program.struct import Fixed
 
 
@@ -46,25 +49,84 @@ def _squared(taps: Iterator[Tap]) -> Iterator[Tap]:
     return (replace(tap, inputs=np.square(tap.inputs, dtype=np.float64)) for tap in taps)
 
 
+def _rounded_average(sums: Array, counts: Array | int) -> Array:
+    return np.asarray(np.sign(sums) * ((np.abs(sums) + counts // 2) // counts))
+
+
+def _sums_fit_int32(window: Window, dtype: DType) -> bool:
+    taps = math.prod(min(axis.taps, axis.input) for axis in (window.y, window.x))
+    return taps * (dtype.limits[1] + 2) <= INT32_MAX
+
+
+def _first_window(axis: Axis) -> range:
+    """The inputs that the first output takes in."""
+    return range(axis.input)[max(-axis.padding, 0) : max(axis.taps - axis.padding, 0)]
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Pool(WindowKernel):
+class PoolKernel(WindowKernel):
     source = "kernels/pool.h"
 
     pooling: Fixed[Pooling]
+
+    def by_rows(self, most: int) -> RowForm | None:
+        """A pool that makes just one pixel takes in its input by rows instead."""
+        window, channels = self.window, self.window.input_channels
+        if self.row_count * window.x.output != 1:
+            return super().by_rows(most)
+        rows, columns = _first_window(window.y), _first_window(window.x)
+        image = Strided.of(self.input, (window.y.input, window.x.input, channels))
+        covered = image.crop([rows, columns])
+        if len(rows) == 1:
+            covered = replace(covered, shape=covered.shape[1:], strides=covered.strides[1:])
+        feed = Feed.of(covered, most)
+        if feed is None or self.pooling is Pooling.L2:
+            return None
+        if self.pooling is Pooling.AVERAGE:
+            return self.average_of(feed, len(rows) * len(columns))
+        maxima, point = feed.extremes(largest=True), Axis(input=1, output=1)
+        one_pixel = Window.whole(1, point, point, (channels, channels))
+        return maxima.then(replace(self, input=maxima.totals, window=one_pixel))
+
+    @abc.abstractmethod
+    def average_of(self, feed: Feed, count: int) -> RowForm | None:
+        """The row form of an average over `count` pixels."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Pool(PoolKernel):
     range: Range
 
     def compute(self, machine: Machine, taps: Iterator[Tap], shape: Shape) -> Array:
         if self.pooling is Pooling.MAX:
             return self.range.apply(_maximum(taps, shape))
-        sums, counts = _sum_and_count(taps, shape, np.int64)
-        return self.range.apply(np.sign(sums) * ((np.abs(sums) + counts // 2) // counts))
+        return self.range.apply(_rounded_average(*_sum_and_count(taps, shape, np.int64)))
+
+    def average_of(self, feed: Feed, count: int) -> RowForm:
+        sums = feed.sums()
+        finish = FinishAverage(
+            sums=sums.totals,
+            output=self.output,
+            channels=feed.channels,
+            count=count,
+            range=self.range,
+        )
+        return sums.then(finish)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class PoolFloat(WindowKernel):
+class FinishAverage(Finish):
     source = "kernels/pool.h"
 
-    pooling: Fixed[Pooling]
+    range: Range
+
+    def simulate(self, machine: Machine) -> None:
+        sums = machine.read(self.sums).astype(np.int64)
+        self.write(machine, self.range.apply(_rounded_average(sums, self.count)))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class PoolFloat(PoolKernel):
     range: FloatRange
 
     def compute(self, machine: Machine, taps: Iterator[Tap], shape: Shape) -> Array:
@@ -74,33 +136,72 @@ class PoolFloat(WindowKernel):
         sums, counts = _sum_and_count(_squared(taps) if is_l2 else taps, shape, np.float64)
         return self.range.apply(np.sqrt(sums / counts) if is_l2 else sums / counts)
 
+    def average_of(self, feed: Feed, count: int) -> RowForm:
+        sums = feed.float_sums(compensated=False)
+        finish = FinishFloat(
+            sums=sums.totals,
+            output=self.output,
+            channels=feed.channels,
+            count=count,
+            range=self.range,
+        )
+        return sums.then(finish)
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class PoolRescaled(WindowKernel):
-    """For quantisers that give a pool's output its own scale, often far finer than its input's.
-
-    `Pool` and then a change of scale would round away what that scale is there to keep.
-    """
-
-    source = "kernels/pool.h"
-
-    pooling: Fixed[Pooling]
+class PoolScaling(Struct):
     input_zero_point: int
     factor: float
     zero_point: int
     range: Range
 
+    def apply(self, pooled: Array) -> Array:
+        """From float32 values that have lost the input's zero point."""
+        return self.range.apply(round_away(pooled * np.float32(self.factor)) + self.zero_point)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class PoolRescaled(PoolKernel):
+    """For quantisers that give a pool's output its own scale, often far finer than its input's.
+
+    `Pool` and then a change of scale would round away what that scale is there to keep.
+    """
+
+    scaling: PoolScaling
+
     def compute(self, machine: Machine, taps: Iterator[Tap], shape: Shape) -> Array:
-        zero, factor = np.float64(self.input_zero_point), np.float32(self.factor)
+        zero = np.float64(self.scaling.input_zero_point)
         taps = (replace(tap, inputs=tap.inputs - zero) for tap in taps)
         if self.pooling is Pooling.MAX:
-            pooled: Array = _maximum(taps, shape).astype(np.float32)
-        else:
-            is_l2 = self.pooling is Pooling.L2
-            sums, counts = _sum_and_count(_squared(taps) if is_l2 else taps, shape, np.float64)
-            means = sums.astype(np.float32) / counts.astype(np.float32)
-            pooled = np.sqrt(means) if is_l2 else means
-        return self.range.apply(round_away(pooled * factor) + self.zero_point)
+            return self.scaling.apply(_maximum(taps, shape).astype(np.float32))
+        is_l2 = self.pooling is Pooling.L2
+        sums, counts = _sum_and_count(_squared(taps) if is_l2 else taps, shape, np.float64)
+        means = sums.astype(np.float32) / counts.astype(np.float32)
+        return self.scaling.apply(np.sqrt(means) if is_l2 else means)
+
+    def average_of(self, feed: Feed, count: int) -> RowForm | None:
+        if not _sums_fit_int32(self.window, self.input.dtype):
+            return None
+        sums = feed.sums()
+        finish = FinishRescaled(
+            sums=sums.totals,
+            output=self.output,
+            channels=feed.channels,
+            count=count,
+            scaling=self.scaling,
+        )
+        return sums.then(finish)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FinishRescaled(Finish):
+    source = "kernels/pool.h"
+
+    scaling: PoolScaling
+
+    def simulate(self, machine: Machine) -> None:
+        sums = machine.read(self.sums).astype(np.int64) - self.scaling.input_zero_point * self.count
+        self.write(machine, self.scaling.apply(sums.astype(np.float32) / np.float32(self.count)))
 
 
 def _window(layer: Layer) -> Window:
@@ -149,11 +250,6 @@ def _keeps_scale(source: Tensor, result: Tensor) -> bool:
     return zero == result_zero and math.isclose(scale, result_scale, rel_tol=1e-5, abs_tol=slack)
 
 
-def _sums_fit_int32(window: Window, dtype: DType) -> bool:
-    taps = math.prod(min(axis.taps, axis.input) for axis in (window.y, window.x))
-    return taps * (dtype.limits[1] + 2) <= INT32_MAX
-
-
 def _emit_pool(layer: Layer, emit: Emitter, pooling: Pooling) -> None:
     source, result, window = emit.view(layer.input(0)), emit.view(layer.output), _window(layer)
     activation = layer.options_as(Pool2DOptions).activation
@@ -168,15 +264,7 @@ def _emit_pool(layer: Layer, emit: Emitter, pooling: Pooling) -> None:
         return
     (scale, zero), (result_scale, result_zero) = map(scale_and_zero, (layer.input(0), layer.output))
     require(scale / result_scale < 2**30, "its output scale is too small beside its input scale")
-    emit(
-        PoolRescaled(
-            input=source,
-            output=result,
-            window=window,
-            pooling=pooling,
-            input_zero_point=zero,
-            factor=scale / result_scale,
-            zero_point=result_zero,
-            range=limits,
-        )
+    scaling = PoolScaling(
+        input_zero_point=zero, factor=scale / result_scale, zero_point=result_zero, range=limits
     )
+    emit(PoolRescaled(input=source, output=result, window=window, pooling=pooling, scaling=scaling))

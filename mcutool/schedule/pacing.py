@@ -35,10 +35,11 @@ def uses_of(members: Sequence[Member]) -> Uses:
 def can_follow(members: Sequence[Member], uses: Uses) -> bool:
     """Whether the last member can take turns with the others, which can with each other."""
     last, linked = len(members) - 1, False
-    made_later = {o.view.buffer for m in members[:last] for k in m.form.after for o in k.operands()}
+    # What a member makes once the stream has ended, no member may touch.
+    finishing = (o for member in members for kernel in member.form.after for o in kernel.operands())
+    if any(operand.access & Access.WRITE and operand.view.buffer in uses for operand in finishing):
+        return False
     for operand in members[last].operands:
-        if operand.view.buffer in made_later:
-            return False
         for use in (each for each in uses[operand.view.buffer] if each.place < last):
             is_write, are_swept = operand.access & Access.WRITE, bool(use.sweep and operand.sweep)
             if (is_write and not use.is_write) or (use.is_write and not are_swept):

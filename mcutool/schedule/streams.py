@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mcutool.cpu import Cpu
 from mcutool.plan.placement import round_up
@@ -76,11 +76,19 @@ class Draft:
         newer = [buffer for buffer in outer if buffer not in older]
         nbytes = occupancy.entering[steps.start] + sum(map(room_for, newer)) + self.own_bytes
         apart = Choice(steps, nbytes, self.cycles, None, self._tasks)
-        yield apart
         dying = [b for b in older if occupancy.dies(b, steps) and not self._is_written(b)]
         inputs = {buffer: tracks for buffer in dying if (tracks := self._tracks(self.uses[buffer]))}
         outputs = {buffer: tracks for buffer in newer if (tracks := self._writers(buffer))}
-        yield from with_overlap(apart, inputs, outputs)
+        for choice in (apart, *with_overlap(apart, inputs, outputs)):
+            yield replace(choice, nbytes=max(choice.nbytes, self._finishing_bytes))
+
+    @functools.cached_property
+    def _finishing_bytes(self) -> int:
+        """What is in use after the loop, while totals become outputs."""
+        kernels = (kernel for member in self.members for kernel in member.form.after)
+        touched = {operand.view.buffer for kernel in kernels for operand in kernel.operands()}
+        totals = (buffer for buffer in touched if buffer in self.uses)
+        return self.occupancy.entering[self.steps.stop] + sum(map(room_for, totals))
 
     def _is_written(self, buffer: Buffer) -> bool:
         return any(use.is_write for use in self.uses[buffer])

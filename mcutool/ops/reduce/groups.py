@@ -2,13 +2,16 @@
 
 import math
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mcutool.graph import Array, Layer, Shape
+from mcutool.ops.accumulate import Feed
 from mcutool.ops.arguments import constant_ints, positive_axis
+from mcutool.ops.pieces import cut_dense
 from mcutool.ops.refusal import require
+from mcutool.ops.strided import Strided
 from mcutool.ops.walk import Walk, dense_strides
-from mcutool.program import Kernel, Machine, Struct, View
+from mcutool.program import Kernel, Machine, RowForm, Struct, View
 from mcutool.program.struct import Input, Output, Typed
 
 
@@ -41,6 +44,11 @@ class Groups(Struct):
         """The elements in each group."""
         return self.within.runs * self.within.length
 
+    @property
+    def are_rows(self) -> bool:
+        """Whether each group is a run of adjacent elements, as along the last axis."""
+        return self.within.table.tolist() == [[self.size], [1]] and self.starts.rank == 1
+
     def as_images(self) -> tuple[int, int, int] | None:
         """Images, pixels and channels, if each group is one channel of an image's many pixels."""
         starts, within = self.starts, self.within
@@ -61,6 +69,24 @@ class GroupKernel(Kernel):
     input: Typed[Input]
     output: Output
     groups: Groups
+
+    def by_rows(self, most: int) -> RowForm | None:
+        groups = self.groups
+        match groups.as_images():
+            case (1, pixels, channels):
+                feed = Feed.of(Strided.of(self.input, (pixels, channels)), most)
+                return self.accumulating(feed) if feed else None
+        count = groups.starts.length
+        cut = cut_dense([self.input, self.output], count, most) if groups.are_rows else None
+        if cut is None:
+            return None
+        calls, (source, result) = cut
+        fewer = Groups.rows_of((count // calls, groups.size))
+        return RowForm(replace(self, input=source, output=result, groups=fewer), calls)
+
+    def accumulating(self, feed: Feed) -> RowForm | None:
+        """The row form, if it has one, where each group is a channel of one image."""
+        return None
 
     def rows(self, machine: Machine) -> Array:
         """The input, with a row for each group."""

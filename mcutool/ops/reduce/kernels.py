@@ -1,15 +1,17 @@
 """Kernels that make one number of each group. A pool cannot: it knows only height and width."""
 
 import enum
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from mcutool.graph import DType
+from mcutool.ops.accumulate import Feed, Finish, FinishFloat
 from mcutool.ops.fixedpoint import rescale_wide, wrap
-from mcutool.ops.reduce.groups import GroupKernel
+from mcutool.ops.quantization import FloatRange
+from mcutool.ops.reduce.groups import GroupKernel, Groups
 from mcutool.ops.reduce.rescaling import Rescaling
-from mcutool.program import Machine
+from mcutool.program import Machine, RowForm
 from mcutool.program.struct import Fixed, Input
 
 
@@ -40,12 +42,23 @@ _UFUNCS: dict[Reduction, np.ufunc] = {
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Reduce(GroupKernel):
-    """On plain integers, which wrap. A mean is rounded towards zero."""
-
+class Reducer(GroupKernel):
     source = "kernels/reduce.h"
 
     reduction: Fixed[Reduction]
+
+    def accumulating(self, feed: Feed) -> RowForm | None:
+        if self.reduction not in (Reduction.MAX, Reduction.MIN):
+            return None
+        extremes = feed.extremes(largest=self.reduction is Reduction.MAX)
+        singly = Groups.of((feed.channels,), ())
+        return extremes.then(replace(self, input=extremes.totals, groups=singly))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Reduce(Reducer):
+    """On plain integers, which wrap. A mean is rounded towards zero."""
+
     identity: Input
 
     def simulate(self, machine: Machine) -> None:
@@ -57,13 +70,23 @@ class Reduce(GroupKernel):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class ReduceFloat(GroupKernel):
+class ReduceFloat(Reducer):
     """As in the reference, a maximum or minimum passes over NaN."""
 
-    source = "kernels/reduce.h"
-
-    reduction: Fixed[Reduction]
     identity: float
+
+    def accumulating(self, feed: Feed) -> RowForm | None:
+        if self.reduction not in (Reduction.SUM, Reduction.MEAN):
+            return super().accumulating(feed)
+        sums = feed.float_sums(compensated=True)
+        finish = FinishFloat(
+            sums=sums.totals,
+            output=self.output,
+            channels=feed.channels,
+            count=self.groups.size if self.reduction is Reduction.MEAN else 1,
+            range=FloatRange(low=-np.inf, high=np.inf),
+        )
+        return sums.then(finish)
 
     def simulate(self, machine: Machine) -> None:
         # A product stays in single precision, where it may overflow or vanish part of the way.
@@ -87,6 +110,29 @@ class QuantizedSum(GroupKernel):
     def simulate(self, machine: Machine) -> None:
         sums = wrap(self.rescaling.centre(self.rows(machine)).sum(axis=1))
         self.write(machine, self.rescaling.finish(self.rescaling.scale.apply(sums)))
+
+    def accumulating(self, feed: Feed) -> RowForm:
+        sums = feed.sums()
+        finish = FinishSum(
+            sums=sums.totals,
+            output=self.output,
+            channels=feed.channels,
+            count=self.groups.size,
+            rescaling=self.rescaling,
+        )
+        return sums.then(finish)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FinishSum(Finish):
+    source = "kernels/reduce.h"
+
+    rescaling: Rescaling
+
+    def simulate(self, machine: Machine) -> None:
+        to = self.rescaling
+        sums = wrap(machine.read(self.sums).astype(np.int64) - to.input_zero_point * self.count)
+        self.write(machine, to.finish(to.scale.apply(sums)))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -9,7 +9,7 @@ from mcutool.ops.fixedpoint import rescale
 from mcutool.ops.inverse_sqrt import inverse_sqrt
 from mcutool.ops.quantization import FloatRange, Range
 from mcutool.ops.reduce.groups import MappingKernel
-from mcutool.program import Machine
+from mcutool.program import Machine, RowForm
 from mcutool.program.struct import Fixed, Input
 
 UNIT_BITS = 7
@@ -37,6 +37,10 @@ class Normalize(MappingKernel):
     least_spread: float = 0.0
     input_zero_point: int = 0
     range: FloatRange
+
+    def by_rows(self, most: int) -> RowForm | None:
+        # An instance's gamma and beta go by its number, which a piece does not know.
+        return None if self.by_instance else super().by_rows(most)
 
     def simulate(self, machine: Machine) -> None:
         rows, is_float = self.rows(machine), self.input.dtype.is_float

@@ -1,6 +1,6 @@
 """The kernels of softmax. Each needs a row's maximum and sum before it can store anything."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,9 +8,10 @@ from mcutool.graph import Array
 from mcutool.ops.fixedexp import bit_length, logarithm, reciprocal
 from mcutool.ops.fixedpoint import high_multiply, rounding_shift
 from mcutool.ops.interpolation import interpolate
+from mcutool.ops.pieces import cut_dense
 from mcutool.ops.quantization import Range, Scale
 from mcutool.ops.softmax.exponentials import Exponentials
-from mcutool.program import Kernel, Machine, View
+from mcutool.program import Kernel, Machine, RowForm, View
 from mcutool.program.struct import Fixed, Input, Int16Table, Output, Typed
 
 GAIN_BITS = 30
@@ -27,6 +28,13 @@ class RowKernel(Kernel):
 
     def in_place(self) -> tuple[View, ...]:
         return (self.input,) if self.input.dtype is self.output.dtype else ()
+
+    def by_rows(self, most: int) -> RowForm | None:
+        cut = cut_dense([self.input, self.output], self.rows, most)
+        if cut is None:
+            return None
+        calls, (source, result) = cut
+        return RowForm(replace(self, input=source, output=result, rows=self.rows // calls), calls)
 
     def distances(self, machine: Machine) -> Array:
         """How far each element is below the largest in its row."""

@@ -1,0 +1,167 @@
+"""Totals for each channel of an image, which grow as a stream brings its rows.
+
+They take the pixels in the order that the whole kernels do, so C gives the same bits either way.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from mcutool.graph import Array, DType
+from mcutool.ops.copy import Copy, scalar
+from mcutool.ops.fixedpoint import wrap
+from mcutool.ops.pieces import cut_into_rows
+from mcutool.ops.quantization import FloatRange
+from mcutool.ops.strided import Strided
+from mcutool.program import Kernel, Machine, RowForm, View
+from mcutool.program.struct import Fixed, Input, Output, Typed, Updated
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Accumulator(Kernel):
+    source = "kernels/accumulate.h"
+
+    input: Typed[Input]
+    totals: Updated
+    pixels: int
+    channels: int
+
+    def piece(self, machine: Machine) -> Array:
+        return machine.read(self.input).reshape(self.pixels, self.channels)
+
+    def plain_cycles(self) -> int:
+        return self.channels * (10 + 8 * self.pixels)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class AccumulateSum(Accumulator):
+    """Of quantised values as they are stored, in 32 bits, which wrap."""
+
+    def simulate(self, machine: Machine) -> None:
+        sums = self.piece(machine).sum(axis=0, dtype=np.int64)
+        machine.write(self.totals, wrap(machine.read(self.totals) + sums))
+
+    def plain_cycles(self) -> int:
+        return self.channels * (6 + 3 * self.pixels)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class AccumulateFloat(Accumulator):
+    compensated: Fixed[bool]
+    """Whether the sums are followed by what each has lost to rounding."""
+
+    def simulate(self, machine: Machine) -> None:
+        held = machine.read(self.totals).reshape(-1, self.channels)
+        exact = np.concatenate([held, self.piece(machine)]).sum(axis=0, dtype=np.float64)
+        sums = exact.astype(np.float32)
+        lost = np.where(np.isfinite(sums), exact - sums, 0)
+        machine.write(self.totals, np.concatenate([sums, lost]) if self.compensated else sums)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class AccumulateExtreme(Accumulator):
+    """The totals have the input's type. NaN is passed over."""
+
+    largest: Fixed[bool]
+
+    def simulate(self, machine: Machine) -> None:
+        values = np.vstack([machine.read(self.totals), self.piece(machine)])
+        machine.write(self.totals, (np.fmax if self.largest else np.fmin).reduce(values))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Finish(Kernel):
+    """Makes each channel's output from its sum of `count` inputs."""
+
+    sums: Input
+    output: Typed[Output]
+    channels: int
+    count: int
+
+    def write(self, machine: Machine, results: Array) -> None:
+        machine.write(self.output, results.reshape(self.output.shape))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FinishFloat(Finish):
+    """Divides by the count."""
+
+    source = "kernels/accumulate.h"
+
+    range: FloatRange
+
+    def simulate(self, machine: Machine) -> None:
+        self.write(machine, self.range.apply(machine.read(self.sums) / np.float32(self.count)))
+
+
+@dataclass(frozen=True)
+class Accumulation:
+    """A row form that lacks only the kernel that makes the output from the totals."""
+
+    kernel: Accumulator
+    calls: int
+    start: View
+    """What every total starts at."""
+
+    @property
+    def totals(self) -> View:
+        """One for each channel."""
+        return self.kernel.totals.part(0, (self.kernel.channels,))
+
+    def then(self, finish: Kernel) -> RowForm:
+        every = Strided.of(self.kernel.totals)
+        clear = Copy.between(Strided.of(self.start, ()).broadcast(every.shape), every)
+        return RowForm(self.kernel, self.calls, before=(clear,), after=(finish,))
+
+
+@dataclass(frozen=True)
+class Feed:
+    """An image as a stream brings it: `calls` pieces, each of adjacent pixels."""
+
+    piece: View
+    channels: int
+    calls: int
+
+    @classmethod
+    def of(cls, image: Strided, most: int) -> Self | None:
+        """The last axis of `image` is its channels. A piece has up to `most` rows."""
+        for rows in (most, 1):
+            pieces = cut_into_rows([image], rows)
+            if pieces and pieces.count > 1 and pieces.arrays[0].is_whole:
+                return cls(pieces.arrays[0].view, image.shape[-1], pieces.count)
+        return None
+
+    @property
+    def pixels(self) -> int:
+        return self.piece.size // self.channels
+
+    def sums(self) -> Accumulation:
+        totals = View.allocate("sums", DType.INT32, (self.channels,))
+        kernel = AccumulateSum(
+            input=self.piece, totals=totals, pixels=self.pixels, channels=self.channels
+        )
+        return Accumulation(kernel, self.calls, scalar(0, DType.INT32))
+
+    def float_sums(self, *, compensated: bool) -> Accumulation:
+        kernel = AccumulateFloat(
+            input=self.piece,
+            totals=View.allocate("sums", DType.FLOAT32, ((1 + compensated) * self.channels,)),
+            pixels=self.pixels,
+            channels=self.channels,
+            compensated=compensated,
+        )
+        return Accumulation(kernel, self.calls, scalar(0, DType.FLOAT32))
+
+    def extremes(self, *, largest: bool) -> Accumulation:
+        dtype = self.piece.dtype
+        kernel = AccumulateExtreme(
+            input=self.piece,
+            totals=View.allocate("extremes", dtype, (self.channels,)),
+            pixels=self.pixels,
+            channels=self.channels,
+            largest=largest,
+        )
+        unusual = {DType.FLOAT32: (-np.inf, np.inf), DType.BOOL: (0, 1)}
+        low, high = unusual.get(dtype) or dtype.limits
+        return Accumulation(kernel, self.calls, scalar(low if largest else high, dtype))
