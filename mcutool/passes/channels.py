@@ -69,7 +69,7 @@ def _keeps_apart(layer: Layer) -> bool:
     if layer.operator == _DEPTHWISE:
         return _has_plain_weights(layer) and source.shape[-1] == result.shape[-1]
     if layer.operator == "MEAN":
-        return source.rank - 1 not in elements(layer.input(1)) % source.rank
+        return source.rank - 1 not in elements(layer.input(1)).ravel() % source.rank
     return result.shape[-1] % source.shape[-1] == 0
 
 
