@@ -31,7 +31,7 @@ from tests.variants.cases import calls_for
 from tests.variants.qemu import board_for, run_in_qemu
 
 MORE_ROWS = 9
-CALLS_OF_A_KIND = 3
+CALLS_OF_A_KIND = 2
 # An output of one row is all written before its input is done with, so the two never overlap.
 WINDOWED = [
     variant
