@@ -7,9 +7,11 @@ import pytest
 from mcutool.compiler import compile_graph
 from mcutool.graph import DType
 from mcutool.graph.options import ConcatenationOptions
+from mcutool.lowering import lower
+from mcutool.plan import plan_memory
 from mcutool.plan.checker import check_plan
 from mcutool.plan.ownership import PlanClashError
-from mcutool.program import Stream
+from mcutool.program import Pace, Step, Stream
 from mcutool.sim.executor import Executor
 from tests.schedule import networks
 from tests.schedule.test_streams import M4, RAM, bulging
@@ -57,6 +59,14 @@ def test_a_row_read_before_its_last_part_is_written():
     m = Maker()
     image = m.source((1, 40, 7, 4), DType.INT8)
     joined = m.layer("CONCATENATION", [image] * 3, ConcatenationOptions(axis=3))
-    plan = compile_graph(m.finish(networks.conv(m, joined, 1, (1, 1)), image), M4, RAM)
+    program = lower(m.finish(networks.conv(m, joined, 1, (1, 1))))
+    kernels = (step.kernel.by_rows(1).kernel for step in program.steps)
+    steps = tuple(Step(kernel, kernel, ()) for kernel in kernels)
+
+    def streamed(*phases):
+        paces = tuple(Pace(rows=40, count=1, phase=phase) for phase in phases)
+        return replace(program, body=(Stream(steps, paces),))
+
+    plan_memory(streamed(0, 1, 1, 1))
     with pytest.raises(PlanClashError, match="too late"):
-        check_plan(shifted(plan, 1, 1))
+        plan_memory(streamed(0, 1, 0, 0))
