@@ -1,13 +1,19 @@
 """Packs blocks with known lifetimes into as few bytes as it can. It knows no neural networks.
 
-The problem is NP-hard, so this is a heuristic: chains are taken in some order, each goes to the
-lowest offset that is free throughout its life, and the best of a few orders wins.
+First fit often reaches the lower bound. Where it does not, a search closes the gap: exactly on
+small problems, and with an effort in proportion to their size on large ones, as this is NP-hard.
 """
 
 import itertools
+import math
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from mcutool.plan.search import Rule, Way, round_up, search
+from mcutool.plan.timeline import Timeline
+
+__all__ = ["Block", "Chain", "extent", "peak_of", "place", "round_up"]
 
 
 @dataclass(frozen=True)
@@ -20,34 +26,56 @@ class Block:
     end: int
     margin: int = 0
     """Bytes after the block that must exist, though other blocks may use them."""
-    offset: int = 0
-    """From the start of its chain."""
+    lead: int | None = None
+    """The next of its chain may share bytes with it by starting this far below it, or further.
+
+    With None, it may do so only by starting at the same offset.
+    """
 
 
 Chain = Sequence[Block]
-"""Blocks of one alignment that are placed as one, in order of time. Neighbours may share bytes."""
+"""Blocks of one alignment in order of time, of which only neighbours are alive together."""
+Offsets = list[list[int]]
+"""Of each block of each chain."""
 
-_ORDERS: tuple[Callable[[int, int, int], tuple[int, ...]], ...] = (
+_FIT_ORDERS: tuple[Callable[[int, int, int], tuple[int, ...]], ...] = (
     lambda size, start, end: (-size, start),
-    lambda size, start, end: (-size, -start),
-    lambda size, start, end: (-size * (end - start), start),
     lambda size, start, end: (start - end, -size),
     lambda size, start, end: (start, -size),
 )
+_SEARCH_ORDERS: tuple[Callable[[Block], tuple[int, ...]], ...] = (
+    lambda block: (-block.size, block.start),
+    lambda block: (block.end, -block.size),
+)
+_LEAST_EFFORT = 5000
+_EFFORT_PER_BLOCK = 40
 
 
-def place(chains: Sequence[Chain]) -> list[int]:
-    """An offset for each chain, such that no blocks of two are alive together and share a byte."""
-    barred = _barred(chains)
-    outlines = [(max(b.offset + b.size for b in c), c[0].start, c[-1].end) for c in chains]
-    orders = (sorted(range(len(chains)), key=lambda at: key(*outlines[at])) for key in _ORDERS)
-    attempts = (_first_fit(chains, barred, order) for order in orders)
-    return min(attempts, key=lambda offsets: extent(chains, offsets))
+def place(chains: Sequence[Chain]) -> Offsets:
+    """Blocks that are alive together share no byte, except as their chain allows."""
+    # No block can start within the unit in which another ends, so sizes may as well be whole units.
+    unit = math.gcd(*(chain[0].alignment for chain in chains)) or 1
+    chains = [[_in_units(block, unit) for block in chain] for chain in chains]
+    least = max([peak_of(chains)[1], *(b.size + b.margin for chain in chains for b in chain)])
+    fits = []
+    for offsets in _first_fits(chains):
+        if extent(chains, offsets) <= least:
+            return offsets
+        fits.append(offsets)
+    best, limit = min(fits, key=lambda offsets: extent(chains, offsets)), least
+    searcher = _Searcher(chains)
+    while least < extent(chains, best):
+        if found := searcher.within(limit):
+            best = found
+        else:
+            least = limit + unit
+        limit = (least + extent(chains, best) - unit) // (2 * unit) * unit
+    return best
 
 
-def extent(chains: Sequence[Chain], offsets: Sequence[int]) -> int:
-    placed = zip(chains, offsets, strict=True)
-    return max((at + b.offset + b.size + b.margin for c, at in placed for b in c), default=0)
+def extent(chains: Sequence[Chain], offsets: Offsets) -> int:
+    placed = zip(itertools.chain(*chains), itertools.chain(*offsets), strict=True)
+    return max((offset + block.size + block.margin for block, offset in placed), default=0)
 
 
 def peak_of(chains: Sequence[Chain]) -> tuple[int, int]:
@@ -55,47 +83,99 @@ def peak_of(chains: Sequence[Chain]) -> tuple[int, int]:
     changes: Counter[int] = Counter()
     for chain in chains:
         for block in chain:
-            changes.update({block.start: block.size, block.end: -block.size})
+            changes[block.start] += block.size
+            changes[block.end] -= block.size
         for old, new in itertools.pairwise(chain):
-            top = min(old.offset + old.size, new.offset + new.size)
-            shared = max(top - max(old.offset, new.offset), 0)
-            changes.update({new.start: -shared})
-            changes.update({old.end: shared})
+            shared = max(min(old.size, new.size - _least_lead(old)), 0)
+            changes[new.start] -= shared
+            changes[old.end] += shared
     times = sorted(changes)
     loads = zip(times, itertools.accumulate(changes[time] for time in times), strict=True)
     return max(loads, key=lambda load: load[1], default=(0, 0))
 
 
-def round_up(value: int, multiple: int) -> int:
-    return -(-value // multiple) * multiple
+def _in_units(block: Block, unit: int) -> Block:
+    size, reach = round_up(block.size, unit), round_up(block.size + block.margin, unit)
+    is_whole = (size, reach - size) == (block.size, block.margin)
+    return block if is_whole else replace(block, size=size, margin=reach - size)
 
 
-def _barred(chains: Sequence[Chain]) -> list[list[tuple[int, int, int]]]:
-    """For each chain: another, and two offsets from it between which this one may not start."""
-    barred: list[list[tuple[int, int, int]]] = [[] for _ in chains]
-    alive: list[tuple[int, Block]] = []
-    blocks = ((index, block) for index, chain in enumerate(chains) for block in chain if block.size)
-    for index, block in sorted(blocks, key=lambda pair: pair[1].start):
-        alive = [pair for pair in alive if pair[1].end > block.start]
-        for other, its in alive:
-            if other != index:
-                apart = its.offset - block.offset
-                barred[index].append((other, apart - block.size, apart + its.size))
-                barred[other].append((index, -apart - its.size, block.size - apart))
-        alive.append((index, block))
-    return barred
+def _least_lead(block: Block) -> int:
+    return round_up(block.lead or 0, block.alignment)
 
 
-def _first_fit(
-    chains: Sequence[Chain], barred: Sequence[Sequence[tuple[int, int, int]]], order: Sequence[int]
-) -> list[int]:
-    offsets: dict[int, int] = {}
-    for index in order:
-        offset = 0
-        taken = ((offsets[n] + lo, offsets[n] + hi) for n, lo, hi in barred[index] if n in offsets)
-        for low, high in sorted(taken):
-            if offset <= low:
-                break
-            offset = max(offset, round_up(high, chains[index][0].alignment))
-        offsets[index] = offset
-    return [offsets[index] for index in range(len(chains))]
+def _together(blocks: Sequence[Block]) -> Iterator[tuple[int, list[int]]]:
+    """Each block that has any bytes, with the earlier ones that are alive when it starts."""
+    alive: list[int] = []
+    for index in sorted(range(len(blocks)), key=lambda at: blocks[at].start):
+        if blocks[index].size:
+            alive = [other for other in alive if blocks[other].end > blocks[index].start]
+            yield index, alive
+            alive = [*alive, index]
+
+
+def _first_fits(chains: Sequence[Chain]) -> Iterator[Offsets]:
+    """Each chain is drawn tight and goes as low as it can, in one order after another."""
+    shapes = [
+        list(itertools.accumulate(map(_least_lead, chain[-2::-1]), initial=0))[::-1]
+        for chain in chains
+    ]
+    outlines = [
+        (extent([c], [s]), c[0].start, c[-1].end) for c, s in zip(chains, shapes, strict=True)
+    ]
+    for key in _FIT_ORDERS:
+        taken = Timeline()
+        offsets = list(shapes)
+        for index in sorted(range(len(chains)), key=lambda at: key(*outlines[at])):
+            parts = list(zip(chains[index], shapes[index], strict=True))
+            barred = (
+                (low - within - block.size, high - within)
+                for block, within in parts
+                if block.size
+                for low, high in taken.during(block.start, block.end)
+            )
+            base = 0
+            for low, high in sorted(barred):
+                if base <= low:
+                    break
+                base = max(base, round_up(high, chains[index][0].alignment))
+            offsets[index] = [base + within for within in shapes[index]]
+            for block, within in parts:
+                taken.add(block.start, block.end, (base + within, base + within + block.size))
+        yield offsets
+
+
+class _Searcher:
+    def __init__(self, chains: Sequence[Chain]) -> None:
+        self._chains = chains
+        self._blocks = blocks = list(itertools.chain(*chains))
+        self._lasts = {end - 1 for end in itertools.accumulate(map(len, chains))}
+        self._effort = _LEAST_EFFORT + _EFFORT_PER_BLOCK * len(blocks)
+        pairs = ((old, new) for new, alive in _together(blocks) for old in alive)
+        ways = {pair: self._ways(*sorted(pair)) for pair in itertools.islice(pairs, self._effort)}
+        is_too_wide = len(ways) == self._effort
+        self._orders = []
+        for key in () if is_too_wide else _SEARCH_ORDERS:
+            ranks = list(map(key, blocks))
+            order = sorted(
+                ways, key=lambda pair: sorted(((ranks[at], at) for at in pair), reverse=True)
+            )
+            self._orders.append([ways[pair] for pair in order])
+
+    def within(self, limit: int) -> Offsets | None:
+        alignments = [block.alignment for block in self._blocks]
+        highest = [limit - block.size - block.margin for block in self._blocks]
+        for pairs in self._orders:
+            if found := search(pairs, alignments, highest, self._effort):
+                offsets = iter(found)
+                return [[next(offsets) for _ in chain] for chain in self._chains]
+        return None
+
+    def _ways(self, first: int, second: int) -> list[Way]:
+        old, new = self._blocks[first], self._blocks[second]
+        above, below = Rule(first, second, old.size), Rule(second, first, new.size)
+        if second != first + 1 or first in self._lasts:
+            return [(above,), (below,)]
+        if old.lead is None:
+            return [(Rule(first, second, 0), Rule(second, first, 0)), (above,), (below,)]
+        return [(Rule(second, first, min(old.lead, new.size)),), (above,)]

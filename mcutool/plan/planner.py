@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 from mcutool.plan.checker import check_plan
 from mcutool.plan.lifetimes import Lifetimes, find_lifetimes, replaced_in_place, task_times
 from mcutool.plan.placement import Block, extent, peak_of, place, round_up
 from mcutool.plan.plan import STATE_ALIGNMENT, Plan
-from mcutool.program import Buffer, Overlap, Program, Step, Storage
+from mcutool.program import Buffer, Program, Step, Storage
 from mcutool.program.buffers import WORD
 
 
@@ -20,13 +21,13 @@ def plan_memory(program: Program) -> Plan:
 
 def place_buffers(program: Program) -> Plan:
     lifetimes = find_lifetimes(program)
-    chains = list(_chains(lifetimes, {each.input: each for each in _overlaps(program, lifetimes)}))
+    chains = list(_chains(lifetimes, dict(_heirs(program, lifetimes))))
     problem = [tuple(chain.values()) for chain in chains]
     placed = place(problem)
     offsets = {
-        buffer: start + block.offset
-        for chain, start in zip(chains, placed, strict=True)
-        for buffer, block in chain.items()
+        buffer: offset
+        for chain, found in zip(chains, placed, strict=True)
+        for buffer, offset in zip(chain, found, strict=True)
     }
     state, state_bytes = place_state(program)
     peak_time, lower_bound = peak_of(problem)
@@ -52,25 +53,33 @@ def place_state(program: Program) -> tuple[dict[Buffer, int], int]:
     return offsets, round_up(end + max(margins, default=0), STATE_ALIGNMENT)
 
 
-def _overlaps(program: Program, lifetimes: Lifetimes) -> Iterator[Overlap]:
-    """Those that tasks ask for, and working in place, which costs nothing."""
+class _Heir(NamedTuple):
+    """The output that may take over an input's bytes. `lead` is as in `Block`."""
+
+    output: Buffer
+    lead: int | None
+
+
+def _heirs(program: Program, lifetimes: Lifetimes) -> Iterator[tuple[Buffer, _Heir]]:
+    """The overlaps that tasks ask for, and working in place, which costs nothing."""
     for task, times in zip(program.tasks, task_times(program), strict=True):
-        if task.overlap:
-            yield task.overlap
+        if overlap := task.overlap:
+            is_in_place = isinstance(task, Step) and not overlap.lead
+            yield overlap.input, _Heir(overlap.output, None if is_in_place else overlap.lead)
         elif isinstance(task, Step) and (pair := replaced_in_place(task, times.start, lifetimes)):
-            yield Overlap(*pair, lead=0)
+            yield pair[0], _Heir(pair[1], None)
 
 
-def _chains(lifetimes: Lifetimes, overlaps: dict[Buffer, Overlap]) -> Iterator[dict[Buffer, Block]]:
-    """Buffers that hand their bytes on from one to the next, at fixed distances."""
-    heirs = {overlap.output for overlap in overlaps.values()}
-    for first in (buffer for buffer in lifetimes if buffer not in heirs):
+def _chains(lifetimes: Lifetimes, heirs: dict[Buffer, _Heir]) -> Iterator[dict[Buffer, Block]]:
+    """Buffers that may hand their bytes on from one to the next."""
+    outputs = {heir.output for heir in heirs.values()}
+    for first in (buffer for buffer in lifetimes if buffer not in outputs):
         members = [first]
-        while members[-1] in overlaps:
-            members.append(overlaps[members[-1]].output)
+        while members[-1] in heirs:
+            members.append(heirs[members[-1]].output)
         alignment = max(lifetimes[buffer].alignment for buffer in members)
-        chain, offset = {}, 0
-        for buffer in reversed(members):
-            offset += round_up(overlaps[buffer].lead, alignment) if buffer in overlaps else 0
-            chain[buffer] = replace(lifetimes[buffer], alignment=alignment, offset=offset)
-        yield dict(reversed(chain.items()))
+        leads = [*(heirs[buffer].lead for buffer in members[:-1]), None]
+        yield {
+            buffer: replace(lifetimes[buffer], alignment=alignment, lead=lead)
+            for buffer, lead in zip(members, leads, strict=True)
+        }

@@ -25,6 +25,10 @@ class Route:
     choices: tuple[Choice, ...]
     cycles: int
 
+    @property
+    def nbytes(self) -> int:
+        return max((choice.nbytes for choice in self.choices), default=0)
+
 
 class Menu:
     def __init__(self, program: Program, cpu: Cpu, may_spend: bool) -> None:
@@ -36,30 +40,37 @@ class Menu:
             for time, (step, routines) in enumerate(zip(program.steps, self._routines, strict=True))
         ]
         self.least_cycles = sum(routines.fastest.cycles for routines in self._routines)
-        self.plain_bytes = max((choices[0].nbytes for choices in self._starting_at), default=0)
-        """What it takes to run every step whole, by its fastest routine."""
 
-    def widen(self, wanted_bytes: int, spare_cycles: float) -> None:
-        """Adds leaner variants and streams, round the steps that need more than is wanted."""
+    def widen(self, spare_cycles: float) -> None:
+        """Adds leaner variants and streams round the heaviest steps, while that may help."""
         steps, entering = self._program.steps, self._occupancy.entering
-        floor = max(wanted_bytes, entering[0], entering[-1])
-        heavy = [time for time, each in enumerate(self._starting_at) if each[0].nbytes > floor]
+        floor = max(entering[0], entering[-1])
+        fastest = [min(each, key=lambda choice: choice.cycles).nbytes for each in self._starting_at]
+        heavy = [time for time, nbytes in enumerate(fastest) if nbytes > floor]
         for time in heavy:
             for option in self._routines[time].all[1:]:
                 self._starting_at[time] += single_choices(
                     steps[time], time, option, self._occupancy
                 )
-        ceiling = max((min(c.nbytes for c in each) for each in self._starting_at), default=0)
+        least = [min(choice.nbytes for choice in each) for each in self._starting_at]
+        ceiling = max(least, default=0)
         members = list(map(Members, steps, self._routines))
         # A jump could land in the middle of a stream.
         walls = sorted({*self._program.labels.values(), len(steps)})
-        for first in range(heavy[-1] + 1 if heavy else 0):
-            end = min(first + _LONGEST_STREAM, walls[bisect.bisect_right(walls, first)])
-            next_heavy = heavy[bisect.bisect_left(heavy, first)]
-            if next_heavy < end:
+        drafted: set[int] = set()
+        for time in sorted(heavy, key=lambda time: -fastest[time]):
+            if fastest[time] <= floor:
+                break
+            for first in sorted(set(range(time + 1)[-_LONGEST_STREAM:]) - drafted):
+                drafted.add(first)
+                end = min(first + _LONGEST_STREAM, walls[bisect.bisect_right(walls, first)])
                 for draft in self._drafts(first, members[first:end], ceiling, spare_cycles):
-                    if next_heavy in draft.steps:
-                        self._starting_at[first] += draft.choices()
+                    for choice in draft.choices():
+                        self._starting_at[first].append(choice)
+                        for each in choice.steps:
+                            least[each] = min(least[each], choice.nbytes)
+            # Every way to run this step is now known, and no route can be smaller than the least.
+            floor = max(floor, least[time])
 
     def _drafts(
         self, first: int, candidates: Sequence[Members], most_bytes: int, spare_cycles: float
@@ -91,7 +102,7 @@ class Menu:
         """Every limit at which the best route could change, in order."""
         return sorted({0, *(choice.nbytes for each in self._starting_at for choice in each)})
 
-    def fastest_within(self, nbytes: int) -> Route | None:
+    def fastest_within(self, nbytes: int, with_slides: bool = True) -> Route | None:
         """By dynamic programming over the steps, and whether the last output ran into its input.
 
         Each such output lies lower than the one before, so the next is charged for a slide back up.
@@ -101,10 +112,10 @@ class Menu:
         ]
         best[0][False] = 0, None, False
         for time, choices in enumerate(self._starting_at):
-            for has_sunk, (cycles, _, _) in best[time].items():
+            for has_sunk, (cycles, _, _) in sorted(best[time].items()):
                 for choice in (each for each in choices if each.nbytes <= nbytes):
                     total, overlap = cycles + choice.cycles, choice.overlap
-                    if has_sunk and overlap and overlap.lead:
+                    if with_slides and has_sunk and overlap and overlap.lead:
                         total += Slide.cycles_for(overlap.input.nbytes)
                     sinks = overlap is not None and (has_sunk or overlap.lead > 0)
                     arrivals = best[choice.steps.stop]

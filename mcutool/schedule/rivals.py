@@ -3,13 +3,12 @@
 Order and nesting are judged by whole tensors, and may spoil a stream that would have saved more.
 """
 
-import math
 from collections.abc import Iterable
 
 from mcutool.cpu import Cpu
 from mcutool.plan import Plan
 from mcutool.program import Program
-from mcutool.schedule.goals import SPARE_TIME, OverBudgetError, schedule
+from mcutool.schedule.goals import OverBudgetError, schedule, spare_cycles
 from mcutool.settings import Settings
 
 
@@ -25,7 +24,6 @@ def best_plan(programs: Iterable[Program], cpu: Cpu, settings: Settings) -> Plan
         raise min(refusals, key=lambda refusal: refusal.smallest.ram_bytes)
     if settings.ram_budget is not None and settings.optimize != "ram":
         return min(plans, key=lambda plan: (plan.estimated_cycles, plan.ram_bytes))
-    spare = SPARE_TIME.get(settings.optimize)
-    most_cycles = math.inf if spare is None else plans[0].estimated_cycles * (1 + spare)
+    most_cycles = plans[0].estimated_cycles + spare_cycles(settings, plans[0].estimated_cycles)
     in_time = (plan for plan in plans if plan.estimated_cycles <= most_cycles)
     return min(in_time, key=lambda plan: (plan.ram_bytes, plan.estimated_cycles))

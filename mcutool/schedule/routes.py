@@ -1,8 +1,7 @@
 """Rewrites a program to follow a route, and places its buffers."""
 
-import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from mcutool.graph import DType
 from mcutool.ops.slide import Slide
@@ -12,41 +11,58 @@ from mcutool.program import Buffer, Item, Overlap, Program, Step, Stream, Task, 
 from mcutool.schedule.choices import Choice
 from mcutool.schedule.menu import Route
 
-_TOLERANCE = 0.005
-"""How far past its limit an arena may go before more slides are tried. Alignment takes some."""
+
+@dataclass(frozen=True)
+class Layout:
+    """A route, and the steps before which a chain of overlaps starts afresh with a slide."""
+
+    route: Route
+    slides: frozenset[int]
+
+    @property
+    def cycles(self) -> int:
+        choices = self.route.choices
+        moved = (c.overlap.input for c in choices if c.overlap and c.steps.start in self.slides)
+        return sum(c.cycles for c in choices) + sum(Slide.cycles_for(b.nbytes) for b in moved)
+
+    def plan(self, program: Program) -> Plan:
+        plan = place_buffers(_rewritten(program, self.route.choices, self.slides))
+        return replace(plan, estimated_cycles=self.cycles)
 
 
-def follow(program: Program, route: Route, limit: int, is_strict: bool) -> Plan:
-    """With as few slides as keep the arena to `limit`, or else with those that come nearest."""
-    plans: dict[frozenset[int], Plan] = {}
-    for others_count, room in ((False, limit), (True, limit), (True, 0)):
-        slides = frozenset(_slides(route.choices, room, others_count))
-        if slides not in plans:
-            moved = (c.overlap for c in route.choices if c.overlap and c.steps.start in slides)
-            cycles = sum(choice.cycles for choice in route.choices)
-            cycles += sum(Slide.cycles_for(overlap.input.nbytes) for overlap in moved)
-            plan = place_buffers(_rewritten(program, route.choices, slides))
-            plans[slides] = replace(plan, estimated_cycles=cycles)
-            if plan.arena_bytes <= (limit if is_strict else math.ceil(limit * (1 + _TOLERANCE))):
-                break
-    return min(plans.values(), key=lambda plan: plan.arena_bytes)
+def layouts(route: Route, room: int) -> Iterator[Layout]:
+    """From that with the fewest slides that `room` allows, to that in which no chain sinks.
 
-
-def _slides(choices: Sequence[Choice], room: int, others_count: bool) -> Iterator[int]:
-    """The steps before which a chain of overlaps must start afresh, to stay within `room`.
-
-    Other buffers may or may not find a place in the gaps that a chain leaves as it sinks.
+    More room only adds to the front of the list.
     """
+    while True:
+        slides, deepest = _slides(route.choices, room)
+        yield Layout(route, slides)
+        if not deepest:
+            return
+        room = deepest - 1 if deepest > route.nbytes else 0
+
+
+def _slides(choices: Sequence[Choice], room: int) -> tuple[frozenset[int], int]:
+    """Those that keep sinking chains within `room`, and the most that any then needs.
+
+    Other buffers are taken to find no place in the gaps that a chain leaves as it sinks.
+    """
+    slides, deepest = set(), 0
     chains: dict[Buffer, tuple[int, int]] = {}
     for choice in choices:
         if overlap := choice.overlap:
-            beside = (choice.nbytes - overlap.nbytes) * others_count
+            beside = choice.nbytes - overlap.nbytes
             depth, others = chains.pop(overlap.input, (0, 0))
             depth, others = depth and depth + overlap.lead, max(others, beside)
-            if overlap.lead and depth > overlap.nbytes and depth + others > room:
-                yield choice.steps.start
-                depth, others = 0, beside
+            if overlap.lead and depth > overlap.nbytes:
+                if depth + others > room:
+                    slides.add(choice.steps.start)
+                    depth, others = 0, beside
+                else:
+                    deepest = max(deepest, depth + others)
             chains[overlap.output] = max(depth, overlap.nbytes), others
+    return frozenset(slides), deepest
 
 
 def _rewritten(program: Program, choices: Sequence[Choice], slides: frozenset[int]) -> Program:

@@ -7,7 +7,7 @@ The reference rounds up to five times, but all save the last are so fine that th
 import functools
 import itertools
 import math
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass, field
 
 import numpy as np
 
@@ -42,7 +42,14 @@ class Plane:
     fraction_bits: int
 
 
-@functools.lru_cache(maxsize=1)
+@dataclass(frozen=True)
+class _Sum:
+    """Equal for kernels that do the same arithmetic, on whatever buffers and rows."""
+
+    kernel: Add = field(compare=False)
+    arithmetic: tuple[object, ...]
+
+
 def fit_plane(kernel: Add, whole_slopes: bool = False) -> Plane | None:
     """A plane that has been checked against every pair of inputs, if one is found.
 
@@ -52,6 +59,14 @@ def fit_plane(kernel: Add, whole_slopes: bool = False) -> Plane | None:
     is_bytewise = kernel.left.dtype is kernel.right.dtype is dtype and dtype.nbytes() == 1
     if not is_bytewise or kernel.operation not in _SIGNS or kernel.range.low == kernel.range.high:
         return None
+    parts = kernel.left_term, kernel.right_term, kernel.output_scale, kernel.range
+    arithmetic = dtype, kernel.operation, kernel.output_zero_point, *map(astuple, parts)
+    return _fit(_Sum(kernel, arithmetic), whole_slopes)
+
+
+@functools.lru_cache(maxsize=4096)
+def _fit(addition: _Sum, whole_slopes: bool) -> Plane | None:
+    kernel, dtype = addition.kernel, addition.kernel.output.dtype
     left = _slope(kernel.left_term, kernel.output_scale)
     right = _slope(kernel.right_term, kernel.output_scale) * _SIGNS[kernel.operation]
     inputs = _SIGNED + 128 + dtype.limits[0]

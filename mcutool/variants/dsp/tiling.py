@@ -1,5 +1,6 @@
 """The ways to cut a convolution into tiles of pixels, and what each costs."""
 
+import functools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -124,16 +125,7 @@ class Tiling:
     def loop(self, pixels: int) -> tuple[int, int, int]:
         """The steps before the loop, those in it, and its passes. The first step is never in it."""
         taps = _UNROLLED_TAPS if pixels == self.pixels else _UNROLLED_TAPS * 3 // 4
-        limit = max(taps // self.taps, 2)
-        if self.steps <= limit:
-            return self.steps, 0, 0
-        # Of the loops with the fewest passes, this takes the shortest.
-        splits = ((*divmod(self.steps - 1, copies), copies) for copies in range(1, limit + 1))
-        passes, extra, copies = min(
-            (split for split in splits if split[1] + split[2] <= limit),
-            key=lambda split: (split[0], split[1] + split[2]),
-        )
-        return extra + 1, copies, passes
+        return _loop(self.steps, max(taps // self.taps, 2))
 
     def cycles(self) -> int:
         window, together = self.window, self.rows_together
@@ -156,3 +148,17 @@ class Tiling:
         pair = self.steps * step + 6 * self.loop(pixels)[2] + 24 + 12 * pixels
         pairs = -(-self.window.output_channels // self.groups // 2)
         return 70 + self.runs * gathering + pairs * pair
+
+
+@functools.cache
+def _loop(steps: int, limit: int) -> tuple[int, int, int]:
+    """With code for no more than `limit` steps."""
+    if steps <= limit:
+        return steps, 0, 0
+    # Of the loops with the fewest passes, this takes the shortest.
+    splits = ((*divmod(steps - 1, copies), copies) for copies in range(1, limit + 1))
+    passes, extra, copies = min(
+        (split for split in splits if split[1] + split[2] <= limit),
+        key=lambda split: (split[0], split[1] + split[2]),
+    )
+    return extra + 1, copies, passes
