@@ -11,7 +11,7 @@ from mcutool.compiler import compile_graph
 from mcutool.cpu import find_cpu
 from mcutool.graph import DType, Graph, Quantization, Tensor
 from mcutool.graph.options import AddOptions, Conv2DOptions
-from mcutool.settings import Settings
+from mcutool.settings import Optimize, Settings
 
 _CHANNELS = 8
 
@@ -68,16 +68,14 @@ def seconds(make: Callable[[int], Graph], layers: int, settings: Settings) -> fl
     return time.process_time() - start
 
 
-def main(few: int = 200, many: int = 2000) -> None:
+def main(few: int = 200, many: int = 2000, optimize: Optimize = "balanced") -> None:
     """Print the CPU time from a graph to a checked plan, for networks of two sizes."""
-    print(f"| Network | `--optimize` | {few:,} layers | {many:,} layers | Ratio |")
-    print("|---|---|--:|--:|--:|")
-    seconds(residual, 4, Settings())  # Imports the operators and variants.
+    settings = Settings(optimize=optimize)
+    print(f"| Network | {few:,} layers | {many:,} layers | Ratio |\n|---|--:|--:|--:|")
+    seconds(residual, 4, settings)  # Imports the operators and variants.
     for make in (chain, residual, wide):
-        for settings in (Settings(optimize="balanced"), Settings(optimize="ram")):
-            small, large = (seconds(make, layers, settings) for layers in (few, many))
-            figures = f"{small:.1f} s | {large:.1f} s | {large / small:.1f}"
-            print(f"| {make.__name__} | {settings.optimize} | {figures} |", flush=True)
+        small, large = (seconds(make, layers, settings) for layers in (few, many))
+        print(f"| {make.__name__} | {small:.1f} s | {large:.1f} s | {large / small:.1f} |")
 
 
 if __name__ == "__main__":

@@ -62,15 +62,13 @@ def _lasting_outputs(task: Task) -> list[Buffer]:
 def _after_writing(
     plan: Plan, intact: frozenset[Buffer], written: Iterable[Buffer], lasting: Iterable[Buffer]
 ) -> frozenset[Buffer]:
-    def meet(one: Buffer, other: Buffer) -> bool:
-        start, other_start = plan.offsets[one], plan.offsets[other]
-        return max(start, other_start) < min(start + one.nbytes, other_start + other.nbytes)
-
-    written = [buffer for buffer in written if buffer.storage is Storage.ARENA]
-    candidates = intact | {buffer for buffer in lasting if buffer.storage is Storage.ARENA}
-    return frozenset(
-        old for old in candidates if not any(new is not old and meet(old, new) for new in written)
-    )
+    offsets = plan.offsets
+    intact |= {buffer for buffer in lasting if buffer.storage is Storage.ARENA}
+    for new in (buffer for buffer in written if buffer.storage is Storage.ARENA and buffer.nbytes):
+        start, stop = offsets[new], offsets[new] + new.nbytes
+        met = (old for old in intact if start - old.nbytes < offsets[old] < stop)
+        intact -= {old for old in met if old is not new and old.nbytes}
+    return intact
 
 
 def _check_intact(buffers: Iterable[Buffer], intact: frozenset[Buffer], who: str) -> None:

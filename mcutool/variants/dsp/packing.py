@@ -46,9 +46,9 @@ class Channels:
 
 def pad_to(values: Array, multiple: int, axis: int) -> Array:
     """Appends zeros along an axis until its length is a multiple."""
-    widths = [(0, 0)] * values.ndim
-    widths[axis] = 0, -values.shape[axis] % multiple
-    return np.pad(values, widths)
+    shape = list(values.shape)
+    shape[axis] = -shape[axis] % multiple
+    return np.concatenate([values, np.zeros(shape, values.dtype)], axis)
 
 
 def in_groups(values: Array, size: int) -> Array:
