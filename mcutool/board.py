@@ -3,6 +3,7 @@
 import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from mcutool.cpu import Cpu, find_cpu
 from mcutool.errors import UsageError
@@ -40,6 +41,14 @@ class Qemu:
 
 
 @dataclass(frozen=True)
+class Programming:
+    target: str
+    """pyOCD's name for the chip."""
+    parts: tuple[str, ...] = ()
+    """The chips that the image may go on, by pyOCD's names, where it is not the target alone."""
+
+
+@dataclass(frozen=True)
 class UsbId:
     vendor: int
     product: int
@@ -67,17 +76,28 @@ class Board:
     usb_ids: tuple[UsbId, ...]
     """How the board's serial port appears on USB."""
     qemu: Qemu | None = None
+    programming: Programming | None = None
+    application_offset: int = 0
+    """Bytes at the start of flash that belong to a bootloader. Nothing is written there."""
+
+    @property
+    def image_origin(self) -> int:
+        return self.flash.origin + self.application_offset
 
 
 def board_names() -> list[str]:
     return sorted(file.parent.name for file in BOARDS.glob("*/board.toml"))
 
 
-def load_board(name: str) -> Board:
-    name, names = name.lower(), board_names()
-    if name not in names:
+def load_board(board: str | Path) -> Board:
+    """The shipped board of that name, or the user's own in that folder."""
+    name, names = str(board).lower(), board_names()
+    if name in names:
+        file = BOARDS / name / "board.toml"
+    elif (file := Path(board) / "board.toml").is_file():
+        name = file.resolve().parent.name
+    else:
         raise UsageError(f"There is no board called {name!r}.", f"Choose among {', '.join(names)}.")
-    file = BOARDS / name / "board.toml"
     table = tomllib.loads(file.read_text(encoding="utf-8"))
     if table["format"] != FORMAT:
         raise UsageError(
@@ -97,4 +117,8 @@ def load_board(name: str) -> Board:
         uart=Uart(**table["uart"]),
         usb_ids=tuple(map(UsbId.parse, table.get("usb_ids", ()))),
         qemu=Qemu(**table["qemu"]) if "qemu" in table else None,
+        programming=Programming(p["target"], tuple(p.get("parts", ())))
+        if (p := table.get("programming"))
+        else None,
+        application_offset=table.get("application_offset", 0),
     )
