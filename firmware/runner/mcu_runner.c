@@ -7,8 +7,9 @@
 
 #define PROTOCOL_VERSION 1u
 #define REPLY_FLAG 0x80u
-#define REQUEST_HEADER_BYTES 2u /* command, sequence */
-#define REPLY_HEADER_BYTES 3u   /* command with REPLY_FLAG, sequence, status */
+#define SEQUENCE_BYTES 4u
+#define REQUEST_HEADER_BYTES 5u /* command, sequence */
+#define REPLY_HEADER_BYTES 6u   /* command with REPLY_FLAG, sequence, status */
 #define LOCATION_BYTES 6u       /* tensor index, offset */
 
 enum {
@@ -17,7 +18,8 @@ enum {
     WRITE = 3,
     INVOKE = 4,
     READ = 5,
-    TIME_STEPS = 6
+    TIME_STEPS = 6,
+    TRACE = 7
 };
 
 typedef enum {
@@ -25,18 +27,27 @@ typedef enum {
     RUNNING = 1,
     NO_SESSION = 2,
     BAD_REQUEST = 3,
-    BROKEN_GUARD = 4
+    BROKEN_GUARD = 4,
+    FAULT = 5
 } status_t;
 
 typedef struct {
     const mcu_runner_model_t *model;
-    const mcu_runner_port_t *port;
+    mcu_runner_port_t port;
+    mcu_frame_decoder_t decoder;
     int init_status;
     bool in_session;
     /* The latest reply, kept to answer a repeated request without obeying it again. */
     size_t reply_size;
     uint8_t reply[MCU_FRAME_PACKET_BYTES];
 } runner_t;
+
+/* Static, so that it outlives a poll, and a fault handler finds it whatever became of the stack. */
+static runner_t the_runner;
+
+/* One more than the number of the step that TRACE is running, or 0. The emulator finds it by name.
+ */
+static volatile uint32_t mcu_traced_step;
 
 static void copy(uint8_t *to, const uint8_t *from, size_t size)
 {
@@ -60,13 +71,18 @@ static void append_number(runner_t *runner, size_t size, uint32_t value)
 
 static void set_status(runner_t *runner, status_t status)
 {
-    runner->reply[2] = (uint8_t)status;
+    runner->reply[REPLY_HEADER_BYTES - 1u] = (uint8_t)status;
+}
+
+static void send_packet(const runner_t *runner, const uint8_t *packet, size_t size)
+{
+    uint8_t frame[MCU_FRAME_WIRE_BYTES];
+    runner->port.write(frame, mcu_frame_encode(frame, packet, size));
 }
 
 static void send_reply(const runner_t *runner)
 {
-    uint8_t frame[MCU_FRAME_WIRE_BYTES];
-    runner->port->write(frame, mcu_frame_encode(frame, runner->reply, runner->reply_size));
+    send_packet(runner, runner->reply, runner->reply_size);
 }
 
 typedef struct {
@@ -90,8 +106,8 @@ static status_t hello(runner_t *runner)
 {
     runner->in_session = true;
     append_number(runner, 1, PROTOCOL_VERSION);
-    copy(append(runner, MCU_RUNNER_BUILD_ID_BYTES), runner->model->build_id,
-         MCU_RUNNER_BUILD_ID_BYTES);
+    copy(append(runner, MCU_RUNNER_ID_BYTES), runner->model->source_id, MCU_RUNNER_ID_BYTES);
+    copy(append(runner, MCU_RUNNER_ID_BYTES), runner->model->build_id, MCU_RUNNER_ID_BYTES);
     append_number(runner, 1, (uint32_t)runner->init_status);
     return DONE;
 }
@@ -164,7 +180,7 @@ static void announce_inference(runner_t *runner)
 
 static status_t invoke(runner_t *runner)
 {
-    uint32_t (*const cycles)(void) = runner->port->cycles;
+    uint32_t (*const cycles)(void) = runner->port.cycles;
 
     announce_inference(runner);
     const uint32_t start = cycles ? cycles() : 0;
@@ -181,11 +197,11 @@ static status_t invoke(runner_t *runner)
 static status_t time_steps(runner_t *runner, const uint8_t *body, size_t body_size)
 {
     mcu_stopwatch_t watch;
-    if (body_size != 4 || !runner->port->cycles || !runner->model->invoke_observed) {
+    if (body_size != 4 || !runner->port.cycles || !runner->model->invoke_observed) {
         return BAD_REQUEST;
     }
     announce_inference(runner);
-    mcu_stopwatch_init(&watch, runner->port->cycles, mcu_frame_get(body, 4));
+    mcu_stopwatch_init(&watch, runner->port.cycles, mcu_frame_get(body, 4));
     append_number(runner, 1, (uint32_t)runner->model->invoke_observed(mcu_stopwatch_lap, &watch));
     for (size_t i = 0; i < MCU_STOPWATCH_STEPS; i++) {
         append_number(runner, 4, watch.totals[i]);
@@ -193,13 +209,28 @@ static status_t time_steps(runner_t *runner, const uint8_t *body, size_t body_si
     return check_guards(runner);
 }
 
+static void note_step(void *user, int step)
+{
+    (void)user;
+    mcu_traced_step = (uint32_t)step + 1u;
+}
+
+/* The host asks for this only after a fault, so an ordinary inference pays nothing for it. */
+static status_t trace(runner_t *runner)
+{
+    if (!runner->model->invoke_observed) {
+        return BAD_REQUEST;
+    }
+    announce_inference(runner);
+    append_number(runner, 1, (uint32_t)runner->model->invoke_observed(note_step, NULL));
+    mcu_traced_step = 0;
+    return check_guards(runner);
+}
+
 static status_t obey(runner_t *runner, uint8_t command, const uint8_t *body, size_t body_size)
 {
     if (command == HELLO) {
         return hello(runner);
-    }
-    if (!runner->in_session) {
-        return NO_SESSION;
     }
     if (runner->init_status != 0) {
         return BAD_REQUEST;
@@ -216,26 +247,40 @@ static status_t obey(runner_t *runner, uint8_t command, const uint8_t *body, siz
         return read_output(runner, body, body_size);
     case TIME_STEPS:
         return time_steps(runner, body, body_size);
+    case TRACE:
+        return trace(runner);
     default:
         return BAD_REQUEST;
     }
 }
 
+static void start_reply(uint8_t *reply, const uint8_t *request, status_t status)
+{
+    copy(reply, request, REQUEST_HEADER_BYTES);
+    reply[0] |= REPLY_FLAG;
+    reply[REPLY_HEADER_BYTES - 1u] = (uint8_t)status;
+}
+
+/* Only the next request of the session is obeyed, so no copy of an older one is, however late. */
 static void answer(runner_t *runner, const uint8_t *request, size_t size)
 {
     const uint8_t command = request[0];
-    const uint8_t sequence = request[1];
-    const uint8_t reply_kind = (uint8_t)(command | REPLY_FLAG);
-    const bool is_repeat = runner->reply[0] == reply_kind && runner->reply[1] == sequence;
+    const uint32_t advance = mcu_frame_get(request + 1, SEQUENCE_BYTES) -
+                             mcu_frame_get(runner->reply + 1, SEQUENCE_BYTES);
 
-    if (!is_repeat) {
-        runner->reply[0] = reply_kind;
-        runner->reply[1] = sequence;
+    if (advance == 0 && runner->reply[0] == (command | REPLY_FLAG)) {
+        send_reply(runner);
+    } else if (command == HELLO || (runner->in_session && advance == 1)) {
+        start_reply(runner->reply, request, DONE);
         runner->reply_size = REPLY_HEADER_BYTES;
         set_status(runner, obey(runner, command, request + REQUEST_HEADER_BYTES,
                                 size - REQUEST_HEADER_BYTES));
+        send_reply(runner);
+    } else {
+        uint8_t refusal[REPLY_HEADER_BYTES];
+        start_reply(refusal, request, NO_SESSION);
+        send_packet(runner, refusal, sizeof refusal);
     }
-    send_reply(runner);
 }
 
 /* A kernel that reads what nothing wrote must not get away with it because RAM starts at zero. */
@@ -248,20 +293,53 @@ static void fill_with_junk(uint8_t *bytes, size_t size)
     }
 }
 
-void mcu_runner_serve(const mcu_runner_model_t *model, const mcu_runner_port_t *port)
+void mcu_runner_init(const mcu_runner_model_t *model, const mcu_runner_port_t *port)
 {
-    runner_t runner = {.model = model, .port = port};
-    mcu_frame_decoder_t decoder = {.count = 0};
+    runner_t *const runner = &the_runner;
 
+    runner->model = model;
+    runner->port = *port;
+    runner->decoder.count = 0;
+    runner->in_session = false;
+    runner->reply[0] = 0;
     fill_with_junk(model->arena, model->arena_bytes);
     set_guards(model);
-    runner.init_status = model->init();
+    runner->init_status = model->init();
+}
 
-    for (int byte = port->read(); byte >= 0; byte = port->read()) {
-        const size_t size = mcu_frame_decode(&decoder, (uint8_t)byte);
+void mcu_runner_poll(void)
+{
+    runner_t *const runner = &the_runner;
+    const uint8_t *const packet = runner->decoder.bytes;
+
+    for (int byte = runner->port.read(); byte >= 0; byte = runner->port.read()) {
+        const size_t size = mcu_frame_decode(&runner->decoder, (uint8_t)byte);
         /* Ignoring replies keeps a line that echoes from talking to itself. */
-        if (size >= REQUEST_HEADER_BYTES && !(decoder.bytes[0] & REPLY_FLAG)) {
-            answer(&runner, decoder.bytes, size);
+        if (size >= REQUEST_HEADER_BYTES && !(packet[0] & REPLY_FLAG)) {
+            answer(runner, packet, size);
         }
     }
+}
+
+void mcu_runner_serve(const mcu_runner_model_t *model, const mcu_runner_port_t *port)
+{
+    mcu_runner_init(model, port);
+    mcu_runner_poll();
+}
+
+void mcu_runner_report_fault(uint32_t instruction, uint32_t cause, uint32_t address)
+{
+    runner_t *const runner = &the_runner;
+    if (!runner->in_session) {
+        return;
+    }
+    runner->reply_size = REPLY_HEADER_BYTES;
+    set_status(runner, FAULT);
+    append_number(runner, 4, instruction);
+    append_number(runner, 4, cause);
+    append_number(runner, 4, address);
+    append_number(runner, 4, mcu_traced_step);
+    /* Twice, since the reset that follows may cut off bytes that the UART still holds. */
+    send_reply(runner);
+    send_reply(runner);
 }

@@ -5,7 +5,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define MCU_RUNNER_BUILD_ID_BYTES 8u
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define MCU_RUNNER_ID_BYTES 8u
 
 /* On each side of the arena, and a multiple of its alignment. AddressSanitizer has guards of its
  * own, which catch reads too. */
@@ -17,8 +21,8 @@
 
 /* All that the runner needs from the machine. */
 typedef struct {
-    int (*read)(void); /* Waits for a byte. A negative result ends the service. */
-    void (*write)(const uint8_t *data, size_t size);
+    int (*read)(void); /* The next byte, or a negative number if there is none. It may wait. */
+    void (*write)(const uint8_t *data, size_t size); /* Sends all: 64 bytes at most. */
     uint32_t (*cycles)(void); /* A free-running count of core cycles. May be NULL. */
 } mcu_runner_port_t;
 
@@ -27,8 +31,9 @@ typedef void mcu_runner_observer_t(void *user, int step);
 
 /* A generated library, with its name taken out of its API. */
 typedef struct {
-    uint8_t build_id[MCU_RUNNER_BUILD_ID_BYTES];
-    uint8_t *arena; /* Between its guards. */
+    uint8_t source_id[MCU_RUNNER_ID_BYTES];
+    uint8_t build_id[MCU_RUNNER_ID_BYTES]; /* Zeros, unless mcutool compiled it. */
+    uint8_t *arena;                        /* Between its guards. */
     size_t arena_bytes;
     uint32_t input_count;
     uint32_t output_count;
@@ -45,7 +50,21 @@ typedef struct {
 /* The model of this build, defined in the generated mcu_binding.c. */
 extern const mcu_runner_model_t mcu_runner_model;
 
-/* Initialises the model, then answers requests until port->read gives up. */
+/* Initialises the model, and keeps a copy of `port`. A program serves one model at a time. */
+void mcu_runner_init(const mcu_runner_model_t *model, const mcu_runner_port_t *port);
+
+/* After init, answers requests until port->read has no byte. One of them may be an inference. */
+void mcu_runner_poll(void);
+
+/* Both of those: the whole service, for a read function that waits. */
 void mcu_runner_serve(const mcu_runner_model_t *model, const mcu_runner_port_t *port);
+
+/* For a fault handler in which port->write works, and which then resets the chip. `instruction` is
+ * the stacked PC, `cause` is CFSR, and `address` is BFAR. Each is 0 if it is not known. */
+void mcu_runner_report_fault(uint32_t instruction, uint32_t cause, uint32_t address);
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif

@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-#define MCU_STOPWATCH_STEPS 13u /* as many as one reply can carry */
+#define MCU_STOPWATCH_STEPS 12u /* as many as one reply can carry */
 
 typedef struct {
     uint32_t (*cycles)(void);

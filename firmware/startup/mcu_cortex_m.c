@@ -10,11 +10,14 @@
 #define NVIC_ICER(word) MCU_REGISTER(0xE000E180u + 4u * (word))
 #define NVIC_ICPR(word) MCU_REGISTER(0xE000E280u + 4u * (word))
 #define SCB_AIRCR MCU_REGISTER(0xE000ED0Cu)
+#define SCB_CFSR MCU_REGISTER(0xE000ED28u)
+#define SCB_BFAR MCU_REGISTER(0xE000ED38u)
 #define SCB_CPACR MCU_REGISTER(0xE000ED88u)
 #define DCB_DEMCR MCU_REGISTER(0xE000EDFCu)
 
 #define CTRL_CYCCNTENA (1u << 0)
 #define AIRCR_SYSTEM_RESET 0x05FA0004u
+#define CFSR_STKERR (1u << 12)
 #define CPACR_FPU_FULL_ACCESS (0xFu << 20)
 #define DEMCR_TRCENA (1u << 24)
 
@@ -86,12 +89,45 @@ __attribute__((noinline)) static void run(void)
     mcu_runner_serve(&mcu_runner_model, &port);
 }
 
-/* After a fault. The host's next request finds no session, so it need not wait for a timeout. */
 static void restart(void)
 {
     SCB_AIRCR = AIRCR_SYSTEM_RESET;
     for (;;) {
     }
+}
+
+/* Cores without Thumb-2 record no cause. */
+__attribute__((used)) static void report_fault(uint32_t instruction, bool has_frame)
+{
+    uint32_t cause = has_frame ? 0 : CFSR_STKERR, address = 0;
+#if __ARM_ARCH_ISA_THUMB >= 2
+    cause |= SCB_CFSR;
+    address = SCB_BFAR;
+#endif
+    mcu_runner_report_fault(instruction, cause, address);
+    restart();
+}
+
+/* Takes the PC from the exception's frame, if that fitted the stack. Nothing returns from here, so
+ * the report starts the stack afresh, and works after an overflow too. */
+__attribute__((naked)) static void hard_fault(void)
+{
+    __asm__ volatile(".syntax unified\n"
+                     "    movs r0, #0\n"
+                     "    movs r1, #0\n"
+                     "    mrs r2, msp\n"
+                     "    ldr r3, =mcu_stack_bottom\n"
+                     "    cmp r2, r3\n"
+                     "    blo 1f\n"
+                     "    ldr r3, =mcu_stack_top\n"
+                     "    cmp r2, r3\n"
+                     "    bhs 1f\n"
+                     "    ldr r0, [r2, #24]\n"
+                     "    movs r1, #1\n"
+                     "1:  ldr r3, =mcu_stack_top\n"
+                     "    msr msp, r3\n"
+                     "    bl report_fault\n"
+                     "    .ltorg\n");
 }
 
 void mcu_startup(void)
@@ -114,4 +150,4 @@ __attribute__((used, section(".vectors"))) static const struct {
     void (*hard_fault)(void);
     void (*unused[11])(void);
     void (*systick)(void);
-} vectors = {mcu_stack_top, mcu_startup, restart, restart, {NULL}, mcu_systick_handler};
+} vectors = {mcu_stack_top, mcu_startup, restart, hard_fault, {NULL}, mcu_systick_handler};

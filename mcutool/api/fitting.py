@@ -22,8 +22,8 @@ if TYPE_CHECKING:
 
 FIRMWARE_NAME = "model"
 """The library's name inside firmware. It is fixed, so that renaming a file keeps the build id."""
-_RUNNER_STATIC_BYTES = 128
-"""Enough for the guards, the model's handle, a timer and padding."""
+_RUNNER_STATIC_BYTES = 288
+"""Enough for the runner, the guards, the model's handle, a timer and padding."""
 _EXTERNAL_SPARE_BYTES = 20
 """The padding of each buffer that the runner holds for the model, and the pointer to it."""
 

@@ -80,7 +80,8 @@ def generate_library(plan: Plan, name: str) -> Library:
         arena_bytes=plan.arena_bytes,
         constant_bytes=table.pool.nbytes,
         shaped_outputs={i: p.extents.size for i, p in enumerate(program.outputs) if p.extents},
-        has_steps=bool(program.steps),
+        step_layers=tuple(entry.description for entry in layout.entries),
+        has_state=plan.state_bytes > 0,
         external_io=bool(program.external),
     )
 

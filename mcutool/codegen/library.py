@@ -19,8 +19,10 @@ class Library:
     """Weights and tables: a lower bound on flash that is known before compiling."""
     shaped_outputs: Mapping[int, int] = field(default_factory=dict)
     """The rank of each output whose shape depends on data, by its index."""
-    has_steps: bool = False
-    """Whether the runner should bind NAME_invoke_observed, to time them."""
+    step_layers: tuple[str, ...] = ()
+    """What each step that an observer hears of is working on, in the model's own names."""
+    has_state: bool = True
+    """Whether an inference may depend on those before it."""
     external_io: bool = False
     """Whether the caller binds its own buffers to the inputs and outputs."""
 

@@ -52,7 +52,7 @@ class StepTable:
     def _entry(self, number: int, step: Entry) -> StepEntry:
         return StepEntry(
             f"mcu_params_{number}",
-            csyntax.comment(" + ".join(map(str, step.origins)) or "an output of the model"),
+            csyntax.comment(step.description),
             self._instance(step.routine),
             csyntax.type_name(type(step.routine)),
             self._fields(step.routine, step),

@@ -56,6 +56,10 @@ class Entry:
         return self.step.origins
 
     @property
+    def description(self) -> str:
+        return " + ".join(map(str, self.origins)) or "an output of the model"
+
+    @property
     def is_control(self) -> bool:
         return isinstance(self.routine, LoopControl)
 

@@ -80,6 +80,9 @@ class Machine:
         """Counts the next inference. `firmware` is that of the image which is running."""
         return Meter(self._core, firmware)
 
+    def peek(self, address: int, size: int) -> bytes:
+        return bytes(self._core.mem_read(address, size))
+
     def close(self) -> None:
         self._worker.shutdown()
 

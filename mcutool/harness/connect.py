@@ -2,20 +2,20 @@
 
 import errno
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import serial
 from serial.tools import list_ports
 
 from mcutool.board import Board
-from mcutool.emulator import EmulatedSerial
 from mcutool.errors import BoardError
 from mcutool.harness.device import Device
+from mcutool.harness.emulated import EmulatorWire
 from mcutool.harness.link import Link, Timeouts
 from mcutool.harness.process import ProcessWire
 from mcutool.harness.qemu import INSTRUCTION_SECONDS, open_qemu
 from mcutool.harness.wire import SerialWire
-from mcutool.toolchain import Firmware, HostProgram
+from mcutool.toolchain import Firmware, HostProgram, OwnFirmware
 from mcutool.toolchain.host import PROGRAM
 from mcutool.toolchain.workspace import open_workspace
 
@@ -32,7 +32,7 @@ def find_ports(board: Board) -> list[str]:
 
 @contextmanager
 def open_port(
-    firmware: Firmware, port: str, timeouts: Timeouts = _DEFAULT_TIMEOUTS
+    firmware: Firmware | OwnFirmware, port: str, timeouts: Timeouts = _DEFAULT_TIMEOUTS
 ) -> Iterator[Device]:
     """Reaches a board that already holds `firmware`, by port name or pyserial URL."""
     # pyserial refuses a write timeout for RFC 2217, whose socket has one of its own.
@@ -40,7 +40,7 @@ def open_port(
     try:
         opened = serial.serial_for_url(
             port,
-            baudrate=firmware.board.uart.baud,
+            baudrate=firmware.board.uart.baud if isinstance(firmware, Firmware) else firmware.baud,
             timeout=timeouts.reply_seconds,
             write_timeout=None if is_rfc2217 else timeouts.reply_seconds * timeouts.attempts,
             exclusive=True,
@@ -59,8 +59,8 @@ def open_emulator(firmware: Firmware, timeouts: Timeouts = _DEFAULT_TIMEOUTS) ->
             per_instruction = INSTRUCTION_SECONDS * board.clock_hz
             yield Device(Link(wire, timeouts), firmware, ticks_per_count=per_instruction)
         return
-    with EmulatedSerial(board, firmware.image, timeouts.inference_seconds) as port:
-        yield Device(Link(SerialWire(f"the emulated {board.name}", port), timeouts), firmware)
+    with closing(EmulatorWire(firmware, timeouts)) as emulator:
+        yield Device(Link(emulator, timeouts), firmware)
 
 
 @contextmanager

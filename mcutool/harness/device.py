@@ -1,24 +1,17 @@
 """A model that runs at the far end of a link."""
 
-import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from mcutool.errors import BoardError, InferenceError, InputError
+from mcutool.errors import InferenceError, InputError
 from mcutool.harness.link import Link
-from mcutool.harness.protocol import (
-    GREETING,
-    LOCATION,
-    READ_BYTES,
-    VERSION,
-    WORD,
-    WRITE_BYTES,
-    Command,
-)
-from mcutool.toolchain import Firmware, HostProgram
+from mcutool.harness.protocol import LOCATION, READ_BYTES, WORD, WRITE_BYTES, Command
+from mcutool.harness.session import Build, Session
+from mcutool.toolchain import Firmware, OwnFirmware
 
-_REFLASH = "Flash the firmware.hex that `mcutool build` writes for this model and these options."
+_FASTEST_CLOCK_HZ = 10**9
+"""Assumed of a counter whose clock is not known."""
 
 
 class ModelStatusError(InferenceError):
@@ -42,37 +35,34 @@ class Inference:
 class Device:
     """Exists only once the far end has shown that it runs this very build. Starts reset."""
 
-    def __init__(
-        self, link: Link, build: Firmware | HostProgram, ticks_per_count: float = 1
-    ) -> None:
+    def __init__(self, link: Link, build: Build, ticks_per_count: float = 1) -> None:
         """Every reading of the runner's counter is divided by `ticks_per_count`."""
         self._ticks_per_count = ticks_per_count
-        self._link = link
-        self._build = build
-        self._counter_wrap_seconds = (
-            2**32 / build.board.clock_hz if isinstance(build, Firmware) else math.inf
-        )
-        self._shake_hands()
+        self._session = Session(link, build)
+        self._model = build.model
+        self._counter_wrap_seconds = 2**32 / (_clock_hz(build) or _FASTEST_CLOCK_HZ)
         self.reset()
 
     def reset(self) -> None:
         """Clears the state that the model keeps between inferences."""
-        self._link.request(Command.RESET)
+        self._session.request(Command.RESET)
 
     def infer(self, inputs: Sequence[bytes]) -> Inference:
         self.write_inputs(inputs)
         cycles = self.invoke()
-        outputs = (self._read_output(*output) for output in enumerate(self._build.output_bytes))
+        outputs = (self._read_output(*output) for output in enumerate(self._model.output_bytes))
         return Inference(tuple(outputs), cycles)
 
     def write_inputs(self, inputs: Sequence[bytes]) -> None:
         sizes = tuple(map(len, inputs))
-        if sizes != self._build.input_bytes:
+        if sizes != self._model.input_bytes:
             raise InputError(
-                f"The model takes inputs of {list(self._build.input_bytes)} bytes, "
+                f"The model takes inputs of {list(self._model.input_bytes)} bytes, "
                 f"not of {list(sizes)}.",
                 "Give one buffer for each input, in the model's own type and shape.",
             )
+        if not self._model.has_state:
+            self._session.forget()
         for index, data in enumerate(inputs):
             self._write_input(index, data)
 
@@ -95,42 +85,27 @@ class Device:
             cycles += self._run(Command.TIME_STEPS, WORD.pack(len(cycles)))
         return cycles[:step_count]
 
-    def _shake_hands(self) -> None:
-        name, greeting = self._link.name, self._link.request(Command.HELLO)
-        version = int.from_bytes(greeting[:1], "little")
-        if version != VERSION or len(greeting) != GREETING.size:
-            raise BoardError(
-                f"The firmware of {name} speaks protocol {version}, and this mcutool {VERSION}.",
-                _REFLASH,
-            )
-        _, build_id, init_status = GREETING.unpack(greeting)
-        if build_id.hex() != self._build.build_id:
-            raise BoardError(
-                f"The firmware of {name} is stale: it is build {build_id.hex()}, "
-                f"and this is build {self._build.build_id}.",
-                _REFLASH,
-            )
-        if init_status != 0:
-            raise BoardError(
-                f"The model's init function failed with status {init_status} on {name}.",
-                "If the code is as mcutool generated it, please report this as a bug.",
-            )
-
     def _write_input(self, index: int, data: bytes) -> None:
         for offset in range(0, len(data), WRITE_BYTES):
             piece = data[offset : offset + WRITE_BYTES]
-            self._link.request(Command.WRITE, LOCATION.pack(index, offset) + piece)
+            self._session.request(Command.WRITE, LOCATION.pack(index, offset) + piece)
 
     def _run(self, command: Command, body: bytes = b"") -> list[int]:
         """Asks for an inference, and returns the counts that follow its status."""
-        reply = self._link.request(command, body)
+        reply = self._session.request(command, body)
         if reply[0] != 0:
-            raise ModelStatusError(reply[0], self._link.name)
+            raise ModelStatusError(reply[0], self._session.name)
         return [round(ticks / self._ticks_per_count) for (ticks,) in WORD.iter_unpack(reply[1:])]
 
     def _read_output(self, index: int, size: int) -> bytes:
         pieces = []
         for offset in range(0, size, READ_BYTES):
             body = LOCATION.pack(index, offset) + bytes([min(READ_BYTES, size - offset)])
-            pieces.append(self._link.request(Command.READ, body))
+            pieces.append(self._session.request(Command.READ, body))
         return b"".join(pieces)
+
+
+def _clock_hz(build: Build) -> int | None:
+    if isinstance(build, Firmware):
+        return build.board.clock_hz
+    return build.clock_hz if isinstance(build, OwnFirmware) else None

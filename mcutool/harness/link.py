@@ -1,14 +1,22 @@
 """Requests that are obeyed once, over a wire that may lose or damage bytes."""
 
-import itertools
 import math
+import secrets
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from mcutool.errors import BoardError
 from mcutool.harness import frame
-from mcutool.harness.protocol import REPLY_FLAG, REPLY_HEADER, REQUEST_HEADER, Command, Status
+from mcutool.harness.faults import read_fault
+from mcutool.harness.protocol import (
+    REPLY_FLAG,
+    REPLY_HEADER,
+    REQUEST_HEADER,
+    SEQUENCES,
+    Command,
+    Status,
+)
 from mcutool.harness.wire import Wire
 
 
@@ -22,17 +30,24 @@ class Timeouts:
     """How long an acknowledged inference may take."""
 
 
+class SessionLostError(BoardError):
+    """The runner does not know this session, so the model's state is lost."""
+
+
 class Link:
     def __init__(self, wire: Wire, timeouts: Timeouts) -> None:
         self.name = wire.name
         self._wire = wire
         self._timeouts = timeouts
         self._decoder = frame.Decoder()
-        self._sequences = itertools.cycle(range(256))
+        # A random start keeps what an earlier connection left on the wire from passing as ours.
+        self._sequence = secrets.randbelow(SEQUENCES)
+        self._bytes_heard = 0
 
     def request(self, command: Command, body: bytes = b"") -> bytes:
         """Returns the body of the reply. The runner knows a retry by its sequence number."""
-        sequence = next(self._sequences)
+        sequence = self._sequence = (self._sequence + 1) % SEQUENCES
+        self._bytes_heard = 0
         request = frame.encode(REQUEST_HEADER.pack(command, sequence) + body)
         attempts, is_running = self._timeouts.attempts, False
         while attempts > 0:
@@ -41,6 +56,8 @@ class Link:
             for status, reply in self._replies(command, sequence):
                 if status == Status.DONE:
                     return reply
+                if status == Status.FAULT:
+                    raise read_fault(self.name, reply)
                 if status != Status.RUNNING:
                     raise self._refusal(command, status)
                 if not is_running:
@@ -55,6 +72,7 @@ class Link:
         """The status and body of each reply to this request, until it is time to send it again."""
         deadline = time.monotonic() + self._timeouts.reply_seconds
         while data := self._wire.receive():
+            self._bytes_heard += len(data)
             for packet in self._decoder.feed(data):
                 if len(packet) >= REPLY_HEADER.size:
                     kind, number, status = REPLY_HEADER.unpack_from(packet)
@@ -65,10 +83,10 @@ class Link:
 
     def _refusal(self, command: Command, status: int) -> BoardError:
         if status == Status.NO_SESSION:
-            return BoardError(
+            return SessionLostError(
                 f"The run was cut short, because {self.name} restarted.",
-                "Check its power and run again. If it restarts at the same point, the firmware "
-                "faults there, and --on emulator shows the address.",
+                "Check its power and any watchdog, and that no other program is using the port. "
+                "If it restarts at the same point, try --on emulator.",
             )
         if status == Status.BROKEN_GUARD:
             return BoardError(
@@ -83,11 +101,18 @@ class Link:
         )
 
     def _silence(self, command: Command) -> BoardError:
+        cause = (
+            f"No answer came from {self.name} to {self._timeouts.attempts} {command.name} requests"
+        )
+        if self._bytes_heard:
+            return BoardError(
+                f"{cause}, only {self._bytes_heard:,} bytes of something else.",
+                "Check the baud rate and the wiring, and that the board holds mcutool's runner "
+                "and not another program.",
+            )
         return BoardError(
-            f"No answer came from {self.name} to {self._timeouts.attempts} "
-            f"{command.name} requests.",
-            "Check the port and the cable, and that the board has been flashed with the "
-            "firmware.hex that `mcutool build` writes. Then reset it.",
+            f"{cause}.",
+            "Check the port and the cable, and that the board has been flashed. Then reset it.",
         )
 
     def _overrun(self) -> BoardError:

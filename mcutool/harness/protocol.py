@@ -4,10 +4,11 @@ import enum
 import struct
 
 from mcutool.harness.frame import PACKET_BYTES
-from mcutool.toolchain.sources import BUILD_ID_BYTES
+from mcutool.toolchain.sources import ID_BYTES
 
 VERSION = 1
 REPLY_FLAG = 0x80
+SEQUENCES = 2**32
 
 
 class Command(enum.IntEnum):
@@ -17,6 +18,7 @@ class Command(enum.IntEnum):
     INVOKE = 4
     READ = 5
     TIME_STEPS = 6
+    TRACE = 7
 
 
 class Status(enum.IntEnum):
@@ -25,11 +27,13 @@ class Status(enum.IntEnum):
     NO_SESSION = 2
     BAD_REQUEST = 3
     BROKEN_GUARD = 4
+    FAULT = 5
 
 
-REQUEST_HEADER = struct.Struct("<BB")  # command, sequence
-REPLY_HEADER = struct.Struct("<BBB")  # command with REPLY_FLAG, sequence, status
-GREETING = struct.Struct(f"<B{BUILD_ID_BYTES}sB")  # version, build id, the model's init status
+REQUEST_HEADER = struct.Struct("<BI")  # command, sequence
+REPLY_HEADER = struct.Struct("<BIB")  # command with REPLY_FLAG, sequence, status
+GREETING = struct.Struct(f"<B{ID_BYTES}s{ID_BYTES}sB")  # version, source id, build id, init status
+FAULT = struct.Struct("<4I")  # instruction, cause, address, one more than the traced step
 LOCATION = struct.Struct("<HI")  # tensor index, offset
 WORD = struct.Struct("<I")  # a step's number, or a count of cycles
 

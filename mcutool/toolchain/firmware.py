@@ -34,13 +34,21 @@ class Firmware:
     """What is reserved: the bound for the whole image, or the board's allowance if it has none."""
     inference_stack_bytes: int | None
     """The bound for NAME_invoke alone."""
-    input_bytes: tuple[int, ...]
-    output_bytes: tuple[int, ...]
+    model: sources.ServedModel
 
     @property
     def image(self) -> bytes:
         """What flash holds, from its origin."""
         return self.files[BIN]
+
+
+@dataclass(frozen=True)
+class OwnFirmware:
+    """An image that a board already holds. Only its generated sources are known."""
+
+    model: sources.ServedModel
+    baud: int
+    clock_hz: int | None
 
 
 def build_firmware(library: Library, board: Board, cc: str | None = None) -> Firmware:
@@ -50,7 +58,7 @@ def build_firmware(library: Library, board: Board, cc: str | None = None) -> Fir
 
     compiler = find_cross_compiler(board, cc)
     settings = (compiler.version, *compiler.flags, *_LINKER_OPTIONS)
-    files, build_id = sources.bind(library, sources.board_runner(board), settings)
+    files, model, build_id = sources.bind(library, sources.board_runner(board), settings)
     with open_workspace(files) as workspace:
         objects = _compile(workspace, compiler, sources.translation_units(files))
         objects, trial = _trial_link(workspace, compiler, objects, board)
@@ -75,8 +83,7 @@ def build_firmware(library: Library, board: Board, cc: str | None = None) -> Fir
         ram_bytes=footprint.ram_bytes,
         stack_bytes=stack_bytes,
         inference_stack_bytes=bound.inference_bytes if bound else None,
-        input_bytes=library.input_bytes,
-        output_bytes=library.result_bytes,
+        model=model,
     )
 
 

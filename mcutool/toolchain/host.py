@@ -18,8 +18,7 @@ class HostProgram:
 
     executable: bytes = field(repr=False)
     build_id: str
-    input_bytes: tuple[int, ...]
-    output_bytes: tuple[int, ...]
+    model: sources.ServedModel
 
 
 def build_host(library: Library, cc: str | None = None, flags: Sequence[str] = ()) -> HostProgram:
@@ -27,13 +26,13 @@ def build_host(library: Library, cc: str | None = None, flags: Sequence[str] = (
     compiler = (ZIG, "cc") if cc is None else (find_compiler(cc),)
     command = (*compiler, *sources.C_FLAGS, *flags)
     runner = sources.host_runner()
-    files, build_id = sources.bind(library, runner, command)
+    files, model, build_id = sources.bind(library, runner, command)
     objects = _runner_objects(command)
     with open_workspace({**files, **objects}) as workspace:
         units = sources.translation_units(files.keys() - runner.keys())
         workspace.run(*command, *units, *objects, "-o", PROGRAM)
         executable = workspace.read(PROGRAM)
-    return HostProgram(executable, build_id, library.input_bytes, library.result_bytes)
+    return HostProgram(executable, build_id, model)
 
 
 @functools.cache

@@ -1,8 +1,9 @@
 """Gathers the files of a build: the library under src/, and all else under runner/."""
 
 import hashlib
+import posixpath
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from mcutool.board import Board
@@ -12,10 +13,40 @@ from mcutool.resources import FIRMWARE
 
 BINDING = "runner/mcu_binding.c"
 LINKER_SCRIPT = "runner/firmware.ld"
-BUILD_ID_BYTES = 8
+ID_BYTES = 8
+_NO_ID = "00" * ID_BYTES
 
 # A fused multiply-add rounds once where the simulator rounds twice.
 C_FLAGS = ("-std=c99", "-O2", "-ffp-contract=off", "-Isrc")
+
+
+@dataclass(frozen=True)
+class ServedModel:
+    """What the harness must know of a library that a runner serves, whoever compiled the two."""
+
+    source_id: str
+    """A hash of the library, its binding and the portable runner. The running image reports it."""
+    input_bytes: tuple[int, ...]
+    output_bytes: tuple[int, ...]
+    step_layers: tuple[str, ...]
+    has_state: bool
+
+    @classmethod
+    def of(cls, library: Library) -> "ServedModel":
+        files = _library_files(library) | _runner_with() | {BINDING: _binding(library)}
+        return cls(
+            _hash(files, ()),
+            library.input_bytes,
+            library.result_bytes,
+            library.step_layers,
+            library.has_state,
+        )
+
+
+def portable_runner(library: Library, model: ServedModel) -> dict[str, bytes]:
+    """The files that serve `library` from a user's own firmware, to lie beside its header."""
+    files = _runner_with() | {BINDING: _binding(library, model.source_id)}
+    return {posixpath.basename(path): content for path, content in files.items()}
 
 
 def host_runner() -> dict[str, bytes]:
@@ -49,16 +80,20 @@ def linker_script(board: Board) -> bytes:
 
 def bind(
     library: Library, runner: Mapping[str, bytes], settings: Iterable[str]
-) -> tuple[dict[str, bytes], str]:
-    """Every file of a build, and its id: a hash of those files and of the compiler's settings."""
-    files = {f"src/{name}": text.encode() for name, text in library.files.items()} | dict(runner)
-    # The binding holds the id, so it is hashed with zeros in that place.
-    build_id = _hash(files | {BINDING: _binding(library, bytes(BUILD_ID_BYTES))}, settings)
-    return files | {BINDING: _binding(library, build_id)}, build_id.hex()
+) -> tuple[dict[str, bytes], ServedModel, str]:
+    """Every file of a build, what it serves, and its id: a hash of the files and `settings`."""
+    model = ServedModel.of(library)
+    build_id = _hash(runner, (model.source_id, *settings))
+    binding = _binding(library, model.source_id, build_id)
+    return {**_library_files(library), **runner, BINDING: binding}, model, build_id
 
 
 def translation_units(names: Iterable[str]) -> list[str]:
     return sorted(name for name in names if name.endswith((".c", ".S")))
+
+
+def _library_files(library: Library) -> dict[str, bytes]:
+    return {f"src/{name}": text.encode() for name, text in library.files.items()}
 
 
 def _runner_with(*platform: Path) -> dict[str, bytes]:
@@ -69,7 +104,7 @@ def _runner_with(*platform: Path) -> dict[str, bytes]:
     }
 
 
-def _binding(library: Library, build_id: bytes) -> bytes:
+def _binding(library: Library, source_id: str = _NO_ID, build_id: str = _NO_ID) -> bytes:
     counts = {"input": len(library.input_bytes), "output": len(library.output_bytes)}
     ports = [(kind, index) for kind, count in counts.items() for index in range(count)]
     return render(
@@ -79,12 +114,13 @@ def _binding(library: Library, build_id: bytes) -> bytes:
         inputs=range(len(library.input_bytes)),
         outputs=range(len(library.output_bytes)),
         external=ports if library.external_io else (),
-        has_steps=library.has_steps,
+        has_steps=bool(library.step_layers),
         shaped=library.shaped_outputs,
-        build_id=[f"0x{byte:02x}" for byte in build_id],
+        source_id=[f"0x{byte:02x}" for byte in bytes.fromhex(source_id)],
+        build_id=[f"0x{byte:02x}" for byte in bytes.fromhex(build_id)],
     ).encode()
 
 
-def _hash(files: Mapping[str, bytes], settings: Iterable[str]) -> bytes:
+def _hash(files: Mapping[str, bytes], settings: Iterable[str]) -> str:
     digests = sorted((name, hashlib.sha256(content).hexdigest()) for name, content in files.items())
-    return hashlib.sha256(repr((digests, list(settings))).encode()).digest()[:BUILD_ID_BYTES]
+    return hashlib.sha256(repr((digests, list(settings))).encode()).digest()[:ID_BYTES].hex()

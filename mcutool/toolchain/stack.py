@@ -40,7 +40,7 @@ def _bound(graph: CallGraph, board: Board, name: str) -> StackBound:
         extent = graph.objects.get(table, range(0))
         return [unclaimed.pop(address) for address in list(unclaimed) if address in extent]
 
-    reset, *handlers = claim("vectors")
+    reset, nmi, hard_fault, *others = claim("vectors")
     api, kernels = frozenset(claim("mcu_runner_model")), frozenset(claim("mcu_steps"))
     callbacks = frozenset(unclaimed.values())
     entered: set[tuple[int, _Tables, int]] = set()
@@ -70,6 +70,8 @@ def _bound(graph: CallGraph, board: Board, name: str) -> StackBound:
 
     # The handlers use no floating point, so only the first exception can save its registers.
     total = depth(reset, (api, kernels), chain) + (_FPU_CONTEXT_BYTES if board.fpu else 0)
-    total += sum(_EXCEPTION_BYTES + depth(handler, (), chain) for handler in handlers)
+    total += sum(_EXCEPTION_BYTES + depth(handler, (), chain) for handler in (nmi, *others))
+    # The fault handler reads its exception's frame, and then starts the stack afresh.
+    total = max(total, depth(hard_fault, (), chain)) + _EXCEPTION_BYTES
     inference = depth(graph.by_name[f"{name}_invoke"], (kernels,), chain)
     return StackBound(inference, total + -total % _ALIGNMENT)

@@ -44,11 +44,11 @@ def faulty():
 
 
 def fault_of(firmware, action, argument=0, **timeouts) -> str:
-    with open_emulator(firmware, Timeouts(**timeouts)) as device:
-        with pytest.raises(BoardError) as caught:
-            device.infer([struct.pack("<2I", action, argument)])
-        with pytest.raises(BoardError):
-            device.reset()
+    with (
+        open_emulator(firmware, Timeouts(**timeouts)) as device,
+        pytest.raises(BoardError) as caught,
+    ):
+        device.infer([struct.pack("<2I", action, argument)])
     return caught.value.cause
 
 

@@ -53,7 +53,7 @@ def test_the_files_and_figures_agree(cross_cc):
     assert records.minaddr() == NRF52.flash.origin
     assert records.tobinstr() == firmware.files["firmware.bin"]
     assert firmware.flash_bytes == len(firmware.image)
-    assert 0 < firmware.ram_bytes - firmware.stack_bytes - RUNNING_SUM.arena_bytes < 128
+    assert 0 < firmware.ram_bytes - firmware.stack_bytes - RUNNING_SUM.arena_bytes < 288
     assert struct.unpack_from("<I", firmware.image) == (NRF52.ram.origin + firmware.stack_bytes,)
     assert b"toy_invoke" in firmware.files["firmware.map"]
     assert {"src/toy.c", "runner/mcu_runner.c", "runner/firmware.ld"} <= firmware.files.keys()
@@ -146,7 +146,7 @@ def test_assembly_in_a_subfolder_is_built(cross_cc):
 
 def test_the_firmware_compiles_without_warnings(cross_cc):
     compiler = find_cross_compiler(NRF52, cross_cc)
-    files, _ = sources.bind(RUNNING_SUM, sources.board_runner(NRF52), ())
+    files, *_ = sources.bind(RUNNING_SUM, sources.board_runner(NRF52), ())
     with open_workspace(files) as workspace:
         units = sources.translation_units(files)
         for unit in units:

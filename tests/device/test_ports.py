@@ -1,4 +1,7 @@
+import errno
 import os
+from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import pytest
 import serial
@@ -67,6 +70,36 @@ def test_a_busy_port(firmware):
         open_port(firmware, holder.port),
     ):
         pass
+
+
+@posix_only
+def test_a_forbidden_port(firmware, tmp_path):
+    path = tmp_path / "ttyACM0"
+    # No file's mode would keep root out.
+    refusal = PermissionError(errno.EACCES, "Permission denied")
+    with (
+        mock.patch.object(os, "open", side_effect=refusal),
+        pytest.raises(BoardError, match=r"(?s)not permitted.*dialout"),
+        open_port(firmware, str(path)),
+    ):
+        pass
+
+
+@posix_only
+def test_a_port_that_vanishes(firmware):
+    controller, terminal = os.openpty()
+
+    def unplug_at_the_first_request():
+        os.read(controller, 1)
+        os.close(controller)
+
+    with os.fdopen(terminal), ThreadPoolExecutor() as pool:
+        pool.submit(unplug_at_the_first_request)
+        with (
+            pytest.raises(BoardError, match=r"connection to the board on .* was lost"),
+            open_port(firmware, os.ttyname(terminal)),
+        ):
+            pass
 
 
 def test_kits_are_found_by_usb_id(monkeypatch):

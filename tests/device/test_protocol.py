@@ -1,13 +1,15 @@
 """The harness against the real runner, over a wire that misbehaves on request."""
 
+import itertools
 import random
+import secrets
 from contextlib import closing
 
 import pytest
 
 from mcutool.emulator import Machine
 from mcutool.errors import BoardError
-from mcutool.harness import Device, Timeouts, frame, open_host
+from mcutool.harness import Device, Timeouts, frame, open_host, session
 from mcutool.harness.link import Link
 from mcutool.harness.protocol import LOCATION, READ_BYTES, REPLY_FLAG, Command, Status
 from mcutool.toolchain import build_host
@@ -45,7 +47,8 @@ class Bench:
         self._machine.close()
 
     def send(self, data):
-        self._machine.receive(self.to_board(data))
+        arriving = self.to_board(data)  # This may restart the board.
+        self._machine.receive(arriving)
 
     def receive(self):
         data = bytes(self._unread)
@@ -75,16 +78,16 @@ def each_packet(change):
 def lose_results(count):
     losses = iter(range(count))
     return each_packet(
-        lambda reply: None if (reply[0], reply[2]) == RESULT and next(losses, -1) >= 0 else reply
+        lambda reply: None if (reply[0], reply[5]) == RESULT and next(losses, -1) >= 0 else reply
     )
 
 
 def test_the_documented_example(bench):
-    request = bytes.fromhex("00 02 01 05 BE 23 C2 58 00")
-    assert frame.encode(bytes([Command.HELLO, 0])) == request
+    request = bytes.fromhex("00 02 01 01 01 01 05 AD DE 42 FB 00")
+    assert frame.encode(bytes([Command.HELLO, 0, 0, 0, 0])) == request
     bench.send(request)
-    build_id = bytes.fromhex(bench.firmware.build_id)
-    assert bench.receive() == frame.encode(bytes.fromhex("81 00 00 01") + build_id + b"\0")
+    ids = bench.firmware.model.source_id + bench.firmware.build_id
+    assert bench.receive() == frame.encode(bytes.fromhex(f"81 00000000 00 01 {ids} 00"))
 
 
 def test_the_decoder_takes_frames_in_any_pieces_and_drops_noise():
@@ -112,7 +115,7 @@ def test_lost_damaged_and_doubled_bytes_change_no_result(bench):
         return generator.choice(damaged) if generator.random() < 0.003 else bytes([byte])
 
     bench.to_board = bench.to_host = lambda data: b"".join(map(damage_byte, data))
-    assert_sums_correctly(bench.connect(), count=40)  # Enough for sequence numbers to wrap.
+    assert_sums_correctly(bench.connect(), count=10)
 
 
 def test_a_repeated_request_runs_the_model_once(bench):
@@ -131,11 +134,95 @@ def test_an_inference_that_never_ends_is_given_up_on(bench):
         assert_sums_correctly(bench.connect(inference_seconds=10))
 
 
-def test_a_restart_is_never_mistaken_for_a_result(bench):
+def test_sequence_numbers_wrap(bench, monkeypatch):
+    monkeypatch.setattr(secrets, "randbelow", lambda limit: limit - 10)
+    bench.to_board = lambda data: data * 2
+    assert_sums_correctly(bench.connect())
+
+
+def test_late_copies_of_old_frames_change_no_result(bench, caplog):
+    """They come from an earlier connection too. Only a copy of HELLO can end the session."""
+    generator = random.Random(0)
+
+    def with_an_old_frame(old):
+        def apply(data):
+            late = generator.choice(old) if old and data else b""
+            packets = frame.Decoder().feed(data)
+            old.extend(frame.encode(packet) for packet in packets if packet[0] != Command.HELLO)
+            return late + data
+
+        return apply
+
+    bench.to_board, bench.to_host = with_an_old_frame([]), with_an_old_frame([])
+    for _ in range(2):
+        assert_sums_correctly(bench.connect())
+    assert not caplog.text
+
+
+def test_a_late_hello_costs_only_a_replay(bench):
+    sent = []
+    bench.to_board = lambda data: sent.append(data) or (sent[0] + data if len(sent) == 25 else data)
+    assert_sums_correctly(bench.connect())
+
+
+def restart_at(bench, is_due):
+    """Restarts the board just before each request for which `is_due(number, command)`."""
+    numbers = itertools.count()
+
+    def apply(request):
+        if is_due(next(numbers), request[0]):
+            bench.restart()
+        return request
+
+    bench.to_board = each_packet(apply)
+
+
+# The second sample's writes are requests 17 to 23. Then come its INVOKE and its reads.
+@pytest.mark.parametrize("moments", [{1}, {19}, {24}, {27}, {27, 33}], ids=str)
+def test_a_restart_is_caught_up_from(bench, caplog, moments):
+    restart_at(bench, lambda number, command: number in moments)
+    assert_sums_correctly(bench.connect())
+    assert caplog.text.count("restarted") == len(moments)
+
+
+def test_a_board_that_keeps_restarting_is_given_up_on(bench):
+    restart_at(bench, lambda number, command: command == Command.INVOKE)
+    with pytest.raises(BoardError, match="cut short, because the bench restarted"):
+        assert_sums_correctly(bench.connect())
+
+
+def test_a_restart_into_other_firmware_is_refused(bench):
     device = bench.connect()
+    bench.firmware = running_sum_firmware("nrf52840", None)
     bench.restart()
-    with pytest.raises(BoardError, match="restarted"):
+    with pytest.raises(BoardError, match="stale"):
         assert_sums_correctly(device)
+
+
+def test_a_run_too_long_to_replay_ends_with_a_restart(bench, monkeypatch):
+    monkeypatch.setattr(session, "MOST_REPLAYED", 10)
+    device = bench.connect()
+    assert_sums_correctly(device)
+    bench.restart()
+    with pytest.raises(BoardError, match="too long to repeat"):
+        assert_sums_correctly(device)
+    device.reset()
+    assert_sums_correctly(device)
+
+
+def test_an_inference_whose_result_never_came_leaves_no_trace(bench):
+    device = bench.connect(inference_seconds=1)
+    bench.to_host = lose_results(50)
+    with pytest.raises(BoardError, match="had not finished"):
+        assert_sums_correctly(device)
+    bench.to_host = bytes
+    assert_sums_correctly(device)
+
+
+def test_boot_noise_is_skipped(bench):
+    noise = iter([b"\xff\0\xfebootloader 1.2\r\n" * 20] * 3)
+    bench.to_board = bench.to_host = lambda data: next(noise, b"") + data
+    assert_sums_correctly(bench.connect())
 
 
 def test_silence_ends_after_the_set_attempts(bench):
@@ -146,14 +233,14 @@ def test_silence_ends_after_the_set_attempts(bench):
     assert len(sent) == 4
 
 
-def test_endless_noise_ends_like_silence(bench):
+def test_endless_noise_ends_with_a_word_on_the_baud_rate(bench):
     bench.to_host = lambda data: b"login: "
-    with pytest.raises(BoardError, match="No answer"):
+    with pytest.raises(BoardError, match=r"(?s)No answer.*bytes of something else.*baud"):
         bench.connect(reply_seconds=0.001)
 
 
 def test_another_protocol_version_is_refused(bench):
-    bench.to_host = each_packet(lambda reply: reply[:3] + b"\2anything")
+    bench.to_host = each_packet(lambda reply: reply[:6] + b"\2anything")
     with pytest.raises(BoardError, match="protocol 2"):
         bench.connect()
 
@@ -176,6 +263,6 @@ def test_the_runner_refuses_bad_requests_and_survives_noise_under_sanitizers():
     with open_host(build_host(RUNNING_SUM, "gcc", SANITIZED)) as device:
         for command, body in bad_requests:
             with pytest.raises(BoardError, match="refused"):
-                device._link.request(command, body)
-        device._link._wire.send(random.Random(0).randbytes(50_000))
+                device._session.request(command, body)
+        device._session._link._wire.send(random.Random(0).randbytes(50_000))
         assert_sums_correctly(device)

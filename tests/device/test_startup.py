@@ -39,10 +39,10 @@ def emulate(library, board, cc=None):
     return open_emulator(build_firmware(library, load_board(board), cc))
 
 
-def test_floats_run_and_a_fault_restarts_the_board(cross_cc):
+def test_floats_run_and_a_fault_is_reported(cross_cc):
     with emulate(SQUARE_OR_FAULT, "mps2-an386", cross_cc) as device:
         assert device.infer([struct.pack("<f", 1.5)]).outputs == (struct.pack("<f", 2.25),)
-        with pytest.raises(BoardError, match="restarted"):
+        with pytest.raises(BoardError, match=r"hard fault.*undefined instruction"):
             device.infer([struct.pack("<f", -1)])
 
 

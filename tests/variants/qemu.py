@@ -26,6 +26,8 @@ static uintptr_t ask(uintptr_t operation, const void *arguments)
 }
 #define ASK(operation, a, b, c) ask(operation, (uintptr_t[]){(uintptr_t)(a), (uintptr_t)(b), c})
 
+void mcu_runner_report_fault(uint32_t instruction, uint32_t cause, uint32_t address) {}
+
 void mcu_runner_serve(const mcu_runner_model_t *model, const mcu_runner_port_t *port)
 {
     const uintptr_t in = ASK(OPEN, "in", FOR_READING, 2), out = ASK(OPEN, "out", FOR_WRITING, 3);

@@ -1,0 +1,80 @@
+"""A long run over a bad line. The real runner is polled in this process, so nothing waits."""
+
+import ctypes
+import random
+import subprocess
+
+from mcutool.harness import Device, Timeouts
+from mcutool.harness.link import Link
+from mcutool.toolchain import OwnFirmware, sources
+from tests.device.models import RUNNING_SUM, assert_sums_correctly
+from tests.support.needs import need_program
+
+GLUE = b"""
+#include <string.h>
+#include "mcu_runner.h"
+
+static const uint8_t *next, *end;
+static uint8_t *out;
+
+static int read_byte(void) { return next < end ? *next++ : -1; }
+static void write_bytes(const uint8_t *data, size_t size) { memcpy(out, data, size); out += size; }
+
+void start(void)
+{
+    const mcu_runner_port_t port = {read_byte, write_bytes, NULL};
+    mcu_runner_init(&mcu_runner_model, &port);
+}
+
+int exchange(const uint8_t *request, int size, uint8_t *reply)
+{
+    next = request, end = request + size, out = reply;
+    mcu_runner_poll();
+    return (int)(out - reply);
+}
+"""
+
+
+class NoisyWire:
+    """Changes one byte in a thousand, in both directions."""
+
+    name = "the noisy line"
+
+    def __init__(self, runner):
+        self.corrupted = 0
+        self._runner = runner
+        self._random = random.Random(0)
+        self._unread = b""
+
+    def send(self, data):
+        reply = ctypes.create_string_buffer(256)
+        size = self._runner.exchange(self._corrupt(data), len(data), reply)
+        self._unread += self._corrupt(reply.raw[:size])
+
+    def receive(self):
+        data, self._unread = self._unread, b""
+        return data
+
+    def _corrupt(self, data):
+        hits = [index for index in range(len(data)) if self._random.random() < 0.001]
+        self.corrupted += len(hits)
+        damaged = bytearray(data)
+        for index in hits:
+            damaged[index] ^= self._random.randrange(1, 256)
+        return bytes(damaged)
+
+
+def test_a_thousand_inferences_of_a_stateful_model_give_no_wrong_result(tmp_path):
+    model = sources.ServedModel.of(RUNNING_SUM)
+    files = {name: text.encode() for name, text in RUNNING_SUM.files.items()}
+    files |= sources.portable_runner(RUNNING_SUM, model) | {"glue.c": GLUE}
+    for name, content in files.items():
+        (tmp_path / name).write_bytes(content)
+    command = [need_program("gcc"), "-O1", "-shared", "-fPIC", "-o", "runner.so"]
+    subprocess.run([*command, *sources.translation_units(files)], cwd=tmp_path, check=True)
+    runner = ctypes.CDLL(str(tmp_path / "runner.so"))
+    runner.start()
+
+    wire = NoisyWire(runner)
+    assert_sums_correctly(Device(Link(wire, Timeouts()), OwnFirmware(model, 0, None)), count=1000)
+    assert wire.corrupted > 1000
