@@ -1,5 +1,6 @@
 from .api.building import BuildReport, Generated, build, generate
 from .api.catalog import BoardInfo, OperatorForm, OperatorInfo, boards, operators
+from .api.flashing import Flashed, flash
 from .api.inspection import GraphInfo, Inspection, LayerInfo, inspect
 from .api.model import Model, TensorInfo, load
 from .api.profiling import LayerProfile, Profile, profile
@@ -25,6 +26,7 @@ __all__ = [
     "BoardInfo",
     "BuildReport",
     "DoesNotFitError",
+    "Flashed",
     "Generated",
     "GraphInfo",
     "InferenceError",
@@ -50,6 +52,7 @@ __all__ = [
     "Verdict",
     "boards",
     "build",
+    "flash",
     "generate",
     "inspect",
     "load",

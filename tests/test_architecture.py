@@ -43,6 +43,7 @@ PIPELINE = [
     "toolchain",
     "emulator",
     "harness",
+    "flashing",
     "api",
     "cli",
     "__main__",

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from cyclopts import CycloptsError, MissingArgumentError
 
 from mcutool.cli.commands import app
+from mcutool.cli.progress import showing_progress
 from mcutool.cli.terminal import note
 from mcutool.errors import McutoolError, UsageError
 
@@ -21,7 +22,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     words = _with_model_first(sys.argv[1:] if arguments is None else arguments)
     try:
-        status = app(words)
+        with showing_progress():
+            status = app(words)
         sys.stdout.flush()
     except CycloptsError as error:
         note(f"error: {error}\n{_remedy(error, words)}")

@@ -1,0 +1,64 @@
+"""Puts a model's firmware on a board."""
+
+from dataclasses import dataclass
+
+from mcutool.api.fitting import explaining_flash_overflow, firmware_for, plan_for_board
+from mcutool.api.model import Model, StrPath, graph_of
+from mcutool.board import load_board
+from mcutool.errors import UsageError
+from mcutool.flashing import choose_probe
+from mcutool.flashing.programmer import program
+from mcutool.settings import DEFAULTS, Settings
+
+
+@dataclass(frozen=True)
+class Flashed:
+    """An image that was written, read back and started."""
+
+    board: str
+    chip: str
+    """As pyOCD names it. It may be a larger one than the board's."""
+    probe: str
+    ports: tuple[str, ...]
+    """The probe's serial ports."""
+    build_id: str
+    address: int
+    flash_bytes: int
+    recovered: bool
+    """Whether an nRF52 was found locked, and so was erased whole."""
+
+
+def flash(
+    model: Model | StrPath,
+    *,
+    board: str,
+    probe: str | None = None,
+    recover: bool = False,
+    cc: str | None = None,
+    settings: Settings = DEFAULTS,
+) -> Flashed:
+    """Builds the firmware, programs it, reads it back and resets the board.
+
+    `probe` is all or part of a probe's id. `recover` permits erasing all of a locked chip.
+    """
+    target, graph = load_board(board), graph_of(model)
+    if target.programming is None:
+        raise UsageError(
+            f"The board.toml of {target.name} has no [programming] table, so it cannot be flashed.",
+            "Add one, or write firmware.hex from `mcutool build` with the board's own tool.",
+        )
+    plan = plan_for_board(graph, target, settings)
+    chosen = choose_probe(target, probe)
+    with explaining_flash_overflow(graph, target, cc, settings):
+        firmware = firmware_for(plan, target, cc)
+    programmed = program(target, firmware.image, chosen, recover)
+    return Flashed(
+        board=target.name,
+        chip=programmed.chip,
+        probe=chosen.id,
+        ports=chosen.ports,
+        build_id=firmware.build_id,
+        address=target.image_origin,
+        flash_bytes=len(firmware.image),
+        recovered=programmed.recovered,
+    )
