@@ -4,7 +4,12 @@ import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from mcutool.api.fitting import FIRMWARE_NAME, explaining_flash_overflow, plan_for_board
+from mcutool.api.fitting import (
+    FIRMWARE_NAME,
+    explaining_flash_overflow,
+    plan_for_board,
+    served_model,
+)
 from mcutool.api.model import Model, StrPath, as_model, graph_of
 from mcutool.board import load_board
 from mcutool.codegen.generate import generate_library
@@ -16,6 +21,7 @@ from mcutool.graph import Origin
 from mcutool.outputs import write_folder
 from mcutool.settings import DEFAULTS, Settings
 from mcutool.toolchain import build_firmware
+from mcutool.toolchain.sources import portable_runner
 
 _REPORT_FORMAT = 1
 
@@ -74,9 +80,13 @@ def generate(
     cpu: str | None = None,
     board: str | None = None,
     name: str | None = None,
+    runner: bool = False,
     settings: Settings = DEFAULTS,
 ) -> Generated:
-    """Writes a self-contained C library for a CPU, or for a board's CPU. Needs no compiler."""
+    """Writes a self-contained C library for a CPU, or for a board's CPU. Needs no compiler.
+
+    With `runner`, it adds the files that let `test` reach the library in firmware of your own.
+    """
     if board is not None and cpu is None:
         model, target = as_model(model), load_board(board)
         core, plan = target.cpu, plan_for_board(graph_of(model), target, settings)
@@ -89,11 +99,14 @@ def generate(
             "Give one of --cpu (such as cortex-m4 or generic) and --board (such as nrf52).",
         )
     library = generate_library(plan, name_from(model.name) if name is None else name)
-    write_folder(Path(output), {path: text.encode() for path, text in library.files.items()})
+    files = {path: text.encode() for path, text in library.files.items()}
+    if runner:
+        files |= portable_runner(library, served_model(plan))
+    write_folder(Path(output), files)
     return Generated(
         library.name,
         core.name,
-        tuple(library.files),
+        tuple(files),
         plan.arena_bytes,
         plan.state_bytes,
         library.constant_bytes,

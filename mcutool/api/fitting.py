@@ -19,6 +19,7 @@ from mcutool.settings import Settings
 
 if TYPE_CHECKING:
     from mcutool.toolchain import Firmware
+    from mcutool.toolchain.sources import ServedModel
 
 FIRMWARE_NAME = "model"
 """The library's name inside firmware. It is fixed, so that renaming a file keeps the build id."""
@@ -57,6 +58,14 @@ def firmware_for(plan: Plan, board: Board, cc: str | None) -> "Firmware":
     from mcutool.toolchain import build_firmware
 
     return build_firmware(generate_library(plan, FIRMWARE_NAME), board, cc)
+
+
+def served_model(plan: Plan) -> "ServedModel":
+    """Its id does not depend on the name that a user gives the library."""
+    from mcutool.codegen.generate import generate_library
+    from mcutool.toolchain.sources import ServedModel
+
+    return ServedModel.of(generate_library(plan, FIRMWARE_NAME))
 
 
 @contextlib.contextmanager

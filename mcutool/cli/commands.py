@@ -101,6 +101,7 @@ def generate(
     cpu: str | None = None,
     board: OptionalBoard = None,
     name: str | None = None,
+    runner: bool = False,
     compilation: Compilation = DEFAULT_COMPILATION,
 ) -> None:
     """Write a self-contained C library. This needs no compiler.
@@ -115,9 +116,17 @@ def generate(
         As GCC spells it, such as cortex-m4, or generic for portable C.
     name
         The prefix of the C API. By default it comes from the model's file name.
+    runner
+        Add the serial runner, so that `mcutool test --no-flash` can check your own firmware.
     """
     result = mcutool.generate(
-        model, output, cpu=cpu, board=board, name=name, settings=compilation.settings()
+        model,
+        output,
+        cpu=cpu,
+        board=board,
+        name=name,
+        runner=runner,
+        settings=compilation.settings(),
     )
     show(*views.generated(result, output))
 
