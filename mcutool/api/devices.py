@@ -1,31 +1,53 @@
 """Runs a plan's generated C: on this computer, the emulated board or a real one."""
 
 import contextlib
+import logging
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from mcutool import harness
+from mcutool import flashing, harness
 from mcutool.api.fitting import FIRMWARE_NAME, firmware_for
 from mcutool.api.target import Answer, Target
 from mcutool.board import Board
 from mcutool.codegen.generate import generate_library
-from mcutool.errors import BoardError
+from mcutool.errors import BoardError, UsageError
 from mcutool.graph import Array
 from mcutool.plan import Plan
 from mcutool.program.status import Status
 from mcutool.sim.executor import actual_part, stopped
 from mcutool.toolchain import Firmware, build_host
 
+_log = logging.getLogger("mcutool")
+
 
 def open_device(target: Target, plan: Plan) -> contextlib.AbstractContextManager[harness.Device]:
     if target.on == "host":
         return harness.open_host(build_host(generate_library(plan, FIRMWARE_NAME), target.cc))
     assert target.board is not None
+    return open_firmware(target, firmware_for(plan, target.board, target.cc))
+
+
+def open_firmware(
+    target: Target, firmware: Firmware
+) -> contextlib.AbstractContextManager[harness.Device]:
+    """Connects to the emulator or to a board, which is flashed first unless the target says no."""
     if target.on == "emulator":
-        return harness.open_emulator(firmware_for(plan, target.board, target.cc))
-    ports = [target.port] if target.port else _attached_ports(target.board)
-    return _open_first_that_answers(firmware_for(plan, target.board, target.cc), ports)
+        return harness.open_emulator(firmware)
+    probe = _probe_for(target, firmware.board)
+    ports = [target.port] if target.port else _attached_ports(firmware.board, probe)
+    if target.flash and probe and firmware.board.programming:
+        from mcutool.flashing.programmer import program  # It imports pyOCD, which is slow.
+
+        program(firmware.board, firmware.image, probe, target.recover)
+    elif target.flash:
+        lack = (
+            f"no probe is part of the port {target.port}, and --probe names none"
+            if firmware.board.programming
+            else "its board.toml has no [programming] table"
+        )
+        _log.warning(f"The board is not flashed, so it must already hold this build: {lack}.")
+    return _open_first_that_answers(firmware, ports)
 
 
 def infer_on(device: harness.Device, plan: Plan, inputs: Sequence[Array]) -> Answer:
@@ -46,12 +68,30 @@ def infer_on(device: harness.Device, plan: Plan, inputs: Sequence[Array]) -> Ans
     return Answer(tuple(outputs), inference.cycles)
 
 
-def _attached_ports(board: Board) -> list[str]:
-    if ports := harness.find_ports(board):
+def _probe_for(target: Target, board: Board) -> flashing.Probe | None:
+    if target.probe is not None:
+        chosen = flashing.choose_probe(board, target.probe)
+        owner = flashing.probe_behind(target.port) if target.port else None
+        if owner and owner != chosen:
+            raise UsageError(
+                f"The port {target.port} is part of the probe {owner.id}, not of {chosen.id}.",
+                "Leave out --port or --probe.",
+            )
+        return chosen
+    if not (target.flash and board.programming):
+        return None
+    # A port that is no probe's may lead to another board, or another room, so nothing is guessed.
+    return flashing.probe_behind(target.port) if target.port else flashing.choose_probe(board, None)
+
+
+def _attached_ports(board: Board, probe: flashing.Probe | None) -> Sequence[str]:
+    if ports := probe.ports if probe else harness.find_ports(board):
         return ports
+    if probe is None:
+        raise flashing.no_board(board)
     raise BoardError(
-        f"No {board.name} board is attached.",
-        "Plug it in, name its serial port with --port, or use --on emulator.",
+        f"The probe {probe.id} has no serial port of its own.",
+        f"Name the board's with --port, together with --probe {probe.id}.",
     )
 
 

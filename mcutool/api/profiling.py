@@ -95,6 +95,9 @@ def profile(
     on: Where | None = None,
     inputs: Data | None = None,
     port: str | None = None,
+    probe: str | None = None,
+    flash: bool = True,
+    recover: bool = False,
     cc: str | None = None,
     settings: Settings = DEFAULTS,
 ) -> Profile:
@@ -107,7 +110,16 @@ def profile(
             f"--on {on} does not run the board's code, so it cannot be profiled.",
             "Use --on emulator or --on board, or leave it out.",
         )
-    target, model = Target.of(choose_place(board, on, port), board, port, cc), as_model(model)
+    model = as_model(model)
+    target = Target.of(
+        choose_place(board, on, port, probe),
+        board,
+        port,
+        cc,
+        probe=probe,
+        flash=flash,
+        recover=recover,
+    )
     assert target.board is not None
     clock_hz = target.board.clock_hz
     graph = graph_of(model)

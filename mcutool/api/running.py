@@ -37,6 +37,9 @@ def run(
     on: Where = "sim",
     board: str | None = None,
     port: str | None = None,
+    probe: str | None = None,
+    flash: bool = True,
+    recover: bool = False,
     cc: str | None = None,
     settings: Settings = DEFAULTS,
 ) -> tuple[Array, ...]:
@@ -45,7 +48,7 @@ def run(
     The outputs have a first axis of samples if the inputs do. An output whose shape differs from
     sample to sample is then an array of objects, which holds each sample's own array.
     """
-    target = Target.of(on, board, port, cc)
+    target = Target.of(on, board, port, cc, probe=probe, flash=flash, recover=recover)
     graph = graph_of(model)
     plan = target.compile(graph, settings)
     samples = gather_samples(inputs, plan.program.inputs, "in")

@@ -33,9 +33,22 @@ class Target:
     board: Board | None
     port: str | None
     cc: str | None
+    probe: str | None = None
+    flash: bool = True
+    recover: bool = False
 
     @classmethod
-    def of(cls, on: Where, board: str | None, port: str | None, cc: str | None) -> "Target":
+    def of(
+        cls,
+        on: Where,
+        board: str | None,
+        port: str | None,
+        cc: str | None,
+        *,
+        probe: str | None = None,
+        flash: bool = True,
+        recover: bool = False,
+    ) -> "Target":
         if on not in get_args(Where):
             raise UsageError(
                 f"Cannot run on {on!r}.", f"Choose among {', '.join(get_args(Where))}."
@@ -45,9 +58,15 @@ class Target:
                 f"Running on the {on} needs to know which board.",
                 f"Add --board, with one of {', '.join(board_names())}.",
             )
-        if port is not None and on != "board":
-            raise UsageError(f"A port is of no use with --on {on}.", "Leave out one of the two.")
-        return cls(on, None if board is None else load_board(board), port, cc)
+        for noun, given in (("port", port), ("probe", probe)):
+            if given is not None and on != "board":
+                raise UsageError(
+                    f"A {noun} is of no use with --on {on}.", "Leave out one of the two."
+                )
+        if recover and not flash:
+            raise UsageError("--recover is of no use with --no-flash.", "Leave out one of the two.")
+        loaded = None if board is None else load_board(board)
+        return cls(on, loaded, port, cc, probe, flash, recover)
 
     def compile(self, graph: Graph, settings: Settings) -> Plan:
         if self.board is None or self.on == "host":

@@ -57,9 +57,12 @@ class Verdict:
         return not self.mismatches
 
 
-def choose_place(board: str, on: Where | None, port: str | None) -> Where:
-    """Unless told where, tests run on an attached board, or else on its emulator."""
-    return on or ("board" if port or find_ports(load_board(board)) else "emulator")
+def choose_place(board: str, on: Where | None, port: str | None, probe: str | None) -> Where:
+    """Unless told where, tests run on an attached board, or else on its emulator.
+
+    A kit shows by its serial port, so that a computer with none never loads pyOCD or scans USB.
+    """
+    return on or ("board" if port or probe or find_ports(load_board(board)) else "emulator")
 
 
 def test(
@@ -72,6 +75,9 @@ def test(
     samples: int = 6,
     seed: int = 0,
     port: str | None = None,
+    probe: str | None = None,
+    flash: bool = True,
+    recover: bool = False,
     cc: str | None = None,
     settings: Settings = DEFAULTS,
 ) -> Verdict:
@@ -83,7 +89,15 @@ def test(
         raise UsageError("The sample count or seed is too low.", "Give 1 or more, and 0 or more.")
     if expect is not None and inputs is None:
         raise UsageError("Expected outputs need the inputs that give them.", "Add --input.")
-    target = Target.of(choose_place(board, on, port), board, port, cc)
+    target = Target.of(
+        choose_place(board, on, port, probe),
+        board,
+        port,
+        cc,
+        probe=probe,
+        flash=flash,
+        recover=recover,
+    )
     graph = graph_of(model)
     plan = target.compile(graph, settings)
     program = plan.program

@@ -15,8 +15,11 @@ from mcutool.cli.options import (
     Compiler,
     InputFiles,
     ModelFile,
+    NoFlash,
     OptionalBoard,
     Port,
+    Probe,
+    Recover,
     Shapes,
     Where,
 )
@@ -61,6 +64,9 @@ def run(
     on: Where | None = None,
     board: OptionalBoard = None,
     port: Port = None,
+    probe: Probe = None,
+    no_flash: NoFlash = False,
+    recover: Recover = False,
     cc: Compiler = None,
     compilation: Compilation = DEFAULT_COMPILATION,
 ) -> None:
@@ -73,7 +79,7 @@ def run(
     output
         Save the outputs as out0, out1, ... in this .npz file, instead of printing them.
     on
-        Where to run: the simulator, unless --port is given.
+        Where to run: the simulator, unless --port or --probe is given.
     """
     from mcutool.formats.samples import npz_bytes
 
@@ -82,9 +88,18 @@ def run(
         raise UsageError("There are no samples to run.", "Give them with --input FILE.npz.")
     if output and output.resolve() in [path.resolve() for path in (model, *(inputs or ()))]:
         raise UsageError(f"The output would replace {str(output)!r}.", "Choose another --output.")
-    on = on or ("board" if port else "sim")
+    on = on or ("board" if port or probe else "sim")
     results = mcutool.run(
-        loaded, inputs or (), on=on, board=board, port=port, cc=cc, settings=compilation.settings()
+        loaded,
+        inputs or (),
+        on=on,
+        board=board,
+        port=port,
+        probe=probe,
+        flash=not no_flash,
+        recover=recover,
+        cc=cc,
+        settings=compilation.settings(),
     )
     if output:
         write_file(output, npz_bytes(results, "out"))
@@ -160,6 +175,27 @@ def build(
 
 
 @app.command(sort_key=4)
+def flash(
+    model: ModelFile,
+    /,
+    *,
+    board: Board,
+    probe: Probe = None,
+    recover: Recover = False,
+    cc: Compiler = None,
+    compilation: Compilation = DEFAULT_COMPILATION,
+) -> None:
+    """Build the firmware, program it through a debug probe, read it back and reset the board.
+
+    Example: `mcutool flash --board nrf52 model.circle`
+    """
+    result = mcutool.flash(
+        model, board=board, probe=probe, recover=recover, cc=cc, settings=compilation.settings()
+    )
+    show(*views.flashed(result))
+
+
+@app.command(sort_key=4)
 def test(
     model: ModelFile,
     /,
@@ -171,6 +207,9 @@ def test(
     samples: int = 6,
     seed: int = 0,
     port: Port = None,
+    probe: Probe = None,
+    no_flash: NoFlash = False,
+    recover: Recover = False,
     cc: Compiler = None,
     compilation: Compilation = DEFAULT_COMPILATION,
 ) -> int:
@@ -198,6 +237,9 @@ def test(
         samples=samples,
         seed=seed,
         port=port,
+        probe=probe,
+        flash=not no_flash,
+        recover=recover,
         cc=cc,
         settings=compilation.settings(),
     )
@@ -216,6 +258,9 @@ def profile(
     json: bool = False,
     inputs: InputFiles = None,
     port: Port = None,
+    probe: Probe = None,
+    no_flash: NoFlash = False,
+    recover: Recover = False,
     cc: Compiler = None,
     compilation: Compilation = DEFAULT_COMPILATION,
 ) -> None:
@@ -236,6 +281,9 @@ def profile(
         on=on,
         inputs=inputs or None,
         port=port,
+        probe=probe,
+        flash=not no_flash,
+        recover=recover,
         cc=cc,
         settings=compilation.settings(),
     )

@@ -14,10 +14,12 @@ Where = Literal["sim", "host", "emulator", "board"]
 ModelFile = Annotated[Path, Parameter(help="A .circle or .tflite file.")]
 Board = Annotated[str, Parameter(help="A name from `mcutool boards`.")]
 OptionalBoard = Annotated[str | None, Parameter(help="A name from `mcutool boards`.")]
-Port = Annotated[
-    str | None,
-    Parameter(help="The serial port or pyserial URL of a board that is already flashed."),
+Port = Annotated[str | None, Parameter(help="The board's serial port or pyserial URL.")]
+Probe = Annotated[
+    str | None, Parameter(help="All or part of a debug probe's id, from `mcutool doctor`.")
 ]
+NoFlash = Annotated[bool, Parameter(help="Use the firmware that the board already holds.")]
+Recover = Annotated[bool, Parameter(help="If the chip is locked, erase all of it to unlock it.")]
 Compiler = Annotated[
     str | None, Parameter(help="A compiler in place of the built-in clang: arm-none-eabi-gcc.")
 ]

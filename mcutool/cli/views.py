@@ -162,6 +162,16 @@ def verdict(result: mcutool.Verdict) -> Iterator[str]:
         yield f"The slowest inference took {max(result.cycles):,} cycles"
 
 
+def flashed(result: mcutool.Flashed) -> Iterator[str]:
+    if result.recovered:
+        yield "The chip was locked, so all of it was erased."
+    yield (
+        f"Flashed {result.flash_bytes:,} bytes at {result.address:#010x} on the {result.chip} "
+        f"through probe {result.probe}, read them back, and reset the board."
+    )
+    yield f"Build {result.build_id}. Serial port: {' or '.join(result.ports) or 'none'}."
+
+
 def boards(listed: Sequence[mcutool.BoardInfo]) -> Iterator[str]:
     rows = (
         [b.name, b.cpu, f"{b.flash_bytes // 1024} KB", f"{b.ram_bytes // 1024} KB", b.description]
