@@ -1,5 +1,7 @@
+from .api.board_under_test import BoardUnderTest
 from .api.building import BuildReport, Generated, build, generate
 from .api.catalog import BoardInfo, OperatorForm, OperatorInfo, boards, operators
+from .api.diagnosis import Diagnosis, doctor
 from .api.flashing import Flashed, flash
 from .api.inspection import GraphInfo, Inspection, LayerInfo, inspect
 from .api.model import Model, TensorInfo, load
@@ -7,6 +9,7 @@ from .api.profiling import LayerProfile, Profile, profile
 from .api.running import run
 from .api.simulator import Observation, Simulator
 from .api.testing import Mismatch, Verdict, test
+from .checkup.finding import Finding
 from .errors import (
     BoardError,
     DoesNotFitError,
@@ -24,8 +27,11 @@ from .settings import Settings
 __all__ = [
     "BoardError",
     "BoardInfo",
+    "BoardUnderTest",
     "BuildReport",
+    "Diagnosis",
     "DoesNotFitError",
+    "Finding",
     "Flashed",
     "Generated",
     "GraphInfo",
@@ -52,6 +58,7 @@ __all__ = [
     "Verdict",
     "boards",
     "build",
+    "doctor",
     "flash",
     "generate",
     "inspect",

@@ -44,7 +44,9 @@ PIPELINE = [
     "emulator",
     "harness",
     "flashing",
+    "checkup",
     "api",
+    "pytest_plugin",
     "cli",
     "__main__",
 ]

@@ -1,6 +1,6 @@
 """The simulator, with observers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from numpy.typing import ArrayLike
@@ -11,6 +11,7 @@ from mcutool.cpu import find_cpu
 from mcutool.errors import InputError
 from mcutool.formats.samples import fit_samples
 from mcutool.graph import Array, Origin
+from mcutool.plan import Plan
 from mcutool.program import Boundary
 from mcutool.settings import DEFAULTS, Settings
 from mcutool.sim.executor import Executor
@@ -51,11 +52,7 @@ class Simulator:
     ) -> tuple[Array, ...]:
         """One inference, on an array for each input. Returns an array for each output."""
         executor = self._executor
-        samples = fit_samples(inputs, [port.tensor for port in executor.plan.program.inputs])
-        if len(samples) > 1:
-            raise InputError(
-                f"invoke takes one sample, not {len(samples)}.", "Use mcutool.run for several."
-            )
+        sample = one_sample(inputs, executor.plan)
 
         def observe(boundary: Boundary) -> None:
             if observer := (after if boundary.is_end else before):
@@ -63,4 +60,13 @@ class Simulator:
                 values = tuple(map(executor.value_of, boundary.ports))
                 observer(Observation(boundary.layer.origins, tensors, values))
 
-        return executor.invoke(samples[0], observe)
+        return executor.invoke(sample, observe)
+
+
+def one_sample(inputs: Sequence[ArrayLike], plan: Plan) -> Sequence[Array]:
+    samples = fit_samples(inputs, [port.tensor for port in plan.program.inputs])
+    if len(samples) > 1:
+        raise InputError(
+            f"invoke takes one sample, not {len(samples)}.", "Use mcutool.run for several."
+        )
+    return samples[0]

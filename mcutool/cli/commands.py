@@ -7,7 +7,7 @@ from typing import Annotated
 from cyclopts import App, Parameter
 
 import mcutool
-from mcutool.cli import profile_view, views
+from mcutool.cli import doctor_view, profile_view, views
 from mcutool.cli.options import (
     DEFAULT_COMPILATION,
     Board,
@@ -312,3 +312,9 @@ def ops(*, markdown: bool = False) -> None:
         Print the table that the manual has.
     """
     show(*(views.operator_table if markdown else views.operators)(mcutool.operators()))
+
+
+@app.command(sort_key=9)
+def doctor() -> None:
+    """List compilers, emulators, probes and ports, and what to install or permit."""
+    show(*doctor_view.diagnosis(mcutool.doctor()))

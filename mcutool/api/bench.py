@@ -1,0 +1,92 @@
+"""The boards of one pytest run, lent to one test at a time."""
+
+import contextlib
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from urllib.parse import quote
+
+import platformdirs
+from filelock import FileLock, Timeout
+
+from mcutool.api.board_under_test import BoardUnderTest, Builds
+from mcutool.api.target import Target
+from mcutool.board import load_board
+from mcutool.errors import UsageError
+from mcutool.flashing import choose_probe, find_probes
+from mcutool.harness import find_ports
+
+_WAIT_SECONDS = 0.2
+
+
+@dataclass(frozen=True)
+class Bench:
+    board: str
+    probes: tuple[str, ...]
+    """Their ids. With none, tests run on the emulator."""
+    is_fallback: bool = False
+    _builds: Builds = field(default_factory=dict, init=False)
+
+    @classmethod
+    def choose(cls, board: str, on: str | None, wanted: Sequence[str]) -> "Bench":
+        if on not in (None, "board", "emulator"):
+            raise UsageError(
+                f"The board fixture cannot run on {on!r}.", "Choose board or emulator."
+            )
+        loaded = load_board(board)
+        if on == "emulator":
+            return cls(board, ())
+        kit_ports = set(find_ports(loaded))
+        if not (on or wanted or kit_ports):
+            return cls(board, (), is_fallback=True)
+        if loaded.programming is None:
+            raise UsageError(
+                f"The board fixture cannot flash {loaded.name}, which has no [programming] table.",
+                "Add one to its board.toml, or use --mcutool-on emulator.",
+            )
+        probes = (
+            [choose_probe(loaded, each) for each in wanted]
+            or [probe for probe in find_probes() if kit_ports.intersection(probe.ports)]
+            or [choose_probe(loaded, None)]
+        )
+        return cls(board, tuple(dict.fromkeys(probe.id for probe in probes)))
+
+    def fields(self) -> tuple[str, tuple[str, ...], bool]:
+        """What another process needs to make the same bench."""
+        return self.board, self.probes, self.is_fallback
+
+    def __str__(self) -> str:
+        name = load_board(self.board).name
+        if self.probes:
+            return f"the {name} board on probe {' or '.join(self.probes)}"
+        reason = ", because no board is attached" if self.is_fallback else ""
+        return f"the emulated {name} (not hardware){reason}"
+
+    @contextlib.contextmanager
+    def lend(self) -> Iterator[BoardUnderTest]:
+        with contextlib.ExitStack() as held:
+            probe = held.enter_context(_any_free(self.probes)) if self.probes else None
+            target = Target.of(
+                "board" if probe else "emulator", self.board, None, None, probe=probe
+            )
+            yield BoardUnderTest(target, self._builds, held.enter_context(contextlib.ExitStack()))
+
+
+@contextlib.contextmanager
+def _any_free(probes: Sequence[str]) -> Iterator[str]:
+    """Waits for a probe, and holds it against this user's other test processes.
+
+    The wait needs no limit: a lock is held for one test only, and ends with its process.
+    """
+    folder = platformdirs.user_cache_path("mcutool") / "probes"
+    locks = {probe: FileLock(folder / f"{quote(probe, safe='')}.lock") for probe in probes}
+    while True:
+        for probe, lock in locks.items():
+            try:
+                held = lock.acquire(blocking=False)
+            except Timeout:
+                continue
+            with held:
+                yield probe
+            return
+        time.sleep(_WAIT_SECONDS)

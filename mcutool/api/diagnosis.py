@@ -1,0 +1,26 @@
+"""What this computer has attached and lacks."""
+
+from dataclasses import dataclass
+
+from mcutool.board import board_names, load_board
+from mcutool.checkup import attached, programs
+from mcutool.checkup.finding import Finding
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    compilers: tuple[Finding, ...]
+    emulators: tuple[Finding, ...]
+    probes: tuple[Finding, ...]
+    ports: tuple[Finding, ...]
+
+
+def doctor() -> Diagnosis:
+    """Looks for compilers, emulators, probes and ports. A broken one is a finding, not an error."""
+    boards = [load_board(name) for name in board_names()]
+    return Diagnosis(
+        compilers=tuple(programs.compilers()),
+        emulators=tuple(programs.emulators(boards)),
+        probes=tuple(attached.probes()),
+        ports=tuple(attached.ports(boards)),
+    )
