@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 from mcutool.api.board_under_test import BoardUnderTest, Builds
 from mcutool.api.target import Target
 from mcutool.board import load_board
-from mcutool.errors import UsageError
+from mcutool.errors import BoardError, UsageError
 from mcutool.flashing import choose_probe, find_probes
 from mcutool.harness import find_ports
 
@@ -86,6 +86,11 @@ def _any_free(probes: Sequence[str]) -> Iterator[str]:
                 held = lock.acquire(blocking=False)
             except Timeout:
                 continue
+            except OSError as error:
+                raise BoardError(
+                    f"The probes' locks cannot be kept in {folder}: {error.strerror}.",
+                    "Make that folder writable.",
+                ) from error
             with held:
                 yield probe
             return

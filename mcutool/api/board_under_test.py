@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mcutool import harness
-from mcutool.api.devices import infer_on, open_board
+from mcutool.api.devices import infer_on, open_firmware
 from mcutool.api.fitting import explaining_flash_overflow, firmware_for
 from mcutool.api.model import Model, StrPath, as_model, graph_of
 from mcutool.api.simulator import one_sample
@@ -64,11 +64,7 @@ class BoardUnderTest:
             with explaining_flash_overflow(graph, self._board, None, settings):
                 self._builds[key] = plan, firmware_for(plan, self._board, None)
         plan, firmware = self._builds[key]
-        device = self._connection.enter_context(
-            open_board(self._target, firmware)
-            if self.on == "board"
-            else harness.open_emulator(firmware)
-        )
+        device = self._connection.enter_context(open_firmware(self._target, firmware))
         self._loaded = _Loaded(plan, device, Executor(plan))
         return loaded
 
