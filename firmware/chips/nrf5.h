@@ -17,9 +17,10 @@
 #define UART0_RXD MCU_REGISTER(0x40002518u)
 #define UART0_TXD MCU_REGISTER(0x4000251Cu)
 #define UART0_BAUDRATE MCU_REGISTER(0x40002524u)
-#define P0_OUTSET MCU_REGISTER(0x50000508u)
-#define P0_PIN_CNF(pin) MCU_REGISTER(0x50000700u + 4u * (pin))
+#define P0_OUTSET(port) MCU_REGISTER(0x50000508u + PORT_STRIDE * (port))
+#define P0_PIN_CNF(port, pin) MCU_REGISTER(0x50000700u + PORT_STRIDE * (port) + 4u * (pin))
 
+#define PORT_STRIDE 0x300u
 #define PIN_OUTPUT 0x3u          /* with the input buffer disconnected */
 #define PIN_INPUT_PULLED_UP 0xCu /* so that an open line is idle, not noise */
 #define UART_ENABLED 4u          /* the UART without DMA */
@@ -39,9 +40,9 @@ static void start_crystal(void)
 
 static void start_uart(void)
 {
-    P0_OUTSET = 1u << MCU_BOARD_UART_TX_PIN;
-    P0_PIN_CNF(MCU_BOARD_UART_TX_PIN) = PIN_OUTPUT;
-    P0_PIN_CNF(MCU_BOARD_UART_RX_PIN) = PIN_INPUT_PULLED_UP;
+    P0_OUTSET(MCU_BOARD_UART_TX_PIN / 32) = 1u << MCU_BOARD_UART_TX_PIN % 32;
+    P0_PIN_CNF(MCU_BOARD_UART_TX_PIN / 32, MCU_BOARD_UART_TX_PIN % 32) = PIN_OUTPUT;
+    P0_PIN_CNF(MCU_BOARD_UART_RX_PIN / 32, MCU_BOARD_UART_RX_PIN % 32) = PIN_INPUT_PULLED_UP;
     UART0_PSELTXD = MCU_BOARD_UART_TX_PIN;
     UART0_PSELRXD = MCU_BOARD_UART_RX_PIN;
     UART0_BAUDRATE = BAUD_SETTING;

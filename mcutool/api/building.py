@@ -68,6 +68,7 @@ class BuildReport:
     constant_bytes: int
     flash_bytes: int
     board_flash_bytes: int
+    """Less any application offset."""
 
     def to_json(self) -> str:
         return json.dumps({"format": _REPORT_FORMAT, **asdict(self)}, indent=2)
@@ -145,7 +146,7 @@ def build(
         board_ram_bytes=target.ram.size,
         constant_bytes=library.constant_bytes,
         flash_bytes=firmware.flash_bytes,
-        board_flash_bytes=target.flash.size,
+        board_flash_bytes=target.image_room,
     )
     write_folder(Path(output), {**firmware.files, "report.json": f"{report.to_json()}\n".encode()})
     return report

@@ -16,6 +16,8 @@ class BoardInfo:
     clock_hz: int
     flash_bytes: int
     ram_bytes: int
+    checked: str
+    """What stood in for the board. None has run on silicon."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,9 @@ class OperatorInfo:
 
 def boards() -> tuple[BoardInfo, ...]:
     return tuple(
-        BoardInfo(b.name, b.description, b.cpu.name, b.clock_hz, b.flash.size, b.ram.size)
+        BoardInfo(
+            b.name, b.description, b.cpu.name, b.clock_hz, b.flash.size, b.ram.size, b.checked
+        )
         for b in map(load_board, board_names())
     )
 

@@ -165,7 +165,7 @@ def build(
     output
         The folder to write. By default it is build/MODEL-BOARD.
     """
-    folder = output or Path("build", f"{model.stem}-{board}")
+    folder = output or Path("build", f"{model.stem}-{Path(board).resolve().name}")
     show(
         *views.built(
             mcutool.build(model, folder, board=board, cc=cc, settings=compilation.settings()),

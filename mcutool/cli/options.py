@@ -12,8 +12,8 @@ from mcutool.settings import DEFAULTS, Optimize, Settings
 
 Where = Literal["sim", "host", "emulator", "board"]
 ModelFile = Annotated[Path, Parameter(help="A .circle or .tflite file.")]
-Board = Annotated[str, Parameter(help="A name from `mcutool boards`.")]
-OptionalBoard = Annotated[str | None, Parameter(help="A name from `mcutool boards`.")]
+Board = Annotated[str, Parameter(help="A name from `mcutool boards`, or a folder.")]
+OptionalBoard = Annotated[str | None, Parameter(help="A name from `mcutool boards`, or a folder.")]
 Port = Annotated[str | None, Parameter(help="The board's serial port or pyserial URL.")]
 Probe = Annotated[
     str | None, Parameter(help="All or part of a debug probe's id, from `mcutool doctor`.")

@@ -178,7 +178,9 @@ def boards(listed: Sequence[mcutool.BoardInfo]) -> Iterator[str]:
         for b in listed
     )
     yield from columns([["Board", "CPU", "Flash", "RAM", ""], *rows], right_aligned=[2, 3])
-    yield from ("", "These are checked on an emulator. None has yet run on silicon.")
+    yield from ("", "None has yet run on silicon. Each was checked against:")
+    yield from columns(["", b.name, b.checked] for b in listed)
+    yield from ("", "--board also takes a folder with your own board.toml.")
 
 
 def operators(listed: Sequence[mcutool.OperatorInfo]) -> Iterator[str]:

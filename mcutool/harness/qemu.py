@@ -1,10 +1,11 @@
-"""Runs an image in QEMU, with the board's first UART on the process's standard streams."""
+"""Runs an image in QEMU, with the board's UART on the process's standard streams."""
 
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from mcutool.errors import ToolchainError
+from mcutool.board import Qemu
+from mcutool.errors import DoesNotFitError, ToolchainError
 from mcutool.harness.link import Timeouts
 from mcutool.harness.process import ProcessWire
 from mcutool.toolchain import Firmware
@@ -12,6 +13,8 @@ from mcutool.toolchain.firmware import ELF
 from mcutool.toolchain.workspace import open_workspace
 
 PROGRAM = "qemu-system-arm"
+_BOOTLOADER = "bootloader.bin"
+_VECTOR_BYTES = 64
 _ICOUNT_SHIFT = 7
 INSTRUCTION_SECONDS = 2**_ICOUNT_SHIFT * 1e-9
 """Of virtual time. It is over two ticks of each board's timer, so that ticks round to a count."""
@@ -26,15 +29,36 @@ def open_qemu(firmware: Firmware, timeouts: Timeouts) -> Iterator[ProcessWire]:
             f"Emulating the {board.name} board needs {PROGRAM}, which was not found.",
             "Install QEMU 7.2 or later (on Debian, the package qemu-system-arm).",
         )
+    _check_fit(firmware, board.qemu)
+    files = {ELF: firmware.files[ELF]}
     command = [
         *(program, "-machine", board.qemu.machine, "-kernel", ELF),
         *(word for setting in board.qemu.globals for word in ("-global", setting)),
         *("-icount", f"shift={_ICOUNT_SHIFT}", "-display", "none", "-monitor", "none"),
+        *("-serial", "null") * board.qemu.serial,
         *("-chardev", "stdio,id=uart,signal=off", "-serial", "chardev:uart"),
     ]
+    if board.application_offset:
+        # A copy of the image's vectors stands in for the bootloader that would start it.
+        files[_BOOTLOADER] = firmware.image[:_VECTOR_BYTES]
+        command += ["-device", f"loader,file={_BOOTLOADER},addr={board.flash.origin},force-raw=on"]
     name = f"the emulated {board.name}"
     with (
-        open_workspace({ELF: firmware.files[ELF]}) as workspace,
+        open_workspace(files) as workspace,
         ProcessWire(name, command, workspace.folder, timeouts, ends_with_input=False) as wire,
     ):
         yield wire
+
+
+def _check_fit(firmware: Firmware, qemu: Qemu) -> None:
+    board = firmware.board
+    for memory, needed, room in (
+        ("flash", board.application_offset + firmware.flash_bytes, qemu.flash_bytes),
+        ("RAM", firmware.ram_bytes, qemu.ram_bytes),
+    ):
+        if room is not None and needed > room:
+            raise DoesNotFitError(
+                f"The model fits {board.name} but not its emulator: it needs {needed:,} bytes of "
+                f"{memory}, and QEMU's {qemu.machine} has {room:,}.",
+                "Use --on board or --on host, or emulate a board with the same core and more room.",
+            )

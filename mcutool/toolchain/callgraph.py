@@ -69,7 +69,7 @@ def read_call_graph(elf: bytes, board: Board) -> CallGraph:
     flash = flash_contents(elf, board)
     return CallGraph(
         functions={
-            start: link(start, read_routine(flash, board.flash.origin, code))
+            start: link(start, read_routine(flash, board.image_origin, code))
             for start, code in spans.items()
         },
         by_name={symbol.name: owner(symbol["st_value"]) for symbol in entries.values()},

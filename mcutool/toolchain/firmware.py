@@ -1,12 +1,14 @@
 """Builds the image for a board."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 from mcutool.board import Board, Region
 from mcutool.codegen.library import Library
+from mcutool.errors import ToolchainError
 from mcutool.toolchain import image, sources
 from mcutool.toolchain.cross import CrossCompiler, find_cross_compiler
 from mcutool.toolchain.fit import Footprint, check_fit
@@ -38,7 +40,7 @@ class Firmware:
 
     @property
     def image(self) -> bytes:
-        """What flash holds, from its origin."""
+        """What flash holds, from the board's `image_origin`."""
         return self.files[BIN]
 
 
@@ -59,7 +61,7 @@ def build_firmware(library: Library, board: Board, cc: str | None = None) -> Fir
     compiler = find_cross_compiler(board, cc)
     settings = (compiler.version, *compiler.flags, *_LINKER_OPTIONS)
     files, model, build_id = sources.bind(library, sources.board_runner(board), settings)
-    with open_workspace(files) as workspace:
+    with open_workspace(files) as workspace, _blaming_own_driver(board):
         objects = _compile(workspace, compiler, sources.translation_units(files))
         objects, trial = _trial_link(workspace, compiler, objects, board)
         bound = bound_stack(trial, board, library.name)
@@ -85,6 +87,20 @@ def build_firmware(library: Library, board: Board, cc: str | None = None) -> Fir
         inference_stack_bytes=bound.inference_bytes if bound else None,
         model=model,
     )
+
+
+@contextmanager
+def _blaming_own_driver(board: Board) -> Iterator[None]:
+    try:
+        yield
+    except CommandError as error:
+        if board.own_driver is None:
+            raise
+        remedy = (
+            f"Check {board.own_driver}. It must define the functions of mcu_chip.h, "
+            "and can use no C library."
+        )
+        raise ToolchainError(error.cause, remedy) from error
 
 
 def _compile(workspace: Workspace, compiler: CrossCompiler, units: Sequence[str]) -> list[str]:

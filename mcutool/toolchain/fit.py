@@ -14,7 +14,7 @@ class Footprint:
     is_lower_bound: bool = False
 
     def fits(self, board: Board) -> bool:
-        return self.flash_bytes <= board.flash.size and self.ram_bytes <= board.ram.size
+        return self.flash_bytes <= board.image_room and self.ram_bytes <= board.ram.size
 
 
 def check_fit(need: Footprint, board: Board) -> None:
@@ -22,15 +22,15 @@ def check_fit(need: Footprint, board: Board) -> None:
         return
     at_least = "at least " if need.is_lower_bound else ""
     shortages = [
-        f"it needs {at_least}{needed:,} bytes of {memory}, and the board has {region.size:,}"
-        for memory, needed, region in (
-            ("flash", need.flash_bytes, board.flash),
-            ("RAM", need.ram_bytes, board.ram),
+        f"it needs {at_least}{needed:,} bytes of {memory}, and the board has {room:,}"
+        for memory, needed, room in (
+            ("flash", need.flash_bytes, board.image_room),
+            ("RAM", need.ram_bytes, board.ram.size),
         )
-        if needed > region.size
+        if needed > room
     ]
     cause = f"The model does not fit {board.name}: {'; '.join(shortages)}."
-    if need.flash_bytes > board.flash.size:
+    if need.flash_bytes > board.image_room:
         raise FlashOverflowError(cause, remedy_for(need, board))
     raise DoesNotFitError(cause, remedy_for(need, board))
 

@@ -11,12 +11,12 @@ ERASED = b"\xff"
 
 
 def flash_contents(elf: bytes, board: Board) -> bytes:
-    """Flash from its origin to the last byte that the image sets."""
+    """Flash from the image's origin to the last byte that the image sets."""
     contents = bytearray()
     segments = ELFFile(io.BytesIO(elf)).iter_segments("PT_LOAD")
     for segment in sorted(segments, key=lambda segment: segment["p_paddr"]):
         if segment["p_filesz"]:
-            contents = contents.ljust(segment["p_paddr"] - board.flash.origin, ERASED)
+            contents = contents.ljust(segment["p_paddr"] - board.image_origin, ERASED)
             contents += segment.data()
     return bytes(contents)
 
@@ -24,12 +24,14 @@ def flash_contents(elf: bytes, board: Board) -> bytes:
 def ram_bytes(elf: bytes, board: Board) -> int:
     """RAM from its origin to the end of the last section in it."""
     sections = ELFFile(io.BytesIO(elf)).iter_sections()
-    end: int = max(section["sh_addr"] + section["sh_size"] for section in sections)
-    return end - board.ram.origin
+    ends: list[int] = [section["sh_addr"] + section["sh_size"] for section in sections]
+    if board.flash.origin > board.ram.origin:
+        ends = [end for end in ends if end <= board.flash.origin]
+    return max(ends) - board.ram.origin
 
 
 def intel_hex(contents: bytes, board: Board) -> bytes:
     records, text = IntelHex(), io.StringIO()
-    records.frombytes(contents, offset=board.flash.origin)
+    records.frombytes(contents, offset=board.image_origin)
     records.write_hex_file(text)
     return text.getvalue().encode()

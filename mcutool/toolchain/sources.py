@@ -59,19 +59,27 @@ def board_runner(board: Board) -> dict[str, bytes]:
             FIRMWARE / "startup" / "mcu_cortex_m.c",
             FIRMWARE / "startup" / "mcu_memory.c",
             *sorted((FIRMWARE / "chips").glob("*.h")),
-            FIRMWARE / "chips" / f"{board.chip}.c",
         ),
+        **_driver(board),
         "runner/mcu_board.h": _board_header(board),
         LINKER_SCRIPT: linker_script(board),
     }
 
 
+def _driver(board: Board) -> dict[str, bytes]:
+    driver = board.own_driver or FIRMWARE / "chips" / f"{board.chip}.c"
+    headers = sorted(driver.parent.glob("*.h")) if board.own_driver else []
+    return _under_runner(driver, *headers)
+
+
 def _board_header(board: Board) -> bytes:
     uart = replace(board.uart, clock_hz=board.uart.clock_hz or board.clock_hz)
-    settings = {f"UART_{key.upper()}": v for key, v in asdict(uart).items() if v is not None}
-    return render(
-        "firmware/mcu_board.h.j2", description=board.description, settings=settings
-    ).encode()
+    settings = {
+        "CLOCK_HZ": board.clock_hz,
+        "APPLICATION_OFFSET": board.application_offset,
+        **{f"UART_{key.upper()}": v for key, v in asdict(uart).items() if v is not None},
+    }
+    return render("firmware/mcu_board.h.j2", settings=settings).encode()
 
 
 def linker_script(board: Board) -> bytes:
@@ -97,11 +105,12 @@ def _library_files(library: Library) -> dict[str, bytes]:
 
 
 def _runner_with(*platform: Path) -> dict[str, bytes]:
-    # Read as text, so that a checkout with Windows line endings gives the same id.
-    return {
-        f"runner/{file.name}": file.read_text(encoding="utf-8").encode()
-        for file in (*sorted((FIRMWARE / "runner").glob("*.[ch]")), *platform)
-    }
+    return _under_runner(*sorted((FIRMWARE / "runner").glob("*.[ch]")), *platform)
+
+
+def _under_runner(*files: Path) -> dict[str, bytes]:
+    # A checkout with Windows line endings must give the same id.
+    return {f"runner/{file.name}": file.read_bytes().replace(b"\r\n", b"\n") for file in files}
 
 
 def _binding(library: Library, source_id: str = _NO_ID, build_id: str = _NO_ID) -> bytes:

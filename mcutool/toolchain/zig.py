@@ -16,7 +16,12 @@ ZIG = str(_PACKAGE / "zig")
 ZIG_VERSION = importlib.metadata.version("ziglang")
 CLANG_HEADERS = str(_PACKAGE / "lib" / "include")
 
-_FPU_FEATURES = {"fpv4-sp-d16": "vfp4d16sp", "fpv5-sp-d16": "fp_armv8d16sp", "auto": "fp_armv8d16"}
+_FPU_FEATURES = {
+    "fpv4-sp-d16": "vfp4d16sp",
+    "fpv5-sp-d16": "fp_armv8d16sp",
+    "fpv5-d16": "fp_armv8d16",
+    "auto": "fp_armv8d16",
+}
 
 
 def compiler_rt(board: Board) -> bytes:

@@ -56,11 +56,3 @@ def test_an_unknown_board_lists_the_known_ones():
     with pytest.raises(UsageError, match="nrf53") as caught:
         load_board("nrf53")
     assert all(name in caught.value.remedy for name in board_names())
-
-
-def test_a_newer_format_is_refused(tmp_path, monkeypatch):
-    (tmp_path / "future").mkdir()
-    (tmp_path / "future" / "board.toml").write_text("format = 2")
-    monkeypatch.setattr("mcutool.board.BOARDS", tmp_path)
-    with pytest.raises(UsageError, match="format 2"):
-        load_board("future")

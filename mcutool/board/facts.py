@@ -1,15 +1,11 @@
-"""What mcutool knows about a board, read from boards/NAME/board.toml."""
+"""What mcutool knows about a board."""
 
-import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
-from mcutool.cpu import Cpu, find_cpu
-from mcutool.errors import UsageError
-from mcutool.resources import BOARDS
-
-FORMAT = 1
+from mcutool.cpu import Cpu
 
 
 @dataclass(frozen=True)
@@ -27,6 +23,7 @@ class Uart:
     baud: int
     tx_pin: int | None = None
     rx_pin: int | None = None
+    """Both count through the ports, from the first pin of the first."""
     address: int | None = None
     interrupt: int | None = None
     clock_hz: int | None = None
@@ -38,6 +35,11 @@ class Qemu:
     machine: str
     globals: Sequence[str] = ()
     """Values for its -global option."""
+    serial: int = 0
+    """Which of the machine's serial ports is the board's UART."""
+    flash_bytes: int | None = None
+    ram_bytes: int | None = None
+    """Both where the machine has less than the board."""
 
 
 @dataclass(frozen=True)
@@ -79,46 +81,21 @@ class Board:
     programming: Programming | None = None
     application_offset: int = 0
     """Bytes at the start of flash that belong to a bootloader. Nothing is written there."""
+    own_driver: Path | None = None
+    """The user's C file, which takes the place of mcutool's driver."""
+    checked: str = ""
+    """What has shown that the image suits the board."""
 
     @property
     def image_origin(self) -> int:
         return self.flash.origin + self.application_offset
 
+    @property
+    def image_room(self) -> int:
+        return self.flash.size - self.application_offset
 
-def board_names() -> list[str]:
-    return sorted(file.parent.name for file in BOARDS.glob("*/board.toml"))
-
-
-def load_board(board: str | Path) -> Board:
-    """The shipped board of that name, or the user's own in that folder."""
-    name, names = str(board).lower(), board_names()
-    if name in names:
-        file = BOARDS / name / "board.toml"
-    elif (file := Path(board) / "board.toml").is_file():
-        name = file.resolve().parent.name
-    else:
-        raise UsageError(f"There is no board called {name!r}.", f"Choose among {', '.join(names)}.")
-    table = tomllib.loads(file.read_text(encoding="utf-8"))
-    if table["format"] != FORMAT:
-        raise UsageError(
-            f"{file} is in format {table['format']}, and this mcutool reads format {FORMAT}.",
-            "Install the mcutool that the file was written for.",
-        )
-    return Board(
-        name=name,
-        description=table["description"],
-        chip=table["chip"],
-        cpu=find_cpu(table["cpu"]),
-        fpu=table.get("fpu"),
-        clock_hz=table["clock_hz"],
-        flash=Region(**table["flash"]),
-        ram=Region(**table["ram"]),
-        stack_bytes=table["stack_bytes"],
-        uart=Uart(**table["uart"]),
-        usb_ids=tuple(map(UsbId.parse, table.get("usb_ids", ()))),
-        qemu=Qemu(**table["qemu"]) if "qemu" in table else None,
-        programming=Programming(p["target"], tuple(p.get("parts", ())))
-        if (p := table.get("programming"))
-        else None,
-        application_offset=table.get("application_offset", 0),
-    )
+    @property
+    def emulator(self) -> Literal["qemu", "unicorn"] | None:
+        if self.qemu:
+            return "qemu"
+        return "unicorn" if (self.chip, self.cpu.name) == ("nrf52", "cortex-m4") else None
