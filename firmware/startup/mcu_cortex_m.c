@@ -1,6 +1,7 @@
 /* From reset to the runner, on any Cortex-M. */
 #include <stdbool.h>
 
+#include "mcu_board.h"
 #include "mcu_chip.h"
 #include "mcu_runner.h"
 
@@ -9,6 +10,7 @@
 #define NVIC_ISER(word) MCU_REGISTER(0xE000E100u + 4u * (word))
 #define NVIC_ICER(word) MCU_REGISTER(0xE000E180u + 4u * (word))
 #define NVIC_ICPR(word) MCU_REGISTER(0xE000E280u + 4u * (word))
+#define SCB_VTOR MCU_REGISTER(0xE000ED08u)
 #define SCB_AIRCR MCU_REGISTER(0xE000ED0Cu)
 #define SCB_CFSR MCU_REGISTER(0xE000ED28u)
 #define SCB_BFAR MCU_REGISTER(0xE000ED38u)
@@ -23,9 +25,17 @@
 
 /* From the linker script. */
 extern uint32_t mcu_stack_top[], mcu_data_start[], mcu_data_end[], mcu_bss_start[], mcu_bss_end[];
-extern const uint32_t mcu_data_image[];
+extern const uint32_t mcu_vectors[], mcu_data_image[];
 
 void mcu_startup(void);
+
+/* A bootloader may have kept its own. Where a core cannot move them, it must forward exceptions. */
+static void claim_vectors(void)
+{
+#if MCU_BOARD_APPLICATION_OFFSET
+    SCB_VTOR = (uint32_t)(uintptr_t)mcu_vectors;
+#endif
+}
 
 static void enable_fpu(void)
 {
@@ -132,6 +142,7 @@ __attribute__((naked)) static void hard_fault(void)
 
 void mcu_startup(void)
 {
+    claim_vectors();
     enable_fpu();
     run();
     restart();

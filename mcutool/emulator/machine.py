@@ -9,7 +9,8 @@ import unicorn
 from unicorn import Uc, UcError, arm_const
 
 from mcutool.board import Board
-from mcutool.emulator.cortex_m import system_registers
+from mcutool.emulator.cortex_m import SCB_CPACR, system_registers
+from mcutool.emulator.fpu import guard_fpu
 from mcutool.emulator.meter import Meter
 from mcutool.emulator.nrf52 import nrf52_registers
 from mcutool.emulator.peripheral import SerialLine
@@ -45,7 +46,7 @@ class Machine:
         self._hang_seconds = hang_seconds
         self._is_waiting = False
         self._fault: str | None = None
-        self._line = SerialLine(transmit, self._wait_for_input)
+        self._line = SerialLine(transmit, self._wait_for_input, board.uart, self._fail)
         self._registers = system_registers() | _CHIPS[board.chip](self._line)
         # Python cannot act on Ctrl-C or a deadline in a thread that is inside Unicorn.
         self._worker = ThreadPoolExecutor(max_workers=1)
@@ -58,6 +59,7 @@ class Machine:
         # These hooks cost nothing until they fire, unlike those on code or on valid accesses.
         self._core.hook_add(unicorn.UC_HOOK_MEM_INVALID, self._on_bad_access)
         self._core.hook_add(unicorn.UC_HOOK_INTR, self._on_exception)
+        guard_fpu(self._core, self._registers[SCB_CPACR], self._fail)
 
         stack_top, entry = struct.unpack_from("<II", image)
         self._stack_bytes = stack_top - board.ram.origin
@@ -93,7 +95,8 @@ class Machine:
     def _map_memories(self, image: bytes) -> None:
         flash, ram = self._board.flash, self._board.ram
         self._core.mem_map(flash.origin, flash.size, unicorn.UC_PROT_READ | unicorn.UC_PROT_EXEC)
-        self._core.mem_write(flash.origin, image.ljust(flash.size, b"\xff"))
+        self._core.mem_write(flash.origin, b"\xff" * flash.size)
+        self._core.mem_write(self._board.image_origin, image)
         self._core.mem_map(ram.origin, ram.size, unicorn.UC_PROT_READ | unicorn.UC_PROT_WRITE)
         self._core.mem_write(ram.origin, random.Random(0).randbytes(ram.size))  # As at power-on.
 

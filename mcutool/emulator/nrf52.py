@@ -6,6 +6,11 @@ from mcutool.emulator.peripheral import Latch, Register, SerialLine
 
 _PIN_COUNT = 32
 _UART_ENABLED = 4
+_DISCONNECTED = 0xFFFF_FFFF
+_BAUDRATE_AT_RESET = 0x0400_0000
+_BAUD_PER_UNIT = 16e6 / 2**32
+_BAUD_TOLERANCE = 0.025
+"""Half of the 5% by which the two ends of a line may differ."""
 
 
 class Address(enum.IntEnum):
@@ -26,6 +31,8 @@ class Address(enum.IntEnum):
     NVMC_ICACHECNF = 0x4001_E540
     P0_OUTSET = 0x5000_0508
     P0_PIN_CNF = 0x5000_0700
+    P1_OUTSET = 0x5000_0808
+    P1_PIN_CNF = 0x5000_0A00
 
 
 class _Uart:
@@ -35,6 +42,8 @@ class _Uart:
         self._line = line
         self._enable, self._start_rx, self._start_tx = Latch(), Latch(), Latch()
         self._sent = Latch()
+        self._tx_pin, self._rx_pin = Latch(_DISCONNECTED), Latch(_DISCONNECTED)
+        self._rate = Latch(_BAUDRATE_AT_RESET)
 
     def registers(self) -> dict[int, Register]:
         return {
@@ -43,19 +52,33 @@ class _Uart:
             Address.UART0_EVENTS_RXDRDY: Register(read=self._poll),
             Address.UART0_EVENTS_TXDRDY: self._sent.register(),
             Address.UART0_ENABLE: self._enable.register(),
-            Address.UART0_PSELTXD: Latch().register(),
-            Address.UART0_PSELRXD: Latch().register(),
+            Address.UART0_PSELTXD: self._tx_pin.register(),
+            Address.UART0_PSELRXD: self._rx_pin.register(),
             Address.UART0_RXD: Register(read=self._receive),
             Address.UART0_TXD: Register(write=self._transmit),
-            Address.UART0_BAUDRATE: Latch().register(),
+            Address.UART0_BAUDRATE: self._rate.register(),
         }
 
     def _is_running(self, start: Latch) -> bool:
         return self._enable.value == _UART_ENABLED and start.value != 0
 
+    def _reaches_line(self, signal: str, selected: Latch, wired: int | None) -> bool:
+        """On a board, a wrong setting gives silence or noise. Here it ends the run."""
+        baud, expected = self._rate.value * _BAUD_PER_UNIT, self._line.wiring.baud
+        if wired is not None and selected.value != wired:
+            self._line.fail(
+                f"its UART has {signal} on {_pin_name(selected.value)}, "
+                f"and the board's is wired to {_pin_name(wired)}"
+            )
+        elif abs(baud / expected - 1) > _BAUD_TOLERANCE:
+            self._line.fail(f"its UART runs at {baud:,.0f} baud, and the board's at {expected:,}")
+        else:
+            return True
+        return False
+
     def _poll(self) -> int:
         if self._line.received and self._is_running(self._start_rx):
-            return 1
+            return int(self._reaches_line("RX", self._rx_pin, self._line.wiring.rx_pin))
         self._line.wait()
         return 0
 
@@ -63,9 +86,15 @@ class _Uart:
         return self._line.received.popleft() if self._line.received else 0
 
     def _transmit(self, value: int) -> None:
-        if self._is_running(self._start_tx):
+        wired = self._line.wiring.tx_pin
+        if self._is_running(self._start_tx) and self._reaches_line("TX", self._tx_pin, wired):
             self._line.transmit(bytes([value & 0xFF]))
             self._sent.set(1)
+
+
+def _pin_name(selection: int) -> str:
+    port, pin = divmod(selection, _PIN_COUNT)
+    return f"P{port}.{pin:02}" if port < 2 else "no pin"
 
 
 def nrf52_registers(line: SerialLine) -> dict[int, Register]:
@@ -75,6 +104,11 @@ def nrf52_registers(line: SerialLine) -> dict[int, Register]:
         Address.CLOCK_EVENTS_HFCLKSTARTED: crystal_started.register(),
         Address.NVMC_ICACHECNF: Latch().register(),
         Address.P0_OUTSET: Latch().register(),
-        **{Address.P0_PIN_CNF + 4 * pin: Latch().register() for pin in range(_PIN_COUNT)},
+        Address.P1_OUTSET: Latch().register(),
+        **{
+            port + 4 * pin: Latch().register()
+            for port in (Address.P0_PIN_CNF, Address.P1_PIN_CNF)
+            for pin in range(_PIN_COUNT)
+        },
         **_Uart(line).registers(),
     }

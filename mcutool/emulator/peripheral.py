@@ -4,6 +4,8 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from mcutool.board import Uart
+
 
 @dataclass(frozen=True)
 class Register:
@@ -33,4 +35,8 @@ class SerialLine:
     transmit: Callable[[bytes], object]
     wait: Callable[[], None]
     """Pauses the core until there is more to receive. The read that called this is repeated."""
+    wiring: Uart
+    """The pins that the line reaches, and the rate at its other end."""
+    fail: Callable[[str], None]
+    """Ends the run, with the reason."""
     received: deque[int] = field(default_factory=deque)

@@ -1,5 +1,6 @@
 """The start-up code in QEMU, which enforces the FPU enable and takes faults as Unicorn does not."""
 
+import math
 import struct
 
 import pytest
@@ -7,7 +8,7 @@ import pytest
 from mcutool.board import board_names, load_board
 from mcutool.errors import BoardError
 from mcutool.harness import open_emulator
-from mcutool.harness.qemu import PROGRAM
+from mcutool.harness.qemu import INSTRUCTION_SECONDS, PROGRAM
 from mcutool.toolchain import build_firmware
 from tests.device.models import toy
 from tests.support.needs import need_program
@@ -51,4 +52,5 @@ def test_the_timer_counts_instructions(board):
     with emulate(COUNT_DOWN, board) as device:
         few, many = (device.infer([struct.pack("<I", n)]).cycles for n in (10, 5_000_010))
     # Each wrap of SysTick runs a handler of a few instructions.
-    assert 0 <= many - few - 10_000_000 <= 30
+    wraps = math.ceil(10_000_000 * INSTRUCTION_SECONDS * load_board(board).clock_hz / 2**24)
+    assert 0 <= many - few - 10_000_000 <= 10 * wraps
