@@ -8,7 +8,8 @@ from .api.model import Model, TensorInfo, load
 from .api.profiling import LayerProfile, Profile, profile
 from .api.running import run
 from .api.simulator import Observation, Simulator
-from .api.testing import Mismatch, Verdict, test
+from .api.testing import test
+from .api.verdict import HiddenLayer, Mismatch, Timing, Verdict
 from .checkup.finding import Finding
 from .errors import (
     BoardError,
@@ -35,6 +36,7 @@ __all__ = [
     "Flashed",
     "Generated",
     "GraphInfo",
+    "HiddenLayer",
     "InferenceError",
     "InputError",
     "Inspection",
@@ -52,6 +54,7 @@ __all__ = [
     "Settings",
     "Simulator",
     "TensorInfo",
+    "Timing",
     "ToolchainError",
     "UnsupportedError",
     "UsageError",

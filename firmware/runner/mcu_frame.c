@@ -1,7 +1,7 @@
 #include "mcu_frame.h"
 
-/* The CRC of zlib and Ethernet. Bit by bit outruns a UART, and needs no table. */
-static uint32_t crc32(const uint8_t *data, size_t size)
+/* Bit by bit outruns a UART, and needs no table. */
+uint32_t mcu_frame_crc(const uint8_t *data, size_t size)
 {
     uint32_t crc = 0xFFFFFFFFu;
     for (size_t i = 0; i < size; i++) {
@@ -47,7 +47,7 @@ size_t mcu_frame_decode(mcu_frame_decoder_t *decoder, uint8_t byte)
     }
     const size_t size = count - 1u - MCU_FRAME_CRC_BYTES;
     const uint32_t crc = mcu_frame_get(bytes + size, MCU_FRAME_CRC_BYTES);
-    return code == count && crc == crc32(bytes, size) ? size : 0;
+    return code == count && crc == mcu_frame_crc(bytes, size) ? size : 0;
 }
 
 size_t mcu_frame_encode(uint8_t frame[MCU_FRAME_WIRE_BYTES], const uint8_t *packet, size_t size)
@@ -58,7 +58,7 @@ size_t mcu_frame_encode(uint8_t frame[MCU_FRAME_WIRE_BYTES], const uint8_t *pack
     for (size_t i = 0; i < size; i++) {
         frame[2u + i] = packet[i];
     }
-    mcu_frame_put(frame + 2u + size, MCU_FRAME_CRC_BYTES, crc32(packet, size));
+    mcu_frame_put(frame + 2u + size, MCU_FRAME_CRC_BYTES, mcu_frame_crc(packet, size));
     frame[last] = 0;
 
     size_t code = 1;

@@ -24,6 +24,9 @@ size_t mcu_frame_decode(mcu_frame_decoder_t *decoder, uint8_t byte);
 /* Frames a packet of at most MCU_FRAME_PACKET_BYTES, and returns the size of the frame. */
 size_t mcu_frame_encode(uint8_t frame[MCU_FRAME_WIRE_BYTES], const uint8_t *packet, size_t size);
 
+/* The CRC-32 of zlib and Ethernet. */
+uint32_t mcu_frame_crc(const uint8_t *data, size_t size);
+
 /* Every number on the wire is unsigned and little-endian. */
 static inline uint32_t mcu_frame_get(const uint8_t *field, size_t size)
 {

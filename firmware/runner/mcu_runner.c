@@ -3,6 +3,7 @@
 #include <stdbool.h>
 
 #include "mcu_frame.h"
+#include "mcu_look.h"
 #include "mcu_stopwatch.h"
 
 #define PROTOCOL_VERSION 1u
@@ -19,7 +20,12 @@ enum {
     INVOKE = 4,
     READ = 5,
     TIME_STEPS = 6,
-    TRACE = 7
+    TRACE = 7,
+    WATCH = 8,
+    CHECK = 9,
+    PEEK = 10,
+    FINISH = 11,
+    STACK = 12
 };
 
 typedef enum {
@@ -37,6 +43,7 @@ typedef struct {
     mcu_frame_decoder_t decoder;
     int init_status;
     bool in_session;
+    uint8_t watched_status; /* That of the latest inference that WATCH began. */
     /* The latest reply, kept to answer a repeated request without obeying it again. */
     size_t reply_size;
     uint8_t reply[MCU_FRAME_PACKET_BYTES];
@@ -45,7 +52,8 @@ typedef struct {
 /* Static, so that it outlives a poll, and a fault handler finds it whatever became of the stack. */
 static runner_t the_runner;
 
-/* One more than the number of the step that TRACE is running, or 0. The emulator finds it by name.
+/* One more than the number of the step that TRACE or WATCH is running, or 0. The emulator finds it
+ * by name.
  */
 static volatile uint32_t mcu_traced_step;
 
@@ -227,6 +235,172 @@ static status_t trace(runner_t *runner)
     return check_guards(runner);
 }
 
+static void start_reply(uint8_t *reply, const uint8_t *request, status_t status)
+{
+    copy(reply, request, REQUEST_HEADER_BYTES);
+    reply[0] |= REPLY_FLAG;
+    reply[REPLY_HEADER_BYTES - 1u] = (uint8_t)status;
+}
+
+static void begin_reply_to(runner_t *runner, const uint8_t *request)
+{
+    start_reply(runner->reply, request, DONE);
+    runner->reply_size = REPLY_HEADER_BYTES;
+}
+
+/* Only the next request of the session is due, so no copy of an older one is, however late. This
+ * answers all others. */
+static bool is_due(const runner_t *runner, const uint8_t *request)
+{
+    const uint8_t command = request[0];
+    const uint32_t advance = mcu_frame_get(request + 1, SEQUENCE_BYTES) -
+                             mcu_frame_get(runner->reply + 1, SEQUENCE_BYTES);
+
+    if (advance == 0 && runner->reply[0] == (command | REPLY_FLAG)) {
+        send_reply(runner);
+    } else if (command == HELLO || (runner->in_session && advance == 1)) {
+        return true;
+    } else {
+        uint8_t refusal[REPLY_HEADER_BYTES];
+        start_reply(refusal, request, NO_SESSION);
+        send_packet(runner, refusal, sizeof refusal);
+    }
+    return false;
+}
+
+/* The size of a request that is due, which is in the decoder, or 0 once the port has no byte. */
+static size_t next_request(runner_t *runner)
+{
+    const uint8_t *const packet = runner->decoder.bytes;
+
+    for (int byte = runner->port.read(); byte >= 0; byte = runner->port.read()) {
+        const size_t size = mcu_frame_decode(&runner->decoder, (uint8_t)byte);
+        /* Ignoring replies keeps a line that echoes from talking to itself. */
+        if (size >= REQUEST_HEADER_BYTES && !(packet[0] & REPLY_FLAG) && is_due(runner, packet)) {
+            return size;
+        }
+    }
+    return 0;
+}
+
+/* An inference that pauses for the host. The looks of a CHECK stay in the decoder while it runs. */
+typedef struct {
+    runner_t *runner;
+    size_t looks;
+    size_t passed;
+    bool is_released;
+} watch_t;
+
+static status_t report_looks(runner_t *runner, size_t passed, bool has_ended)
+{
+    append_number(runner, 1, (uint32_t)passed);
+    append_number(runner, 1, has_ended);
+    return DONE;
+}
+
+/* Returns false if the inference must run on before the CHECK can be answered. */
+static bool take_looks(watch_t *watch, bool is_new)
+{
+    runner_t *const runner = watch->runner;
+    const uint8_t *const looks = runner->decoder.bytes + REQUEST_HEADER_BYTES;
+
+    for (; watch->passed < watch->looks; watch->passed++, is_new = false) {
+        const uint8_t *const look = looks + watch->passed * MCU_LOOK_BYTES;
+        const mcu_look_result_t result =
+            mcu_look(runner->model, look, mcu_traced_step - 1u, is_new);
+        if (result == MCU_LOOK_NOT_YET) {
+            return false;
+        }
+        if (result == MCU_LOOK_FAILED) {
+            break;
+        }
+    }
+    watch->looks = 0;
+    set_status(runner, report_looks(runner, watch->passed, false));
+    return true;
+}
+
+static status_t peek(runner_t *runner, const uint8_t *body)
+{
+    const size_t size = body[4];
+    const uint8_t *const bytes = mcu_look_locate(runner->model, mcu_frame_get(body, 4), size);
+    if (!bytes || size > MCU_FRAME_PACKET_BYTES - REPLY_HEADER_BYTES) {
+        return BAD_REQUEST;
+    }
+    copy(append(runner, size), bytes, size);
+    return DONE;
+}
+
+/* A request of any other kind, such as a new host's HELLO, ends the watch. Its retry is obeyed. */
+static void take_request(watch_t *watch)
+{
+    runner_t *const runner = watch->runner;
+    const uint8_t *const request = runner->decoder.bytes;
+    size_t size;
+
+    do {
+        size = next_request(runner);
+    } while (size == 0);
+    size -= REQUEST_HEADER_BYTES;
+    watch->is_released = request[0] != CHECK && request[0] != PEEK;
+    if (watch->is_released && request[0] != FINISH) {
+        return;
+    }
+    begin_reply_to(runner, request);
+    if (request[0] == PEEK) {
+        set_status(runner, size == 5 ? peek(runner, request + REQUEST_HEADER_BYTES) : BAD_REQUEST);
+        return;
+    }
+    if (request[0] == CHECK) {
+        watch->passed = watch->looks = 0;
+        for (; size >= MCU_LOOK_BYTES; size -= MCU_LOOK_BYTES) {
+            watch->looks++;
+        }
+        if (size > 0 || watch->looks == 0) {
+            watch->looks = 0;
+            set_status(runner, BAD_REQUEST);
+            return;
+        }
+    }
+    announce_inference(runner);
+}
+
+/* An observer, which serves the host until it wants the inference to run on. */
+static void hold_before_step(void *user, int step)
+{
+    watch_t *const watch = user;
+
+    for (bool is_new = mcu_traced_step != 0; !watch->is_released; is_new = false) {
+        if (watch->looks > 0 && !take_looks(watch, is_new)) {
+            break;
+        }
+        send_reply(watch->runner);
+        take_request(watch);
+    }
+    note_step(NULL, step);
+}
+
+static status_t finish(runner_t *runner)
+{
+    append_number(runner, 1, runner->watched_status);
+    return check_guards(runner);
+}
+
+/* What this returns is the answer to whichever request let the inference end. */
+static status_t watch_inference(runner_t *runner)
+{
+    watch_t watch = {.runner = runner};
+    if (!runner->model->invoke_observed) {
+        return BAD_REQUEST;
+    }
+    runner->watched_status = (uint8_t)runner->model->invoke_observed(hold_before_step, &watch);
+    mcu_traced_step = 0;
+    if (watch.looks > 0) {
+        return report_looks(runner, watch.passed, true);
+    }
+    return runner->reply[0] == (FINISH | REPLY_FLAG) ? finish(runner) : DONE;
+}
+
 static status_t obey(runner_t *runner, uint8_t command, const uint8_t *body, size_t body_size)
 {
     if (command == HELLO) {
@@ -249,38 +423,28 @@ static status_t obey(runner_t *runner, uint8_t command, const uint8_t *body, siz
         return time_steps(runner, body, body_size);
     case TRACE:
         return trace(runner);
+    case WATCH:
+        return watch_inference(runner);
+    case CHECK:
+        return report_looks(runner, 0, true);
+    case FINISH:
+        return finish(runner);
+    case STACK:
+        if (runner->port.stack_use) {
+            append_number(runner, 4, runner->port.stack_use());
+        }
+        return DONE;
     default:
         return BAD_REQUEST;
     }
 }
 
-static void start_reply(uint8_t *reply, const uint8_t *request, status_t status)
-{
-    copy(reply, request, REQUEST_HEADER_BYTES);
-    reply[0] |= REPLY_FLAG;
-    reply[REPLY_HEADER_BYTES - 1u] = (uint8_t)status;
-}
-
-/* Only the next request of the session is obeyed, so no copy of an older one is, however late. */
 static void answer(runner_t *runner, const uint8_t *request, size_t size)
 {
-    const uint8_t command = request[0];
-    const uint32_t advance = mcu_frame_get(request + 1, SEQUENCE_BYTES) -
-                             mcu_frame_get(runner->reply + 1, SEQUENCE_BYTES);
-
-    if (advance == 0 && runner->reply[0] == (command | REPLY_FLAG)) {
-        send_reply(runner);
-    } else if (command == HELLO || (runner->in_session && advance == 1)) {
-        start_reply(runner->reply, request, DONE);
-        runner->reply_size = REPLY_HEADER_BYTES;
-        set_status(runner, obey(runner, command, request + REQUEST_HEADER_BYTES,
-                                size - REQUEST_HEADER_BYTES));
-        send_reply(runner);
-    } else {
-        uint8_t refusal[REPLY_HEADER_BYTES];
-        start_reply(refusal, request, NO_SESSION);
-        send_packet(runner, refusal, sizeof refusal);
-    }
+    begin_reply_to(runner, request);
+    set_status(runner, obey(runner, request[0], request + REQUEST_HEADER_BYTES,
+                            size - REQUEST_HEADER_BYTES));
+    send_reply(runner);
 }
 
 /* A kernel that reads what nothing wrote must not get away with it because RAM starts at zero. */
@@ -310,14 +474,9 @@ void mcu_runner_init(const mcu_runner_model_t *model, const mcu_runner_port_t *p
 void mcu_runner_poll(void)
 {
     runner_t *const runner = &the_runner;
-    const uint8_t *const packet = runner->decoder.bytes;
 
-    for (int byte = runner->port.read(); byte >= 0; byte = runner->port.read()) {
-        const size_t size = mcu_frame_decode(&runner->decoder, (uint8_t)byte);
-        /* Ignoring replies keeps a line that echoes from talking to itself. */
-        if (size >= REQUEST_HEADER_BYTES && !(packet[0] & REPLY_FLAG)) {
-            answer(runner, packet, size);
-        }
+    for (size_t size = next_request(runner); size > 0; size = next_request(runner)) {
+        answer(runner, runner->decoder.bytes, size);
     }
 }
 

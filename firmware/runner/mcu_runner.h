@@ -24,6 +24,7 @@ typedef struct {
     int (*read)(void); /* The next byte, or a negative number if there is none. It may wait. */
     void (*write)(const uint8_t *data, size_t size); /* Sends all: 64 bytes at most. */
     uint32_t (*cycles)(void); /* A free-running count of core cycles. May be NULL. */
+    uint32_t (*stack_use)(void); /* The most bytes in use since its last call. May be NULL. */
 } mcu_runner_port_t;
 
 /* Hears the number of each step before it runs, and one past the last at the end. */
@@ -53,7 +54,9 @@ extern const mcu_runner_model_t mcu_runner_model;
 /* Initialises the model, and keeps a copy of `port`. A program serves one model at a time. */
 void mcu_runner_init(const mcu_runner_model_t *model, const mcu_runner_port_t *port);
 
-/* After init, answers requests until port->read has no byte. One of them may be an inference. */
+/* After init, answers requests until port->read has no byte. One of them may be an inference.
+ * One that `mcutool test` follows layer by layer calls port->read until it has ended, so read must
+ * not depend on your main loop: let it call your USB stack's task, if that needs polling. */
 void mcu_runner_poll(void);
 
 /* Both of those: the whole service, for a read function that waits. */

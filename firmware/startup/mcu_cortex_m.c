@@ -25,6 +25,7 @@
 
 /* From the linker script. */
 extern uint32_t mcu_stack_top[], mcu_data_start[], mcu_data_end[], mcu_bss_start[], mcu_bss_end[];
+extern uint32_t mcu_stack_bottom[];
 extern const uint32_t mcu_vectors[], mcu_data_image[];
 
 void mcu_startup(void);
@@ -74,6 +75,24 @@ static uint32_t read_cycle_counter(void)
     return DWT_CYCCNT;
 }
 
+/* Finds where the paint ends, and paints all that is now free again. */
+static uint32_t read_stack_use(void)
+{
+    const uint32_t paint = 0xC5A17E93u;
+    volatile uint32_t *word = mcu_stack_bottom;
+    uintptr_t in_use;
+
+    __asm__ volatile("mov %0, sp" : "=r"(in_use));
+    while ((uintptr_t)word < in_use && *word == paint) {
+        word++;
+    }
+    const uint32_t bytes = (uintptr_t)mcu_stack_top - (uintptr_t)word;
+    while ((uintptr_t)word < in_use) {
+        *word++ = paint;
+    }
+    return bytes;
+}
+
 void mcu_sleep_until(uint32_t interrupt)
 {
     const uint32_t word = interrupt / 32, bit = 1u << interrupt % 32;
@@ -95,6 +114,7 @@ __attribute__((noinline)) static void run(void)
         .read = mcu_chip_read,
         .write = mcu_chip_write,
         .cycles = start_cycle_counter() ? read_cycle_counter : mcu_chip_start_timer(),
+        .stack_use = read_stack_use,
     };
     mcu_runner_serve(&mcu_runner_model, &port);
 }

@@ -1,5 +1,6 @@
 /* The runner as a program for a desktop computer, on standard input and output. */
 #include <stdio.h>
+#include <stdlib.h>
 
 #ifdef _WIN32
 #include <fcntl.h>
@@ -7,6 +8,16 @@
 #endif
 
 #include "mcu_runner.h"
+
+/* The runner would wait for ever if the input ended while an inference was paused. */
+static int read_stdin(void)
+{
+    const int byte = getchar();
+    if (byte == EOF) {
+        exit(0);
+    }
+    return byte;
+}
 
 static void write_stdout(const uint8_t *data, size_t size)
 {
@@ -16,7 +27,7 @@ static void write_stdout(const uint8_t *data, size_t size)
 
 int main(void)
 {
-    const mcu_runner_port_t port = {.read = getchar, .write = write_stdout, .cycles = NULL};
+    const mcu_runner_port_t port = {.read = read_stdin, .write = write_stdout, .cycles = NULL};
 #ifdef _WIN32
     _setmode(_fileno(stdin), _O_BINARY);
     _setmode(_fileno(stdout), _O_BINARY);

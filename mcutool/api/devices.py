@@ -11,7 +11,7 @@ from mcutool.api.fitting import FIRMWARE_NAME, firmware_for
 from mcutool.api.target import Answer, Target
 from mcutool.board import Board
 from mcutool.codegen.generate import generate_library
-from mcutool.errors import BoardError, UsageError
+from mcutool.errors import BoardError, InferenceError, UsageError
 from mcutool.graph import Array
 from mcutool.plan import Plan
 from mcutool.program.status import Status
@@ -54,18 +54,25 @@ def infer_on(device: harness.Device, plan: Plan, inputs: Sequence[Array]) -> Ans
     try:
         inference = device.infer([values.tobytes() for values in inputs])
     except harness.ModelStatusError as error:
-        raise stopped(Status(error.status), "the generated C") from error
+        raise stopped_on_device(error) from error
+    return Answer(outputs_of(plan, inference), inference.cycles)
+
+
+def stopped_on_device(error: harness.ModelStatusError) -> InferenceError:
+    return stopped(Status(error.status), "the generated C")
+
+
+def outputs_of(plan: Plan, inference: harness.Inference) -> tuple[Array, ...]:
     program = plan.program
     results = [
         np.frombuffer(data, view.dtype.numpy).reshape(view.shape)
         for data, view in zip(inference.outputs, program.results, strict=True)
     ]
     shapes = iter(results[len(program.outputs) :])
-    outputs = (
+    return tuple(
         actual_part(values, next(shapes)) if port.extents else values
         for port, values in zip(program.outputs, results, strict=False)
     )
-    return Answer(tuple(outputs), inference.cycles)
 
 
 def _probe_for(target: Target, board: Board) -> flashing.Probe | None:

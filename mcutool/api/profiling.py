@@ -4,7 +4,6 @@ import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
-from typing import Literal
 
 import numpy as np
 
@@ -16,6 +15,7 @@ from mcutool.api.model import Model, StrPath, as_model, graph_of
 from mcutool.api.running import Data, gather_samples
 from mcutool.api.target import Target, Where
 from mcutool.api.testing import choose_place, explaining_random_inputs
+from mcutool.api.verdict import Method
 from mcutool.codegen import csyntax
 from mcutool.codegen.table import Entry, Table
 from mcutool.errors import BoardError, UsageError
@@ -24,11 +24,9 @@ from mcutool.plan import Plan
 from mcutool.program import Boundary, Program, Task
 from mcutool.settings import DEFAULTS, Settings
 from mcutool.sim.executor import Executor
-from mcutool.sim.stimulus import random_samples
+from mcutool.sim.stimulus import Noise
 
 _JSON_FORMAT = 1
-
-Method = Literal["measured", "modelled", "instructions"]
 
 
 @dataclass(frozen=True)
@@ -127,7 +125,7 @@ def profile(
     program, entries = plan.program, Table.of(plan.program).entries
     if inputs is None:
         random = np.random.default_rng(0)
-        sample = tuple(random_samples(p.tensor, 1, random)[0, ...] for p in program.inputs)
+        sample = tuple(Noise().draw(p.tensor, random) for p in program.inputs)
     else:
         sample = gather_samples(inputs, program.inputs, "in")[0]
 

@@ -1,60 +1,35 @@
 """Compares a device with the simulator."""
 
 import contextlib
+import hashlib
+import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
+from mcutool.api.devices import open_device
+from mcutool.api.examination import Examination
 from mcutool.api.fitting import explaining_flash_overflow
-from mcutool.api.model import Model, StrPath, graph_of
+from mcutool.api.layerwise import coverage
+from mcutool.api.model import Model, StrPath, as_model, graph_of
 from mcutool.api.running import Data, gather_samples
 from mcutool.api.target import Target, Where
+from mcutool.api.verdict import Verdict, compare_outputs
 from mcutool.board import load_board
 from mcutool.errors import InferenceError, InputError, UsageError
-from mcutool.formats.samples import Samples
-from mcutool.graph import Array
+from mcutool.formats.samples import inputs_npz_bytes
+from mcutool.graph import Array, Graph
 from mcutool.harness import find_ports
+from mcutool.outputs import write_file
 from mcutool.plan import Plan
 from mcutool.program import Port
 from mcutool.settings import DEFAULTS, Settings
-from mcutool.sim.compare import differing
 from mcutool.sim.executor import Executor
-from mcutool.sim.stimulus import random_samples
+from mcutool.sim.stimulus import Sample, extreme_samples, lively_samples
 
-Reference = Literal["simulator", "expected"]
-
-
-@dataclass(frozen=True)
-class Mismatch:
-    """One output of one sample that differs, with its first differing element."""
-
-    sample: int
-    tensor: str
-    reference: Reference
-    differing_elements: int
-    elements: int
-    index: tuple[int, ...]
-    actual: float
-    expected: float
-
-
-@dataclass(frozen=True)
-class Verdict:
-    on: Where
-    """Where the model ran. Only "board" is hardware."""
-    board: str
-    samples: int
-    references: tuple[Reference, ...]
-    """What the outputs were compared with. With none, `passed` says only that the model ran."""
-    mismatches: tuple[Mismatch, ...]
-    cycles: tuple[int, ...]
-    """Of each inference, from the core's own counter. Empty unless it ran on hardware."""
-
-    @property
-    def passed(self) -> bool:
-        return not self.mismatches
+_log = logging.getLogger("mcutool")
 
 
 def choose_place(board: str, on: Where | None, port: str | None, probe: str | None) -> Where:
@@ -74,6 +49,7 @@ def test(
     expect: Data | None = None,
     samples: int = 6,
     seed: int = 0,
+    save_to: StrPath | None = None,
     port: str | None = None,
     probe: str | None = None,
     flash: bool = True,
@@ -81,9 +57,10 @@ def test(
     cc: str | None = None,
     settings: Settings = DEFAULTS,
 ) -> Verdict:
-    """Builds the firmware, runs samples on it, and compares its outputs with the simulator's.
+    """Builds the firmware, runs samples on it, and compares every layer with the simulator's.
 
-    Without `inputs`, it makes `samples` random ones from `seed`.
+    Without `inputs`, it makes `samples` random ones from `seed`, and up to three extreme ones.
+    The input of the first mismatch is saved in the folder `save_to`, if that is given.
     """
     if samples < 1 or seed < 0:
         raise UsageError("The sample count or seed is too low.", "Give 1 or more, and 0 or more.")
@@ -98,41 +75,65 @@ def test(
         flash=flash,
         recover=recover,
     )
+    model = as_model(model)
     graph = graph_of(model)
     plan = target.compile(graph, settings)
-    program = plan.program
-    if inputs is None:
-        random = np.random.default_rng(seed)
-        given = Samples(tuple(random_samples(p.tensor, samples, random) for p in program.inputs))
-    else:
-        given = gather_samples(inputs, program.inputs, "in")
+    ports = plan.program.outputs
+    with explaining_random_inputs(inputs is None):
+        given = _gather(plan, inputs, samples, seed)
+        expected = None if expect is None else _expected(expect, ports, len(given))
+        name = target.board.name if target.board else board
+        verdict = Verdict(model.name, target.on, name, len(given), references=(), mismatches=())
+        if target.on == "sim":
+            outputs: Sequence[tuple[Array, ...] | None] = list(map(Executor(plan).invoke, given))
+        else:
+            with explaining_flash_overflow(graph, target.board, cc, settings):
+                verdict, outputs = _examine(verdict, graph, target, plan, given)
 
-    references: dict[Reference, Sequence[Sequence[Array]]] = {}
-    if target.on != "sim":
-        references["simulator"] = _simulate(plan, given, is_random=inputs is None)
-    if expect is not None:
-        references["expected"] = _expected(expect, program.outputs, len(given))
-
-    with explaining_flash_overflow(graph, target.board, cc, settings), target.open(plan) as infer:
-        answers = [infer(given[index]) for index in range(len(given))]
-    mismatches = (
-        mismatch
-        for index, answer in enumerate(answers)
-        for name, wanted in references.items()
-        for mismatch in _compare(index, program.outputs, answer.outputs, wanted[index], name)
-    )
-    cycles = tuple(answer.cycles for answer in answers if answer.cycles is not None)
-    return Verdict(target.on, board, len(given), tuple(references), tuple(mismatches), cycles)
+    mismatches = list(verdict.mismatches)
+    if expected is not None:
+        verdict = replace(verdict, references=(*verdict.references, "expected"))
+        for number, (have, want) in enumerate(zip(outputs, expected, strict=True)):
+            if have is not None:
+                mismatches += compare_outputs(ports, have, want, number, "output", "expected")
+    mismatches.sort(key=lambda mismatch: mismatch.sample)
+    saved = None
+    if mismatches and save_to is not None:
+        saved = _save_input(Path(save_to), model.name, plan, given, mismatches[0].sample)
+    return replace(verdict, mismatches=tuple(mismatches), saved_input=saved)
 
 
 # Keeps pytest from collecting this from a user's test module that imports it.
 test.__test__ = False  # type: ignore[attr-defined]
 
 
-def _simulate(plan: Plan, samples: Samples, is_random: bool) -> list[tuple[Array, ...]]:
-    executor = Executor(plan)
-    with explaining_random_inputs(is_random):
-        return [executor.invoke(samples[index]) for index in range(len(samples))]
+def _gather(plan: Plan, inputs: Data | None, count: int, seed: int) -> list[Sample]:
+    if inputs is None:
+        random = np.random.default_rng(seed)
+        return lively_samples(plan, count, random) + extreme_samples(plan, random)
+    given = gather_samples(inputs, plan.program.inputs, "in")
+    return [given[index] for index in range(len(given))]
+
+
+def _examine(
+    verdict: Verdict, graph: Graph, target: Target, plan: Plan, samples: Sequence[Sample]
+) -> tuple[Verdict, list[tuple[Array, ...] | None]]:
+    """Adds what a device shows to `verdict`, and gives the device's outputs."""
+    with open_device(target, plan) as device:
+        examination = Examination(device, target, plan)
+        outputs = [examination.follow(*each) for each in enumerate(samples)]
+        examination.run_ordinary_invoke()
+    compared, hidden = coverage(graph, plan, examination.layers_run)
+    return replace(
+        verdict,
+        references=("simulator",),
+        mismatches=tuple(examination.mismatches),
+        compared_layers=compared,
+        hidden_layers=hidden,
+        timing=examination.timing,
+        stack_bytes=examination.stack_bytes,
+        stack_bound_bytes=examination.stack_bound_bytes,
+    ), outputs
 
 
 @contextlib.contextmanager
@@ -162,29 +163,20 @@ def _expected(data: Data, outputs: Sequence[Port], count: int) -> list[tuple[Arr
     return [expected[index] for index in range(count)]
 
 
-def _compare(
-    sample: int,
-    ports: Sequence[Port],
-    actual: Sequence[Array],
-    expected: Sequence[Array],
-    reference: Reference,
-) -> Iterator[Mismatch]:
-    for port, have, want in zip(ports, actual, expected, strict=True):
-        if have.shape != want.shape:
-            name = f"the shape of {port.tensor.name}"
-            have, want = np.array(have.shape), np.array(want.shape)
-        else:
-            name = port.tensor.name
-        wrong = np.argwhere(differing(have, np.asarray(want)))
-        if len(wrong):
-            index = tuple(wrong[0].tolist())
-            yield Mismatch(
-                sample=sample,
-                tensor=name,
-                reference=reference,
-                differing_elements=len(wrong),
-                elements=want.size,
-                index=index,
-                actual=have[index].item(),
-                expected=want[index].item(),
-            )
+def _save_input(
+    folder: Path, name: str, plan: Plan, samples: Sequence[Sample], failed: int
+) -> str | None:
+    """Saves a sample, and those before it if the model has state. A failure only warns."""
+    if not plan.program.inputs:
+        return None
+    kept = samples[0 if plan.state_bytes else failed : failed + 1]
+    arrays = [np.stack(each) for each in zip(*kept, strict=True)]
+    # Named by its content, so that it replaces nothing else, not even this test's own input.
+    mark = hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()[:8]
+    path = folder / f"{name}-mismatch-{mark}.npz"
+    try:
+        write_file(path, inputs_npz_bytes(arrays, [port.tensor for port in plan.program.inputs]))
+    except UsageError as error:
+        _log.warning(f"The input was not saved. {error.cause}")
+        return None
+    return str(path)

@@ -7,7 +7,7 @@ from typing import Annotated
 from cyclopts import App, Parameter
 
 import mcutool
-from mcutool.cli import doctor_view, profile_view, views
+from mcutool.cli import doctor_view, profile_view, verdict_view, views
 from mcutool.cli.options import (
     DEFAULT_COMPILATION,
     Board,
@@ -86,8 +86,7 @@ def run(
     loaded = mcutool.load(model)
     if loaded.inputs and not inputs:
         raise UsageError("There are no samples to run.", "Give them with --input FILE.npz.")
-    if output and output.resolve() in [path.resolve() for path in (model, *(inputs or ()))]:
-        raise UsageError(f"The output would replace {str(output)!r}.", "Choose another --output.")
+    _refuse_to_replace(output, "--output", [model, *(inputs or ())])
     on = on or ("board" if port or probe else "sim")
     results = mcutool.run(
         loaded,
@@ -206,6 +205,9 @@ def test(
     expect: Annotated[list[Path] | None, Parameter(consume_multiple=True)] = None,
     samples: int = 6,
     seed: int = 0,
+    json: bool = False,
+    junit: Path | None = None,
+    save_to: Path = Path("build"),
     port: Port = None,
     probe: Probe = None,
     no_flash: NoFlash = False,
@@ -213,7 +215,7 @@ def test(
     cc: Compiler = None,
     compilation: Compilation = DEFAULT_COMPILATION,
 ) -> int:
-    """Run the firmware over serial, and compare its outputs with the simulator's.
+    """Run the firmware over serial, and compare every layer with the simulator's.
 
     Example: `mcutool test --board nrf52 model.circle`
 
@@ -224,10 +226,17 @@ def test(
     expect
         Outputs to compare with as well: .npz files with the keys out0, out1, ..., or .npy files.
     samples
-        How many random samples to run when there is no --input.
+        How many random samples to run when there is no --input. Extreme ones follow them.
     seed
         Seeds the random samples.
+    json
+        Print JSON.
+    junit
+        Write JUnit XML to this file.
+    save_to
+        The folder in which to save the input of the first mismatch.
     """
+    _refuse_to_replace(junit, "--junit", [model, *(inputs or ()), *(expect or ())])
     verdict = mcutool.test(
         model,
         board=board,
@@ -236,6 +245,7 @@ def test(
         expect=expect or None,
         samples=samples,
         seed=seed,
+        save_to=save_to,
         port=port,
         probe=probe,
         flash=not no_flash,
@@ -244,7 +254,9 @@ def test(
         settings=compilation.settings(),
     )
     _note_fallback(on, verdict.on, board)
-    show(*views.verdict(verdict))
+    show(*(verdict.to_json().split("\n") if json else verdict_view.verdict(verdict)))
+    if junit:
+        write_file(junit, verdict.to_junit().encode())
     return 0 if verdict.passed else 1
 
 
@@ -289,6 +301,11 @@ def profile(
     )
     _note_fallback(on, result.on, board)
     show(*(result.to_json().split("\n") if json else profile_view.profile(result)))
+
+
+def _refuse_to_replace(output: Path | None, option: str, sources: list[Path]) -> None:
+    if output and output.resolve() in [path.resolve() for path in sources]:
+        raise UsageError(f"The output would replace {str(output)!r}.", f"Choose another {option}.")
 
 
 def _note_fallback(asked: Where | None, used: Where, board: str) -> None:

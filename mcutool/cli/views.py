@@ -12,9 +12,7 @@ if TYPE_CHECKING:
     import mcutool
     from mcutool.graph import Array
 
-_MISMATCHES_SHOWN = 10
 _PEAK_LAYERS_SHOWN = 3
-_REFERENCES = {"simulator": "the simulator", "expected": "the expected outputs"}
 
 
 def _type(tensor: mcutool.TensorInfo) -> str:
@@ -134,32 +132,6 @@ def built(report: mcutool.BuildReport, folder: Path) -> Iterator[str]:
     yield _stack(report)
     yield from _arena(report)
     yield f"Wrote {folder / 'firmware.hex'}, with its .elf, .bin, .map, sources and report.json"
-
-
-def verdict(result: mcutool.Verdict) -> Iterator[str]:
-    for mismatch in result.mismatches[:_MISMATCHES_SHOWN]:
-        yield (
-            f"Sample {mismatch.sample}, {mismatch.tensor}: {mismatch.differing_elements:,} of "
-            f"{mismatch.elements:,} values differ from {_REFERENCES[mismatch.reference]}; "
-            f"{list(mismatch.index)} is {mismatch.actual:.9g}, not {mismatch.expected:.9g}"
-        )
-    place = {
-        "sim": "in the simulator only (no C and no hardware ran)",
-        "host": "on this computer (not hardware)",
-        "emulator": f"on the emulated {result.board} (not hardware)",
-        "board": f"on the {result.board} board",
-    }[result.on]
-    samples = count(result.samples, "sample")
-    if not result.references:
-        yield f"RAN {samples} {place}, with nothing to compare them with"
-    elif result.passed:
-        references = " and ".join(_REFERENCES[each] for each in result.references)
-        yield f"PASS {place}: {samples} agreed with {references}"
-    else:
-        failed = len({mismatch.sample for mismatch in result.mismatches})
-        yield f"FAIL {place}: {failed} of {samples} differed"
-    if result.cycles:
-        yield f"The slowest inference took {max(result.cycles):,} cycles"
 
 
 def flashed(result: mcutool.Flashed) -> Iterator[str]:

@@ -63,6 +63,14 @@ def npz_bytes(arrays: Sequence[Array], prefix: str) -> bytes:
     return file.getvalue()
 
 
+def inputs_npz_bytes(arrays: Sequence[Array], tensors: Sequence[Tensor]) -> bytes:
+    """A file that `read_samples` takes back, even if the inputs' names look like positions."""
+    keys, names = [f"in{index}" for index in range(len(tensors))], [t.name for t in tensors]
+    if sorted(names) == sorted(keys):
+        arrays = [arrays[names.index(key)] for key in keys]
+    return npz_bytes(arrays, "in")
+
+
 def _load(path: Path) -> Array | dict[str, Array]:
     remedy = "Give a .npz or .npy file of numbers, as numpy.savez or numpy.save writes it."
     try:

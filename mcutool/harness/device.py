@@ -8,6 +8,7 @@ from mcutool.errors import InferenceError, InputError
 from mcutool.harness.link import Link
 from mcutool.harness.protocol import LOCATION, READ_BYTES, WORD, WRITE_BYTES, Command
 from mcutool.harness.session import Build, Session
+from mcutool.harness.watch import Watch
 from mcutool.toolchain import Firmware, OwnFirmware
 
 _FASTEST_CLOCK_HZ = 10**9
@@ -38,9 +39,11 @@ class Device:
     def __init__(self, link: Link, build: Build, ticks_per_count: float = 1) -> None:
         """Every reading of the runner's counter is divided by `ticks_per_count`."""
         self._ticks_per_count = ticks_per_count
+        self.build = build
         self._session = Session(link, build)
         self._model = build.model
-        self._counter_wrap_seconds = 2**32 / (_clock_hz(build) or _FASTEST_CLOCK_HZ)
+        self.clock_hz = _clock_hz(build)
+        self._counter_wrap_seconds = 2**32 / (self.clock_hz or _FASTEST_CLOCK_HZ)
         self.reset()
 
     def reset(self) -> None:
@@ -50,8 +53,22 @@ class Device:
     def infer(self, inputs: Sequence[bytes]) -> Inference:
         self.write_inputs(inputs)
         cycles = self.invoke()
-        outputs = (self._read_output(*output) for output in enumerate(self._model.output_bytes))
-        return Inference(tuple(outputs), cycles)
+        return Inference(self._read_outputs(), cycles)
+
+    def watch(self, inputs: Sequence[bytes]) -> Watch:
+        """Starts an inference that pauses for looks at its layers. `finish` must follow."""
+        self.write_inputs(inputs)
+        return Watch(self._session)
+
+    def finish(self) -> Inference:
+        """Runs the rest of a watched inference."""
+        self._run(Command.FINISH)
+        return Inference(self._read_outputs(), None)
+
+    def stack_use(self) -> int | None:
+        """The most bytes of stack in use since the last call, if the firmware paints its stack."""
+        reply = self._session.request(Command.STACK)
+        return int.from_bytes(reply, "little") if reply else None
 
     def write_inputs(self, inputs: Sequence[bytes]) -> None:
         sizes = tuple(map(len, inputs))
@@ -96,6 +113,9 @@ class Device:
         if reply[0] != 0:
             raise ModelStatusError(reply[0], self._session.name)
         return [round(ticks / self._ticks_per_count) for (ticks,) in WORD.iter_unpack(reply[1:])]
+
+    def _read_outputs(self) -> tuple[bytes, ...]:
+        return tuple(self._read_output(*output) for output in enumerate(self._model.output_bytes))
 
     def _read_output(self, index: int, size: int) -> bytes:
         pieces = []

@@ -39,6 +39,8 @@ class Session:
         try:
             return self._insist(command, body)
         except FaultError as fault:
+            if command in (Command.CHECK, Command.FINISH):
+                raise self._in_layer(fault) from None
             if command in (Command.INVOKE, Command.TIME_STEPS) and self._build.model.step_layers:
                 raise self._locate(fault) from None
             raise
@@ -87,16 +89,19 @@ class Session:
         try:
             self._insist(Command.TRACE, b"")
         except FaultError as again:
-            layers = dict(enumerate(self._build.model.step_layers))
-            if again.step in layers:
-                return BoardError(f"{again.cause} It was in {layers[again.step]}.", again.remedy)
-            return fault
+            return self._in_layer(again) if again.step is not None else fault
         except BoardError:
             return fault
         return BoardError(
             f"{fault.cause} It did not happen on a second run, so its layer is not known.",
             "Check the board's power and clock, and any interrupt handlers of your own.",
         )
+
+    def _in_layer(self, fault: FaultError) -> BoardError:
+        layers = dict(enumerate(self._build.model.step_layers))
+        if fault.step not in layers:
+            return fault
+        return BoardError(f"{fault.cause} It was in {layers[fault.step]}.", fault.remedy)
 
     def _shake_hands(self) -> None:
         greeting = self._link.request(Command.HELLO)

@@ -8,12 +8,19 @@ FLOAT_TOLERANCE = 1e-4
 """Of the largest expected magnitude in the tensor. Sums in float32 depend on their order."""
 
 
+def tolerance_for(expected: Array) -> float:
+    """How far any element of a tensor may be off."""
+    if expected.dtype.kind != "f":
+        return 0
+    largest = np.abs(expected[np.isfinite(expected)]).max(initial=0)
+    # Below the smallest normal number, floats have too few bits for a relative bound.
+    return max(FLOAT_TOLERANCE * float(largest), float(np.finfo(np.float32).tiny))
+
+
 def differing(actual: Array, expected: Array) -> Array:
     """Marks the elements that differ. Integers must be equal, and NaN equals NaN."""
     if expected.dtype.kind != "f":
         return np.asarray(actual != expected)
-    largest = np.abs(expected[np.isfinite(expected)]).max(initial=0)
-    # Below the smallest normal number, floats have too few bits for a relative bound.
-    tolerance = max(FLOAT_TOLERANCE * float(largest), float(np.finfo(np.float32).tiny))
+    tolerance = tolerance_for(expected)
     close = np.isclose(actual.astype(np.float64), expected, rtol=0, atol=tolerance, equal_nan=True)
     return np.asarray(~close)

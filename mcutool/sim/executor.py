@@ -21,6 +21,8 @@ from mcutool.sim.record import Record
 _JUNK = 0xA5
 
 Observer = Callable[[Boundary], None]
+CallObserver = Callable[[Step, range], None]
+"""Hears of each call that has ended, and of the rows that it made."""
 
 
 class Executor(Machine):
@@ -49,7 +51,12 @@ class Executor(Machine):
         for buffer in self.plan.state:
             self.bytes_of(buffer).fill(buffer.reset_byte)
 
-    def invoke(self, inputs: Sequence[Array], observe: Observer | None = None) -> tuple[Array, ...]:
+    def invoke(
+        self,
+        inputs: Sequence[Array],
+        observe: Observer | None = None,
+        after_call: CallObserver | None = None,
+    ) -> tuple[Array, ...]:
         program = self.plan.program
         # The arena is the caller's between inferences, so nothing may rely on what it held.
         for memory in (self._memory[Storage.ARENA], *self._external.values()):
@@ -65,10 +72,10 @@ class Executor(Machine):
         while place < len(program.body):
             item, self.jump = program.body[place], None
             if isinstance(item, Step):
-                self._run(item)
+                self._run(item, after_call)
             elif isinstance(item, Stream):
                 for step, self.rows in item.calls():
-                    self._run(step)
+                    self._run(step, after_call)
                 self.rows = ALL_ROWS
             elif isinstance(item, Boundary) and observe:
                 observe(item)
@@ -84,7 +91,7 @@ class Executor(Machine):
         assert self._record is not None
         return _value_in(self._record if port.view.buffer.storage is Storage.ARENA else self, port)
 
-    def _run(self, step: Step) -> None:
+    def _run(self, step: Step, after_call: CallObserver | None) -> None:
         self._ownership.call(step, self.rows)
         try:
             # Overflow and NaN are results here, as they are on the device.
@@ -97,6 +104,8 @@ class Executor(Machine):
                 self.bytes_of(operand.view.buffer).fill(_JUNK)
             elif operand.access & Access.WRITE:
                 self._note(operand)
+        if after_call:
+            after_call(step, self.rows)
 
     def _note(self, written: Operand) -> None:
         buffer = written.view.buffer

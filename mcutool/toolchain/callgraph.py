@@ -37,6 +37,12 @@ class CallGraph:
     pointers: Mapping[int, int]
     """The function whose address is stored or made at each address."""
     objects: Mapping[str, range]
+    text_end: int
+
+    def function_at(self, address: int) -> int | None:
+        """That whose code or literals hold an address. None for data."""
+        starts = (start for start in self.functions if start <= address < self.text_end)
+        return max(starts, default=None)
 
 
 def read_call_graph(elf: bytes, board: Board) -> CallGraph:
@@ -85,6 +91,7 @@ def read_call_graph(elf: bytes, board: Board) -> CallGraph:
             for symbol in symbols
             if _is_defined(symbol, "STT_OBJECT")
         },
+        text_end=end,
     )
 
 

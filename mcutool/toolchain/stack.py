@@ -1,6 +1,7 @@
 """An upper bound on the stack that a linked image can use, whatever its input."""
 
 import functools
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from mcutool.board import Board
@@ -42,36 +43,65 @@ def _bound(graph: CallGraph, board: Board, name: str) -> StackBound:
 
     reset, nmi, hard_fault, *others = claim("vectors")
     api, kernels = frozenset(claim("mcu_runner_model")), frozenset(claim("mcu_steps"))
+    invoke = graph.by_name[f"{name}_invoke"]
     callbacks = frozenset(unclaimed.values())
-    entered: set[tuple[int, _Tables, int]] = set()
+    library = _callbacks_within(graph, unclaimed, {invoke, *kernels})
+    entered: set[tuple[int, _Tables, frozenset[int]]] = set()
 
     @functools.cache
-    def depth(address: int, tables: _Tables, callback_bytes: int) -> int:
-        if (address, tables, callback_bytes) in entered:
+    def depth(address: int, tables: _Tables, targets: frozenset[int]) -> int:
+        if (address, tables, targets) in entered:
             raise UnboundedStackError("recursion")
-        entered.add((address, tables, callback_bytes))
+        entered.add((address, tables, targets))
+        # The runner does not recurse, so none of its callbacks is entered from what that calls.
+        targets -= {each for each in targets - library if address in reach(each)}
         function = graph.functions[address]
-        below = [depth(callee, tables, callback_bytes) for callee in function.callees]
+        below = [depth(callee, tables, targets) for callee in function.callees]
         if function.calls_through_pointer:
-            below.append(callback_bytes)
+            below.append(chain(targets))
             for passed, table in enumerate(tables, start=1):
-                below += [depth(callee, tables[passed:], callback_bytes) for callee in table]
+                inner = library if table is kernels else targets
+                below += [depth(callee, tables[passed:], inner) for callee in table]
         return function.frame_bytes + max(below, default=0)
 
     @functools.cache
-    def calls_back(address: int) -> bool:
-        function = graph.functions[address]
-        return function.calls_through_pointer or any(map(calls_back, function.callees))
+    def reach(address: int) -> frozenset[int]:
+        """A function and all that it calls by name. `depth` has shown that none recurses."""
+        depth(address, (), frozenset())
+        return frozenset({address}).union(*map(reach, graph.functions[address].callees))
 
-    # Any pointer may hold any callback. Those that call on may all be active, but each only once.
-    own = {callback: depth(callback, (), 0) for callback in callbacks}
-    chain = sum(own[each] for each in callbacks if calls_back(each))
-    chain += max((own[each] for each in callbacks if not calls_back(each)), default=0)
+    def calls_back(address: int) -> bool:
+        return any(graph.functions[each].calls_through_pointer for each in reach(address))
+
+    def chain(functions: frozenset[int]) -> int:
+        """Any pointer may hold any of them. Those that call on may all be active, each once."""
+        own = {each: depth(each, (), frozenset()) for each in functions}
+        calling = sum(own[each] for each in functions if calls_back(each))
+        return calling + max((own[each] for each in functions if not calls_back(each)), default=0)
 
     # The handlers use no floating point, so only the first exception can save its registers.
-    total = depth(reset, (api, kernels), chain) + (_FPU_CONTEXT_BYTES if board.fpu else 0)
-    total += sum(_EXCEPTION_BYTES + depth(handler, (), chain) for handler in (nmi, *others))
+    total = depth(reset, (api, kernels), callbacks) + (_FPU_CONTEXT_BYTES if board.fpu else 0)
+    total += sum(_EXCEPTION_BYTES + depth(handler, (), callbacks) for handler in (nmi, *others))
     # The fault handler reads its exception's frame, and then starts the stack afresh.
-    total = max(total, depth(hard_fault, (), chain)) + _EXCEPTION_BYTES
-    inference = depth(graph.by_name[f"{name}_invoke"], (kernels,), chain)
+    total = max(total, depth(hard_fault, (), callbacks)) + _EXCEPTION_BYTES
+    inference = depth(invoke, (kernels,), library)
     return StackBound(inference, total + -total % _ALIGNMENT)
+
+
+def _callbacks_within(
+    graph: CallGraph, pointers: Mapping[int, int], roots: set[int]
+) -> frozenset[int]:
+    """The functions whose address `roots` can come by: from data, or from code that they reach.
+
+    That leaves out the runner's observers, which an ordinary inference never sees.
+    """
+    holders = {address: graph.function_at(address) for address in pointers}
+    reached = set(roots)
+    while True:
+        found = {
+            pointers[at] for at, holder in holders.items() if holder is None or holder in reached
+        }
+        more = found.union(*(graph.functions[each].callees for each in reached))
+        if more <= reached:
+            return frozenset(found)
+        reached |= more

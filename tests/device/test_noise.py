@@ -22,7 +22,7 @@ static void write_bytes(const uint8_t *data, size_t size) { memcpy(out, data, si
 
 void start(void)
 {
-    const mcu_runner_port_t port = {read_byte, write_bytes, NULL};
+    const mcu_runner_port_t port = {.read = read_byte, .write = write_bytes};
     mcu_runner_init(&mcu_runner_model, &port);
 }
 

@@ -14,7 +14,9 @@ from mcutool.emulator import EmulatedSerial
 from mcutool.errors import BoardError
 from mcutool.graph import DType
 from mcutool.harness import Device, Timeouts, meter_inference, open_emulator
+from mcutool.harness.digest import Digest
 from mcutool.harness.link import Link
+from mcutool.harness.watch import Look
 from mcutool.harness.wire import SerialWire
 from mcutool.settings import Settings
 from mcutool.toolchain import build_firmware
@@ -35,7 +37,11 @@ def painted(firmware, inputs):
     """The deepest stack of an inference, and since reset. The emulated M4 runs an M0's code too."""
     on_m4 = replace(firmware, board=NRF52)
     with EmulatedSerial(NRF52, firmware.image, 60) as port:
-        Device(Link(SerialWire("the board", port), Timeouts()), on_m4).infer(inputs)
+        device = Device(Link(SerialWire("the board", port), Timeouts()), on_m4)
+        device.infer(inputs)
+        if firmware.model.step_layers:
+            device.watch(inputs).first_failure([Look(0, 0, 0, 4, Digest(1, 0))])
+            device.finish()
         stack = port.machine._core.mem_read(NRF52.ram.origin, firmware.stack_bytes)
     at_power_on = random.Random(0).randbytes(NRF52.ram.size)
     untouched = next(index for index, byte in enumerate(stack) if byte != at_power_on[index])

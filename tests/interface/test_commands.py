@@ -159,6 +159,7 @@ def test_a_difference_exits_1(cli, example, monkeypatch):
     monkeypatch.setattr(Pool, "compute", lambda *arguments: compute(*arguments)[..., ::-1])
     status, out, _ = cli("test", "--board", "nrf52", example)
     assert status == 1
+    assert "first at layer 2 (MAX_POOL_2D" in out
     assert "scores" in out
     assert "FAIL on the emulated nrf52" in out
 

@@ -1,0 +1,102 @@
+"""Runs samples on a device beside the simulator."""
+
+from collections.abc import Iterator, Sequence
+
+from mcutool import harness
+from mcutool.api.devices import infer_on, outputs_of, stopped_on_device
+from mcutool.api.layerwise import LayerChecker
+from mcutool.api.target import Target
+from mcutool.api.verdict import Mismatch, Timing, compare_outputs
+from mcutool.graph import Array, Layer
+from mcutool.plan import Plan
+from mcutool.sim.executor import Executor
+from mcutool.sim.stimulus import Sample
+from mcutool.sim.trace import trace
+from mcutool.toolchain import Firmware
+
+_ORDINARY_SAMPLES = 2
+"""The two invokes call the very same kernels, and sending an input takes most of a board's time.
+The second sample shows that state is kept."""
+
+
+class Examination:
+    def __init__(self, device: harness.Device, target: Target, plan: Plan) -> None:
+        self._device, self._target, self._plan = device, target, plan
+        self._checker = LayerChecker(plan)
+        self._executor = Executor(plan)
+        self._agreed: list[tuple[Sample, tuple[Array, ...]]] = []
+        """The first few samples, for as long as they passed, with the simulator's outputs."""
+        self.mismatches: list[Mismatch] = []
+        self.layers_run: set[Layer] = set()
+        self.timing: Timing | None = None
+        self.stack_bytes: int | None = None
+
+    @property
+    def stack_bound_bytes(self) -> int | None:
+        build = self._device.build
+        if isinstance(build, Firmware) and build.inference_stack_bytes is not None:
+            return build.stack_bytes
+        return None
+
+    def follow(self, number: int, sample: Sample) -> tuple[Array, ...] | None:
+        """Compares each layer and output. Gives no outputs if a wrong layer stopped the model."""
+        expected = trace(self._executor, sample)
+        self.layers_run.update(result.layer for result in expected.results)
+        watch = self._device.watch(_as_bytes(sample))
+        if first := self._checker.first_mismatch(watch, expected, number):
+            self.mismatches.append(first)
+        try:
+            outputs = outputs_of(self._plan, self._device.finish())
+        except harness.ModelStatusError as error:
+            if self.mismatches:
+                return None
+            raise stopped_on_device(error) from error
+        ports = self._plan.program.outputs
+        self.mismatches += compare_outputs(ports, outputs, expected.outputs, number, "output")
+        if not self.mismatches and number < _ORDINARY_SAMPLES:
+            self._agreed.append((sample, expected.outputs))
+        return outputs
+
+    def run_ordinary_invoke(self) -> None:
+        """Checks and measures the function that an application calls, from a fresh state."""
+        if not self._agreed:
+            return
+        self._device.reset()
+        self._device.stack_use()
+        counts = list(self._repeat_agreed_samples())
+        self.stack_bytes = self._device.stack_use()
+        self.timing = self._time(max(counts, default=None))
+
+    def _repeat_agreed_samples(self) -> Iterator[int]:
+        ports = self._plan.program.outputs
+        for number, (sample, expected) in enumerate(self._agreed):
+            answer = infer_on(self._device, self._plan, sample)
+            self.mismatches += compare_outputs(
+                ports, answer.outputs, expected, number, "ordinary invoke"
+            )
+            if answer.cycles is not None:
+                yield answer.cycles
+
+    def _time(self, count: int | None) -> Timing | None:
+        build = self._device.build
+        if self._target.on == "board":
+            cycles = count, _milliseconds(count, self._device.clock_hz)
+            return None if count is None else Timing("measured", None, *cycles)
+        if count is not None:
+            return Timing("instructions", count, None, None)
+        if not isinstance(build, Firmware) or build.board.qemu:
+            return None
+        tally = harness.meter_inference(build, _as_bytes(self._agreed[0][0]))
+        if tally.cycles is None:
+            return Timing("instructions", tally.instructions.total(), None, None)
+        modelled = tally.cycles.total()
+        milliseconds = _milliseconds(modelled, build.board.clock_hz)
+        return Timing("modelled", tally.instructions.total(), modelled, milliseconds)
+
+
+def _milliseconds(cycles: int | None, clock_hz: int | None) -> float | None:
+    return 1000 * cycles / clock_hz if cycles is not None and clock_hz else None
+
+
+def _as_bytes(sample: Sequence[Array]) -> list[bytes]:
+    return [values.tobytes() for values in sample]
