@@ -344,6 +344,8 @@ static void take_request(watch_t *watch)
     size -= REQUEST_HEADER_BYTES;
     watch->is_released = request[0] != CHECK && request[0] != PEEK;
     if (watch->is_released && request[0] != FINISH) {
+        /* A late copy of HELLO has no retry, and the host must learn that it lost the watch. */
+        runner->in_session = request[0] != HELLO;
         return;
     }
     begin_reply_to(runner, request);

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from mcutool import flashing, harness
-from mcutool.api.fitting import FIRMWARE_NAME, firmware_for
+from mcutool.api.fitting import FIRMWARE_NAME, firmware_for, served_model
 from mcutool.api.target import Answer, Target
 from mcutool.board import Board
 from mcutool.codegen.generate import generate_library
@@ -16,7 +16,10 @@ from mcutool.graph import Array
 from mcutool.plan import Plan
 from mcutool.program.status import Status
 from mcutool.sim.executor import actual_part, stopped
-from mcutool.toolchain import Firmware, build_host
+from mcutool.toolchain import Firmware, OwnFirmware, build_host
+from mcutool.toolchain.sources import ServedModel
+
+_USUAL_BAUD = 115_200
 
 _log = logging.getLogger("mcutool")
 
@@ -24,6 +27,8 @@ _log = logging.getLogger("mcutool")
 def open_device(target: Target, plan: Plan) -> contextlib.AbstractContextManager[harness.Device]:
     if target.on == "host":
         return harness.open_host(build_host(generate_library(plan, FIRMWARE_NAME), target.cc))
+    if target.on == "board" and not target.flash:
+        return _open_as_it_is(target, served_model(plan))
     assert target.board is not None
     return open_firmware(target, firmware_for(plan, target.board, target.cc))
 
@@ -34,13 +39,15 @@ def open_firmware(
     """Connects to the emulator or to a board, which is flashed first unless the target says no."""
     if target.on == "emulator":
         return harness.open_emulator(firmware)
+    if not target.flash:
+        return _open_as_it_is(target, firmware.model)
     probe = _probe_for(target, firmware.board)
     ports = [target.port] if target.port else _attached_ports(firmware.board, probe)
-    if target.flash and probe and firmware.board.programming:
+    if probe and firmware.board.programming:
         from mcutool.flashing.programmer import program  # It imports pyOCD, which is slow.
 
         program(firmware.board, firmware.image, probe, target.recover)
-    elif target.flash:
+    else:
         lack = (
             f"no probe is part of the port {target.port}, and --probe names none"
             if firmware.board.programming
@@ -75,6 +82,20 @@ def outputs_of(plan: Plan, inference: harness.Inference) -> tuple[Array, ...]:
     )
 
 
+def _open_as_it_is(
+    target: Target, model: ServedModel
+) -> contextlib.AbstractContextManager[harness.Device]:
+    """Whoever compiled the firmware, it must come from the same generated sources."""
+    board = target.board
+    if board is None:
+        assert target.port is not None
+        return harness.open_port(OwnFirmware(model, target.baud or _USUAL_BAUD, None), target.port)
+    probe = _probe_for(target, board)
+    ports = [target.port] if target.port else _attached_ports(board, probe)
+    firmware = OwnFirmware(model, target.baud or board.uart.baud, board.clock_hz)
+    return _open_first_that_answers(firmware, ports)
+
+
 def _probe_for(target: Target, board: Board) -> flashing.Probe | None:
     if target.probe is not None:
         chosen = flashing.choose_probe(board, target.probe)
@@ -103,7 +124,9 @@ def _attached_ports(board: Board, probe: flashing.Probe | None) -> Sequence[str]
 
 
 @contextlib.contextmanager
-def _open_first_that_answers(firmware: Firmware, ports: Sequence[str]) -> Iterator[harness.Device]:
+def _open_first_that_answers(
+    firmware: Firmware | OwnFirmware, ports: Sequence[str]
+) -> Iterator[harness.Device]:
     """A kit may have several serial ports, of which one reaches the chip."""
     failures = []
     with contextlib.ExitStack() as stack:

@@ -8,7 +8,7 @@ from typing import Literal, get_args
 from mcutool.api.fitting import plan_for_board
 from mcutool.board import Board, board_names, load_board
 from mcutool.compiler import compile_graph
-from mcutool.cpu import GENERIC
+from mcutool.cpu import GENERIC, Cpu, find_cpu
 from mcutool.errors import UsageError
 from mcutool.graph import Array, Graph
 from mcutool.plan import Plan
@@ -36,6 +36,9 @@ class Target:
     probe: str | None = None
     flash: bool = True
     recover: bool = False
+    cpu: Cpu | None = None
+    """In place of a board, for firmware of the user's own."""
+    baud: int | None = None
 
     @classmethod
     def of(
@@ -48,12 +51,24 @@ class Target:
         probe: str | None = None,
         flash: bool = True,
         recover: bool = False,
+        cpu: str | None = None,
+        baud: int | None = None,
     ) -> "Target":
         if on not in get_args(Where):
             raise UsageError(
                 f"Cannot run on {on!r}.", f"Choose among {', '.join(get_args(Where))}."
             )
-        if on in ("emulator", "board") and board is None:
+        if cpu is not None and (board is not None or port is None or flash or probe is not None):
+            raise UsageError(
+                "--cpu is for firmware of your own, which mcutool neither finds nor flashes.",
+                "Give it with --port and --no-flash, and without --board or --probe.",
+            )
+        if baud is not None and (baud <= 0 or flash or on != "board"):
+            raise UsageError(
+                "--baud is the rate of firmware that a board already holds.",
+                "Give a positive rate with --no-flash. For a built image, change the board.toml.",
+            )
+        if on in ("emulator", "board") and board is None and cpu is None:
             raise UsageError(
                 f"Running on the {on} needs to know which board.",
                 f"Add --board, with one of {', '.join(board_names())}.",
@@ -66,11 +81,12 @@ class Target:
         if recover and not flash:
             raise UsageError("--recover is of no use with --no-flash.", "Leave out one of the two.")
         loaded = None if board is None else load_board(board)
-        return cls(on, loaded, port, cc, probe, flash, recover)
+        core = None if cpu is None else find_cpu(cpu)
+        return cls(on, loaded, port, cc, probe, flash, recover, core, baud)
 
     def compile(self, graph: Graph, settings: Settings) -> Plan:
         if self.board is None or self.on == "host":
-            return compile_graph(graph, GENERIC, settings)
+            return compile_graph(graph, self.cpu or GENERIC, settings)
         return plan_for_board(graph, self.board, settings)
 
     @contextlib.contextmanager

@@ -43,7 +43,8 @@ def choose_place(board: str, on: Where | None, port: str | None, probe: str | No
 def test(
     model: Model | StrPath,
     *,
-    board: str,
+    board: str | None = None,
+    cpu: str | None = None,
     on: Where | None = None,
     inputs: Data | None = None,
     expect: Data | None = None,
@@ -54,6 +55,7 @@ def test(
     probe: str | None = None,
     flash: bool = True,
     recover: bool = False,
+    baud: int | None = None,
     cc: str | None = None,
     settings: Settings = DEFAULTS,
 ) -> Verdict:
@@ -61,19 +63,27 @@ def test(
 
     Without `inputs`, it makes `samples` random ones from `seed`, and up to three extreme ones.
     The input of the first mismatch is saved in the folder `save_to`, if that is given.
+    With `flash=False` nothing is built, and `cpu` may stand in for `board`.
     """
     if samples < 1 or seed < 0:
         raise UsageError("The sample count or seed is too low.", "Give 1 or more, and 0 or more.")
     if expect is not None and inputs is None:
         raise UsageError("Expected outputs need the inputs that give them.", "Add --input.")
+    if (name := board or cpu) is None:
+        raise UsageError(
+            "A test needs to know which board.",
+            "Add --board, such as nrf52, or --cpu for firmware of your own.",
+        )
     target = Target.of(
-        choose_place(board, on, port, probe),
+        choose_place(board, on, port, probe) if board else on or "board",
         board,
         port,
         cc,
         probe=probe,
         flash=flash,
         recover=recover,
+        cpu=cpu,
+        baud=baud,
     )
     model = as_model(model)
     graph = graph_of(model)
@@ -82,7 +92,7 @@ def test(
     with explaining_random_inputs(inputs is None):
         given = _gather(plan, inputs, samples, seed)
         expected = None if expect is None else _expected(expect, ports, len(given))
-        name = target.board.name if target.board else board
+        name = target.board.name if target.board else name
         verdict = Verdict(model.name, target.on, name, len(given), references=(), mismatches=())
         if target.on == "sim":
             outputs: Sequence[tuple[Array, ...] | None] = list(map(Executor(plan).invoke, given))

@@ -199,7 +199,8 @@ def test(
     model: ModelFile,
     /,
     *,
-    board: Board,
+    board: OptionalBoard = None,
+    cpu: str | None = None,
     on: Where | None = None,
     inputs: InputFiles = None,
     expect: Annotated[list[Path] | None, Parameter(consume_multiple=True)] = None,
@@ -212,6 +213,7 @@ def test(
     probe: Probe = None,
     no_flash: NoFlash = False,
     recover: Recover = False,
+    baud: int | None = None,
     cc: Compiler = None,
     compilation: Compilation = DEFAULT_COMPILATION,
 ) -> int:
@@ -221,6 +223,10 @@ def test(
 
     Parameters
     ----------
+    cpu
+        In place of --board, for firmware of your own from `mcutool generate --cpu CPU --runner`.
+    baud
+        The baud rate, with --no-flash. By default it is the board's, or 115200.
     on
         Where to run: an attached board, or else the emulated one.
     expect
@@ -240,6 +246,7 @@ def test(
     verdict = mcutool.test(
         model,
         board=board,
+        cpu=cpu,
         on=on,
         inputs=inputs or None,
         expect=expect or None,
@@ -250,10 +257,11 @@ def test(
         probe=probe,
         flash=not no_flash,
         recover=recover,
+        baud=baud,
         cc=cc,
         settings=compilation.settings(),
     )
-    _note_fallback(on, verdict.on, board)
+    _note_fallback(on, verdict.on, verdict.board)
     show(*(verdict.to_json().split("\n") if json else verdict_view.verdict(verdict)))
     if junit:
         write_file(junit, verdict.to_junit().encode())

@@ -65,7 +65,7 @@ class Session:
         self._is_in_step = False  # Any failure leaves it unknown what was obeyed.
         reply = self._link.request(command, body)
         self._is_in_step = True
-        if command != Command.READ and not self._is_history_full:
+        if command not in (Command.READ, Command.PEEK) and not self._is_history_full:
             self._history.append((command, body))
         return reply
 

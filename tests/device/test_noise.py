@@ -1,13 +1,19 @@
-"""A long run over a bad line. The real runner is polled in this process, so nothing waits."""
+"""Whole runs over a bad line. The real runner is in this process, so nothing waits."""
 
 import ctypes
 import random
 import subprocess
 
-from mcutool.harness import Device, Timeouts
+import mcutool
+from mcutool.graph import DType
+from mcutool.harness import Device, Timeouts, connect, frame
+from mcutool.harness.emulated import EmulatorWire
 from mcutool.harness.link import Link
+from mcutool.harness.protocol import Command
 from mcutool.toolchain import OwnFirmware, sources
 from tests.device.models import RUNNING_SUM, assert_sums_correctly
+from tests.support import recurrent
+from tests.support.maker import Maker, save
 from tests.support.needs import need_program
 
 GLUE = b"""
@@ -78,3 +84,36 @@ def test_a_thousand_inferences_of_a_stateful_model_give_no_wrong_result(tmp_path
     wire = NoisyWire(runner)
     assert_sums_correctly(Device(Link(wire, Timeouts()), OwnFirmware(model, 0, None)), count=1000)
     assert wire.corrupted > 1000
+
+
+def test_a_check_of_layers_outlasts_a_restart_a_late_hello_and_lost_replies(
+    tmp_path, monkeypatch, caplog
+):
+    sent = []
+
+    class UnrulyWire(EmulatorWire):
+        def send(self, data):
+            sent.append(data)
+            commands = [frame.Decoder().feed(each)[0][0] for each in dict.fromkeys(sent)]
+            if commands[-1] == Command.CHECK and sent.count(data) == 1:
+                if commands.count(Command.CHECK) == 2:
+                    self.close()
+                    self.port = self._power_on()
+                elif commands.count(Command.CHECK) == 5:
+                    super().send(sent[0])
+            super().send(data * 2)
+
+        def receive(self):
+            data = super().receive()
+            return data if len(sent) % 5 else b""
+
+    m = Maker(0)
+    inputs = recurrent.svdf_inputs(
+        m, m.source((1, 8), DType.FLOAT32), *[DType.FLOAT32] * 2, memory=4
+    )
+    model = save(m.finish(recurrent.svdf(m, inputs)), tmp_path / "svdf.circle")
+    monkeypatch.setattr(connect, "EmulatorWire", UnrulyWire)
+    verdict = mcutool.test(model, board="nrf52", on="emulator")
+    assert verdict.passed
+    assert verdict.compared_layers
+    assert caplog.text.count("restarted") == 2
