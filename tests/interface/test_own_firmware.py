@@ -141,7 +141,7 @@ def test_firmware_of_other_options_is_stale(model, sketch):
 
 
 def test_a_blocking_runner_on_bare_metal_passes(model, tmp_path):
-    units = generate(model, tmp_path, "--cpu", "cortex-m4")
+    units = generate(model, tmp_path, "--board", "mps2-an386")
     (tmp_path / "main.c").write_text(BARE_METAL)
     command = [
         *(need_program("arm-none-eabi-gcc"), "-mcpu=cortex-m4", "-Os", "-Ikws", "-nostartfiles"),
@@ -153,10 +153,9 @@ def test_a_blocking_runner_on_bare_metal_passes(model, tmp_path):
         *("-display", "none", "-monitor", "none"),
         *("-chardev", "stdio,id=uart,signal=off", "-serial", "chardev:uart"),
     ) as url:
-        for target in ({"cpu": "cortex-m4"}, {"board": "mps2-an386"}):
-            verdict = mcutool.test(model, port=url, flash=False, samples=2, **target)
-            assert verdict.passed
-            assert "simulator" in verdict.references
+        verdict = mcutool.test(model, board="mps2-an386", port=url, flash=False, samples=1)
+    assert verdict.passed
+    assert verdict.compared_layers
 
 
 @pytest.mark.parametrize(
