@@ -194,7 +194,7 @@ def flash(
     show(*views.flashed(result))
 
 
-@app.command(sort_key=4)
+@app.command(sort_key=5)
 def test(
     model: ModelFile,
     /,
@@ -268,7 +268,7 @@ def test(
     return 0 if verdict.passed else 1
 
 
-@app.command(sort_key=5)
+@app.command(sort_key=6)
 def profile(
     model: ModelFile,
     /,
@@ -321,13 +321,13 @@ def _note_fallback(asked: Where | None, used: Where, board: str) -> None:
         note(f"No {board} board is attached, so the same image ran on the emulated board.")
 
 
-@app.command(sort_key=6)
+@app.command(sort_key=7)
 def boards() -> None:
     """List the boards."""
     show(*views.boards(mcutool.boards()))
 
 
-@app.command(sort_key=7)
+@app.command(sort_key=8)
 def ops(*, markdown: bool = False) -> None:
     """List the operators, with the types, reference and tolerance of each.
 

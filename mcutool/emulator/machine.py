@@ -2,7 +2,7 @@
 
 import random
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
 
 import unicorn
@@ -13,7 +13,7 @@ from mcutool.emulator.cortex_m import SCB_CPACR, system_registers
 from mcutool.emulator.fpu import guard_fpu
 from mcutool.emulator.meter import Meter
 from mcutool.emulator.nrf52 import nrf52_registers
-from mcutool.emulator.peripheral import SerialLine
+from mcutool.emulator.peripheral import Register, SerialLine
 from mcutool.errors import BoardError
 from mcutool.toolchain import Firmware
 
@@ -40,14 +40,22 @@ class Machine:
     """
 
     def __init__(
-        self, board: Board, image: bytes, transmit: Callable[[bytes], object], hang_seconds: float
+        self,
+        board: Board,
+        image: bytes,
+        transmit: Callable[[bytes], object],
+        hang_seconds: float,
+        registers: Mapping[int, Register] | None = None,
     ) -> None:
+        """`registers` add to the chip's own, or replace them."""
         self._board = board
         self._hang_seconds = hang_seconds
         self._is_waiting = False
         self._fault: str | None = None
         self._line = SerialLine(transmit, self._wait_for_input, board.uart, self._fail)
-        self._registers = system_registers() | _CHIPS[board.chip](self._line)
+        self._registers = (
+            system_registers() | _CHIPS[board.chip](self._line) | dict(registers or {})
+        )
         # Python cannot act on Ctrl-C or a deadline in a thread that is inside Unicorn.
         self._worker = ThreadPoolExecutor(max_workers=1)
 

@@ -16,6 +16,7 @@ _BAUD_TOLERANCE = 0.025
 class Address(enum.IntEnum):
     """Named PERIPHERAL_REGISTER, as in Nordic's SVD files."""
 
+    UICR_APPROTECT = 0x1000_1208
     CLOCK_TASKS_HFCLKSTART = 0x4000_0000
     CLOCK_EVENTS_HFCLKSTARTED = 0x4000_0100
     UART0_TASKS_STARTRX = 0x4000_2000
@@ -100,6 +101,7 @@ def _pin_name(selection: int) -> str:
 def nrf52_registers(line: SerialLine) -> dict[int, Register]:
     crystal_started = Latch()
     return {
+        Address.UICR_APPROTECT: Register(read=lambda: 0xFFFF_FFFF),  # Erased.
         Address.CLOCK_TASKS_HFCLKSTART: Register(write=crystal_started.set),
         Address.CLOCK_EVENTS_HFCLKSTARTED: crystal_started.register(),
         Address.NVMC_ICACHECNF: Latch().register(),

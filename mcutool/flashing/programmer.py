@@ -33,13 +33,14 @@ class Programmed:
 def program(board: Board, image: bytes, probe: Probe, recover: bool) -> Programmed:
     """Erases only the sectors of the image, unless the chip is locked and `recover` is set."""
     assert board.programming is not None
-    is_locked = chips.can_identify(board) and _look_first(board, probe)
+    is_known = chips.can_identify(board)
+    is_locked = is_known and _look_first(board, probe)
     if is_locked:
         _check_may_erase(board, recover)
     session = new_session(
         probe.id,
         board.programming.target,
-        auto_unlock=recover and not board.application_offset,
+        auto_unlock=is_locked if is_known else recover and not board.application_offset,
         # Resuming would also clear DEMCR, and so stop the cycle counter that the image starts.
         resume_on_disconnect=False,
     )
@@ -48,7 +49,7 @@ def program(board: Board, image: bytes, probe: Probe, recover: bool) -> Programm
     with opened(session):
         chip = chips.check_chip(target, board)
         _check_offset(target, board)
-        if not chips.can_identify(board):
+        if not is_known:
             _log.warning(f"mcutool cannot recognise a {chip}, so it checked only the chip's core.")
         try:
             target.reset_and_halt()  # The old firmware may have left interrupts or DMA running.

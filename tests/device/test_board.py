@@ -36,6 +36,7 @@ def test_the_driver_uses_nordics_addresses(chip, file):
     assert len(defined) == driver.count("MCU_REGISTER(")
     # The nRF51's file calls its only port GPIO.
     known = {name.replace("GPIO_", "P0_"): at for name, at in svd_addresses(file).items()}
+    known["APPROTECT_DISABLE"] = 0x4000_0558  # From nrfx: pyOCD's files predate it.
     assert {(name, int(address, 16)) for name, address in defined} <= known.items()
 
 

@@ -13,6 +13,7 @@ from mcutool.graph.options import Activation, AddOptions, CustomOptions
 from mcutool.ops.pool import Pool
 from tests.device.server import serve_board
 from tests.support import layers
+from tests.support.kits import attached
 from tests.support.maker import Maker, save
 from tests.support.needs import need_program
 
@@ -149,7 +150,8 @@ def test_with_no_board_the_emulator_runs_and_says_so(cli, example):
 
 
 def test_asking_for_a_board_that_is_absent_exits_3(cli, example):
-    status, out, err = cli("test", "--board", "nrf52", "--on", "board", example)
+    with attached():
+        status, out, err = cli("test", "--board", "nrf52", "--on", "board", example)
     assert (status, out) == (3, "")
     assert "No nrf52 board is attached" in err
 
