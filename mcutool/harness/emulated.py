@@ -45,5 +45,5 @@ class EmulatorWire:
     def _read_word(self, name: str) -> int:
         table = ELFFile(io.BytesIO(self._firmware.files[ELF])).get_section_by_name(".symtab")
         assert isinstance(table, SymbolTableSection)
-        (symbol,) = table.get_symbol_by_name(name) or ()
+        (symbol,) = table.get_symbol_by_name(name) or []
         return int.from_bytes(self.port.machine.peek(symbol["st_value"], WORD.size), "little")
