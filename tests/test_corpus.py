@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 import mcutool
-from tests.support.needs import need_corpus
+from mcutool.board import board_names, load_board
+from tests.support.needs import need_corpus, need_program
 
 
 def cases():
@@ -39,6 +40,16 @@ def test_outputs_match_the_record(name, tolerance, on):
 def test_mlperf_tiny_fits_and_passes_on_the_small_nrf52(name):
     model = need_corpus() / "mlperf" / f"{name}.circle"
     assert mcutool.test(model, board="nrf52", on="emulator", samples=1).passed
+
+
+@pytest.mark.parametrize("board", board_names())
+def test_micro_speech_passes_on_every_emulated_board(cli, board):
+    model = need_corpus() / "tflm" / "micro_speech.tflite"
+    if load_board(board).qemu:
+        need_program("qemu-system-arm")
+    status, out, _ = cli("test", "--on", "emulator", "--board", board, model)
+    assert status == 0
+    assert f"emulated {board} " in out
 
 
 @pytest.mark.parametrize(

@@ -79,7 +79,7 @@ def generate(
     output: StrPath,
     *,
     cpu: str | None = None,
-    board: str | None = None,
+    board: StrPath | None = None,
     name: str | None = None,
     runner: bool = False,
     settings: Settings = DEFAULTS,
@@ -120,7 +120,7 @@ def build(
     model: Model | StrPath,
     output: StrPath,
     *,
-    board: str,
+    board: StrPath,
     cc: str | None = None,
     settings: Settings = DEFAULTS,
 ) -> BuildReport:

@@ -31,7 +31,7 @@ class Flashed:
 def flash(
     model: Model | StrPath,
     *,
-    board: str,
+    board: StrPath,
     probe: str | None = None,
     recover: bool = False,
     cc: str | None = None,

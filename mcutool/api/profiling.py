@@ -89,7 +89,7 @@ class _Readings:
 def profile(
     model: Model | StrPath,
     *,
-    board: str,
+    board: StrPath,
     on: Where | None = None,
     inputs: Data | None = None,
     port: str | None = None,
@@ -119,6 +119,11 @@ def profile(
         recover=recover,
     )
     assert target.board is not None
+    if target.on == "sim":
+        raise BoardError(
+            f"No {target.board.name} board is attached, and it has no emulator.",
+            "Plug it in, or name its serial port with --port.",
+        )
     clock_hz = target.board.clock_hz
     graph = graph_of(model)
     plan = target.compile(graph, settings)

@@ -35,7 +35,7 @@ def run(
     inputs: Data,
     *,
     on: Where = "sim",
-    board: str | None = None,
+    board: StrPath | None = None,
     port: str | None = None,
     probe: str | None = None,
     flash: bool = True,

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 from mcutool.api.fitting import plan_for_board
+from mcutool.api.model import StrPath
 from mcutool.board import Board, board_names, load_board
 from mcutool.compiler import compile_graph
 from mcutool.cpu import GENERIC, Cpu, find_cpu
@@ -44,7 +45,7 @@ class Target:
     def of(
         cls,
         on: Where,
-        board: str | None,
+        board: StrPath | None,
         port: str | None,
         cc: str | None,
         *,
@@ -81,6 +82,11 @@ class Target:
         if recover and not flash:
             raise UsageError("--recover is of no use with --no-flash.", "Leave out one of the two.")
         loaded = None if board is None else load_board(board)
+        if on == "emulator" and loaded and not loaded.emulator:
+            raise UsageError(
+                f"The board {loaded.name} has no emulator.",
+                "Use --on board, host or sim, or add a [qemu] table to its board.toml.",
+            )
         core = None if cpu is None else find_cpu(cpu)
         return cls(on, loaded, port, cc, probe, flash, recover, core, baud)
 

@@ -32,18 +32,23 @@ from mcutool.sim.stimulus import Sample, extreme_samples, lively_samples
 _log = logging.getLogger("mcutool")
 
 
-def choose_place(board: str, on: Where | None, port: str | None, probe: str | None) -> Where:
-    """Unless told where, tests run on an attached board, or else on its emulator.
+def choose_place(board: StrPath, on: Where | None, port: str | None, probe: str | None) -> Where:
+    """Unless told where, tests run on an attached board, else its emulator, else the simulator.
 
     A kit shows by its serial port, so that a computer with none never loads pyOCD or scans USB.
     """
-    return on or ("board" if port or probe or find_ports(load_board(board)) else "emulator")
+    if on or port or probe:
+        return on or "board"
+    loaded = load_board(board)
+    if find_ports(loaded):
+        return "board"
+    return "emulator" if loaded.emulator else "sim"
 
 
 def test(
     model: Model | StrPath,
     *,
-    board: str | None = None,
+    board: StrPath | None = None,
     cpu: str | None = None,
     on: Where | None = None,
     inputs: Data | None = None,
@@ -69,7 +74,7 @@ def test(
         raise UsageError("The sample count or seed is too low.", "Give 1 or more, and 0 or more.")
     if expect is not None and inputs is None:
         raise UsageError("Expected outputs need the inputs that give them.", "Add --input.")
-    if (name := board or cpu) is None:
+    if board is None and cpu is None:
         raise UsageError(
             "A test needs to know which board.",
             "Add --board, such as nrf52, or --cpu for firmware of your own.",
@@ -92,7 +97,7 @@ def test(
     with explaining_random_inputs(inputs is None):
         given = _gather(plan, inputs, samples, seed)
         expected = None if expect is None else _expected(expect, ports, len(given))
-        name = target.board.name if target.board else name
+        name = target.board.name if target.board else str(cpu)
         verdict = Verdict(model.name, target.on, name, len(given), references=(), mismatches=())
         if target.on == "sim":
             outputs: Sequence[tuple[Array, ...] | None] = list(map(Executor(plan).invoke, given))

@@ -10,7 +10,7 @@ _MHZ = 1_000_000
 _BAUD_TOLERANCE = 0.02
 
 NORDIC_BAUDS = (
-    *(1200, 2400, 4800, 9600, 14_400, 19_200, 28_800, 31_250, 38_400, 56_000, 57_600, 76_800),
+    *(1200, 2400, 4800, 9600, 14_400, 19_200, 28_800, 38_400, 57_600, 76_800),
     *(115_200, 230_400, 250_000, 460_800, 921_600, 1_000_000),
 )
 _NRF52_PIN_COUNTS = {"nrf52": 32, "nrf52832": 32, "nrf52833": 42}
@@ -73,7 +73,7 @@ def _nordic(board: BoardFile, pin_count: int) -> Iterator[str]:
             yield f"uart.{key} is {name}, and this chip has only P0.00 to P{port}.{pin:02}."
     if board.uart.baud not in NORDIC_BAUDS:
         rates = ", ".join(map(str, NORDIC_BAUDS))
-        yield f"uart.baud is {board.uart.baud}, and this chip has only {rates}."
+        yield f"uart.baud is {board.uart.baud}, and the driver has only {rates}."
 
 
 def _stm32f4(board: BoardFile) -> Iterator[str]:

@@ -15,7 +15,7 @@ from mcutool.errors import UsageError
 
 
 def read_board(file: Path) -> Board:
-    given, folder = _parse(file), file.resolve().parent
+    given, folder = _parse(file), file.parent.resolve()
     own_driver = folder / f"{given.chip}.c"
     has_own_driver = own_driver.is_file()
     if faults := list(find_faults(given, has_own_driver)):
@@ -54,7 +54,7 @@ def _parse(file: Path) -> BoardFile:
     except tomllib.TOMLDecodeError as error:
         raise UsageError(
             f"{file} is not valid TOML: {error}.",
-            "Correct that line. Text needs straight quotes, and a number has no unit or commas.",
+            "Correct that line. Use plain spaces and quotes, and numbers with no unit or commas.",
         ) from error
     # Before the keys, which a newer format may have changed.
     if isinstance(version := table.get("format"), int) and version > FORMAT:

@@ -16,8 +16,9 @@ _SETTING = r"^[\w.-]+=[\w.-]+$"
 _Name = Annotated[str, StringConstraints(pattern=_NAME, max_length=64)]
 _AnyCaseName = Annotated[_Name, StringConstraints(to_lower=True)]
 
-# By the pattern that failed, or else by the kind of error.
+# By the key, the pattern that failed, or else the kind of error.
 _EXPECTED = {
+    **dict.fromkeys(("uart.tx_pin", "uart.rx_pin"), 'a pin\'s name, such as "P0.06" or "PD8"'),
     _NAME: "a name of letters, digits, dots and dashes",
     _USB_ID: 'a vendor and a product in hexadecimal, such as "0d28:0204"',
     _SETTING: 'of the form "device.property=value"',
@@ -87,8 +88,8 @@ def describe(failure: ValidationError) -> Iterator[str]:
         elif kind == "extra_forbidden":
             yield f"{key} is not a known key. {_hint(list(map(str, place)))}"
         else:
-            expected = _EXPECTED.get(error.get("ctx", {}).get("pattern", kind))
-            wanted = expected or error["msg"].partition("should ")[2].removeprefix("be ")
+            reason = key if key in _EXPECTED else error.get("ctx", {}).get("pattern", kind)
+            wanted = _EXPECTED.get(reason, f"to {error['msg'].partition('should ')[2]}")
             yield f"{key} has {error['input']!r}, and needs {wanted}."
 
 

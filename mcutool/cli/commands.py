@@ -307,7 +307,7 @@ def profile(
         cc=cc,
         settings=compilation.settings(),
     )
-    _note_fallback(on, result.on, board)
+    _note_fallback(on, result.on, result.board)
     show(*(result.to_json().split("\n") if json else profile_view.profile(result)))
 
 
@@ -319,6 +319,8 @@ def _refuse_to_replace(output: Path | None, option: str, sources: list[Path]) ->
 def _note_fallback(asked: Where | None, used: Where, board: str) -> None:
     if asked is None and used == "emulator":
         note(f"No {board} board is attached, so the same image ran on the emulated board.")
+    elif asked is None and used == "sim":
+        note(f"No {board} board is attached and it has no emulator, so only the simulator ran.")
 
 
 @app.command(sort_key=7)

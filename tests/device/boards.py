@@ -1,0 +1,20 @@
+"""Boards of a user's own, made by editing a shipped one."""
+
+from pathlib import Path
+
+from mcutool.resources import BOARDS
+
+
+def own_board(parent: Path, like: str, *edits: tuple[str, str], name: str = "my board") -> Path:
+    text = (BOARDS / like / "board.toml").read_text(encoding="utf-8")
+    for old, new in edits:
+        assert old in text
+        text = text.replace(old, new)
+    folder = parent / name
+    folder.mkdir()
+    (folder / "board.toml").write_text(text, encoding="utf-8")
+    return folder
+
+
+def with_offset(offset: int) -> tuple[str, str]:
+    return "format = 1", f"format = 1\napplication_offset = {offset}"
