@@ -44,8 +44,7 @@ def _bound(graph: CallGraph, board: Board, name: str) -> StackBound:
     reset, nmi, hard_fault, *others = claim("vectors")
     api, kernels = frozenset(claim("mcu_runner_model")), frozenset(claim("mcu_steps"))
     invoke = graph.by_name[f"{name}_invoke"]
-    callbacks = frozenset(unclaimed.values())
-    library = _callbacks_within(graph, unclaimed, {invoke, *kernels})
+    library, callbacks = _divide_callbacks(graph, unclaimed, {invoke, *kernels})
     entered: set[tuple[int, _Tables, frozenset[int]]] = set()
 
     @functools.cache
@@ -53,6 +52,7 @@ def _bound(graph: CallGraph, board: Board, name: str) -> StackBound:
         if (address, tables, targets) in entered:
             raise UnboundedStackError("recursion")
         entered.add((address, tables, targets))
+        targets = library if address == invoke else targets
         # The runner does not recurse, so none of its callbacks is entered from what that calls.
         targets -= {each for each in targets - library if address in reach(each)}
         function = graph.functions[address]
@@ -88,20 +88,20 @@ def _bound(graph: CallGraph, board: Board, name: str) -> StackBound:
     return StackBound(inference, total + -total % _ALIGNMENT)
 
 
-def _callbacks_within(
+def _divide_callbacks(
     graph: CallGraph, pointers: Mapping[int, int], roots: set[int]
-) -> frozenset[int]:
-    """The functions whose address `roots` can come by: from data, or from code that they reach.
+) -> tuple[frozenset[int], frozenset[int]]:
+    """The functions whose address the code under `roots` can come by, and those that the rest can.
 
-    That leaves out the runner's observers, which an ordinary inference never sees.
+    The library gives the runner no callback, and an ordinary inference gets none from it. An
+    address in data counts for both.
     """
     holders = {address: graph.function_at(address) for address in pointers}
-    reached = set(roots)
-    while True:
-        found = {
-            pointers[at] for at, holder in holders.items() if holder is None or holder in reached
-        }
-        more = found.union(*(graph.functions[each].callees for each in reached))
-        if more <= reached:
-            return frozenset(found)
-        reached |= more
+    reached: set[int] = set()
+    inner: set[int] = set()
+    while not roots <= reached:
+        reached |= roots
+        inner = {pointers[at] for at, by in holders.items() if by is None or by in reached}
+        roots = inner.union(*(graph.functions[each].callees for each in reached))
+    outer = (pointers[at] for at, by in holders.items() if by not in reached)
+    return frozenset(inner), frozenset(outer)
