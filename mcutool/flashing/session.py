@@ -63,7 +63,8 @@ def new_session(probe_id: str, target: str, **options: object) -> Session:
 @contextlib.contextmanager
 def opened(session: Session) -> Iterator[None]:
     try:
-        with session:
+        with contextlib.closing(session):
+            _open(session)
             yield
     except FAILURES as error:
         raise BoardError(
@@ -74,6 +75,16 @@ def opened(session: Session) -> Iterator[None]:
 
 def reason(error: Exception) -> str:
     return str(error).rstrip(".") or type(error).__name__
+
+
+def _open(session: Session) -> None:
+    try:
+        session.open()
+    except KeyError as error:  # How pyOCD's routines for a chip miss its core or an access port.
+        raise BoardError(
+            f"The chip is locked, or is no {session.target.part_number}.",
+            "Check --board and --probe. If they are right, --recover erases all of a locked chip.",
+        ) from error
 
 
 def _isolated_session(probe: DebugProbe | None, **options: object) -> Session:

@@ -66,6 +66,14 @@ def test_a_port_of_no_probe_flashes_nothing(cli, example, caplog):
     assert "The board is not flashed" in caplog.text
 
 
+def test_a_probe_without_a_serial_port_asks_for_one_before_flashing(cli, example):
+    with attached(Kit()) as (kit,):
+        kit.has_port = False
+        status, _, err = cli("test", *NRF52, example, "--samples", 1, "--on", "board")
+        assert (status, kit.chip.halts) == (3, 0)
+    assert f"--port, together with --probe {kit.id}" in err
+
+
 def test_nothing_attached(cli, example):
     with attached():
         status, out, err = cli("flash", *NRF52, example)

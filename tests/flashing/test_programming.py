@@ -1,13 +1,15 @@
 """The real pyOCD, through a virtual probe, with a small image."""
 
 import logging
+from collections import defaultdict
 from dataclasses import replace
+from unittest.mock import Mock
 
 import pytest
 
-from mcutool.board import Programming, Region, load_board
+from mcutool.board import Programming, Region, board_names, load_board
 from mcutool.errors import BoardError, UsageError
-from mcutool.flashing import find_probes
+from mcutool.flashing import chips, find_probes
 from mcutool.flashing.programmer import program
 from mcutool.harness import open_port
 from mcutool.toolchain import build_firmware
@@ -145,6 +147,33 @@ def test_a_chip_that_mcutool_does_not_know_is_checked_by_its_core(firmware):
         with pytest.raises(BoardError, match="wired to a chip with a Cortex-M4"):
             program(board, firmware.image, find_probes()[0], recover=False)
         assert_untouched(kit.chip)
+
+
+def test_a_lock_on_a_chip_that_mcutool_does_not_know_is_left_to_pyocd(firmware, caplog):
+    programming = Programming("nrf52832", ("a future part",))
+    with attached(Kit()) as (kit,):
+        kit.chip.lock()
+        with pytest.raises(BoardError, match=r"(?s)locked.*--recover"):
+            flash(firmware, programming=programming)
+        assert_untouched(kit.chip)
+        flash(firmware, recover=True, programming=programming)
+        assert_answers(kit, firmware)
+    assert "checked only the chip's core" in caplog.text
+
+
+def test_the_chip_of_every_shipped_board_can_be_recognised():
+    boards = [board for board in map(load_board, board_names()) if board.programming]
+    assert [board.name for board in boards if not chips.can_identify(board)] == []
+
+
+def test_an_stm32f429_is_told_by_its_id_and_flash_size():
+    board, words = load_board("nucleo-f429zi"), defaultdict(int, {0xE004_2000: 0x2001_6419})
+    target = Mock(read32=words.__getitem__)
+    words[0x1FFF_7A20] = 2048 << 16 | 0xC000
+    assert chips.check_chip(target, board) == "stm32f429xi"
+    words[0x1FFF_7A20] = 1024 << 16 | 0xC000
+    with pytest.raises(BoardError, match="wired to an stm32f429xg"):
+        chips.check_chip(target, board)
 
 
 def test_nothing_is_written_below_an_application_offset():
