@@ -45,7 +45,7 @@ class BoardUnderTest:
         """Only "board" is hardware."""
         self.probe: str | None = target.probe
         self.cycles: int | None = None
-        """Of the last inference, from the core's own counter. None unless it ran on hardware."""
+        """Of the last inference, from the core's own counter. None unless hardware counted it."""
         self._target = target
         self._board = target.board
         self._builds = builds

@@ -1,16 +1,20 @@
 """The `board` fixture, in projects of its users."""
 
 import re
+import shutil
 import tomllib
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import mcutool
+from mcutool import pytest_plugin
 from mcutool.api.bench import Bench
 from mcutool.graph import DType, Tensor
 from tests.support import flow
+from tests.support.kits import Kit, attached, conftest_with_kits
 from tests.support.maker import Maker, save
 
 pytest_plugins = ["pytester"]
@@ -98,6 +102,51 @@ def test_workers_run_the_manuals_example_on_the_emulator_and_say_so(pytester, pr
     assert junit.count('name="mcutool_on" value="emulator"') == 2
 
 
+def test_two_workers_take_turns_on_one_probe(pytester, project, summing):
+    pytester.makeconftest(conftest_with_kits("682000001", "682000002"))
+    pytester.makepyfile(f"""
+        import os
+        from conftest import KITS
+        def test_alone(board):
+            os.mkdir("in use")
+            board.load({str(summing)!r})
+            assert board.check([3]) == (3,)
+            assert (board.on, board.probe) == ("board", "682000002")
+            assert [kit.chip.written_words > 0 for kit in KITS] == [False, True]
+            os.rmdir("in use")
+    """)
+    result = project("-q", "-n", "2", "--dist=each", "--mcutool-board=nrf52", "--mcutool-probe=002")
+    result.assert_outcomes(passed=2)
+    result.stdout.fnmatch_lines(["mcutool: 1 test used the nrf52 board on probe 682000002"])
+
+
+def test_tests_get_a_probe_each_and_the_next_one_waits(tmp_path, monkeypatch):
+    monkeypatch.setattr("platformdirs.user_cache_path", lambda _: tmp_path)
+    with attached(Kit("1"), Kit("a/2"), Kit("3", board="microbit-v2")):
+        bench = Bench.choose("nrf52", None, ())
+
+    def borrow():
+        with bench.lend() as board:
+            return board.probe
+
+    with ThreadPoolExecutor() as pool, bench.lend() as first:
+        with bench.lend() as second:
+            assert (first.probe, second.probe) == ("1", "a/2")
+            third = pool.submit(borrow)
+            with pytest.raises(TimeoutError):
+                third.result(timeout=0.5)
+        assert third.result(timeout=30) == "a/2"
+
+
+def test_a_boards_folder_is_relative_to_the_file_that_names_it(pytester, monkeypatch):
+    shutil.copytree(ROOT / "boards/nrf52", pytester.path / "mine")
+    pytester.makeini("[pytest]\nmcutool_board = mine\nmcutool_on = board")
+    monkeypatch.chdir(pytester.mkdir("deeper"))
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    config = pytester.parseconfig("-p", PLUGIN, "--mcutool-on=emulator")
+    assert pytest_plugin.pytest_report_header(config).endswith("the emulated mine (not hardware)")
+
+
 def test_the_simulator_follows_the_boards_state(emulator, summing):
     with emulator.lend() as board:
         with pytest.raises(mcutool.UsageError, match=r"board\.load"):
@@ -133,15 +182,17 @@ def test_a_model_is_built_again_only_when_its_file_changes(emulator, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("on", "probes", "message"),
+    ("on", "probes", "has_kit", "message"),
     [
-        ("board", [], "No nrf52 board"),
-        (None, ["77"], "No nrf52 board"),
-        ("sim", [], "board or emulator"),
+        ("board", [], False, "No nrf52 board"),
+        (None, ["77"], False, "No nrf52 board"),
+        (None, [], True, "SEGGER"),
+        ("sim", [], False, "board or emulator"),
     ],
 )
-def test_what_was_asked_for_is_never_replaced_by_the_emulator(monkeypatch, on, probes, message):
-    monkeypatch.setattr("mcutool.flashing.session.connected_probes", list)
-    monkeypatch.setattr("serial.tools.list_ports.comports", list)
-    with pytest.raises(mcutool.McutoolError, match=message):
+def test_hardware_that_cannot_be_had_is_not_replaced_by_the_emulator(on, probes, has_kit, message):
+    kits = [Kit()] if has_kit else []
+    for kit in kits:
+        kit.has_driver = False
+    with attached(*kits), pytest.raises(mcutool.McutoolError, match=message):
         Bench.choose("nrf52", on, probes)
