@@ -105,7 +105,8 @@ def _choose_bench(config: pytest.Config) -> Bench | str:
     try:
         return Bench.choose(name, on, probes)
     except McutoolError as error:
-        return str(error)  # Tests that need no board can still run.
+        # Not raised, so that tests that need no board can still run.
+        return f"{error}\nUnder pytest, choose with --mcutool-on emulator or --mcutool-probe ID."
 
 
 def _board_name(config: pytest.Config) -> str:
