@@ -53,7 +53,7 @@ def test(
     on: Where | None = None,
     inputs: Data | None = None,
     expect: Data | None = None,
-    samples: int = 6,
+    samples: int = 3,
     seed: int = 0,
     save_to: StrPath | None = None,
     port: str | None = None,

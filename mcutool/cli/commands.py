@@ -204,7 +204,7 @@ def test(
     on: Where | None = None,
     inputs: InputFiles = None,
     expect: Annotated[list[Path] | None, Parameter(consume_multiple=True)] = None,
-    samples: int = 6,
+    samples: int = 3,
     seed: int = 0,
     json: bool = False,
     junit: Path | None = None,

@@ -38,10 +38,10 @@ class Noise:
 
     def draw(self, tensor: Tensor, random: np.random.Generator) -> Array:
         if tensor.dtype.is_float:
-            values = self._shape(random.standard_normal(tensor.shape)) * self.spread
-            return np.asarray(values, tensor.dtype.numpy)
+            reals = self._shape(random.standard_normal(tensor.shape)) * self.spread
+            return np.asarray(reals, tensor.dtype.numpy)
         low, high = _limits(tensor)
-        values = random.integers(low, high + 1, tensor.shape)
+        values: Array = random.integers(low, high + 1, tensor.shape)
         if tensor.quantization and tensor.dtype is not DType.BOOL:
             centre = (low + high) / 2 if self.is_centred else tensor.quantization.zero_points[0]
             values = np.rint(centre + (self._shape(values) - centre) * self.spread)
