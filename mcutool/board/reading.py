@@ -21,7 +21,6 @@ def read_board(file: Path) -> Board:
     if faults := list(find_faults(given, has_own_driver)):
         raise _invalid(file, faults)
     uart, qemu, programming = given.uart, given.qemu, given.programming
-    pins = {"tx_pin": pin_number(uart.tx_pin), "rx_pin": pin_number(uart.rx_pin)}
     return Board(
         name=folder.name,
         description=given.description,
@@ -35,9 +34,20 @@ def read_board(file: Path) -> Board:
         ram=Region(given.ram.origin, given.ram.size),
         application_offset=given.application_offset,
         stack_bytes=given.stack_bytes,
-        uart=Uart(**uart.model_dump() | pins),
+        uart=Uart(
+            uart.baud,
+            pin_number(uart.tx_pin),
+            pin_number(uart.rx_pin),
+            uart.address,
+            uart.interrupt,
+            uart.clock_hz,
+        ),
         usb_ids=tuple(map(UsbId.parse, given.usb_ids)),
-        qemu=Qemu(**qemu.model_dump() | {"globals": tuple(qemu.globals)}) if qemu else None,
+        qemu=(
+            Qemu(qemu.machine, tuple(qemu.globals), qemu.serial, qemu.flash_bytes, qemu.ram_bytes)
+            if qemu
+            else None
+        ),
         programming=(
             Programming(programming.target, tuple(programming.parts)) if programming else None
         ),

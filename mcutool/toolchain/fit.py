@@ -36,7 +36,10 @@ def check_fit(need: Footprint, board: Board) -> None:
 
 
 def remedy_for(need: Footprint, board: Board) -> str:
-    others = sorted(map(load_board, board_names()), key=lambda other: other.chip != board.chip)
+    others = sorted(
+        map(load_board, board_names()),
+        key=lambda other: (other.chip != board.chip, -other.ram.size),
+    )
     larger = [other.name for other in others if need.fits(other)]
     shrink = "make the model smaller, for example by quantising it to int8"
     if larger:

@@ -153,6 +153,14 @@ def test_the_firmware_compiles_without_warnings(cross_cc):
             workspace.run(*compiler.compile, *compiler.flags, *STRICT_WARNINGS, "-c", unit)
 
 
+@pytest.mark.parametrize("name", ["microbit", "mps2-an505", "nucleo-f429zi"])
+def test_the_other_drivers_compile_without_warnings(name, cross_cc):
+    board = load_board(name)
+    compiler, driver = find_cross_compiler(board, cross_cc), f"runner/{board.chip}.c"
+    with open_workspace(sources.board_runner(board)) as workspace:
+        workspace.run(*compiler.compile, *compiler.flags, *STRICT_WARNINGS, "-c", driver)
+
+
 def test_a_60_kb_arena_fits_the_nrf52():
     library = toy("*OUT(uint8_t, 0) = 7;", inputs=[60 * 1024 - 16], outputs=[1])
     assert build_firmware(library, NRF52).ram_bytes <= NRF52.ram.size
