@@ -1,0 +1,24 @@
+"""`mcutool inspect`."""
+
+import mcutool
+from mcutool.cli import views
+from mcutool.cli.options import (
+    Compilation,
+    ModelFile,
+    Shapes,
+)
+from mcutool.cli.terminal import show
+
+
+def inspect(model: ModelFile, /, *, json: bool = False, shape: Shapes = ()) -> None:
+    """List the layers in execution order, with their tensors, weights and MACs.
+
+    Example: `mcutool inspect model.circle`
+
+    Parameters
+    ----------
+    json
+        Print JSON.
+    """
+    inspection = mcutool.inspect(model, settings=Compilation(shape=shape).settings())
+    show(*(inspection.to_json().split("\n") if json else views.inspection(inspection)))

@@ -1,0 +1,61 @@
+"""`mcutool profile`."""
+
+import mcutool
+from mcutool.cli import profile_view
+from mcutool.cli.checks import note_fallback
+from mcutool.cli.options import (
+    DEFAULT_COMPILATION,
+    Board,
+    Compilation,
+    Compiler,
+    InputFiles,
+    ModelFile,
+    NoFlash,
+    Port,
+    Probe,
+    Recover,
+    Where,
+)
+from mcutool.cli.terminal import show
+
+
+def profile(
+    model: ModelFile,
+    /,
+    *,
+    board: Board,
+    on: Where | None = None,
+    json: bool = False,
+    inputs: InputFiles = None,
+    port: Port = None,
+    probe: Probe = None,
+    no_flash: NoFlash = False,
+    recover: Recover = False,
+    cc: Compiler = None,
+    compilation: Compilation = DEFAULT_COMPILATION,
+) -> None:
+    """Count the cycles of each layer in one inference, and name the kernel that runs it.
+
+    Example: `mcutool profile --board nrf52 model.circle`
+
+    Parameters
+    ----------
+    on
+        Where to run: an attached board, or else the emulated one. Only those two can be profiled.
+    json
+        Print JSON.
+    """
+    result = mcutool.profile(
+        model,
+        board=board,
+        on=on,
+        inputs=inputs or None,
+        port=port,
+        probe=probe,
+        flash=not no_flash,
+        recover=recover,
+        cc=cc,
+        settings=compilation.settings(),
+    )
+    note_fallback(on, result.on, result.board)
+    show(*(result.to_json().split("\n") if json else profile_view.profile(result)))

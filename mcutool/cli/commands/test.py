@@ -1,0 +1,98 @@
+"""`mcutool test`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+import mcutool
+from mcutool.cli import verdict_view
+from mcutool.cli.checks import note_fallback, refuse_to_replace
+from mcutool.cli.options import (
+    DEFAULT_COMPILATION,
+    Compilation,
+    Compiler,
+    InputFiles,
+    ModelFile,
+    NoFlash,
+    OptionalBoard,
+    Port,
+    Probe,
+    Recover,
+    Where,
+)
+from mcutool.cli.terminal import show
+from mcutool.outputs import write_file
+
+
+def test(
+    model: ModelFile,
+    /,
+    *,
+    board: OptionalBoard = None,
+    cpu: str | None = None,
+    on: Where | None = None,
+    inputs: InputFiles = None,
+    expect: Annotated[list[Path] | None, Parameter(consume_multiple=True)] = None,
+    samples: int = 3,
+    seed: int = 0,
+    json: bool = False,
+    junit: Path | None = None,
+    save_to: Path = Path("build"),
+    port: Port = None,
+    probe: Probe = None,
+    no_flash: NoFlash = False,
+    recover: Recover = False,
+    baud: int | None = None,
+    cc: Compiler = None,
+    compilation: Compilation = DEFAULT_COMPILATION,
+) -> int:
+    """Run the firmware over serial, and compare every layer with the simulator's.
+
+    Example: `mcutool test --board nrf52 model.circle`
+
+    Parameters
+    ----------
+    cpu
+        In place of --board, for firmware of your own from `mcutool generate --cpu CPU --runner`.
+    baud
+        The baud rate, with --no-flash. By default it is the board's, or 115200.
+    on
+        Where to run: an attached board, or else the emulated one.
+    expect
+        Outputs to compare with as well: .npz files with the keys out0, out1, ..., or .npy files.
+    samples
+        How many random samples to run when there is no --input. Extreme ones follow them.
+    seed
+        Seeds the random samples.
+    json
+        Print JSON.
+    junit
+        Write JUnit XML to this file.
+    save_to
+        The folder in which to save the input of the first mismatch.
+    """
+    refuse_to_replace(junit, "--junit", [model, *(inputs or ()), *(expect or ())])
+    verdict = mcutool.test(
+        model,
+        board=board,
+        cpu=cpu,
+        on=on,
+        inputs=inputs or None,
+        expect=expect or None,
+        samples=samples,
+        seed=seed,
+        save_to=save_to,
+        port=port,
+        probe=probe,
+        flash=not no_flash,
+        recover=recover,
+        baud=baud,
+        cc=cc,
+        settings=compilation.settings(),
+    )
+    note_fallback(on, verdict.on, verdict.board)
+    show(*(verdict.to_json().split("\n") if json else verdict_view.verdict(verdict)))
+    if junit:
+        write_file(junit, verdict.to_junit().encode())
+    return 0 if verdict.passed else 1
