@@ -1,6 +1,7 @@
 from .api.board_under_test import BoardUnderTest
 from .api.building import BuildReport, Generated, build, generate
 from .api.catalog import BoardInfo, OperatorForm, OperatorInfo, boards, operators
+from .api.compilation import CompiledModel, compile
 from .api.diagnosis import Diagnosis, doctor
 from .api.flashing import Flashed, flash
 from .api.inspection import GraphInfo, Inspection, LayerInfo, inspect
@@ -30,6 +31,7 @@ __all__ = [
     "BoardInfo",
     "BoardUnderTest",
     "BuildReport",
+    "CompiledModel",
     "Diagnosis",
     "DoesNotFitError",
     "Finding",
@@ -61,6 +63,7 @@ __all__ = [
     "Verdict",
     "boards",
     "build",
+    "compile",
     "doctor",
     "flash",
     "generate",

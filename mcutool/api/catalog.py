@@ -10,6 +10,8 @@ from mcutool.ops.forms import FLOAT_TOLERANCE, Form
 
 @dataclass(frozen=True)
 class BoardInfo:
+    """A built-in board."""
+
     name: str
     description: str
     cpu: str
@@ -22,6 +24,8 @@ class BoardInfo:
 
 @dataclass(frozen=True)
 class OperatorForm:
+    """One set of types in which an operator runs."""
+
     types: str
     """As "inputs -> output". An input in brackets may be left out."""
     reference: str
@@ -31,12 +35,15 @@ class OperatorForm:
 
 @dataclass(frozen=True)
 class OperatorInfo:
+    """An operator that mcutool runs."""
+
     name: str
     forms: tuple[OperatorForm, ...]
     note: str
 
 
 def boards() -> tuple[BoardInfo, ...]:
+    """The built-in boards."""
     return tuple(
         BoardInfo(
             b.name, b.description, b.cpu.name, b.clock_hz, b.flash.size, b.ram.size, b.checked
@@ -46,6 +53,7 @@ def boards() -> tuple[BoardInfo, ...]:
 
 
 def operators() -> tuple[OperatorInfo, ...]:
+    """The operators that mcutool runs."""
     return tuple(
         OperatorInfo(name, tuple(map(_form, operator.forms)), operator.note)
         for name, operator in registry.operators().items()

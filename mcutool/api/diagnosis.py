@@ -9,6 +9,8 @@ from mcutool.checkup.finding import Finding
 
 @dataclass(frozen=True)
 class Diagnosis:
+    """What `doctor` finds."""
+
     compilers: tuple[Finding, ...]
     emulators: tuple[Finding, ...]
     probes: tuple[Finding, ...]

@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 
 from mcutool.api.model import Model, StrPath, TensorInfo, as_model, graph_of, tensor_info
 from mcutool.compiler import all_refusals, prepare_with_findings
@@ -17,6 +17,8 @@ _JSON_FORMAT = 1
 
 @dataclass(frozen=True)
 class LayerInfo:
+    """A layer as the model file has it."""
+
     number: int
     name: str
     operator: str
@@ -39,13 +41,15 @@ class GraphInfo:
 
 @dataclass(frozen=True)
 class Inspection:
+    """What `inspect` finds."""
+
     name: str
     model_format: str
     inputs: tuple[TensorInfo, ...]
     outputs: tuple[TensorInfo, ...]
-    layers: tuple[LayerInfo, ...]
+    layers: tuple[LayerInfo, ...] = field(repr=False)
     """Those of the main graph, in execution order."""
-    nested_graphs: tuple[GraphInfo, ...]
+    nested_graphs: tuple[GraphInfo, ...] = field(repr=False)
     weight_bytes: int
     """Each constant counts once, however many layers share it."""
     macs: int

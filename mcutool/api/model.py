@@ -19,12 +19,24 @@ class TensorInfo:
     shape: tuple[int, ...]
     nbytes: int
     scales: tuple[float, ...]
-    """None if it is not quantised, one for the whole tensor, or one for each channel."""
+    """Empty if it is not quantised, one for the whole tensor, or one for each channel."""
     zero_points: tuple[int, ...]
     open_axes: tuple[int, ...]
     """Axes whose size the exporter left open: to choose for an input, or to follow from data."""
     is_constant: bool
     is_variable: bool
+
+    def __repr__(self) -> str:
+        text = _signature(self)
+        if len(self.scales) > 1:
+            text += f", {len(self.scales)} scales"
+        elif self.scales:
+            text += f", scale {self.scales[0]:.6g}, zero point {self.zero_points[0]}"
+        return f"<TensorInfo {text}>"
+
+
+def _signature(tensor: TensorInfo) -> str:
+    return f"{tensor.name!r} {tensor.dtype}{list(tensor.shape)}"
 
 
 def tensor_info(tensor: Tensor) -> TensorInfo:
@@ -51,6 +63,10 @@ class Model:
         self.inputs = tuple(map(tensor_info, graph.inputs))
         self.outputs = tuple(map(tensor_info, graph.outputs))
         self._graph = graph
+
+    def __repr__(self) -> str:
+        inputs, outputs = (", ".join(map(_signature, side)) for side in (self.inputs, self.outputs))
+        return f"<Model {self.name!r}: {inputs} -> {outputs}>"
 
 
 def load(path: StrPath) -> Model:

@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 
 import numpy as np
 
@@ -63,7 +63,7 @@ class Profile:
     milliseconds: float | None
     stack_bytes: int | None
     """The most that the inference used. Only the built-in emulator can tell."""
-    layers: tuple[LayerProfile, ...]
+    layers: tuple[LayerProfile, ...] = field(repr=False)
 
     def to_json(self) -> str:
         return json.dumps({"format": _JSON_FORMAT, **asdict(self)}, indent=2)

@@ -1,7 +1,7 @@
 """The simulator, with observers."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from numpy.typing import ArrayLike
 
@@ -24,7 +24,7 @@ class Observation:
     layers: tuple[Origin, ...]
     """The model's own layers that this stands for: several, where they run as one."""
     tensors: tuple[TensorInfo, ...]
-    values: tuple[Array, ...]
+    values: tuple[Array, ...] = field(repr=False)
     """A copy of each tensor's elements."""
 
 
@@ -38,6 +38,9 @@ class Simulator:
         self, model: Model | StrPath, *, cpu: str = "generic", settings: Settings = DEFAULTS
     ) -> None:
         self._executor = Executor(compile_graph(graph_of(model), find_cpu(cpu), settings))
+
+    def __repr__(self) -> str:
+        return f"<Simulator: {self.arena_bytes:,} B of arena>"
 
     @property
     def arena_bytes(self) -> int:
@@ -61,6 +64,13 @@ class Simulator:
                 observer(Observation(boundary.layer.origins, tensors, values))
 
         return executor.invoke(sample, observe)
+
+
+def simulator_of(plan: Plan) -> Simulator:
+    """The constructor is public and plans are not, so this goes round it."""
+    simulator = Simulator.__new__(Simulator)
+    simulator._executor = Executor(plan)
+    return simulator
 
 
 def one_sample(inputs: Sequence[ArrayLike], plan: Plan) -> Sequence[Array]:

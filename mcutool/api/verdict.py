@@ -86,6 +86,8 @@ class Timing:
 
 @dataclass(frozen=True)
 class Verdict:
+    """What `test` finds. It is true if the test passed."""
+
     model: str
     on: Where
     """Where the model ran. Only "board" is hardware."""
@@ -107,6 +109,18 @@ class Verdict:
     @property
     def passed(self) -> bool:
         return not self.mismatches
+
+    def __bool__(self) -> bool:
+        """Otherwise `assert mcutool.test(...)` could never fail."""
+        return self.passed
+
+    def __repr__(self) -> str:
+        if self.mismatches:
+            outcome = f"failed: {self.mismatches[0].describe()[0]}"
+        else:
+            outcome = "passed" if self.references else "ran, with nothing to compare with"
+        samples = f"{self.samples} sample{'s' * (self.samples != 1)}"
+        return f"<Verdict {self.model!r} on {self.board} ({self.on}), {samples}, {outcome}>"
 
     def to_json(self) -> str:
         fields = asdict(self, dict_factory=_json_object)

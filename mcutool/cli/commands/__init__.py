@@ -32,3 +32,7 @@ app = App(
 
 for place, name in enumerate(COMMANDS):
     app.command(getattr(import_module(f"{__name__}.{name}"), name), sort_key=place)
+app.register_install_completion_command(
+    help="Make the Tab key complete commands and options in your shell.\n\n"
+    "Example: `mcutool --install-completion --shell zsh`"
+)

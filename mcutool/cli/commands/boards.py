@@ -6,5 +6,8 @@ from mcutool.cli.terminal import show
 
 
 def boards() -> None:
-    """List the boards."""
+    """List the boards.
+
+    Example: `mcutool boards`
+    """
     show(*views.boards(mcutool.boards()))

@@ -6,5 +6,8 @@ from mcutool.cli.terminal import show
 
 
 def doctor() -> None:
-    """List compilers, emulators, probes and ports, and what to install or permit."""
+    """List compilers, emulators, probes and ports, and what to install or permit.
+
+    Example: `mcutool doctor`
+    """
     show(*doctor_view.diagnosis(mcutool.doctor()))

@@ -8,6 +8,8 @@ from mcutool.cli.terminal import show
 def ops(*, markdown: bool = False) -> None:
     """List the operators, with the types, reference and tolerance of each.
 
+    Example: `mcutool ops`
+
     Parameters
     ----------
     markdown
