@@ -46,7 +46,7 @@ def home(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("shell", ["zsh", "fish"])
 def test_a_completion_script_knows_every_command(cli, home, shell):
-    assert cli("--install-completion", "--shell", shell)[0] == 0
+    assert cli("--install-completion", shell)[0] == 0
     (script,) = home.rglob("completions/*")
     assert [command for command in COMMANDS if command not in script.read_text()] == []
 
@@ -56,7 +56,7 @@ def test_a_completion_script_knows_every_command(cli, home, shell):
     [("ins", "inspect"), ("generate --ram", "--ram-budget"), ("test --on e", "emulator")],
 )
 def test_bash_completes(cli, home, typed, offered):
-    assert cli("--install-completion", "--shell", "bash")[0] == 0
+    assert cli("--install-completion", "bash")[0] == 0
     press_tab = f"""
         source ~/.bashrc
         COMP_WORDS=(mcutool {typed}) COMP_CWORD={len(typed.split())}
@@ -65,3 +65,10 @@ def test_bash_completes(cli, home, typed, offered):
     """
     output = subprocess.check_output([need_program("bash"), "-c", press_tab], text=True)
     assert output.split() == [offered]
+
+
+def test_a_home_that_cannot_be_written_gets_a_message(cli, home):
+    (home / ".config").touch()
+    status, _, error = cli("--install-completion", "fish")
+    assert status == 2
+    assert ".config" in error

@@ -4,6 +4,8 @@ from importlib import import_module, metadata
 
 from cyclopts import App, Parameter
 
+from mcutool.cli.completion import add_completion
+
 # In the order of `mcutool --help`.
 COMMANDS = (
     "inspect",
@@ -32,7 +34,4 @@ app = App(
 
 for place, name in enumerate(COMMANDS):
     app.command(getattr(import_module(f"{__name__}.{name}"), name), sort_key=place)
-app.register_install_completion_command(
-    help="Make the Tab key complete commands and options in your shell.\n\n"
-    "Example: `mcutool --install-completion --shell zsh`"
-)
+add_completion(app)
