@@ -139,14 +139,16 @@ class Window(Struct):
         """The most output rows that one call makes next to each other."""
         return min(self.output_rows_held, self.rows_a_call)
 
-    def sweep_as_output(self, view: View, held: int | None = None) -> Sweep:
+    def sweep_as_output(self, view: View, held: int | None = None) -> Sweep | None:
         """Through a view that has one line for each output row."""
         rows = Axis(input=self.y.output, output=self.y.output)
         return sweep_lines(view, rows, held or self.output_rows_held)
 
 
-def sweep_lines(view: View, y: Axis, held: int) -> Sweep:
+def sweep_lines(view: View, y: Axis, held: int) -> Sweep | None:
     """How the taps along `y` move through a view that holds `held` lines."""
+    if held < y.input and not view.is_whole:
+        return None  # Sweeps go round whole buffers only.
     line = view.nbytes // held
     return Sweep(
         start=view.offset - y.padding * line,
