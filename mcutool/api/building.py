@@ -28,6 +28,8 @@ _REPORT_FORMAT = 1
 
 @dataclass(frozen=True)
 class Generated:
+    """What `generate` wrote."""
+
     name: str
     """The prefix of the C API."""
     cpu: str

@@ -1,5 +1,6 @@
 """A model with its kernels chosen and its memory planned."""
 
+from mcutool.api import building
 from mcutool.api.fitting import plan_for_board
 from mcutool.api.model import Model, StrPath, as_model, graph_of, tensor_info
 from mcutool.api.simulator import Simulator, simulator_of
@@ -14,7 +15,9 @@ from mcutool.settings import DEFAULTS, Settings
 class CompiledModel:
     """A model that is planned for one CPU. Get one from `compile`."""
 
-    def __init__(self, model: Model, cpu: str, plan: Plan) -> None:
+    def __init__(
+        self, model: Model, cpu: str, board: StrPath | None, settings: Settings, plan: Plan
+    ) -> None:
         self.model: str = model.name
         self.cpu: str = cpu
         self.inputs = tuple(tensor_info(port.tensor) for port in plan.program.inputs)
@@ -27,7 +30,7 @@ class CompiledModel:
         """The most bytes that this plan has in use at once. No placement of it can take fewer."""
         self.peak_layers = plan.peak_layers
         """The layers that run then. None do where the inputs or outputs alone set the peak."""
-        self._plan = plan
+        self._model, self._board, self._settings, self._plan = model, board, settings, plan
 
     def __repr__(self) -> str:
         return (
@@ -38,6 +41,17 @@ class CompiledModel:
     def simulator(self) -> Simulator:
         """A new simulator of this plan, with a state of its own."""
         return simulator_of(self._plan)
+
+    def generate(self, output: StrPath, *, name: str | None = None) -> building.Generated:
+        """Writes this plan as a C library, as `mcutool.generate` does."""
+        return building.generate(
+            self._model,
+            output,
+            cpu=self.cpu if self._board is None else None,
+            board=self._board,
+            name=name,
+            settings=self._settings,
+        )
 
 
 def compile(
@@ -59,4 +73,4 @@ def compile(
             "A model is compiled for either a CPU or a board.",
             "Give one of --cpu (such as cortex-m4 or generic) and --board (such as nrf52).",
         )
-    return CompiledModel(model, core.name, plan)
+    return CompiledModel(model, core.name, board, settings, plan)

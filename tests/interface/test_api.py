@@ -48,3 +48,49 @@ def test_the_examples_in_the_manual_run(tmp_path, monkeypatch):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
     exec("\n".join(blocks), {})
     assert (tmp_path / "build/digits/firmware.hex").is_file()
+
+
+@pytest.mark.parametrize("target", [{"cpu": "generic"}, {"board": "nrf52"}])
+def test_a_compiled_model_is_what_the_other_calls_use(example, tmp_path, target):
+    options = {**target, "settings": mcutool.Settings(optimize="ram")}
+    compiled = mcutool.compile(example, **options)
+    generated = mcutool.generate(example, tmp_path / "direct", **options)
+    assert compiled.generate(tmp_path / "compiled") == generated
+    for file in generated.files:
+        assert (tmp_path / "compiled" / file).read_text() == (
+            tmp_path / "direct" / file
+        ).read_text()
+    simulator = compiled.simulator()
+    assert simulator.arena_bytes == compiled.arena_bytes == generated.arena_bytes
+    image = np.load(example.with_name("samples.npz"))["in0"][0]
+    np.testing.assert_array_equal(simulator.invoke(image), mcutool.run(example, image))
+
+
+@pytest.mark.parametrize("target", [{}, {"cpu": "generic", "board": "nrf52"}])
+def test_compile_needs_one_target(example, target):
+    with pytest.raises(mcutool.UsageError, match="either a CPU or a board"):
+        mcutool.compile(example, **target)
+
+
+def test_a_failed_verdict_is_false_and_says_why(example):
+    image = np.load(example.with_name("samples.npz"))["in0"][0]
+    (right,) = mcutool.run(example, image)
+    good, bad = (
+        mcutool.test(example, board="nrf52", on="sim", inputs=image, expect=expected)
+        for expected in (right, ~right)
+    )
+    assert good
+    assert not bad
+    assert repr(good) == "<Verdict 'digits' on nrf52 (sim), 1 sample, passed>"
+    assert "failed: Sample 0, output 'scores'" in repr(bad)
+
+
+def test_reprs_are_short(example):
+    model = mcutool.load(example)
+    assert f"# {model!r}\n" in (ROOT / "docs/python.md").read_text()
+    assert repr(model.outputs[0]) == (
+        "<TensorInfo 'scores' int8[1, 10], scale 0.00390625, zero point -128>"
+    )
+    compiled = mcutool.compile(model, cpu="generic")
+    assert f"{compiled.arena_bytes:,} B of arena" in repr(compiled)
+    assert len(repr(mcutool.inspect(model))) < 400
