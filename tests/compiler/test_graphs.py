@@ -1,22 +1,19 @@
 """The three checks, and passes on against off, on random whole networks."""
 
 import functools
-from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from mcutool.compiler import prepare
 from mcutool.graph import DType
-from mcutool.ops.registry import operator_for
-from tests.ops.test_operators import ORACLES
-from tests.support.checks import assert_c_matches_simulator, assert_same, simulate
-from tests.support.graphs import AS_WRITTEN, DTYPES, alone, random_chain, random_graph
+from tests.campaign import run_batch
+from tests.support.checks import assert_same, simulate
+from tests.support.graphs import AS_WRITTEN, DTYPES, random_chain, random_graph
 from tests.support.maker import Maker
-from tests.support.oracles import run_tflite_micro
+from tests.support.references import assert_matches_reference
 
 SEEDS = range(12)
-SEEDS_FOR_C = (2, 3)
 
 
 @functools.cache
@@ -26,37 +23,15 @@ def draw(dtype, seed):
     return graph, m.inputs_for(graph)
 
 
-def all_values(graph, samples):
-    """For each sample, the value of every input and of every layer's output."""
-    exposed = replace(graph, outputs=(*graph.inputs, *(layer.output for layer in graph.layers)))
-    results = simulate(exposed, samples, AS_WRITTEN)
-    return [dict(zip(exposed.outputs, values, strict=True)) for values in results]
-
-
 @pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize("dtype", [DType.FLOAT32, DType.INT8, DType.INT16])
-def test_the_simulator_matches_tflite_micro(dtype, seed):
-    graph, samples = draw(dtype, seed)
-    assert_same(graph, simulate(graph, samples), run_tflite_micro(graph, samples))
-
-
-@pytest.mark.parametrize("seed", SEEDS)
-def test_each_layer_of_a_uint8_network_matches_its_reference(seed):
-    """No other runtime takes such a network whole."""
-    graph, samples = draw(DType.UINT8, seed)
-    values = all_values(graph, samples)
-    for layer in graph.layers:
-        form = next(form for form in operator_for(layer).forms if form.matches(layer))
-        part = alone(layer)
-        inputs = [[each[tensor] for tensor in part.inputs] for each in values]
-        actual = [[each[layer.output]] for each in values]
-        assert_same(part, actual, ORACLES[form.reference](part, inputs), form.steps)
-
-
-@pytest.mark.parametrize("seed", SEEDS_FOR_C)
 @pytest.mark.parametrize("dtype", DTYPES)
-def test_portable_and_tuned_c_match_the_simulator(dtype, seed):
-    assert_c_matches_simulator(*draw(dtype, seed))
+def test_the_simulator_matches_the_reference(dtype, seed):
+    graph, samples = draw(dtype, seed)
+    assert_matches_reference(graph, samples, simulate(graph, samples))
+
+
+def test_a_batch_of_the_campaign_passes_all_three_checks():
+    assert run_batch(range(16)) == []
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
