@@ -1,5 +1,5 @@
 from .api.board_under_test import BoardUnderTest
-from .api.building import BuildReport, Generated, build, generate
+from .api.building import BuildReport, Generated, GeneratedModel, build, generate
 from .api.catalog import BoardInfo, OperatorForm, OperatorInfo, boards, operators
 from .api.compilation import CompiledModel, compile
 from .api.diagnosis import Diagnosis, doctor
@@ -37,6 +37,7 @@ __all__ = [
     "Finding",
     "Flashed",
     "Generated",
+    "GeneratedModel",
     "GraphInfo",
     "HiddenLayer",
     "InferenceError",

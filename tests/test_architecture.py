@@ -8,9 +8,8 @@ from pathlib import Path
 import pytest
 
 from mcutool.codegen import csyntax
-from mcutool.codegen.declarations import all_structs, declare
-from mcutool.codegen.render import render
-from mcutool.codegen.runtime import collect_sources
+from mcutool.codegen.declarations import all_structs
+from mcutool.codegen.runtime import kernels_header
 from mcutool.ops.registry import operators
 from mcutool.resources import FIRMWARE
 from tests.support.checks import STRICT
@@ -75,12 +74,5 @@ def test_no_two_structs_have_one_name_in_c(structs):
 def test_all_portable_kernels_compile_together(structs, tmp_path):
     headers = sorted({kind.source for kind in structs if hasattr(kind, "source")})
     assert all((FIRMWARE / header).is_file() for header in headers)
-    stored = [kind for kind in structs if kind.members()]
-    files = collect_sources(headers) | {
-        "params.h": render("library/params.h.j2", types=declare(stored), space_count=2),
-        "all.c": "".join(f'#include "{header}"\n' for header in headers),
-    }
-    for name, text in files.items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(text)
+    (tmp_path / "all.c").write_text(kernels_header("all", headers, space_count=2, uses_float=True))
     subprocess.run([need_program("gcc"), *STRICT, "-c", "all.c"], cwd=tmp_path, check=True)

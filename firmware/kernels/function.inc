@@ -5,8 +5,17 @@
 .syntax unified
 .thumb
 
-.macro mcu_function symbol
+/* The project's choice, or else one that the linker can drop with the function. */
+.macro mcu_section symbol
+#ifdef MCU_CODE_SECTION
+    .section MCU_CODE_SECTION, "ax", %progbits
+#else
     .section .text.\symbol, "ax", %progbits
+#endif
+.endm
+
+.macro mcu_function symbol
+    mcu_section \symbol
     .p2align 2
     .global \symbol
     .type \symbol, %function

@@ -40,7 +40,7 @@ typedef void mcu_observer_t(void *user, int step);
 /* `steps` ends with a null kernel, which the observer hears of too. A constant null observer leaves
  * no trace in the code. The emulator's meter takes a read of a step's `kernel` for its start. */
 MCU_INLINE mcu_status_t mcu_run(const mcu_step_t *steps, uint8_t *arena, void *state,
-                                uint8_t *const *external, int external_count,
+                                uint8_t *const *external, int first_external, int external_count,
                                 mcu_observer_t *observer, void *user)
 {
     mcu_context_t context;
@@ -50,7 +50,7 @@ MCU_INLINE mcu_status_t mcu_run(const mcu_step_t *steps, uint8_t *arena, void *s
     context.base[MCU_SPACE_ARENA] = arena;
     context.base[MCU_SPACE_STATE] = state;
     for (int i = 0; i < external_count; i++) {
-        context.base[MCU_SPACE_COUNT - external_count + i] = external[i];
+        context.base[first_external + i] = external[i];
     }
     for (;;) {
         if (observer != NULL) {

@@ -11,10 +11,20 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* The kernels rely on infinities, NaN and the order of their sums. */
+#if MCU_USES_FLOAT &&                                                                              \
+    (defined(__FAST_MATH__) || defined(__ASSOCIATIVE_MATH__) || defined(__RECIPROCAL_MATH__) ||    \
+     (defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__))
+#error "This model computes in float. Compile this file with -fno-fast-math after other flags."
+#endif
+
 /* Compilers fuse a multiply with an add unless told not to, which changes both the rounding and the
  * time. With this, a project's own build computes as the one that mcutool tests and profiles. */
 #if defined(__clang__)
 #pragma STDC FP_CONTRACT OFF
+#if __clang_major__ >= 13
+#pragma clang fp reassociate(off)
+#endif
 #elif defined(__GNUC__)
 #pragma GCC optimize("fp-contract=off")
 #endif
@@ -24,11 +34,24 @@
 #define MCU_ASSERT(condition) ((void)sizeof(condition))
 #endif
 
+/* A project may name linker sections, as in -DMCU_CODE_SECTION='".ramfunc"'. */
+#define MCU_SECTION(name) __attribute__((section(name)))
+#ifdef MCU_WEIGHTS_SECTION
+#define MCU_WEIGHTS MCU_SECTION(MCU_WEIGHTS_SECTION)
+#else
+#define MCU_WEIGHTS
+#endif
+#ifdef MCU_CODE_SECTION
+#define MCU_CODE MCU_SECTION(MCU_CODE_SECTION)
+#else
+#define MCU_CODE
+#endif
+
 #if defined(__GNUC__)
 /* Always inlined, so that constant arguments such as element types select code at compile time. */
 #define MCU_INLINE static inline __attribute__((always_inline, unused))
 /* One shared copy, if any kernel uses it. */
-#define MCU_HELPER static __attribute__((noinline, unused))
+#define MCU_HELPER static MCU_CODE __attribute__((noinline, unused))
 #define MCU_ALIGNED(bytes) __attribute__((aligned(bytes)))
 #define MCU_INFINITY __builtin_inff()
 #define MCU_NAN __builtin_nanf("")

@@ -1,6 +1,8 @@
 """Writes a model's C library, or its whole firmware."""
 
 import json
+import os
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -11,14 +13,15 @@ from mcutool.api.fitting import (
     served_model,
 )
 from mcutool.api.model import Model, StrPath, as_model, graph_of
-from mcutool.board import load_board
-from mcutool.codegen.generate import generate_library
-from mcutool.codegen.naming import name_from
+from mcutool.board import Board, load_board
+from mcutool.codegen.generate import generate_bundle, generate_library
+from mcutool.codegen.naming import check_names, name_from
 from mcutool.compiler import compile_graph
 from mcutool.cpu import find_cpu
-from mcutool.errors import UsageError
+from mcutool.errors import DoesNotFitError, UsageError
 from mcutool.graph import Origin
 from mcutool.outputs import write_folder
+from mcutool.plan import Plan
 from mcutool.settings import DEFAULTS, Settings
 from mcutool.toolchain import build_firmware
 from mcutool.toolchain.sources import portable_runner
@@ -27,11 +30,23 @@ _REPORT_FORMAT = 1
 
 
 @dataclass(frozen=True)
-class Generated:
-    """What `generate` wrote."""
+class GeneratedModel:
+    """One of the models in a generated folder."""
 
     name: str
-    """The prefix of the C API."""
+    """The prefix of its C API, and the stem of its header."""
+    arena_bytes: int
+    """The part of the arena that it uses."""
+    state_bytes: int
+    constant_bytes: int
+
+
+@dataclass(frozen=True)
+class Generated:
+    """What `generate` wrote. The arena is the largest model's; state and constants are totals."""
+
+    name: str
+    """The stem of the C file. For one model, it is also the prefix of the C API."""
     cpu: str
     files: tuple[str, ...]
     """Relative to the output folder."""
@@ -42,6 +57,7 @@ class Generated:
     """The most bytes that this plan has in use at once. No placement of it can take fewer."""
     peak_layers: tuple[Origin, ...]
     """The layers that run then. None do where the inputs or outputs alone set the peak."""
+    models: tuple[GeneratedModel, ...]
 
 
 @dataclass(frozen=True)
@@ -77,45 +93,86 @@ class BuildReport:
 
 
 def generate(
-    model: Model | StrPath,
+    model: Model | StrPath | Sequence[Model | StrPath],
     output: StrPath,
     *,
     cpu: str | None = None,
     board: StrPath | None = None,
-    name: str | None = None,
+    name: str | Sequence[str] | None = None,
     runner: bool = False,
     settings: Settings = DEFAULTS,
 ) -> Generated:
     """Writes a self-contained C library for a CPU, or for a board's CPU. Needs no compiler.
 
+    Several models, with a name for each or for none, share their kernels and one arena size.
     With `runner`, it adds the files that let `test` reach the library in firmware of your own.
     """
+    given = [model] if isinstance(model, Model | str | os.PathLike) else list(model)
+    if runner and len(given) > 1:
+        raise UsageError(
+            "The test runner serves one model.", "Leave out --runner, or generate one model."
+        )
     if board is not None and cpu is None:
-        model, target = as_model(model), load_board(board)
-        core, plan = target.cpu, plan_for_board(graph_of(model), target, settings)
+        models, target = _by_name(given, name), load_board(board)
+        core = target.cpu
+        plans = {n: plan_for_board(graph_of(each), target, settings) for n, each in models.items()}
+        _check_fit_together(list(plans.values()), target)
     elif cpu is not None and board is None:
-        model, core = as_model(model), find_cpu(cpu)
-        plan = compile_graph(graph_of(model), core, settings)
+        models, core = _by_name(given, name), find_cpu(cpu)
+        plans = {n: compile_graph(graph_of(each), core, settings) for n, each in models.items()}
     else:
         raise UsageError(
             "A library is generated for either a CPU or a board.",
             "Give one of --cpu (such as cortex-m4 or generic) and --board (such as nrf52).",
         )
-    library = generate_library(plan, name_from(model.name) if name is None else name)
-    files = {path: text.encode() for path, text in library.files.items()}
+    bundle = generate_bundle(plans)
+    largest = max(plans.values(), key=lambda plan: plan.arena_bytes)
+    files = {path: text.encode() for path, text in bundle.files.items()}
     if runner:
-        files |= portable_runner(library, served_model(plan))
+        files |= portable_runner(bundle.libraries[0], served_model(largest))
     write_folder(Path(output), files)
+    parts = tuple(
+        GeneratedModel(each.name, each.arena_bytes, plan.state_bytes, each.constant_bytes)
+        for each, plan in zip(bundle.libraries, plans.values(), strict=True)
+    )
     return Generated(
-        library.name,
+        bundle.name,
         core.name,
         tuple(files),
-        plan.arena_bytes,
-        plan.state_bytes,
-        library.constant_bytes,
-        plan.lower_bound,
-        plan.peak_layers,
+        bundle.arena_bytes,
+        sum(part.state_bytes for part in parts),
+        sum(part.constant_bytes for part in parts),
+        largest.lower_bound,
+        largest.peak_layers,
+        parts,
     )
+
+
+def _by_name(
+    given: Sequence[Model | StrPath], name: str | Sequence[str] | None
+) -> dict[str, Model]:
+    if not given:
+        raise UsageError("There is no model to generate.", "Give a .circle or .tflite file.")
+    models = list(map(as_model, given))
+    names = [name] if isinstance(name, str) else name or [name_from(m.name) for m in models]
+    if len(names) != len(models):
+        raise UsageError(
+            f"The number of names ({len(names)}) is not the number of models ({len(models)}).",
+            "Give --name once for each model, in their order, or not at all.",
+        )
+    return dict(zip(check_names(names), models, strict=True))
+
+
+def _check_fit_together(plans: Sequence[Plan], board: Board) -> None:
+    """Each fits alone, but all keep their state at once."""
+    arena, state = max(p.arena_bytes for p in plans), sum(p.state_bytes for p in plans)
+    if arena + state + board.stack_bytes > board.ram.size:
+        raise DoesNotFitError(
+            f"The models do not fit {board.name} together: they need {arena:,} bytes of arena, "
+            f"{state:,} of state and {board.stack_bytes:,} of stack, "
+            f"and the board has {board.ram.size:,} bytes of RAM.",
+            "Try --optimize ram, or a board with more RAM.",
+        )
 
 
 def build(

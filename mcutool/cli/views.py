@@ -105,12 +105,20 @@ def _stack(report: mcutool.BuildReport) -> str:
 
 
 def generated(result: mcutool.Generated, folder: Path) -> Iterator[str]:
-    yield f"Wrote {folder / result.name}.h and {count(len(result.files) - 1, 'more file')}"
+    headers = [f"{folder / model.name}.h" for model in result.models]
+    yield f"Wrote {', '.join(headers)} and {count(len(result.files) - len(headers), 'more file')}"
     yield (
         f"For {result.cpu}: an arena of {result.arena_bytes:,} B, "
         f"{result.state_bytes:,} B of state and {result.constant_bytes:,} B of constants"
     )
-    yield from _arena(result)
+    if len(result.models) == 1:
+        yield from _arena(result)
+        return
+    for model in result.models:
+        yield (
+            f"  {model.name} uses {model.arena_bytes:,} B of the arena, "
+            f"{model.state_bytes:,} B of state and {model.constant_bytes:,} B of constants"
+        )
 
 
 def built(report: mcutool.BuildReport, folder: Path) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""The constant arrays of one library. Equal arrays are stored once."""
+"""The constant arrays of one model. Equal arrays are stored once."""
 
 from dataclasses import dataclass
 
@@ -22,7 +22,8 @@ class Constant:
 
 
 class ConstantPool:
-    def __init__(self) -> None:
+    def __init__(self, prefix: str) -> None:
+        self._prefix = prefix
         self._constants: dict[tuple[DType, int, bytes], Constant] = {}
         self.nbytes = 0
 
@@ -39,7 +40,7 @@ class ConstantPool:
         if key not in self._constants:
             self.nbytes += values.nbytes
             self._constants[key] = Constant(
-                f"mcu_data_{len(self._constants)}",
+                f"{self._prefix}_{len(self._constants)}",
                 csyntax.comment(name),
                 csyntax.element_type(DType.of(values)),
                 values.size,

@@ -3,6 +3,8 @@
 import enum
 import math
 import re
+from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
@@ -25,9 +27,19 @@ def enumerator(member: enum.Enum) -> str:
 
 
 def element_type(dtype: DType) -> str:
-    return {DType.FLOAT32: "float", DType.FLOAT16: "uint16_t", DType.BOOL: "uint8_t"}.get(
-        dtype, f"{dtype}_t"
-    )
+    bits = {DType.FLOAT16: "uint16_t", DType.BOOL: "uint8_t", DType.INT4: "uint8_t"}
+    return {DType.FLOAT32: "float", DType.FLOAT64: "double", **bits}.get(dtype, f"{dtype}_t")
+
+
+def scalar(value: Any) -> str:
+    """An enumerator, a truth value or an integer."""
+    if isinstance(value, enum.Enum):
+        return enumerator(value)
+    return str(value).lower() if isinstance(value, bool) else integer(int(value))
+
+
+def initializer(items: Iterable[str]) -> str:
+    return f"{{{', '.join(items)}}}"
 
 
 def integer(value: int) -> str:
@@ -43,6 +55,12 @@ def real(value: float) -> str:
     if math.isinf(single):
         return "MCU_INFINITY" if single > 0 else "-MCU_INFINITY"
     return f"{single!s}f"
+
+
+def string(text: str) -> str:
+    """A literal of the text's UTF-8 bytes. None can end it, form a trigraph or open a comment."""
+    escaped = re.sub(rb'[^ -~]|["\\?*]', lambda byte: b"\\%03o" % byte[0][0], text.encode())
+    return f'"{escaped.decode()}"'
 
 
 def comment(text: str) -> str:

@@ -11,7 +11,7 @@ class Library:
     name: str
     """The prefix of the C API, and the stem of its header."""
     files: Mapping[str, str]
-    """Text by relative POSIX path. Each .c and .S file compiles with the root as include path."""
+    """Text by file name. They lie side by side, and each name begins with a model's."""
     input_bytes: tuple[int, ...]
     output_bytes: tuple[int, ...]
     arena_bytes: int
@@ -30,3 +30,16 @@ class Library:
     def result_bytes(self) -> tuple[int, ...]:
         """What the runner serves: the outputs, and then those shapes as int32."""
         return (*self.output_bytes, *(4 * rank for rank in self.shaped_outputs.values()))
+
+
+@dataclass(frozen=True)
+class Bundle:
+    """One model or several, generated together. They share their kernels and one arena size."""
+
+    name: str
+    """The stem of every file but the models' headers. For one model, it is that model's name."""
+    files: Mapping[str, str]
+    arena_bytes: int
+    """Enough for any of the models."""
+    libraries: tuple[Library, ...]
+    """One for each model, all with these same files."""

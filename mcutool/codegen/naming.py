@@ -1,6 +1,7 @@
 """The name of a library, which prefixes its C API and names its files."""
 
 import re
+from collections.abc import Sequence
 
 from mcutool.errors import UsageError
 
@@ -19,14 +20,33 @@ def _is_usable(name: str) -> bool:
     return bool(is_identifier) and len(name) <= _LONGEST and not _RESERVED.fullmatch(name)
 
 
-def check_name(name: str) -> str:
+def check_names(names: Sequence[str]) -> Sequence[str]:
+    seen: set[str] = set()
+    for name in names:
+        _check_name(name)
+        # Macros are in upper case, and many file systems ignore case.
+        if name.lower() in seen:
+            raise UsageError(
+                f"Two models would both be called {name.lower()!r} in C.",
+                "Give --name once for each model, with names that differ by more than case.",
+            )
+        seen.add(name.lower())
+    return names
+
+
+def joint_name(names: Sequence[str]) -> str:
+    """What names the files and symbols that models generated together share."""
+    joined = "_and_".join(names)
+    return joined if len(joined) <= _LONGEST else f"{names[0]}_and_others"
+
+
+def _check_name(name: str) -> None:
     if not _is_usable(name):
         raise UsageError(
             f"{name!r} cannot name a C library.",
             f"Use up to {_LONGEST} ASCII letters, digits and underscores, starting with a letter, "
             f"and avoid the names of C's own headers and types: for instance {name_from(name)!r}.",
         )
-    return name
 
 
 def name_from(text: str) -> str:

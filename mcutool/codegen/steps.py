@@ -1,33 +1,15 @@
-"""Turns a plan's steps into C: a function for each kind of call, and parameters for each step."""
+"""Turns a plan's steps into C: parameters for each, and the constants that they point to."""
 
-import enum
 from dataclasses import dataclass
 from typing import Any
 
 from mcutool.codegen import csyntax
 from mcutool.codegen.constants import ConstantPool
+from mcutool.codegen.instances import Instance, KernelPool
 from mcutool.codegen.table import Entry, Table
 from mcutool.plan import Plan
-from mcutool.program import Routine, Storage, Struct, View
-from mcutool.program.kernel import Assembly
+from mcutool.program import Storage, Struct, View
 from mcutool.program.struct import Label, Member
-
-
-@dataclass(frozen=True)
-class Instance:
-    """A kernel's C function with its constant arguments filled in."""
-
-    symbol: str
-    function: str
-    arguments: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class Expansion:
-    """One use of an assembler macro."""
-
-    symbol: str
-    assembly: Assembly
 
 
 @dataclass(frozen=True)
@@ -40,42 +22,26 @@ class StepEntry:
 
 
 class StepTable:
-    def __init__(self, plan: Plan, table: Table, prefix: str) -> None:
-        self._table = table
-        self._plan = plan
-        self._prefix = prefix
-        self.pool = ConstantPool()
-        self.instances: dict[tuple[object, ...], Instance] = {}
-        self.expansions: dict[Assembly, Expansion] = {}
-        self.entries = [self._entry(number, entry) for number, entry in enumerate(table.entries)]
+    def __init__(self, plan: Plan, kernels: KernelPool, tag: str) -> None:
+        """`tag` tells this model's static names from those of others in the same file."""
+        self.plan = plan
+        self.tag = tag
+        self.layout = Table.of(plan.program)
+        self.pool = ConstantPool(f"mcu_data{tag}")
+        self.entries = [
+            StepEntry(
+                f"mcu_params{tag}_{number}",
+                csyntax.comment(entry.description),
+                kernels.instance(entry.routine),
+                csyntax.type_name(type(entry.routine)),
+                self._fields(entry.routine, entry),
+            )
+            for number, entry in enumerate(self.layout.entries)
+        ]
 
-    def _entry(self, number: int, step: Entry) -> StepEntry:
-        return StepEntry(
-            f"mcu_params_{number}",
-            csyntax.comment(step.description),
-            self._instance(step.routine),
-            csyntax.type_name(type(step.routine)),
-            self._fields(step.routine, step),
-        )
-
-    def _instance(self, routine: Routine) -> Instance:
-        constants = tuple(routine.constant_arguments())
-        key = (type(routine), *constants)
-        if key not in self.instances:
-            function = csyntax.identifier(type(routine))
-            words = [each.name.lower() for each in constants if isinstance(each, enum.Enum)]
-            symbol = "_".join((function, *dict.fromkeys(words), str(len(self.instances))))
-            self.instances[key] = Instance(symbol, function, tuple(map(self._constant, constants)))
-        return self.instances[key]
-
-    def _constant(self, value: Any) -> str:
-        if isinstance(value, Assembly):
-            # Unlike the C functions these are global, so they carry the library's name.
-            symbol = f"{self._prefix}_{value.macro.lower()}_{len(self.expansions)}"
-            return self.expansions.setdefault(value, Expansion(symbol, value)).symbol
-        if isinstance(value, enum.Enum):
-            return csyntax.enumerator(value)
-        return str(value).lower() if isinstance(value, bool) else csyntax.integer(int(value))
+    @property
+    def uses_float(self) -> bool:
+        return any(_has_floats(entry.routine) for entry in self.layout.entries)
 
     def _fields(self, struct: Struct, entry: Entry) -> tuple[str, ...]:
         return tuple(
@@ -91,13 +57,13 @@ class StepTable:
             assert value is None or value.dtype == member.pointer.element.numpy
             return "NULL" if value is None else self.pool.symbol(value, member.name)
         if isinstance(value, Struct):
-            return f"{{{', '.join(self._fields(value, entry))}}}"
+            return csyntax.initializer(self._fields(value, entry))
         if member.kind is Label:
-            return str(self._table.labels[value])
+            return str(self.layout.labels[value])
         if member.kind is float:
             return csyntax.real(value)
         assert member.kind is not int or -(2**31) <= value < 2**31
-        return self._constant(bool(value) if member.kind is bool else value)
+        return csyntax.scalar(bool(value) if member.kind is bool else value)
 
     def _reference(self, view: View | None, entry: Entry) -> str:
         if view is None:
@@ -109,5 +75,19 @@ class StepTable:
         if view.motion:
             return f"MCU_IN_SPACE({entry.lanes[view.buffer, view.motion]}, {view.offset})"
         if view.buffer.storage is Storage.EXTERNAL:
-            return f"MCU_IN_SPACE({self._table.space_of(view.buffer)}, {view.offset})"
-        return f"MCU_{view.buffer.storage.name}({self._plan.address(view)})"
+            return f"MCU_IN_SPACE({self.layout.space_of(view.buffer)}, {view.offset})"
+        return f"MCU_{view.buffer.storage.name}({self.plan.address(view)})"
+
+
+def _has_floats(struct: Struct) -> bool:
+    """Whether any operand or parameter is a float. A kernel with none computes in integers."""
+
+    def is_float(member: Member, value: Any) -> bool:
+        if isinstance(value, Struct):
+            return _has_floats(value)
+        if isinstance(value, View):
+            return value.dtype.is_float
+        return member.pointer.element.is_float if member.pointer else member.kind is float
+
+    stored = (member for member in struct.members() if member.is_stored)
+    return any(is_float(member, getattr(struct, member.name)) for member in stored)

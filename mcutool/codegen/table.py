@@ -90,8 +90,12 @@ class Table:
         lanes = max((len(entry.lanes) for entry in self.entries), default=0)
         return _FIRST_LANE + lanes + len(self.external)
 
+    @property
+    def first_external(self) -> int:
+        return self.space_count - len(self.external)
+
     def space_of(self, buffer: Buffer) -> int:
-        return self.space_count - len(self.external) + self.external.index(buffer)
+        return self.first_external + self.external.index(buffer)
 
 
 def _loop(stream: Stream) -> list[Entry]:

@@ -284,7 +284,9 @@
 .endm
 
 .macro mcu_fpu_define_finish symbol
-    .pushsection .text.\symbol, "ax", %progbits
+    .pushsection .text
+    mcu_section \symbol
+    .subsection 1   /* out of the caller's way, where the two share a section */
     .p2align 2
     .type \symbol, %function
     .thumb_func

@@ -10,20 +10,19 @@ from mcutool.cli import views
 from mcutool.cli.options import (
     DEFAULT_COMPILATION,
     Compilation,
-    ModelFile,
     OptionalBoard,
 )
 from mcutool.cli.terminal import show
 
 
 def generate(
-    model: ModelFile,
+    models: Annotated[list[Path], Parameter(name="MODEL")],
     /,
     *,
     output: Annotated[Path, Parameter(alias="-o")],
     cpu: str | None = None,
     board: OptionalBoard = None,
-    name: str | None = None,
+    name: Annotated[tuple[str, ...], Parameter(negative="", show_default=False)] = (),
     runner: bool = False,
     compilation: Compilation = DEFAULT_COMPILATION,
 ) -> None:
@@ -33,17 +32,19 @@ def generate(
 
     Parameters
     ----------
+    models
+        One .circle or .tflite file, or several that are to share kernels and an arena.
     output
         The folder to write.
     cpu
         As GCC spells it, such as cortex-m4, or generic for portable C.
     name
-        The prefix of the C API. By default it comes from the model's file name.
+        The prefix of the C API, once for each model. By default it comes from the file's name.
     runner
         Add the serial runner, so that `mcutool test --no-flash` can check your own firmware.
     """
     result = mcutool.generate(
-        model,
+        models,
         output,
         cpu=cpu,
         board=board,
