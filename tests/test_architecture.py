@@ -40,6 +40,7 @@ PIPELINE = [
     "sim",
     "codegen",
     "toolchain",
+    "projects",
     "emulator",
     "harness",
     "flashing",
