@@ -1,11 +1,7 @@
 """The runner in firmware that a user's own compiler and flags build, reached by a pyserial URL."""
 
-import contextlib
 import re
-import socket
-import socketserver
 import subprocess
-import threading
 from pathlib import Path
 
 import pytest
@@ -13,8 +9,8 @@ import pytest
 import mcutool
 from mcutool.cli import main
 from mcutool.errors import BoardError, UsageError
-from mcutool.harness.qemu import PROGRAM
 from tests.support import layers
+from tests.support.bridge import bridge, cortex_m4
 from tests.support.maker import Maker, save
 from tests.support.needs import need_program
 
@@ -90,33 +86,6 @@ def generate(model, folder, *target):
     return sorted((folder / "kws").rglob("*.[cS]"))
 
 
-@contextlib.contextmanager
-def bridge(*command):
-    """Yields the URL of a loopback socket that starts `command` for each client."""
-
-    class Client(socketserver.BaseRequestHandler):
-        def handle(self):
-            self.request.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            processes.append(subprocess.Popen(command, stdin=self.request, stdout=self.request))
-
-    class Server(socketserver.TCPServer):
-        def shutdown_request(self, request):
-            request.close()  # The process has the connection now.
-
-    processes = []
-    with Server(("127.0.0.1", 0), Client) as server:
-        thread = threading.Thread(target=server.serve_forever, args=[0.01])
-        thread.start()
-        try:
-            yield f"socket://127.0.0.1:{server.server_address[1]}"
-        finally:
-            server.shutdown()
-            thread.join()
-            for process in processes:
-                process.kill()
-                process.wait()
-
-
 @pytest.fixture(scope="module")
 def sketch(model, tmp_path_factory):
     """The manual's Arduino example, as a program for this computer."""
@@ -148,11 +117,7 @@ def test_a_blocking_runner_on_bare_metal_passes(model, tmp_path):
         "-Wl,-ereset,--section-start=.vectors=0,-Ttext=0x100,-Tdata=0x20000000",
     ]
     subprocess.run([*command, "main.c", *units, "-o", "own.elf"], cwd=tmp_path, check=True)
-    with bridge(
-        *(need_program(PROGRAM), "-machine", "mps2-an386", "-kernel", tmp_path / "own.elf"),
-        *("-display", "none", "-monitor", "none"),
-        *("-chardev", "stdio,id=uart,signal=off", "-serial", "chardev:uart"),
-    ) as url:
+    with bridge(*cortex_m4(tmp_path / "own.elf")) as url:
         verdict = mcutool.test(model, board="mps2-an386", port=url, flash=False, samples=1)
     assert verdict.passed
     assert verdict.compared_layers
