@@ -22,6 +22,8 @@ from mcutool.errors import DoesNotFitError, UsageError
 from mcutool.graph import Origin
 from mcutool.outputs import write_folder
 from mcutool.plan import Plan
+from mcutool.projects import Format
+from mcutool.projects.layouts import always_has_runners, lay_out
 from mcutool.settings import DEFAULTS, Settings
 from mcutool.toolchain import build_firmware
 from mcutool.toolchain.sources import portable_runner
@@ -99,12 +101,14 @@ def generate(
     cpu: str | None = None,
     board: StrPath | None = None,
     name: str | Sequence[str] | None = None,
+    format: Format = "plain",
     runner: bool = False,
     settings: Settings = DEFAULTS,
 ) -> Generated:
     """Writes a self-contained C library for a CPU, or for a board's CPU. Needs no compiler.
 
     Several models, with a name for each or for none, share their kernels and one arena size.
+    `format` lays the folder out for a build system.
     With `runner`, it adds the files that let `test` reach the library in firmware of your own.
     """
     given = [model] if isinstance(model, Model | str | os.PathLike) else list(model)
@@ -127,9 +131,12 @@ def generate(
         )
     bundle = generate_bundle(plans)
     largest = max(plans.values(), key=lambda plan: plan.arena_bytes)
-    files = {path: text.encode() for path, text in bundle.files.items()}
-    if runner:
-        files |= portable_runner(bundle.libraries[0], served_model(largest))
+    runners = {
+        each.name: portable_runner(each, served_model(plans[each.name]))
+        for each in bundle.libraries
+        if runner or always_has_runners(format)
+    }
+    files = lay_out(bundle, core, format, runners)
     write_folder(Path(output), files)
     parts = tuple(
         GeneratedModel(each.name, each.arena_bytes, plan.state_bytes, each.constant_bytes)

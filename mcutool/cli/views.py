@@ -105,7 +105,8 @@ def _stack(report: mcutool.BuildReport) -> str:
 
 
 def generated(result: mcutool.Generated, folder: Path) -> Iterator[str]:
-    headers = [f"{folder / model.name}.h" for model in result.models]
+    paths = {Path(file).name: folder / file for file in result.files}
+    headers = [str(paths[f"{model.name}.h"]) for model in result.models]
     yield f"Wrote {', '.join(headers)} and {count(len(result.files) - len(headers), 'more file')}"
     yield (
         f"For {result.cpu}: an arena of {result.arena_bytes:,} B, "

@@ -1,6 +1,5 @@
 """Lays generated sources out as a build system expects them."""
 
-from mcutool.projects.layouts import Format, lay_out
-from mcutool.projects.project import Member, Project
+from typing import Literal
 
-__all__ = ["Format", "Member", "Project", "lay_out"]
+Format = Literal["plain", "cmake", "zephyr", "arduino", "platformio", "esp-idf"]

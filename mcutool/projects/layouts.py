@@ -1,16 +1,17 @@
 """The files of each format. Those that describe it to its tool come from templates/projects/."""
 
+import posixpath
 import re
 from collections.abc import Mapping
-from typing import Literal, get_args
 
+from mcutool.codegen.library import Bundle
 from mcutool.codegen.render import render
-from mcutool.cpu import GENERIC
+from mcutool.cpu import GENERIC, Cpu
 from mcutool.errors import UsageError
-from mcutool.projects.project import Project
+from mcutool.projects import Format
 from mcutool.toolchain.sources import translation_units
 
-Format = Literal["plain", "cmake", "zephyr", "arduino", "platformio", "esp-idf"]
+Files = Mapping[str, bytes]
 
 _BUILD_FILES: Mapping[Format, tuple[str, ...]] = {
     "plain": (),
@@ -28,23 +29,31 @@ _CMAKE_OWN_TARGETS = re.compile(
 )
 
 
-def lay_out(project: Project, format: Format) -> dict[str, bytes]:
-    """Every file of the output folder, by relative POSIX path."""
-    _check(project, format)
-    sources = _encoded(project.sources)
-    # Two Arduino libraries with a runner in src/ would clash, so there it lies in a sketch.
-    sketches = _sketches(project) if format == "arduino" else {}
-    if project.has_runner and not sketches:
-        sources |= project.members[0].runner
+def always_has_runners(format: Format) -> bool:
+    return format == "arduino"
+
+
+def lay_out(bundle: Bundle, cpu: Cpu, format: Format, runners: Mapping[str, Files]) -> Files:
+    """Every file of the output folder, by POSIX path. `runners` are by their models' names."""
+    _check(bundle.name, cpu, format)
+    sources, sketches = _encoded(bundle.files), {}
+    if format == "arduino":
+        # Two libraries with a runner in src/ would clash, so each runner lies in its sketch.
+        sketches = _sketches(bundle, cpu, runners)
+    else:
+        for runner in runners.values():
+            sources |= runner
     if format in _SCANNING:
-        sources = _under("src", _with_fpu_assembled(sources))
+        sources = _under(
+            "src", {path: _with_fpu_assembled(path, text) for path, text in sources.items()}
+        )
 
     units = translation_units(sources)
     described = {
         path: render(
-            f"projects/{format}/{path.rpartition('/')[2]}.j2",
-            project=project,
-            libraries=[member.library for member in project.members],
+            f"projects/{format}/{posixpath.basename(path)}.j2",
+            bundle=bundle,
+            cpu=cpu.name,
             units=units,
             assembly=[unit for unit in units if unit.endswith(".S")],
         )
@@ -53,45 +62,43 @@ def lay_out(project: Project, format: Format) -> dict[str, bytes]:
     return sources | _encoded(described) | sketches
 
 
-def _check(project: Project, format: Format) -> None:
-    if format not in get_args(Format):
+def _check(name: str, cpu: Cpu, format: Format) -> None:
+    if format not in _BUILD_FILES:
         raise UsageError(
-            f"There is no format called {format!r}.",
-            f"Choose one of {', '.join(get_args(Format))}.",
+            f"There is no format called {format!r}.", f"Choose one of {', '.join(_BUILD_FILES)}."
         )
-    if format == "esp-idf" and project.cpu != GENERIC:
+    if format == "esp-idf" and cpu != GENERIC:
         raise UsageError(
-            f"ESP-IDF builds for Xtensa and RISC-V, which cannot run code for {project.cpu.name}.",
+            f"ESP-IDF builds for Xtensa and RISC-V, which cannot run code for {cpu.name}.",
             "Give --cpu generic, and no --board.",
         )
-    if format == "cmake" and _CMAKE_OWN_TARGETS.fullmatch(project.name):
+    if format == "cmake" and _CMAKE_OWN_TARGETS.fullmatch(name):
         raise UsageError(
-            f"CMake keeps the name {project.name!r} for itself.",
-            f"Choose another with --name, such as {project.name}_model.",
+            f"CMake keeps the name {name!r} for itself.",
+            f"Choose another with --name, such as {name}_model.",
         )
 
 
-def _with_fpu_assembled(sources: Mapping[str, bytes]) -> dict[str, bytes]:
-    """Makes the FPU kernels independent of the float options that a core gives the assembler."""
-    if not any(b"__ARM_FP" in text for path, text in sources.items() if path.endswith(".inc")):
-        return dict(sources)
-    prelude = render("projects/fpu.S.j2").encode()
-    return {path: prelude + text if path.endswith(".S") else text for path, text in sources.items()}
+def _with_fpu_assembled(path: str, text: bytes) -> bytes:
+    """Frees the FPU kernels from the float options that a core gives the assembler."""
+    if path.endswith(".S") and b"__ARM_FP" in text:
+        return render("projects/fpu.S.j2").encode() + text
+    return text
 
 
-def _sketches(project: Project) -> dict[str, bytes]:
+def _sketches(bundle: Bundle, cpu: Cpu, runners: Mapping[str, Files]) -> dict[str, bytes]:
     files: dict[str, bytes] = {}
-    for member in project.members:
-        for purpose, support in (("run", {}), ("test", member.runner)):
-            sketch = f"{purpose}_{member.library.name}"
+    for library in bundle.libraries:
+        for purpose, support in (("run", {}), ("test", runners[library.name])):
+            sketch = f"{purpose}_{library.name}"
             text = render(
-                f"projects/arduino/{purpose}.ino.j2", library=member.library, cpu=project.cpu.name
+                f"projects/arduino/{purpose}.ino.j2", bundle=bundle, library=library, cpu=cpu.name
             )
             files |= _under(f"examples/{sketch}", {f"{sketch}.ino": text.encode(), **support})
     return files
 
 
-def _under(folder: str, files: Mapping[str, bytes]) -> dict[str, bytes]:
+def _under(folder: str, files: Files) -> dict[str, bytes]:
     return {f"{folder}/{path}": content for path, content in files.items()}
 
 

@@ -20,7 +20,7 @@ from tests.support.needs import need_module, need_program
 
 MACHINE = Path(__file__).parent / "machine"
 # Every project holds two libraries, one of which has two models.
-LIBRARIES = {"kws": ["kws"], "left_right": ["left", "right"]}
+LIBRARIES = {"kws": ["kws"], "left_and_right": ["left", "right"]}
 
 # Stand-ins for the few commands of these SDKs that a library calls.
 ZEPHYR = """
@@ -37,7 +37,7 @@ endmacro()
 function(zephyr_library_sources)
   target_sources(${library} PRIVATE ${ARGV})
 endfunction()
-foreach(module kws left_right)
+foreach(module kws left_and_right)
   set(ZEPHYR_CURRENT_MODULE_DIR ${CMAKE_SOURCE_DIR}/${module})
   add_subdirectory(${module}/zephyr)
 endforeach()
@@ -51,7 +51,7 @@ function(idf_component_register)
   target_link_libraries(firmware PRIVATE ${name})
 endfunction()
 add_subdirectory(kws)
-add_subdirectory(left_right)
+add_subdirectory(left_and_right)
 """
 
 
@@ -209,7 +209,7 @@ def first_line(url):
         return port.readline().decode().strip()
 
 
-@pytest.mark.parametrize(("library", "name"), [("kws", "kws"), ("left_right", "right")])
+@pytest.mark.parametrize(("library", "name"), [("kws", "kws"), ("left_and_right", "right")])
 def test_arduino_serves_mcutool_test(models, sketchbook, library, name):
     sketch = sketchbook / "libraries" / library / "examples" / f"test_{name}"
     with upload(sketchbook, sketch) as url:
@@ -221,7 +221,7 @@ def test_arduino_example_runs_beside_another_library(sketchbook):
     sketch = sketchbook / "both"
     sketch.mkdir()
     (sketch / "both.ino").write_text((example / "run_kws.ino").read_text())
-    (sketch / "other.cpp").write_text(snippet(sketchbook / "libraries" / "left_right", "c"))
+    (sketch / "other.cpp").write_text(snippet(sketchbook / "libraries" / "left_and_right", "c"))
     with upload(sketchbook, sketch) as url:
         assert first_line(url) == "Status 0 after 0 us"
 

@@ -13,6 +13,7 @@ from mcutool.cli.options import (
     OptionalBoard,
 )
 from mcutool.cli.terminal import show
+from mcutool.projects import Format
 
 
 def generate(
@@ -23,6 +24,7 @@ def generate(
     cpu: str | None = None,
     board: OptionalBoard = None,
     name: Annotated[tuple[str, ...], Parameter(negative="", show_default=False)] = (),
+    format: Format = "plain",
     runner: bool = False,
     compilation: Compilation = DEFAULT_COMPILATION,
 ) -> None:
@@ -40,6 +42,8 @@ def generate(
         As GCC spells it, such as cortex-m4, or generic for portable C.
     name
         The prefix of the C API, once for each model. By default it comes from the file's name.
+    format
+        The build system to lay the folder out for. Its README says how to add it.
     runner
         Add the serial runner, so that `mcutool test --no-flash` can check your own firmware.
     """
@@ -49,6 +53,7 @@ def generate(
         cpu=cpu,
         board=board,
         name=name,
+        format=format,
         runner=runner,
         settings=compilation.settings(),
     )
