@@ -7,9 +7,14 @@
 #define MCU_PORT_H
 
 #include <float.h>
+#include <limits.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+
+#if INT_MAX < 2147483647
+#error "This code needs an int of 32 bits, which 8-bit and 16-bit cores such as AVR lack."
+#endif
 
 /* The kernels rely on infinities, NaN and the order of their sums. */
 #if MCU_USES_FLOAT &&                                                                              \

@@ -9,6 +9,7 @@ from mcutool.compiler import compile_graph
 from mcutool.cpu import find_cpu
 from mcutool.errors import UsageError
 from mcutool.plan import Plan
+from mcutool.projects import Format
 from mcutool.settings import DEFAULTS, Settings
 
 
@@ -42,7 +43,9 @@ class CompiledModel:
         """A new simulator of this plan, with a state of its own."""
         return simulator_of(self._plan)
 
-    def generate(self, output: StrPath, *, name: str | None = None) -> building.Generated:
+    def generate(
+        self, output: StrPath, *, name: str | None = None, format: Format = "plain"
+    ) -> building.Generated:
         """Writes this plan as a C library, as `mcutool.generate` does."""
         return building.generate(
             self._model,
@@ -50,6 +53,7 @@ class CompiledModel:
             cpu=self.cpu if self._board is None else None,
             board=self._board,
             name=name,
+            format=format,
             settings=self._settings,
         )
 

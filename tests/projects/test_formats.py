@@ -226,6 +226,13 @@ def test_arduino_example_runs_beside_another_library(sketchbook):
         assert first_line(url) == "Status 0 after 0 us"
 
 
+def test_a_core_with_a_16_bit_int_is_refused(example, tmp_path):
+    mcutool.compile(example, cpu="generic").generate(tmp_path, name="kws", format="arduino")
+    command = [need_program("gcc"), "-E", "-U__INT_MAX__", "-D__INT_MAX__=32767", "src/kws.c"]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert "needs an int of 32 bits" in result.stderr
+
+
 @pytest.mark.parametrize("format", get_args(Format))
 def test_a_format_holds_the_runner_once_if_asked(cli, example, format):
     arguments = ["generate", example, "--cpu", "generic", "--format", format, "-o", "out"]
