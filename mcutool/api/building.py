@@ -2,13 +2,15 @@
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from mcutool.api.fitting import (
     FIRMWARE_NAME,
+    cpu_or_board,
     explaining_flash_overflow,
+    plan_for,
     plan_for_board,
     served_model,
 )
@@ -16,8 +18,7 @@ from mcutool.api.model import Model, StrPath, as_model, graph_of
 from mcutool.board import Board, load_board
 from mcutool.codegen.generate import generate_bundle, generate_library
 from mcutool.codegen.naming import check_names, name_from
-from mcutool.compiler import compile_graph
-from mcutool.cpu import find_cpu
+from mcutool.cpu import Cpu
 from mcutool.errors import DoesNotFitError, UsageError
 from mcutool.graph import Origin
 from mcutool.outputs import write_folder
@@ -116,19 +117,17 @@ def generate(
         raise UsageError(
             "The test runner serves one model.", "Leave out --runner, or generate one model."
         )
-    if board is not None and cpu is None:
-        models, target = _by_name(given, name), load_board(board)
-        core = target.cpu
-        plans = {n: plan_for_board(graph_of(each), target, settings) for n, each in models.items()}
+    core, target = cpu_or_board(cpu, board)
+    models = by_name(given, name)
+    plans = {n: plan_for(graph_of(each), core, target, settings) for n, each in models.items()}
+    if target:
         _check_fit_together(list(plans.values()), target)
-    elif cpu is not None and board is None:
-        models, core = _by_name(given, name), find_cpu(cpu)
-        plans = {n: compile_graph(graph_of(each), core, settings) for n, each in models.items()}
-    else:
-        raise UsageError(
-            "A library is generated for either a CPU or a board.",
-            "Give one of --cpu (such as cortex-m4 or generic) and --board (such as nrf52).",
-        )
+    return write_library(plans, core, output, format, runner)
+
+
+def write_library(
+    plans: Mapping[str, Plan], core: Cpu, output: StrPath, format: Format, runner: bool
+) -> Generated:
     bundle = generate_bundle(plans)
     largest = max(plans.values(), key=lambda plan: plan.arena_bytes)
     runners = {
@@ -155,9 +154,7 @@ def generate(
     )
 
 
-def _by_name(
-    given: Sequence[Model | StrPath], name: str | Sequence[str] | None
-) -> dict[str, Model]:
+def by_name(given: Sequence[Model | StrPath], name: str | Sequence[str] | None) -> dict[str, Model]:
     if not given:
         raise UsageError("There is no model to generate.", "Give a .circle or .tflite file.")
     models = list(map(as_model, given))

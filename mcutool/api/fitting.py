@@ -9,9 +9,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from mcutool.board import Board
+from mcutool.api.model import StrPath
+from mcutool.board import Board, load_board
 from mcutool.compiler import compile_graph
-from mcutool.errors import DoesNotFitError, FlashOverflowError
+from mcutool.cpu import Cpu, find_cpu
+from mcutool.errors import DoesNotFitError, FlashOverflowError, UsageError
 from mcutool.graph import Graph
 from mcutool.plan import Plan
 from mcutool.schedule.goals import OverBudgetError
@@ -29,6 +31,22 @@ _EXTERNAL_SPARE_BYTES = 20
 """The padding of each buffer that the runner holds for the model, and the pointer to it."""
 
 _log = logging.getLogger("mcutool")
+
+
+def cpu_or_board(cpu: str | None, board: StrPath | None) -> tuple[Cpu, Board | None]:
+    if board is not None and cpu is None:
+        loaded = load_board(board)
+        return loaded.cpu, loaded
+    if cpu is not None and board is None:
+        return find_cpu(cpu), None
+    raise UsageError(
+        "A model is compiled for either a CPU or a board.",
+        "Give one of --cpu (such as cortex-m4 or generic) and --board (such as nrf52).",
+    )
+
+
+def plan_for(graph: Graph, cpu: Cpu, board: Board | None, settings: Settings) -> Plan:
+    return plan_for_board(graph, board, settings) if board else compile_graph(graph, cpu, settings)
 
 
 def plan_for_board(graph: Graph, board: Board, settings: Settings) -> Plan:
