@@ -7,6 +7,7 @@ from .api.flashing import Flashed, flash
 from .api.inspection import GraphInfo, Inspection, LayerInfo, inspect
 from .api.model import Model, TensorInfo, load
 from .api.profiling import LayerProfile, Profile, profile
+from .api.reporting import Report, report
 from .api.running import run
 from .api.simulator import Observation, Simulator
 from .api.testing import test
@@ -54,6 +55,7 @@ __all__ = [
     "OperatorInfo",
     "Origin",
     "Profile",
+    "Report",
     "Settings",
     "Simulator",
     "TensorInfo",
@@ -72,6 +74,7 @@ __all__ = [
     "load",
     "operators",
     "profile",
+    "report",
     "run",
     "test",
 ]

@@ -13,6 +13,11 @@ MANIFEST = ".mcutool.json"
 _MANIFEST_FORMAT = 1
 
 
+def printable(text: str) -> str:
+    """Spells out control codes, so that a name cannot disturb what shows it."""
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
 def write_file(path: Path, content: bytes) -> None:
     with _staging(path) as staging:
         (staging / "file").write_bytes(content)

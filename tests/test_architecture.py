@@ -45,6 +45,7 @@ PIPELINE = [
     "harness",
     "flashing",
     "checkup",
+    "page",
     "api",
     "pytest_plugin",
     "cli",

@@ -124,9 +124,14 @@ def profile(
             f"No {target.board.name} board is attached, and it has no emulator.",
             "Plug it in, or name its serial port with --port.",
         )
+    return profile_plan(model, target, target.compile(graph_of(model), settings), settings, inputs)
+
+
+def profile_plan(
+    model: Model, target: Target, plan: Plan, settings: Settings, inputs: Data | None = None
+) -> Profile:
+    assert target.board is not None
     clock_hz = target.board.clock_hz
-    graph = graph_of(model)
-    plan = target.compile(graph, settings)
     program, entries = plan.program, Table.of(plan.program).entries
     if inputs is None:
         random = np.random.default_rng(0)
@@ -137,17 +142,15 @@ def profile(
     with explaining_random_inputs(inputs is None):
         runs = _count_runs(plan, sample)
     unclaimed_macs = {o: macs * runs[o] for o, macs in _macs(model, runs, settings).items()}
-    with explaining_flash_overflow(graph, target.board, cc, settings):
+    with explaining_flash_overflow(graph_of(model), target.board, target.cc, settings):
         readings = _take_readings(target, plan, [values.tobytes() for values in sample])
 
     def describe(origins: tuple[Origin, ...], steps: Sequence[int]) -> LayerProfile:
         macs = sum(unclaimed_macs.pop(origin, 0) for origin in origins)
         cycles = readings.cycles.of(steps) if readings.cycles else None
-        working = (entries[step] for step in steps if not entries[step].is_control)
-        kernels = (csyntax.identifier(type(entry.routine)) for entry in working)
         return LayerProfile(
             layers=origins,
-            kernels=tuple(dict.fromkeys(kernels)),
+            kernels=kernel_names(entries[step] for step in steps),
             macs=macs,
             instructions=readings.instructions.of(steps) if readings.instructions else None,
             cycles=cycles,
@@ -155,7 +158,7 @@ def profile(
             milliseconds=_ratio(cycles, clock_hz / 1000),
         )
 
-    layers = tuple(describe(*group) for group in _steps_by_layer(program, entries).items())
+    layers = tuple(describe(*group) for group in steps_by_layer(program, entries).items())
     macs = sum(layer.macs for layer in layers)
     cycles = readings.cycles.total if readings.cycles else None
     return Profile(
@@ -172,6 +175,11 @@ def profile(
         stack_bytes=readings.stack_bytes,
         layers=layers,
     )
+
+
+def kernel_names(entries: Iterable[Entry]) -> tuple[str, ...]:
+    names = (csyntax.identifier(type(entry.routine)) for entry in entries if not entry.is_control)
+    return tuple(dict.fromkeys(names))
 
 
 def _ratio(cycles: int | None, unit: float) -> float | None:
@@ -226,7 +234,7 @@ def _macs(model: Model, origins: Iterable[Origin], settings: Settings) -> dict[O
     return {origin: graphs[origin.graph][origin.number].macs for origin in origins}
 
 
-def _steps_by_layer(
+def steps_by_layer(
     program: Program, entries: Sequence[Entry]
 ) -> dict[tuple[Origin, ...], list[int]]:
     """The numbers of the entries that do each layer's work, in the program's order."""

@@ -5,9 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from rich.cells import cell_len
 
-
-def printable(text: str) -> str:
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+from mcutool.outputs import printable
 
 
 def show(*lines: str) -> None:

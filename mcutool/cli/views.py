@@ -83,7 +83,7 @@ def outputs(tensors: Sequence[mcutool.TensorInfo], arrays: Sequence[Array]) -> I
         yield from str(array).split("\n")
 
 
-def _arena(result: mcutool.Generated | mcutool.BuildReport) -> Iterator[str]:
+def _arena(result: mcutool.Generated | mcutool.BuildReport | mcutool.Report) -> Iterator[str]:
     layers = result.peak_layers
     bound = f"The arena's lower bound for this plan is {result.arena_lower_bound:,} B"
     if not layers:
@@ -93,6 +93,13 @@ def _arena(result: mcutool.Generated | mcutool.BuildReport) -> Iterator[str]:
     else:
         yield f"{bound}, set by {len(layers)} layers that run together"
         yield from (f"    from {layers[0]}", f"    to {layers[-1]}")
+
+
+def reported(result: mcutool.Report, file: Path) -> Iterator[str]:
+    yield f"Wrote {file}"
+    yield from _arena(result)
+    if result.profile is None:
+        yield "No cycles were counted, and the page says why"
 
 
 def _stack(report: mcutool.BuildReport) -> str:

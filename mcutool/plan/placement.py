@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from mcutool.plan.search import Rule, Way, round_up, search
 from mcutool.plan.timeline import Timeline
 
-__all__ = ["Block", "Chain", "extent", "peak_of", "place", "round_up"]
+__all__ = ["Block", "Chain", "extent", "loads_of", "peak_of", "place", "round_up"]
 
 
 @dataclass(frozen=True)
@@ -80,6 +80,11 @@ def extent(chains: Sequence[Chain], offsets: Offsets) -> int:
 
 def peak_of(chains: Sequence[Chain]) -> tuple[int, int]:
     """The first time at which the most bytes are in use, and how many. No placement takes fewer."""
+    return max(loads_of(chains), key=lambda load: load[1], default=(0, 0))
+
+
+def loads_of(chains: Sequence[Chain]) -> Iterator[tuple[int, int]]:
+    """Each time at which the bytes in use may change, and how many they are from then on."""
     changes: Counter[int] = Counter()
     for chain in chains:
         for block in chain:
@@ -90,8 +95,7 @@ def peak_of(chains: Sequence[Chain]) -> tuple[int, int]:
             changes[new.start] -= shared
             changes[old.end] += shared
     times = sorted(changes)
-    loads = zip(times, itertools.accumulate(changes[time] for time in times), strict=True)
-    return max(loads, key=lambda load: load[1], default=(0, 0))
+    return zip(times, itertools.accumulate(changes[time] for time in times), strict=True)
 
 
 def _in_units(block: Block, unit: int) -> Block:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from mcutool.plan.checker import check_plan
 from mcutool.plan.lifetimes import Lifetimes, find_lifetimes, replaced_in_place, task_times
-from mcutool.plan.placement import Block, extent, peak_of, place, round_up
+from mcutool.plan.placement import Block, extent, loads_of, peak_of, place, round_up
 from mcutool.plan.plan import STATE_ALIGNMENT, Plan
 from mcutool.program import Buffer, Program, Step, Storage
 from mcutool.program.buffers import WORD
@@ -41,6 +41,17 @@ def place_buffers(program: Program) -> Plan:
         lower_bound=lower_bound,
         peak_time=peak_time,
     )
+
+
+def bytes_in_use(program: Program) -> dict[int, int]:
+    """At every time, as the plan's lower bound counts them."""
+    lifetimes = find_lifetimes(program)
+    chains = _chains(lifetimes, dict(_heirs(program, lifetimes)))
+    changes = dict(loads_of([tuple(chain.values()) for chain in chains]))
+    loads: dict[int, int] = {}
+    for time in range(-1, len(program.steps) + 1):
+        loads[time] = changes.get(time, loads.get(time - 1, 0))
+    return loads
 
 
 def place_state(program: Program) -> tuple[dict[Buffer, int], int]:

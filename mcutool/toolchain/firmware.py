@@ -89,6 +89,14 @@ def build_firmware(library: Library, board: Board, cc: str | None = None) -> Fir
     )
 
 
+def with_ample_memory(board: Board) -> Board:
+    return replace(
+        board,
+        flash=Region(board.flash.origin, _AMPLE_BYTES),
+        ram=Region(board.ram.origin, _AMPLE_BYTES),
+    )
+
+
 @contextmanager
 def _blaming_own_driver(board: Board) -> Iterator[None]:
     try:
@@ -116,12 +124,7 @@ def _trial_link(
     workspace: Workspace, compiler: CrossCompiler, objects: list[str], board: Board
 ) -> tuple[list[str], bytes]:
     """Links for memories that cannot overflow, to learn what the image needs and how big it is."""
-    ample = replace(
-        board,
-        flash=Region(board.flash.origin, _AMPLE_BYTES),
-        ram=Region(board.ram.origin, _AMPLE_BYTES),
-    )
-    workspace.write({"trial.ld": sources.linker_script(ample)})
+    workspace.write({"trial.ld": sources.linker_script(with_ample_memory(board))})
     try:
         elf = _link(workspace, compiler, objects, "trial.ld", "--emit-relocs")
     except CommandError as error:

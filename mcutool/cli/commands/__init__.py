@@ -15,6 +15,7 @@ COMMANDS = (
     "flash",
     "test",
     "profile",
+    "report",
     "boards",
     "ops",
     "doctor",

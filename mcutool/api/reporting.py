@@ -1,0 +1,126 @@
+"""Writes a model's graph, memory plan and costs as one HTML file."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from mcutool.api.fitting import FIRMWARE_NAME, explaining_flash_overflow, plan_for_board
+from mcutool.api.inspection import Inspection, inspect
+from mcutool.api.model import Model, StrPath, as_model, graph_of
+from mcutool.api.profiling import Profile, kernel_names, profile_plan, steps_by_layer
+from mcutool.api.target import Target
+from mcutool.board import load_board
+from mcutool.codegen.generate import generate_library
+from mcutool.codegen.table import Table
+from mcutool.compiler import compile_graph
+from mcutool.errors import DoesNotFitError, McutoolError
+from mcutool.graph import Graph, Origin
+from mcutool.outputs import write_file
+from mcutool.page.facts import Facts, LayerFacts, Total, Work
+from mcutool.page.render import render_page
+from mcutool.plan import Plan
+from mcutool.settings import DEFAULTS, Settings
+from mcutool.toolchain import build_firmware
+from mcutool.toolchain.firmware import with_ample_memory
+
+
+@dataclass(frozen=True)
+class Report:
+    """The main figures of the page. Those of memory are as in `BuildReport`."""
+
+    arena_bytes: int
+    arena_lower_bound: int
+    peak_layers: tuple[Origin, ...]
+    ram_bytes: int
+    flash_bytes: int
+    misfit: DoesNotFitError | None
+    """What `build` would raise, if the model does not fit."""
+    profile: Profile | None
+    """From the emulator. None if the model could not run there, and the page says why."""
+
+
+def report(
+    model: Model | StrPath,
+    output: StrPath,
+    *,
+    board: StrPath,
+    cc: str | None = None,
+    settings: Settings = DEFAULTS,
+) -> Report:
+    """Writes a page that works offline, even for a model that does not fit. Touches no hardware."""
+    target, model = load_board(board), as_model(model)
+    graph = graph_of(model)
+    try:
+        plan, misfit = plan_for_board(graph, target, settings), None
+    except DoesNotFitError as error:
+        settings = replace(settings, optimize="ram", ram_budget=None)
+        plan, misfit = compile_graph(graph, target.cpu, settings), error
+    library = generate_library(plan, FIRMWARE_NAME)
+    try:
+        with explaining_flash_overflow(graph, target, cc, settings):
+            firmware = build_firmware(library, target, cc)
+    except DoesNotFitError as error:
+        firmware, misfit = build_firmware(library, with_ample_memory(target), cc), misfit or error
+
+    profile, uncounted = None, None
+    if misfit:
+        uncounted = "The model does not fit, so it was not run."
+    elif not target.emulator:
+        uncounted = f"The {target.name} has no emulator. Attach one and run mcutool profile."
+    else:
+        try:
+            profile = profile_plan(model, Target("emulator", target, None, cc), plan, settings)
+        except McutoolError as error:
+            uncounted = f"{error.cause} {error.remedy}"
+
+    inspection = inspect(model, settings=settings)
+    facts = Facts(
+        model=model.name,
+        board=target,
+        settings=settings,
+        graph=graph,
+        input_shapes=tuple(tensor.shape for tensor in inspection.inputs),
+        layers=_layer_facts(graph, inspection),
+        plan=plan,
+        firmware=firmware,
+        constant_bytes=library.constant_bytes,
+        misfit=misfit,
+        work=_work(plan, profile),
+        total=profile and Total(profile.cycles or profile.instructions or 0, profile.milliseconds),
+        uncounted=uncounted,
+    )
+    write_file(Path(output), render_page(facts).encode())
+    return Report(
+        arena_bytes=plan.arena_bytes,
+        arena_lower_bound=plan.lower_bound,
+        peak_layers=plan.peak_layers,
+        ram_bytes=firmware.ram_bytes,
+        flash_bytes=firmware.flash_bytes,
+        misfit=misfit,
+        profile=profile,
+    )
+
+
+def _layer_facts(graph: Graph, inspection: Inspection) -> dict[Origin, LayerFacts]:
+    layers = (layer for each in graph.walk() for layer in each.layers)
+    nested = (info for each in inspection.nested_graphs for info in each.layers)
+    return {
+        layer.origins[0]: LayerFacts(
+            tuple((tensor.dtype, tensor.shape) for tensor in info.outputs),
+            info.weight_bytes,
+            info.macs,
+        )
+        for layer, info in zip(layers, (*inspection.layers, *nested), strict=True)
+    }
+
+
+def _work(plan: Plan, profile: Profile | None) -> tuple[Work, ...]:
+    if profile:
+        return tuple(
+            Work(each.layers, each.kernels, each.cycles or each.instructions)
+            for each in profile.layers
+        )
+    entries = Table.of(plan.program).entries
+    return tuple(
+        Work(origins, kernel_names(entries[step] for step in steps), None)
+        for origins, steps in steps_by_layer(plan.program, entries).items()
+    )

@@ -1,0 +1,1 @@
+"""Draws a model, its memory plan and its costs as one HTML page."""
