@@ -3,7 +3,6 @@
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 import mcutool
@@ -27,7 +26,7 @@ def tiny(tmp_path):
     """One layer, with hostile names."""
     builder = GraphBuilder()
     source = builder.input((600,), DType.FLOAT32)
-    graph = builder.finish(builder.layer("ADD", [source, builder.constant(np.ones(1, "f4"))]))
+    graph = builder.finish(builder.layer("ADD", [source, builder.constant([1], DType.FLOAT32)]))
     (layer,) = graph.layers
     result = replace(layer.output, name=f"{HOSTILE}\n\N{RIGHT-TO-LEFT OVERRIDE}")
     graph = replace(graph, layers=(replace(layer, outputs=(result,)),), outputs=(result,))
