@@ -10,6 +10,7 @@ from mcutool.board import Region, load_board
 from mcutool.builder import GraphBuilder
 from mcutool.graph import DType
 from tests.support.maker import save
+from tests.support.needs import need_program
 
 DIGITS = Path(__file__).parents[2] / "examples" / "digits" / "digits.circle"
 HOSTILE = "\"'></svg></script><img src=x onerror=alert(1)>&amp;{{7*7}}"
@@ -92,7 +93,7 @@ def test_names_stay_text_in_the_page_of_a_model_that_does_not_fit(
     board = load_board("nrf52")
     small = replace(board, ram=Region(board.ram.origin, 3072))
     monkeypatch.setattr("mcutool.api.reporting.load_board", lambda _: small)
-    status, out, err = cli("report", tiny, "--board", "nrf52", "-o", "page.html")
+    status, out, err = cli("report", tiny, "--board", "nrf52", "--keep-inputs", "-o", "page.html")
     assert (status, out.splitlines()[0]) == (2, "Wrote page.html")
     assert "does not fit" in err
     with browse(tmp_path / "page.html") as page:
@@ -105,11 +106,20 @@ def test_names_stay_text_in_the_page_of_a_model_that_does_not_fit(
         assert (page.locator("img").count(), page.locator("script").count()) == (0, 1)
 
 
-def test_without_an_emulator_only_the_cycles_are_missing(tiny, browse, tmp_path):
+def test_instructions_are_not_called_cycles(tiny, browse, tmp_path):
+    need_program("qemu-system-arm")
+    report = mcutool.report(tiny, tmp_path / "page.html", board="nucleo-f429zi")
+    with browse(tmp_path / "page.html") as page:
+        assert f"{report.profile.instructions:,} instructions" in page.inner_text("#time")
+        assert "modelled" not in page.inner_text("main").lower()
+
+
+def test_without_an_emulator_only_the_cycles_are_missing(tiny, browse, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
     report = mcutool.report(tiny, tmp_path / "page.html", board="nucleo-f429zi")
     assert (report.misfit, report.profile) == (None, None)
     with browse(tmp_path / "page.html") as page:
-        assert "has no emulator" in page.inner_text("#time")
+        assert "qemu-system-arm" in page.inner_text("#time")
         assert (page.locator("th").count(), amounts(page, 6)) == (6, [2400])
 
 
