@@ -13,6 +13,7 @@ from mcutool.codegen.runtime import kernels_header
 from mcutool.ops.registry import operators
 from mcutool.resources import FIRMWARE
 from tests.support.checks import STRICT
+from tests.support.firmware import arm_compiler, m4
 from tests.support.needs import need_program
 
 PACKAGE = Path(__file__).parents[1] / "mcutool"
@@ -78,3 +79,6 @@ def test_all_portable_kernels_compile_together(structs, tmp_path):
     assert all((FIRMWARE / header).is_file() for header in headers)
     (tmp_path / "all.c").write_text(kernels_header("all", headers, space_count=2, uses_float=True))
     subprocess.run([need_program("gcc"), *STRICT, "-c", "all.c"], cwd=tmp_path, check=True)
+    # On Arm int32_t is long under GCC, which changes what counts as a conversion.
+    for compiler in map(arm_compiler, ("gcc", "clang")):
+        subprocess.run([*compiler, *m4("hard"), *STRICT, "-c", "all.c"], cwd=tmp_path, check=True)

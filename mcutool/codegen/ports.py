@@ -62,12 +62,9 @@ def _quantization(tensor: Tensor) -> Quantization:
 
 
 def _scaling(quantization: Quantization) -> dict[str, str]:
-    scales = list(map(csyntax.real, quantization.scales))
-    zero_points = list(map(csyntax.integer, quantization.zero_points))
-    if not quantization.per_channel:
-        return {"SCALE": scales[0], "ZERO_POINT": f"({zero_points[0]})"}
+    if quantization.per_channel:
+        return {}
     return {
-        "CHANNEL_AXIS": str(quantization.axis),
-        "SCALES": csyntax.initializer(scales),
-        "ZERO_POINTS": csyntax.initializer(zero_points),
+        "SCALE": csyntax.real(quantization.scales[0]),
+        "ZERO_POINT": f"({csyntax.integer(quantization.zero_points[0])})",
     }

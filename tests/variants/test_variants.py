@@ -8,6 +8,7 @@ from mcutool.cpu import Feature
 from mcutool.toolchain.cross import find_cross_compiler
 from mcutool.toolchain.workspace import CommandError, open_workspace
 from mcutool.variants.select import variants
+from tests.support.checks import STRICT
 from tests.support.needs import need_program
 from tests.variants.bench import Bench
 from tests.variants.cases import calls_for
@@ -46,8 +47,13 @@ def compile_family(needs, cc, unit, *flags):
 @pytest.mark.parametrize("needs", FAMILIES, ids=str)
 @pytest.mark.parametrize("level", ["-O0", "-Os", "-O3"])
 def test_the_c_has_no_warnings(needs, cc, level):
-    warnings = "-Wall", "-Wextra", "-Wpedantic", "-Wconversion", "-Wshadow", "-Werror"
-    compile_family(needs, cc, "bench.c", level, *warnings)
+    compile_family(needs, cc, "bench.c", level, *STRICT, "-Wshadow")
+
+
+@pytest.mark.parametrize("needs", [each for each in FAMILIES if each], ids=str)
+def test_the_assembly_has_no_warnings_and_fits_in_one_section(needs, cc):
+    flags = *STRICT, "-Wa,--fatal-warnings", '-DMCU_CODE_SECTION=".fast"'
+    compile_family(needs, cc, "bench_kernels.S", *flags)
 
 
 @pytest.mark.parametrize("unit", ["bench.c", "bench_kernels.S"])
