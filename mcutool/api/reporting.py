@@ -85,7 +85,7 @@ def report(
         constant_bytes=library.constant_bytes,
         misfit=misfit,
         work=_work(plan, profile),
-        total=profile and Total(profile.cycles or profile.instructions or 0, profile.milliseconds),
+        total=_total(profile) if profile else None,
         uncounted=uncounted,
     )
     write_file(Path(output), render_page(facts).encode())
@@ -111,6 +111,10 @@ def _layer_facts(graph: Graph, inspection: Inspection) -> dict[Origin, LayerFact
         )
         for layer, info in zip(layers, (*inspection.layers, *nested), strict=True)
     }
+
+
+def _total(profile: Profile) -> Total:
+    return Total(profile.cycles or profile.instructions or 0, profile.milliseconds)
 
 
 def _work(plan: Plan, profile: Profile | None) -> tuple[Work, ...]:

@@ -102,7 +102,7 @@ def find_moments(plan: Plan) -> list[Moment]:
     moments = [Moment(-1, (), "Your code fills the inputs", "in", loads[-1])]
     for time, step in enumerate(steps):
         title = wording.layers(step.origins) if step.origins else "A copy to an output"
-        label = str(step.origins[0].number) if step.origins else ""
+        label = _short_number(step.origins[0]) if step.origins else ""
         if isinstance(step.kernel, Slide):
             title, label = f"A slide up the arena, for {title}", "\N{UPWARDS ARROW}"
         moments.append(Moment(time, step.origins, title, label, loads[time]))
@@ -114,6 +114,11 @@ def find_streams(plan: Plan) -> Iterator[tuple[Stream, range]]:
     for task, times in zip(plan.program.tasks, task_times(plan.program), strict=True):
         if isinstance(task, Stream):
             yield task, times
+
+
+def _short_number(origin: Origin) -> str:
+    """The name of a nested graph has no room on an axis."""
+    return f":{origin.number}" if origin.graph else str(origin.number)
 
 
 def _common(a: range, b: range) -> range:
