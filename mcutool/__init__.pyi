@@ -3,6 +3,7 @@ from .api.building import BuildReport, Generated, GeneratedModel, build, generat
 from .api.catalog import BoardInfo, OperatorForm, OperatorInfo, boards, operators
 from .api.compilation import CompiledModel, compile
 from .api.diagnosis import Diagnosis, doctor
+from .api.evaluation import Evaluation, evaluate
 from .api.flashing import Flashed, flash
 from .api.inspection import GraphInfo, Inspection, LayerInfo, inspect
 from .api.model import Model, TensorInfo, load
@@ -25,6 +26,7 @@ from .errors import (
     UsageError,
 )
 from .graph.graph import Origin
+from .preprocessing import Preprocessing
 from .settings import Settings
 
 __all__ = [
@@ -35,6 +37,7 @@ __all__ = [
     "CompiledModel",
     "Diagnosis",
     "DoesNotFitError",
+    "Evaluation",
     "Finding",
     "Flashed",
     "Generated",
@@ -54,6 +57,7 @@ __all__ = [
     "OperatorForm",
     "OperatorInfo",
     "Origin",
+    "Preprocessing",
     "Profile",
     "Report",
     "Settings",
@@ -68,6 +72,7 @@ __all__ = [
     "build",
     "compile",
     "doctor",
+    "evaluate",
     "flash",
     "generate",
     "inspect",

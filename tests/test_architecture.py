@@ -24,6 +24,7 @@ PIPELINE = [
     "outputs",
     "cpu",
     "settings",
+    "preprocessing",
     "board",
     "graph",
     "formats",

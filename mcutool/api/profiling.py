@@ -12,7 +12,7 @@ from mcutool.api.devices import open_device
 from mcutool.api.fitting import explaining_flash_overflow, firmware_for
 from mcutool.api.inspection import inspect
 from mcutool.api.model import Model, StrPath, as_model, graph_of
-from mcutool.api.running import Data, gather_samples
+from mcutool.api.samples import Data, gather_inputs
 from mcutool.api.target import Target, Where
 from mcutool.api.testing import choose_place, explaining_random_inputs
 from mcutool.api.verdict import Method
@@ -21,6 +21,7 @@ from mcutool.codegen.table import Entry, Table
 from mcutool.errors import BoardError, UsageError
 from mcutool.graph import Array, Origin
 from mcutool.plan import Plan
+from mcutool.preprocessing import AUTOMATIC, Preprocessing
 from mcutool.program import Boundary, Program, Task
 from mcutool.settings import DEFAULTS, Settings
 from mcutool.sim.executor import Executor
@@ -92,6 +93,7 @@ def profile(
     board: StrPath,
     on: Where | None = None,
     inputs: Data | None = None,
+    preprocessing: Preprocessing = AUTOMATIC,
     port: str | None = None,
     probe: str | None = None,
     flash: bool = True,
@@ -137,7 +139,7 @@ def profile_plan(
         random = np.random.default_rng(0)
         sample = tuple(Noise().draw(p.tensor, random) for p in program.inputs)
     else:
-        sample = gather_samples(inputs, program.inputs, "in")[0]
+        sample = gather_inputs(inputs, program.inputs, preprocessing)[0]
 
     with explaining_random_inputs(inputs is None):
         runs = _count_runs(plan, sample)

@@ -1,39 +1,30 @@
 """Runs samples through a model."""
 
-import os
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+import logging
+import time
+from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from mcutool.api.fitting import explaining_flash_overflow
 from mcutool.api.model import Model, StrPath, graph_of
-from mcutool.api.target import Target, Where
-from mcutool.formats.samples import Samples, by_name, fit_samples, read_samples
+from mcutool.api.samples import Data, gather_inputs
+from mcutool.api.target import Infer, Target, Where
+from mcutool.formats.samples.reader import Samples
 from mcutool.graph import Array
-from mcutool.program import Port
+from mcutool.preprocessing import AUTOMATIC, Preprocessing
 from mcutool.settings import DEFAULTS, Settings
 
-Data = StrPath | Array | Mapping[str, ArrayLike] | Sequence[StrPath] | Sequence[Array]
-"""Files, an array for each tensor, or arrays by key. An extra first axis means several samples."""
-
-
-def gather_samples(data: Data, ports: Sequence[Port], prefix: str) -> Samples:
-    tensors = [port.tensor for port in ports]
-    if isinstance(data, Mapping):
-        return fit_samples(by_name(data, tensors, prefix, "the mapping"), tensors)
-    items = [data] if isinstance(data, str | os.PathLike | np.ndarray) else list(data)
-    paths = [Path(item) for item in items if isinstance(item, str | os.PathLike)]
-    if paths and len(paths) == len(items):
-        return read_samples(paths, tensors, prefix)
-    return fit_samples([np.asarray(item) for item in items], tensors)
+_progress = logging.getLogger("mcutool.progress")
+_QUIET_SECONDS = 1.0
+"""A run that ends sooner shows no progress."""
 
 
 def run(
     model: Model | StrPath,
     inputs: Data,
     *,
+    preprocessing: Preprocessing = AUTOMATIC,
     on: Where = "sim",
     board: StrPath | None = None,
     port: str | None = None,
@@ -51,14 +42,22 @@ def run(
     target = Target.of(on, board, port, cc, probe=probe, flash=flash, recover=recover)
     graph = graph_of(model)
     plan = target.compile(graph, settings)
-    samples = gather_samples(inputs, plan.program.inputs, "in")
+    samples = gather_inputs(inputs, plan.program.inputs, preprocessing)
     with explaining_flash_overflow(graph, target.board, cc, settings), target.open(plan) as infer:
-        answers = [infer(samples[index]).outputs for index in range(len(samples))]
-    stacked = tuple(map(_stack, zip(*answers, strict=True)))
+        stacked = infer_all(infer, samples)
     return tuple(array[0, ...] for array in stacked) if samples.is_single else stacked
 
 
-def _stack(arrays: Sequence[Array]) -> Array:
+def infer_all(infer: Infer, samples: Samples) -> tuple[Array, ...]:
+    answers, start = [], time.monotonic()
+    for index in range(len(samples)):
+        answers.append(infer(samples[index]).outputs)
+        if len(samples) > 1 and time.monotonic() - start >= _QUIET_SECONDS:
+            _progress.info("Running", extra={"fraction": len(answers) / len(samples)})
+    return tuple(map(stack_samples, zip(*answers, strict=True)))
+
+
+def stack_samples(arrays: Sequence[Array]) -> Array:
     if len({array.shape for array in arrays}) == 1:
         return np.stack(arrays)
     return np.fromiter(arrays, object)

@@ -9,7 +9,7 @@ from mcutool.api.model import Model, StrPath, TensorInfo, graph_of, tensor_info
 from mcutool.compiler import compile_graph
 from mcutool.cpu import find_cpu
 from mcutool.errors import InputError
-from mcutool.formats.samples import fit_samples
+from mcutool.formats.samples.reader import Reader
 from mcutool.graph import Array, Origin
 from mcutool.plan import Plan
 from mcutool.program import Boundary
@@ -74,7 +74,7 @@ def simulator_of(plan: Plan) -> Simulator:
 
 
 def one_sample(inputs: Sequence[ArrayLike], plan: Plan) -> Sequence[Array]:
-    samples = fit_samples(inputs, [port.tensor for port in plan.program.inputs])
+    samples = Reader([port.tensor for port in plan.program.inputs]).from_arrays(inputs)
     if len(samples) > 1:
         raise InputError(
             f"invoke takes one sample, not {len(samples)}.", "Use mcutool.run for several."

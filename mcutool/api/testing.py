@@ -11,19 +11,21 @@ import numpy as np
 
 from mcutool.api.devices import open_device
 from mcutool.api.examination import Examination
+from mcutool.api.expectations import expected_outputs
 from mcutool.api.fitting import explaining_flash_overflow
 from mcutool.api.layerwise import coverage
 from mcutool.api.model import Model, StrPath, as_model, graph_of
-from mcutool.api.running import Data, gather_samples
+from mcutool.api.samples import Data, gather_inputs
 from mcutool.api.target import Target, Where
 from mcutool.api.verdict import Verdict, compare_outputs
 from mcutool.board import load_board
-from mcutool.errors import InferenceError, InputError, UsageError
-from mcutool.formats.samples import inputs_npz_bytes
+from mcutool.errors import InferenceError, UsageError
+from mcutool.formats.samples.arrays import inputs_npz_bytes
 from mcutool.graph import Array, Graph
 from mcutool.harness import find_ports
 from mcutool.outputs import write_file
 from mcutool.plan import Plan
+from mcutool.preprocessing import AUTOMATIC, Preprocessing
 from mcutool.program import Port
 from mcutool.settings import DEFAULTS, Settings
 from mcutool.sim.executor import Executor
@@ -52,6 +54,7 @@ def test(
     cpu: str | None = None,
     on: Where | None = None,
     inputs: Data | None = None,
+    preprocessing: Preprocessing = AUTOMATIC,
     expect: Data | None = None,
     samples: int = 3,
     seed: int = 0,
@@ -95,7 +98,7 @@ def test(
     plan = target.compile(graph, settings)
     ports = plan.program.outputs
     with explaining_random_inputs(inputs is None):
-        given = _gather(plan, inputs, samples, seed)
+        given = _gather(plan, inputs, preprocessing, samples, seed)
         expected = None if expect is None else _expected(expect, ports, len(given))
         name = target.board.name if target.board else str(cpu)
         verdict = Verdict(model.name, target.on, name, len(given), references=(), mismatches=())
@@ -122,11 +125,13 @@ def test(
 test.__test__ = False  # type: ignore[attr-defined]
 
 
-def _gather(plan: Plan, inputs: Data | None, count: int, seed: int) -> list[Sample]:
+def _gather(
+    plan: Plan, inputs: Data | None, preprocessing: Preprocessing, count: int, seed: int
+) -> list[Sample]:
     if inputs is None:
         random = np.random.default_rng(seed)
         return lively_samples(plan, count, random) + extreme_samples(plan, random)
-    given = gather_samples(inputs, plan.program.inputs, "in")
+    given = gather_inputs(inputs, plan.program.inputs, preprocessing)
     return [given[index] for index in range(len(given))]
 
 
@@ -164,17 +169,7 @@ def explaining_random_inputs(is_random: bool) -> Iterator[None]:
 
 
 def _expected(data: Data, outputs: Sequence[Port], count: int) -> list[tuple[Array, ...]]:
-    if any(port.extents for port in outputs):
-        raise UsageError(
-            "Expected outputs need fixed shapes, and this model's depend on data.",
-            "Leave out --expect, and compare what `mcutool run` saves.",
-        )
-    expected = gather_samples(data, outputs, "out")
-    if len(expected) != count:
-        raise InputError(
-            f"There are {len(expected)} expected outputs for {count} samples.",
-            "Give one for each sample.",
-        )
+    expected = expected_outputs(data, outputs, count, real=False)
     return [expected[index] for index in range(count)]
 
 

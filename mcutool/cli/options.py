@@ -28,7 +28,7 @@ InputFiles = Annotated[
     Parameter(
         name="--input",
         consume_multiple=True,
-        help="Samples: .npz files with the keys in0, in1, ... or the inputs' names, or .npy files.",
+        help="Samples: .npz, .npy, .bin, CSV, image or WAV files, or folders of them.",
     ),
 ]
 Shapes = Annotated[

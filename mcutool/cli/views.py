@@ -10,7 +10,6 @@ from mcutool.cli.terminal import columns, count
 
 if TYPE_CHECKING:
     import mcutool
-    from mcutool.graph import Array
 
 _PEAK_LAYERS_SHOWN = 3
 
@@ -75,12 +74,6 @@ def inspection(model: mcutool.Inspection) -> Iterator[str]:
         f"Total: {count(layers, 'layer')}, {model.macs:,} MACs, {model.weight_bytes:,} B of weights"
         + (f", {model.unsupported_layers} UNSUPPORTED" if model.unsupported_layers else "")
     )
-
-
-def outputs(tensors: Sequence[mcutool.TensorInfo], arrays: Sequence[Array]) -> Iterator[str]:
-    for index, (tensor, array) in enumerate(zip(tensors, arrays, strict=True)):
-        yield from columns([[f"out{index}", _type(tensor), _quantization(tensor), tensor.name]])
-        yield from str(array).split("\n")
 
 
 def _arena(result: mcutool.Generated | mcutool.BuildReport | mcutool.Report) -> Iterator[str]:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from mcutool.errors import InputError
-from mcutool.formats.samples import fit_samples, read_samples
+from mcutool.formats.samples.reader import Reader
 from mcutool.graph import DType, Quantization, Tensor
 
 IMAGE = Tensor("image", DType.INT8, (1, 2, 3, 1), Quantization.of(0.5, -1))
@@ -19,36 +19,37 @@ PIXELS = np.arange(24, dtype=np.int8).reshape(4, 1, 2, 3, 1)
         PIXELS.reshape(4, 2, 3, 1),
         PIXELS.reshape(4, 2, 3),
         PIXELS.reshape(4, 6),
-        PIXELS.astype(np.int64),
-        PIXELS.astype(">i2"),
+        (PIXELS + 1) * 0.5,
+        ((PIXELS + 1) * 0.5).astype(">f4"),
         np.asfortranarray(PIXELS),
     ],
 )
 def test_equivalent_arrays_give_the_same_samples(array):
-    samples = fit_samples([array], [IMAGE])
+    samples = Reader([IMAGE]).from_arrays([array])
     assert not samples.is_single
     assert samples.arrays[0].tobytes() == PIXELS.tobytes()
     assert samples.arrays[0].shape == PIXELS.shape
 
 
 def test_one_sample_has_an_extra_axis_only_if_it_was_given_one():
-    assert fit_samples([PIXELS[0]], [IMAGE]).is_single
-    assert not fit_samples([PIXELS[:1]], [IMAGE]).is_single
+    assert Reader([IMAGE]).from_arrays([PIXELS[0]]).is_single
+    assert not Reader([IMAGE]).from_arrays([PIXELS[:1]]).is_single
 
 
 @pytest.mark.parametrize(
     ("array", "message"),
     [
         (PIXELS.reshape(4, 3, 2), r"has the shape \[1, 2, 3, 1\], but was given \[4, 3, 2\]"),
-        (PIXELS.astype(np.int32) * 100, "cannot hold the given int32"),
+        (PIXELS.astype(np.int32) * 100, "from 0 to 2300, which is too far"),
         (PIXELS.astype(str), "cannot hold"),
-        (PIXELS / 10, r"round\(real / 0.5\)"),
+        (PIXELS.astype(np.int64), "could be real values or already quantised"),
+        (PIXELS * np.nan, "NaN"),
         (PIXELS[:0], "at least one"),
     ],
 )
 def test_arrays_that_do_not_suit_are_explained(array, message):
     with pytest.raises(InputError, match=message):
-        fit_samples([array], [IMAGE])
+        Reader([IMAGE]).from_arrays([array])
 
 
 def test_files_join_in_order_by_position_or_name(tmp_path):
@@ -56,7 +57,7 @@ def test_files_join_in_order_by_position_or_name(tmp_path):
     np.savez_compressed(tmp_path / "b.npz", gain=2.0, image=PIXELS[2])
     np.save(tmp_path / "c.npy", PIXELS[3])
     np.save(tmp_path / "d.npy", 3)
-    images, gains = read_samples(sorted(tmp_path.iterdir()), [IMAGE, GAIN], "in").arrays
+    images, gains = Reader([IMAGE, GAIN]).from_files(sorted(tmp_path.iterdir())).arrays
     np.testing.assert_array_equal(images, PIXELS)
     assert gains.tolist() == [0, 1, 2, 3]
 
@@ -64,7 +65,7 @@ def test_files_join_in_order_by_position_or_name(tmp_path):
 def test_a_missing_key_is_named(tmp_path):
     np.savez(tmp_path / "a.npz", in0=PIXELS, x=1)
     with pytest.raises(InputError, match=r"nothing for 'gain'.*\['in0', 'x'\]"):
-        read_samples([tmp_path / "a.npz"], [IMAGE, GAIN], "in")
+        Reader([IMAGE, GAIN]).from_files([tmp_path / "a.npz"])
 
 
 @pytest.mark.parametrize("keep", [0, 3, 100])
@@ -73,10 +74,10 @@ def test_a_cut_file_is_refused(tmp_path, keep):
     np.savez(path, in0=PIXELS)
     path.write_bytes(path.read_bytes()[:keep])
     with pytest.raises(InputError, match="not a whole NumPy file"):
-        read_samples([path], [IMAGE], "in")
+        Reader([IMAGE]).from_files([path])
 
 
 def test_nothing_is_unpickled(tmp_path):
     np.save(tmp_path / "a.npy", np.array([{}]))
     with pytest.raises(InputError, match="NumPy file of numbers"):
-        read_samples([tmp_path / "a.npy"], [IMAGE], "in")
+        Reader([IMAGE]).from_files([tmp_path / "a.npy"])

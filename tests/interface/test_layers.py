@@ -14,7 +14,8 @@ from mcutool.api.verdict import find_mismatch
 from mcutool.codegen import generate
 from mcutool.compiler import compile_graph
 from mcutool.cpu import find_cpu
-from mcutool.formats.samples import inputs_npz_bytes, read_samples
+from mcutool.formats.samples.arrays import inputs_npz_bytes
+from mcutool.formats.samples.reader import Reader
 from mcutool.graph import DType, Origin, Quantization, Tensor
 from mcutool.graph.options import ReducerOptions, SoftmaxOptions
 from mcutool.harness.digest import digest
@@ -255,4 +256,4 @@ def test_a_saved_input_comes_back_though_its_names_look_like_positions(tmp_path)
     tensors = [Tensor(name, DType.INT8, (1,)) for name in ("in1", "in0")]
     arrays = [np.array([[1]], np.int8), np.array([[2]], np.int8)]
     (tmp_path / "in.npz").write_bytes(inputs_npz_bytes(arrays, tensors))
-    assert read_samples([tmp_path / "in.npz"], tensors, "in")[0] == (1, 2)
+    assert Reader(tensors).from_files([tmp_path / "in.npz"])[0] == (1, 2)

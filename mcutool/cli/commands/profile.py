@@ -3,6 +3,7 @@
 import mcutool
 from mcutool.cli import profile_view
 from mcutool.cli.checks import note_fallback
+from mcutool.cli.input_options import DEFAULT_READING, Reading
 from mcutool.cli.options import (
     DEFAULT_COMPILATION,
     Board,
@@ -32,6 +33,7 @@ def profile(
     no_flash: NoFlash = False,
     recover: Recover = False,
     cc: Compiler = None,
+    reading: Reading = DEFAULT_READING,
     compilation: Compilation = DEFAULT_COMPILATION,
 ) -> None:
     """Count the cycles of each layer in one inference, and name the kernel that runs it.
@@ -50,6 +52,7 @@ def profile(
         board=board,
         on=on,
         inputs=inputs or None,
+        preprocessing=reading.preprocessing(),
         port=port,
         probe=probe,
         flash=not no_flash,

@@ -6,8 +6,9 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import mcutool
-from mcutool.cli import views
+from mcutool.cli import run_view
 from mcutool.cli.checks import refuse_to_replace
+from mcutool.cli.input_options import DEFAULT_READING, Reading
 from mcutool.cli.options import (
     DEFAULT_COMPILATION,
     Compilation,
@@ -23,7 +24,6 @@ from mcutool.cli.options import (
 )
 from mcutool.cli.terminal import show
 from mcutool.errors import UsageError
-from mcutool.outputs import write_file
 
 
 def run(
@@ -32,6 +32,10 @@ def run(
     *,
     inputs: InputFiles = None,
     output: Annotated[Path | None, Parameter(alias="-o")] = None,
+    labels: Path | None = None,
+    top: int = 3,
+    expect: Annotated[list[Path] | None, Parameter(consume_multiple=True)] = None,
+    trace: Path | None = None,
     on: Where | None = None,
     board: OptionalBoard = None,
     port: Port = None,
@@ -39,6 +43,7 @@ def run(
     no_flash: NoFlash = False,
     recover: Recover = False,
     cc: Compiler = None,
+    reading: Reading = DEFAULT_READING,
     compilation: Compilation = DEFAULT_COMPILATION,
 ) -> None:
     """Run samples through a model.
@@ -49,19 +54,34 @@ def run(
     ----------
     output
         Save the outputs as out0, out1, ... in this .npz file, instead of printing them.
+    labels
+        A file with the name of each class on a line. The top classes are then printed.
+    top
+        How many classes to print for each sample.
+    expect
+        Each sample's class, as a number or a label, or its whole outputs. Prints the accuracy.
+    trace
+        Save every layer's result in this .npz file, under its tensor's name.
     on
         Where to run: the simulator, unless --port or --probe is given.
     """
-    from mcutool.formats.samples import npz_bytes
-
     loaded = mcutool.load(model)
     if loaded.inputs and not inputs:
         raise UsageError("There are no samples to run.", "Give them with --input FILE.npz.")
-    refuse_to_replace(output, "--output", [model, *(inputs or ())])
+    if top < 1:
+        raise UsageError("--top is too low.", "Give 1 or more.")
+    sources = [model, *(inputs or ()), *(expect or ()), *filter(None, [labels])]
+    refuse_to_replace(output, "--output", sources)
+    refuse_to_replace(trace, "--trace", [*sources, *filter(None, [output])])
     on = on or ("board" if port or probe else "sim")
-    results = mcutool.run(
+    result = mcutool.evaluate(
         loaded,
         inputs or (),
+        labels=labels,
+        expect=expect or None,
+        output=output,
+        trace=trace,
+        preprocessing=reading.preprocessing(),
         on=on,
         board=board,
         port=port,
@@ -71,7 +91,8 @@ def run(
         cc=cc,
         settings=compilation.settings(),
     )
-    if output:
-        write_file(output, npz_bytes(results, "out"))
-    else:
-        show(*views.outputs(loaded.outputs, results))
+    if labels or (result.expected_classes and not output):
+        show(*run_view.classes(result, top))
+    elif not output:
+        show(*run_view.values(loaded.outputs, result))
+    show(*run_view.summary(result))

@@ -8,6 +8,7 @@ from cyclopts import Parameter
 import mcutool
 from mcutool.cli import verdict_view
 from mcutool.cli.checks import note_fallback, refuse_to_replace
+from mcutool.cli.input_options import DEFAULT_READING, Reading
 from mcutool.cli.options import (
     DEFAULT_COMPILATION,
     Compilation,
@@ -45,6 +46,7 @@ def test(
     recover: Recover = False,
     baud: int | None = None,
     cc: Compiler = None,
+    reading: Reading = DEFAULT_READING,
     compilation: Compilation = DEFAULT_COMPILATION,
 ) -> int:
     """Run the firmware over serial, and compare every layer with the simulator's.
@@ -79,6 +81,7 @@ def test(
         cpu=cpu,
         on=on,
         inputs=inputs or None,
+        preprocessing=reading.preprocessing(),
         expect=expect or None,
         samples=samples,
         seed=seed,

@@ -1,0 +1,104 @@
+"""What a caller expects of a model: a class for each sample, or whole outputs."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from mcutool.api.samples import Data, paths_in, read_data
+from mcutool.errors import InputError, UsageError
+from mcutool.formats.samples.arrays import read_numpy
+from mcutool.formats.samples.classes import Classes
+from mcutool.formats.samples.files import Kind, kind_of, reading
+from mcutool.formats.samples.reader import Reader, Samples
+from mcutool.formats.samples.values import dequantize, is_quantized, readings
+from mcutool.graph import Array, Tensor
+from mcutool.program import Port
+
+_CLASS_KEYS = ("labels", "y")
+
+
+class _OutputReader(Reader):
+    """Gives real values, unrounded, so that a difference from them is the true one."""
+
+    def convert(self, array: Array, tensor: Tensor, source: str) -> Array:
+        if array.dtype == tensor.dtype.numpy or not (is_quantized(tensor) and array.size):
+            return dequantize(array, tensor)
+        possible = [each for each in readings(array, tensor) if each != "pixels"]
+        is_one_hot = np.isin(array, (0, 1)).all() and array.sum() == len(array)
+        if possible == ["real"] or is_one_hot:
+            return array
+        if possible == ["quantized"]:
+            self._notes.say(f"The whole numbers in {source} are taken as already quantised.")
+            return dequantize(array, tensor)
+        raise InputError(
+            f"It is not clear whether the whole numbers in {source} are real or quantised.",
+            f"Write real values with decimals, or save quantised ones as a {tensor.dtype} .npy.",
+        )
+
+
+def expected_outputs(data: Data, ports: Sequence[Port], count: int, *, real: bool) -> Samples:
+    """In real values, or in the model's own types."""
+    if any(port.extents for port in ports):
+        raise UsageError(
+            "Expected outputs need fixed shapes, and this model's depend on data.",
+            "Leave out --expect, and compare what `mcutool run` saves.",
+        )
+    reader = (_OutputReader if real else Reader)([port.tensor for port in ports], "out")
+    expected = read_data(data, reader)
+    _check_count(len(expected), count, "outputs")
+    return expected
+
+
+def expected_classes(
+    data: Data | Sequence[int], classes: Classes, samples: Samples
+) -> list[int] | None:
+    """None if `data` holds whole outputs."""
+    paths = paths_in(data)
+    if paths and (len(paths) == 1 or paths[0].exists()) and not _are_labels(data, paths):
+        parts = [_in_file(path, classes, samples) for path in paths]
+    elif isinstance(data, Mapping):
+        parts = [_in_arrays({k: np.asarray(v) for k, v in data.items()}, classes, samples)]
+    elif isinstance(data, Sequence) and any(np.ndim(item) for item in data):
+        return None
+    else:
+        parts = [_in_arrays(np.asarray(data), classes, samples)]
+    if None in parts:
+        return None
+    found = [number for part in parts for number in part or ()]
+    _check_count(len(found), len(samples), "classes")
+    return found
+
+
+def _are_labels(data: object, paths: Sequence[Path]) -> bool:
+    return isinstance(data, list | tuple) and not (paths[0].suffix or paths[0].is_dir())
+
+
+def _in_file(path: Path, classes: Classes, samples: Samples) -> list[int] | None:
+    with reading(path):
+        kind = None if path.is_dir() else kind_of(path)
+        if kind is Kind.TABLE:
+            return classes.read(path, len(samples), samples.sources)
+        return _in_arrays(read_numpy(path), classes, samples) if kind is Kind.NUMPY else None
+
+
+def _in_arrays(
+    content: Array | dict[str, Array], classes: Classes, samples: Samples
+) -> list[int] | None:
+    if isinstance(content, dict):
+        keys = list(content) if len(content) == 1 else [k for k in _CLASS_KEYS if k in content]
+        if not keys or "out0" in content:
+            return None
+        content = content[keys[0]]
+    is_list = content.size == len(content) if content.ndim else True
+    if not is_list or (len(samples) == 1 and content.size > 1):
+        return None
+    cells = [str(each) for each in content.ravel().tolist()]
+    return classes.numbers(cells, [f"Expected class {place}" for place in range(len(cells))])
+
+
+def _check_count(found: int, count: int, noun: str) -> None:
+    if found != count:
+        raise InputError(
+            f"There are {found} expected {noun} for {count} samples.", "Give one for each sample."
+        )

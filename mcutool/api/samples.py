@@ -1,0 +1,43 @@
+"""Samples, from whatever a caller passes for them."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mcutool.api.model import StrPath
+from mcutool.formats.samples.reader import Reader, Samples
+from mcutool.graph import Array
+from mcutool.preprocessing import AUTOMATIC, Preprocessing
+from mcutool.program import Port
+
+Data = StrPath | Array | Mapping[str, ArrayLike] | Sequence[StrPath] | Sequence[Array]
+"""Files, an array for each tensor, or arrays by key. An extra first axis means several samples."""
+
+
+def paths_in(data: object) -> list[Path]:
+    """None if `data` is not files."""
+    items = data if isinstance(data, list | tuple) else [data]
+    paths = [Path(item) for item in items if isinstance(item, str | os.PathLike)]
+    return paths if len(paths) == len(items) else []
+
+
+def read_data(data: Data, reader: Reader, besides: Sequence[Path] = ()) -> Samples:
+    if isinstance(data, Mapping):
+        return reader.from_mapping(data)
+    if paths := paths_in(data):
+        return reader.from_files(paths, besides)
+    items = data if isinstance(data, Sequence) else [data]
+    return reader.from_arrays([np.asarray(item) for item in items])
+
+
+def gather_inputs(
+    data: Data,
+    ports: Sequence[Port],
+    preprocessing: Preprocessing = AUTOMATIC,
+    besides: Sequence[Path] = (),
+) -> Samples:
+    """A folder's files are all samples, `besides` those that have another use."""
+    return read_data(data, Reader([port.tensor for port in ports], "in", preprocessing), besides)

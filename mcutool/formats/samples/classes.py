@@ -1,0 +1,152 @@
+"""Reads the names of classes, and the class that each sample should get."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from pathlib import Path
+
+from mcutool.errors import InputError
+from mcutool.formats.samples.files import reading
+from mcutool.formats.samples.notes import Notes
+from mcutool.formats.samples.tables import CLASS_HEADINGS
+from mcutool.formats.samples.text import (
+    Row,
+    is_number,
+    read_lines,
+    separator_of,
+    split_rows,
+    to_number,
+)
+
+_NAME_HEADINGS = (*CLASS_HEADINGS, "name", "names", "display_name", "class_name", "class name")
+_NUMBERED = re.compile(r"(\d{1,9})(?:\s*[,;:.|]\s*|\s+)(\S.*)")
+
+
+def read_labels(path: Path, count: int) -> tuple[str, ...]:
+    """A name on each line, perhaps after its number, or all the names on one line."""
+    with reading(path):
+        lines = read_lines(path)
+        rows = split_rows(lines, separator_of(lines, otherwise="\t"))
+    if len(rows) == 1:
+        entries = list(rows[0].cells)
+    elif path.suffix.lower() in (".csv", ".tsv"):
+        entries = [_entry(row) for row in rows]
+    else:
+        # A name in plain text may have commas of its own.
+        entries = [entry for line in lines if (entry := line.strip().rstrip(",;").strip())]
+    if len(entries) > count:
+        entries = [entry for entry in entries if not entry.startswith("#")]
+    above, names = entries[:-count], entries[-count:]
+    numbered = {int(m[1]): m[2] for name in names if (m := _NUMBERED.fullmatch(name))}
+    is_numbered = sorted(numbered) in (list(range(count)), list(range(1, count + 1)))
+    if above and is_numbered:
+        has_header = not any(map(_NUMBERED.fullmatch, above))
+    else:
+        has_header = not above or _folded(above[-1]) in _NAME_HEADINGS
+    if len(names) < count or not has_header or _folded(names[0]) in CLASS_HEADINGS:
+        raise InputError(
+            f"{str(path)!r} has {len(entries)} lines{f' from {entries[0]!r} on' if entries else ''}"
+            f", and the model has {count} classes.",
+            f"Give {count} names, one on each line, in the order of the model's scores.",
+        )
+    return tuple(numbered[number] for number in sorted(numbered)) if is_numbered else tuple(names)
+
+
+def _entry(row: Row) -> str:
+    cells = [cell for cell in row.cells if cell]
+    if len(cells) > 1 and (numbers := [cell for cell in cells if cell.isdecimal()]):
+        cells.remove(numbers[0])
+        return f"{numbers[0]} {cells[-1]}"
+    return cells[-1] if _folded(cells[-1]) in _NAME_HEADINGS else ", ".join(cells)
+
+
+def _folded(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+class Classes:
+    """A classifier's classes, which go by their numbers or by their labels."""
+
+    def __init__(self, count: int, labels: Sequence[str]) -> None:
+        self._count = count
+        self._by_label = {_folded(label): number for number, label in enumerate(labels)}
+        self._by_label |= {label: number for number, label in enumerate(labels)}
+        self._notes = Notes()
+
+    def numbers(self, cells: Sequence[str], places: Sequence[str]) -> list[int]:
+        named = [self._named(cell) for cell in cells]
+        numbered = [self._numbered(cell) for cell in cells]
+        if None not in named and None not in numbered and named != numbered:
+            self._notes.say("The expected classes are taken as labels, not as class numbers.")
+        preferred, other = (numbered, named) if None in named else (named, numbered)
+        found = []
+        for cell, place, first, second in zip(cells, places, preferred, other, strict=True):
+            if (number := second if first is None else first) is None:
+                raise InputError(
+                    f"{place} is {cell[:40]!r}, which is not a class.",
+                    f"Give a number from 0 to {self._count - 1}, or a name from --labels.",
+                )
+            found.append(number)
+        return found
+
+    def read(self, path: Path, samples: int, sources: Sequence[Path]) -> list[int] | None:
+        """The classes in a text file, or None if it is a table of scores."""
+        lines = read_lines(path)
+        is_plain = any("," in line and self._named(line) is not None for line in lines)
+        rows = split_rows(lines, "\t" if is_plain else separator_of(lines, otherwise="\t"))
+        source = repr(str(path))
+        if len(rows) == 1 and samples > 1:
+            cells = rows[0].cells if len(rows[0].cells) > 1 else rows[0].cells[0].split()
+            rows = [Row(rows[0].line, (cell,)) for cell in cells]
+        rows = [row for row in rows if not row.cells[0].startswith("# ")]
+        if not rows:
+            return []
+        headed = [
+            (place + 1, column)
+            for place, row in enumerate(rows)
+            for column, cell in enumerate(row.cells)
+            if _folded(cell) in CLASS_HEADINGS and self._named(cell) is None
+        ]
+        start, column = headed[0] if headed else (0, len(rows[-1].cells) - 1)
+        last = rows[-1].cells
+        is_scores = len(last) >= self._count and all(map(is_number, last[1:]))
+        if not headed and is_scores and not _has_file_names(rows[-1:]):
+            return None
+        if not headed and len(rows) == samples * self._count and not self._is_class(last[-1]):
+            return None
+        # Counting from the end keeps a misspelt first class from passing for a heading.
+        while len(rows) - start > samples and not self._is_class(rows[start].cell(column)):
+            start += 1
+        rows = rows[start:]
+        if sources and _has_file_names(rows):
+            rows = [_row_for(file, rows, source) for file in sources]
+        places = [f"Line {row.line} of {source}" for row in rows]
+        return self.numbers([row.cell(column) for row in rows], places)
+
+    def _is_class(self, cell: str) -> bool:
+        return self._named(cell) is not None or self._numbered(cell) is not None
+
+    def _named(self, cell: str) -> int | None:
+        return self._by_label.get(cell, self._by_label.get(_folded(cell)))
+
+    def _numbered(self, cell: str) -> int | None:
+        if not is_number(cell):
+            return None
+        number = float(to_number(cell, "point" if is_number(cell, "point") else "comma"))
+        return int(number) if number.is_integer() and 0 <= number < self._count else None
+
+
+def _has_file_names(rows: Sequence[Row]) -> bool:
+    pattern = r".+\.[a-z]{3,4}"
+    return all(len(r.cells) > 1 and re.fullmatch(pattern, r.cells[0], re.IGNORECASE) for r in rows)
+
+
+def _row_for(file: Path, rows: Sequence[Row], source: str) -> Row:
+    ending = f"/{file.as_posix()}"
+    matches = [row for row in rows if ending.endswith("/" + row.cells[0].replace("\\", "/"))]
+    if len(matches) != 1:
+        raise InputError(
+            f"{source} names files, and has {len(matches)} rows for {str(file)!r}.",
+            "Give one row for each file, or leave the names out and list the classes in order.",
+        )
+    return matches[0]
