@@ -59,7 +59,7 @@ def expected_classes(
         parts = [_in_file(path, classes, samples) for path in paths]
     elif isinstance(data, Mapping):
         parts = [_in_arrays({k: np.asarray(v) for k, v in data.items()}, classes, samples)]
-    elif isinstance(data, Sequence) and any(np.ndim(item) for item in data):
+    elif isinstance(data, Sequence) and any(np.asarray(item).ndim for item in data):
         return None
     else:
         parts = [_in_arrays(np.asarray(data), classes, samples)]

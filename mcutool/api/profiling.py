@@ -126,11 +126,17 @@ def profile(
             f"No {target.board.name} board is attached, and it has no emulator.",
             "Plug it in, or name its serial port with --port.",
         )
-    return profile_plan(model, target, target.compile(graph_of(model), settings), settings, inputs)
+    plan = target.compile(graph_of(model), settings)
+    return profile_plan(model, target, plan, settings, inputs, preprocessing)
 
 
 def profile_plan(
-    model: Model, target: Target, plan: Plan, settings: Settings, inputs: Data | None = None
+    model: Model,
+    target: Target,
+    plan: Plan,
+    settings: Settings,
+    inputs: Data | None = None,
+    preprocessing: Preprocessing = AUTOMATIC,
 ) -> Profile:
     assert target.board is not None
     clock_hz = target.board.clock_hz

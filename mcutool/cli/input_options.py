@@ -1,7 +1,7 @@
 """The options that say how to read samples."""
 
 from dataclasses import asdict, dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
@@ -73,7 +73,7 @@ class Reading:
     raw_type: RawType | None = None
 
     def preprocessing(self) -> Preprocessing:
-        parsed = {
+        parsed: dict[str, Any] = {
             "pixel_range": _numbers(self.pixel_range) or None,
             "mean": _numbers(self.mean),
             "std": _numbers(self.std),

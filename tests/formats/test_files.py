@@ -51,6 +51,7 @@ def saved(tmp_path):
         ('1,0.5,-1.25,3\n2,"1,500.5",0,2\n', "utf-8"),
         ("file,a,b,c,label\nx.png,0.5,-1.25,3,7\ny.png,1500.5,0,2,1\n", "utf-8"),
         ("# made by savetxt\n 5e-01  -1.25e+00 3\n1.5005e+03 0 2\n", "utf-8"),
+        ("a,b,c,note\n0.5,\N{MINUS SIGN}1.25,3,ok\n1500.5,0,2,\n", "utf-8"),
         ("value\n0,5\n-1,25\n3\n1500,5\n0\n2\n", "utf-8"),
     ],
 )
@@ -177,6 +178,7 @@ def test_a_damaged_file_is_named(saved, name, content):
         ("a.txt", "café\r\n\r\ntee \r\nöl\r\n"),
         ("a.txt", "0 café\n2 öl\n1 tee"),
         ("a.txt", "café, tee, öl"),
+        ("a.csv", "id,name,note\n0.0,café,ok\n1.0,tee,ok\n2.0,öl,ok"),
         ("a.csv", "id;label\n0;café;\n1;tee;\n2;öl;"),
     ],
 )

@@ -30,7 +30,7 @@ def read_labels(path: Path, count: int) -> tuple[str, ...]:
     if len(rows) == 1:
         entries = list(rows[0].cells)
     elif path.suffix.lower() in (".csv", ".tsv"):
-        entries = [_entry(row) for row in rows]
+        entries = _entries(rows)
     else:
         # A name in plain text may have commas of its own.
         entries = [entry for line in lines if (entry := line.strip().rstrip(",;").strip())]
@@ -42,7 +42,7 @@ def read_labels(path: Path, count: int) -> tuple[str, ...]:
     if above and is_numbered:
         has_header = not any(map(_NUMBERED.fullmatch, above))
     else:
-        has_header = not above or _folded(above[-1]) in _NAME_HEADINGS
+        has_header = not above or _is_heading(above[-1])
     if len(names) < count or not has_header or _folded(names[0]) in CLASS_HEADINGS:
         raise InputError(
             f"{str(path)!r} has {len(entries)} lines{f' from {entries[0]!r} on' if entries else ''}"
@@ -52,12 +52,26 @@ def read_labels(path: Path, count: int) -> tuple[str, ...]:
     return tuple(numbered[number] for number in sorted(numbered)) if is_numbered else tuple(names)
 
 
-def _entry(row: Row) -> str:
-    cells = [cell for cell in row.cells if cell]
-    if len(cells) > 1 and (numbers := [cell for cell in cells if cell.isdecimal()]):
-        cells.remove(numbers[0])
-        return f"{numbers[0]} {cells[-1]}"
-    return cells[-1] if _folded(cells[-1]) in _NAME_HEADINGS else ", ".join(cells)
+def _entries(rows: Sequence[Row]) -> list[str]:
+    """Each row's number and name. A heading tells which column has the names."""
+    # In "class,name" the later heading is the one over the names.
+    headed = (n for row in rows for n in range(len(row.cells))[::-1] if _is_heading(row.cells[n]))
+    column = next(headed, None)
+    entries = []
+    for row in rows:
+        others = [cell for n, cell in enumerate(row.cells) if cell and n != column]
+        number = next((cell for cell in others if re.fullmatch(r"\d+(\.0)?", cell)), None)
+        if number and (column is not None or len(others) > 1):
+            others.remove(number)
+            name = others[-1] if column is None else row.cell(column)
+            entries.append(f"{number.removesuffix('.0')} {name}")
+        else:
+            entries.append(", ".join(others) if column is None else row.cell(column))
+    return entries
+
+
+def _is_heading(cell: str) -> bool:
+    return _folded(cell) in _NAME_HEADINGS
 
 
 def _folded(name: str) -> str:

@@ -58,22 +58,17 @@ def read_table(path: Path, tensor: Tensor, options: Preprocessing, notes: Notes)
     separator = separator_of(lines, otherwise=" ")
     tables = _tables(split_rows(lines, separator), tensor, options, source)
     fitting = [table for table in tables if table.fits(tensor)]
-    if separator in ", " and any("," in line for line in lines) and options.decimal != "point":
-        # A spreadsheet writes no separator for a single column, so commas may be decimal marks.
-        column = _tables(split_rows(lines, ";"), tensor, replace(options, columns=()), source)[0]
-        if (
-            column.fits(tensor)
-            and all(is_number(cell, "comma") for _, _, cell in column.cells())
-            and any("," in cell for _, _, cell in column.cells())
-            and not any(table.heading(1) for table in fitting)
-        ):
-            if fitting and not options.decimal and len(fitting[0].columns) == 1:
-                raise InputError(
-                    f"The commas in {source} could be decimal marks, or follow an index.",
-                    "Add --decimal comma or --decimal point.",
-                )
-            if options.decimal or not fitting:
-                fitting, options = [column], replace(options, decimal="comma")
+    # A spreadsheet writes no separator for a single column, so commas may be decimal marks.
+    is_open = separator == "," and options.decimal != "point"
+    column = _as_one_column(lines, tensor, options, source) if is_open else None
+    if column and not any(table.heading(1) for table in fitting):
+        if options.decimal or not fitting:
+            fitting, options = [column], replace(options, decimal="comma")
+        elif len(fitting[0].columns) == 1:
+            raise InputError(
+                f"The commas in {source} could be decimal marks, or follow an index.",
+                "Add --decimal comma or --decimal point.",
+            )
     if len(fitting) > 1:
         raise InputError(
             f"Line {tables[0].rows[0].line} of {source} could be a sample or column numbers.",
@@ -92,6 +87,19 @@ def read_table(path: Path, tensor: Tensor, options: Preprocessing, notes: Notes)
         )
     _note_left_out(table, notes)
     return numbers.reshape(tensor.shape if numbers.size == tensor.size else (-1, *tensor.shape))
+
+
+def _as_one_column(
+    lines: list[str], tensor: Tensor, options: Preprocessing, source: str
+) -> _Table | None:
+    rows = split_rows(lines, ";")
+    if options.columns or not is_number(rows[-1].cells[0], "comma"):
+        return None
+    table = _tables(rows, tensor, options, source)[0]
+    cells = [cell for _, _, cell in table.cells()]
+    has_marks = any("," in cell[:-1] for cell in cells)
+    is_numeric = all(is_number(cell, "comma") for cell in cells)
+    return table if has_marks and is_numeric and table.fits(tensor) else None
 
 
 def _tables(rows: list[Row], tensor: Tensor, options: Preprocessing, source: str) -> list[_Table]:
@@ -146,13 +154,15 @@ def _with_columns(
         return replace(table, columns=list(itertools.chain(*chosen)))
     columns = [column for column in filled if table.heading(column) not in CLASS_HEADINGS]
     if len(columns) > 1 and table.heading(columns[0]) in _INDEX_HEADINGS:
-        return replace(table, columns=columns[1:])
+        del columns[0]
     table = replace(table, columns=columns or filled)
-    first = [row.cell(table.columns[0]) for row in body]
-    has_names = all(first) and not any(map(is_number, first))
-    if len(columns) > 1 and (has_names or (_counts(first) and not table.fits(tensor))):
-        return replace(table, columns=columns[1:])
-    return table
+    if table.fits(tensor):
+        return table
+    # Names, dates and remarks go.
+    columns = [each for each in columns if any(is_number(row.cell(each)) for row in body)]
+    table = replace(table, columns=columns or filled)
+    is_index = len(columns) > 1 and _counts([row.cell(columns[0]) for row in body])
+    return replace(table, columns=columns[1:]) if is_index and not table.fits(tensor) else table
 
 
 def _named_columns(name: str, table: _Table, source: str) -> Sequence[int]:

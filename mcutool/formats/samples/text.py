@@ -5,12 +5,13 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-import charset_normalizer
+from bs4.dammit import UnicodeDammit
 
 from mcutool.errors import InputError
 from mcutool.preprocessing import Decimal
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_ENCODINGS = ["utf-8", "windows-1252"]
+"""For a file with no byte-order mark."""
 _WHOLE = r"(?:\d+|[1-9]\d{{0,2}}(?:[{0}\s'\u2019]\d{{3}})+)"
 _NUMBER = r"[-+]?(?:" + _WHOLE + r"(?:{1}\d*)?|{1}\d+)(?:e[-+]?\d+)?"
 _NUMBERS: dict[Decimal, re.Pattern[str]] = {
@@ -30,13 +31,11 @@ class Row:
 
 
 def read_lines(path: Path) -> list[str]:
-    text = charset_normalizer.from_bytes(
-        path.read_bytes(), cp_isolation=_ENCODINGS, threshold=float("inf")
-    ).best()
-    if text is None or "\0" in str(text):
+    text = UnicodeDammit(path.read_bytes(), user_encodings=_ENCODINGS).unicode_markup
+    if text is None or "\0" in text:
         raise InputError(f"{str(path)!r} is not text.", "Save it as CSV or text, in UTF-8.")
     # Files that were joined have a byte-order mark each, and DOS ends one with Ctrl-Z.
-    return str(text).replace("\ufeff", "").rstrip("\x1a").splitlines()
+    return text.replace("\ufeff", "").rstrip("\x1a").splitlines()
 
 
 def split_rows(lines: list[str], separator: str) -> list[Row]:
