@@ -55,6 +55,14 @@ MCU_INLINE int32_t mcu_clamp(int32_t value, mcu_range_t range)
     return mcu_min(mcu_max(value, range.low), range.high);
 }
 
+/* Keeps a product from being fused with a sum, where that could change an integer result. With
+ * -ffp-contract=fast, clang disregards the pragma that forbids it. */
+MCU_INLINE float mcu_unfused(float product)
+{
+    const volatile float rounded = product;
+    return rounded;
+}
+
 /* NaN fails both comparisons, and so passes through. */
 MCU_INLINE float mcu_clamp_float(float value, mcu_float_range_t range)
 {

@@ -78,9 +78,7 @@ MCU_INLINE float mcu_weighted_corner(const void *input, int32_t index, mcu_dtype
     if (type == MCU_DTYPE_FLOAT32) {
         return ((const float *)input)[index] * down * across;
     }
-    /* Volatile, so that no compiler fuses the product with a sum, which could change a result. */
-    const volatile float product = (float)mcu_load(input, index, type) * down * across;
-    return product;
+    return mcu_unfused((float)mcu_load(input, index, type) * down * across);
 }
 
 MCU_INLINE mcu_status_t mcu_bilinear_float(const mcu_bilinear_float_t *p, mcu_context_t *context,

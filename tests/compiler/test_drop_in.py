@@ -10,7 +10,9 @@ import pytest
 
 import mcutool
 from mcutool.graph import DType
+from mcutool.ops.registry import operators
 from mcutool.settings import Settings
+from tests.ops.cases import add_case
 from tests.support import layers, recurrent
 from tests.support.checks import STRICT, simulate
 from tests.support.firmware import Project, arm_compiler, m4
@@ -113,6 +115,19 @@ def test_a_second_model_of_the_same_layers_adds_no_kernel(tmp_path):
     alone = kernels("a")
     assert {is_assembly for is_assembly, _, _ in alone} == {False, True}
     assert kernels("a", "b") == alone
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_no_flag_fuses_floats_on_the_way_to_an_integer(tmp_path, compiler):
+    m, outputs = Maker(), []
+    for name in ("ADD_N", "INSTANCE_NORM", "L2_POOL_2D", "RESIZE_BILINEAR", "RMS_NORM", "ROPE"):
+        for form in operators()[name].forms:
+            outputs += add_case(m, name, form) if "-> float" not in str(form) else ()
+    mcutool.generate(save(m.finish(*outputs), tmp_path / "m.circle"), tmp_path, cpu="generic")
+    flags = *m4("hard"), "-mcpu=cortex-m7", "-O2", "-ffp-contract=fast", "-S", "-o", "-"
+    code = subprocess.check_output([*arm_compiler(compiler), *flags, tmp_path / "m.c"], text=True)
+    assert "vmul.f32" in code
+    assert not re.findall(r"vfn?m[as]", code)
 
 
 def test_fast_math_leaves_an_integer_model_exact(tmp_path):

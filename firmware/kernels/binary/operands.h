@@ -17,7 +17,7 @@ MCU_INLINE float mcu_load_on_ruler(const void *array, int32_t index, mcu_dtype_t
     if (type == MCU_DTYPE_FLOAT32) {
         return ((const float *)array)[index];
     }
-    return (float)(mcu_load(array, index, type) - ruler.zero_point) * ruler.scale;
+    return mcu_unfused((float)(mcu_load(array, index, type) - ruler.zero_point) * ruler.scale);
 }
 
 /* Stores the value that lies `steps` from zero. */
