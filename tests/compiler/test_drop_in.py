@@ -58,7 +58,9 @@ def test_the_stateful_model_depends_on_its_state():
 @pytest.mark.parametrize("flattened", [False, True])
 def test_separately_generated_models_take_turns_in_one_image(tmp_path, flattened):
     for path in saved(tmp_path, "lstm", "cnn"):
-        files = mcutool.generate(path, tmp_path / path.stem, cpu="cortex-m4").files
+        files = {*mcutool.generate(path, tmp_path / path.stem, cpu="cortex-m4").files} - {
+            "README.md"
+        }
         assert all(name.startswith(path.stem) for name in files)
         for name in files if flattened else ():
             shutil.move(tmp_path / path.stem / name, tmp_path)
