@@ -59,6 +59,11 @@ class Evaluation:
             return None
         return float(np.mean(np.equal(self.classes, self.expected_classes)))
 
+    def __repr__(self) -> str:
+        count = len(self.samples)
+        accuracy = "" if self.accuracy is None else f", accuracy {self.accuracy:.1%}"
+        return f"<Evaluation of {count:,} sample{'s' * (count != 1)}{accuracy}>"
+
 
 def evaluate(
     model: Model | StrPath,

@@ -94,3 +94,5 @@ def test_reprs_are_short(example):
     compiled = mcutool.compile(model, cpu="generic")
     assert f"{compiled.arena_bytes:,} B of arena" in repr(compiled)
     assert len(repr(mcutool.inspect(model))) < 400
+    evaluation = mcutool.evaluate(model, example.with_name("seven.png"), expect=[7])
+    assert repr(evaluation) == "<Evaluation of 1 sample, accuracy 100.0%>"
