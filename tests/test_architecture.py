@@ -39,6 +39,7 @@ PIPELINE = [
     "plan",
     "schedule",
     "compiler",
+    "split",
     "sim",
     "codegen",
     "toolchain",

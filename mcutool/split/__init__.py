@@ -1,0 +1,1 @@
+"""Cuts a graph into graphs that run in turn. Later stages never learn of it."""
