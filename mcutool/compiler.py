@@ -2,6 +2,7 @@
 
 from mcutool.cpu import GENERIC, Cpu
 from mcutool.graph import Graph
+from mcutool.graph.squash import inline_subnets
 from mcutool.lowering import Refusal, explain, find_refusals, lower
 from mcutool.passes.dead import remove_dead_layers
 from mcutool.passes.order import reorder_layers
@@ -25,7 +26,8 @@ def prepare(graph: Graph, settings: Settings = DEFAULTS) -> Graph:
 
 
 def prepare_with_findings(graph: Graph, settings: Settings) -> tuple[Graph, Findings]:
-    resolved, findings = resolve_shapes(run_passes(graph, [remove_dead_layers]), settings)
+    flat = run_passes(inline_subnets(graph), [remove_dead_layers])
+    resolved, findings = resolve_shapes(flat, settings)
     resolved = run_passes(resolved, [remove_dead_layers])
     return run_passes(resolved) if settings.passes else resolved, findings
 

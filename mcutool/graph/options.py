@@ -59,6 +59,14 @@ class CustomOptions(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
+class SquashedOptions(CustomOptions):
+    """Those of the custom layer that carries a subnet. See `mcutool.graph.squash`."""
+
+    name: str = "MCUTOOL_SUBNET"
+    subnet: Graph | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class UnknownOptions(Options):
     """A table that has no class here, so its contents were not read."""
 
