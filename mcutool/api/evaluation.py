@@ -114,7 +114,9 @@ def evaluate(
     if expect is not None:
         wanted = expected_classes(expect, Classes(count, names), samples) if count else None
         if wanted is None:
-            wanted_outputs = expected_outputs(cast(Data, expect), ports, len(samples), real=True)
+            wanted_outputs = expected_outputs(
+                cast(Data, expect), ports, len(samples), preprocessing, real=True
+            )
             if scored is not None:
                 wanted = wanted_outputs.arrays[scored].reshape(-1, count).argmax(axis=1).tolist()
 

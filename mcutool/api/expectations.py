@@ -13,6 +13,7 @@ from mcutool.formats.samples.files import Kind, kind_of, reading
 from mcutool.formats.samples.reader import Reader, Samples
 from mcutool.formats.samples.values import dequantize, is_quantized, readings
 from mcutool.graph import Array, Tensor
+from mcutool.preprocessing import Preprocessing
 from mcutool.program import Port
 
 _CLASS_KEYS = ("labels", "y")
@@ -37,14 +38,18 @@ class _OutputReader(Reader):
         )
 
 
-def expected_outputs(data: Data, ports: Sequence[Port], count: int, *, real: bool) -> Samples:
+def expected_outputs(
+    data: Data, ports: Sequence[Port], count: int, options: Preprocessing, *, real: bool
+) -> Samples:
     """In real values, or in the model's own types."""
     if any(port.extents for port in ports):
         raise UsageError(
             "Expected outputs need fixed shapes, and this model's depend on data.",
             "Leave out --expect, and compare what `mcutool run` saves.",
         )
-    reader = (_OutputReader if real else Reader)([port.tensor for port in ports], "out")
+    values = None if options.values == "pixels" else options.values
+    shared = Preprocessing(values=values, decimal=options.decimal)
+    reader = (_OutputReader if real else Reader)([port.tensor for port in ports], "out", shared)
     expected = read_data(data, reader)
     _check_count(len(expected), count, "outputs")
     return expected

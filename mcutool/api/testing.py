@@ -99,7 +99,7 @@ def test(
     ports = plan.program.outputs
     with explaining_random_inputs(inputs is None):
         given = _gather(plan, inputs, preprocessing, samples, seed)
-        expected = None if expect is None else _expected(expect, ports, len(given))
+        expected = None if expect is None else _expected(expect, ports, len(given), preprocessing)
         name = target.board.name if target.board else str(cpu)
         verdict = Verdict(model.name, target.on, name, len(given), references=(), mismatches=())
         if target.on == "sim":
@@ -168,8 +168,10 @@ def explaining_random_inputs(is_random: bool) -> Iterator[None]:
         raise InferenceError(error.cause, remedy) from error
 
 
-def _expected(data: Data, outputs: Sequence[Port], count: int) -> list[tuple[Array, ...]]:
-    expected = expected_outputs(data, outputs, count, real=False)
+def _expected(
+    data: Data, outputs: Sequence[Port], count: int, options: Preprocessing
+) -> list[tuple[Array, ...]]:
+    expected = expected_outputs(data, outputs, count, options, real=False)
     return [expected[index] for index in range(count)]
 
 
