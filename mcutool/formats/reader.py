@@ -1,24 +1,27 @@
 """Reads circle 0.3 to 0.10 and tflite. The file is mapped, and constants are views into it."""
 
+import contextlib
+import itertools
 import math
 import mmap
 import struct
-from collections.abc import Callable, Iterable
+import zipfile
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from mcutool.errors import ModelError
-from mcutool.formats import schema
+from mcutool.formats import payload, schema
 from mcutool.formats.options import read_options
 from mcutool.formats.schema import Format
 from mcutool.graph import Array, DType, Graph, Layer, Quantization, Tensor
 from mcutool.graph.graph import number_layers
-from mcutool.graph.options import CustomOptions
+from mcutool.graph.options import CustomOptions, SquashedOptions
 from mcutool.graph.verify import find_faults
 
-Content = bytes | mmap.mmap
+Content = bytes | mmap.mmap | memoryview
 
 _EXPORT_AGAIN = "Copy or export the model again."
 _CONVERT = "Give a .circle or .tflite file, from Samsung ONE, TICO or TensorFlow's converter."
@@ -38,34 +41,48 @@ class _DamageError(Exception):
 
 def read_file(path: Path) -> tuple[Graph, Format]:
     """The main graph of the model at `path`."""
+    return read_bytes(map_file(path), repr(str(path)))
+
+
+def map_file(path: Path) -> Content:
     subject = repr(str(path))
     try:
         with path.open("rb") as file:
             if path.stat().st_size == 0:
                 raise ModelError(f"{subject} is empty.", _EXPORT_AGAIN)
-            content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+            return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     except OSError as error:
         raise ModelError(
             f"Cannot read the model {subject}: {error.strerror}.",
             "Check the path, and that it is a .circle or .tflite file that you may read.",
         ) from error
-    return read_bytes(content, subject)
 
 
 def read_bytes(content: Content, subject: str = "The model") -> tuple[Graph, Format]:
     file_format = _identify(content, subject)
-    try:
+    with reporting_damage(content, subject):
         graph = _ModelReader(content, file_format).graph(0)
-    except _DamageError as error:
+        for fault in find_faults(graph):
+            raise _DamageError(fault)
+    return graph, file_format
+
+
+@contextlib.contextmanager
+def reporting_damage(content: Content, subject: str) -> Iterator[None]:
+    try:
+        yield
+    except payload.NewerPayloadError as error:
+        raise ModelError(
+            f"{subject} is from a newer mcutool: {error}.",
+            "Upgrade mcutool, or unsquash the model with the one that wrote it.",
+        ) from error
+    except (_DamageError, payload.PayloadError, zipfile.BadZipFile) as error:
         raise ModelError(f"{subject} is damaged: {error}.", _EXPORT_AGAIN) from error
     except _WILD_READS as error:
         raise ModelError(
             f"{subject} is truncated or damaged: its {len(content):,} bytes are not a whole model.",
             _EXPORT_AGAIN,
         ) from error
-    for fault in find_faults(graph):
-        raise ModelError(f"{subject} is damaged: {fault}.", _EXPORT_AGAIN)
-    return graph, file_format
 
 
 def _identify(content: Content, subject: str) -> Format:
@@ -97,9 +114,14 @@ def _item(fetch: Callable[[int], Any], count: int, index: int, what: str) -> Any
 
 
 class _ModelReader:
-    def __init__(self, content: Content, file_format: Format) -> None:
+    def __init__(
+        self, content: Content, file_format: Format, outer: "_ModelReader | None" = None
+    ) -> None:
+        """`outer` reads the file in which this one is a squashed layer's subnet."""
         self.content = content
         self.format = file_format
+        self.depth: int = outer.depth + 1 if outer else 0
+        self._names: set[str] = outer._names if outer else set()
         self._model = schema.table("Model").GetRootAs(content)
         self._graphs: dict[int, Graph | None] = {}
 
@@ -113,6 +135,25 @@ class _ModelReader:
             raise _DamageError("a graph calls itself")
         return graph
 
+    def subnet(self, inputs: tuple[Tensor, ...], outputs: tuple[Tensor, ...]) -> Graph:
+        """The main graph, with a squashed layer's own tensors as its inputs and outputs."""
+        stored = _item(self._model.Subgraphs, self._model.SubgraphsLength(), 0, "graph")
+        self._graphs[0] = None
+        reader = _GraphReader(self, stored, 0)
+        reader.bind(_numbers(stored.InputsAsNumpy()), inputs)
+        reader.bind(_numbers(stored.OutputsAsNumpy()), outputs)
+        graph = reader.read()
+        if (graph.inputs, graph.outputs) != (inputs, outputs):
+            raise payload.PayloadError("the subnet lists a tensor twice")
+        return graph
+
+    def unique_name(self, name: str) -> str:
+        """A layer is known by its graph's name and its number, so no two graphs share a name."""
+        names = itertools.chain([name], (f"{name}_{n}" for n in itertools.count(2)))
+        unique = next(each for each in names if each not in self._names)
+        self._names.add(unique)
+        return unique
+
     def buffer(self, index: int) -> Array | None:
         if index == 0 and self._model.BuffersLength() == 0:
             return None
@@ -125,10 +166,7 @@ class _ModelReader:
         """The schema's name for an operator, and its own name if it is a custom one."""
         model = self._model
         stored = _item(model.OperatorCodes, model.OperatorCodesLength(), index, "operator")
-        code = stored.DeprecatedBuiltinCode()
-        # Old files have only the byte, where circle's own operators are negative.
-        if code >= 0:
-            code = stored.BuiltinCode() or code
+        code = schema.operator_code(stored.DeprecatedBuiltinCode(), stored.BuiltinCode())
         return schema.OPERATOR_NAMES.get(code, f"OPERATOR_{code}"), _text(stored.CustomCode())
 
 
@@ -136,8 +174,9 @@ class _GraphReader:
     def __init__(self, model: _ModelReader, stored: Any, index: int) -> None:
         self._model = model
         self._stored = stored
-        self._is_main = index == 0
-        self._name = _text(stored.Name()) or ("main" if self._is_main else f"graph_{index}")
+        self._is_main = index == 0 and model.depth == 0
+        default = "main" if self._is_main else f"graph_{index}"
+        self._name = model.unique_name(_text(stored.Name()) or default)
         self._operators = [stored.Operators(i) for i in range(stored.OperatorsLength())]
         self._inputs = _numbers(stored.InputsAsNumpy())
         # Some exporters leave stale data in tensors that get their value at run time.
@@ -145,6 +184,13 @@ class _GraphReader:
             *(_numbers(operator.OutputsAsNumpy()) for operator in self._operators)
         )
         self._tensors: dict[int, Tensor] = {}
+
+    def bind(self, indices: list[int], tensors: tuple[Tensor, ...]) -> None:
+        """Has `tensors` stand for the stored ones at `indices`, which must be like them."""
+        own = self._named(indices, "port")
+        if list(map(_form, own)) != list(map(_form, tensors)):
+            raise payload.PayloadError("the subnet has other inputs or outputs than the layer")
+        self._tensors.update(zip(indices, tensors, strict=True))
 
     def read(self) -> Graph:
         inputs = self._named(self._inputs, "input")
@@ -160,17 +206,32 @@ class _GraphReader:
             None if index == -1 else self._tensor(index, f"{role}/operand_{position}")
             for position, index in enumerate(_numbers(stored.InputsAsNumpy()))
         )
+        outputs = self._named(_numbers(stored.OutputsAsNumpy()), f"{role}/output")
         options = read_options(stored, self._model.graph)
         if operator == "CUSTOM":
-            data = bytes(_numbers(stored.CustomOptionsAsNumpy()))
-            options = CustomOptions(name=custom_name, data=data)
-        return Layer(
-            operator,
-            inputs,
-            self._named(_numbers(stored.OutputsAsNumpy()), f"{role}/output"),
-            options,
-            intermediates=self._named(_numbers(stored.IntermediatesAsNumpy()), f"{role}/inner"),
-        )
+            data = memoryview(
+                stored.CustomOptionsAsNumpy() if stored.CustomOptionsLength() else b""
+            )
+            if custom_name == SquashedOptions.name:
+                subnet = self._subnet(number, data, tuple(filter(None, inputs)), outputs)
+                options = SquashedOptions(subnet=subnet)
+            else:
+                options = CustomOptions(name=custom_name, data=bytes(data))
+        intermediates = self._named(_numbers(stored.IntermediatesAsNumpy()), f"{role}/inner")
+        return Layer(operator, inputs, outputs, options, intermediates=intermediates)
+
+    def _subnet(
+        self, number: int, data: memoryview, inputs: tuple[Tensor, ...], outputs: tuple[Tensor, ...]
+    ) -> Graph:
+        if self._model.depth == payload.DEEPEST:
+            raise _DamageError(f"its squashed layers are nested more than {payload.DEEPEST} deep")
+        try:
+            file = payload.unwrap(data)
+            if file[4:8] != Format.CIRCLE.value:
+                raise payload.PayloadError("the subnet is not a circle model")
+            return _ModelReader(file, Format.CIRCLE, self._model).subnet(inputs, outputs)
+        except payload.PayloadError as error:
+            raise type(error)(f"in layer {number}, {error}") from error
 
     def _named(self, indices: Iterable[int], role: str) -> tuple[Tensor, ...]:
         return tuple(self._tensor(index, f"{role}_{n}") for n, index in enumerate(indices))
@@ -214,6 +275,10 @@ class _GraphReader:
             return "compressed" if stored.CompressionType() else None
         # In tflite, the slot of circle's compression type is the number of an external buffer.
         return "stored in another file" if stored._tab.Offset(24) else None
+
+
+def _form(tensor: Tensor) -> object:
+    return tensor.dtype, tensor.shape, tensor.quantization, tensor.is_constant, tensor.is_variable
 
 
 def _quantization(stored: Any) -> Quantization | None:

@@ -16,13 +16,14 @@ class Format(enum.Enum):
     TFLITE = b"TFL3"
 
 
+def module(name: str) -> Any:
+    """The generated module of a table or an enumeration."""
+    return getattr(circle, name)
+
+
 def table(name: str) -> Any:
     """A generated class. One whose name ends in T is the mutable form, for writing."""
-    return getattr(getattr(circle, name.removesuffix("T")), name)
-
-
-BUFFER: Any = circle.Buffer
-"""The module whose functions write a Buffer field by field."""
+    return getattr(module(name.removesuffix("T")), name)
 
 
 def _codes(enumeration: str) -> Mapping[str, int]:
@@ -36,10 +37,16 @@ OPTIONS_NAMES = {code: name for name, code in OPTIONS_CODES.items()}
 DTYPE_CODES = {
     DType[name]: code for name, code in _codes("TensorType").items() if name in DType.__members__
 }
+TYPE_NAMES = {code: name for name, code in _codes("TensorType").items()}
 _DTYPES = {code: dtype for dtype, code in DTYPE_CODES.items()}
 
 EXTENDED_OPERATOR = 127
 """In an operator's one-byte code, this says that the real code is in the four-byte field."""
+
+
+def operator_code(short: int, long: int) -> int:
+    """Old files have only the one-byte code, where circle's own operators are negative."""
+    return short if short < 0 else long or short
 
 
 def dtype_of(code: int) -> DType:

@@ -1,17 +1,18 @@
 """Writes a graph as a circle 0.10 or tflite file."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Any
 
 import flatbuffers
+import numpy as np
 
 from mcutool.errors import UnsupportedError
-from mcutool.formats import schema
+from mcutool.formats import payload, schema
 from mcutool.formats.options import write_options
 from mcutool.formats.schema import Format
-from mcutool.graph import DType, Graph, Layer, Tensor
+from mcutool.graph import Array, DType, Graph, Layer, Tensor
 from mcutool.graph.options import CustomOptions, DilatedOptions, UnknownOptions
+from mcutool.graph.squash import subnet_of
 
 _VERSIONS = {Format.CIRCLE: 0, Format.TFLITE: 3}
 _DATA_ALIGNMENT = 16
@@ -19,10 +20,28 @@ _DATA_ALIGNMENT = 16
 
 def write_bytes(graph: Graph, file_format: Format = Format.CIRCLE) -> bytes:
     """The same graph always gives the same bytes."""
-    builder = flatbuffers.Builder()
-    model = _ModelWriter(graph, file_format).model()
+    return pack(_ModelWriter(graph, file_format).model(), file_format)
+
+
+def pack(model: Any, file_format: Format) -> bytes:
+    """The file that holds a schema `ModelT`."""
+    model.version = _VERSIONS[file_format]
+    builder = _AligningBuilder()
     builder.Finish(model.Pack(builder), file_identifier=file_format.value)
     return bytes(builder.Output())
+
+
+class _AligningBuilder(flatbuffers.Builder):  # type: ignore[misc]
+    """Aligns vectors of bytes. The schema demands it for weights, and the bindings ignore that."""
+
+    def CreateNumpyVector(self, values: Array) -> Any:  # noqa: N802
+        if values.dtype == np.uint8:
+            self.Prep(_DATA_ALIGNMENT, values.size)
+        return super().CreateNumpyVector(values)
+
+
+def _vector(data: bytes) -> Array:
+    return np.frombuffer(data, np.uint8)
 
 
 def _table(name: str, /, **values: object) -> Any:
@@ -36,30 +55,16 @@ def _refuse(cause: str) -> UnsupportedError:
     return UnsupportedError(f"Cannot write the model: {cause}.", "Keep using the original file.")
 
 
-@dataclass(frozen=True)
-class _AlignedBuffer:
-    """Stands in for the bindings' Buffer, which ignores the alignment that the schema demands."""
-
-    data: bytes
-
-    def Pack(self, builder: Any) -> Any:  # noqa: N802
-        if self.data:
-            builder.Prep(_DATA_ALIGNMENT, len(self.data))
-            vector = builder.CreateByteVector(self.data)
-        schema.BUFFER.Start(builder)
-        if self.data:
-            schema.BUFFER.AddData(builder, vector)
-        return schema.BUFFER.End(builder)
-
-
 class _ModelWriter:
-    def __init__(self, graph: Graph, file_format: Format) -> None:
+    def __init__(self, graph: Graph, file_format: Format, depth: int = 0) -> None:
         self._format = file_format
-        self._graphs = list(graph.walk())
+        self._depth = depth
+        self._graphs = [graph]
         self._buffers = {b"": 0}
         self._operators: dict[tuple[int, str | None], int] = {}
 
     def model(self) -> Any:
+        # The list grows as layers name the graphs that they run.
         subgraphs = [self._graph(graph) for graph in self._graphs]
         codes = [
             _table(
@@ -72,11 +77,12 @@ class _ModelWriter:
         ]
         return _table(
             "Model",
-            version=_VERSIONS[self._format],
             description="mcutool",
             subgraphs=subgraphs,
             operatorCodes=codes,
-            buffers=[_AlignedBuffer(data) for data in self._buffers],
+            buffers=[
+                _table("Buffer", data=_vector(data) if data else None) for data in self._buffers
+            ],
         )
 
     def _graph(self, graph: Graph) -> Any:
@@ -134,10 +140,25 @@ class _ModelWriter:
             outputs=indices(layer.outputs),
             intermediates=indices(layer.intermediates) or None,
         )
-        if isinstance(options, CustomOptions):
-            stored.customOptions = options.data
+        if subnet := subnet_of(layer):
+            stored.customOptions = _vector(self._payload(layer, subnet))
+        elif isinstance(options, CustomOptions):
+            stored.customOptions = _vector(options.data)
         elif options is not None:
             stored.builtinOptionsType, stored.builtinOptions = write_options(
-                options, self._graphs.index
+                options, self._index_of
             )
         return stored
+
+    def _index_of(self, graph: Graph) -> int:
+        if graph not in self._graphs:
+            self._graphs.append(graph)
+        return self._graphs.index(graph)
+
+    def _payload(self, layer: Layer, subnet: Graph) -> bytes:
+        if self._format is Format.TFLITE:
+            raise _refuse(f"{layer.label} is squashed, which only circle can be")
+        if self._depth == payload.DEEPEST:
+            raise _refuse(f"squashed layers would be nested more than {payload.DEEPEST} deep")
+        model = _ModelWriter(subnet, Format.CIRCLE, self._depth + 1).model()
+        return payload.wrap(pack(model, Format.CIRCLE))

@@ -1,0 +1,46 @@
+"""The custom options of a squashed layer: a header, then the subnet as a whole circle file.
+
+`docs/squashing.md` gives the layout. Only the first two fields are the same in every version.
+"""
+
+import struct
+import zlib
+
+VERSION = 1
+DEEPEST = 8
+"""How many squashed layers may lie one inside another."""
+
+_MAGIC = b"MCSQ"
+# Magic, version, the file's length and its CRC-32. Sixteen bytes keep the file's weights aligned.
+_HEADER = struct.Struct("<4sIII")
+
+
+class PayloadError(Exception):
+    """A squashed layer's subnet cannot be read."""
+
+
+class NewerPayloadError(PayloadError):
+    """A later mcutool wrote it."""
+
+
+def wrap(file: bytes) -> bytes:
+    return _HEADER.pack(_MAGIC, VERSION, len(file), zlib.crc32(file)) + file
+
+
+def unwrap(payload: memoryview) -> memoryview:
+    """The file inside, with no copy."""
+    if len(payload) < _HEADER.size or payload[: len(_MAGIC)] != _MAGIC:
+        raise PayloadError("the subnet has no header")
+    _, version, length, checksum = _HEADER.unpack_from(payload)
+    if version > VERSION:
+        raise NewerPayloadError(
+            f"the subnet has format version {version}, and this mcutool reads {VERSION}"
+        )
+    if version != VERSION:
+        raise PayloadError(f"the subnet has format version {version}, which does not exist")
+    file = payload[_HEADER.size :]
+    if len(file) != length:
+        raise PayloadError(f"the subnet has {len(file):,} bytes where its header says {length:,}")
+    if zlib.crc32(file) != checksum:
+        raise PayloadError("the subnet does not match its checksum")
+    return file
