@@ -6,7 +6,7 @@ from .api.diagnosis import Diagnosis, doctor
 from .api.evaluation import Evaluation, evaluate
 from .api.flashing import Flashed, flash
 from .api.inspection import GraphInfo, Inspection, LayerInfo, inspect
-from .api.model import Model, TensorInfo, load
+from .api.model import Model, load
 from .api.profiling import LayerProfile, Profile, profile
 from .api.reporting import Report, report
 from .api.running import run
@@ -21,11 +21,15 @@ from .errors import (
     InputError,
     McutoolError,
     ModelError,
+    PluginError,
     ToolchainError,
     UnsupportedError,
     UsageError,
 )
+from .extension import Extension
 from .graph.graph import Origin
+from .graph.info import TensorInfo
+from .plugins.declarations import CustomLayer, CustomOperator, ExternalLayer
 from .preprocessing import Preprocessing
 from .settings import Settings
 
@@ -35,9 +39,13 @@ __all__ = [
     "BoardUnderTest",
     "BuildReport",
     "CompiledModel",
+    "CustomLayer",
+    "CustomOperator",
     "Diagnosis",
     "DoesNotFitError",
     "Evaluation",
+    "Extension",
+    "ExternalLayer",
     "Finding",
     "Flashed",
     "Generated",
@@ -57,6 +65,7 @@ __all__ = [
     "OperatorForm",
     "OperatorInfo",
     "Origin",
+    "PluginError",
     "Preprocessing",
     "Profile",
     "Report",

@@ -8,6 +8,7 @@ from mcutool.passes.dead import remove_dead_layers
 from mcutool.passes.order import reorder_layers
 from mcutool.passes.pipeline import run_passes
 from mcutool.plan import Plan
+from mcutool.plugins.binding import bind_user_functions
 from mcutool.ports import arrange_ports
 from mcutool.schedule import schedule
 from mcutool.schedule.nesting import nest_parts
@@ -26,7 +27,9 @@ def prepare(graph: Graph, settings: Settings = DEFAULTS) -> Graph:
 
 
 def prepare_with_findings(graph: Graph, settings: Settings) -> tuple[Graph, Findings]:
-    flat = run_passes(inline_subnets(graph), [remove_dead_layers])
+    bare = Settings(passes=settings.passes, max_iterations=settings.max_iterations)
+    bound = bind_user_functions(graph, settings, lambda subnet: lower(prepare(subnet, bare), bare))
+    flat = run_passes(inline_subnets(bound), [remove_dead_layers])
     resolved, findings = resolve_shapes(flat, settings)
     resolved = run_passes(resolved, [remove_dead_layers])
     return run_passes(resolved) if settings.passes else resolved, findings

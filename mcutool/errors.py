@@ -33,6 +33,10 @@ class InputError(McutoolError):
     """Samples cannot be read, or do not suit the model."""
 
 
+class PluginError(McutoolError):
+    """A plugin cannot be loaded, fails, or gives something other than it must."""
+
+
 class DoesNotFitError(McutoolError):
     """The model needs more RAM or flash than it may have."""
 

@@ -10,6 +10,7 @@ from mcutool.ops.emitter import Emitter
 from mcutool.ops.forms import STORABLE
 from mcutool.ops.refusal import InvalidLayerError, LayerError, UnsupportedLayerError, require
 from mcutool.ops.registry import operator_for
+from mcutool.ops.user_function import author_of
 from mcutool.program import Port, Program, Storage, View
 from mcutool.settings import DEFAULTS, Settings
 
@@ -44,7 +45,10 @@ class Lowering(Emitter):
         shapes = operator.shapes(layer)
         require(len(shapes) == len(layer.outputs), f"it must have {len(shapes)} outputs")
         for tensor, shape in zip(layer.outputs, shapes, strict=True):
-            require(tensor.shape == shape, f"it gives {list(shape)}, not {tensor.describe()}")
+            require(
+                tensor.shape == shape,
+                f"{author_of(layer)} gives {list(shape)}, not {tensor.describe()}",
+            )
         for tensor in (*layer.operands, *layer.outputs):
             if tensor.nbytes > LARGEST_TENSOR:
                 raise UnsupportedLayerError(

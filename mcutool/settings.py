@@ -1,10 +1,12 @@
 """The choices that change what is compiled."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
 from mcutool.errors import UsageError
+from mcutool.extension import Extension, require_list
 
 Optimize = Literal["speed", "balanced", "ram"]
 
@@ -29,6 +31,12 @@ class Settings:
         Leave the inputs as they were after an inference, which may take more RAM.
     external_io
         Read and write the caller's own buffers, so that inputs and outputs leave the arena.
+    plugins
+        Custom operators and external layers: their declarations, or Python files that hold them.
+    external
+        Squashed layers, by number or name, in whose place the C calls external_layer_N.
+    sources
+        C files or folders with such functions, for whatever builds a program.
     """
 
     optimize: Optimize = "balanced"
@@ -38,8 +46,13 @@ class Settings:
     max_iterations: int = 10_000
     keep_inputs: bool = False
     external_io: bool = False
+    plugins: Sequence[str | os.PathLike[str] | Extension] = ()
+    external: Sequence[int | str] = ()
+    sources: Sequence[str | os.PathLike[str]] = ()
 
     def __post_init__(self) -> None:
+        for name in ("plugins", "external", "sources"):
+            require_list(name, getattr(self, name))
         if self.optimize not in get_args(Optimize):
             choices = ", ".join(get_args(Optimize))
             raise UsageError(f"Cannot optimize for {self.optimize!r}.", f"Choose among {choices}.")

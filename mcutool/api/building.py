@@ -61,6 +61,8 @@ class Generated:
     peak_layers: tuple[Origin, ...]
     """The layers that run then. None do where the inputs or outputs alone set the peak."""
     models: tuple[GeneratedModel, ...]
+    user_functions: tuple[str, ...]
+    """The C functions that your project must define."""
 
 
 @dataclass(frozen=True)
@@ -117,6 +119,10 @@ def generate(
         raise UsageError(
             "The test runner serves one model.", "Leave out --runner, or generate one model."
         )
+    if settings.external and len(given) > 1:
+        raise UsageError(
+            "--external names a layer of one model.", "Generate that model on its own."
+        )
     core, target = cpu_or_board(cpu, board)
     models = by_name(given, name)
     plans = {n: plan_for(graph_of(each), core, target, settings) for n, each in models.items()}
@@ -151,6 +157,7 @@ def write_library(
         largest.lower_bound,
         largest.peak_layers,
         parts,
+        tuple(sorted({f.symbol for each in bundle.libraries for f in each.user_functions})),
     )
 
 

@@ -2,9 +2,10 @@
 
 from mcutool.api.building import Generated, by_name, write_library
 from mcutool.api.fitting import cpu_or_board, plan_for
-from mcutool.api.model import Model, StrPath, as_model, graph_of, tensor_info
+from mcutool.api.model import Model, StrPath, as_model, graph_of
 from mcutool.api.simulator import Simulator, simulator_of
 from mcutool.cpu import Cpu
+from mcutool.graph.info import tensor_info
 from mcutool.plan import Plan
 from mcutool.projects import Format
 from mcutool.settings import DEFAULTS, Settings

@@ -66,6 +66,12 @@ def infer_on(device: harness.Device, plan: Plan, inputs: Sequence[Array]) -> Ans
 
 
 def stopped_on_device(error: harness.ModelStatusError) -> InferenceError:
+    if (own := error.status - Status.USER_FUNCTION.value) >= 0:
+        return InferenceError(
+            f"The model stopped with status {error.status} in the generated C: "
+            f"a C function of yours returned {own or 'a status outside 0 to 127'}.",
+            "Check that function: it must return 0 when it succeeds.",
+        )
     return stopped(Status(error.status), "the generated C")
 
 

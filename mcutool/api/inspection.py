@@ -5,9 +5,10 @@ import math
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
 
-from mcutool.api.model import Model, StrPath, TensorInfo, as_model, graph_of, tensor_info
+from mcutool.api.model import Model, StrPath, as_model, graph_of
 from mcutool.compiler import all_refusals, prepare_with_findings
 from mcutool.graph import Graph, Layer, Tensor
+from mcutool.graph.info import TensorInfo, tensor_info
 from mcutool.ops.registry import find_operator, operator_for
 from mcutool.settings import DEFAULTS, Settings
 from mcutool.shapes.draft import inferred_shapes

@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 
 from numpy.typing import ArrayLike
 
-from mcutool.api.model import Model, StrPath, TensorInfo, graph_of, tensor_info
+from mcutool.api.model import Model, StrPath, graph_of
 from mcutool.compiler import compile_graph
 from mcutool.cpu import find_cpu
 from mcutool.errors import InputError
 from mcutool.formats.samples.reader import Reader
 from mcutool.graph import Array, Origin
+from mcutool.graph.info import TensorInfo, tensor_info
 from mcutool.plan import Plan
 from mcutool.program import Boundary
 from mcutool.settings import DEFAULTS, Settings

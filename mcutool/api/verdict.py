@@ -68,9 +68,10 @@ class HiddenLayer:
     """A layer whose own result was not compared."""
 
     layer: Origin
-    reason: Literal["fused", "removed", "no result", "not run"]
+    reason: Literal["fused", "removed", "no result", "not run", "external"]
     """It is "fused" into another, was "removed" at build time, only has an effect such as on a
-    variable ("no result"), or is in a branch or loop that these samples did "not run"."""
+    variable ("no result"), is in a branch or loop that these samples did "not run", or is inside
+    an "external" layer."""
 
 
 @dataclass(frozen=True)

@@ -39,6 +39,15 @@ Shapes = Annotated[
         help="The shape of an input with open axes: 4,28,28,1 or NAME=4,28,28,1. May be repeated.",
     ),
 ]
+Plugins = Annotated[
+    tuple[Path, ...],
+    Parameter(
+        json_list=False,
+        show_default=False,
+        help="A Python file that declares custom operators or external layers. May be repeated.",
+    ),
+]
+_REPEATED = Parameter(json_list=False, show_default=False)
 
 
 @Parameter(name="*", group="Compilation")
@@ -60,6 +69,10 @@ class Compilation:
         Leave the inputs as they were after an inference, which may take more RAM.
     external_io
         Read and write the caller's own buffers, so that inputs and outputs leave the arena.
+    external
+        A squashed layer, by number or name, that a C function of yours runs. May be repeated.
+    source
+        A C file or folder with such functions, to link into what is built. May be repeated.
     """
 
     optimize: Optimize = DEFAULTS.optimize
@@ -69,6 +82,9 @@ class Compilation:
     max_iterations: int = DEFAULTS.max_iterations
     keep_inputs: bool = False
     external_io: bool = False
+    plugin: Plugins = ()
+    external: Annotated[tuple[str, ...], _REPEATED] = ()
+    source: Annotated[tuple[Path, ...], _REPEATED] = ()
 
     def settings(self) -> Settings:
         return Settings(
@@ -79,6 +95,9 @@ class Compilation:
             max_iterations=self.max_iterations,
             keep_inputs=self.keep_inputs,
             external_io=self.external_io,
+            plugins=self.plugin,
+            external=self.external,
+            sources=self.source,
         )
 
 

@@ -15,6 +15,7 @@ _REFERENCES = {"simulator": "the simulator", "expected": "the expected outputs"}
 _REASONS = {
     "fused": "fused, so checked only through the layer that it runs with",
     "removed": "removed at build time",
+    "external": "inside an external layer, so checked only through that layer's outputs",
     "no result": "has no result of its own",
     "not run": "not reached by these samples",
 }

@@ -112,6 +112,8 @@ def generated(result: mcutool.Generated, folder: Path) -> Iterator[str]:
         f"For {result.cpu}: an arena of {result.arena_bytes:,} B, "
         f"{result.state_bytes:,} B of state and {result.constant_bytes:,} B of constants"
     )
+    if result.user_functions:
+        yield f"Your project must define {', '.join(result.user_functions)}"
     if len(result.models) == 1:
         yield from _arena(result)
         return

@@ -65,6 +65,8 @@ def _struct(kind: type[Struct]) -> Declaration:
 
 
 def _member(member: Member) -> str:
+    if member.is_list:
+        return f"const mcu_ref_t *{member.name}"
     if member.access:
         return f"mcu_ref_t {member.name}"
     if member.pointer:

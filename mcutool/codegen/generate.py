@@ -78,6 +78,7 @@ def _values(name: str, table: StepTable, arena_bytes: int, names: list[str]) -> 
         "external": program.external,
         "first_external": table.layout.first_external,
         "io_alignment": max((buffer.alignment for buffer in program.external), default=1),
+        "user_functions": sorted({each.symbol for each in program.user_functions}),
         "constants": table.pool.constants,
         "steps": table.entries,
     }
@@ -96,4 +97,5 @@ def _library(name: str, table: StepTable, files: Mapping[str, str]) -> Library:
         step_layers=tuple(entry.description for entry in table.layout.entries),
         has_state=plan.state_bytes > 0,
         external_io=bool(program.external),
+        user_functions=program.user_functions,
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from mcutool.codegen import csyntax
 from mcutool.program import Routine
-from mcutool.program.kernel import Assembly
+from mcutool.program.kernel import Assembly, UserFunction
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,8 @@ class KernelPool:
         return self._instances[key]
 
     def _argument(self, value: object) -> str:
+        if isinstance(value, UserFunction):
+            return value.symbol
         if not isinstance(value, Assembly):
             return csyntax.scalar(value)
         # Unlike the C functions these are global, so they carry the library's name.

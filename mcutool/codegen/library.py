@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from mcutool.program.kernel import UserFunction
+
 
 @dataclass(frozen=True)
 class Library:
@@ -25,6 +27,8 @@ class Library:
     """Whether an inference may depend on those before it."""
     external_io: bool = False
     """Whether the caller binds its own buffers to the inputs and outputs."""
+    user_functions: tuple[UserFunction, ...] = ()
+    """What it calls but does not define."""
 
     @property
     def result_bytes(self) -> tuple[int, ...]:

@@ -51,6 +51,9 @@ class StepTable:
         )
 
     def _value(self, member: Member, value: Any, entry: Entry) -> str:
+        if member.is_list:
+            references = csyntax.initializer(self._reference(view, entry) for view in value)
+            return f"(const mcu_ref_t[]){references}" if value else "NULL"
         if member.access:
             return self._reference(value, entry)
         if member.pointer:

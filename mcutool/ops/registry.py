@@ -77,8 +77,9 @@ def operator_for(layer: Layer) -> Operator:
     """The operator of `layer`, provided that it takes the layer's types."""
     found = find_operator(layer)
     if found is None:
-        kind = "custom operator" if layer.operator == "CUSTOM" else "operator"
-        raise UnsupportedLayerError(f"this {kind} is not supported")
+        if layer.operator == "CUSTOM":
+            raise UnsupportedLayerError("this custom operator is not supported without a --plugin")
+        raise UnsupportedLayerError("this operator is not supported")
     for tensor in layer.operands:
         if tensor.encoding:
             raise UnsupportedLayerError(f"{tensor.name!r} is {tensor.encoding}")

@@ -3,6 +3,7 @@
 import abc
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import ClassVar, Generic, Self, TypeVar
 
 from mcutool.cpu import Feature
@@ -117,3 +118,14 @@ class Assembly:
     signature: str
     """The typedef of the function's type, from the routine's own header."""
     arguments: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class UserFunction:
+    """A C function that the user supplies. As a `Fixed` field, it reaches a kernel as a pointer."""
+
+    symbol: str
+    author: str
+    """What declared it, such as a plugin, as the subject of a sentence."""
+    sources: tuple[Path, ...]
+    """The files and folders that a build needs for it."""

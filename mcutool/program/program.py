@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from mcutool.graph import Layer, Tensor
 from mcutool.program.buffers import Buffer, Storage, View
+from mcutool.program.kernel import UserFunction
 from mcutool.program.step import Step
 from mcutool.program.stream import Stream
 from mcutool.program.struct import Label
@@ -69,6 +70,11 @@ class Program:
         """The caller's own buffers, if it gives any: one for each input, then for each output."""
         buffers = (port.view.buffer for port in (*self.inputs, *self.outputs))
         return tuple(buffer for buffer in buffers if buffer.storage is Storage.EXTERNAL)
+
+    @property
+    def user_functions(self) -> tuple[UserFunction, ...]:
+        arguments = (each for step in self.steps for each in step.routine.constant_arguments())
+        return tuple(dict.fromkeys(each for each in arguments if isinstance(each, UserFunction)))
 
     @property
     def results(self) -> tuple[View, ...]:

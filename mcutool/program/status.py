@@ -11,6 +11,8 @@ class Status(enum.Enum):
     BAD_VALUE = 4
     ITERATION_LIMIT = 5
     BAD_BUFFER = 6
+    USER_FUNCTION = 128
+    """It and all above it: a user's own status is added to this."""
 
     @property
     def meaning(self) -> str:
@@ -25,6 +27,7 @@ _MEANINGS = {
     Status.BAD_VALUE: "an integer operation has no result, as when dividing by zero",
     Status.ITERATION_LIMIT: "a loop reached its iteration limit",
     Status.BAD_BUFFER: "a caller's buffer is unbound, too small, not aligned, or overlaps another",
+    Status.USER_FUNCTION: "a function of yours failed; its own status, if 1 to 127, is added",
 }
 
 

@@ -7,6 +7,7 @@ A `Struct` is a frozen dataclass whose annotations give each field's place in C:
 | `int`, `float`, `bool`               | `int32_t`, `float`, `bool`                            |
 | another `Struct`                     | that struct, by value                                 |
 | `Input`, `Output`, `Scratch`, ...    | `mcu_ref_t`, which the kernel resolves to an address  |
+| `Inputs`, `Outputs`                  | a pointer to one `mcu_ref_t` for each                 |
 | `Int32Table`, ...                    | a pointer to constants                                |
 | `Label`                              | `int32_t`, the number of the step that follows it     |
 | `Typed[Input]`, ...                  | the same, and its element type as a constant argument |
@@ -59,6 +60,8 @@ Hint = Annotated[_T, Mark.HINT]
 Input = Annotated[View, Access.READ]
 OptionalInput = Annotated[View | None, Access.READ]
 Output = Annotated[View, Access.WRITE]
+Inputs = Annotated[tuple[View, ...], Access.READ]
+Outputs = Annotated[tuple[View, ...], Access.WRITE]
 Updated = Annotated[View, Access.READ | Access.WRITE]
 Scratch = Annotated[View, Access.WRITE, Mark.SCRATCH]
 
@@ -84,6 +87,11 @@ class Member:
     def is_stored(self) -> bool:
         """Whether the C struct has it."""
         return not self.marks & {Mark.FIXED, Mark.HINT}
+
+    @property
+    def is_list(self) -> bool:
+        """Whether it holds any number of operands."""
+        return self.access is not None and get_origin(self.kind) is tuple
 
 
 @dataclass(frozen=True)
@@ -117,6 +125,8 @@ class Struct:
             value = getattr(self, member.name)
             if isinstance(value, Struct):
                 yield from value.operands()
+            elif member.access and member.is_list:
+                yield from (Operand(view, member.access) for view in value)
             elif member.access and value is not None:
                 is_scratch = Mark.SCRATCH in member.marks
                 yield Operand(value, member.access, is_scratch, self.sweep(member.name))
@@ -134,6 +144,8 @@ class Struct:
                 changes[member.name] = value.with_views(change)
             elif isinstance(value, View):
                 changes[member.name] = change(value)
+            elif member.is_list:
+                changes[member.name] = tuple(map(change, value))
         return replace(self, **changes)
 
     def labels(self) -> list[Label]:

@@ -88,7 +88,8 @@ def read_call_graph(elf: bytes, board: Board) -> CallGraph:
         },
         objects={
             symbol.name: range(symbol["st_value"], symbol["st_value"] + symbol["st_size"])
-            for symbol in symbols
+            # Users' files are linked last, and may have statics of the same names as ours.
+            for symbol in reversed(symbols)
             if _is_defined(symbol, "STT_OBJECT")
         },
         text_end=end,

@@ -13,6 +13,7 @@ from mcutool.toolchain import image, sources
 from mcutool.toolchain.cross import CrossCompiler, find_cross_compiler
 from mcutool.toolchain.fit import Footprint, check_fit
 from mcutool.toolchain.stack import bound_stack
+from mcutool.toolchain.user_code import gather_user_code
 from mcutool.toolchain.workspace import CommandError, Workspace, open_workspace
 
 ELF, HEX, BIN, MAP = "firmware.elf", "firmware.hex", "firmware.bin", "firmware.map"
@@ -25,7 +26,7 @@ _AMPLE_BYTES = 256 << 20
 class Firmware:
     board: Board
     files: Mapping[str, bytes] = field(repr=False)
-    """The image as .elf, .hex and .bin, its .map, and its sources under src/ and runner/."""
+    """The image as .elf, .hex and .bin, its .map, and its sources under src/, runner/ and user/."""
     build_id: str
     """A hash of the sources, flags and compiler version. The running image reports it."""
     compiler: str
@@ -58,10 +59,13 @@ def build_firmware(library: Library, board: Board, cc: str | None = None) -> Fir
     least_ram = library.arena_bytes + board.stack_bytes
     check_fit(Footprint(library.constant_bytes, least_ram, is_lower_bound=True), board)
 
+    user = gather_user_code(library, is_freestanding=True)
     compiler = find_cross_compiler(board, cc)
+    compiler = replace(compiler, flags=(*compiler.flags, *user.include_flags))
     settings = (compiler.version, *compiler.flags, *_LINKER_OPTIONS)
-    files, model, build_id = sources.bind(library, sources.board_runner(board), settings)
-    with open_workspace(files) as workspace, _blaming_own_driver(board):
+    around = sources.board_runner(board) | user.files
+    files, model, build_id = sources.bind(library, around, settings)
+    with open_workspace(files) as workspace, _blaming_own_driver(board), user.blamed():
         objects = _compile(workspace, compiler, sources.translation_units(files))
         objects, trial = _trial_link(workspace, compiler, objects, board)
         bound = bound_stack(trial, board, library.name)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from mcutool.codegen.library import Library
 from mcutool.toolchain import sources
+from mcutool.toolchain.user_code import gather_user_code
 from mcutool.toolchain.workspace import find_compiler, open_workspace
 from mcutool.toolchain.zig import ZIG
 
@@ -26,11 +27,12 @@ def build_host(library: Library, cc: str | None = None, flags: Sequence[str] = (
     compiler = (ZIG, "cc") if cc is None else (find_compiler(cc),)
     command = (*compiler, *sources.C_FLAGS, *flags)
     runner = sources.host_runner()
-    files, model, build_id = sources.bind(library, runner, command)
+    user = gather_user_code(library)
+    files, model, build_id = sources.bind(library, runner | user.files, command)
     objects = _runner_objects(command)
-    with open_workspace({**files, **objects}) as workspace:
+    with open_workspace({**files, **objects}) as workspace, user.blamed():
         units = sources.translation_units(files.keys() - runner.keys())
-        workspace.run(*command, *units, *objects, "-o", PROGRAM)
+        workspace.run(*command, *user.include_flags, *units, *objects, "-o", PROGRAM)
         executable = workspace.read(PROGRAM)
     return HostProgram(executable, build_id, model)
 

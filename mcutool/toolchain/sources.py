@@ -109,8 +109,12 @@ def _runner_with(*platform: Path) -> dict[str, bytes]:
 
 
 def _under_runner(*files: Path) -> dict[str, bytes]:
-    # A checkout with Windows line endings must give the same id.
-    return {f"runner/{file.name}": file.read_bytes().replace(b"\r\n", b"\n") for file in files}
+    return {f"runner/{file.name}": read_source(file) for file in files}
+
+
+def read_source(file: Path) -> bytes:
+    """A checkout with Windows line endings must give the same id."""
+    return file.read_bytes().replace(b"\r\n", b"\n")
 
 
 def _binding(library: Library, source_id: str = _NO_ID, build_id: str = _NO_ID) -> bytes:

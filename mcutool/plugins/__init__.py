@@ -1,0 +1,1 @@
+"""Gives layers to functions that users write: custom operators, and other engines."""
