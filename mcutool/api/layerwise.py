@@ -9,6 +9,7 @@ from mcutool.api.verdict import HiddenLayer, Mismatch, find_mismatch
 from mcutool.codegen import csyntax
 from mcutool.codegen.table import Table
 from mcutool.graph import Array, Graph, Layer, Origin
+from mcutool.graph.squash import subnet_of
 from mcutool.harness.digest import digest
 from mcutool.harness.watch import LOOK_BYTES, Look, Watch
 from mcutool.plan import Plan
@@ -90,17 +91,26 @@ def coverage(
     kept = {origin for end in ends for origin in end.layer.origins}
     visible = {origin for end in ends if end.ports for origin in _namesakes(end.layer)}
     compared = {origin for layer in ran for origin in _namesakes(layer)}
+    # A squashed layer reaches the program only if it is external. Any other is inlined.
+    subnets = (subnet_of(layer) for layer in graph.layers if kept.intersection(layer.origins))
+    external = {each for subnet in subnets if subnet for each in _by_origin(subnet)}
 
     def hide(origin: Origin, layer: Layer) -> HiddenLayer:
+        if origin in external:
+            return HiddenLayer(origin, "external")
         if all(tensor.dtype.is_opaque for tensor in layer.outputs):
             return HiddenLayer(origin, "no result")
         if origin in visible:
             return HiddenLayer(origin, "not run")
         return HiddenLayer(origin, "fused" if origin in kept else "removed")
 
-    layers = {o: layer for each in graph.walk() for layer in each.layers for o in layer.origins}
+    layers = _by_origin(graph)
     hidden = (hide(origin, layers[origin]) for origin in sorted(layers.keys() - compared))
     return tuple(sorted(compared)), tuple(hidden)
+
+
+def _by_origin(graph: Graph) -> dict[Origin, Layer]:
+    return {o: layer for each in graph.walk() for layer in each.layers for o in layer.origins}
 
 
 def _namesakes(layer: Layer) -> list[Origin]:

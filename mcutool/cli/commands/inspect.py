@@ -5,12 +5,15 @@ from mcutool.cli import views
 from mcutool.cli.options import (
     Compilation,
     ModelFile,
+    Plugins,
     Shapes,
 )
 from mcutool.cli.terminal import show
 
 
-def inspect(model: ModelFile, /, *, json: bool = False, shape: Shapes = ()) -> None:
+def inspect(
+    model: ModelFile, /, *, json: bool = False, shape: Shapes = (), plugin: Plugins = ()
+) -> None:
     """List the layers in execution order, with their tensors, weights and MACs.
 
     Example: `mcutool inspect model.circle`
@@ -20,5 +23,5 @@ def inspect(model: ModelFile, /, *, json: bool = False, shape: Shapes = ()) -> N
     json
         Print JSON.
     """
-    inspection = mcutool.inspect(model, settings=Compilation(shape=shape).settings())
+    inspection = mcutool.inspect(model, settings=Compilation(shape=shape, plugin=plugin).settings())
     show(*(inspection.to_json().split("\n") if json else views.inspection(inspection)))
