@@ -11,6 +11,7 @@ from .api.profiling import LayerProfile, Profile, profile
 from .api.reporting import Report, report
 from .api.running import run
 from .api.simulator import Observation, Simulator
+from .api.splitting import Part, Split, split
 from .api.testing import test
 from .api.verdict import HiddenLayer, Mismatch, Timing, Verdict
 from .checkup.finding import Finding
@@ -65,12 +66,14 @@ __all__ = [
     "OperatorForm",
     "OperatorInfo",
     "Origin",
+    "Part",
     "PluginError",
     "Preprocessing",
     "Profile",
     "Report",
     "Settings",
     "Simulator",
+    "Split",
     "TensorInfo",
     "Timing",
     "ToolchainError",
@@ -90,5 +93,6 @@ __all__ = [
     "profile",
     "report",
     "run",
+    "split",
     "test",
 ]

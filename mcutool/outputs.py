@@ -3,7 +3,7 @@
 import contextlib
 import json
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
 from mcutool.errors import UsageError
@@ -18,18 +18,29 @@ def printable(text: str) -> str:
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
+def protect(sources: Collection[Path], output: Path) -> None:
+    """Refuses an output that is, under any name, a file that it is made from."""
+    if output.exists() and any(each.exists() and each.samefile(output) for each in sources):
+        raise UsageError(
+            f"The output would replace or remove its own source, {str(output)!r}.",
+            "Choose another place for it.",
+        )
+
+
 def write_file(path: Path, content: bytes) -> None:
     with _staging(path) as staging:
         (staging / "file").write_bytes(content)
         (staging / "file").replace(path)
 
 
-def write_folder(folder: Path, files: Mapping[str, bytes]) -> None:
+def write_folder(folder: Path, files: Mapping[str, bytes], sources: Collection[Path] = ()) -> None:
     """Replaces what mcutool wrote to `folder` before, and leaves all else in it alone."""
     manifest = json.dumps({"format": _MANIFEST_FORMAT, "files": sorted(files)}, indent=2)
     files = {**files, MANIFEST: f"{manifest}\n".encode()}
     with _staging(folder / MANIFEST) as staging:
         ours = _listed_files(folder)
+        for name in files.keys() | ours:
+            protect(sources, folder / name)
         for name in files.keys() - ours - {MANIFEST}:
             if (folder / name).exists():
                 raise UsageError(

@@ -12,7 +12,7 @@ from mcutool.cli.terminal import note
 from mcutool.errors import McutoolError, UsageError
 
 _INTERRUPTED = 130
-_FILE_LISTS = ("--input", "--expect")
+_LISTS = {"--input": "files", "--expect": "files", "--at": "layers"}
 _MODEL_SUFFIXES = (".circle", ".tflite")
 
 
@@ -41,22 +41,23 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _with_model_first(words: Sequence[str]) -> list[str]:
-    """An option that takes a list of files would take a model that follows them as one more."""
+    """An option that takes a list would take a model that follows them as one more."""
     option, previous = "", ""
     for place, word in enumerate(words):
         if word.startswith("-"):
             option = word.partition("=")[0]
-        elif (
-            option in _FILE_LISTS and previous != option and word.lower().endswith(_MODEL_SUFFIXES)
-        ):
+        elif option in _LISTS and previous != option and word.lower().endswith(_MODEL_SUFFIXES):
             return [words[0], word, *words[1:place], *words[place + 1 :]]
         previous = word
     return list(words)
 
 
 def _remedy(error: CycloptsError, words: Sequence[str]) -> str:
-    lists = [option for word in words if (option := word.partition("=")[0]) in _FILE_LISTS]
+    lists = [option for word in words if (option := word.partition("=")[0]) in _LISTS]
     missing = error.argument if isinstance(error, MissingArgumentError) else None
     if lists and missing and missing.field_info.name == "model":
-        return f"{lists[0]} takes all the files that follow it, so put the model before it."
+        option = lists[0]
+        return (
+            f"{option} takes all the {_LISTS[option]} that follow it, so put the model before it."
+        )
     return "Add --help to see what is expected."

@@ -154,6 +154,10 @@ class _ModelReader:
         self._names.add(unique)
         return unique
 
+    def has_metadata(self, name: str) -> bool:
+        entries = map(self._model.Metadata, range(self._model.MetadataLength()))
+        return any(_text(entry.Name()) == name for entry in entries)
+
     def buffer(self, index: int) -> Array | None:
         if index == 0 and self._model.BuffersLength() == 0:
             return None
@@ -197,7 +201,8 @@ class _GraphReader:
         layers = [self._layer(number, stored) for number, stored in enumerate(self._operators)]
         outputs = self._named(_numbers(self._stored.OutputsAsNumpy()), "output")
         place = "" if self._is_main else self._name
-        return Graph(self._name, inputs, outputs, number_layers(layers, place))
+        is_exact = self._is_main and self._model.has_metadata(schema.EXACT_FLOATS)
+        return Graph(self._name, inputs, outputs, number_layers(layers, place), is_exact)
 
     def _layer(self, number: int, stored: Any) -> Layer:
         operator, custom_name = self._model.operator(stored.OpcodeIndex())

@@ -40,6 +40,8 @@ DTYPE_CODES = {
 TYPE_NAMES = {code: name for name, code in _codes("TensorType").items()}
 _DTYPES = {code: dtype for dtype, code in DTYPE_CODES.items()}
 
+EXACT_FLOATS = "mcutool_exact_floats"
+"""The metadata entry that stands for `Graph.exact_floats`."""
 EXTENDED_OPERATOR = 127
 """In an operator's one-byte code, this says that the real code is in the four-byte field."""
 

@@ -66,6 +66,8 @@ class _ModelWriter:
     def model(self) -> Any:
         # The list grows as layers name the graphs that they run.
         subgraphs = [self._graph(graph) for graph in self._graphs]
+        marks = [schema.EXACT_FLOATS] if self._graphs[0].exact_floats else []
+        metadata = [_table("Metadata", name=name, buffer=self._buffer(b"\1")) for name in marks]
         codes = [
             _table(
                 "OperatorCode",
@@ -80,10 +82,14 @@ class _ModelWriter:
             description="mcutool",
             subgraphs=subgraphs,
             operatorCodes=codes,
+            metadata=metadata or None,
             buffers=[
                 _table("Buffer", data=_vector(data) if data else None) for data in self._buffers
             ],
         )
+
+    def _buffer(self, data: bytes) -> int:
+        return self._buffers.setdefault(data, len(self._buffers))
 
     def _graph(self, graph: Graph) -> Any:
         index = {tensor: number for number, tensor in enumerate(graph.tensors())}
@@ -105,7 +111,7 @@ class _ModelWriter:
             name=tensor.name,
             type=schema.DTYPE_CODES[tensor.dtype],
             shape=tensor.shape,
-            buffer=self._buffers.setdefault(data, len(self._buffers)),
+            buffer=self._buffer(data),
             isVariable=tensor.is_variable,
         )
         if tensor.open_axes:

@@ -108,6 +108,8 @@ class Graph:
     inputs: tuple[Tensor, ...]
     outputs: tuple[Tensor, ...]
     layers: tuple[Layer, ...]
+    exact_floats: bool = False
+    """Whether passes must round floats as the layers do, even if nothing here quantises them."""
 
     def tensors(self) -> tuple[Tensor, ...]:
         """Every tensor once, in order of first mention."""

@@ -20,14 +20,18 @@ _VIEW_RULES = (skip_idle_views, join_views, copy_to_view)
 _FUSION_RULES = (absorb_pad, restore_dilation, fold_channel_arithmetic, fuse_activation)
 
 
-def clean_up(model: Graph) -> tuple[Pass, ...]:
-    """The optional passes for `model` and the graphs nested in it."""
-    # A float that rounds otherwise could move an integer that is quantised from it by a step.
-    may_round = not any(
+def needs_exact_floats(model: Graph) -> bool:
+    """A float that rounds otherwise could move an integer that is quantised from it by a step."""
+    return model.exact_floats or any(
         tensor.dtype in QUANTIZED and tensor.quantization and not tensor.is_constant
         for graph in model.walk()
         for tensor in graph.tensors()
     )
+
+
+def clean_up(model: Graph) -> tuple[Pass, ...]:
+    """The optional passes for `model` and the graphs nested in it."""
+    may_round = not needs_exact_floats(model)
 
     def simplify(graph: Graph) -> Graph:
         return rewrite(graph, (*_VIEW_RULES, keep_weights_small), may_round)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from mcutool.errors import UsageError
-from mcutool.graph import Graph, Layer, Shape, Tensor
+from mcutool.graph import Array, Graph, Layer, Shape, Tensor
 from mcutool.graph.options import WhileOptions
 from mcutool.lowering import Refusal
 from mcutool.ops.refusal import LayerError, UnsupportedLayerError
@@ -20,6 +20,8 @@ class Findings:
     refusals: list[Refusal] = field(default_factory=list)
     shapes: dict[Tensor, Shape] = field(default_factory=dict)
     """The final shape of each of the file's tensors whose size does not depend on data."""
+    constants: dict[Tensor, Array] = field(default_factory=dict)
+    """The elements of those that layers write, but that are known at build time."""
 
 
 def resolve_shapes(graph: Graph, settings: Settings) -> tuple[Graph, Findings]:
@@ -79,7 +81,8 @@ class _Resolver:
             for declared, value in zip(layer.outputs, self._layer(layer), strict=True):
                 self._define(declared, value)
         outputs = [stand_ins.get(t) or self._output(t, graph, is_main) for t in graph.outputs]
-        return Graph(graph.name, tuple(inputs), tuple(outputs), tuple(self._draft.layers))
+        layers = tuple(self._draft.layers)
+        return replace(graph, inputs=tuple(inputs), outputs=tuple(outputs), layers=layers)
 
     def _define(self, declared: Tensor, value: Tensor | Sized) -> None:
         if isinstance(value, Sized) and value.is_static:
@@ -87,6 +90,8 @@ class _Resolver:
         self._values[declared] = value
         if isinstance(value, Tensor):
             self._findings.shapes[declared] = value.shape
+            if value.data is not None:
+                self._findings.constants[declared] = value.data
 
     def _output(self, declared: Tensor, graph: Graph, is_main: bool) -> Tensor:
         value = self._values.get(declared, declared)

@@ -5,6 +5,7 @@ from itertools import pairwise
 
 from mcutool.errors import UsageError
 from mcutool.graph import Graph, Layer, Tensor
+from mcutool.passes.dead import remove_dead_layers
 from mcutool.split.state import (
     Variable,
     initialising,
@@ -68,6 +69,11 @@ def free_layers(graph: Graph) -> set[Layer]:
         elif is_initialiser(layer):
             free.add(layer)
     return free
+
+
+def working_layers(graph: Graph) -> set[Layer]:
+    """Those that belong to one part, and that the model needs."""
+    return set(remove_dead_layers(graph).layers) - free_layers(graph)
 
 
 def _written(layers: Iterable[Layer]) -> list[Tensor]:

@@ -16,6 +16,7 @@ COMMANDS = (
     "test",
     "profile",
     "report",
+    "split",
     "boards",
     "ops",
     "doctor",
