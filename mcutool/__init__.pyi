@@ -2,6 +2,7 @@ from .api.board_under_test import BoardUnderTest
 from .api.building import BuildReport, Generated, GeneratedModel, build, generate
 from .api.catalog import BoardInfo, OperatorForm, OperatorInfo, boards, operators
 from .api.compilation import CompiledModel, compile
+from .api.conversion import convert
 from .api.diagnosis import Diagnosis, doctor
 from .api.evaluation import Evaluation, evaluate
 from .api.flashing import Flashed, flash
@@ -12,6 +13,7 @@ from .api.reporting import Report, report
 from .api.running import run
 from .api.simulator import Observation, Simulator
 from .api.splitting import Part, Split, split
+from .api.squashing import Squashed, squash, unsquash
 from .api.testing import test
 from .api.verdict import HiddenLayer, Mismatch, Timing, Verdict
 from .checkup.finding import Finding
@@ -74,6 +76,7 @@ __all__ = [
     "Settings",
     "Simulator",
     "Split",
+    "Squashed",
     "TensorInfo",
     "Timing",
     "ToolchainError",
@@ -83,6 +86,7 @@ __all__ = [
     "boards",
     "build",
     "compile",
+    "convert",
     "doctor",
     "evaluate",
     "flash",
@@ -94,5 +98,7 @@ __all__ = [
     "report",
     "run",
     "split",
+    "squash",
     "test",
+    "unsquash",
 ]

@@ -1,5 +1,6 @@
 """Describes a model layer by layer, whether or not mcutool can run it."""
 
+import functools
 import json
 import math
 from collections.abc import Iterable
@@ -7,11 +8,13 @@ from dataclasses import asdict, dataclass, field, replace
 
 from mcutool.api.model import Model, StrPath, as_model, graph_of
 from mcutool.compiler import all_refusals, prepare_with_findings
-from mcutool.graph import Graph, Layer, Tensor
+from mcutool.graph import Graph, Layer, Origin, Tensor
 from mcutool.graph.info import TensorInfo, tensor_info
+from mcutool.graph.squash import inline_subnets, subnet_of
 from mcutool.ops.registry import find_operator, operator_for
 from mcutool.settings import DEFAULTS, Settings
 from mcutool.shapes.draft import inferred_shapes
+from mcutool.split.squash import find_subnet
 
 _JSON_FORMAT = 1
 
@@ -30,11 +33,13 @@ class LayerInfo:
     """Multiply-accumulates in one run of the layer, counting those on padding."""
     unsupported: str | None
     """Why mcutool cannot run the layer, if it cannot."""
+    subnet: str | None
+    """If it is squashed, the nested graph that it carries. Its weights and MACs are that one's."""
 
 
 @dataclass(frozen=True)
 class GraphInfo:
-    """A graph that the model's IF, WHILE or CALL_ONCE layers run."""
+    """A graph that the model's IF, WHILE or CALL_ONCE layers run, or a squashed one carries."""
 
     name: str
     layers: tuple[LayerInfo, ...]
@@ -70,10 +75,15 @@ def _without_nan(scales: object) -> list[float | None]:
     return [scale if math.isfinite(scale) else None for scale in scales]
 
 
-def inspect(model: Model | StrPath, *, settings: Settings = DEFAULTS) -> Inspection:
-    """Lists the layers as the file has them, with their final shapes."""
+def inspect(
+    model: Model | StrPath, *, subnet: int | str | None = None, settings: Settings = DEFAULTS
+) -> Inspection:
+    """Lists the layers as the file has them, with their final shapes.
+
+    With `subnet`, the number or name of a squashed layer, it lists what that layer carries.
+    """
     model = as_model(model)
-    graph = graph_of(model)
+    graph = graph_of(model) if subnet is None else find_subnet(graph_of(model), subnet)
     # The optional passes read weights, so they run only if a layer might need them.
     prepared, findings = prepare_with_findings(graph, replace(settings, passes=False))
     refusals = all_refusals(prepared, findings)
@@ -85,31 +95,48 @@ def inspect(model: Model | StrPath, *, settings: Settings = DEFAULTS) -> Inspect
         shape = findings.shapes.get(tensor, tensor.shape)
         return tensor if shape == tensor.shape else replace(tensor, shape=shape)
 
-    def describe(each: Graph) -> GraphInfo:
-        shaped = (
-            replace(
-                layer,
-                inputs=tuple(tensor and final(tensor) for tensor in layer.inputs),
-                outputs=tuple(map(final, layer.outputs)),
-            )
-            for layer in each.layers
+    def describe(layer: Layer) -> LayerInfo:
+        shaped = replace(
+            layer,
+            inputs=tuple(tensor and final(tensor) for tensor in layer.inputs),
+            outputs=tuple(map(final, layer.outputs)),
         )
-        layers = (_layer_info(layer, reasons.get(layer.origins[0])) for layer in shaped)
-        return GraphInfo(each.name, tuple(layers))
+        info = _layer_info(shaped, reasons.get(layer.origins[0]))
+        if carried := subnet_of(layer):
+            inside = contents(carried)
+            problems = (f"{o}: {each.unsupported}" for o, each in inside if each.unsupported)
+            return replace(
+                info,
+                weight_bytes=_weight_bytes(carried),
+                macs=sum(each.macs for _, each in inside),
+                unsupported=next(problems, None),
+                subnet=carried.name,
+            )
+        return info
 
-    main, *nested = graphs = [describe(each) for each in graph.walk()]
-    layers = [layer for each in graphs for layer in each.layers]
+    def contents(whole: Graph) -> list[tuple[Origin, LayerInfo]]:
+        """All the layers that do work of their own, which a squashed one does not."""
+        layers = (layer for each in whole.walk() for layer in each.layers)
+        return [(each.origins[0], described(each)) for each in layers if not subnet_of(each)]
+
+    described = functools.cache(describe)
+    main, *nested = (GraphInfo(g.name, tuple(map(described, g.layers))) for g in graph.walk())
+    layers = [info for _, info in contents(graph)]
     return Inspection(
-        name=model.name,
+        name=model.name if subnet is None else f"{graph.name} of {model.name}",
         model_format=model.format,
         inputs=tuple(tensor_info(final(tensor)) for tensor in graph.inputs),
         outputs=tuple(tensor_info(final(tensor)) for tensor in graph.outputs),
         layers=main.layers,
         nested_graphs=tuple(nested),
-        weight_bytes=_constant_bytes(t for each in graph.walk() for t in each.tensors()),
+        weight_bytes=_weight_bytes(graph),
         macs=sum(layer.macs for layer in layers),
         unsupported_layers=sum(layer.unsupported is not None for layer in layers),
     )
+
+
+def _weight_bytes(graph: Graph) -> int:
+    return _constant_bytes(t for each in inline_subnets(graph).walk() for t in each.tensors())
 
 
 def _constant_bytes(tensors: Iterable[Tensor]) -> int:
@@ -126,4 +153,5 @@ def _layer_info(layer: Layer, unsupported: str | None) -> LayerInfo:
         weight_bytes=_constant_bytes(layer.operands),
         macs=operator_for(layer).macs(layer) if inferred_shapes(layer) else 0,
         unsupported=unsupported,
+        subnet=None,
     )

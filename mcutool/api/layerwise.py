@@ -104,7 +104,7 @@ def coverage(
             return HiddenLayer(origin, "not run")
         return HiddenLayer(origin, "fused" if origin in kept else "removed")
 
-    layers = _by_origin(graph)
+    layers = {o: each for o, each in _by_origin(graph).items() if o in kept or not subnet_of(each)}
     hidden = (hide(origin, layers[origin]) for origin in sorted(layers.keys() - compared))
     return tuple(sorted(compared)), tuple(hidden)
 

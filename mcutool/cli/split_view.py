@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from mcutool.cli.terminal import columns, count
 
 if TYPE_CHECKING:
-    from mcutool import Split
+    from mcutool import Split, Squashed
 
 
 def parts(result: "Split", folder: Path) -> list[str]:
@@ -44,3 +44,11 @@ def parts(result: "Split", folder: Path) -> list[str]:
 def _intervals(numbers: Sequence[int]) -> str:
     runs = ([n for _, n in run] for _, run in groupby(enumerate(numbers), lambda p: p[1] - p[0]))
     return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
+
+
+def squashed(layer: "Squashed", file: Path) -> list[str]:
+    return [
+        f"Wrote {file}",
+        f"Its layer {layer.number} ({layer.name}) carries part {layer.part}: "
+        f"{count(len(layer.layers), 'layer')}, {layer.macs:,} MACs",
+    ]

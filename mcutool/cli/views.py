@@ -57,6 +57,8 @@ def _layers(layers: Sequence[mcutool.LayerInfo]) -> Iterator[str]:
         yield f"{layer.number:<3} {layer.operator}  {layer.name}" + (
             f"  ({', '.join(costs)})" if costs else ""
         )
+        if layer.subnet:
+            yield f"    Carries the subnet {layer.subnet}, which --open {layer.number} lists"
         if layer.unsupported:
             yield f"    UNSUPPORTED: {layer.unsupported}"
         yield from (next(rows) for _ in (*layer.inputs, *layer.outputs))
@@ -66,9 +68,12 @@ def inspection(model: mcutool.Inspection) -> Iterator[str]:
     yield f"{model.name} ({model.model_format})"
     yield from columns(_tensor_rows(model), [2])
     yield from _layers(model.layers)
-    for graph in model.nested_graphs:
+    listed = (*model.layers, *(layer for graph in model.nested_graphs for layer in graph.layers))
+    closed = {layer.subnet for layer in listed}
+    shown = [graph for graph in model.nested_graphs if graph.name not in closed]
+    for graph in shown:
         yield from ("", f"Nested graph {graph.name}", *_layers(graph.layers))
-    layers = len(model.layers) + sum(len(graph.layers) for graph in model.nested_graphs)
+    layers = len(model.layers) + sum(len(graph.layers) for graph in shown)
     yield ""
     yield (
         f"Total: {count(layers, 'layer')}, {model.macs:,} MACs, {model.weight_bytes:,} B of weights"

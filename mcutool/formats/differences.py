@@ -44,8 +44,15 @@ def _layer_obstacle(layer: Layer, target: Format) -> str | None:
         return None
     if weights.dtype is DType.INT16:
         return "has int16 weights, which LiteRT refuses or misreads"
-    if weights.dtype is DType.UINT8 and weights.quantization.per_channel:
-        return "has uint8 weights with a zero point for each channel, where LiteRT takes only one"
+    quantization, source = weights.quantization, layer.optional_input(0)
+    is_unsigned, is_asymmetric = weights.dtype is DType.UINT8, any(quantization.zero_points)
+    if source and source.dtype.is_float and not weights.dtype.is_float:
+        if is_unsigned or is_asymmetric:
+            return "is a float layer whose weights LiteRT would take for symmetric int8"
+    elif quantization.per_channel and (
+        is_unsigned or (is_asymmetric and layer.operator == "FULLY_CONNECTED")
+    ):
+        return "has weights with a zero point for each channel, where LiteRT takes only one"
     return None
 
 

@@ -8,6 +8,7 @@ import jinja2
 from markupsafe import Markup
 
 from mcutool.graph import Origin
+from mcutool.graph.squash import subnet_of
 from mcutool.outputs import printable
 from mcutool.page import arena, wording
 from mcutool.page.facts import Facts
@@ -53,12 +54,13 @@ def render_page(facts: Facts) -> str:
     highest = (o for each in moments if each.nbytes == plan.lower_bound for o in each.origins)
     keys = {origin: key for key, origin in enumerate(facts.layers)}
     rows = sorted(_rows(facts, moments, keys), key=lambda row: row.place)
+    layers = (layer for graph in facts.graph.walk() for layer in graph.layers)
     template = _environment().get_template("page.html.j2")
     return template.render(
         facts=facts,
         keys=keys,
         gauges=_gauges(facts),
-        macs=sum(layer.macs for layer in facts.layers.values()),
+        macs=sum(facts.layers[layer.origins[0]].macs for layer in layers if not subnet_of(layer)),
         peak=arena.name_peak(plan),
         ties=tuple(origin for origin in dict.fromkeys(highest) if origin not in plan.peak_layers),
         at_peak=at_peak[:_LISTED_AT_PEAK],

@@ -1,11 +1,27 @@
-"""Joins a graph's parts again, with one of them inside a squashed layer."""
+"""Joins a graph's parts again, with one of them inside a squashed layer, and opens such layers."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 from mcutool.errors import UsageError
 from mcutool.graph import Graph, Layer
-from mcutool.graph.squash import squashed_layer
+from mcutool.graph.squash import squashed_layer, subnet_of
+from mcutool.passes.pipeline import needs_exact_floats
+from mcutool.split.naming import layer_number
+
+
+def find_subnet(graph: Graph, layer: int | str) -> Graph:
+    """What the squashed layer of this number or name carries, to be used as a model."""
+    found = graph.layers[layer_number(graph, layer)]
+    if subnet := subnet_of(found):
+        return replace(subnet, exact_floats=needs_exact_floats(graph))
+    numbers = ", ".join(str(n) for n, each in enumerate(graph.layers) if subnet_of(each))
+    raise UsageError(
+        f"The model's {found.label} is not squashed.",
+        f"Name a layer that is: {numbers}."
+        if numbers
+        else "Make one with `mcutool split --squash`.",
+    )
 
 
 def squash_part(graph: Graph, parts: Sequence[Graph], main: int) -> Graph:

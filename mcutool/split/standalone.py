@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from mcutool.compiler import all_refusals, prepare_with_findings
 from mcutool.errors import UsageError
 from mcutool.graph import Graph, Layer, Origin, Tensor
+from mcutool.graph.squash import squashed_layer, subnet_of
 from mcutool.ops.forms import STORABLE
 from mcutool.passes.dead import remove_dead_layers
 from mcutool.passes.pipeline import needs_exact_floats
@@ -37,7 +38,7 @@ def chain_of(graph: Graph, groups: Sequence[Group], settings: Settings) -> Chain
         for tensor in _crossing(graph, cut_graph(graph, working))
         if tensor in findings.constants
     }
-    graph = replace(graph, layers=tuple(_reading(layer, known) for layer in graph.layers))
+    graph = replace(graph, layers=tuple(_swapping(layer, known, {}) for layer in graph.layers))
     parts = cut_graph(graph, working)
     _check_ports(graph, parts, groups, findings)
 
@@ -126,15 +127,24 @@ def _swapped(tensors: Iterable[Tensor], new: Mapping[Tensor, Tensor]) -> tuple[T
     return tuple(new.get(tensor, tensor) for tensor in tensors)
 
 
-def _reading(layer: Layer, new: Mapping[Tensor, Tensor]) -> Layer:
-    return replace(layer, inputs=tuple(t and new.get(t, t) for t in layer.inputs))
+def _swapping(
+    layer: Layer, read: Mapping[Tensor, Tensor], written: Mapping[Tensor, Tensor]
+) -> Layer:
+    if subnet := subnet_of(layer):
+        # A subnet shares its layer's tensors, and holds its constants itself.
+        inputs = tuple(t for t in _swapped(subnet.inputs, read) if not t.is_constant)
+        layers = tuple(_swapping(inner, read, written) for inner in subnet.layers)
+        subnet = Graph(subnet.name, inputs, _swapped(subnet.outputs, written), layers)
+        return replace(squashed_layer(subnet), origins=layer.origins)
+    return replace(
+        layer,
+        inputs=tuple(t and read.get(t, t) for t in layer.inputs),
+        outputs=_swapped(layer.outputs, written),
+    )
 
 
 def _with_tensors(graph: Graph, new: Mapping[Tensor, Tensor]) -> Graph:
-    layers = (
-        replace(_reading(layer, new), outputs=_swapped(layer.outputs, new))
-        for layer in graph.layers
-    )
+    layers = (_swapping(layer, new, new) for layer in graph.layers)
     return Graph(
         graph.name, _swapped(graph.inputs, new), _swapped(graph.outputs, new), tuple(layers)
     )

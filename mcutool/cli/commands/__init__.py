@@ -17,6 +17,8 @@ COMMANDS = (
     "profile",
     "report",
     "split",
+    "unsquash",
+    "convert",
     "boards",
     "ops",
     "doctor",

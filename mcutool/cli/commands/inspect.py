@@ -12,7 +12,13 @@ from mcutool.cli.terminal import show
 
 
 def inspect(
-    model: ModelFile, /, *, json: bool = False, shape: Shapes = (), plugin: Plugins = ()
+    model: ModelFile,
+    /,
+    *,
+    json: bool = False,
+    open: str | None = None,
+    shape: Shapes = (),
+    plugin: Plugins = (),
 ) -> None:
     """List the layers in execution order, with their tensors, weights and MACs.
 
@@ -22,6 +28,10 @@ def inspect(
     ----------
     json
         Print JSON.
+    open
+        List the layers inside this squashed layer, given by number or name.
     """
-    inspection = mcutool.inspect(model, settings=Compilation(shape=shape, plugin=plugin).settings())
+    inspection = mcutool.inspect(
+        model, subnet=open, settings=Compilation(shape=shape, plugin=plugin).settings()
+    )
     show(*(inspection.to_json().split("\n") if json else views.inspection(inspection)))

@@ -10,13 +10,16 @@ import mcutool
 from mcutool.cli import split_view
 from mcutool.cli.options import DEFAULT_COMPILATION, Compilation, ModelFile, OptionalBoard
 from mcutool.cli.terminal import show
+from mcutool.errors import UsageError
 
 
 def split(
     model: ModelFile,
     /,
     *,
-    output: Annotated[Path, Parameter(alias="-o")],
+    output: Annotated[Path | None, Parameter(alias="-o")] = None,
+    squash: Path | None = None,
+    main: int | None = None,
     at: Annotated[list[str] | None, Parameter(consume_multiple=True, json_list=False)] = None,
     parts: int | None = None,
     part_file: Path | None = None,
@@ -32,6 +35,10 @@ def split(
     ----------
     output
         The folder for part_0.circle, part_1.circle, ... and parts.json.
+    squash
+        Write this one circle file instead, with the main part as a single layer.
+    main
+        The number of the part to squash, from 0. By default, that with the most MACs.
     at
         The layers to cut after: numbers or names from `mcutool inspect`.
     parts
@@ -41,6 +48,27 @@ def split(
     cpu
         The CPU to give RAM and flash for, such as cortex-m4. By default, portable C.
     """
+    if squash and not output:
+        if cpu or board:
+            raise UsageError(
+                "--squash writes no parts to give RAM and flash for.",
+                "Leave out --cpu and --board.",
+            )
+        squashed = mcutool.squash(
+            model,
+            squash,
+            at=_layers(at or []),
+            parts=parts,
+            part_file=part_file,
+            main=main,
+            settings=compilation.settings(),
+        )
+        show(*split_view.squashed(squashed, squash))
+        return
+    if squash or not output:
+        raise UsageError("A split needs one place to go.", "Give one of -o DIR and --squash FILE.")
+    if main is not None:
+        raise UsageError("--main chooses the part to squash.", "Give it with --squash, not -o.")
     result = mcutool.split(
         model,
         output,

@@ -1,0 +1,35 @@
+"""Writes a model in the other format."""
+
+from pathlib import Path
+
+from mcutool.api.model import StrPath
+from mcutool.errors import UsageError
+from mcutool.formats.conversion import convert_bytes
+from mcutool.formats.reader import map_file, read_bytes
+from mcutool.formats.schema import Format
+from mcutool.formats.writer import write_bytes
+from mcutool.graph.squash import inline_subnets
+from mcutool.outputs import protect, write_file
+from mcutool.split.squash import find_subnet
+
+
+def convert(source: StrPath, output: StrPath, *, subnet: int | str | None = None) -> None:
+    """Writes a model file as circle or as tflite, whichever `output` ends in.
+
+    With `subnet`, the number or name of a squashed layer, it writes what that layer carries as a
+    flat model of its own, whose inputs and outputs are the layer's, in the same order.
+    """
+    source, output = Path(source), Path(output)
+    target = Format.__members__.get(output.suffix[1:].upper())
+    if target is None:
+        raise UsageError(
+            f"The name {str(output)!r} does not say which format to write.",
+            "End it in .circle or .tflite.",
+        )
+    protect([source], output)
+    content, subject = map_file(source), repr(str(source))
+    if subnet is not None:
+        graph, _ = read_bytes(content, subject)
+        content = write_bytes(inline_subnets(find_subnet(graph, subnet)))
+        subject = f"The subnet of {subject}"
+    write_file(output, convert_bytes(content, target, subject))

@@ -1,0 +1,85 @@
+"""Puts a part of a model inside one layer, and takes it out again."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from mcutool.api.inspection import inspect
+from mcutool.api.model import Model, StrPath, as_model, graph_of, source_of
+from mcutool.api.splitting import choose_groups
+from mcutool.errors import UsageError
+from mcutool.formats.writer import write_bytes
+from mcutool.graph import Graph
+from mcutool.graph.squash import inline_subnets, is_squashed, subnet_of
+from mcutool.outputs import protect, write_file
+from mcutool.settings import DEFAULTS, Settings
+from mcutool.split.cutting import cut_graph
+from mcutool.split.squash import squash_part
+from mcutool.split.standalone import chain_of
+
+
+@dataclass(frozen=True)
+class Squashed:
+    """The layer that `squash` made."""
+
+    number: int
+    """In the model that it wrote."""
+    name: str
+    part: int
+    layers: tuple[int, ...]
+    """The numbers that the part's layers have in the source model."""
+    macs: int
+
+
+def squash(
+    model: Model | StrPath,
+    output: StrPath,
+    *,
+    at: int | str | Sequence[int | str] = (),
+    parts: int | None = None,
+    part_file: StrPath | None = None,
+    main: int | None = None,
+    settings: Settings = DEFAULTS,
+) -> Squashed:
+    """Cuts as `split` does, and writes one model in which the main part is a single layer.
+
+    `main` is the number of a part, from 0. By default it is the part with the most MACs.
+    """
+    model = as_model(model)
+    graph = graph_of(model)
+    groups, _ = choose_groups(model, at, parts, part_file, settings)
+    chain_of(graph, groups, settings)  # Refuses cuts that no other engine could work with.
+    listed = inspect(model, settings=settings).layers
+    macs = [sum(listed[number].macs for number in group) for group in groups]
+    if main is None:
+        main = macs.index(max(macs))
+    elif not 0 <= main < len(groups):
+        raise UsageError(
+            f"There is no part {main}: the cuts give {len(groups)}, numbered from 0.",
+            f"Give --main a number from 0 to {len(groups) - 1}.",
+        )
+    squashed = squash_part(graph, cut_graph(graph, groups), main)
+    _write_circle(squashed, output, [source_of(model), part_file])
+    layer = next(each for each in squashed.layers if subnet_of(each) and each not in graph.layers)
+    return Squashed(squashed.layers.index(layer), layer.name, main, tuple(groups[main]), macs[main])
+
+
+def unsquash(model: Model | StrPath, output: StrPath) -> None:
+    """Writes the model with each squashed layer replaced by the layers that it carries."""
+    model = as_model(model)
+    if not is_squashed(graph_of(model)):
+        raise UsageError(
+            f"The model {model.name!r} has no squashed layer.",
+            "It is flat already: use it as it is.",
+        )
+    _write_circle(inline_subnets(graph_of(model)), output, [source_of(model)])
+
+
+def _write_circle(graph: Graph, output: StrPath, sources: Sequence[StrPath | None]) -> None:
+    if Path(output).suffix.lower() == ".tflite":
+        raise UsageError(
+            f"{str(output)!r} would hold a circle model.",
+            "End its name in .circle. `mcutool convert` makes a tflite file of a flat model.",
+        )
+    protect([Path(each) for each in sources if each], Path(output))
+    write_file(Path(output), write_bytes(graph))
