@@ -48,12 +48,18 @@ def read_partition(path: Path, graph: Graph) -> list[Assignment]:
                 f"{str(path)!r} uses the backend {backend!r}, which is not among its backends.",
                 f"Use one of {', '.join(map(repr, backends))}, or add it to backends=.",
             )
-    chosen = [rules.pop(_ALL_OTHERS, head["default"])] * len(graph.layers)
+    default = rules.pop(_ALL_OTHERS, head["default"])
     select = _layers_of_operator if comply == "opcode" else layers_named
+    chosen: dict[int, str] = {}
     for key, backend in rules.items():
         for number in select(graph, key):
-            chosen[number] = backend
-    return in_running_order(graph, chosen)
+            if chosen.setdefault(number, backend) != backend:
+                raise UsageError(
+                    f"{str(path)!r} gives {graph.layers[number].label} "
+                    f"to both {chosen[number]!r} and {backend!r}.",
+                    "Remove one of those lines.",
+                )
+    return in_running_order(graph, [chosen.get(n, default) for n in range(len(graph.layers))])
 
 
 def in_running_order(graph: Graph, backends: Sequence[str]) -> list[Assignment]:
