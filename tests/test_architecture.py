@@ -41,7 +41,7 @@ PIPELINE = [
     "plan",
     "schedule",
     "compiler",
-    "split",
+    "splitting",
     "sim",
     "codegen",
     "toolchain",

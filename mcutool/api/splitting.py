@@ -22,11 +22,11 @@ from mcutool.plan import Plan
 from mcutool.settings import DEFAULTS, Settings
 from mcutool.sim.executor import Executor
 from mcutool.sim.stimulus import Noise
-from mcutool.split.balance import balanced_cuts
-from mcutool.split.cutting import Group, intervals
-from mcutool.split.naming import cut_after
-from mcutool.split.partition import read_partition
-from mcutool.split.standalone import Chain, chain_of
+from mcutool.splitting.balance import balanced_cuts
+from mcutool.splitting.cutting import Group, intervals
+from mcutool.splitting.naming import cut_after
+from mcutool.splitting.partition import read_partition
+from mcutool.splitting.standalone import Chain, chain_of
 
 _WIRING = "parts.json"
 _WIRING_FORMAT = 1

@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import pkgutil
 import typing
 from collections import defaultdict
 
@@ -43,6 +44,11 @@ def test_no_private_type_is_taken_or_given():
     own = {kind for kind in types_in(hints) if kind.__module__.startswith("mcutool")}
     assert mcutool.TensorInfo in own
     assert own - set(CLASSES) == set()
+
+
+def test_no_module_has_a_public_name():
+    """Once it is imported, it would take the place of the function."""
+    assert {module.name for module in pkgutil.iter_modules(mcutool.__path__)}.isdisjoint(PUBLIC)
 
 
 def test_results_are_frozen():

@@ -9,7 +9,7 @@ import pytest
 import mcutool
 from mcutool import UsageError
 from mcutool.graph import DType
-from mcutool.split.balance import SLACK, choose_cuts
+from mcutool.splitting.balance import SLACK, choose_cuts
 from tests.support.graphs import random_graph
 from tests.support.maker import Maker, save
 

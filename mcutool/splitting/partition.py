@@ -9,8 +9,8 @@ from mcutool.errors import UsageError
 from mcutool.formats.samples.text import read_lines
 from mcutool.formats.schema import OPERATOR_CODES
 from mcutool.graph import Graph, Layer, Tensor
-from mcutool.split.cutting import working_layers
-from mcutool.split.naming import layers_named, nearest
+from mcutool.splitting.cutting import working_layers
+from mcutool.splitting.naming import layers_named, nearest
 
 _SECTIONS = ("partition", "opcode", "opname")
 _KEYS = ("backends", "default", "comply")

@@ -14,8 +14,8 @@ from mcutool.graph import Graph, Layer, Tensor
 from mcutool.ops.forms import STORABLE
 from mcutool.settings import Settings
 from mcutool.shapes.resolver import Findings
-from mcutool.split.cutting import working_layers
-from mcutool.split.state import variables_used
+from mcutool.splitting.cutting import working_layers
+from mcutool.splitting.state import variables_used
 
 SLACK = Fraction(11, 10)
 """The heaviest part may be this much heavier than it need be, if fewer bytes then cross."""

@@ -13,7 +13,7 @@ from mcutool.passes.dead import remove_dead_layers
 from mcutool.passes.pipeline import needs_exact_floats
 from mcutool.settings import Settings
 from mcutool.shapes.resolver import Findings
-from mcutool.split.cutting import Group, cut_graph
+from mcutool.splitting.cutting import Group, cut_graph
 
 _ELSEWHERE = "Cut somewhere else: `mcutool inspect` shows what each layer reads and writes."
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 from mcutool.errors import UsageError
 from mcutool.graph import Graph, Layer, Tensor
 from mcutool.passes.dead import remove_dead_layers
-from mcutool.split.state import (
+from mcutool.splitting.state import (
     Variable,
     initialising,
     is_initialiser,
