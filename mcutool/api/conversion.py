@@ -10,7 +10,7 @@ from mcutool.formats.schema import Format
 from mcutool.formats.writer import write_bytes
 from mcutool.graph.squash import inline_subnets
 from mcutool.outputs import protect, write_file
-from mcutool.split.squash import find_subnet
+from mcutool.splitting.squash import find_subnet
 
 
 def convert(source: StrPath, output: StrPath, *, subnet: int | str | None = None) -> None:

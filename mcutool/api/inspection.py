@@ -14,7 +14,7 @@ from mcutool.graph.squash import inline_subnets, subnet_of
 from mcutool.ops.registry import find_operator, operator_for
 from mcutool.settings import DEFAULTS, Settings
 from mcutool.shapes.draft import inferred_shapes
-from mcutool.split.squash import find_subnet
+from mcutool.splitting.squash import find_subnet
 
 _JSON_FORMAT = 1
 

@@ -13,9 +13,9 @@ from mcutool.graph import Graph
 from mcutool.graph.squash import inline_subnets, is_squashed, subnet_of
 from mcutool.outputs import protect, write_file
 from mcutool.settings import DEFAULTS, Settings
-from mcutool.split.cutting import cut_graph
-from mcutool.split.squash import squash_part
-from mcutool.split.standalone import chain_of
+from mcutool.splitting.cutting import cut_graph
+from mcutool.splitting.squash import squash_part
+from mcutool.splitting.standalone import chain_of
 
 
 @dataclass(frozen=True)

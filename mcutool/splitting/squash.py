@@ -7,7 +7,7 @@ from mcutool.errors import UsageError
 from mcutool.graph import Graph, Layer
 from mcutool.graph.squash import squashed_layer, subnet_of
 from mcutool.passes.pipeline import needs_exact_floats
-from mcutool.split.naming import layer_number
+from mcutool.splitting.naming import layer_number
 
 
 def find_subnet(graph: Graph, layer: int | str) -> Graph:

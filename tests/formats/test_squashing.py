@@ -17,8 +17,8 @@ from mcutool.formats.writer import write_bytes
 from mcutool.graph import DType, Graph, Layer, Tensor
 from mcutool.graph.options import CustomOptions, SquashedOptions
 from mcutool.graph.squash import inline_subnets, squashed_layer, subnet_of
-from mcutool.split.cutting import cut_graph, intervals
-from mcutool.split.squash import squash_part
+from mcutool.splitting.cutting import cut_graph, intervals
+from mcutool.splitting.squash import squash_part
 from tests.formats.test_conversion import first_output
 from tests.support.graphs import DTYPES, random_graph
 from tests.support.maker import Maker
