@@ -109,7 +109,7 @@ def _has_unknown_fields(unpacked: Any, stored: Any, shallow: bool = False) -> bo
     if any(_has_slot(typed, slot) for slot in range(known, known + _slots_in(table))):
         return True
     for field, value in {} if shallow else vars(unpacked).items():
-        if value is None and getattr(unpacked, f"{field}Type", 0) and _member(typed, field):
+        if value is None and getattr(unpacked, f"{field}Type", False) and _member(typed, field):
             return True
         if hasattr(value, "Pack") and _has_unknown_fields(value, _member(typed, field)):
             return True

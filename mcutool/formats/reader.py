@@ -232,7 +232,7 @@ class _GraphReader:
             raise _DamageError(f"its squashed layers are nested more than {payload.DEEPEST} deep")
         try:
             file = payload.unwrap(data)
-            if file[4:8] != Format.CIRCLE.value:
+            if bytes(file[4:8]) != Format.CIRCLE.value:
                 raise payload.PayloadError("the subnet is not a circle model")
             return _ModelReader(file, Format.CIRCLE, self._model).subnet(inputs, outputs)
         except payload.PayloadError as error:

@@ -178,13 +178,18 @@ def test_the_command_goes_by_the_suffix_and_spares_its_source(cli, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["kws", "vww", "ic", "ad"])
-def test_litert_runs_converted_mlperf_models(name, tmp_path):
+def test_both_runtimes_run_converted_mlperf_models(name, tmp_path):
     model = need_corpus() / "mlperf" / f"{name}.circle"
     recorded = np.load(model.with_suffix(".npz"))
     mcutool.convert(model, tmp_path / "model.tflite")
     actual = first_output((tmp_path / "model.tflite").read_bytes(), recorded["in0"][0])
     # The record is TFLite Micro's, whose dense layers round otherwise.
     np.testing.assert_allclose(actual.astype(int), recorded["out0"][0], atol=1)
+    runtime = need_module("tflite_micro.python.tflite_micro.runtime")
+    micro = runtime.Interpreter.from_file(str(tmp_path / "model.tflite"), arena_size=1 << 20)
+    micro.set_input(recorded["in0"][0], 0)
+    micro.invoke()
+    np.testing.assert_array_equal(micro.get_output(0), recorded["out0"][0])
 
 
 @pytest.mark.parametrize("folder", ["keras", "tflm", "seanet"])

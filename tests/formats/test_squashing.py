@@ -153,8 +153,10 @@ def test_the_report_counts_the_subnet_once_and_names_its_layers(cli, example, sq
     assert cli("report", squashed, "--board", "nrf52", "-o", "page.html")[0] == 0
     page = Path("page.html").read_text(encoding="utf-8")
     assert "part_1:0" in page
-    macs = mcutool.inspect(example).macs
+    macs, inside = mcutool.inspect(example).macs, mcutool.inspect(squashed).layers[1].macs
+    assert inside
     assert f"{macs:,}" in page
+    assert f"{macs + inside:,}" not in page
 
 
 def test_a_squashed_model_can_be_split_and_squashed_again(example, squashed, tmp_path):
