@@ -148,7 +148,7 @@ class _ModelReader:
         return graph
 
     def unique_name(self, name: str) -> str:
-        """A layer is known by its graph's name and its number, so no two graphs share a name."""
+        """A layer is known by its graph's name and its number, so nested graphs' names differ."""
         names = itertools.chain([name], (f"{name}_{n}" for n in itertools.count(2)))
         unique = next(each for each in names if each not in self._names)
         self._names.add(unique)
@@ -179,8 +179,8 @@ class _GraphReader:
         self._model = model
         self._stored = stored
         self._is_main = index == 0 and model.depth == 0
-        default = "main" if self._is_main else f"graph_{index}"
-        self._name = model.unique_name(_text(stored.Name()) or default)
+        name = _text(stored.Name()) or ("main" if self._is_main else f"graph_{index}")
+        self._name = name if self._is_main else model.unique_name(name)
         self._operators = [stored.Operators(i) for i in range(stored.OperatorsLength())]
         self._inputs = _numbers(stored.InputsAsNumpy())
         # Some exporters leave stale data in tensors that get their value at run time.

@@ -98,7 +98,7 @@ def test_nesting_is_bounded_and_each_graph_has_its_own_name():
     for _ in range(payload.DEEPEST):
         graph = Graph("inner", (X,), (Y,), (squashed_layer(graph),))
     read, _ = read_bytes(write_bytes(graph))
-    assert len({each.name for each in read.walk()}) == payload.DEEPEST + 1
+    assert len({each.layers[0].origins[0].graph for each in read.walk()}) == payload.DEEPEST + 1
     assert [layer.operator for layer in inline_subnets(read).layers] == ["NEG"]
     with pytest.raises(mcutool.UnsupportedError, match="8 deep"):
         write_bytes(Graph("main", (X,), (Y,), (squashed_layer(graph),)))
