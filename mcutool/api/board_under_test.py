@@ -58,7 +58,8 @@ class BoardUnderTest:
         self._connection.close()
         loaded = as_model(model)
         key = (model if isinstance(model, Model) else _identity(Path(model)), repr(settings))
-        if key not in self._builds:
+        # The key cannot tell whether a user's own code has changed.
+        if key not in self._builds or settings.plugins or settings.sources:
             graph = graph_of(loaded)
             plan = self._target.compile(graph, settings)
             with explaining_flash_overflow(graph, self._board, None, settings):

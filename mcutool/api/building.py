@@ -23,6 +23,7 @@ from mcutool.errors import DoesNotFitError, UsageError
 from mcutool.graph import Origin
 from mcutool.outputs import write_folder
 from mcutool.plan import Plan
+from mcutool.plugins.binding import names_external_layers
 from mcutool.projects import Format
 from mcutool.projects.layouts import always_has_runners, lay_out
 from mcutool.settings import DEFAULTS, Settings
@@ -119,9 +120,9 @@ def generate(
         raise UsageError(
             "The test runner serves one model.", "Leave out --runner, or generate one model."
         )
-    if settings.external and len(given) > 1:
+    if len(given) > 1 and names_external_layers(settings):
         raise UsageError(
-            "--external names a layer of one model.", "Generate that model on its own."
+            "An external layer belongs to one model.", "Generate that model on its own."
         )
     core, target = cpu_or_board(cpu, board)
     models = by_name(given, name)

@@ -54,6 +54,11 @@ def bind_user_functions(
     return replace(graph, layers=tuple(layers))
 
 
+def names_external_layers(settings: Settings) -> bool:
+    declared = (each.extension for each in load_plugins(settings.plugins))
+    return bool(settings.external) or any(isinstance(each, ExternalLayer) for each in declared)
+
+
 def _function(symbol: str, declared: Declared, sources: Iterable[Path]) -> UserFunction:
     if not _SYMBOL.fullmatch(str(symbol)):
         raise fault(declared.author, f"gives {symbol!r}, which cannot name its C function.")

@@ -131,9 +131,12 @@ def test_a_declaration_with_constants_and_several_outputs_compiles_strictly():
     layers = number_layers([Layer("CUSTOM", (x, weights), (total, difference), options)])
     Path("m.circle").write_bytes(write_bytes(Graph("main", (x,), (difference, total), layers)))
     Path("butterfly.c").write_text(
-        f"""#include "model.h"
+        f"""#include <string.h>
+        #include "model.h"
         {HEAD.format("butterfly")} {{
-            const float *x = in[0], *w = in[1], gain = (float)*(const double *)parameters;
+            const float *x = in[0], *w = in[1];
+            float gain;
+            memcpy(&gain, parameters, sizeof gain);
             for (int i = 0; i < 5; i++) {{
                 ((float *)out[0])[i] = x[i] + gain * w[i];
                 ((float *)out[1])[i] = x[i] - gain * w[i];
@@ -146,7 +149,7 @@ def test_a_declaration_with_constants_and_several_outputs_compiles_strictly():
         function="butterfly",
         shapes=lambda layer: [layer.inputs[0].shape] * 2,
         simulate=lambda _, inputs: [inputs[0] + 3 * inputs[1], inputs[0] - 3 * inputs[1]],
-        parameters=lambda layer: struct.pack("<d", layer.option_bytes[0]),
+        parameters=lambda layer: struct.pack("<f", layer.option_bytes[0]),
     )
     settings = mcutool.Settings(plugins=[butterfly], sources=["butterfly.c"])
     outputs = mcutool.run("m.circle", np.ones(5, np.float32), on="host", settings=settings)
