@@ -1,5 +1,6 @@
 """Runs samples on a device beside the simulator."""
 
+import logging
 from collections.abc import Iterator, Sequence
 
 from mcutool import harness
@@ -17,6 +18,8 @@ from mcutool.toolchain import Firmware
 _ORDINARY_SAMPLES = 2
 """The two invokes call the very same kernels, and sending an input takes most of a board's time.
 The second sample shows that state is kept."""
+
+_log = logging.getLogger("mcutool")
 
 
 class Examination:
@@ -48,9 +51,11 @@ class Examination:
         try:
             outputs = outputs_of(self._plan, self._device.finish())
         except harness.ModelStatusError as error:
-            if self.mismatches:
-                return None
-            raise stopped_on_device(error) from error
+            if not self.mismatches:
+                raise stopped_on_device(error) from error
+            if self.mismatches == [first]:
+                _log.warning(f"Sample {number}: {stopped_on_device(error).cause}")
+            return None
         ports = self._plan.program.outputs
         self.mismatches += compare_outputs(ports, outputs, expected.outputs, number, "output")
         if not self.mismatches and number < _ORDINARY_SAMPLES:

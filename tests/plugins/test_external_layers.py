@@ -89,15 +89,29 @@ def test_the_subnet_leaves_the_image_and_a_wrong_function_is_named(cli, squashed
     ]
 
 
-def test_the_stack_bound_and_profile_see_through_a_second_library(cli, example, squashed):
+def test_a_second_library_runs_in_scratch_and_is_profiled_as_one_layer(cli, example, squashed):
     assert cli("split", example, "--at", 0, "--at", 3, "-o", "parts")[0] == 0
     nbytes = write_engine("parts/part_1.circle", "engine", arena="scratch")
     layer = mcutool.ExternalLayer(layer=1, function="engine", scratch_bytes=nbytes)
     settings = mcutool.Settings(plugins=[layer], sources=["engine.c", "subnet"])
     profile = mcutool.profile(squashed, board="nrf52", settings=settings)
     assert max(profile.layers, key=lambda row: row.cycles).kernels == ("mcu_call_user",)
+
+
+def test_the_stack_bound_follows_a_table_that_is_named_as_the_models_own(squashed):
+    Path("deep.c").write_text(
+        f"""static int deep(int i) {{ volatile char frame[3000]; frame[i] = 0; return frame[i]; }}
+        static int shallow(int i) {{ return i; }}
+        static int (*const mcu_steps[])(int) = {{deep, shallow, deep, shallow}};
+        {HEAD.format("external_layer_1")} {{
+            volatile int frame[500];
+            frame[*(const unsigned char *)in[0]] = 0;
+            return mcu_steps[frame[0] & 3](0) + frame[1];
+        }}"""
+    )
+    settings = mcutool.Settings(external=[1], sources=["deep.c"])
     report = mcutool.build(squashed, "out", board="nrf52", settings=settings)
-    assert profile.stack_bytes <= report.inference_stack_bytes
+    assert report.inference_stack_bytes > 3000 + 500 * 4
 
 
 def test_the_simulator_runs_the_subnet_or_the_given_callable(example, squashed):
