@@ -52,13 +52,13 @@ def test_a_wrong_function_is_blamed_on_its_layer(cli):
     assert "layer 0 (MedianFilter 'despiked')" in out
 
 
-def test_a_failing_function_is_named_with_its_status(cli):
+def test_a_failing_function_is_named_with_its_status(cli, caplog):
     edit("median.c", "return 0;", "return 5;")
     arguments = "--board", "nrf52", "--on", "host", "--cc", need_program("gcc")
-    status, out, err = cli("test", *MEDIAN, *arguments)
+    status, out, _ = cli("test", *MEDIAN, *arguments)
     assert status == 1
     assert "layer 0 (MedianFilter 'despiked')" in out
-    assert err.count("status 133 in the generated C: a C function of yours returned 5") == 1
+    assert caplog.text.count("status 133 in the generated C: a C function of yours returned 5") == 1
 
 
 @pytest.mark.parametrize(("returned", "status"), [(127, 255), (256, 128)])
