@@ -53,10 +53,14 @@ class AccumulateFloat(Accumulator):
 
     def simulate(self, machine: Machine) -> None:
         held = machine.read(self.totals).reshape(-1, self.channels)
-        exact = np.concatenate([held, self.piece(machine)]).sum(axis=0, dtype=np.float64)
+        terms = np.concatenate([held, self.piece(machine)])
+        if not self.compensated:
+            machine.write(self.totals, np.add.accumulate(terms)[-1])
+            return
+        exact = terms.sum(axis=0, dtype=np.float64)
         sums = exact.astype(np.float32)
         lost = np.where(np.isfinite(sums), exact - sums, 0)
-        machine.write(self.totals, np.concatenate([sums, lost]) if self.compensated else sums)
+        machine.write(self.totals, np.concatenate([sums, lost]))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -133,7 +133,9 @@ class PoolFloat(PoolKernel):
         if self.pooling is Pooling.MAX:
             return self.range.apply(_maximum(taps, shape))
         is_l2 = self.pooling is Pooling.L2
-        sums, counts = _sum_and_count(_squared(taps) if is_l2 else taps, shape, np.float64)
+        # An average adds in single precision, as in a stream, so that the plan changes no bit.
+        precision = np.float64 if is_l2 else np.float32
+        sums, counts = _sum_and_count(_squared(taps) if is_l2 else taps, shape, precision)
         return self.range.apply(np.sqrt(sums / counts) if is_l2 else sums / counts)
 
     def average_of(self, feed: Feed, count: int) -> RowForm:

@@ -10,9 +10,13 @@ from mcutool import Settings, UsageError
 from mcutool.graph import DType, Layer, Quantization, Tensor
 from mcutool.graph.options import (
     CallOnceOptions,
+    Conv2DOptions,
     CustomOptions,
     FullyConnectedOptions,
     MulOptions,
+    Padding,
+    Pool2DOptions,
+    ReducerOptions,
 )
 from tests.support import flow, layers
 from tests.support.chains import bits, run_chain, run_whole
@@ -21,6 +25,7 @@ from tests.support.maker import Maker, save
 from tests.support.needs import need_corpus
 
 F32, I32 = DType.FLOAT32, DType.INT32
+UNIT_STRIDES = {"stride_h": 1, "stride_w": 1}
 
 
 def finished(m, *outputs):
@@ -229,3 +234,22 @@ def test_a_layer_that_cannot_run_can_be_cut_away(cli, tmp_path):
     assert status == 0
     assert "cannot run part_1.circle" in out
     assert operators(tmp_path / "out" / "part_1.circle") == ["npu"]
+
+
+@pytest.mark.parametrize("operator", ["MEAN", "AVERAGE_POOL_2D"])
+def test_a_float_average_has_the_same_bits_in_a_stream_and_out_of_one(split, tmp_path, operator):
+    m = Maker()
+    image = layers.weighted(
+        m, "CONV_2D", m.source((1, 21, 9, 2), F32), (24, 3, 3, 2), Conv2DOptions(**UNIT_STRIDES)
+    )
+    if operator == "MEAN":
+        average = m.layer(operator, [image, m.ints([1, 2])], ReducerOptions())
+    else:
+        window = Pool2DOptions(
+            padding=Padding.VALID, filter_height=21, filter_width=9, **UNIT_STRIDES
+        )
+        average = m.layer(operator, [image], window)
+    settings = Settings(optimize="ram")
+    split(*finished(m, average), settings, at=0)
+    whole = mcutool.Simulator(tmp_path / "model.circle", settings=settings)
+    assert whole.arena_bytes < image.nbytes

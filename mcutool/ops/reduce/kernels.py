@@ -95,7 +95,8 @@ class ReduceFloat(Reducer):
             self.rows(machine), axis=1, dtype=precision, initial=self.identity
         )
         if self.reduction is Reduction.MEAN and self.groups.size:
-            results = results / self.groups.size
+            # The sum is rounded first, as in a stream, so that the plan changes no bit.
+            results = results.astype(np.float32) / np.float32(self.groups.size)
         self.write(machine, results)
 
 
