@@ -1,8 +1,9 @@
+from .api.authoring import ModelBuilder, Value
 from .api.board_under_test import BoardUnderTest
 from .api.building import BuildReport, Generated, GeneratedModel, build, generate
 from .api.catalog import BoardInfo, OperatorForm, OperatorInfo, boards, operators
 from .api.compilation import CompiledModel, compile
-from .api.conversion import convert
+from .api.conversion import convert, save
 from .api.diagnosis import Diagnosis, doctor
 from .api.evaluation import Evaluation, evaluate
 from .api.flashing import Flashed, flash
@@ -16,6 +17,7 @@ from .api.splitting import Part, Split, split
 from .api.squashing import Squashed, squash, unsquash
 from .api.testing import test
 from .api.verdict import HiddenLayer, Mismatch, Timing, Verdict
+from .authoring.types import Quantized
 from .checkup.finding import Finding
 from .errors import (
     BoardError,
@@ -63,6 +65,7 @@ __all__ = [
     "McutoolError",
     "Mismatch",
     "Model",
+    "ModelBuilder",
     "ModelError",
     "Observation",
     "OperatorForm",
@@ -72,6 +75,7 @@ __all__ = [
     "PluginError",
     "Preprocessing",
     "Profile",
+    "Quantized",
     "Report",
     "Settings",
     "Simulator",
@@ -82,6 +86,7 @@ __all__ = [
     "ToolchainError",
     "UnsupportedError",
     "UsageError",
+    "Value",
     "Verdict",
     "boards",
     "build",
@@ -97,6 +102,7 @@ __all__ = [
     "profile",
     "report",
     "run",
+    "save",
     "split",
     "squash",
     "test",

@@ -37,6 +37,7 @@ PIPELINE = [
     "ports",
     "shapes",
     "passes",
+    "authoring",
     "variants",
     "plan",
     "schedule",

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from mcutool.api.model import StrPath
+from mcutool.api.model import Model, StrPath, graph_of
 from mcutool.errors import UsageError
 from mcutool.formats.conversion import convert_bytes
 from mcutool.formats.reader import map_file, read_bytes
@@ -20,12 +20,7 @@ def convert(source: StrPath, output: StrPath, *, subnet: int | str | None = None
     flat model of its own, whose inputs and outputs are the layer's, in the same order.
     """
     source, output = Path(source), Path(output)
-    target = Format.__members__.get(output.suffix[1:].upper())
-    if target is None:
-        raise UsageError(
-            f"The name {str(output)!r} does not say which format to write.",
-            "End it in .circle or .tflite.",
-        )
+    target = _format_of(output)
     protect([source], output)
     content, subject = map_file(source), repr(str(source))
     if subnet is not None:
@@ -33,3 +28,23 @@ def convert(source: StrPath, output: StrPath, *, subnet: int | str | None = None
         content = write_bytes(inline_subnets(find_subnet(graph, subnet)))
         subject = f"The subnet of {subject}"
     write_file(output, convert_bytes(content, target, subject))
+
+
+def save(model: Model, output: StrPath) -> None:
+    """Writes a model's graph as circle or as tflite, whichever `output` ends in.
+
+    It is for models from a `ModelBuilder`. `convert` keeps a file's metadata and signatures too.
+    """
+    output = Path(output)
+    target = _format_of(output)
+    write_file(output, convert_bytes(write_bytes(graph_of(model)), target, repr(model.name)))
+
+
+def _format_of(output: Path) -> Format:
+    target = Format.__members__.get(output.suffix[1:].upper())
+    if target is None:
+        raise UsageError(
+            f"The name {str(output)!r} does not say which format to write.",
+            "End it in .circle or .tflite.",
+        )
+    return target

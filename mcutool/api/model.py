@@ -11,7 +11,7 @@ StrPath = str | os.PathLike[str]
 
 
 class Model:
-    """A circle or tflite model. Get one from `load`."""
+    """A circle or tflite model. Get one from `load` or a `ModelBuilder`."""
 
     def __init__(
         self, name: str, file_format: str, graph: Graph, source: Path | None = None

@@ -1,0 +1,1 @@
+"""Lowers layers, as frameworks describe them, to ordinary circle operators."""
