@@ -370,7 +370,12 @@ class ModelBuilder:
         given = {k: graph_of(v) if isinstance(v, Model) else v for k, v in (options or {}).items()}
         declared = _declared(outputs or ()) or ([typed(dtype)] if dtype else [])
         layer = by_name.layer_of(operator, self._operands(inputs), declared, given)
-        return self._results(self._sketch.add(layer))
+        made = self._sketch.add(layer)
+        shapes = [tensor.shape for tensor in made]
+        if outputs and shapes != [tensor.shape for tensor in declared]:
+            self._sketch.layers.pop()
+            raise UsageError(f"{operator} gives the shapes {shapes}.", "Leave `outputs` out.")
+        return self._results(made)
 
     def custom(
         self,

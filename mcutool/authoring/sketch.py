@@ -142,6 +142,9 @@ class Sketch:
     def finish(self, outputs: Sequence[Tensor], names: Mapping[Tensor, str]) -> Graph:
         """The graph of what the outputs need, with some tensors renamed."""
         graph = Graph("main", tuple(self.inputs), tuple(outputs), tuple(self.layers))
+        for tensor in graph.tensors():
+            if tensor not in names and tensor.name in names.values():
+                raise UsageError(f"The name {tensor.name!r} is taken.", "Choose another.")
         renamed = {tensor: replace(tensor, name=name) for tensor, name in names.items()}
         return substituted(run_passes(graph, [remove_dead_layers]), renamed)
 
