@@ -110,7 +110,9 @@ class Calibrator(Maker):
             (scale,), (zero,) = quantization.scales, quantization.zero_points
             steps = self._run(trial._layers[-1]).astype(float) - zero
             quantization = _spanning(dtype, (steps.min() - 1) * scale, (steps.max() + 1) * scale)
-        return quantization
+        # A dead layer would get a scale so small that every runtime refuses it.
+        least = max(t.quantization.scales[0] for t in inputs if t and t.quantization) / 256
+        return Quantization.of(max(quantization.scales[0], least), quantization.zero_points[0])
 
     def _run(self, layer):
         graph = alone(layer)
