@@ -10,6 +10,8 @@ from mcutool.graph.tensor import Tensor
 
 OptionsT = TypeVar("OptionsT", bound=Options)
 
+_LONGEST_NAME = 80
+
 
 @dataclass(frozen=True, order=True)
 class Origin:
@@ -23,7 +25,12 @@ class Origin:
 
     def __str__(self) -> str:
         place = f" of graph {self.graph!r}" if self.graph else ""
-        return f"layer {self.number}{place} ({self.operator} {self.name!r})"
+        return f"layer {self.number}{place} ({self.operator} {brief(self.name)!r})"
+
+
+def brief(name: str) -> str:
+    """For messages. Converters join the names of all that they fuse, to hundreds of characters."""
+    return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 3]}..."
 
 
 @dataclass(frozen=True, eq=False)

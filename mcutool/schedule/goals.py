@@ -25,7 +25,7 @@ class OverBudgetError(DoesNotFitError):
         self.smallest = smallest
         super().__init__(
             f"The model needs at least {smallest.ram_bytes:,} bytes of RAM, and its budget is "
-            f"{budget:,}. {smallest.describe_peak()}",
+            f"{budget:,}.\n{smallest.describe_peak()}",
             f"Raise --ram-budget to {smallest.ram_bytes}, or make those tensors smaller.",
         )
 
