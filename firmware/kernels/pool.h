@@ -6,11 +6,6 @@
 #include "lanes.h"
 #include "window.h"
 
-MCU_INLINE int32_t mcu_tap_count(const mcu_pixel_t *at)
-{
-    return (at->rows.end - at->rows.first) * (at->columns.end - at->columns.first);
-}
-
 MCU_INLINE int32_t mcu_rounded_average(int32_t sum, int32_t count)
 {
     return (sum > 0 ? sum + count / 2 : sum - count / 2) / count;

@@ -91,6 +91,11 @@ MCU_HELPER bool mcu_next_pixel(mcu_pixel_t *pixel, const mcu_window_t *window,
     return true;
 }
 
+MCU_INLINE int32_t mcu_tap_count(const mcu_pixel_t *at)
+{
+    return (at->rows.end - at->rows.first) * (at->columns.end - at->columns.first);
+}
+
 /* One tap of a pixel's window, and where its input row and its input pixel start. */
 typedef struct {
     int32_t y;

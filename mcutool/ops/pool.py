@@ -206,14 +206,14 @@ class FinishRescaled(Finish):
         self.write(machine, self.scaling.apply(sums.astype(np.float32) / np.float32(self.count)))
 
 
-def _window(layer: Layer) -> Window:
+def pool_window(layer: Layer) -> Window:
     options, shape = layer.options_as(Pool2DOptions), layer.input(0).shape
     channels = shape[-1] if shape else 1
     return Window.of(shape, (options.filter_height, options.filter_width), channels, options)
 
 
 def _shapes(layer: Layer) -> list[Shape]:
-    return [_window(layer).output_shape]
+    return [pool_window(layer).output_shape]
 
 
 _FORMS = (
@@ -253,7 +253,7 @@ def _keeps_scale(source: Tensor, result: Tensor) -> bool:
 
 
 def _emit_pool(layer: Layer, emit: Emitter, pooling: Pooling) -> None:
-    source, result, window = emit.view(layer.input(0)), emit.view(layer.output), _window(layer)
+    source, result, window = emit.view(layer.input(0)), emit.view(layer.output), pool_window(layer)
     activation = layer.options_as(Pool2DOptions).activation
     if result.dtype is DType.FLOAT32:
         bounds = FloatRange.of(activation)

@@ -24,7 +24,7 @@ from mcutool.ops.window import Window
 from mcutool.program import View
 
 
-def _conv_window(layer: Layer) -> Window:
+def conv_window(layer: Layer) -> Window:
     channels, height, width, depth = checked_weights(layer, 4, 0)
     options = layer.options_as(Conv2DOptions)
     window = Window.of(layer.input(0).shape, (height, width), channels, options)
@@ -36,7 +36,7 @@ def _conv_window(layer: Layer) -> Window:
     return window
 
 
-def _depthwise_window(layer: Layer) -> Window:
+def depthwise_window(layer: Layer) -> Window:
     one, height, width, channels = checked_weights(layer, 4, 3)
     options = layer.options_as(DepthwiseConv2DOptions)
     window = Window.of(layer.input(0).shape, (height, width), channels, options)
@@ -50,18 +50,18 @@ def _depthwise_window(layer: Layer) -> Window:
 @operator(
     "CONV_2D",
     forms=weighted_forms(in_tflite_micro=(FLOAT, INT8, INT8_BY_INT4, INT16, INT16_NARROW)),
-    shapes=lambda layer: [_conv_window(layer).output_shape],
+    shapes=lambda layer: [conv_window(layer).output_shape],
     macs=lambda layer: layer.output.size * math.prod(layer.input(1).shape[1:]),
     note=NOTE,
 )
 def lower_conv(layer: Layer, emit: Emitter) -> None:
-    _emit_conv(layer, emit, Product.of(layer), _conv_window(layer), emit.view(layer.input(1)))
+    _emit_conv(layer, emit, Product.of(layer), conv_window(layer), emit.view(layer.input(1)))
 
 
 @operator(
     "DEPTHWISE_CONV_2D",
     forms=weighted_forms(in_tflite_micro=(FLOAT, INT8, INT8_BY_INT4, INT16)),
-    shapes=lambda layer: [_depthwise_window(layer).output_shape],
+    shapes=lambda layer: [depthwise_window(layer).output_shape],
     macs=lambda layer: layer.output.size * math.prod(layer.input(1).shape[1:3]),
     note=NOTE,
 )
@@ -70,7 +70,7 @@ def lower_depthwise(layer: Layer, emit: Emitter) -> None:
     weights = arranged(
         emit, Strided.of(emit.view(layer.input(1))).transpose((3, 1, 2, 0)), "weights"
     )
-    _emit_conv(layer, emit, product, _depthwise_window(layer), weights)
+    _emit_conv(layer, emit, product, depthwise_window(layer), weights)
 
 
 def _emit_conv(

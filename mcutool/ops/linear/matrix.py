@@ -31,7 +31,7 @@ from mcutool.program import View
 _SHUFFLED_ROWS = 16
 
 
-def _window(matrices: int, rows: int, depth: int, units: int) -> Window:
+def matrix_window(matrices: int, rows: int, depth: int, units: int) -> Window:
     return Window.whole(
         matrices, Axis(input=1, output=1), Axis(input=rows, output=rows), (depth, units)
     )
@@ -75,7 +75,7 @@ def lower_dense(layer: Layer, emit: Emitter) -> None:
     product, source = Product.of(layer, is_matrix=True), emit.view(layer.input(0))
     units, depth = layer.input(1).shape
     weights = _dense_weights(layer, emit).reshape((units, 1, 1, depth))
-    window = _window(1, source.size // depth, depth, units)
+    window = matrix_window(1, source.size // depth, depth, units)
     bias = emit.optional_view(layer.optional_input(2))
     emit(product.kernel(window, source, weights, bias, emit.view(layer.output)))
 
@@ -145,7 +145,9 @@ def lower_matmul(layer: Layer, emit: Emitter) -> None:
     target = Strided.of(result).transpose((*both, *left_only, -2, *right_only, -1))
 
     images = math.prod(result.shape[axis] for axis in both)
-    window = _window(images, left.size // (images * depth), depth, right.size // (images * depth))
+    window = matrix_window(
+        images, left.size // (images * depth), depth, right.size // (images * depth)
+    )
     weights = columns.reshape((right.size // depth, 1, 1, depth))
     with staged(emit, target) as made:
         emit(product.kernel(window, rows, weights, None, made))

@@ -12,7 +12,7 @@ from mcutool.ops.registry import operator
 _MICRO_SLICES = (*UP_TO_INT32, DType.BOOL)
 
 
-def _slice(layer: Layer) -> list[range]:
+def sliced(layer: Layer) -> list[range]:
     shape, kept = layer.input(0).shape, []
     begins, sizes = per_axis(layer, 1, "begin", len(shape)), per_axis(layer, 2, "size", len(shape))
     for extent, begin, size in zip(shape, begins, sizes, strict=True):
@@ -28,10 +28,10 @@ def _slice(layer: Layer) -> list[range]:
 @operator(
     "SLICE",
     forms=any_type(DATA, INDEX, INDEX, micro=_MICRO_SLICES),
-    shapes=lambda layer: [tuple(map(len, _slice(layer)))],
+    shapes=lambda layer: [tuple(map(len, sliced(layer)))],
 )
 def lower_slice(layer: Layer, emit: Emitter) -> None:
-    produce(emit, first_input(layer, emit).crop(_slice(layer)), layer.output)
+    produce(emit, first_input(layer, emit).crop(sliced(layer)), layer.output)
 
 
 def _strided_range(
@@ -50,7 +50,7 @@ def _strided_range(
     return range(extent)[first : None if options.end_mask >> entry & 1 else end : stride]
 
 
-def _strided_slice(layer: Layer) -> tuple[list[range], Shape]:
+def strided_slice(layer: Layer) -> tuple[list[range], Shape]:
     """The indices that each axis of the input keeps, and the shape of the output."""
     options, shape = layer.options_as(StridedSliceOptions), layer.input(0).shape
     begins = constant_ints(layer, 1, "begin")
@@ -82,10 +82,10 @@ def _strided_slice(layer: Layer) -> tuple[list[range], Shape]:
 @operator(
     "STRIDED_SLICE",
     forms=any_type(DATA, INDEX, INDEX, INDEX, micro=_MICRO_SLICES),
-    shapes=lambda layer: [_strided_slice(layer)[1]],
+    shapes=lambda layer: [strided_slice(layer)[1]],
 )
 def lower_strided_slice(layer: Layer, emit: Emitter) -> None:
-    produce(emit, first_input(layer, emit).crop(_strided_slice(layer)[0]), layer.output)
+    produce(emit, first_input(layer, emit).crop(strided_slice(layer)[0]), layer.output)
 
 
 def _reversal(layer: Layer) -> list[range]:

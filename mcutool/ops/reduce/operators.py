@@ -41,14 +41,14 @@ _PRODUCTS = (
 )
 
 
-def _axes(layer: Layer) -> set[int]:
+def reduced_axes(layer: Layer) -> set[int]:
     """A scalar has nothing to reduce, whatever axes are listed."""
     listed, rank = constant_ints(layer, 1, "list of axes"), layer.input(0).rank
     return {positive_axis(axis, rank) for axis in listed if rank}
 
 
 def _shapes(layer: Layer) -> list[Shape]:
-    axes, shape = _axes(layer), layer.input(0).shape
+    axes, shape = reduced_axes(layer), layer.input(0).shape
     if layer.options_as(ReducerOptions).keep_dims:
         return [tuple(1 if axis in axes else size for axis, size in enumerate(shape))]
     return [tuple(size for axis, size in enumerate(shape) if axis not in axes)]
@@ -90,7 +90,7 @@ def lower_min(layer: Layer, emit: Emitter) -> None:
 
 def _lower(layer: Layer, emit: Emitter, reduction: Reduction) -> None:
     source, result = emit.view(layer.input(0)), emit.view(layer.output)
-    groups = Groups.of(source.shape, _axes(layer))
+    groups = Groups.of(source.shape, reduced_axes(layer))
     if source.dtype not in QUANTIZED:
         emit(_plain(source, result, groups, reduction))
     elif reduction in (Reduction.SUM, Reduction.MEAN):

@@ -1,0 +1,1 @@
+"""The operators of a backward pass, in float32. Only training makes them."""

@@ -1,0 +1,59 @@
+"""The rules of sums, products, means and pools."""
+
+from mcutool.graph import Layer
+from mcutool.ops.gradient.spread import SpreadOptions
+from mcutool.ops.gradient.windows import WindowGradientOptions
+from mcutool.ops.pool import pool_window
+from mcutool.ops.reduce.operators import reduced_axes
+from mcutool.ops.walk import broadcast_strides, dense_strides
+from mcutool.training.gradients.activations import before_activation
+from mcutool.training.gradients.tape import Rule, Tape
+
+
+def add(layer: Layer, tape: Tape) -> None:
+    gradient = before_activation(layer, tape)
+    for term in layer.operands:
+        tape.give(term, gradient)
+
+
+def subtract(layer: Layer, tape: Tape) -> None:
+    gradient = before_activation(layer, tape)
+    tape.give(layer.input(0), gradient)
+    tape.give(layer.input(1), gradient, -1)
+
+
+def multiply(layer: Layer, tape: Tape) -> None:
+    gradient = before_activation(layer, tape)
+    for factor, other in (layer.operands, layer.operands[::-1]):
+        if tape.wants(factor):
+            tape.give(factor, tape.layer("MUL", [gradient, other]))
+
+
+def reduction(layer: Layer, tape: Tape) -> None:
+    source, axes = layer.input(0), reduced_axes(layer)
+    kept = tuple(1 if axis in axes else extent for axis, extent in enumerate(source.shape))
+    options = SpreadOptions(
+        extents=source.shape,
+        gradient_strides=broadcast_strides(kept, source.rank),
+        total_strides=dense_strides(source.shape),
+        factor=layer.output.size / max(source.size, 1) if layer.operator == "MEAN" else 1,
+    )
+    tape.accumulate([source], "SPREAD_GRADIENT", [tape.gradients[layer.output]], options)
+
+
+def pool(layer: Layer, tape: Tape) -> None:
+    source, options = layer.input(0), WindowGradientOptions(window=pool_window(layer))
+    inputs = before_activation(layer, tape), source if layer.operator == "MAX_POOL_2D" else None
+    tape.accumulate([source], "POOL_GRADIENT", inputs, options)
+
+
+RULES: dict[str, Rule] = {
+    "ADD": add,
+    "ADD_N": add,
+    "AVERAGE_POOL_2D": pool,
+    "MAX_POOL_2D": pool,
+    "MEAN": reduction,
+    "MUL": multiply,
+    "SUB": subtract,
+    "SUM": reduction,
+}
