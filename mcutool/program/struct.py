@@ -63,6 +63,7 @@ Output = Annotated[View, Access.WRITE]
 Inputs = Annotated[tuple[View, ...], Access.READ]
 Outputs = Annotated[tuple[View, ...], Access.WRITE]
 Updated = Annotated[View, Access.READ | Access.WRITE]
+OptionalUpdated = Annotated[View | None, Access.READ | Access.WRITE]
 Scratch = Annotated[View, Access.WRITE, Mark.SCRATCH]
 
 Int8Table = Annotated[NDArray[np.int8], Pointer(DType.INT8)]

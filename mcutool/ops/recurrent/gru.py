@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mcutool.graph import DType, Layer, Shape
+from mcutool.graph import Array, DType, Layer, Shape
 from mcutool.graph.options import Activation, GRUOptions
 from mcutool.ops.copy import Copy
 from mcutool.ops.emitter import Emitter
@@ -14,14 +14,51 @@ from mcutool.ops.recurrent.matrix import FloatMatrix, matrix_shape, require_shap
 from mcutool.ops.recurrent.state import Timeline
 from mcutool.ops.refusal import UnsupportedLayerError
 from mcutool.ops.registry import operator
-from mcutool.program import Kernel, Machine
+from mcutool.program import Kernel, Machine, Struct
 from mcutool.program.struct import Fixed, Input, Output, Scratch
+
+
+@dataclass(frozen=True)
+class Gates:
+    """The values inside one step, with a row for each batch."""
+
+    update: Array
+    reset: Array
+    recurrent: Array
+    """The part of the candidate's sum that the reset gate multiplies."""
+    candidate: Array
+
+    def next_state(self, hidden: Array) -> Array:
+        return np.asarray(self.update * hidden + (1 - self.update) * self.candidate)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class GruCell(Struct):
+    """Each matrix stacks the rows of the update gate, the reset gate and the candidate."""
+
+    from_input: FloatMatrix
+    from_hidden: FloatMatrix
+    features: int
+    units: int
+
+    @classmethod
+    def of(cls, layer: Layer, emit: Emitter) -> "GruCell":
+        return cls(
+            from_input=FloatMatrix.of(emit, layer.input(1), layer.optional_input(2)),
+            from_hidden=FloatMatrix.of(emit, layer.input(3), layer.optional_input(4)),
+            features=layer.input(1).shape[1],
+            units=layer.input(3).shape[1],
+        )
+
+    def gates(self, machine: Machine, inputs: Array, hidden: Array) -> Gates:
+        new = np.hsplit(self.from_input.times(machine, inputs), 3)
+        old = np.hsplit(self.from_hidden.times(machine, hidden), 3)
+        update, reset = logistic(new[0] + old[0]), logistic(new[1] + old[1])
+        return Gates(update, reset, old[2], np.tanh(new[2] + reset * old[2]))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Gru(Kernel):
-    """Each matrix stacks the rows of the update gate, the reset gate and the candidate."""
-
     source = "kernels/gru.h"
 
     input: Input
@@ -30,20 +67,14 @@ class Gru(Kernel):
     previous: Scratch
     """The hidden state of one batch, while the next is written to the output."""
     weight_type: Fixed[DType]
-    from_input: FloatMatrix
-    from_hidden: FloatMatrix
+    cell: GruCell
     timeline: Timeline
-    features: int
-    units: int
     keeps_every_step: bool
 
     def simulate(self, machine: Machine) -> None:
         hidden, history = self.timeline.by_batch(machine, self.initial), []
         for inputs in self.timeline.by_step(machine, self.input):
-            new = np.hsplit(self.from_input.times(machine, inputs), 3)
-            old = np.hsplit(self.from_hidden.times(machine, hidden), 3)
-            update, reset = logistic(new[0] + old[0]), logistic(new[1] + old[1])
-            hidden = update * hidden + (1 - update) * np.tanh(new[2] + reset * old[2])
+            hidden = self.cell.gates(machine, inputs, hidden).next_state(hidden)
             history.append(hidden)
         machine.write(self.output, history if self.keeps_every_step else history[-1:])
 
@@ -99,11 +130,8 @@ def lower_gru(layer: Layer, emit: Emitter) -> None:
             output=result,
             previous=emit.temporary("previous state", DType.FLOAT32, (units,)),
             weight_type=layer.input(1).dtype,
-            from_input=FloatMatrix.of(emit, layer.input(1), layer.optional_input(2)),
-            from_hidden=FloatMatrix.of(emit, layer.input(3), layer.optional_input(4)),
+            cell=GruCell.of(layer, emit),
             timeline=Timeline.of(source.shape, time_major=True),
-            features=source.shape[2],
-            units=units,
             keeps_every_step=options.return_sequences,
         )
     )

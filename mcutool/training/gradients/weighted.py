@@ -2,8 +2,14 @@
 
 from dataclasses import replace
 
-from mcutool.graph import Layer
-from mcutool.graph.options import FullyConnectedOptions, WeightsFormat
+from mcutool.graph import Layer, Tensor
+from mcutool.graph.options import (
+    BatchMatMulOptions,
+    FullyConnectedOptions,
+    GRUOptions,
+    WeightsFormat,
+)
+from mcutool.ops.gradient.gru import GruGradientOptions
 from mcutool.ops.gradient.spread import SpreadOptions
 from mcutool.ops.gradient.windows import ConvGradientOptions, Factor
 from mcutool.ops.linear.convolution import conv_window, depthwise_window
@@ -52,8 +58,34 @@ def depthwise(layer: Layer, tape: Tape) -> None:
     _product(layer, tape, options)
 
 
+def matrix_product(layer: Layer, tape: Tape) -> None:
+    gradient, options = tape.gradients[layer.output], layer.options_as(BatchMatMulOptions)
+    left, right = layer.operands
+
+    def give(side: Tensor, is_adjoint: bool, factors: list[Tensor], turned: list[bool]) -> None:
+        if is_adjoint:  # The transpose of a product is that of the transposes, in the other order.
+            factors, turned = factors[::-1], [not each for each in turned[::-1]]
+        if tape.wants(side):
+            adjoints = BatchMatMulOptions(adjoint_lhs=turned[0], adjoint_rhs=turned[1])
+            tape.give(side, tape.layer("BATCH_MATMUL", factors, adjoints))
+
+    give(left, options.adjoint_lhs, [gradient, right], [False, not options.adjoint_rhs])
+    give(right, options.adjoint_rhs, [left, gradient], [not options.adjoint_lhs, False])
+
+
+def gru(layer: Layer, tape: Tape) -> None:
+    wanted = tuple(index for index, tensor in enumerate(layer.inputs) if tape.wants(tensor))
+    options = GruGradientOptions(
+        wanted=wanted, return_sequences=layer.options_as(GRUOptions).return_sequences
+    )
+    inputs = *layer.inputs, tape.gradients[layer.output]
+    tape.accumulate([layer.input(index) for index in wanted], "GRU_GRADIENT", inputs, options)
+
+
 RULES: dict[str, Rule] = {
+    "BATCH_MATMUL": matrix_product,
     "CONV_2D": convolution,
     "DEPTHWISE_CONV_2D": depthwise,
     "FULLY_CONNECTED": dense,
+    "GRU": gru,
 }
