@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from mcutool.compiler import compile_graph
+from mcutool.compiler import compile_graph, prepare
 from mcutool.errors import UnsupportedError
+from mcutool.formats.reader import read_file
 from mcutool.graph import DType, Graph, Layer, Tensor
 from mcutool.graph.options import FullyConnectedOptions, Pool2DOptions, ReshapeOptions
 from mcutool.ops.forms import choices
@@ -16,7 +17,8 @@ from tests.ops.cases import add_case
 from tests.support import layers
 from tests.support.checks import assert_c_matches_simulator, simulate
 from tests.support.float64 import run_in_float64
-from tests.support.maker import Maker
+from tests.support.maker import SAMPLES, Maker
+from tests.support.needs import need_corpus
 
 FLOAT = DType.FLOAT32
 STEP = 1e-7
@@ -120,6 +122,15 @@ def test_the_c_of_every_gradient_matches_the_simulator():
     graph = m.finish(*(output for name in names for output in add_float_case(m, name)))
     trained = with_gradients(m, graph, some(m, leaves(graph)))
     assert_c_matches_simulator(trained, m.inputs_for(trained), Settings(passes=False))
+
+
+@pytest.mark.parametrize(
+    "name", ["one-examples/stick_gru_small30", "training/numbers_classification"]
+)
+def test_the_gradients_of_a_real_model_match_finite_differences(name):
+    m, graph = Maker(name), prepare(read_file(need_corpus() / f"{name}.circle")[0])
+    m.samples = {t: m.values((SAMPLES, *t.shape), FLOAT, 0, 1) for t in graph.inputs}
+    assert_matches_finite_differences(m, graph, leaves(graph), Settings())
 
 
 def test_a_tied_maximum_gives_its_gradient_to_the_first():
