@@ -24,7 +24,7 @@ def _gelu(x: Array) -> Array:
 def _gelu_tanh(x: Array) -> Array:
     scale = math.sqrt(2 / math.pi)
     tanh = np.tanh(scale * (x + GELU_CUBIC * x**3))
-    return np.asarray(1 + tanh + x * (1 - tanh**2) * scale * (1 + 3 * GELU_CUBIC * x**2)) / 2
+    return np.asarray((1 + tanh + x * (1 - tanh**2) * scale * (1 + 3 * GELU_CUBIC * x**2)) / 2)
 
 
 _Derivative = Callable[[Array], Array]

@@ -121,7 +121,7 @@ class PoolGradient(Kernel):
         for tap, outputs, inputs in _taps(self.window):
             winners[outputs][image[inputs] > largest[outputs]] = tap
             largest[outputs] = np.fmax(largest[outputs], image[inputs])
-        return np.equal.outer(np.arange(self.window.taps), winners)
+        return np.asarray(np.equal.outer(np.arange(self.window.taps), winners))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -35,6 +35,19 @@ def activation(layer: Layer, tape: Tape) -> None:
     tape.give(layer.input(0), gradient)
 
 
+def parametric_relu(layer: Layer, tape: Tape) -> None:
+    gradient, (source, slopes) = tape.gradients[layer.output], layer.operands
+    if source.size != gradient.size:
+        raise UnsupportedLayerError("it has no gradient where its slopes enlarge its input")
+    point = tape.reshaped(source, gradient.shape)
+    above = tape.layer("CURVE_GRADIENT", [gradient, point], CurveGradientOptions(curve=Curve.RELU))
+    below = tape.layer("SUB", [gradient, above])
+    if tape.wants(slopes):
+        tape.give(slopes, tape.layer("MUL", [below, source]))
+    if tape.wants(source):
+        tape.give(source, tape.layer("ADD", [above, tape.layer("MUL", [below, slopes])]))
+
+
 def _row_sums(tape: Tape, rows: Tensor) -> Tensor:
     return tape.layer("SUM", [rows, indices([-1])], ReducerOptions(keep_dims=True))
 
@@ -62,6 +75,7 @@ RULES: dict[str, Rule] = {
     "LEAKY_RELU": activation,
     "LOGISTIC": activation,
     "LOG_SOFTMAX": log_softmax,
+    "PRELU": parametric_relu,
     "RELU": activation,
     "RELU6": activation,
     "RELU_N1_TO_1": activation,

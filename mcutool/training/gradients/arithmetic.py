@@ -1,6 +1,7 @@
 """The rules of sums, products, means and pools."""
 
-from mcutool.graph import Layer
+from mcutool.graph import DType, Layer, Shape
+from mcutool.graph.options import ReducerOptions
 from mcutool.ops.gradient.spread import SpreadOptions
 from mcutool.ops.gradient.windows import WindowGradientOptions
 from mcutool.ops.pool import pool_window
@@ -29,9 +30,14 @@ def multiply(layer: Layer, tape: Tape) -> None:
             tape.give(factor, tape.layer("MUL", [gradient, other]))
 
 
+def _kept_shape(layer: Layer) -> Shape:
+    """Of a reduction's output, with an axis for each of its input's."""
+    axes = reduced_axes(layer)
+    return tuple(1 if axis in axes else extent for axis, extent in enumerate(layer.input(0).shape))
+
+
 def reduction(layer: Layer, tape: Tape) -> None:
-    source, axes = layer.input(0), reduced_axes(layer)
-    kept = tuple(1 if axis in axes else extent for axis, extent in enumerate(source.shape))
+    source, kept = layer.input(0), _kept_shape(layer)
     options = SpreadOptions(
         extents=source.shape,
         gradient_strides=broadcast_strides(kept, source.rank),
@@ -39,6 +45,16 @@ def reduction(layer: Layer, tape: Tape) -> None:
         factor=layer.output.size / max(source.size, 1) if layer.operator == "MEAN" else 1,
     )
     tape.accumulate([source], "SPREAD_GRADIENT", [tape.gradients[layer.output]], options)
+
+
+def extreme(layer: Layer, tape: Tape) -> None:
+    """Elements that tie share the gradient evenly."""
+    source, kept = layer.input(0), _kept_shape(layer)
+    is_extreme = tape.layer("EQUAL", [source, tape.reshaped(layer.output, kept)], dtype=DType.BOOL)
+    winners = tape.layer("CAST", [is_extreme])
+    ties = tape.layer("SUM", [winners, layer.input(1)], ReducerOptions(keep_dims=True))
+    shares = tape.layer("DIV", [tape.reshaped(tape.gradients[layer.output], kept), ties])
+    tape.give(source, tape.layer("MUL", [winners, shares]))
 
 
 def pool(layer: Layer, tape: Tape) -> None:
@@ -54,6 +70,8 @@ RULES: dict[str, Rule] = {
     "MAX_POOL_2D": pool,
     "MEAN": reduction,
     "MUL": multiply,
+    "REDUCE_MAX": extreme,
+    "REDUCE_MIN": extreme,
     "SUB": subtract,
     "SUM": reduction,
 }

@@ -32,9 +32,13 @@ class Tape:
         return tensor in self._wanted
 
     def layer(
-        self, operator: str, inputs: Sequence[Tensor | None], options: Options | None = None
+        self,
+        operator: str,
+        inputs: Sequence[Tensor | None],
+        options: Options | None = None,
+        dtype: DType = DType.FLOAT32,
     ) -> Tensor:
-        (output,) = self._append(operator, inputs, options)
+        (output,) = self._append(operator, inputs, options, dtype)
         return output
 
     def reshaped(self, tensor: Tensor, shape: Shape) -> Tensor:
@@ -79,11 +83,15 @@ class Tape:
         self.gradients[tensor] = self.layer("ADD", [earlier, gradient]) if earlier else gradient
 
     def _append(
-        self, operator: str, inputs: Sequence[Tensor | None], options: Options | None
+        self,
+        operator: str,
+        inputs: Sequence[Tensor | None],
+        options: Options | None,
+        dtype: DType = DType.FLOAT32,
     ) -> tuple[Tensor, ...]:
         draft = Layer(operator, tuple(inputs), (), options, self._origins)
         shapes = operators()[operator].shapes(draft)
-        outputs = tuple(Tensor(self._name, DType.FLOAT32, shape) for shape in shapes)
+        outputs = tuple(Tensor(self._name, dtype, shape) for shape in shapes)
         self.layers.append(replace(draft, outputs=outputs))
         return outputs
 
