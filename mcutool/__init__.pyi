@@ -16,6 +16,7 @@ from .api.simulator import Observation, Simulator
 from .api.splitting import Part, Split, split
 from .api.squashing import Squashed, squash, unsquash
 from .api.testing import test
+from .api.trainable import TrainingCost
 from .api.verdict import HiddenLayer, Mismatch, Timing, Verdict
 from .authoring.types import Quantized
 from .checkup.finding import Finding
@@ -37,6 +38,7 @@ from .graph.info import TensorInfo
 from .plugins.declarations import CustomLayer, CustomOperator, ExternalLayer
 from .preprocessing import Preprocessing
 from .settings import Settings
+from .training.options import Training
 
 __all__ = [
     "BoardError",
@@ -84,6 +86,8 @@ __all__ = [
     "TensorInfo",
     "Timing",
     "ToolchainError",
+    "Training",
+    "TrainingCost",
     "UnsupportedError",
     "UsageError",
     "Value",

@@ -98,6 +98,10 @@ class GraphBuilder:
         """Adds a layer as it is, whether or not mcutool can run it."""
         self._layers.append(layer)
 
+    @property
+    def layers(self) -> tuple[Layer, ...]:
+        return tuple(self._layers)
+
     def finish(self, *outputs: Tensor) -> Graph:
         graph = Graph(self.name, tuple(self._inputs), outputs, number_layers(self._layers))
         for fault in find_faults(graph):

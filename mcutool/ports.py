@@ -36,7 +36,8 @@ def _keeping_inputs(program: Program) -> Program:
 def _with_external_ports(program: Program) -> Program:
     """A buffer becomes the caller's for the first port that is all of it. Others get copies."""
     owners: dict[Buffer, int] = {}
-    for number, port in enumerate((*program.inputs, *program.outputs)):
+    inputs, count = program.model_inputs, len(program.model_outputs)
+    for number, port in enumerate((*inputs, *program.model_outputs)):
         if port.view.is_whole:
             owners.setdefault(port.view.buffer, number)
     program = _moved(program, {old: replace(old, storage=Storage.EXTERNAL) for old in owners})
@@ -51,8 +52,8 @@ def _with_external_ports(program: Program) -> Program:
             port.tensor, view if number in direct else _like(view, Storage.EXTERNAL), extents
         )
 
-    outputs = (delivered(*each) for each in enumerate(program.outputs, len(program.inputs)))
-    result = replace(program, outputs=tuple(outputs))
+    outputs = (delivered(*each) for each in enumerate(program.model_outputs, len(inputs)))
+    result = replace(program, outputs=(*outputs, *program.outputs[count:]))
     return replace(result, body=(*program.body, *_copies(program.results, result.results)))
 
 

@@ -37,6 +37,7 @@ PIPELINE = [
     "ports",
     "shapes",
     "passes",
+    "training",
     "authoring",
     "variants",
     "plan",

@@ -10,11 +10,10 @@ from mcutool.api.fitting import (
     FIRMWARE_NAME,
     cpu_or_board,
     explaining_flash_overflow,
-    plan_for,
-    plan_for_board,
     served_model,
 )
 from mcutool.api.model import Model, StrPath, as_model, graph_of
+from mcutool.api.trainable import TrainingCost, plan_with_cost
 from mcutool.board import Board, load_board
 from mcutool.codegen.generate import generate_bundle, generate_library
 from mcutool.codegen.naming import check_names, name_from
@@ -29,6 +28,7 @@ from mcutool.projects.layouts import always_has_runners, lay_out
 from mcutool.settings import DEFAULTS, Settings
 from mcutool.toolchain import build_firmware
 from mcutool.toolchain.sources import portable_runner
+from mcutool.training.options import Training
 
 _REPORT_FORMAT = 1
 
@@ -43,6 +43,8 @@ class GeneratedModel:
     """The part of the arena that it uses."""
     state_bytes: int
     constant_bytes: int
+    training: TrainingCost | None = None
+    """The share of those that is for training."""
 
 
 @dataclass(frozen=True)
@@ -93,6 +95,7 @@ class BuildReport:
     flash_bytes: int
     board_flash_bytes: int
     """Less any application offset."""
+    training: TrainingCost | None = None
 
     def to_json(self) -> str:
         return json.dumps({"format": _REPORT_FORMAT, **asdict(self)}, indent=2)
@@ -108,12 +111,14 @@ def generate(
     format: Format = "plain",
     runner: bool = False,
     settings: Settings = DEFAULTS,
+    training: Training | None = None,
 ) -> Generated:
     """Writes a self-contained C library for a CPU, or for a board's CPU. Needs no compiler.
 
     Several models, with a name for each or for none, share their kernels and one arena size.
     `format` lays the folder out for a build system.
     With `runner`, it adds the files that let `test` reach the library in firmware of your own.
+    With `training`, each model can learn on the device.
     """
     given = [model] if isinstance(model, Model | str | os.PathLike) else list(model)
     if runner and len(given) > 1:
@@ -126,14 +131,23 @@ def generate(
         )
     core, target = cpu_or_board(cpu, board)
     models = by_name(given, name)
-    plans = {n: plan_for(graph_of(each), core, target, settings) for n, each in models.items()}
+    planned = {
+        n: plan_with_cost(graph_of(each), training, core, target, settings)
+        for n, each in models.items()
+    }
+    plans = {n: plan for n, (plan, _) in planned.items()}
     if target:
         _check_fit_together(list(plans.values()), target)
-    return write_library(plans, core, output, format, runner)
+    return write_library(plans, core, output, format, runner, [c for _, c in planned.values()])
 
 
 def write_library(
-    plans: Mapping[str, Plan], core: Cpu, output: StrPath, format: Format, runner: bool
+    plans: Mapping[str, Plan],
+    core: Cpu,
+    output: StrPath,
+    format: Format,
+    runner: bool,
+    costs: Sequence[TrainingCost | None] = (None,),
 ) -> Generated:
     bundle = generate_bundle(plans)
     largest = max(plans.values(), key=lambda plan: plan.arena_bytes)
@@ -145,8 +159,8 @@ def write_library(
     files = lay_out(bundle, core, format, runners)
     write_folder(Path(output), files)
     parts = tuple(
-        GeneratedModel(each.name, each.arena_bytes, plan.state_bytes, each.constant_bytes)
-        for each, plan in zip(bundle.libraries, plans.values(), strict=True)
+        GeneratedModel(each.name, each.arena_bytes, plan.state_bytes, each.constant_bytes, cost)
+        for each, plan, cost in zip(bundle.libraries, plans.values(), costs, strict=True)
     )
     return Generated(
         bundle.name,
@@ -194,12 +208,14 @@ def build(
     board: StrPath,
     cc: str | None = None,
     settings: Settings = DEFAULTS,
+    training: Training | None = None,
 ) -> BuildReport:
     """Writes the sources, the firmware image and report.json."""
     target, model = load_board(board), as_model(model)
-    plan = plan_for_board(graph_of(model), target, settings)
+    plan, cost = plan_with_cost(graph_of(model), training, target.cpu, target, settings)
     library = generate_library(plan, FIRMWARE_NAME)
-    with explaining_flash_overflow(graph_of(model), target, cc, settings):
+    # What fits at another setting is found for inference alone, so it says nothing of training.
+    with explaining_flash_overflow(graph_of(model), None if training else target, cc, settings):
         firmware = build_firmware(library, target, cc)
     report = BuildReport(
         model=model.name,
@@ -218,6 +234,7 @@ def build(
         constant_bytes=library.constant_bytes,
         flash_bytes=firmware.flash_bytes,
         board_flash_bytes=target.image_room,
+        training=cost,
     )
     write_folder(Path(output), {**firmware.files, "report.json": f"{report.to_json()}\n".encode()})
     return report

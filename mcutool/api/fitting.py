@@ -55,6 +55,9 @@ def plan_for_board(graph: Graph, board: Board, settings: Settings) -> Plan:
     # An allowance and not a measurement, so that the plan does not depend on the compiler.
     kept = board.stack_bytes + _RUNNER_STATIC_BYTES
     kept += sum(buffer.nbytes + _EXTERNAL_SPARE_BYTES for buffer in wanted.program.external)
+    kept += sum(
+        port.view.nbytes for port in wanted.program.inputs[len(wanted.program.model_inputs) :]
+    )
     room = max(board.ram.size - kept, 0)
     if wanted.ram_bytes <= room:
         return wanted

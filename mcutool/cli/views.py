@@ -109,6 +109,18 @@ def _stack(report: mcutool.BuildReport) -> str:
     )
 
 
+def _training(cost: mcutool.TrainingCost | None) -> Iterator[str]:
+    if cost is None:
+        return
+    yield f"It trains {count(cost.parameters, 'parameter')}, in"
+    yield from (f"    {layer}" for layer in cost.layers)
+    yield (
+        f"Training adds {cost.arena_bytes:,} B of arena, {cost.state_bytes:,} B of state and "
+        f"{cost.constant_bytes:,} B of constants to those of inference. "
+        f"A checkpoint takes {cost.checkpoint_bytes:,} B"
+    )
+
+
 def generated(result: mcutool.Generated, folder: Path) -> Iterator[str]:
     paths = {Path(file).name: folder / file for file in result.files}
     headers = [str(paths[f"{model.name}.h"]) for model in result.models]
@@ -120,6 +132,7 @@ def generated(result: mcutool.Generated, folder: Path) -> Iterator[str]:
     if result.user_functions:
         yield f"Your project must define {', '.join(result.user_functions)}"
     if len(result.models) == 1:
+        yield from _training(result.models[0].training)
         yield from _arena(result)
         return
     for model in result.models:
@@ -127,6 +140,7 @@ def generated(result: mcutool.Generated, folder: Path) -> Iterator[str]:
             f"  {model.name} uses {model.arena_bytes:,} B of the arena, "
             f"{model.state_bytes:,} B of state and {model.constant_bytes:,} B of constants"
         )
+        yield from (f"  {line}" for line in _training(model.training))
 
 
 def built(report: mcutool.BuildReport, folder: Path) -> Iterator[str]:
@@ -145,6 +159,7 @@ def built(report: mcutool.BuildReport, folder: Path) -> Iterator[str]:
         ],
         right_aligned=[1, 3, 4],
     )
+    yield from _training(report.training)
     yield _stack(report)
     yield from _arena(report)
     yield f"Wrote {folder / 'firmware.hex'}, with its .elf, .bin, .map, sources and report.json"

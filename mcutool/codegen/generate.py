@@ -9,9 +9,10 @@ from mcutool.codegen.ports import port_entries
 from mcutool.codegen.render import render
 from mcutool.codegen.runtime import assembler_macros, kernels_header
 from mcutool.codegen.steps import StepTable
+from mcutool.codegen.training import training_entry
 from mcutool.plan import Plan
 from mcutool.plan.plan import ARENA_ALIGNMENT, STATE_ALIGNMENT
-from mcutool.program.status import Status
+from mcutool.program.status import TRAINING_STATUSES, Status
 
 
 def generate_library(plan: Plan, name: str) -> Library:
@@ -40,10 +41,12 @@ def generate_bundle(plans: Mapping[str, Plan]) -> Bundle:
         instances=kernels.instances,
     )
     is_external = any(plan.program.external for plan in plans.values())
-    entry = "runtime/external.h" if is_external else "runtime/interpreter.h"
+    runtime = ["runtime/external.h" if is_external else "runtime/interpreter.h"]
+    if any(plan.program.training_state for plan in plans.values()):
+        runtime.append("runtime/checkpoint.h")
     files[f"{name}_kernels.h"] = kernels_header(
         name,
-        {entry, *(instance.source for instance in kernels.instances)},
+        {*runtime, *(instance.source for instance in kernels.instances)},
         space_count=max(table.layout.space_count for table in tables.values()),
         uses_float=any(table.uses_float for table in tables.values()),
     )
@@ -70,10 +73,11 @@ def _values(name: str, table: StepTable, arena_bytes: int, names: list[str]) -> 
         "used_bytes": plan.arena_bytes,
         "arena_alignment": ARENA_ALIGNMENT,
         "state_words": plan.state_bytes // STATE_ALIGNMENT,
-        "state": [(plan.offsets[buffer], buffer) for buffer in plan.state],
-        "statuses": list(Status),
-        "inputs": port_entries(plan, program.inputs),
-        "outputs": port_entries(plan, program.outputs),
+        "state": [(plan.offsets[buffer], buffer) for buffer in plan.recurrent_state],
+        "training": training_entry(plan, table.pool),
+        "statuses": [s for s in Status if program.training_state or s not in TRAINING_STATUSES],
+        "inputs": port_entries(plan, program.model_inputs),
+        "outputs": port_entries(plan, program.model_outputs),
         "keeps_inputs": program.keeps_inputs,
         "external": program.external,
         "first_external": table.layout.first_external,
@@ -98,4 +102,5 @@ def _library(name: str, table: StepTable, files: Mapping[str, str]) -> Library:
         has_state=plan.state_bytes > 0,
         external_io=bool(program.external),
         user_functions=program.user_functions,
+        checkpoint_bytes=program.training_state.nbytes if program.training_state else 0,
     )

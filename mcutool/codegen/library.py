@@ -29,6 +29,8 @@ class Library:
     """Whether the caller binds its own buffers to the inputs and outputs."""
     user_functions: tuple[UserFunction, ...] = ()
     """What it calls but does not define."""
+    checkpoint_bytes: int = 0
+    """If it trains. The inputs then end with a target and a mode, and the outputs with the loss."""
 
     @property
     def result_bytes(self) -> tuple[int, ...]:

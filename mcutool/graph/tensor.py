@@ -70,6 +70,24 @@ class Tensor:
         return f"{self.dtype}{list(self.shape)}"
 
 
+@dataclass(frozen=True, eq=False)
+class Store:
+    """Bytes that training changes, and that outlive a reset."""
+
+    name: str
+    nbytes: int
+    initial: bytes = field(repr=False)
+    """What it starts with. Zeros follow."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Learned(Tensor):
+    """A variable that lies in a store."""
+
+    store: Store
+    offset: int
+
+
 def pack_int4(values: Array) -> Array:
     """Two to a byte, the first in the low half."""
     nibbles = np.pad(values.ravel(), (0, values.size % 2)).astype(np.uint8) & 0xF

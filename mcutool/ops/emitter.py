@@ -4,8 +4,11 @@ import abc
 from collections.abc import Iterable
 from dataclasses import replace
 
+import numpy as np
+
 from mcutool.graph import DType, Graph, Layer, Shape, Tensor
-from mcutool.program import Boundary, Kernel, Label, Port, Step, Storage, View
+from mcutool.graph.tensor import Learned
+from mcutool.program import Boundary, Buffer, Kernel, Label, Port, Step, Storage, View
 
 
 class Emitter(abc.ABC):
@@ -31,8 +34,17 @@ class Emitter(abc.ABC):
     def view(self, tensor: Tensor) -> View:
         """Where `tensor` is kept. It gets a buffer of its own unless `bind` came first."""
         if tensor not in self._views:
-            self._views[tensor] = _new_view(tensor)
+            self._views[tensor] = (
+                self._in_store(tensor) if isinstance(tensor, Learned) else _new_view(tensor)
+            )
         return self._views[tensor]
+
+    def _in_store(self, tensor: Learned) -> View:
+        store = tensor.store
+        initial = np.frombuffer(store.initial, np.uint8)
+        new = Buffer(store.name, Storage.STATE, store.nbytes, data=initial)
+        whole = self.shared(store, View(new, DType.UINT8, (store.nbytes,)))
+        return View(whole.buffer, tensor.dtype, tensor.shape, tensor.offset)
 
     def optional_view(self, tensor: Tensor | None) -> View | None:
         return None if tensor is None else self.view(tensor)

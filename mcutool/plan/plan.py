@@ -37,6 +37,11 @@ class Plan:
         return [buffer for buffer in self.offsets if buffer.storage is Storage.STATE]
 
     @property
+    def recurrent_state(self) -> list[Buffer]:
+        """What a reset clears."""
+        return [buffer for buffer in self.state if buffer is not self.program.training_state]
+
+    @property
     def peak_layers(self) -> tuple[Origin, ...]:
         """Those that run at the peak. None do where the inputs or outputs alone set it."""
         tasks = [task for task in self.program.tasks for _ in task.steps]

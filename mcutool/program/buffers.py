@@ -32,7 +32,7 @@ class Buffer:
     nbytes: int
     alignment: int = WORD
     data: Array | None = field(default=None, repr=False)
-    """A constant's elements."""
+    """A constant's elements. Of state, the bytes that it starts with; a reset then leaves it."""
     reset_byte: int = 0
     """What a reset fills state with."""
     stands_for: "Buffer | None" = None

@@ -65,6 +65,21 @@ class Program:
                 found[item] = count
         return found
 
+    @functools.cached_property
+    def training_state(self) -> Buffer | None:
+        state = (buffer for step in self.steps for buffer in step.buffers(Storage.STATE))
+        return next((buffer for buffer in state if buffer.data is not None), None)
+
+    @property
+    def model_inputs(self) -> tuple[Port, ...]:
+        """Without the target and the mode that training adds."""
+        return self.inputs[:-2] if self.training_state else self.inputs
+
+    @property
+    def model_outputs(self) -> tuple[Port, ...]:
+        """Without the loss that training adds."""
+        return self.outputs[:-1] if self.training_state else self.outputs
+
     @property
     def external(self) -> tuple[Buffer, ...]:
         """The caller's own buffers, if it gives any: one for each input, then for each output."""

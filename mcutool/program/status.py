@@ -11,6 +11,9 @@ class Status(enum.Enum):
     BAD_VALUE = 4
     ITERATION_LIMIT = 5
     BAD_BUFFER = 6
+    NOT_FINITE = 7
+    BAD_LABEL = 8
+    BAD_CHECKPOINT = 9
     USER_FUNCTION = 128
     """It and all above it: a user's own status is added to this."""
 
@@ -18,6 +21,8 @@ class Status(enum.Enum):
     def meaning(self) -> str:
         return _MEANINGS[self]
 
+
+TRAINING_STATUSES = (Status.NOT_FINITE, Status.BAD_LABEL, Status.BAD_CHECKPOINT)
 
 _MEANINGS = {
     Status.OK: "success",
@@ -27,6 +32,9 @@ _MEANINGS = {
     Status.BAD_VALUE: "an integer operation has no result, as when dividing by zero",
     Status.ITERATION_LIMIT: "a loop reached its iteration limit",
     Status.BAD_BUFFER: "a caller's buffer is unbound, too small, not aligned, or overlaps another",
+    Status.NOT_FINITE: "a loss or a gradient is not finite",
+    Status.BAD_LABEL: "a label is not one of the classes, or a probability is not from 0 to 1",
+    Status.BAD_CHECKPOINT: "a checkpoint is torn, or is of another model or version",
     Status.USER_FUNCTION: "a function of yours failed; its own status, if 1 to 127, is added",
 }
 

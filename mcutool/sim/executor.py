@@ -12,7 +12,17 @@ from mcutool.errors import InferenceError
 from mcutool.graph import Array
 from mcutool.plan import Plan
 from mcutool.plan.ownership import Ownership
-from mcutool.program import Boundary, Buffer, Label, Machine, Port, Step, Storage, Stream
+from mcutool.program import (
+    Boundary,
+    Buffer,
+    Label,
+    Machine,
+    Port,
+    Step,
+    Storage,
+    Stream,
+    checkpoint,
+)
 from mcutool.program.machine import ALL_ROWS
 from mcutool.program.status import KernelError, Status
 from mcutool.program.struct import Access, Operand
@@ -40,6 +50,8 @@ class Executor(Machine):
         self._ownership = Ownership(plan)
         self._record: Record | None = None
         self.reset()
+        if (store := plan.program.training_state) and store.data is not None:
+            self.bytes_of(store)[:] = np.pad(store.data, (0, store.nbytes - store.data.size))
 
     def bytes_of(self, buffer: Buffer) -> Array:
         if buffer.storage is Storage.EXTERNAL:
@@ -48,8 +60,19 @@ class Executor(Machine):
         return self._memory[buffer.storage][start : start + buffer.nbytes]
 
     def reset(self) -> None:
-        for buffer in self.plan.state:
+        for buffer in self.plan.recurrent_state:
             self.bytes_of(buffer).fill(buffer.reset_byte)
+
+    def save_checkpoint(self) -> bytes:
+        return checkpoint.sealed(self._training_state().tobytes())
+
+    def restore_checkpoint(self, saved: bytes) -> None:
+        state = self._training_state()
+        state[:] = np.frombuffer(checkpoint.checked(saved, state.tobytes(), state.size), np.uint8)
+
+    def _training_state(self) -> Array:
+        assert self.plan.program.training_state is not None
+        return self.bytes_of(self.plan.program.training_state)
 
     def invoke(
         self,

@@ -30,6 +30,8 @@ class ServedModel:
     output_bytes: tuple[int, ...]
     step_layers: tuple[str, ...]
     has_state: bool
+    served_state_bytes: int = 0
+    """If it trains: its checkpoint, which is served as one more input and one more output."""
 
     @classmethod
     def of(cls, library: Library) -> "ServedModel":
@@ -40,6 +42,7 @@ class ServedModel:
             library.result_bytes,
             library.step_layers,
             library.has_state,
+            library.checkpoint_bytes,
         )
 
 
@@ -118,14 +121,19 @@ def read_source(file: Path) -> bytes:
 
 
 def _binding(library: Library, source_id: str = _NO_ID, build_id: str = _NO_ID) -> bytes:
-    counts = {"input": len(library.input_bytes), "output": len(library.output_bytes)}
+    trains = library.checkpoint_bytes > 0
+    counts = {
+        "input": len(library.input_bytes) - 2 * trains,
+        "output": len(library.output_bytes) - trains,
+    }
     ports = [(kind, index) for kind, count in counts.items() for index in range(count)]
     return render(
         "firmware/mcu_binding.c.j2",
         name=library.name,
         macro=library.name.upper(),
-        inputs=range(len(library.input_bytes)),
-        outputs=range(len(library.output_bytes)),
+        inputs=range(counts["input"]),
+        outputs=range(counts["output"]),
+        trains=trains,
         external=ports if library.external_io else (),
         has_steps=bool(library.step_layers),
         shaped=library.shaped_outputs,

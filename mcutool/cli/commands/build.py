@@ -15,6 +15,7 @@ from mcutool.cli.options import (
     ModelFile,
 )
 from mcutool.cli.terminal import show
+from mcutool.cli.training_options import NO_TRAINING, TrainingOptions
 
 
 def build(
@@ -25,6 +26,7 @@ def build(
     output: Annotated[Path | None, Parameter(alias="-o")] = None,
     cc: Compiler = None,
     compilation: Compilation = DEFAULT_COMPILATION,
+    learning: TrainingOptions = NO_TRAINING,
 ) -> None:
     """Write the C sources and a firmware image, and print the RAM and flash that it takes.
 
@@ -38,7 +40,14 @@ def build(
     folder = output or Path("build", f"{model.stem}-{Path(board).resolve().name}")
     show(
         *views.built(
-            mcutool.build(model, folder, board=board, cc=cc, settings=compilation.settings()),
+            mcutool.build(
+                model,
+                folder,
+                board=board,
+                cc=cc,
+                settings=compilation.settings(),
+                training=learning.training(),
+            ),
             folder,
         )
     )

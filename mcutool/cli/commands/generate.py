@@ -13,6 +13,7 @@ from mcutool.cli.options import (
     OptionalBoard,
 )
 from mcutool.cli.terminal import show
+from mcutool.cli.training_options import NO_TRAINING, TrainingOptions
 from mcutool.projects import Format
 
 
@@ -27,6 +28,7 @@ def generate(
     format: Format = "plain",
     runner: bool = False,
     compilation: Compilation = DEFAULT_COMPILATION,
+    learning: TrainingOptions = NO_TRAINING,
 ) -> None:
     """Write a self-contained C library. This needs no compiler.
 
@@ -56,5 +58,6 @@ def generate(
         format=format,
         runner=runner,
         settings=compilation.settings(),
+        training=learning.training(),
     )
     show(*views.generated(result, output))

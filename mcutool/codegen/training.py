@@ -1,0 +1,39 @@
+"""What the C API of a model in training needs to know."""
+
+from dataclasses import dataclass
+
+from mcutool.codegen import csyntax
+from mcutool.codegen.constants import ConstantPool
+from mcutool.plan import Plan
+
+
+@dataclass(frozen=True)
+class TrainingEntry:
+    target_type: str
+    target_elements: int
+    target_offset: int
+    """In the arena, as are the next two."""
+    mode_offset: int
+    loss_offset: int
+    state_offset: int
+    checkpoint_bytes: int
+    initial: str
+    """The constant with which the state begins."""
+
+
+def training_entry(plan: Plan, pool: ConstantPool) -> TrainingEntry | None:
+    program, store = plan.program, plan.program.training_state
+    if store is None:
+        return None
+    assert store.data is not None
+    target, mode = program.inputs[len(program.model_inputs) :]
+    return TrainingEntry(
+        target_type=csyntax.element_type(target.view.dtype),
+        target_elements=target.view.size,
+        target_offset=plan.address(target.view),
+        mode_offset=plan.address(mode.view),
+        loss_offset=plan.address(program.outputs[-1].view),
+        state_offset=plan.offsets[store],
+        checkpoint_bytes=store.nbytes,
+        initial=pool.symbol(store.data, "the checkpoint's header, and the weights to start from"),
+    )

@@ -1,0 +1,1 @@
+"""The losses and optimisers of on-device training."""

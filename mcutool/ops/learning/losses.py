@@ -1,0 +1,105 @@
+"""Losses. Each gives its value, and its gradient with respect to the scores."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mcutool.graph import Array, DType, Layer, Shape
+from mcutool.graph.options import SoftmaxOptions
+from mcutool.ops.emitter import Emitter
+from mcutool.ops.forms import Form
+from mcutool.ops.registry import operator
+from mcutool.program import Kernel, Machine
+from mcutool.program.status import KernelError, Status
+from mcutool.program.struct import Fixed, Input, Output
+
+_FLOAT = DType.FLOAT32
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Loss(Kernel):
+    source = "kernels/learning/loss.h"
+
+    scores: Input
+    target: Input
+    loss: Output
+    gradient: Output
+
+    def deliver(self, machine: Machine, loss: Array, gradient: Array) -> None:
+        if not np.isfinite(np.float32(loss)):
+            raise KernelError(Status.NOT_FINITE)
+        machine.write(self.loss, loss)
+        machine.write(self.gradient, gradient.reshape(self.gradient.shape))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SquaredError(Loss):
+    count: int
+
+    def simulate(self, machine: Machine) -> None:
+        errors = machine.read(self.scores).astype(np.float64) - machine.read(self.target)
+        self.deliver(
+            machine, np.sum(errors**2, dtype=np.float32) / self.count, 2 * errors / self.count
+        )
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class CrossEntropy(Loss):
+    """Of the softmax of each row, averaged over the rows."""
+
+    rows: int
+    classes: int
+    beta: float
+    has_labels: Fixed[bool]
+    """Whether the target is a class's number for each row, and not a probability for each class."""
+
+    def simulate(self, machine: Machine) -> None:
+        wanted = self._probabilities(machine.read(self.target))
+        logits = machine.read(self.scores).astype(np.float64).reshape(wanted.shape)
+        logits *= self.beta
+        logits -= logits.max(axis=1, keepdims=True)
+        logs = logits - np.log(np.exp(logits).sum(axis=1, keepdims=True))
+        gradient = np.exp(logs) * wanted.sum(axis=1, keepdims=True) - wanted
+        self.deliver(machine, -np.sum(wanted * logs) / self.rows, gradient * self.beta / self.rows)
+
+    def _probabilities(self, target: Array) -> Array:
+        if not np.all((target >= 0) & (target <= (self.classes - 1 if self.has_labels else 1))):
+            raise KernelError(Status.BAD_LABEL)
+        if self.has_labels:
+            return np.asarray(target.reshape(-1, 1) == np.arange(self.classes), np.float64)
+        return target.astype(np.float64).reshape(self.rows, self.classes)
+
+
+def _shapes(layer: Layer) -> list[Shape]:
+    return [(1,), layer.input(0).shape]
+
+
+@operator("SQUARED_ERROR", forms=[Form((_FLOAT, _FLOAT), _FLOAT)], shapes=_shapes, internal=True)
+def lower_squared_error(layer: Layer, emit: Emitter) -> None:
+    scores, target, loss, gradient = map(emit.view, (*layer.operands, *layer.outputs))
+    target = target.reshape(scores.shape)
+    emit(
+        SquaredError(scores=scores, target=target, loss=loss, gradient=gradient, count=scores.size)
+    )
+
+
+@operator(
+    "CROSS_ENTROPY",
+    forms=[Form((_FLOAT, (_FLOAT, DType.INT32)), _FLOAT)],
+    shapes=_shapes,
+    internal=True,
+)
+def lower_cross_entropy(layer: Layer, emit: Emitter) -> None:
+    scores, target, loss, gradient = map(emit.view, (*layer.operands, *layer.outputs))
+    emit(
+        CrossEntropy(
+            scores=scores,
+            target=target,
+            loss=loss,
+            gradient=gradient,
+            rows=scores.size // scores.shape[-1],
+            classes=scores.shape[-1],
+            beta=layer.options_as(SoftmaxOptions).beta,
+            has_labels=target.dtype is DType.INT32,
+        )
+    )

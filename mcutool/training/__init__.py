@@ -1,0 +1,1 @@
+"""On-device training, as a transform from one graph to another."""
