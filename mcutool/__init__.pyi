@@ -17,6 +17,7 @@ from .api.splitting import Part, Split, split
 from .api.squashing import Squashed, squash, unsquash
 from .api.testing import test
 from .api.trainable import TrainingCost
+from .api.training import Epoch, Trained, train
 from .api.verdict import HiddenLayer, Mismatch, Timing, Verdict
 from .authoring.types import Quantized
 from .checkup.finding import Finding
@@ -50,6 +51,7 @@ __all__ = [
     "CustomOperator",
     "Diagnosis",
     "DoesNotFitError",
+    "Epoch",
     "Evaluation",
     "Extension",
     "ExternalLayer",
@@ -86,6 +88,7 @@ __all__ = [
     "TensorInfo",
     "Timing",
     "ToolchainError",
+    "Trained",
     "Training",
     "TrainingCost",
     "UnsupportedError",
@@ -110,5 +113,6 @@ __all__ = [
     "split",
     "squash",
     "test",
+    "train",
     "unsquash",
 ]

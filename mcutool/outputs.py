@@ -27,6 +27,19 @@ def protect(sources: Collection[Path], output: Path) -> None:
         )
 
 
+def require_apart(output: Path, others: Collection[Path]) -> None:
+    """As `protect`, for files that need not exist yet."""
+    protect(others, output)
+    if output.resolve() in [each.resolve() for each in others]:
+        raise UsageError(f"Two files are both {str(output)!r}.", "Give each its own name.")
+
+
+def require_writable(path: Path) -> None:
+    with _staging(path):
+        if path.is_dir():
+            raise UsageError(f"{str(path)!r} is a folder.", "Give the name of a file.")
+
+
 def write_file(path: Path, content: bytes) -> None:
     with _staging(path) as staging:
         (staging / "file").write_bytes(content)

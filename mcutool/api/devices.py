@@ -15,7 +15,7 @@ from mcutool.errors import BoardError, InferenceError, UsageError
 from mcutool.graph import Array
 from mcutool.plan import Plan
 from mcutool.program.status import Status
-from mcutool.sim.executor import actual_part, stopped
+from mcutool.sim.executor import StoppedError, actual_part
 from mcutool.toolchain import Firmware, OwnFirmware, build_host
 from mcutool.toolchain.sources import ServedModel
 
@@ -72,7 +72,7 @@ def stopped_on_device(error: harness.ModelStatusError) -> InferenceError:
             f"a C function of yours returned {own or 'a status outside 0 to 127'}.",
             "Check that function: it must return 0 when it succeeds.",
         )
-    return stopped(Status(error.status), "the generated C")
+    return StoppedError(Status(error.status), "the generated C")
 
 
 def outputs_of(plan: Plan, inference: harness.Inference) -> tuple[Array, ...]:

@@ -16,7 +16,7 @@ from mcutool.preprocessing import AUTOMATIC, Preprocessing
 from mcutool.settings import DEFAULTS, Settings
 
 _progress = logging.getLogger("mcutool.progress")
-_QUIET_SECONDS = 1.0
+QUIET_SECONDS = 1.0
 """A run that ends sooner shows no progress."""
 
 
@@ -52,7 +52,7 @@ def infer_all(infer: Infer, samples: Samples) -> tuple[Array, ...]:
     answers, start = [], time.monotonic()
     for index in range(len(samples)):
         answers.append(infer(samples[index]).outputs)
-        if len(samples) > 1 and time.monotonic() - start >= _QUIET_SECONDS:
+        if len(samples) > 1 and time.monotonic() - start >= QUIET_SECONDS:
             _progress.info("Running", extra={"fraction": len(answers) / len(samples)})
     return tuple(map(stack_samples, zip(*answers, strict=True)))
 

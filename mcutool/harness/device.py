@@ -70,6 +70,21 @@ class Device:
         reply = self._session.request(Command.STACK)
         return int.from_bytes(reply, "little") if reply else None
 
+    def save_checkpoint(self) -> bytes:
+        """For a model in training. After a restart, the device goes on from here."""
+        index = len(self._model.output_bytes)
+        checkpoint = self._read_output(index, self._model.served_state_bytes)
+        self._session.start_over_from(self._restoring(checkpoint))
+        return checkpoint
+
+    def restore_checkpoint(self, checkpoint: bytes) -> None:
+        """The runner has no room for a second copy to check, so it must be known to be sound."""
+        writes = self._restoring(checkpoint)
+        self._session.start_over_from(writes)
+        for request in writes:
+            self._session.request(*request)
+            self._session.forget()
+
     def write_inputs(self, inputs: Sequence[bytes]) -> None:
         sizes = tuple(map(len, inputs))
         if sizes != self._model.input_bytes:
@@ -81,7 +96,8 @@ class Device:
         if not self._model.has_state:
             self._session.forget()
         for index, data in enumerate(inputs):
-            self._write_input(index, data)
+            for request in _writes(index, data):
+                self._session.request(*request)
 
     def invoke(self) -> int | None:
         """Runs the model on the inputs that were written, and returns `Inference.cycles`."""
@@ -102,10 +118,8 @@ class Device:
             cycles += self._run(Command.TIME_STEPS, WORD.pack(len(cycles)))
         return cycles[:step_count]
 
-    def _write_input(self, index: int, data: bytes) -> None:
-        for offset in range(0, len(data), WRITE_BYTES):
-            piece = data[offset : offset + WRITE_BYTES]
-            self._session.request(Command.WRITE, LOCATION.pack(index, offset) + piece)
+    def _restoring(self, checkpoint: bytes) -> list[tuple[Command, bytes]]:
+        return _writes(len(self._model.input_bytes), checkpoint)
 
     def _run(self, command: Command, body: bytes = b"") -> list[int]:
         """Asks for an inference, and returns the counts that follow its status."""
@@ -123,6 +137,13 @@ class Device:
             body = LOCATION.pack(index, offset) + bytes([min(READ_BYTES, size - offset)])
             pieces.append(self._session.request(Command.READ, body))
         return b"".join(pieces)
+
+
+def _writes(index: int, data: bytes) -> list[tuple[Command, bytes]]:
+    return [
+        (Command.WRITE, LOCATION.pack(index, offset) + data[offset : offset + WRITE_BYTES])
+        for offset in range(0, len(data), WRITE_BYTES)
+    ]
 
 
 def _clock_hz(build: Build) -> int | None:

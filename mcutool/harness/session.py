@@ -1,6 +1,7 @@
 """A conversation with the right firmware, which outlasts a restart and locates a fault."""
 
 import logging
+from collections.abc import Sequence
 
 from mcutool.errors import BoardError
 from mcutool.harness.faults import FaultError
@@ -31,6 +32,7 @@ class Session:
         self._link = link
         self._build = build
         self._history: list[tuple[Command, bytes]] = []
+        self._footing: Sequence[tuple[Command, bytes]] = ()
         self._is_in_step = True
         self._shake_hands()
 
@@ -49,8 +51,17 @@ class Session:
         """Says that nothing which was requested so far matters to what follows."""
         self._history.clear()
 
+    def start_over_from(self, footing: Sequence[tuple[Command, bytes]]) -> None:
+        """Says that these requests make the model's present state, whatever it held before.
+
+        This is for trained weights. A reset leaves them as they are, so a replay that began with
+        only a reset would lose steps after a restart, and repeat them after any other failure.
+        """
+        self.forget()
+        self._footing = footing
+
     def _insist(self, command: Command, body: bytes) -> bytes:
-        if command == Command.RESET:
+        if command == Command.RESET and not self._footing:
             self.forget()
         for _ in range(MOST_RESTARTS):
             try:
@@ -81,7 +92,7 @@ class Session:
             )
         self._shake_hands()  # It may have restarted because something else was flashed.
         self._link.request(Command.RESET)
-        for command, body in self._history:
+        for command, body in (*self._footing, *self._history):
             self._link.request(command, body)
 
     def _locate(self, fault: FaultError) -> BoardError:

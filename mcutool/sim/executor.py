@@ -121,7 +121,7 @@ class Executor(Machine):
             with np.errstate(all="ignore"):
                 step.kernel.simulate(self)
         except KernelError as error:
-            raise stopped(error.status, " + ".join(map(str, step.origins))) from error
+            raise StoppedError(error.status, " + ".join(map(str, step.origins))) from error
         for operand in step.operands:
             if operand.is_scratch:
                 self.bytes_of(operand.view.buffer).fill(_JUNK)
@@ -147,11 +147,12 @@ def actual_part(values: Array, shape: Array) -> Array:
     return values.ravel()[: math.prod(shape.tolist())].reshape(shape)
 
 
-def stopped(status: Status, place: str) -> InferenceError:
-    is_limit = status is Status.ITERATION_LIMIT
-    return InferenceError(
-        f"The model stopped with status {status.value} in {place}: {status.meaning}.",
-        "If the loop does end, raise --max-iterations."
-        if is_limit
-        else "Check that the input is one that the model was made for.",
-    )
+class StoppedError(InferenceError):
+    def __init__(self, status: Status, place: str) -> None:
+        super().__init__(
+            f"The model stopped with status {status.value} in {place}: {status.meaning}.",
+            "If the loop does end, raise --max-iterations."
+            if status is Status.ITERATION_LIMIT
+            else "Check that the input is one that the model was made for.",
+        )
+        self.status = status

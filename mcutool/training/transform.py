@@ -57,15 +57,10 @@ class Trainable:
 
 def make_trainable(model: Graph, resolved: Graph, training: Training) -> Trainable:
     """`resolved` is `model` with final shapes. No pass may yet have merged or moved its weights."""
-    if len(resolved.outputs) != 1:
-        names = ", ".join(repr(tensor.name) for tensor in resolved.outputs)
-        raise UnsupportedError(
-            f"Training needs a model with one output, and this has {names or 'none'}.",
-            "Export it with only the output to train.",
-        )
+    output = sole_output(resolved)
     chosen = choose(resolved, training)
     lifted = lift(resolved, chosen)
-    scores, (output,) = scores_of(lifted, training), resolved.outputs
+    scores = scores_of(lifted, training)
     layout = Layout.of(model, lifted.trained, training)
     target = _target(scores, training)
     learning = _learning(_reading(lifted.head, layout.weights), scores, target, layout, training)
@@ -87,6 +82,16 @@ def make_trainable(model: Graph, resolved: Graph, training: Training) -> Trainab
         layers=(*_reading(forward.layers, layout.weights), choice),
     )
     return Trainable(graph, target, origins, layout, forward)
+
+
+def sole_output(graph: Graph) -> Tensor:
+    if len(graph.outputs) != 1:
+        names = ", ".join(repr(tensor.name) for tensor in graph.outputs)
+        raise UnsupportedError(
+            f"Training needs a model with one output, and this has {names or 'none'}.",
+            "Export it with only the output to train.",
+        )
+    return graph.outputs[0]
 
 
 def _reading(layers: Sequence[Layer], others: Mapping[Tensor, Tensor]) -> tuple[Layer, ...]:

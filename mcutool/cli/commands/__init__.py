@@ -19,6 +19,7 @@ COMMANDS = (
     "split",
     "unsquash",
     "convert",
+    "train",
     "boards",
     "ops",
     "doctor",

@@ -1,0 +1,252 @@
+"""Trains a model's last layers, and writes the trained model."""
+
+import logging
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from mcutool.api.learner import Step, assessor, open_learner
+from mcutool.api.model import Model, StrPath, as_model, graph_of, source_of
+from mcutool.api.running import QUIET_SECONDS, infer_all
+from mcutool.api.samples import paths_in
+from mcutool.api.target import Answer, Target, Where
+from mcutool.api.trainable import plan_training
+from mcutool.api.training_data import Examples, Labelled, read_examples
+from mcutool.compiler import compile_graph, prepare
+from mcutool.cpu import GENERIC
+from mcutool.errors import InferenceError, InputError, UsageError
+from mcutool.formats.writer import write_bytes
+from mcutool.graph import Array, Graph, Origin, Tensor
+from mcutool.outputs import require_apart, require_writable, write_file
+from mcutool.preprocessing import AUTOMATIC, Preprocessing
+from mcutool.program.status import Status
+from mcutool.settings import DEFAULTS, Settings
+from mcutool.sim.executor import Executor, StoppedError
+from mcutool.training.options import Loss, Optimizer, Training
+from mcutool.training.transform import Trainable, sole_output
+
+_progress = logging.getLogger("mcutool.progress")
+
+
+@dataclass(frozen=True)
+class Epoch:
+    """One pass over the data. An accuracy is None unless the labels are classes."""
+
+    number: int
+    loss: float
+    """The mean over the samples, each taken just before it was learnt. So is the accuracy."""
+    accuracy: float | None
+    validation_loss: float | None
+    """With the weights at the end of the epoch, in the simulator."""
+    validation_accuracy: float | None
+
+
+@dataclass(frozen=True)
+class Trained:
+    """How a run of `train` is set up, and how far it has come."""
+
+    on: Where
+    layers: tuple[Origin, ...]
+    training: Training
+    samples: int
+    arena_bytes: int
+    state_bytes: int
+    epochs: tuple[Epoch, ...] = ()
+    accuracy_before: float | None = None
+    accuracy: float | None = None
+    """Of the given model and of the written one, as `evaluate` finds them in the simulator: on the
+    validation data, or else on the training data. None until the end, and without classes."""
+
+
+def train(
+    model: Model | StrPath,
+    data: Labelled,
+    output: StrPath,
+    *,
+    last: int,
+    epochs: int,
+    biases_only: bool = False,
+    loss: Loss | None = None,
+    optimizer: Optimizer = Training.optimizer,
+    learning_rate: float = Training.learning_rate,
+    batch: int = Training.batch,
+    seed: int = 0,
+    validation: Labelled | None = None,
+    checkpoint: StrPath | None = None,
+    resume: StrPath | None = None,
+    observer: Callable[[Trained], object] | None = None,
+    preprocessing: Preprocessing = AUTOMATIC,
+    on: Where = "sim",
+    board: StrPath | None = None,
+    port: str | None = None,
+    probe: str | None = None,
+    flash: bool = True,
+    recover: bool = False,
+    cc: str | None = None,
+    settings: Settings = DEFAULTS,
+) -> Trained:
+    """Trains the `last` layers that have weights, and writes the model to `output` as circle.
+
+    Without a `loss`, it is cross-entropy for class numbers or one-hot labels, and otherwise the
+    mean squared error. `seed` shuffles the samples. `checkpoint` is a file to save after each
+    epoch, and `resume` is one to go on from. `observer` is called at the start and after each
+    epoch. If a loss is not finite, it writes the last good weights and raises `InferenceError`.
+    """
+    target = Target.of(on, board, port, cc, probe=probe, flash=flash, recover=recover)
+    training = Training(
+        last=last,
+        biases_only=biases_only,
+        loss=loss or Training.loss,
+        optimizer=optimizer,
+        learning_rate=learning_rate,
+        batch=batch,
+    )
+    if epochs < 1 or seed < 0:
+        raise UsageError(
+            f"Cannot train for {epochs} epochs with the seed {seed}.",
+            "Give 1 or more for --epochs, and 0 or more for --seed.",
+        )
+    model = as_model(model)
+    graph = graph_of(model)
+    files = _Files(Path(output), None if checkpoint is None else Path(checkpoint))
+    files.check(
+        [p for each in (source_of(model), data, validation) for p in paths_in(each)], resume
+    )
+
+    shaped = prepare(graph, replace(settings, passes=False))
+    reading = shaped.inputs, sole_output(shaped), preprocessing
+    examples = read_examples(data, *reading)
+    held_out = None if validation is None else read_examples(validation, *reading)
+    training = _suited_to(training, loss, examples, held_out)
+    if resume is None and checkpoint is None and epochs * len(examples) < batch:
+        raise UsageError(
+            f"{epochs * len(examples)} steps do not fill one batch of {batch}, "
+            "so nothing would be learnt.",
+            "Lower --batch, or raise --epochs.",
+        )
+    planned_board = None if on == "host" else target.board
+    cpu = planned_board.cpu if planned_board else GENERIC
+    trainable, plan = plan_training(graph, training, cpu, planned_board, settings)
+    trainable.require_writable()
+    state = trainable.layout.initial() if resume is None else _resumed(Path(resume), trainable)
+
+    run = Trained(on, trainable.layers, training, len(examples), plan.arena_bytes, plan.state_bytes)
+    report = observer or (lambda _: None)
+    # Every epoch takes the same order, so a checkpoint is all that a resumed run needs.
+    order = np.random.default_rng(seed).permutation(len(examples)).tolist()
+    with open_learner(target, plan, state) as learner:
+        report(run)
+        for number in range(1, epochs + 1):
+            try:
+                learnt = _pass(learner.learn, examples, order, trainable.target, f"Epoch {number}")
+                state = trainable.layout.check(learner.checkpoint())
+                assess = assessor(plan, state)
+                # The last update may have done harm, and no step has yet shown it.
+                assess(_sample(examples, order[0], trainable.target))
+                validated = (
+                    _pass(assess, held_out, range(len(held_out)), trainable.target, "Validating")
+                    if held_out
+                    else (None, None)
+                )
+            except StoppedError as error:
+                if error.status is not Status.NOT_FINITE:
+                    raise
+                files.write(trainable, learner.last_good_checkpoint())
+                raise InferenceError(
+                    f"Training stopped in epoch {number}, because a loss was not finite. "
+                    f"{str(output)!r} has the last weights that gave a finite one.",
+                    "Lower --lr, and check that the samples and their targets are of a usual size.",
+                ) from error
+            files.save_checkpoint(state)
+            run = replace(run, epochs=(*run.epochs, Epoch(number, *learnt, *validated)))
+            report(run)
+    trained = files.write(trainable, state)
+    before, after = (_simulated(each, held_out or examples, settings) for each in (graph, trained))
+    return replace(run, accuracy_before=before, accuracy=after)
+
+
+@dataclass(frozen=True)
+class _Files:
+    model: Path
+    checkpoint: Path | None
+
+    def check(self, sources: Sequence[Path], resume: StrPath | None) -> None:
+        """Training may take hours, so what would keep its results from being saved shows first."""
+        require_apart(self.model, [*sources, *paths_in(resume), *paths_in(self.checkpoint)])
+        if self.checkpoint:
+            require_apart(self.checkpoint, sources)
+            require_writable(self.checkpoint)
+        require_writable(self.model)
+
+    def save_checkpoint(self, state: bytes) -> None:
+        if self.checkpoint:
+            write_file(self.checkpoint, state)
+
+    def write(self, trainable: Trainable, state: bytes) -> Graph:
+        trained = trainable.trained_model(state)
+        self.save_checkpoint(state)
+        write_file(self.model, write_bytes(trained))
+        return trained
+
+
+def _suited_to(
+    training: Training, loss: Loss | None, examples: Examples, held_out: Examples | None
+) -> Training:
+    if loss == "mse" or (loss is None and not examples.is_one_hot):
+        return replace(training, loss="mse")
+    both = [examples, held_out or examples]
+    for each in both:
+        each.require_shares()
+    # A class's number is less to send than a row.
+    return replace(training, one_hot=not all(each.is_one_hot for each in both))
+
+
+def _resumed(path: Path, trainable: Trainable) -> bytes:
+    try:
+        return trainable.layout.check(path.read_bytes())
+    except OSError as error:
+        raise InputError(
+            f"Cannot read {str(path)!r}: {error.strerror}.", "Give a file that --checkpoint wrote."
+        ) from error
+    except InputError as error:
+        raise InputError(
+            f"Cannot resume from {str(path)!r}. {error.cause}", error.remedy
+        ) from error
+
+
+def _pass(
+    step: Step,
+    examples: Examples,
+    order: Sequence[int],
+    target: Tensor,
+    stage: str,
+) -> tuple[float, float | None]:
+    """The mean loss, and the accuracy."""
+    outcomes, start = {}, time.monotonic()
+    for index in order:
+        outcomes[index] = step(_sample(examples, index, target))
+        if time.monotonic() - start >= QUIET_SECONDS:
+            _progress.info(stage, extra={"fraction": len(outcomes) / len(order)})
+    outputs = np.stack([outcomes[index].output for index in range(len(order))])
+    return float(np.mean([each.loss for each in outcomes.values()])), examples.accuracy(outputs)
+
+
+def _sample(examples: Examples, index: int, target: Tensor) -> tuple[Array, ...]:
+    rows = examples.targets[index]
+    wanted = rows if target.dtype.is_float else rows.argmax(axis=-1)
+    return *examples.samples[index], wanted.astype(target.dtype.numpy).reshape(target.shape)
+
+
+def _simulated(graph: Graph, examples: Examples, settings: Settings) -> float | None:
+    if not examples.is_one_hot:
+        return None
+    executor = Executor(compile_graph(graph, GENERIC, replace(settings, ram_budget=None)))
+
+    def infer(inputs: Sequence[Array]) -> Answer:
+        executor.reset()
+        return Answer(executor.invoke(inputs))
+
+    return examples.accuracy(infer_all(infer, examples.samples)[0])
