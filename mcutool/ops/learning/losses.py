@@ -25,7 +25,7 @@ class Loss(Kernel):
     loss: Output
     gradient: Output
 
-    def deliver(self, machine: Machine, loss: Array, gradient: Array) -> None:
+    def deliver(self, machine: Machine, loss: float, gradient: Array) -> None:
         if not np.isfinite(np.float32(loss)):
             raise KernelError(Status.NOT_FINITE)
         machine.write(self.loss, loss)
@@ -38,9 +38,7 @@ class SquaredError(Loss):
 
     def simulate(self, machine: Machine) -> None:
         errors = machine.read(self.scores).astype(np.float64) - machine.read(self.target)
-        self.deliver(
-            machine, np.sum(errors**2, dtype=np.float32) / self.count, 2 * errors / self.count
-        )
+        self.deliver(machine, float(np.mean(errors**2)), 2 * errors / self.count)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
