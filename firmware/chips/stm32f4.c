@@ -19,6 +19,8 @@
 #define USART_CR1 MCU_REGISTER(MCU_BOARD_UART_ADDRESS + 0x0Cu)
 
 #define RCC_CR_HSION (1u << 0)
+#define RCC_CR_HSIRDY (1u << 1)
+#define RCC_CR_HSERDY (1u << 17)
 #define RCC_CR_PLLON (1u << 24)
 #define RCC_CR_PLLRDY (1u << 25)
 #define RCC_PLLCFGR_PLLM(value) ((value) << 0)
@@ -58,7 +60,7 @@
 #define USART_ENABLE (1u << (MCU_BOARD_UART_ADDRESS & 0xFFFFu) / 0x400u)
 #define USART_FUNCTION (MCU_BOARD_UART_ADDRESS == 0x40011400u ? 8u : 7u)
 
-/* Each wait lasts until a status agrees with its control. QEMU has no RCC, and reads both as 0. */
+/* Each wait lasts until a status agrees with its control. */
 static void await_source(void)
 {
     while ((RCC_CFGR & RCC_CFGR_SWS(3u)) != RCC_CFGR_SWS(RCC_CFGR & RCC_CFGR_SW(3u))) {
@@ -74,6 +76,11 @@ static void await_pll(void)
 /* From the internal 16 MHz oscillator, which every board has. */
 static void start_clock(void)
 {
+    /* A chip that runs has an oscillator. QEMU has none, and its PLL would never lock. */
+    if (!(RCC_CR & (RCC_CR_HSIRDY | RCC_CR_HSERDY))) {
+        return;
+    }
+
     /* A bootloader may have left the PLL running, and it can be set only while it is off. */
     RCC_CR |= RCC_CR_HSION;
     RCC_CFGR = RCC_CFGR_SW(SOURCE_HSI) | RCC_CFGR_PPRE1(BUS_DIVIDED_BY_4) |

@@ -57,17 +57,32 @@ static void init_statics(void)
     }
 }
 
-/* Returns whether it counts. Cores without Thumb-2 have none, and an emulator's stands still. */
-static bool start_cycle_counter(void)
+/* Cores without Thumb-2 have none. */
+static void enable_cycle_counter(void)
 {
 #if __ARM_ARCH_ISA_THUMB >= 2
     DCB_DEMCR |= DEMCR_TRCENA;
     DWT_CTRL |= CTRL_CYCCNTENA;
+#endif
+}
+
+/* Returns whether it counts. An emulator's stands still. */
+static bool start_cycle_counter(void)
+{
+    enable_cycle_counter();
+#if __ARM_ARCH_ISA_THUMB >= 2
     const uint32_t before = DWT_CYCCNT;
     return DWT_CYCCNT != before;
 #else
     return false;
 #endif
+}
+
+/* A debugger may stop the counter as it leaves. All that is timed comes after some reply. */
+static void write_reply(const uint8_t *data, size_t size)
+{
+    enable_cycle_counter();
+    mcu_chip_write(data, size);
 }
 
 static uint32_t read_cycle_counter(void)
@@ -112,7 +127,7 @@ __attribute__((noinline)) static void run(void)
     mcu_chip_init();
     const mcu_runner_port_t port = {
         .read = mcu_chip_read,
-        .write = mcu_chip_write,
+        .write = write_reply,
         .cycles = start_cycle_counter() ? read_cycle_counter : mcu_chip_start_timer(),
         .stack_use = read_stack_use,
     };

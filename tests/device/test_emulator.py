@@ -104,3 +104,17 @@ def test_a_counter_that_runs_is_reported_across_its_wrap(monkeypatch):
     monkeypatch.setattr(machine, "system_registers", lambda: cortex_m.system_registers() | counter)
     with open_emulator(running_sum_firmware("nrf52", None)) as device:
         assert [device.infer([b"", bytes(SAMPLE_BYTES)]).cycles for _ in range(3)] == [step] * 3
+
+
+def test_a_counter_that_a_debugger_stopped_is_started_again(monkeypatch):
+    registers = cortex_m.system_registers()
+    switches = [registers[cortex_m.DCB_DEMCR], registers[cortex_m.DWT_CTRL]]
+    ticks = itertools.count()
+    registers[cortex_m.DWT_CYCCNT] = Register(
+        read=lambda: next(ticks) if all(switch.read() for switch in switches) else 0
+    )
+    monkeypatch.setattr(machine, "system_registers", lambda: registers)
+    with open_emulator(running_sum_firmware("nrf52", None)) as device:
+        for switch in switches:
+            switch.write(0)
+            assert device.infer([b"", bytes(SAMPLE_BYTES)]).cycles == 1
