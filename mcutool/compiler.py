@@ -1,7 +1,9 @@
 """The pipeline, from a graph to a checked memory plan."""
 
+from mcutool import limits
 from mcutool.cpu import GENERIC, Cpu
 from mcutool.graph import Graph
+from mcutool.graph.size import check_size, weight_bytes
 from mcutool.graph.squash import inline_subnets
 from mcutool.lowering import Refusal, explain, find_refusals, lower
 from mcutool.passes.dead import remove_dead_layers
@@ -27,6 +29,7 @@ def prepare(graph: Graph, settings: Settings = DEFAULTS) -> Graph:
 
 
 def prepare_with_findings(graph: Graph, settings: Settings) -> tuple[Graph, Findings]:
+    check_size(graph)
     bare = Settings(passes=settings.passes, max_iterations=settings.max_iterations)
     bound = bind_user_functions(graph, settings, lambda subnet: lower(prepare(subnet, bare), bare))
     flat = run_passes(inline_subnets(bound), [remove_dead_layers])
@@ -43,6 +46,7 @@ def all_refusals(prepared: Graph, findings: Findings) -> list[Refusal]:
 
 
 def compile_graph(graph: Graph, cpu: Cpu = GENERIC, settings: Settings = DEFAULTS) -> Plan:
+    limits.WEIGHT_BYTES.check(weight_bytes(graph))
     graph = prepare(graph, settings)
     programs = [arrange_ports(lower(graph, settings), settings)]
     if not settings.passes:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from mcutool.errors import McutoolError, ModelError, UnsupportedError
 from mcutool.graph import Graph, Layer
+from mcutool.limits import LARGEST_TENSOR
 from mcutool.ops.copy import Copy
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.forms import STORABLE
@@ -13,9 +14,6 @@ from mcutool.ops.registry import operator_for
 from mcutool.ops.user_function import author_of
 from mcutool.program import Port, Program, Storage, View
 from mcutool.settings import DEFAULTS, Settings
-
-LARGEST_TENSOR = 64 << 20
-"""In bytes. It is far beyond any microcontroller, and keeps kernels' indices within int32."""
 
 
 @dataclass(frozen=True)

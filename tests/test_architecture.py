@@ -20,6 +20,7 @@ PACKAGE = Path(__file__).parents[1] / "mcutool"
 # Each may import only those before it.
 PIPELINE = [
     "errors",
+    "limits",
     "resources",
     "outputs",
     "cpu",

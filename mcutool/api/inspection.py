@@ -3,13 +3,14 @@
 import functools
 import json
 import math
-from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
 
+from mcutool import limits
 from mcutool.api.model import Model, StrPath, as_model, graph_of
 from mcutool.compiler import all_refusals, prepare_with_findings
 from mcutool.graph import Graph, Layer, Origin, Tensor
 from mcutool.graph.info import TensorInfo, tensor_info
+from mcutool.graph.size import constant_bytes, weight_bytes
 from mcutool.graph.squash import inline_subnets, subnet_of
 from mcutool.ops.registry import find_operator, operator_for
 from mcutool.settings import DEFAULTS, Settings
@@ -87,7 +88,8 @@ def inspect(
     # The optional passes read weights, so they run only if a layer might need them.
     prepared, findings = prepare_with_findings(graph, replace(settings, passes=False))
     refusals = all_refusals(prepared, findings)
-    if settings.passes and any(find_operator(refusal.layer) for refusal in refusals):
+    may_read = settings.passes and weight_bytes(graph) <= limits.WEIGHT_BYTES.most
+    if may_read and any(find_operator(refusal.layer) for refusal in refusals):
         refusals = all_refusals(*prepare_with_findings(graph, settings))
     reasons = {origin: str(each.error) for each in refusals for origin in each.layer.origins}
 
@@ -107,7 +109,7 @@ def inspect(
             problems = (f"{o}: {each.unsupported}" for o, each in inside if each.unsupported)
             return replace(
                 info,
-                weight_bytes=_weight_bytes(carried),
+                weight_bytes=weight_bytes(inline_subnets(carried)),
                 macs=sum(each.macs for _, each in inside),
                 unsupported=next(problems, None),
                 subnet=carried.name,
@@ -129,18 +131,10 @@ def inspect(
         outputs=tuple(tensor_info(final(tensor)) for tensor in graph.outputs),
         layers=main.layers,
         nested_graphs=tuple(nested),
-        weight_bytes=_weight_bytes(graph),
+        weight_bytes=weight_bytes(inline_subnets(graph)),
         macs=sum(layer.macs for layer in layers),
         unsupported_layers=sum(layer.unsupported is not None for layer in layers),
     )
-
-
-def _weight_bytes(graph: Graph) -> int:
-    return _constant_bytes(t for each in inline_subnets(graph).walk() for t in each.tensors())
-
-
-def _constant_bytes(tensors: Iterable[Tensor]) -> int:
-    return sum(tensor.nbytes for tensor in set(tensors) if tensor.is_constant)
 
 
 def _layer_info(layer: Layer, unsupported: str | None) -> LayerInfo:
@@ -150,7 +144,7 @@ def _layer_info(layer: Layer, unsupported: str | None) -> LayerInfo:
         operator=layer.kind,
         inputs=tuple(map(tensor_info, layer.operands)),
         outputs=tuple(map(tensor_info, layer.outputs)),
-        weight_bytes=_constant_bytes(layer.operands),
+        weight_bytes=constant_bytes(layer.operands),
         macs=operator_for(layer).macs(layer) if inferred_shapes(layer) else 0,
         unsupported=unsupported,
         subnet=None,

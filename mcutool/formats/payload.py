@@ -5,11 +5,13 @@
 
 import struct
 import zlib
+from collections.abc import Callable
 
 VERSION = 1
 DEEPEST = 8
 """How many squashed layers may lie one inside another."""
 
+_PIECE_BYTES = 4 << 20
 _MAGIC = b"MCSQ"
 # Magic, version, the file's length and its CRC-32. Sixteen bytes keep the file's weights aligned.
 _HEADER = struct.Struct("<4sIII")
@@ -27,8 +29,8 @@ def wrap(file: bytes) -> bytes:
     return _HEADER.pack(_MAGIC, VERSION, len(file), zlib.crc32(file)) + file
 
 
-def unwrap(payload: memoryview) -> memoryview:
-    """The file inside, with no copy."""
+def unwrap(payload: memoryview, release: Callable[[], None]) -> memoryview:
+    """The file inside, with no copy. `release` frees each piece that the checksum has read."""
     if len(payload) < _HEADER.size or payload[: len(_MAGIC)] != _MAGIC:
         raise PayloadError("the subnet has no header")
     _, version, length, checksum = _HEADER.unpack_from(payload)
@@ -41,6 +43,10 @@ def unwrap(payload: memoryview) -> memoryview:
     file = payload[_HEADER.size :]
     if len(file) != length:
         raise PayloadError(f"the subnet has {len(file):,} bytes where its header says {length:,}")
-    if zlib.crc32(file) != checksum:
+    found = 0
+    for start in range(0, length, _PIECE_BYTES):
+        found = zlib.crc32(file[start : start + _PIECE_BYTES], found)
+        release()
+    if found != checksum:
         raise PayloadError("the subnet does not match its checksum")
     return file

@@ -5,6 +5,7 @@ import itertools
 import math
 import mmap
 import struct
+import sys
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -12,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from mcutool import limits
 from mcutool.errors import ModelError
 from mcutool.formats import payload, schema
 from mcutool.formats.options import read_options
@@ -19,6 +21,7 @@ from mcutool.formats.schema import Format
 from mcutool.graph import Array, DType, Graph, Layer, Quantization, Tensor
 from mcutool.graph.graph import number_layers
 from mcutool.graph.options import CustomOptions, SquashedOptions
+from mcutool.graph.size import check_rank, check_size
 from mcutool.graph.verify import find_faults
 
 Content = bytes | mmap.mmap | memoryview
@@ -31,6 +34,7 @@ _LOOK_ALIKES = {
     b"\x1f\x8b": "a gzip archive",
     b"version https://git-lfs": "a Git LFS pointer (run `git lfs pull`)",
 }
+_OFFSET_BYTES = 4
 # What the flatbuffers library raises on following an offset out of the file.
 _WILD_READS = (struct.error, IndexError, OverflowError, TypeError, ValueError)
 
@@ -48,8 +52,9 @@ def map_file(path: Path) -> Content:
     subject = repr(str(path))
     try:
         with path.open("rb") as file:
-            if path.stat().st_size == 0:
+            if (size := path.stat().st_size) == 0:
                 raise ModelError(f"{subject} is empty.", _EXPORT_AGAIN)
+            limits.FILE_BYTES.check(size, subject)
             return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     except OSError as error:
         raise ModelError(
@@ -61,7 +66,8 @@ def map_file(path: Path) -> Content:
 def read_bytes(content: Content, subject: str = "The model") -> tuple[Graph, Format]:
     file_format = _identify(content, subject)
     with reporting_damage(content, subject):
-        graph = _ModelReader(content, file_format).graph(0)
+        graph = _ModelReader(content, file_format, _File(content, subject)).graph(0)
+        check_size(graph, subject)
         for fault in find_faults(graph):
             raise _DamageError(fault)
     return graph, file_format
@@ -113,15 +119,42 @@ def _item(fetch: Callable[[int], Any], count: int, index: int, what: str) -> Any
     return fetch(index)
 
 
+class _File:
+    """What the readers of one file share, since squashed layers hold models within it."""
+
+    def __init__(self, content: Content, subject: str) -> None:
+        self._content, self._subject = content, subject
+        self.graph_names: set[str] = set()
+        self._layers = self._tensors = self._open_graphs = 0
+
+    @contextlib.contextmanager
+    def reading(self, graph: Any) -> Iterator[None]:
+        """Refuses a stored graph that goes past a limit, before any time is spent on it."""
+        layers, tensors = graph.OperatorsLength(), graph.TensorsLength()
+        if max(layers, tensors) * _OFFSET_BYTES > len(self._content):
+            raise _DamageError("a graph lists more than the file could hold")
+        self._layers += layers
+        self._tensors += tensors
+        limits.LAYERS.check(self._layers, self._subject)
+        limits.TENSORS.check(self._tensors, self._subject)
+        limits.NESTING.check(self._open_graphs, self._subject)
+        self._open_graphs += 1
+        yield
+        self._open_graphs -= 1
+
+    def release(self) -> None:
+        """Gives back the memory of what has been read. Windows does so only when it runs short."""
+        if sys.platform != "win32" and isinstance(self._content, mmap.mmap):
+            self._content.madvise(mmap.MADV_DONTNEED)
+
+
 class _ModelReader:
-    def __init__(
-        self, content: Content, file_format: Format, outer: "_ModelReader | None" = None
-    ) -> None:
-        """`outer` reads the file in which this one is a squashed layer's subnet."""
+    def __init__(self, content: Content, file_format: Format, file: _File, depth: int = 0) -> None:
+        """`depth` counts the squashed layers that this model lies within."""
         self.content = content
         self.format = file_format
-        self.depth: int = outer.depth + 1 if outer else 0
-        self._names: set[str] = outer._names if outer else set()
+        self.file = file
+        self.depth = depth
         self._model = schema.table("Model").GetRootAs(content)
         self._graphs: dict[int, Graph | None] = {}
 
@@ -129,7 +162,8 @@ class _ModelReader:
         if index not in self._graphs:
             self._graphs[index] = None
             stored = _item(self._model.Subgraphs, self._model.SubgraphsLength(), index, "graph")
-            self._graphs[index] = _GraphReader(self, stored, index).read()
+            with self.file.reading(stored):
+                self._graphs[index] = _GraphReader(self, stored, index).read()
         graph = self._graphs[index]
         if graph is None:
             raise _DamageError("a graph calls itself")
@@ -139,10 +173,11 @@ class _ModelReader:
         """The main graph, with a squashed layer's own tensors as its inputs and outputs."""
         stored = _item(self._model.Subgraphs, self._model.SubgraphsLength(), 0, "graph")
         self._graphs[0] = None
-        reader = _GraphReader(self, stored, 0)
-        reader.bind(_numbers(stored.InputsAsNumpy()), inputs)
-        reader.bind(_numbers(stored.OutputsAsNumpy()), outputs)
-        graph = reader.read()
+        with self.file.reading(stored):
+            reader = _GraphReader(self, stored, 0)
+            reader.bind(_numbers(stored.InputsAsNumpy()), inputs)
+            reader.bind(_numbers(stored.OutputsAsNumpy()), outputs)
+            graph = reader.read()
         if (graph.inputs, graph.outputs) != (inputs, outputs):
             raise payload.PayloadError("the subnet lists a tensor twice")
         return graph
@@ -150,8 +185,8 @@ class _ModelReader:
     def unique_name(self, name: str) -> str:
         """A layer is known by its graph's name and its number, so nested graphs' names differ."""
         names = itertools.chain([name], (f"{name}_{n}" for n in itertools.count(2)))
-        unique = next(each for each in names if each not in self._names)
-        self._names.add(unique)
+        unique = next(each for each in names if each not in self.file.graph_names)
+        self.file.graph_names.add(unique)
         return unique
 
     def has_metadata(self, name: str) -> bool:
@@ -231,10 +266,11 @@ class _GraphReader:
         if self._model.depth == payload.DEEPEST:
             raise _DamageError(f"its squashed layers are nested more than {payload.DEEPEST} deep")
         try:
-            file = payload.unwrap(data)
+            file = payload.unwrap(data, self._model.file.release)
             if bytes(file[4:8]) != Format.CIRCLE.value:
                 raise payload.PayloadError("the subnet is not a circle model")
-            return _ModelReader(file, Format.CIRCLE, self._model).subnet(inputs, outputs)
+            inner = _ModelReader(file, Format.CIRCLE, self._model.file, self._model.depth + 1)
+            return inner.subnet(inputs, outputs)
         except payload.PayloadError as error:
             raise type(error)(f"in layer {number}, {error}") from error
 
@@ -251,6 +287,7 @@ class _GraphReader:
 
     def _read_tensor(self, stored: Any, name: str, is_computed: bool) -> Tensor:
         dtype, shape = schema.dtype_of(stored.Type()), tuple(_numbers(stored.ShapeAsNumpy()))
+        check_rank(name, len(shape))
         signature = _numbers(stored.ShapeSignatureAsNumpy())
         encoding = self._encoding(stored)
         is_variable = stored.IsVariable() and not is_computed

@@ -11,7 +11,7 @@ from mcutool.errors import UnsupportedError
 from mcutool.graph import Array, Graph, Layer, Shape
 from mcutool.graph.info import tensor_info
 from mcutool.graph.options import CustomOptions
-from mcutool.lowering import LARGEST_TENSOR
+from mcutool.limits import LARGEST_TENSOR
 from mcutool.ops.refusal import UnsupportedLayerError
 from mcutool.ops.user_function import Call, Implementation, Simulate
 from mcutool.plugins.declarations import CustomLayer, CustomOperator, ExternalLayer

@@ -4,8 +4,10 @@ import bisect
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from mcutool import limits
 from mcutool.cpu import Cpu
 from mcutool.ops.slide import Slide
+from mcutool.plan.planner import place_state
 from mcutool.program import Program
 from mcutool.schedule.choices import Choice, Occupancy
 from mcutool.schedule.members import Gait, Member, Members
@@ -34,6 +36,7 @@ class Menu:
     def __init__(self, program: Program, cpu: Cpu, may_spend: bool) -> None:
         self._program, self._cpu, self._may_spend = program, cpu, may_spend
         self._occupancy = Occupancy(program)
+        limits.RAM_BYTES.check(max(self._occupancy.entering) + place_state(program)[1])
         self._routines = [Routines(step.kernel, cpu, may_spend) for step in program.steps]
         self._starting_at = [
             list(single_choices(step, time, routines.fastest, self._occupancy))

@@ -10,20 +10,29 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mcutool import limits
 from mcutool.errors import InputError
 from mcutool.formats.samples.notes import Notes
 from mcutool.graph import Array, Tensor
 from mcutool.preprocessing import Preprocessing
 
 _LONGEST_KEY = 1000
+# NumPy reserves room for the shape that a header claims before it finds the data missing.
+_NOT_WHOLE = (ValueError, EOFError, MemoryError, OverflowError, zipfile.BadZipFile, zlib.error)
 
 
 def read_numpy(path: Path) -> Array | dict[str, Array]:
+    limits.SAMPLE_BYTES.check(path.stat().st_size, repr(str(path)))
     try:
         with path.open("rb") as file:
             content = np.load(file, allow_pickle=False)
-            return content if isinstance(content, np.ndarray) else dict(content)
-    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+            if isinstance(content, np.ndarray):
+                return content
+            # zipfile unpacks no more than a member declares.
+            unpacked = sum(member.file_size for member in content.zip.infolist())
+            limits.SAMPLE_BYTES.check(unpacked, f"Unpacked, {str(path)!r}")
+            return dict(content)
+    except _NOT_WHOLE as error:
         raise InputError(
             f"{str(path)!r} is not a whole NumPy file of numbers.",
             "Give a .npz or .npy file of numbers, as numpy.savez or numpy.save writes it.",
@@ -31,6 +40,7 @@ def read_numpy(path: Path) -> Array | dict[str, Array]:
 
 
 def read_raw(path: Path, tensor: Tensor, options: Preprocessing, notes: Notes) -> Array:
+    limits.SAMPLE_BYTES.check(path.stat().st_size, repr(str(path)))
     dtype = np.dtype(options.raw_type or tensor.dtype.numpy)
     content, size = path.read_bytes(), tensor.size * dtype.itemsize
     if not (content and size) or len(content) % size:

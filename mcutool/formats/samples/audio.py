@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
+from mcutool import limits
 from mcutool.errors import InputError
 from mcutool.formats.samples.notes import Notes
 from mcutool.formats.samples.shapes import essential
@@ -20,8 +21,10 @@ _LOUDEST_UNIT_RANGE = 16
 def read_audio(path: Path, tensor: Tensor, options: Preprocessing, notes: Notes) -> Array:
     """One sample, or several along a first axis if the recording is split."""
     try:
-        with path.open("rb") as file:
-            sound, rate = soundfile.read(file, always_2d=True)
+        with path.open("rb") as file, soundfile.SoundFile(file) as stored:
+            decoded = stored.frames * stored.channels * np.dtype(np.float64).itemsize
+            limits.SAMPLE_BYTES.check(decoded, f"Decoded, {str(path)!r}")
+            sound, rate = stored.read(stored.frames, always_2d=True), stored.samplerate
     except soundfile.LibsndfileError as error:
         raise InputError(
             f"Cannot read the sound {str(path)!r}: {error.error_string}", "Save it as a PCM WAV."

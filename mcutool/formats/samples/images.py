@@ -1,10 +1,12 @@
 """Reads an image as a tensor's brightness values."""
 
+import warnings
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageOps
 
+from mcutool import limits
 from mcutool.errors import InputError
 from mcutool.formats.samples.notes import Notes
 from mcutool.formats.samples.shapes import essential, picture_layout
@@ -47,7 +49,10 @@ def read_image(path: Path, tensor: Tensor, options: Preprocessing, notes: Notes)
 def _open(path: Path) -> Image.Image:
     remedy = "Save it again as one PNG or JPEG picture."
     try:
-        with Image.open(path) as file:
+        # Pillow warns only of sizes that are refused here.
+        quietly = warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning)
+        with quietly, Image.open(path) as file:
+            limits.PIXELS.check(file.width * file.height, repr(str(path)))
             # A camera's JPEG may carry a preview as a second frame.
             if getattr(file, "n_frames", 1) > 1 and file.format != "MPO":
                 raise InputError(f"{str(path)!r} has several frames.", remedy)

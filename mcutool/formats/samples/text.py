@@ -7,6 +7,7 @@ from pathlib import Path
 
 from bs4.dammit import UnicodeDammit
 
+from mcutool import limits
 from mcutool.errors import InputError
 from mcutool.preprocessing import Decimal
 
@@ -31,6 +32,7 @@ class Row:
 
 
 def read_lines(path: Path) -> list[str]:
+    limits.TEXT_BYTES.check(path.stat().st_size, repr(str(path)))
     text = UnicodeDammit(path.read_bytes(), user_encodings=_ENCODINGS).unicode_markup
     if text is None or "\0" in text:
         raise InputError(f"{str(path)!r} is not text.", "Save it as CSV or text, in UTF-8.")
