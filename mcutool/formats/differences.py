@@ -13,7 +13,7 @@ from mcutool.graph.squash import subnet_of
 
 # Each has its weights as input 1.
 _WEIGHTED = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV")
-_TFLITE_TYPES = {19: "INT2", 20: "UINT4"}
+_TFLITE_TYPES = {19: "INT2", 20: "UINT4", 21: "FLOAT8_E4M3FN", 22: "FLOAT8_E5M2"}
 _CUSTOM_QUANTIZATION = 1
 # Slots that mean one thing in circle and another in tflite.
 _TENSOR_STORAGE = 10

@@ -13,6 +13,9 @@ from mcutool.formats import schema
 from mcutool.graph import DType, Graph, options
 from mcutool.graph.options import Options, UnknownOptions
 
+_QUANT_SPEC = 14
+"""The place of a field of tflite's FullyConnectedOptions that names a scheme of quantisation."""
+
 
 @dataclass(frozen=True)
 class _Field:
@@ -43,6 +46,9 @@ def read_options(operator: Any, graph_at: Callable[[int], Graph]) -> Options | N
     if code not in schema.OPTIONS_NAMES:
         return UnknownOptions(table=f"table {code}")
     name = schema.OPTIONS_NAMES[code]
+    spec = stored.Offset(_QUANT_SPEC) if name == "FullyConnectedOptions" else 0
+    if spec and stored.VectorLen(spec):
+        return UnknownOptions(table=f"{name} with a quant_spec")
     values = vars(schema.table(f"{name}T").InitFromBuf(stored.Bytes, stored.Pos))
     kind: Any = getattr(options, name, None)
     if kind is None:

@@ -1,4 +1,4 @@
-"""Reads circle 0.3 to 0.10 and tflite. The file is mapped, and constants are views into it."""
+"""Reads circle 0.3 to 0.10 and tflite. Constants are views into the file's bytes."""
 
 import contextlib
 import itertools
@@ -25,6 +25,12 @@ from mcutool.graph.size import check_rank, check_size
 from mcutool.graph.verify import find_faults
 
 Content = bytes | mmap.mmap | memoryview
+
+_MAPPED_FROM_BYTES = 16 << 20
+"""A smaller file is copied, since a mapped one is locked on Windows, and elsewhere would change the
+loaded model if it were exported again."""
+_DATA_FORMAT = 14
+"""The place of a graph's layout until circle 0.6. Channels first is 1."""
 
 _EXPORT_AGAIN = "Copy or export the model again."
 _CONVERT = "Give a .circle or .tflite file, from Samsung ONE, TICO or TensorFlow's converter."
@@ -55,6 +61,8 @@ def map_file(path: Path) -> Content:
             if (size := path.stat().st_size) == 0:
                 raise ModelError(f"{subject} is empty.", _EXPORT_AGAIN)
             limits.FILE_BYTES.check(size, subject)
+            if path.stat().st_size < _MAPPED_FROM_BYTES:
+                return file.read()
             return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     except OSError as error:
         raise ModelError(
@@ -201,6 +209,15 @@ class _ModelReader:
             return np.frombuffer(self.content, np.uint8, stored.Size(), stored.Offset())
         return stored.DataAsNumpy() if stored.DataLength() else None
 
+    def custom_options(self, operator: Any) -> memoryview:
+        """They lie after the flatbuffer where buffers do."""
+        if (offset := operator.LargeCustomOptionsOffset()) > 1:
+            size = operator.LargeCustomOptionsSize()
+            return np.frombuffer(self.content, np.uint8, size, offset).data
+        return memoryview(
+            operator.CustomOptionsAsNumpy() if operator.CustomOptionsLength() else b""
+        )
+
     def operator(self, index: int) -> tuple[str, str]:
         """The schema's name for an operator, and its own name if it is a custom one."""
         model = self._model
@@ -232,12 +249,22 @@ class _GraphReader:
         self._tensors.update(zip(indices, tensors, strict=True))
 
     def read(self) -> Graph:
+        if self._is_channels_first():
+            raise ModelError(
+                f"The graph {self._name!r} is marked CHANNELS_FIRST, which circle has withdrawn.",
+                "Export the model again with its channels last, as NHWC.",
+            )
         inputs = self._named(self._inputs, "input")
         layers = [self._layer(number, stored) for number, stored in enumerate(self._operators)]
         outputs = self._named(_numbers(self._stored.OutputsAsNumpy()), "output")
         place = "" if self._is_main else self._name
         is_exact = self._is_main and self._model.has_metadata(schema.EXACT_FLOATS)
         return Graph(self._name, inputs, outputs, number_layers(layers, place), is_exact)
+
+    def _is_channels_first(self) -> bool:
+        table = self._stored._tab
+        place = table.Offset(_DATA_FORMAT) if self._model.format is Format.CIRCLE else 0
+        return bool(place and table.Bytes[table.Pos + place] == 1)
 
     def _layer(self, number: int, stored: Any) -> Layer:
         operator, custom_name = self._model.operator(stored.OpcodeIndex())
@@ -249,9 +276,7 @@ class _GraphReader:
         outputs = self._named(_numbers(stored.OutputsAsNumpy()), f"{role}/output")
         options = read_options(stored, self._model.graph)
         if operator == "CUSTOM":
-            data = memoryview(
-                stored.CustomOptionsAsNumpy() if stored.CustomOptionsLength() else b""
-            )
+            data = self._model.custom_options(stored)
             if custom_name == SquashedOptions.name:
                 subnet = self._subnet(number, data, tuple(filter(None, inputs)), outputs)
                 options = SquashedOptions(subnet=subnet)

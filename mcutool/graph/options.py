@@ -3,6 +3,9 @@
 Classes and fields carry the names of the schema's tables and fields, which is how files are read
 and written without a line of code for each. Defaults are the schema's, except that strides, window
 sizes and softmax's beta default to 1.
+
+`asymmetric_quantize_inputs` tells LiteRT how to quantise a float layer's input for small weights.
+mcutool computes such layers in float, and keeps the field for the files that it writes.
 """
 
 from __future__ import annotations
@@ -107,7 +110,8 @@ class DepthwiseConv2DOptions(DilatedOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class TransposeConvOptions(WindowOptions):
-    pass
+    quantized_bias_type: DType = DType.FLOAT32
+    """Kept for LiteRT. TFLite Micro gives this layer 64-bit sums whatever it says."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -120,6 +124,7 @@ class Pool2DOptions(WindowOptions):
 class FullyConnectedOptions(ActivatedOptions):
     weights_format: WeightsFormat = WeightsFormat.DEFAULT
     keep_num_dims: bool = False
+    asymmetric_quantize_inputs: bool = False
     quantized_bias_type: DType = DType.FLOAT32
 
 
@@ -127,6 +132,7 @@ class FullyConnectedOptions(ActivatedOptions):
 class BatchMatMulOptions(Options):
     adjoint_lhs: bool = False
     adjoint_rhs: bool = False
+    asymmetric_quantize_inputs: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -299,6 +305,7 @@ class ResizeNearestNeighborOptions(Options):
 @dataclass(frozen=True, kw_only=True)
 class SVDFOptions(ActivatedOptions):
     rank: int = 0
+    asymmetric_quantize_inputs: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -307,6 +314,7 @@ class UnidirectionalSequenceLSTMOptions(ActivatedOptions):
     proj_clip: float = 0.0
     time_major: bool = False
     diagonal_recurrent_tensors: bool = False
+    asymmetric_quantize_inputs: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from mcutool.graph import Layer, Shape
+from mcutool.graph.options import UnknownOptions
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.forms import Form
 from mcutool.ops.refusal import UnsupportedLayerError
@@ -80,6 +81,8 @@ def operator_for(layer: Layer) -> Operator:
         if layer.operator == "CUSTOM":
             raise UnsupportedLayerError("this custom operator is not supported without a --plugin")
         raise UnsupportedLayerError("this operator is not supported")
+    if isinstance(layer.options, UnknownOptions):
+        raise UnsupportedLayerError(f"its options, {layer.options.table}, are not understood")
     for tensor in layer.operands:
         if tensor.encoding:
             raise UnsupportedLayerError(f"{tensor.name!r} is {tensor.encoding}")

@@ -1,19 +1,23 @@
 """Reading and writing circle and tflite."""
 
 import mmap
+from contextlib import nullcontext
 from dataclasses import replace
 
 import flatbuffers
 import numpy as np
 import pytest
+from circle_schema.v0_6.circle import DataFormat, Model, SubGraph
 
 from mcutool.errors import ModelError, UnsupportedError
 from mcutool.formats import options as options_codec
-from mcutool.formats import schema
+from mcutool.formats import reader, schema
 from mcutool.formats.reader import read_bytes, read_file
 from mcutool.formats.schema import Format
 from mcutool.formats.writer import write_bytes
 from mcutool.graph import DType, Graph, Layer, Tensor, options
+from mcutool.ops.refusal import UnsupportedLayerError
+from mcutool.ops.registry import operator_for
 from tests.support import layers
 from tests.support.maker import Maker, save
 
@@ -55,7 +59,8 @@ def test_the_identifier_and_not_the_suffix_tells_the_format(network, tmp_path):
     assert read_file(save(network, tmp_path / "model.tflite"))[1] is Format.CIRCLE
 
 
-def test_constants_are_aligned_views_of_the_mapped_file(network, tmp_path):
+def test_constants_are_aligned_views_of_the_mapped_file(network, tmp_path, monkeypatch):
+    monkeypatch.setattr(reader, "_MAPPED_FROM_BYTES", 0)
     graph, _ = read_file(save(network, tmp_path / "model.circle"))
     constants = [tensor.data for tensor in graph.tensors() if tensor.is_constant]
     assert constants
@@ -66,12 +71,57 @@ def test_constants_are_aligned_views_of_the_mapped_file(network, tmp_path):
         assert isinstance(getattr(data, "obj", data), mmap.mmap)
 
 
+def test_a_loaded_model_outlasts_its_file(network, tmp_path):
+    path = save(network, tmp_path / "model.circle")
+    graph, _ = read_file(path)
+    path.write_bytes(bytes(path.stat().st_size))
+    assert summary(graph) == summary(network)
+
+
 @pytest.mark.parametrize("name", [name for name in schema.OPTIONS_CODES if hasattr(options, name)])
 def test_option_classes_match_the_schema(name):
     stored = vars(schema.table(f"{name}T")())
-    assert {field.stored_name for field in options_codec._fields(getattr(options, name))} <= {
+    assert {field.stored_name for field in options_codec._fields(getattr(options, name))} == {
         *stored
     }
+
+
+@pytest.mark.parametrize("spec", [b"", b"a4w2"])
+def test_a_newer_scheme_of_quantisation_is_refused(network, spec):
+    def pack(builder):
+        vector = builder.CreateByteVector(spec)
+        builder.StartObject(6)
+        builder.PrependUOffsetTRelativeSlot(5, vector, 0)
+        return builder.EndObject()
+
+    index = [layer.operator for layer in network.layers].index("FULLY_CONNECTED")
+
+    def add_spec(model, graph):
+        graph.operators[index].builtinOptions.Pack = pack
+
+    layer = read_bytes(edited(network, add_spec))[0].layers[index]
+    with pytest.raises(UnsupportedLayerError, match="quant_spec") if spec else nullcontext():
+        operator_for(layer)
+
+
+def test_an_old_graph_with_its_channels_first_is_refused():
+    builder = flatbuffers.Builder()
+    graph, model = SubGraph.SubGraphT(), Model.ModelT()
+    graph.dataFormat, model.subgraphs = DataFormat.DataFormat.CHANNELS_FIRST, [graph]
+    builder.Finish(model.Pack(builder), file_identifier=b"CIR0")
+    with pytest.raises(ModelError, match="CHANNELS_FIRST"):
+        read_bytes(bytes(builder.Output()))
+
+
+def test_custom_options_may_lie_after_the_flatbuffer(network):
+    custom = replace(network.layers[0], operator="CUSTOM", options=options.CustomOptions(name="X"))
+
+    def move_out(model, graph):
+        operator = graph.operators[0]
+        operator.largeCustomOptionsOffset, operator.largeCustomOptionsSize = 1 << 16, 4
+
+    content = edited(replace(network, layers=(custom, *network.layers[1:])), move_out)
+    assert read_bytes(content.ljust(1 << 16) + b"data")[0].layers[0].options.data == b"data"
 
 
 def test_kinds_of_tensor_are_told_apart():

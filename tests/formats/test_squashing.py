@@ -106,7 +106,8 @@ def test_nesting_is_bounded_and_each_graph_has_its_own_name():
         read_bytes(carrying(payload.wrap(write_bytes(graph))))
 
 
-def test_weights_stay_aligned_in_the_mapped_file(squashed):
+def test_weights_stay_aligned_in_the_mapped_file(squashed, monkeypatch):
+    monkeypatch.setattr("mcutool.formats.reader._MAPPED_FROM_BYTES", 0)
     subnet = subnet_of(read_file(squashed)[0].layers[1])
     weights = [tensor.data for tensor in subnet.tensors() if tensor.is_constant]
     assert weights

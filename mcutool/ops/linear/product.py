@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcutool.graph import Array, DType, Layer, Quantization, Shape, Tensor
-from mcutool.graph.options import ActivatedOptions, Activation
+from mcutool.graph.options import ActivatedOptions, Activation, Conv2DOptions, FullyConnectedOptions
 from mcutool.ops.conv import Conv, ConvFloat, Convolution, ConvWide
 from mcutool.ops.fixedpoint import LARGEST_WIDE_SHIFT
 from mcutool.ops.forms import Form, Reference, maybe
@@ -90,7 +90,10 @@ class Product:
         if weights.dtype is DType.INT4 and not weights.is_constant:
             raise UnsupportedLayerError("its int4 weights are computed at run time")
         activation = layer.options_as(ActivatedOptions).activation
-        is_narrow = getattr(layer.options, "quantized_bias_type", None) is DType.INT32
+        is_narrow = (
+            isinstance(layer.options, Conv2DOptions | FullyConnectedOptions)
+            and layer.options.quantized_bias_type is DType.INT32
+        )
         return cls(source, weights, layer.output, activation, channel_axis, is_matrix, is_narrow)
 
     def kernel(
