@@ -7,10 +7,12 @@ from mcutool.errors import UsageError
 
 _LONGEST = 48
 # NAME.h would hide a standard header, or NAME_t redefine a standard type or one of ours.
+# Windows takes the last few for devices, whatever their suffix.
 _RESERVED = re.compile(
     r"mcu(_.*)?|std\w+|u?int(_least|_fast)?(\d+|ptr|max)|s?size|ptrdiff|wchar|wint|max_align"
     r"|assert|complex|ctype|errno|features|fenv|float|inttypes|limits|locale|math|newlib|setjmp"
-    r"|signal|strings?|time|clock|div|double|off|mode|key|id|pid|timer|unistd",
+    r"|signal|strings?|time|clock|div|double|off|mode|key|id|pid|timer|unistd"
+    r"|aux|con|nul|prn|(com|lpt)\d",
     re.IGNORECASE,
 )
 
@@ -45,7 +47,8 @@ def _check_name(name: str) -> None:
         raise UsageError(
             f"{name!r} cannot name a C library.",
             f"Use up to {_LONGEST} ASCII letters, digits and underscores, starting with a letter, "
-            f"and avoid the names of C's own headers and types: for instance {name_from(name)!r}.",
+            f"and avoid the names of C's own headers and types, and of Windows's devices: "
+            f"for instance {name_from(name)!r}.",
         )
 
 

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -53,7 +53,7 @@ def gather_user_code(library: Library, is_freestanding: bool = False) -> UserCod
         raise UsageError(_undefined(library.user_functions[0]), _WHERE_TO_DEFINE)
     contents = {path: content for source in given for path, content in _read(source).items()}
     # Files keep their places relative to each other, and the build id knows no more of their paths.
-    root = os.path.commonpath([path.parent for path in contents])
+    root = _common_folder(contents)
     places = {path: "user" / path.relative_to(root) for path in contents}
     files = {places[path].as_posix(): content for path, content in contents.items()}
     flags = tuple(dict.fromkeys(f"-I{place.parent.as_posix()}" for place in places.values()))
@@ -61,6 +61,13 @@ def gather_user_code(library: Library, is_freestanding: bool = False) -> UserCod
         files["runner/include/string.h"] = read_source(FIRMWARE / "include" / "string.h")
         flags += ("-idirafter", "runner/include")
     return UserCode(library.user_functions, files, flags)
+
+
+def _common_folder(files: Iterable[Path]) -> str:
+    try:
+        return os.path.commonpath([file.parent for file in files])
+    except ValueError as error:
+        raise UsageError("The C sources are on several drives.", "Put them on one.") from error
 
 
 def _undefined(function: UserFunction) -> str:

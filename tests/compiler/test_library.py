@@ -105,7 +105,7 @@ def test_a_name_comes_from_any_file_name(stem, name):
     assert name_from(stem) == name
 
 
-@pytest.mark.parametrize("name", ["", "a-b", "../x", "float", "stdint", "mcu_step", "x\n"])
+@pytest.mark.parametrize("name", ["", "a-b", "../x", "float", "stdint", "mcu_step", "x\n", "Aux"])
 def test_unusable_names_are_refused(example, tmp_path, name):
     with pytest.raises(mcutool.UsageError, match="cannot name a C library"):
         mcutool.generate(example, tmp_path / "c", cpu="generic", name=name)

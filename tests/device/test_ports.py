@@ -29,6 +29,17 @@ def test_each_connection_starts_from_a_fresh_state(firmware):
                 assert_sums_correctly(device)
 
 
+@pytest.mark.filterwarnings("ignore:set(Daemon|Name):DeprecationWarning")  # In pyserial.
+def test_an_rfc2217_server_is_given_the_baud_rate(firmware):
+    with (
+        serial.serial_for_url("loop://", baudrate=9600) as line,
+        serve_board(firmware.board, firmware.image, line) as url,
+        open_port(firmware, url) as device,
+    ):
+        assert line.baudrate == firmware.board.uart.baud
+        assert_sums_correctly(device)
+
+
 def test_stale_firmware_is_refused(firmware):
     other = running_sum_firmware("nrf52840", None)
     with (
