@@ -14,7 +14,6 @@ import numpy as np
 from sklearn.datasets import load_digits
 from sklearn.model_selection import train_test_split
 
-TRAINING_SAMPLES = 400
 DRIFTS = {
     "plain": lambda images: images,
     "shifted": lambda images: np.pad(images, ((0, 0), (0, 0), (1, 0)))[..., :-1],
@@ -28,7 +27,6 @@ def main(folder: Path) -> None:
     seen, held_out, seen_labels, held_out_labels = train_test_split(
         images, digits.target, test_size=0.2, random_state=0, stratify=digits.target
     )
-    seen, seen_labels = seen[:TRAINING_SAMPLES], seen_labels[:TRAINING_SAMPLES]
     folder.mkdir(parents=True, exist_ok=True)
     for kind, drift in DRIFTS.items():
         np.savez(folder / f"{kind}.npz", x=drift(seen), y=seen_labels)

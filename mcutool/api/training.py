@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mcutool.api.learner import Step, assessor, open_learner
+from mcutool.api.learner import Learner, Step, assessor, open_learner
 from mcutool.api.model import Model, StrPath, as_model, graph_of, source_of
 from mcutool.api.running import QUIET_SECONDS, infer_all
 from mcutool.api.samples import paths_in
@@ -21,6 +21,7 @@ from mcutool.errors import InferenceError, InputError, UsageError
 from mcutool.formats.writer import write_bytes
 from mcutool.graph import Array, Graph, Origin, Tensor
 from mcutool.outputs import require_apart, require_writable, write_file
+from mcutool.plan import Plan
 from mcutool.preprocessing import AUTOMATIC, Preprocessing
 from mcutool.program.status import Status
 from mcutool.settings import DEFAULTS, Settings
@@ -112,9 +113,8 @@ def train(
     model = as_model(model)
     graph = graph_of(model)
     files = _Files(Path(output), None if checkpoint is None else Path(checkpoint))
-    files.check(
-        [p for each in (source_of(model), data, validation) for p in paths_in(each)], resume
-    )
+    sources = [path for each in (source_of(model), data, validation) for path in paths_in(each)]
+    files.check(sources, resume)
 
     shaped = prepare(graph, replace(settings, passes=False))
     reading = shaped.inputs, sole_output(shaped), preprocessing
@@ -131,26 +131,19 @@ def train(
     cpu = planned_board.cpu if planned_board else GENERIC
     trainable, plan = plan_training(graph, training, cpu, planned_board, settings)
     trainable.require_writable()
+    _require_same_rows(trainable, training, examples)
     state = trainable.layout.initial() if resume is None else _resumed(Path(resume), trainable)
 
     run = Trained(on, trainable.layers, training, len(examples), plan.arena_bytes, plan.state_bytes)
     report = observer or (lambda _: None)
     # Every epoch takes the same order, so a checkpoint is all that a resumed run needs.
     order = np.random.default_rng(seed).permutation(len(examples)).tolist()
+    course = _Course(trainable, plan, examples, order, held_out)
     with open_learner(target, plan, state) as learner:
         report(run)
         for number in range(1, epochs + 1):
             try:
-                learnt = _pass(learner.learn, examples, order, trainable.target, f"Epoch {number}")
-                state = trainable.layout.check(learner.checkpoint())
-                assess = assessor(plan, state)
-                # The last update may have done harm, and no step has yet shown it.
-                assess(_sample(examples, order[0], trainable.target))
-                validated = (
-                    _pass(assess, held_out, range(len(held_out)), trainable.target, "Validating")
-                    if held_out
-                    else (None, None)
-                )
+                epoch, state = course.epoch(number, learner)
             except StoppedError as error:
                 if error.status is not Status.NOT_FINITE:
                     raise
@@ -161,11 +154,33 @@ def train(
                     "Lower --lr, and check that the samples and their targets are of a usual size.",
                 ) from error
             files.save_checkpoint(state)
-            run = replace(run, epochs=(*run.epochs, Epoch(number, *learnt, *validated)))
+            run = replace(run, epochs=(*run.epochs, epoch))
             report(run)
     trained = files.write(trainable, state)
     before, after = (_simulated(each, held_out or examples, settings) for each in (graph, trained))
     return replace(run, accuracy_before=before, accuracy=after)
+
+
+@dataclass(frozen=True)
+class _Course:
+    trainable: Trainable
+    plan: Plan
+    examples: Examples
+    order: Sequence[int]
+    held_out: Examples | None
+
+    def epoch(self, number: int, learner: Learner) -> tuple[Epoch, bytes]:
+        """Its figures, and the checkpoint at its end."""
+        target, held_out = self.trainable.target, self.held_out
+        learnt = _pass(learner.learn, self.examples, self.order, target, f"Epoch {number}")
+        state = self.trainable.layout.check(learner.checkpoint())
+        assess = assessor(self.plan, state)
+        # The last update may have done harm, and no step has yet shown it.
+        assess(_sample(self.examples, self.order[0], target))
+        if held_out is None:
+            return Epoch(number, *learnt, None, None), state
+        validated = _pass(assess, held_out, range(len(held_out)), target, "Validating")
+        return Epoch(number, *learnt, *validated), state
 
 
 @dataclass(frozen=True)
@@ -202,6 +217,18 @@ def _suited_to(
         each.require_shares()
     # A class's number is less to send than a row.
     return replace(training, one_hot=not all(each.is_one_hot for each in both))
+
+
+def _require_same_rows(trainable: Trainable, training: Training, examples: Examples) -> None:
+    """A reshape after the softmax may join or part the rows that it made."""
+    target, (_, rows, classes) = trainable.target, examples.targets.shape
+    is_same = target.shape[-1:] == (classes,) if training.one_hot else target.size == rows
+    if training.loss == "cross-entropy" and not is_same:
+        raise InputError(
+            f"The labels in {examples.source} are for {rows} rows of {classes} classes, "
+            "and the model's softmax has other rows than its output.",
+            "Export the model without the reshape after its softmax, or use --loss mse.",
+        )
 
 
 def _resumed(path: Path, trainable: Trainable) -> bytes:

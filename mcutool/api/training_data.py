@@ -68,8 +68,6 @@ def read_examples(
             "Store the samples under the key 'x', and their labels under 'y'.",
         )
     labels = arrays.pop(key)
-    if "x" in arrays and len(inputs) == 1:
-        arrays = {"x": arrays["x"]}
     samples = Reader(inputs, "in", preprocessing).from_mapping(arrays, source)
     for tensor, values in zip(inputs, samples.arrays, strict=True):
         _require_finite(values, f"{tensor.name!r} in {source}")

@@ -10,7 +10,8 @@ import mcutool
 from mcutool.builder import GraphBuilder
 from mcutool.graph import DType
 from mcutool.graph.options import FullyConnectedOptions
-from tests.support.maker import save
+from tests.support import recurrent
+from tests.support.maker import Maker, save
 from tests.support.needs import need_corpus
 
 
@@ -42,7 +43,7 @@ def test_it_says_what_it_chose_and_other_commands_take_what_it_writes(train, cli
     assert status == 0
     assert "cross-entropy, with Adam at 0.001 and a batch of 8" in out
     assert out.count("validation loss") == 2
-    accuracy = mcutool.evaluate("out.circle", np.load("data.npz")["x"], expect="data.npz").accuracy
+    accuracy = mcutool.evaluate("out.circle", "data.npz", expect="data.npz").accuracy
     assert f"validation data is {accuracy:.1%}" in out
     assert cli("inspect", "out.circle")[0] == 0
     assert cli("generate", "out.circle", "--board", "nrf52", "-o", "c")[0] == 0
@@ -75,6 +76,8 @@ def test_resuming_equals_never_having_stopped_and_validation_teaches_nothing(tra
         ({"batch": 21}, "nothing would be learnt"),
         ({"lr": "nan"}, "out of range"),
         ({"on": "emulator"}, "--board"),
+        ({"last": 4}, "it has 3"),
+        ({"on": "board", "board": "microbit"}, "'dense') keeps 41,152 bytes"),
     ],
 )
 def test_what_can_be_known_is_refused_before_anything_starts(train, options, message):
@@ -92,6 +95,21 @@ def test_real_targets_get_the_squared_error(line, tmp_path):
     assert (run.training.loss, run.accuracy, run.epochs[0].accuracy) == ("mse", None, None)
     assert run.epochs[0].loss == pytest.approx(np.mean((2 * x) ** 2))
     assert mcutool.run(output, x)[0].ravel() == pytest.approx(3 * x, abs=1e-4)
+
+
+def test_no_sample_sees_the_recurrent_state_of_another(tmp_path):
+    m, real = Maker(0), DType.FLOAT32
+    memory = recurrent.svdf(
+        m, recurrent.svdf_inputs(m, m.source((1, 8), real), real, real, memory=4)
+    )
+    weights = m.constant(m.values((2, memory.shape[-1]), real), real)
+    graph = m.finish(m.layer("FULLY_CONNECTED", [memory, weights], FullyConnectedOptions()))
+    model, x = save(graph, tmp_path / "svdf.circle"), m.values((8, 8), real)
+    alone = np.stack([mcutool.run(model, each)[0] for each in x])
+    data, output = {"x": x, "y": alone + 1}, tmp_path / "out.circle"
+    assert not np.allclose(mcutool.run(model, x)[0], alone)
+    run = mcutool.train(model, data, output, last=1, epochs=1)
+    assert run.epochs[0].loss == pytest.approx(1, rel=1e-3)
 
 
 def test_cross_entropy_is_refused_for_targets_that_are_not_classes(train):
@@ -122,6 +140,5 @@ def test_numbers_classification_learns_its_own_training_set(tmp_path):
     folder, output = need_corpus() / "training", tmp_path / "out.circle"
     model, data = (folder / f"numbers_classification.{end}" for end in ("circle", "train.npz"))
     run = mcutool.train(model, data, output, last=2, epochs=30, learning_rate=0.02)
-    x, y = np.load(data).values()
     assert run.accuracy_before < 0.75
-    assert mcutool.evaluate(output, x, expect=y).accuracy == 1
+    assert mcutool.evaluate(output, data, expect=data).accuracy == 1

@@ -19,6 +19,7 @@ from mcutool.preprocessing import Preprocessing
 _LONGEST_KEY = 1000
 # NumPy reserves room for the shape that a header claims before it finds the data missing.
 _NOT_WHOLE = (ValueError, EOFError, MemoryError, OverflowError, zipfile.BadZipFile, zlib.error)
+_TRAINING_KEYS = {"in": "x", "out": "y"}
 
 
 def read_numpy(path: Path) -> Array | dict[str, Array]:
@@ -114,6 +115,9 @@ def by_name(
         return [arrays[name] for name in names]
     if len(tensors) == len(arrays) == 1:
         return list(arrays.values())
+    alias = _TRAINING_KEYS[prefix]
+    if len(tensors) == 1 and alias in arrays and f"{prefix}0" not in arrays:
+        return [arrays[alias]]
     found = []
     for index, name in enumerate(names):
         key = f"{prefix}{index}" if f"{prefix}{index}" in arrays or names.count(name) > 1 else name
