@@ -125,7 +125,7 @@ def _class_count(output: Tensor) -> int:
 def _one_hot(numbers: Array, output: Tensor, name: str) -> Array:
     classes = np.arange(_class_count(output))
     rows: Array = numbers[..., np.newaxis] == classes
-    is_stray = ~rows.any(axis=-1)
+    is_stray = np.isin(numbers, classes, invert=True)
     if (place := _first(is_stray)) is not None:
         raise InputError(
             f"{name} is {numbers[is_stray][0]} for sample {place}, "
