@@ -46,7 +46,20 @@ def cpu_or_board(cpu: str | None, board: StrPath | None) -> tuple[Cpu, Board | N
 
 
 def plan_for(graph: Graph, cpu: Cpu, board: Board | None, settings: Settings) -> Plan:
-    return plan_for_board(graph, board, settings) if board else compile_graph(graph, cpu, settings)
+    """The plan that a command uses, about which the user is warned once."""
+    plan = plan_for_board(graph, board, settings) if board else compile_graph(graph, cpu, settings)
+    _warn_of_overflow(plan)
+    return plan
+
+
+def _warn_of_overflow(plan: Plan) -> None:
+    found = {step.origins: how for step in plan.program.steps if (how := step.kernel.overflow())}
+    for origins, how in found.items():
+        _log.warning(
+            f"Some inputs could overflow {' + '.join(map(str, origins))}: {how}. "
+            "It would wrap, as in the reference. Check it on real data, or quantise it again "
+            "with a wider range."
+        )
 
 
 def plan_for_board(graph: Graph, board: Board, settings: Settings) -> Plan:

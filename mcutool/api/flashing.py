@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from mcutool.api.fitting import explaining_flash_overflow, firmware_for, plan_for_board
+from mcutool.api.fitting import explaining_flash_overflow, firmware_for, plan_for
 from mcutool.api.model import Model, StrPath, graph_of
 from mcutool.board import load_board
 from mcutool.errors import UsageError
@@ -47,7 +47,7 @@ def flash(
             f"The board.toml of {target.name} has no [programming] table, so it cannot be flashed.",
             "Add one, or write firmware.hex from `mcutool build` with the board's own tool.",
         )
-    plan = plan_for_board(graph, target, settings)
+    plan = plan_for(graph, target.cpu, target, settings)
     chosen = choose_probe(target, probe)
     with explaining_flash_overflow(graph, target, cc, settings):
         firmware = firmware_for(plan, target, cc)

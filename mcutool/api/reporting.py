@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from mcutool.api.fitting import FIRMWARE_NAME, explaining_flash_overflow, plan_for_board
+from mcutool.api.fitting import FIRMWARE_NAME, explaining_flash_overflow, plan_for
 from mcutool.api.inspection import Inspection, inspect
 from mcutool.api.model import Model, StrPath, as_model, graph_of
 from mcutool.api.profiling import Profile, kernel_names, profile_plan, steps_by_layer
@@ -11,7 +11,6 @@ from mcutool.api.target import Target
 from mcutool.board import load_board
 from mcutool.codegen.generate import generate_library
 from mcutool.codegen.table import Table
-from mcutool.compiler import compile_graph
 from mcutool.errors import DoesNotFitError, McutoolError
 from mcutool.graph import Graph, Origin
 from mcutool.outputs import write_file
@@ -50,10 +49,10 @@ def report(
     target, model = load_board(board), as_model(model)
     graph = graph_of(model)
     try:
-        plan, misfit = plan_for_board(graph, target, settings), None
+        plan, misfit = plan_for(graph, target.cpu, target, settings), None
     except DoesNotFitError as error:
         settings = replace(settings, optimize="ram", ram_budget=None)
-        plan, misfit = compile_graph(graph, target.cpu, settings), error
+        plan, misfit = plan_for(graph, target.cpu, None, settings), error
     library = generate_library(plan, FIRMWARE_NAME)
     try:
         with explaining_flash_overflow(graph, target, cc, settings):

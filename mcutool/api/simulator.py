@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from numpy.typing import ArrayLike
 
+from mcutool.api.fitting import plan_for
 from mcutool.api.model import Model, StrPath, graph_of
-from mcutool.compiler import compile_graph
 from mcutool.cpu import find_cpu
 from mcutool.errors import InputError
 from mcutool.formats.samples.reader import Reader
@@ -38,7 +38,7 @@ class Simulator:
     def __init__(
         self, model: Model | StrPath, *, cpu: str = "generic", settings: Settings = DEFAULTS
     ) -> None:
-        self._executor = Executor(compile_graph(graph_of(model), find_cpu(cpu), settings))
+        self._executor = Executor(plan_for(graph_of(model), find_cpu(cpu), None, settings))
 
     def __repr__(self) -> str:
         return f"<Simulator: {self.arena_bytes:,} B of arena>"

@@ -5,10 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from mcutool.api.fitting import plan_for_board
+from mcutool.api.fitting import plan_for
 from mcutool.api.model import StrPath
 from mcutool.board import Board, board_names, load_board
-from mcutool.compiler import compile_graph
 from mcutool.cpu import GENERIC, Cpu, find_cpu
 from mcutool.errors import UsageError
 from mcutool.graph import Array, Graph
@@ -92,8 +91,8 @@ class Target:
 
     def compile(self, graph: Graph, settings: Settings) -> Plan:
         if self.board is None or self.on == "host":
-            return compile_graph(graph, self.cpu or GENERIC, settings)
-        return plan_for_board(graph, self.board, settings)
+            return plan_for(graph, self.cpu or GENERIC, None, settings)
+        return plan_for(graph, self.board.cpu, self.board, settings)
 
     @contextlib.contextmanager
     def open(self, plan: Plan) -> Iterator[Infer]:

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcutool.graph import Array, DType, Shape
+from mcutool.ops.bounds import Bounds
 from mcutool.ops.quantization import FloatRange, Requantization
 from mcutool.ops.window import Tap, WindowKernel
 from mcutool.program import Machine
@@ -77,6 +78,11 @@ class IntegerConvolution(Convolution):
         products = self.convolve(machine, taps, shape, self.input_zero_point)
         return self.biased(machine, products.astype(np.int64))
 
+    def sum_bounds(self) -> Bounds:
+        """Of each channel, where no tap is padding."""
+        inputs = Bounds.of(self.input, self.input_zero_point)
+        return inputs.weighted(self.weights, self.weight_zero_points).biased(self.bias)
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Conv(IntegerConvolution):
@@ -85,6 +91,10 @@ class Conv(IntegerConvolution):
     def compute(self, machine: Machine, taps: Iterator[Tap], shape: Shape) -> Array:
         return self.requantization.apply(self.sums(machine, taps, shape))
 
+    def overflow(self) -> str | None:
+        to = self.requantization
+        return self.sum_bounds().overflow(to.multipliers, to.shifts)
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ConvWide(IntegerConvolution):
@@ -92,6 +102,10 @@ class ConvWide(IntegerConvolution):
 
     def compute(self, machine: Machine, taps: Iterator[Tap], shape: Shape) -> Array:
         return self.requantization.apply_wide(self.sums(machine, taps, shape))
+
+    def overflow(self) -> str | None:
+        to = self.requantization
+        return self.sum_bounds().wide_overflow(to.multipliers, to.shifts)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -60,6 +60,10 @@ class Kernel(Routine):
         """A rough idea of what its own C takes, against which to weigh the cost of saving RAM."""
         return _CYCLES_PER_ELEMENT * max((o.view.size for o in self.operands()), default=1)
 
+    def overflow(self) -> str | None:
+        """How some input could make its quantised arithmetic wrap, if any could."""
+        return None
+
     def by_rows(self, most: int) -> "RowForm | None":
         """The same work, in calls of up to `most` rows that can take turns with other kernels."""
         return None

@@ -12,7 +12,9 @@ def tolerance_for(expected: Array) -> float:
     """How far any element of a tensor may be off."""
     if expected.dtype.kind != "f":
         return 0
-    largest = np.abs(expected[np.isfinite(expected)]).max(initial=0)
+    # Layers clamp infinity to the largest float, beside which any other error would pass.
+    magnitudes = np.abs(expected)
+    largest = magnitudes[magnitudes < np.finfo(np.float32).max].max(initial=0)
     # Below the smallest normal number, floats have too few bits for a relative bound.
     return max(FLOAT_TOLERANCE * float(largest), float(np.finfo(np.float32).tiny))
 

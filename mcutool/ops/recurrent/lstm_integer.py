@@ -8,6 +8,7 @@ import numpy as np
 from mcutool.graph import Array, DType, Layer
 from mcutool.graph.options import Activation
 from mcutool.ops import fixedpoint
+from mcutool.ops.bounds import Bounds
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.quantization import Range, Scale, require_same_quantization, scale_and_zero
 from mcutool.ops.recurrent.lstm_inputs import GateInputs, LstmInputs, LstmSizes
@@ -148,6 +149,13 @@ class Lstm(Kernel):
     @property
     def gates(self) -> tuple[LstmGate, ...]:
         return self.input_gate, self.forget_gate, self.cell_gate, self.output_gate
+
+    def overflow(self) -> str | None:
+        check = Bounds.wide_overflow if self.input.dtype is DType.INT16 else Bounds.overflow
+        vector = Bounds.of(self.input)  # The hidden state has the same type.
+        matrices = (each for gate in self.gates for each in (gate.from_input, gate.from_hidden))
+        found = (check(m.sum_bounds(vector), m.scale.multiplier, m.scale.shift) for m in matrices)
+        return next(filter(None, found), None)
 
     def simulate(self, machine: Machine) -> None:
         timeline = self.sizes.timeline

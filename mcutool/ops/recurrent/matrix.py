@@ -6,6 +6,7 @@ import numpy as np
 
 from mcutool.graph import Array, Shape, Tensor
 from mcutool.ops import fixedpoint
+from mcutool.ops.bounds import Bounds
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.quantization import Scale, channel_quantization, quantization_of, scale_and_zero
 from mcutool.ops.refusal import UnsupportedLayerError, require
@@ -61,6 +62,9 @@ class Matrix(Struct):
 
     def biased(self, machine: Machine, sums: Array) -> Array:
         return sums if self.bias is None else sums + machine.read(self.bias).ravel()
+
+    def sum_bounds(self, vector: Bounds, rows_per_sum: int = 1) -> Bounds:
+        return vector.weighted(self.weights).in_groups(rows_per_sum).biased(self.bias)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

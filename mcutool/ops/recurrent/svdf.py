@@ -7,6 +7,7 @@ import numpy as np
 from mcutool.graph import Array, DType, Layer, Shape
 from mcutool.graph.options import Activation, SVDFOptions
 from mcutool.ops import fixedpoint
+from mcutool.ops.bounds import Bounds
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.forms import Form, Reference, maybe
 from mcutool.ops.quantization import Range, scale_and_zero
@@ -86,6 +87,17 @@ class Svdf(SvdfKernel):
         scaled = self.time.scale.apply(fixedpoint.wrap(self.time.biased(machine, sums)))
         results = fixedpoint.wrap(scaled + self.output_zero_point)
         machine.write(self.output, self.output_range.apply(results))
+
+    def overflow(self) -> str | None:
+        scale, zero, limits = self.feature.scale, self.state_zero_point, self.state_range
+        features = self.feature.sum_bounds(Bounds.of(self.input))
+        if how := features.overflow(scale.multiplier, scale.shift):
+            return how
+        low, high = (limits.apply(scale.apply(end)) + zero for end in (features.low, features.high))
+        if low.min() < limits.low or high.max() > limits.high:
+            return f"its state, once it has its zero point, could leave {self.state.dtype}"
+        sums = self.time.sum_bounds(Bounds.between(low, high), self.sizes.rank)
+        return sums.overflow(self.time.scale.multiplier, self.time.scale.shift)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -7,6 +7,7 @@ import numpy as np
 
 from mcutool.graph import Array, DType, Layer, Shape
 from mcutool.graph.options import CumsumOptions
+from mcutool.ops.bounds import Bounds
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.fixedpoint import rounding_shift, wrap
 from mcutool.ops.forms import INDEX, QUANTIZED, Reference, uniform
@@ -55,6 +56,10 @@ class QuantizedCumulativeSum(Cumulative):
         fine = (sums * to.scale.multiplier + 2 ** (places - 1)) >> places
         steps = rounding_shift(fine, _FRACTION_BITS - to.scale.shift)
         self.write(machine, to.range.apply(steps + to.zero_point))
+
+    def overflow(self) -> str | None:
+        terms = Bounds.of(self.input, self.rescaling.input_zero_point)
+        return terms.summed(self.groups.size - self.exclusive).overflow()
 
 
 def _shapes(layer: Layer) -> list[Shape]:

@@ -7,7 +7,8 @@ import numpy as np
 
 from mcutool.graph import DType
 from mcutool.ops.accumulate import Feed, Finish, FinishFloat
-from mcutool.ops.fixedpoint import rescale_wide, wrap
+from mcutool.ops.bounds import Bounds
+from mcutool.ops.fixedpoint import INT32_MAX, rescale_wide, wrap
 from mcutool.ops.quantization import FloatRange
 from mcutool.ops.reduce.groups import GroupKernel, Groups
 from mcutool.ops.reduce.rescaling import Rescaling
@@ -112,6 +113,9 @@ class QuantizedSum(GroupKernel):
         sums = wrap(self.rescaling.centre(self.rows(machine)).sum(axis=1))
         self.write(machine, self.rescaling.finish(self.rescaling.scale.apply(sums)))
 
+    def overflow(self) -> str | None:
+        return self.rescaling.sum_overflow(self.input, self.groups.size)
+
     def accumulating(self, feed: Feed) -> RowForm:
         sums = feed.sums()
         finish = FinishSum(
@@ -135,6 +139,9 @@ class FinishSum(Finish):
         sums = wrap(machine.read(self.sums).astype(np.int64) - to.input_zero_point * self.count)
         self.write(machine, to.finish(to.scale.apply(sums)))
 
+    def overflow(self) -> str | None:
+        return self.rescaling.sum_overflow(self.output, self.count)
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class QuantizedProduct(GroupKernel):
@@ -150,3 +157,12 @@ class QuantizedProduct(GroupKernel):
         for factor in (*others, 1):
             product = rescale_wide(product * factor, scale.multiplier, scale.shift)
         self.write(machine, self.rescaling.finish(product))
+
+    def overflow(self) -> str | None:
+        factor, scale = Bounds.of(self.input, self.rescaling.input_zero_point), self.rescaling.scale
+        largest = float(max(-factor.low, factor.high))
+        step = scale.multiplier * 2.0 ** (scale.shift - 31)
+        # Products grow or shrink all the way, so the largest is at one end.
+        with np.errstate(over="ignore"):
+            peak = largest * np.power(largest * step, self.groups.size - 1) * max(step, 1)
+        return "a partial product could leave int32" if peak > INT32_MAX else None

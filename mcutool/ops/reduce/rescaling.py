@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from mcutool.graph import Array, Layer
+from mcutool.ops.bounds import Bounds
 from mcutool.ops.fixedpoint import wrap
 from mcutool.ops.quantization import Range, Scale, scale_and_zero
-from mcutool.program import Struct
+from mcutool.program import Struct, View
 
 
 def scale_ratio(layer: Layer) -> float:
@@ -34,6 +35,11 @@ class Rescaling(Struct):
 
     def centre(self, values: Array) -> Array:
         return values.astype(np.int64) - self.input_zero_point
+
+    def sum_overflow(self, terms: View, count: int) -> str | None:
+        """For a sum of `count` values of the type of `terms`, to which the scale is applied."""
+        sums = Bounds.of(terms, self.input_zero_point).summed(count)
+        return sums.overflow(self.scale.multiplier, self.scale.shift)
 
     def finish(self, steps: Array) -> Array:
         return self.range.apply(wrap(steps + self.zero_point))
