@@ -56,7 +56,7 @@ class Plan:
         layers = " + ".join(map(str, self.peak_layers)) or "the model's inputs or outputs"
         if len(self.peak_layers) > _LISTED_LAYERS:
             layers = f"{self.peak_layers[0]} to {self.peak_layers[-1]}, which run together"
-        return f"The peak is at {layers}, where the arena holds:{held}"
+        return f"The peak is at {layers}, where RAM holds:{held}"
 
     def address(self, view: View) -> int:
         return self.offsets[view.buffer] + view.offset
