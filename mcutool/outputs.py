@@ -1,16 +1,13 @@
 """Writes results so that a failure leaves no half-written file."""
 
 import contextlib
-import json
+import os
+import shutil
 import tempfile
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from mcutool.errors import UsageError
-
-MANIFEST = ".mcutool.json"
-"""Lists the files in a folder that are mcutool's, so that the next run can remove stale ones."""
-_MANIFEST_FORMAT = 1
 
 
 def printable(text: str) -> str:
@@ -20,7 +17,8 @@ def printable(text: str) -> str:
 
 def protect(sources: Collection[Path], output: Path) -> None:
     """Refuses an output that is, under any name, a file that it is made from."""
-    if output.exists() and any(each.exists() and each.samefile(output) for each in sources):
+    exists = os.path.exists  # Unlike Path's, it raises nothing for a name that is too long.
+    if exists(output) and any(exists(each) and each.samefile(output) for each in sources):
         raise UsageError(
             f"The output would replace or remove its own source, {str(output)!r}.",
             "Choose another place for it.",
@@ -30,68 +28,57 @@ def protect(sources: Collection[Path], output: Path) -> None:
 def require_apart(output: Path, others: Collection[Path]) -> None:
     """As `protect`, for files that need not exist yet."""
     protect(others, output)
-    if output.resolve() in [each.resolve() for each in others]:
+    if os.path.realpath(output) in map(os.path.realpath, others):
         raise UsageError(f"Two files are both {str(output)!r}.", "Give each its own name.")
 
 
 def require_writable(path: Path) -> None:
-    with _staging(path):
-        if path.is_dir():
-            raise UsageError(f"{str(path)!r} is a folder.", "Give the name of a file.")
+    if not _is_stream(path):
+        with staging_in(path.parent, path):
+            if path.is_dir():
+                raise UsageError(f"{str(path)!r} is a folder.", "Give the name of a file.")
 
 
 def write_file(path: Path, content: bytes) -> None:
-    with _staging(path) as staging:
+    """A link stays a link, a file keeps its permissions, and a pipe or a device is written to."""
+    if _is_stream(path):
+        with _writing(path):
+            path.write_bytes(content)
+        return
+    target = Path(os.path.realpath(path))
+    with staging_in(target.parent, path) as staging:
         (staging / "file").write_bytes(content)
-        (staging / "file").replace(path)
+        if target.is_file():
+            shutil.copymode(target, staging / "file")
+        (staging / "file").replace(target)
 
 
-def write_folder(folder: Path, files: Mapping[str, bytes], sources: Collection[Path] = ()) -> None:
-    """Replaces what mcutool wrote to `folder` before, and leaves all else in it alone."""
-    manifest = json.dumps({"format": _MANIFEST_FORMAT, "files": sorted(files)}, indent=2)
-    files = {**files, MANIFEST: f"{manifest}\n".encode()}
-    with _staging(folder / MANIFEST) as staging:
-        ours = _listed_files(folder)
-        for name in files.keys() | ours:
-            protect(sources, folder / name)
-        for name in files.keys() - ours - {MANIFEST}:
-            if (folder / name).exists():
-                raise UsageError(
-                    f"{str(folder / name)!r} exists, and mcutool did not write it.",
-                    "Move it away, or choose another folder with -o.",
-                )
-        for number, content in enumerate(files.values()):
-            (staging / str(number)).write_bytes(content)
-        for number, name in enumerate(files):
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (staging / str(number)).replace(folder / name)
-        for name in ours - files.keys():
-            (folder / name).unlink(missing_ok=True)
-
-
-def _listed_files(folder: Path) -> set[str]:
-    manifest = folder / MANIFEST
-    if not manifest.exists():
-        return set()
-    try:
-        names = json.loads(manifest.read_bytes())["files"]
-        return {n for n in names if (folder / n).resolve().is_relative_to(folder.resolve())}
-    except (ValueError, KeyError, TypeError) as error:
-        raise UsageError(
-            f"{str(manifest)!r} is damaged.", "Remove the generated folder, or choose another."
-        ) from error
+def _is_stream(path: Path) -> bool:
+    with _writing(path):
+        return path.exists() and not (path.is_file() or path.is_dir())
 
 
 @contextlib.contextmanager
-def _staging(target: Path) -> Iterator[Path]:
-    """A folder beside `target`, so that renaming out of it is atomic."""
+def staging_in(folder: Path, output: Path) -> Iterator[Path]:
+    """A temporary folder, out of which a rename into `folder` is atomic."""
+    missing = [each for each in (folder, *folder.parents) if not os.path.lexists(each)]
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".mcutool-", dir=target.parent) as name:
-            yield Path(name)
+        with _writing(output):
+            folder.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(prefix=".mcutool-", dir=folder) as name:
+                yield Path(name)
+    finally:
+        with contextlib.suppress(OSError):  # Only those that stayed empty go.
+            for each in missing:
+                each.rmdir()
+
+
+@contextlib.contextmanager
+def _writing(output: Path) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
-        place = target.parent if target.name == MANIFEST else target
         raise UsageError(
-            f"Cannot write {str(place)!r}: {error.strerror}.",
+            f"Cannot write {str(output)!r}: {error.strerror}.",
             "Choose a place that you may write to, with enough free space.",
         ) from error

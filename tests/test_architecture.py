@@ -23,6 +23,8 @@ PIPELINE = [
     "limits",
     "resources",
     "outputs",
+    "folders",
+    "processes",
     "cpu",
     "extension",
     "settings",

@@ -6,7 +6,8 @@ from typing import Literal, TypeVar
 
 from numpy.typing import ArrayLike
 
-from mcutool.api.model import Model, StrPath, graph_of
+from mcutool.api.model import Model, StrPath, as_model, graph_of
+from mcutool.api.sources import warn_of_extras
 from mcutool.authoring import by_name, linear, pools, types
 from mcutool.authoring.arguments import axes_of, choice, integers
 from mcutool.authoring.geometry import Margins, Pair
@@ -92,7 +93,9 @@ class ModelBuilder:
     ) -> tuple[Value, ...]:
         """Adds a model's layers, and returns its outputs. It reads `inputs`, or brings its own."""
         arguments = None if inputs is None else self._tensors(inputs)
+        model = as_model(model)
         copy = include(self._sketch, graph_of(model), arguments)
+        warn_of_extras(model)
         return tuple(Value(self._sketch, tensor) for tensor in copy.outputs)
 
     def find(self, name: str) -> Value:

@@ -19,8 +19,8 @@ from mcutool.codegen.generate import generate_bundle, generate_library
 from mcutool.codegen.naming import check_names, name_from
 from mcutool.cpu import Cpu
 from mcutool.errors import DoesNotFitError, UsageError
+from mcutool.folders import write_folder
 from mcutool.graph import Origin
-from mcutool.outputs import write_folder
 from mcutool.plan import Plan
 from mcutool.plugins.binding import names_external_layers
 from mcutool.projects import Format

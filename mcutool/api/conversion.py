@@ -2,7 +2,9 @@
 
 from pathlib import Path
 
-from mcutool.api.model import Model, StrPath, graph_of
+from mcutool.api.model import Model, StrPath, graph_of, source_of
+from mcutool.api.samples import paths_in
+from mcutool.api.sources import warn_of_extras
 from mcutool.errors import UsageError
 from mcutool.formats.conversion import convert_bytes
 from mcutool.formats.reader import map_file, read_bytes
@@ -37,7 +39,9 @@ def save(model: Model, output: StrPath) -> None:
     """
     output = Path(output)
     target = _format_of(output)
+    protect(paths_in(source_of(model)), output)
     write_file(output, convert_bytes(write_bytes(graph_of(model)), target, repr(model.name)))
+    warn_of_extras(model)
 
 
 def _format_of(output: Path) -> Format:

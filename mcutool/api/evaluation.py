@@ -14,6 +14,7 @@ from mcutool.api.fitting import explaining_flash_overflow
 from mcutool.api.model import Model, StrPath, graph_of
 from mcutool.api.running import infer_all, stack_samples
 from mcutool.api.samples import Data, gather_inputs, paths_in
+from mcutool.api.sources import files_read
 from mcutool.api.target import Answer, Target, Where
 from mcutool.errors import InputError, UsageError
 from mcutool.formats.samples.arrays import named_npz_bytes, npz_bytes, safe_keys
@@ -22,7 +23,7 @@ from mcutool.formats.samples.reader import Samples
 from mcutool.formats.samples.shapes import essential
 from mcutool.formats.samples.values import dequantize
 from mcutool.graph import Array, Tensor
-from mcutool.outputs import write_file
+from mcutool.outputs import require_apart, require_writable, write_file
 from mcutool.plan import Plan
 from mcutool.preprocessing import AUTOMATIC, Preprocessing
 from mcutool.program import Boundary, Port
@@ -99,11 +100,15 @@ def evaluate(
         # Passes would fuse some layers away, and without them the model may not fit.
         target = replace(target, board=None)
         settings = replace(settings, passes=False, ram_budget=None)
+    labels_file = Path(labels) if isinstance(labels, str | os.PathLike) else None
+    saved = paths_in([each for each in (output, trace) if each is not None])
+    read = files_read(model, board, settings, inputs, labels_file, expect)
+    for place, path in enumerate(saved):
+        require_apart(path, [*read, *saved[:place]])
+        require_writable(path)
     graph = graph_of(model)
     plan = target.compile(graph, settings)
     ports = plan.program.outputs
-    labels_file = Path(labels) if isinstance(labels, str | os.PathLike) else None
-    saved = paths_in([each for each in (output, trace) if each is not None])
     besides = [*paths_in(labels_file), *paths_in(expect), *saved]
     samples = gather_inputs(inputs, plan.program.inputs, preprocessing, besides)
 

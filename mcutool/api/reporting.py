@@ -7,13 +7,14 @@ from mcutool.api.fitting import FIRMWARE_NAME, explaining_flash_overflow, plan_f
 from mcutool.api.inspection import Inspection, inspect
 from mcutool.api.model import Model, StrPath, as_model, graph_of
 from mcutool.api.profiling import Profile, kernel_names, profile_plan, steps_by_layer
+from mcutool.api.sources import files_read
 from mcutool.api.target import Target
 from mcutool.board import load_board
 from mcutool.codegen.generate import generate_library
 from mcutool.codegen.table import Table
 from mcutool.errors import DoesNotFitError, McutoolError
 from mcutool.graph import Graph, Origin
-from mcutool.outputs import write_file
+from mcutool.outputs import protect, write_file
 from mcutool.page.facts import Facts, LayerFacts, Total, Work
 from mcutool.page.render import render_page
 from mcutool.plan import Plan
@@ -47,6 +48,7 @@ def report(
 ) -> Report:
     """Writes a page that works offline, even for a model that does not fit. Touches no hardware."""
     target, model = load_board(board), as_model(model)
+    protect(files_read(model, board, settings), Path(output))
     graph = graph_of(model)
     try:
         plan, misfit = plan_for(graph, target.cpu, target, settings), None

@@ -10,14 +10,15 @@ import numpy as np
 
 from mcutool.api.fitting import FIRMWARE_NAME, cpu_or_board, plan_for
 from mcutool.api.inspection import inspect
-from mcutool.api.model import Model, StrPath, as_model, graph_of, source_of
+from mcutool.api.model import Model, StrPath, as_model, graph_of
+from mcutool.api.sources import files_read, warn_of_extras
 from mcutool.codegen.generate import generate_library
 from mcutool.compiler import compile_graph
 from mcutool.cpu import GENERIC, Cpu
 from mcutool.errors import DoesNotFitError, InferenceError, UsageError
+from mcutool.folders import write_folder
 from mcutool.formats.writer import write_bytes
 from mcutool.graph import Graph, Tensor
-from mcutool.outputs import write_folder
 from mcutool.plan import Plan
 from mcutool.settings import DEFAULTS, Settings
 from mcutool.sim.executor import Executor
@@ -132,8 +133,8 @@ def split(
         model.name, core.name, _names(chain.inputs), _names(chain.outputs), tuple(described)
     )
     files[_WIRING] = f"{result.to_json()}\n".encode()
-    sources = [Path(each) for each in (source_of(model), part_file) if each]
-    write_folder(Path(output), files, sources)
+    write_folder(Path(output), files, files_read(model, board, settings, part_file))
+    warn_of_extras(model)
     return result
 
 

@@ -6,6 +6,8 @@ from pathlib import Path
 
 from mcutool.api.inspection import inspect
 from mcutool.api.model import Model, StrPath, as_model, graph_of, source_of
+from mcutool.api.samples import paths_in
+from mcutool.api.sources import files_read, warn_of_extras
 from mcutool.api.splitting import choose_groups
 from mcutool.errors import UsageError
 from mcutool.formats.writer import write_bytes
@@ -59,7 +61,8 @@ def squash(
             f"Give --main a number from 0 to {len(groups) - 1}.",
         )
     squashed = squash_part(graph, cut_graph(graph, groups), main)
-    _write_circle(squashed, output, [source_of(model), part_file])
+    _write_circle(squashed, output, files_read(model, None, settings, part_file))
+    warn_of_extras(model)
     layer = next(each for each in squashed.layers if subnet_of(each) and each not in graph.layers)
     return Squashed(squashed.layers.index(layer), layer.name, main, tuple(groups[main]), macs[main])
 
@@ -72,14 +75,15 @@ def unsquash(model: Model | StrPath, output: StrPath) -> None:
             f"The model {model.name!r} has no squashed layer.",
             "It is flat already: use it as it is.",
         )
-    _write_circle(inline_subnets(graph_of(model)), output, [source_of(model)])
+    _write_circle(inline_subnets(graph_of(model)), output, paths_in(source_of(model)))
+    warn_of_extras(model)
 
 
-def _write_circle(graph: Graph, output: StrPath, sources: Sequence[StrPath | None]) -> None:
+def _write_circle(graph: Graph, output: StrPath, sources: Sequence[Path]) -> None:
     if Path(output).suffix.lower() == ".tflite":
         raise UsageError(
             f"{str(output)!r} would hold a circle model.",
             "End its name in .circle. `mcutool convert` makes a tflite file of a flat model.",
         )
-    protect([Path(each) for each in sources if each], Path(output))
+    protect(sources, Path(output))
     write_file(Path(output), write_bytes(graph))

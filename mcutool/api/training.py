@@ -9,9 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from mcutool.api.learner import Learner, Step, assessor, open_learner
-from mcutool.api.model import Model, StrPath, as_model, graph_of, source_of
+from mcutool.api.model import Model, StrPath, as_model, graph_of
 from mcutool.api.running import QUIET_SECONDS, infer_all
 from mcutool.api.samples import paths_in
+from mcutool.api.sources import files_read, warn_of_extras
 from mcutool.api.target import Answer, Target, Where
 from mcutool.api.trainable import plan_training
 from mcutool.api.training_data import Examples, Labelled, read_examples
@@ -113,8 +114,8 @@ def train(
     model = as_model(model)
     graph = graph_of(model)
     files = _Files(Path(output), None if checkpoint is None else Path(checkpoint))
-    sources = [path for each in (source_of(model), data, validation) for path in paths_in(each)]
-    files.check(sources, resume)
+    files.check(files_read(model, board, settings, data, validation), resume)
+    warn_of_extras(model)
 
     shaped = prepare(graph, replace(settings, passes=False))
     reading = shaped.inputs, sole_output(shaped), preprocessing

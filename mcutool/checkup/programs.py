@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from mcutool.board import Board
 from mcutool.checkup.finding import Finding, reinstall
+from mcutool.processes import process_group
 
 _SECONDS = 20.0
 _PYTHON = (sys.executable, "-P")  # -P keeps the current folder's files from being imported.
@@ -76,14 +77,16 @@ def _version(name: str, command: Sequence[str], purpose: str, remedy: str) -> Fi
 def _ask(name: str, command: Sequence[str], remedy: str) -> str | Finding:
     """What a command prints, or else why it failed."""
     try:
-        done = subprocess.run(
-            command,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-            timeout=_SECONDS,
-        )
+        with process_group() as group:
+            done = subprocess.run(
+                command,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                encoding="utf-8",
+                errors="replace",
+                timeout=_SECONDS,
+                process_group=group,
+            )
     except OSError as error:
         return Finding(name, "unusable", f"it cannot be started: {error.strerror}", remedy)
     except subprocess.TimeoutExpired:

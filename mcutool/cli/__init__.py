@@ -1,6 +1,5 @@
 """The command line. It parses, calls the `mcutool` package, and prints."""
 
-import os
 import sys
 from collections.abc import Sequence
 
@@ -8,7 +7,8 @@ from cyclopts import CycloptsError, MissingArgumentError
 
 from mcutool.cli.commands import app
 from mcutool.cli.progress import showing_progress
-from mcutool.cli.terminal import note
+from mcutool.cli.signals import Terminated, unwinding_on_signals
+from mcutool.cli.terminal import note, show, showing_warnings
 from mcutool.errors import McutoolError, UsageError
 
 _INTERRUPTED = 130
@@ -22,21 +22,19 @@ def main(arguments: Sequence[str] | None = None) -> int:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     words = _with_model_first(sys.argv[1:] if arguments is None else arguments)
     try:
-        with showing_progress():
+        with unwinding_on_signals(), showing_warnings(), showing_progress():
             status = app(words)
-        sys.stdout.flush()
+        show()  # Flushes what the library printed.
     except CycloptsError as error:
         note(f"error: {error}\n{_remedy(error, words)}")
         return UsageError.exit_status
     except McutoolError as error:
         note(f"error: {error}")
         return error.exit_status
+    except Terminated as request:
+        return request.exit_status
     except KeyboardInterrupt:
         return _INTERRUPTED
-    except BrokenPipeError:
-        # A pager has gone. Python would try to flush again as it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
     return int(status or 0)
 
 

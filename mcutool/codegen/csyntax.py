@@ -64,6 +64,6 @@ def string(text: str) -> str:
 
 
 def comment(text: str) -> str:
-    """Users' text, reduced to characters that cannot end a comment or form a trigraph."""
-    plain = re.sub(r"[^\w !#$%&'()+,./:;<=>@\[\]{|}~-]", "_", text, flags=re.ASCII)
+    """Users' text, in any script, less what could end a comment, form a trigraph or hide code."""
+    plain = "".join(c if c.isprintable() and c not in '*?\\"^`' else "_" for c in text)
     return plain if len(plain) <= _COMMENT_LIMIT else f"{plain[: _COMMENT_LIMIT - 3]}..."

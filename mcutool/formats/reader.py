@@ -218,12 +218,13 @@ class _ModelReader:
             operator.CustomOptionsAsNumpy() if operator.CustomOptionsLength() else b""
         )
 
-    def operator(self, index: int) -> tuple[str, str]:
-        """The schema's name for an operator, and its own name if it is a custom one."""
+    def operator(self, index: int) -> tuple[str, str, int]:
+        """The schema's name for an operator, its own name if it is custom, and its version."""
         model = self._model
         stored = _item(model.OperatorCodes, model.OperatorCodesLength(), index, "operator")
         code = schema.operator_code(stored.DeprecatedBuiltinCode(), stored.BuiltinCode())
-        return schema.OPERATOR_NAMES.get(code, f"OPERATOR_{code}"), _text(stored.CustomCode())
+        name = schema.OPERATOR_NAMES.get(code, f"OPERATOR_{code}")
+        return name, _text(stored.CustomCode()), stored.Version()
 
 
 class _GraphReader:
@@ -267,7 +268,7 @@ class _GraphReader:
         return bool(place and table.Bytes[table.Pos + place] == 1)
 
     def _layer(self, number: int, stored: Any) -> Layer:
-        operator, custom_name = self._model.operator(stored.OpcodeIndex())
+        operator, custom_name, version = self._model.operator(stored.OpcodeIndex())
         role = f"{operator.lower()}_{number}"
         inputs = tuple(
             None if index == -1 else self._tensor(index, f"{role}/operand_{position}")
@@ -283,7 +284,9 @@ class _GraphReader:
             else:
                 options = CustomOptions(name=custom_name, data=bytes(data))
         intermediates = self._named(_numbers(stored.IntermediatesAsNumpy()), f"{role}/inner")
-        return Layer(operator, inputs, outputs, options, intermediates=intermediates)
+        return Layer(
+            operator, inputs, outputs, options, intermediates=intermediates, version=version
+        )
 
     def _subnet(
         self, number: int, data: memoryview, inputs: tuple[Tensor, ...], outputs: tuple[Tensor, ...]

@@ -61,7 +61,7 @@ class _ModelWriter:
         self._depth = depth
         self._graphs = [graph]
         self._buffers = {b"": 0}
-        self._operators: dict[tuple[int, str | None], int] = {}
+        self._operators: dict[tuple[int, str | None, int], int] = {}
 
     def model(self) -> Any:
         # The list grows as layers name the graphs that they run.
@@ -74,8 +74,9 @@ class _ModelWriter:
                 deprecatedBuiltinCode=min(code, schema.EXTENDED_OPERATOR),
                 builtinCode=code,
                 customCode=custom_name,
+                version=version,
             )
-            for code, custom_name in self._operators
+            for code, custom_name, version in self._operators
         ]
         return _table(
             "Model",
@@ -138,7 +139,7 @@ class _ModelWriter:
             raise _refuse(f"{layer.label} has padding that no file can say")
         if code < 0 and self._format is Format.TFLITE:
             raise _refuse(f"{layer.label} exists only in circle")
-        key = code, options.name if isinstance(options, CustomOptions) else None
+        key = code, options.name if isinstance(options, CustomOptions) else None, layer.version
         stored = _table(
             "Operator",
             opcodeIndex=self._operators.setdefault(key, len(self._operators)),

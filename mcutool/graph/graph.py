@@ -7,6 +7,7 @@ from typing import TypeVar
 from mcutool.graph.dtype import DType
 from mcutool.graph.options import CustomOptions, Options
 from mcutool.graph.tensor import Tensor
+from mcutool.outputs import printable
 
 OptionsT = TypeVar("OptionsT", bound=Options)
 
@@ -25,7 +26,7 @@ class Origin:
 
     def __str__(self) -> str:
         place = f" of graph {self.graph!r}" if self.graph else ""
-        return f"layer {self.number}{place} ({self.operator} {brief(self.name)!r})"
+        return f"layer {self.number}{place} ({printable(self.operator)} {brief(self.name)!r})"
 
 
 def brief(name: str) -> str:
@@ -47,6 +48,8 @@ class Layer:
     """The user's layers that this one stands for: several, once passes have merged them."""
     intermediates: tuple[Tensor, ...] = ()
     """Hold no data; they carry the quantisation of values inside an LSTM."""
+    version: int = 1
+    """Of the operator, as the file gave it. Other runtimes choose their kernel by it."""
 
     @property
     def kind(self) -> str:

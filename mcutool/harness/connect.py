@@ -68,7 +68,9 @@ def open_host(program: HostProgram, timeouts: Timeouts = _DEFAULT_TIMEOUTS) -> I
     with open_workspace({PROGRAM: program.executable}) as workspace:
         executable = workspace.folder / PROGRAM
         executable.chmod(0o700)
-        with ProcessWire("the host program", [str(executable)], workspace.folder, timeouts) as wire:
+        with ProcessWire(
+            "the host program", [str(executable)], workspace.folder, timeouts, group=workspace.group
+        ) as wire:
             yield Device(Link(wire, timeouts), program)
 
 

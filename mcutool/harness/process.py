@@ -23,6 +23,7 @@ class ProcessWire:
         folder: Path,
         timeouts: Timeouts,
         ends_with_input: bool = True,
+        group: int | None = None,
     ) -> None:
         self.name = name
         self._timeouts = timeouts
@@ -37,6 +38,7 @@ class ProcessWire:
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
                     stderr=log,
+                    process_group=group,
                 )
             except OSError as error:
                 raise ToolchainError(

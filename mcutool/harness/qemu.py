@@ -45,7 +45,9 @@ def open_qemu(firmware: Firmware, timeouts: Timeouts) -> Iterator[ProcessWire]:
     name = f"the emulated {board.name}"
     with (
         open_workspace(files) as workspace,
-        ProcessWire(name, command, workspace.folder, timeouts, ends_with_input=False) as wire,
+        ProcessWire(
+            name, command, workspace.folder, timeouts, ends_with_input=False, group=workspace.group
+        ) as wire,
     ):
         yield wire
 

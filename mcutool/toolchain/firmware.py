@@ -120,8 +120,11 @@ def _compile(workspace: Workspace, compiler: CrossCompiler, units: Sequence[str]
         workspace.run(*compiler.compile, *compiler.flags, "-c", unit, "-o", f"{unit}.o")
         return f"{unit}.o"
 
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    pool = ThreadPoolExecutor(os.cpu_count())
+    try:
         return list(pool.map(compile_unit, units))
+    finally:
+        pool.shutdown(wait=False)  # After Ctrl-C, the workspace ends the compilers that still run.
 
 
 def _trial_link(

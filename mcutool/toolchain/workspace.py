@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mcutool.errors import ToolchainError
+from mcutool.processes import process_group
 
 
 class CommandError(ToolchainError):
@@ -37,6 +38,11 @@ def find_compiler(name: str) -> str:
 
 def run(command: Sequence[str], folder: Path | None = None) -> str:
     """Runs a command to its end, and returns its standard output."""
+    with process_group() as group:
+        return _run(command, folder, group)
+
+
+def _run(command: Sequence[str], folder: Path | None, group: int | None) -> str:
     try:
         done = subprocess.run(
             command,
@@ -46,6 +52,7 @@ def run(command: Sequence[str], folder: Path | None = None) -> str:
             capture_output=True,
             encoding="utf-8",
             errors="replace",
+            process_group=group,
         )
     except OSError as error:
         raise ToolchainError(
@@ -62,23 +69,39 @@ class Workspace:
     """Commands name its files by relative path, which keeps its location out of their output."""
 
     folder: Path
+    group: int | None
+    """Of the processes that run in it."""
 
     def write(self, files: Mapping[str, bytes]) -> None:
-        for name, content in files.items():
-            file = self.folder / name
-            file.parent.mkdir(parents=True, exist_ok=True)
-            file.write_bytes(content)
+        with _needing_room():
+            for name, content in files.items():
+                file = self.folder / name
+                file.parent.mkdir(parents=True, exist_ok=True)
+                file.write_bytes(content)
 
     def read(self, name: str) -> bytes:
         return (self.folder / name).read_bytes()
 
     def run(self, *command: str) -> None:
-        run(command, self.folder)
+        _run(command, self.folder, self.group)
 
 
 @contextmanager
 def open_workspace(files: Mapping[str, bytes]) -> Iterator[Workspace]:
-    with tempfile.TemporaryDirectory(prefix="mcutool-", ignore_cleanup_errors=True) as folder:
-        workspace = Workspace(Path(folder))
+    with _needing_room():
+        temporary = tempfile.TemporaryDirectory(prefix="mcutool-", ignore_cleanup_errors=True)
+    with temporary as folder, process_group() as group:
+        workspace = Workspace(Path(folder), group)
         workspace.write(files)
         yield workspace
+
+
+@contextmanager
+def _needing_room() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise ToolchainError(
+            f"The build's temporary files cannot be written: {error.strerror}.",
+            "Free some space, or set TMPDIR to a folder that has some.",
+        ) from error

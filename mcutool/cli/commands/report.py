@@ -7,7 +7,6 @@ from cyclopts import Parameter
 
 import mcutool
 from mcutool.cli import views
-from mcutool.cli.checks import refuse_to_replace
 from mcutool.cli.options import DEFAULT_COMPILATION, Board, Compilation, Compiler, ModelFile
 from mcutool.cli.terminal import show
 
@@ -30,7 +29,6 @@ def report(
     output
         The file to write. It is written even if the model does not fit.
     """
-    refuse_to_replace(output, "-o", [model])
     result = mcutool.report(model, output, board=board, cc=cc, settings=compilation.settings())
     show(*views.reported(result, output))
     if result.misfit:

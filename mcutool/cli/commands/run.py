@@ -7,7 +7,6 @@ from cyclopts import Parameter
 
 import mcutool
 from mcutool.cli import run_view
-from mcutool.cli.checks import refuse_to_replace
 from mcutool.cli.input_options import DEFAULT_READING, Reading
 from mcutool.cli.options import (
     DEFAULT_COMPILATION,
@@ -70,9 +69,6 @@ def run(
         raise UsageError("There are no samples to run.", "Give them with --input FILE.npz.")
     if top < 1:
         raise UsageError("--top is too low.", "Give 1 or more.")
-    sources = [model, *(inputs or ()), *(expect or ()), *filter(None, [labels])]
-    refuse_to_replace(output, "--output", sources)
-    refuse_to_replace(trace, "--trace", [*sources, *filter(None, [output])])
     on = on or ("board" if port or probe else "sim")
     result = mcutool.evaluate(
         loaded,

@@ -7,7 +7,7 @@ from cyclopts import Parameter
 
 import mcutool
 from mcutool.cli import verdict_view
-from mcutool.cli.checks import note_fallback, refuse_to_replace
+from mcutool.cli.checks import note_fallback
 from mcutool.cli.input_options import DEFAULT_READING, Reading
 from mcutool.cli.options import (
     DEFAULT_COMPILATION,
@@ -23,7 +23,7 @@ from mcutool.cli.options import (
     Where,
 )
 from mcutool.cli.terminal import show
-from mcutool.outputs import write_file
+from mcutool.outputs import protect, write_file
 
 
 def test(
@@ -74,7 +74,10 @@ def test(
     save_to
         The folder in which to save the input of the first mismatch.
     """
-    refuse_to_replace(junit, "--junit", [model, *(inputs or ()), *(expect or ())])
+    if junit:
+        from mcutool.api.sources import files_read  # Too slow an import for --help.
+
+        protect(files_read(model, board, compilation.settings(), inputs, expect), junit)
     verdict = mcutool.test(
         model,
         board=board,

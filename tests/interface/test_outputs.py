@@ -1,0 +1,160 @@
+"""Nothing is lost: not an earlier output, a user's file or an input."""
+
+import errno
+import itertools
+import json
+import os
+import shutil
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import pytest
+
+import mcutool
+from mcutool.folders import MANIFEST, write_folder
+from mcutool.outputs import write_file
+from mcutool.resources import BOARDS
+
+OLD = {"a.c": b"old", "gone/b.c": b"old", "src/c.c": b"old"}
+NEW = {"a.c": b"new", "more/d.c": b"new", "src/c.c": b"new"}
+posix = pytest.mark.skipif(sys.platform == "win32", reason="needs links and named pipes")
+
+
+def contents(folder):
+    return {
+        path.relative_to(folder).as_posix(): path.is_file() and path.read_bytes()
+        for path in folder.rglob("*")
+    }
+
+
+def failing(method, turn, fault):
+    """Has a method of Path do its work, and fail after it at one turn."""
+    real, turns = getattr(Path, method), itertools.count()
+
+    def call(*arguments):
+        real(*arguments)
+        if next(turns) == turn:
+            raise fault
+
+    return mock.patch.object(Path, method, call)
+
+
+@pytest.mark.parametrize("fault", [KeyboardInterrupt(), OSError(errno.ENOSPC, "No space")])
+@pytest.mark.parametrize(("method", "calls"), [("write_bytes", 4), ("replace", 8)])
+def test_a_folder_is_as_it_was_after_a_failure_at_any_step(tmp_path, fault, method, calls):
+    write_folder(tmp_path, OLD)
+    before = contents(tmp_path)
+    for turn in range(calls):
+        with failing(method, turn, fault), pytest.raises((KeyboardInterrupt, mcutool.UsageError)):
+            write_folder(tmp_path, NEW)
+        assert contents(tmp_path) == before
+    write_folder(tmp_path, NEW)
+    assert contents(tmp_path).keys() == {*NEW, "more", "src", MANIFEST}
+
+
+def test_a_failure_leaves_the_old_file_and_no_new_folder(tmp_path):
+    write_file(tmp_path / "a", b"old")
+    for write in (
+        lambda: write_file(tmp_path / "a", b"new"),
+        lambda: write_file(tmp_path / "x/y/a", b"new"),
+        lambda: write_folder(tmp_path / "x/y", NEW),
+    ):
+        with failing("write_bytes", 0, KeyboardInterrupt()), pytest.raises(KeyboardInterrupt):
+            write()
+        assert contents(tmp_path) == {"a": b"old"}
+
+
+def test_a_run_that_was_killed_before_its_manifest_can_be_repeated(tmp_path):
+    write_folder(tmp_path, NEW)
+    whole = contents(tmp_path)
+    (tmp_path / MANIFEST).unlink()
+    write_folder(tmp_path, NEW)
+    assert contents(tmp_path) == whole
+
+
+def test_edits_are_kept_and_named(tmp_path, caplog):
+    write_folder(tmp_path, OLD)
+    for name in ("a.c", "gone/b.c"):
+        (tmp_path / name).write_bytes(b"mine")
+    write_folder(tmp_path, NEW)
+    found = contents(tmp_path)
+    assert [found[n] for n in ("a.c", "a.c.edited-1", "gone/b.c")] == [b"new", b"mine", b"mine"]
+    assert len(caplog.messages) == 2
+
+
+def test_new_line_endings_are_no_edit(tmp_path, caplog):
+    write_folder(tmp_path, {"a.c": b"old\n"})
+    (tmp_path / "a.c").write_bytes(b"old\r\n")
+    write_folder(tmp_path, {})
+    assert contents(tmp_path).keys() == {MANIFEST}
+    assert not caplog.messages
+
+
+@posix
+def test_a_changed_manifest_removes_nothing_of_the_users(tmp_path):
+    out = tmp_path / "out"
+    write_folder(out, OLD)
+    (tmp_path / "outside").write_bytes(b"old")
+    (out / "mine.c").write_bytes(b"mine")
+    (out / "up").symlink_to(tmp_path)
+    digest = json.loads((out / MANIFEST).read_bytes())["files"]["a.c"]
+    names = ["../outside", str(tmp_path / "outside"), "up/outside", "up", "mine.c", ".", "", "\0"]
+    (out / MANIFEST).write_text(json.dumps({"files": dict.fromkeys(names, digest)}))
+    write_folder(out, {})
+    assert (out / "up/outside").read_bytes() == b"old"
+    assert (out / "mine.c").read_bytes() == b"mine"
+
+
+@posix
+def test_links_and_pipes_stay_what_they_are(tmp_path):
+    (tmp_path / "real").touch(0o600)
+    (tmp_path / "link").symlink_to("real")
+    write_file(tmp_path / "link", b"new")
+    assert (tmp_path / "real").read_bytes() == b"new"
+    assert (tmp_path / "real").stat().st_mode & 0o777 == 0o600
+
+    os.mkfifo(tmp_path / "pipe")
+    with os.fdopen(os.open(tmp_path / "pipe", os.O_RDONLY | os.O_NONBLOCK), "rb") as pipe:
+        write_file(tmp_path / "pipe", b"new")
+        assert pipe.read() == b"new"
+
+    (tmp_path / "a.c").symlink_to("nowhere")
+    with pytest.raises(mcutool.UsageError, match="did not write it"):
+        write_folder(tmp_path, NEW)
+
+
+def test_writers_of_one_folder_take_turns(tmp_path, caplog):
+    def write(number):
+        write_folder(tmp_path, dict.fromkeys(("same", f"own{number}"), b"%d" % number))
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(write, range(40)))
+    found = contents(tmp_path)
+    assert found.keys() == {MANIFEST, "same", f"own{int(found['same'])}"}
+    assert not caplog.messages
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "run m.circle --input x.npz -o m.circle",
+        "run m.circle --input x.npz --trace alias.npz",
+        "run m.circle --input x.npz --plugin p.py -o p.py",
+        "report m.circle --board kit -o kit/board.toml",
+        "test m.circle --board kit --junit kit/board.toml",
+        "split m.circle --at 0 --squash m.circle",
+    ],
+)
+def test_no_output_replaces_an_input(cli, example, tmp_path, command):
+    shutil.copy(example, "m.circle")
+    shutil.copytree(BOARDS / "nrf52", "kit")
+    np.savez("x.npz", in0=np.zeros(mcutool.load(example).inputs[0].shape))
+    os.link("x.npz", "alias.npz")
+    Path("p.py").touch()
+    before = contents(tmp_path)
+    status, _, error = cli(*command.split())
+    assert (status, "its own source" in error) == (2, True), error
+    assert contents(tmp_path) == before
