@@ -123,6 +123,8 @@ def _needs_udev_rule(usb_id: UsbId, node: Path) -> Finding:
 
 
 def _join_group(node: Path) -> str:
+    if sys.platform == "win32":
+        return "Ask an administrator for the right to open it."
     try:
         group = node.group()
     except KeyError:  # A container may have no name for its host's group.
