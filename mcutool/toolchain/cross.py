@@ -1,5 +1,6 @@
 """The compilers that can build for a board: the built-in clang, or the user's Arm GCC."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -44,10 +45,14 @@ def _core_flags(board: Board) -> tuple[str, ...]:
     return (f"-mcpu={board.cpu.name}", "-mthumb", *fpu, f"-mfloat-abi={abi}")
 
 
+@functools.cache
+def _clang_version() -> str:
+    return run([ZIG, "clang", "-dumpversion"]).strip()
+
+
 def _clang(board: Board) -> CrossCompiler:
-    clang_version = run([ZIG, "clang", "-dumpversion"]).strip()
     return CrossCompiler(
-        version=f"clang {clang_version} (ziglang {ZIG_VERSION})",
+        version=f"clang {_clang_version()} (ziglang {ZIG_VERSION})",
         compile=(ZIG, "clang", "-nostdinc", "-isystem", CLANG_HEADERS),
         flags=("--target=arm-none-eabi", *_core_flags(board), *_FIRMWARE_FLAGS),
         link=(ZIG, "ld.lld"),

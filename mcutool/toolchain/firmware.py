@@ -1,7 +1,7 @@
 """Builds the image for a board."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -20,6 +20,7 @@ ELF, HEX, BIN, MAP = "firmware.elf", "firmware.hex", "firmware.bin", "firmware.m
 
 _LINKER_OPTIONS = ("--gc-sections", "--nmagic", f"-Map={MAP}")
 _AMPLE_BYTES = 256 << 20
+_runner_objects: dict[Hashable, bytes] = {}
 
 
 @dataclass(frozen=True)
@@ -63,10 +64,12 @@ def build_firmware(library: Library, board: Board, cc: str | None = None) -> Fir
     compiler = find_cross_compiler(board, cc)
     compiler = replace(compiler, flags=(*compiler.flags, *user.include_flags))
     settings = (compiler.version, *compiler.flags, *_LINKER_OPTIONS)
-    around = sources.board_runner(board) | user.files
-    files, model, build_id = sources.bind(library, around, settings)
+    runner = sources.board_runner(board)
+    files, model, build_id = sources.bind(library, runner | user.files, settings)
+    # Users' C may include any file or hide a header, and nothing tells when an object is stale.
+    reusable = {} if board.own_driver or user.files else runner
     with open_workspace(files) as workspace, _blaming_own_driver(board), user.blamed():
-        objects = _compile(workspace, compiler, sources.translation_units(files))
+        objects = _compile(workspace, compiler, sources.translation_units(files), reusable)
         objects, trial = _trial_link(workspace, compiler, objects, board)
         bound = bound_stack(trial, board, library.name)
         stack_bytes = bound.firmware_bytes if bound else board.stack_bytes
@@ -115,10 +118,23 @@ def _blaming_own_driver(board: Board) -> Iterator[None]:
         raise ToolchainError(error.cause, remedy) from error
 
 
-def _compile(workspace: Workspace, compiler: CrossCompiler, units: Sequence[str]) -> list[str]:
+def _compile(
+    workspace: Workspace, compiler: CrossCompiler, units: Sequence[str], runner: Mapping[str, bytes]
+) -> list[str]:
+    """`runner` includes no other file of the build, so a process compiles its units once."""
+    command = (*compiler.compile, *compiler.flags)
+    headers = frozenset(file for file in runner.items() if file[0].endswith(".h"))
+
     def compile_unit(unit: str) -> str:
-        workspace.run(*compiler.compile, *compiler.flags, "-c", unit, "-o", f"{unit}.o")
-        return f"{unit}.o"
+        name = f"{unit}.o"
+        key = (compiler.version, command, headers, unit, runner.get(unit))
+        if key in _runner_objects:
+            workspace.write({name: _runner_objects[key]})
+        else:
+            workspace.run(*command, "-c", unit, "-o", name)
+            if unit in runner:
+                _runner_objects[key] = workspace.read(name)
+        return name
 
     pool = ThreadPoolExecutor(os.cpu_count())
     try:

@@ -64,10 +64,19 @@ def test_parallel_builds_in_another_folder_are_identical(cross_cc, tmp_path, mon
     folder = tmp_path / "with spaces"
     folder.mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(folder))
+    monkeypatch.setattr("mcutool.toolchain.firmware._runner_objects", {})
     with ThreadPoolExecutor() as pool:
         builds = [pool.submit(build_firmware, RUNNING_SUM, NRF52, cross_cc) for _ in range(2)]
     assert [build.result() for build in builds] == [expected, expected]
     assert not list(folder.iterdir())
+
+
+def test_objects_of_earlier_builds_never_change_an_image(monkeypatch):
+    running_sum_firmware("nrf52", None)
+    slower = replace(NRF52, uart=replace(NRF52.uart, baud=9600))
+    after_others = [build_firmware(RUNNING_SUM, slower) for _ in range(2)]
+    monkeypatch.setattr("mcutool.toolchain.firmware._runner_objects", {})
+    assert after_others == [build_firmware(RUNNING_SUM, slower)] * 2
 
 
 def test_the_build_id_follows_sources_board_and_compiler():
