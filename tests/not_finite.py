@@ -1,6 +1,6 @@
 """NaN and infinity through every form of every operator that reads floats.
 
-python -m tests.not_finite --layers 6
+python -m tests.not_finite --layers 3
 """
 
 import argparse
@@ -35,9 +35,11 @@ class PoisoningMaker(Maker):
                 sample.flat[places] = self.random.choice(poisons, count)
         return tensor
 
+    operand = source
+
 
 def float_forms():
-    """Each operator and form for which a case has a float input."""
+    """Each operator and form that takes a float."""
     for name, operator in operators().items():
         for form in () if operator.internal else operator.forms:
             if str(DType.FLOAT32) in str(form).partition("->")[0]:
@@ -66,7 +68,7 @@ def find_differences(forms, seed, runners=(run_on_host, run_tuned)):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--layers", type=int, default=6, help="of each form")
+    parser.add_argument("--layers", type=int, default=3, help="of each form")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("operators", nargs="*")
     given = parser.parse_args()

@@ -6,7 +6,7 @@ There is one class for each type of sum: int32, int64 and float.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Annotated, Self
 
@@ -21,6 +21,8 @@ from mcutool.program import Machine
 from mcutool.program.struct import Input, OptionalInput, OptionalInt32Table, Pointer, Typed
 
 _CYCLES_PER_PRODUCT = 8
+_HUGE = 1e30
+"""From here on a float input may overflow a sum, as an infinity that a layer has clamped does."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -45,24 +47,30 @@ class Convolution(WindowKernel):
         weights = self.weights.reshape((channels, width, height, depth))
         return replace(super().upright(), weights=weights)
 
-    def convolve(self, machine: Machine, taps: Iterator[Tap], shape: Shape, zero: int = 0) -> Array:
-        """Sums of products in float64, which holds any sum of 16-bit products exactly."""
+    def factors(
+        self, machine: Machine, taps: Iterable[Tap]
+    ) -> Iterator[tuple[tuple[slice, slice], Array, Array]]:
+        """For each tap: its outputs, pixels by groups by depth, and groups by filters by depth."""
         _, height, width, depth = self.weights.shape
         channels = self.window.output_channels
         sets = machine.read(self.weights).reshape(-1, channels, height, width, depth)
-        sums = np.zeros(shape)
         for tap in taps:
-            rows, columns, _ = tap.inputs.shape
-            inputs = tap.inputs.reshape(rows * columns, self.groups, depth) - np.float64(zero)
             weights = sets[tap.image if self.weights_per_image else 0, :, tap.y, tap.x]
             if self.weight_zero_points is not None:
                 weights = weights - self.weight_zero_points[:, None]
-            filters = weights.astype(np.float64).reshape(self.groups, -1, depth)
-            if depth == 1:
+            inputs = tap.inputs.reshape(-1, self.groups, depth)
+            yield tap.outputs, inputs, weights.reshape(self.groups, -1, depth)
+
+    def convolve(self, machine: Machine, taps: Iterable[Tap], shape: Shape, zero: int = 0) -> Array:
+        """Sums of products in float64, which holds any sum of 16-bit products exactly."""
+        sums = np.zeros(shape)
+        for outputs, stored, weights in self.factors(machine, taps):
+            inputs, filters = stored - np.float64(zero), weights.astype(np.float64)
+            if filters.shape[2] == 1:
                 products = inputs * filters[:, :, 0]
             else:
                 products = (inputs.swapaxes(0, 1) @ filters.swapaxes(1, 2)).swapaxes(0, 1)
-            sums[tap.outputs] += products.reshape(rows, columns, channels)
+            sums[outputs] += products.reshape(sums[outputs].shape)
         return sums
 
     def biased(self, machine: Machine, sums: Array) -> Array:
@@ -118,7 +126,20 @@ class ConvFloat(Convolution):
     scale_per_channel: bool = False
 
     def compute(self, machine: Machine, taps: Iterator[Tap], shape: Shape) -> Array:
-        sums = self.convolve(machine, taps, shape)
+        listed = list(taps)
+        sums = self.convolve(machine, listed, shape)
+        if any((np.abs(tap.inputs) > _HUGE).any() for tap in listed):
+            in_order = self._sums_in_order(machine, listed, shape)
+            sums = np.where(np.isfinite(in_order), sums, in_order)
         if self.weight_scales is not None:
             sums *= self.weight_scales
         return self.range.apply(self.biased(machine, sums))
+
+    def _sums_in_order(self, machine: Machine, taps: Iterable[Tap], shape: Shape) -> Array:
+        """In float32 and the reference's order, which decide where a sum overflows."""
+        sums = np.zeros(shape, np.float32)
+        for outputs, inputs, weights in self.factors(machine, taps):
+            filters, part = weights.astype(np.float32), sums[outputs]
+            for index in range(filters.shape[2]):
+                part += (inputs[:, :, index, None] * filters[:, :, index]).reshape(part.shape)
+        return sums

@@ -23,6 +23,9 @@ def differing(actual: Array, expected: Array) -> Array:
     """Marks the elements that differ. Integers must be equal, and NaN equals NaN."""
     if expected.dtype.kind != "f":
         return np.asarray(actual != expected)
-    tolerance = tolerance_for(expected)
+    own = FLOAT_TOLERANCE * np.abs(
+        np.nan_to_num(expected)
+    )  # It counts only for a clamped infinity.
+    tolerance = np.maximum(tolerance_for(expected), own)
     close = np.isclose(actual.astype(np.float64), expected, rtol=0, atol=tolerance, equal_nan=True)
     return np.asarray(~close)

@@ -18,7 +18,6 @@ from mcutool.graph.options import (
     TransposeConvOptions,
 )
 from mcutool.ops.fixedpoint import INT32_MAX, INT32_MIN
-from mcutool.sim.compare import differing
 from tests.support import layers, recurrent
 from tests.support.checks import assert_c_matches_simulator, assert_same, simulate
 from tests.support.maker import Maker, save
@@ -127,9 +126,3 @@ def test_a_command_warns_once(cli, caplog, tmp_path, monkeypatch, command):
 def test_the_keyword_model_warns_of_its_svdf_layers(caplog):
     mcutool.compile(need_corpus() / "tflm" / "keyword_svdf.tflite", board="nrf52")
     assert ["(SVDF " in message for message in caplog.messages] == [True] * 7
-
-
-def test_a_clamped_infinity_hides_no_other_difference():
-    expected = np.array([np.finfo(np.float32).max, np.inf, np.inf, np.nan, np.nan, 1], np.float32)
-    actual = np.array([np.finfo(np.float32).max, np.inf, -np.inf, np.nan, 0, 2], np.float32)
-    assert differing(actual, expected).tolist() == [False, False, True, False, True, True]

@@ -79,16 +79,16 @@ def _moved(struct, places):
     return struct.with_views(move)
 
 
-def _layout(calls):
+def _layout(calls, guard_bytes):
     """One buffer for all operands, and the part of it that each one's own buffer becomes."""
     spans, end = {}, 0
     for variant, call in calls:
         for operand in call.kernel.operands():
             view = operand.view
             if not view.is_constant and view.buffer not in spans:
-                start = round_up(end + _GUARD_BYTES, max(variant.alignment, view.dtype.nbytes()))
+                start = round_up(end + guard_bytes, max(variant.alignment, view.dtype.nbytes()))
                 spans[view.buffer], end = (view.dtype, start), start + view.buffer.nbytes
-    whole = Buffer("operands", Storage.ARENA, end + _GUARD_BYTES, alignment=16)
+    whole = Buffer("operands", Storage.ARENA, end + guard_bytes, alignment=16)
     places = {
         buffer: View(whole, dtype, (buffer.nbytes // dtype.nbytes(),), start)
         for buffer, (dtype, start) in spans.items()
@@ -103,15 +103,15 @@ def _elements(memory, view):
 class Bench:
     """All operands are one input and one output, so a write outside the rows asked for shows."""
 
-    def __init__(self, calls):
+    def __init__(self, calls, guard_bytes=_GUARD_BYTES):
         """`calls` has pairs of a variant and a `Call`."""
         self._calls = [call for _, call in calls]
-        self._whole, self._places = _layout(calls)
+        self._whole, self.places = _layout(calls, guard_bytes)
         steps = []
         for variant, call in calls:
             asked = call.rows or ALL_ROWS
             select = SelectRows(first=asked.start, end=min(asked.stop, 2**31 - 1))
-            placed = _moved(call.kernel, self._places)
+            placed = _moved(call.kernel, self.places)
             assert variant.cycles(placed) is not None, call.label
             steps += [Step(select, select, ()), Step(placed, variant.of(placed), ())]
         ports = (Port(Tensor("operands", DType.UINT8, self._whole.shape), self._whole),)
@@ -126,14 +126,14 @@ class Bench:
         random = np.random.default_rng(0)
         for end in (None, 0, 1):
             memory = random.integers(0, 256, self._whole.size, np.uint8)
-            for place in self._places.values():
+            for place in self.places.values():
                 if place.dtype.is_float:
                     _elements(memory, place)[:] = random.normal(size=place.size)
                 elif end is not None:
                     _elements(memory, place)[:] = place.dtype.limits[end]
             for call in self._calls if end is None else ():
                 for buffer, values in call.values.items():
-                    _elements(memory, self._places[buffer])[:] = np.ravel(values)
+                    _elements(memory, self.places[buffer])[:] = np.ravel(values)
             yield memory
 
     def run_in_unicorn(self, cc=None):
@@ -148,7 +148,7 @@ class Bench:
             for call in self._calls:
                 for operand in call.kernel.operands():
                     if operand.access & Access.WRITE:
-                        place = self._places[operand.view.buffer]
+                        place = self.places[operand.view.buffer]
                         have, want = _elements(actual, place), _elements(expected, place)
                         _assert_same(have, want, str(call.label))
                         want[:] = have
