@@ -13,6 +13,7 @@ from mcutool.api.fitting import (
     served_model,
 )
 from mcutool.api.model import Model, StrPath, as_model, graph_of
+from mcutool.api.sources import files_read
 from mcutool.api.trainable import TrainingCost, plan_with_cost
 from mcutool.board import Board, load_board
 from mcutool.codegen.generate import generate_bundle, generate_library
@@ -138,7 +139,9 @@ def generate(
     plans = {n: plan for n, (plan, _) in planned.items()}
     if target:
         _check_fit_together(list(plans.values()), target)
-    return write_library(plans, core, output, format, runner, [c for _, c in planned.values()])
+    costs = [cost for _, cost in planned.values()]
+    sources = [path for each in given for path in files_read(each, board, settings)]
+    return write_library(plans, core, output, format, runner, costs, sources)
 
 
 def write_library(
@@ -148,6 +151,7 @@ def write_library(
     format: Format,
     runner: bool,
     costs: Sequence[TrainingCost | None] = (None,),
+    sources: Sequence[Path] = (),
 ) -> Generated:
     bundle = generate_bundle(plans)
     largest = max(plans.values(), key=lambda plan: plan.arena_bytes)
@@ -157,7 +161,7 @@ def write_library(
         if runner or always_has_runners(format)
     }
     files = lay_out(bundle, core, format, runners)
-    write_folder(Path(output), files)
+    write_folder(Path(output), files, sources)
     parts = tuple(
         GeneratedModel(each.name, each.arena_bytes, plan.state_bytes, each.constant_bytes, cost)
         for each, plan, cost in zip(bundle.libraries, plans.values(), costs, strict=True)
@@ -236,5 +240,6 @@ def build(
         board_flash_bytes=target.image_room,
         training=cost,
     )
-    write_folder(Path(output), {**firmware.files, "report.json": f"{report.to_json()}\n".encode()})
+    files = {**firmware.files, "report.json": f"{report.to_json()}\n".encode()}
+    write_folder(Path(output), files, files_read(model, board, settings))
     return report

@@ -31,6 +31,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except McutoolError as error:
         note(f"error: {error}")
         return error.exit_status
+    except OSError as error:
+        if error.filename is None:
+            raise
+        # Even asking whether a file exists fails for a long name, or in a forbidden folder.
+        note(f"error: Cannot use {str(error.filename)!r}: {error.strerror}.\nCheck the path.")
+        return UsageError.exit_status
     except Terminated as request:
         return request.exit_status
     except KeyboardInterrupt:

@@ -158,3 +158,14 @@ def test_no_output_replaces_an_input(cli, example, tmp_path, command):
     status, _, error = cli(*command.split())
     assert (status, "its own source" in error) == (2, True), error
     assert contents(tmp_path) == before
+
+
+def test_a_model_is_never_removed_as_a_stale_file(cli, example):
+    cli("split", example, "--at", 0, "-o", "out")
+    status, _, error = cli("generate", "out/part_0.circle", "--cpu", "generic", "-o", "out")
+    assert (status, "its own source" in error) == (2, True)
+
+
+def test_a_name_that_is_too_long_is_a_usage_error(cli, example):
+    assert cli("build", example, "--board", "x" * 300)[0] == 2
+    assert cli("generate", example, "--cpu", "generic", "-o", "x" * 300)[0] == 2
