@@ -1,14 +1,16 @@
 """Turns a graph into a program, or says why each layer that stands in the way does."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mcutool.errors import McutoolError, ModelError, UnsupportedError
-from mcutool.graph import Graph, Layer
+from mcutool.graph import Graph, Layer, Tensor
 from mcutool.limits import LARGEST_TENSOR
 from mcutool.ops.copy import Copy
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.forms import STORABLE
+from mcutool.ops.quantization import require_real_values
 from mcutool.ops.refusal import InvalidLayerError, LayerError, UnsupportedLayerError, require
 from mcutool.ops.registry import operator_for
 from mcutool.ops.user_function import author_of
@@ -48,10 +50,7 @@ class Lowering(Emitter):
                 f"{author_of(layer)} gives {list(shape)}, not {tensor.describe()}",
             )
         for tensor in (*layer.operands, *layer.outputs):
-            if tensor.nbytes > LARGEST_TENSOR:
-                raise UnsupportedLayerError(
-                    f"{tensor.name!r} has {tensor.nbytes:,} bytes; the limit is {LARGEST_TENSOR:,}"
-                )
+            _check_size(tensor)
         if layer.has_effects or any(tensor.size for tensor in layer.outputs):
             operator.lower(layer, self)
         for tensor in layer.outputs:
@@ -68,17 +67,41 @@ class Lowering(Emitter):
         return copy
 
 
+def _check_size(tensor: Tensor) -> None:
+    if tensor.nbytes > LARGEST_TENSOR:
+        raise UnsupportedLayerError(
+            f"{tensor.name!r} has {tensor.nbytes:,} bytes; the limit is {LARGEST_TENSOR:,}"
+        )
+    # An empty tensor has strides too.
+    if not tensor.size and math.prod(filter(None, tensor.shape)) > LARGEST_TENSOR:
+        raise UnsupportedLayerError(
+            f"{tensor.name!r} is {tensor.describe()}; "
+            f"the limit is {LARGEST_TENSOR:,} elements, not counting its empty axes"
+        )
+
+
+def _check_port(tensor: Tensor) -> None:
+    """Callers rely on an input's or output's size and scale even where no layer does."""
+    if tensor.dtype not in STORABLE:
+        raise UnsupportedError(
+            f"The model's input or output {tensor.name!r} is {tensor.dtype}.",
+            f"Export it with one of the types {', '.join(STORABLE)}.",
+        )
+    try:
+        _check_size(tensor)
+        require_real_values(tensor)
+    except LayerError as error:
+        kind = ModelError if isinstance(error, InvalidLayerError) else UnsupportedError
+        raise kind(f"The model's input or output {error}.", "Export it again.") from error
+
+
 def lower(graph: Graph, settings: Settings = DEFAULTS) -> Program:
     emit = Lowering(settings)
     emit.graph(graph)
     if emit.refusals:
         raise explain(emit.refusals)
     for tensor in (*graph.inputs, *graph.outputs):
-        if tensor.dtype not in STORABLE:
-            raise UnsupportedError(
-                f"The model's input or output {tensor.name!r} is {tensor.dtype}.",
-                f"Export it with one of the types {', '.join(STORABLE)}.",
-            )
+        _check_port(tensor)
     # Callers find every result in the arena, even one that is a constant.
     outputs = tuple(
         Port(port.tensor, emit.in_arena(port.view), port.extents and emit.in_arena(port.extents))

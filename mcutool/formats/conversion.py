@@ -6,12 +6,14 @@ signatures, metadata, operator versions, and the options of operators that it ca
 
 import contextlib
 import io
+import struct
 import zipfile
+import zlib
 from typing import Any
 
 import numpy as np
 
-from mcutool.errors import UnsupportedError
+from mcutool.errors import ModelError, UnsupportedError
 from mcutool.formats import schema
 from mcutool.formats.differences import obstacles
 from mcutool.formats.reader import Content, read_bytes, reporting_damage
@@ -19,6 +21,16 @@ from mcutool.formats.schema import Format
 from mcutool.formats.writer import pack
 
 _OBSTACLES_SHOWN = 10
+# What zipfile and its decompressors raise on a damaged archive.
+_ARCHIVE_FAULTS = (
+    zipfile.BadZipFile,
+    zlib.error,
+    struct.error,
+    EOFError,
+    OSError,
+    RuntimeError,
+    ValueError,
+)
 # LiteRT has no version 1 of these, which is the version that circle's exporters write.
 _LEAST_VERSIONS = {schema.OPERATOR_CODES["BROADCAST_TO"]: 2}
 
@@ -37,7 +49,14 @@ def convert_bytes(content: Content, target: Format, subject: str = "The model") 
             _spell_operator(code)
         if target is Format.TFLITE:
             _tidy_for_litert(model)
-        return _with_associated_files(pack(model, target), content)
+        converted = pack(model, target)
+    try:
+        return _with_associated_files(converted, content)
+    except _ARCHIVE_FAULTS as error:
+        raise ModelError(
+            f"{subject} has files attached that cannot be read: {error}.",
+            "Copy or export the model again.",
+        ) from error
 
 
 def _refusal(subject: str, target: Format, found: list[str]) -> UnsupportedError:

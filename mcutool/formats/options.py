@@ -5,7 +5,7 @@ import functools
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from types import UnionType
-from typing import Any, get_args, get_type_hints
+from typing import Any, get_args, get_origin, get_type_hints
 
 import numpy as np
 
@@ -15,6 +15,10 @@ from mcutool.graph.options import Options, UnknownOptions
 
 _QUANT_SPEC = 14
 """The place of a field of tflite's FullyConnectedOptions that names a scheme of quantisation."""
+
+
+class OptionError(Exception):
+    """An option has a value that the schema does not list."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +74,8 @@ def _decode(value: Any, kind: Any, graph_at: Callable[[int], Graph]) -> object:
         return schema.dtype_of(value)
     if kind is str:
         return value.decode(errors="replace")
+    if issubclass(get_origin(kind) or kind, enum.Enum) and all(m.value != value for m in kind):
+        raise OptionError(f"{value} is not a valid {kind.__name__}")
     return tuple(value.tolist()) if isinstance(value, np.ndarray) else kind(value)
 
 

@@ -6,7 +6,6 @@ import math
 import mmap
 import struct
 import sys
-import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -16,7 +15,7 @@ import numpy as np
 from mcutool import limits
 from mcutool.errors import ModelError
 from mcutool.formats import payload, schema
-from mcutool.formats.options import read_options
+from mcutool.formats.options import OptionError, read_options
 from mcutool.formats.schema import Format
 from mcutool.graph import Array, DType, Graph, Layer, Quantization, Tensor
 from mcutool.graph.graph import number_layers
@@ -90,7 +89,7 @@ def reporting_damage(content: Content, subject: str) -> Iterator[None]:
             f"{subject} is from a newer mcutool: {error}.",
             "Upgrade mcutool, or unsquash the model with the one that wrote it.",
         ) from error
-    except (_DamageError, payload.PayloadError, zipfile.BadZipFile) as error:
+    except (_DamageError, payload.PayloadError) as error:
         raise ModelError(f"{subject} is damaged: {error}.", _EXPORT_AGAIN) from error
     except _WILD_READS as error:
         raise ModelError(
@@ -275,7 +274,10 @@ class _GraphReader:
             for position, index in enumerate(_numbers(stored.InputsAsNumpy()))
         )
         outputs = self._named(_numbers(stored.OutputsAsNumpy()), f"{role}/output")
-        options = read_options(stored, self._model.graph)
+        try:
+            options = read_options(stored, self._model.graph)
+        except OptionError as error:
+            raise _DamageError(f"in layer {number}, {error}") from error
         if operator == "CUSTOM":
             data = self._model.custom_options(stored)
             if custom_name == SquashedOptions.name:

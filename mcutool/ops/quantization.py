@@ -67,6 +67,20 @@ def channel_quantization(weights: Tensor, axis: int) -> Quantization:
     return quantization
 
 
+def require_real_values(tensor: Tensor) -> None:
+    """Rejects a quantised tensor that cannot be converted to and from the values it stands for."""
+    quantization = tensor.quantization
+    if quantization is None or tensor.dtype.numpy.kind not in "iu":
+        return
+    zero_points_of(tensor)
+    require(all(quantization.scales), f"{tensor.name!r} has a scale of zero")
+    count, axis = len(quantization.scales), quantization.axis
+    require(
+        count == 1 or (0 <= axis < tensor.rank and tensor.shape[axis] == count),
+        f"{tensor.name!r} is {tensor.describe()}, but has {count} scales along axis {axis}",
+    )
+
+
 def require_same_quantization(source: Tensor, result: Tensor) -> None:
     """Refuses to pass integers through unchanged where that would change what they stand for."""
     if source.dtype.is_float or source.quantization is None or result.quantization is None:

@@ -67,7 +67,12 @@ class Axis(Struct):
     def reaches(self, outputs: range) -> Iterator[tuple[int, slice, Array]]:
         """Each tap, the part of `outputs` for which it is not padding, and the inputs it reads."""
         origins = np.array(outputs) * self.stride - self.padding
-        for tap in range(self.taps):
+        if not outputs:
+            return
+        # A pool's window may be far wider than its input.
+        first_tap = max(-(int(origins[-1]) // self.dilation), 0)
+        end_tap = min((self.input - 1 - int(origins[0])) // self.dilation + 1, self.taps)
+        for tap in range(first_tap, end_tap):
             inputs = origins + tap * self.dilation
             first, end = np.searchsorted(inputs, (0, self.input))
             if first < end:

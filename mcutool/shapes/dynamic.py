@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from mcutool import limits
 from mcutool.graph import DType, Layer, Shape, Tensor
 from mcutool.graph.options import (
     Activation,
@@ -46,6 +47,10 @@ def _argument(draft: Draft, value: Sized, length: int) -> tuple[Tensor, Known]:
         raise UnsupportedLayerError(f"the length of {value.data.name!r} depends on data")
     vector = value.data
     require(vector.shape == (length,), f"{vector.name!r} must have the shape [{length}]")
+    if length > limits.RANK.most:
+        raise UnsupportedLayerError(
+            f"{vector.name!r} stands for {length:,} axes; the limit is {limits.RANK.most}"
+        )
     known = draft.known(vector)
     if vector.dtype is DType.INT64:
         for operator, limit in (("MINIMUM", _FAR), ("MAXIMUM", -_FAR)):

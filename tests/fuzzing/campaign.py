@@ -5,6 +5,7 @@ python -m tests.fuzzing.campaign --seconds 60 [MODEL ...]
 
 import argparse
 import itertools
+import logging
 import resource
 import signal
 import tempfile
@@ -42,6 +43,7 @@ def main():
     parser.add_argument("--seconds", type=float, default=60)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     arguments = parser.parse_args()
+    logging.disable()
     warnings.simplefilter("error", RuntimeWarning)
     resource.setrlimit(resource.RLIMIT_DATA, (BYTES, BYTES))
     signal.signal(signal.SIGPROF, _time_out)

@@ -6,6 +6,7 @@ FOLDER keeps the files that reached new code, and may start with models of your 
 """
 
 import contextlib
+import logging
 import sys
 import tempfile
 import warnings
@@ -39,6 +40,7 @@ def main():
     kept.mkdir(exist_ok=True)
     for operator in OPERATORS:
         (kept / operator.name).write_bytes(write_bytes(one_layer(operator, Random(0))))
+    logging.disable()
     warnings.simplefilter("error", RuntimeWarning)
     limits = ["-timeout=10", "-rss_limit_mb=2048"]
     atheris.Setup([*sys.argv, *limits], try_one, custom_mutator=mutate)

@@ -5,6 +5,7 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
+from mcutool import limits
 from mcutool.graph import DType, Layer, Shape, Tensor
 from mcutool.graph.options import (
     Activation,
@@ -120,13 +121,18 @@ def lower_pack(layer: Layer, emit: Emitter) -> None:
     _join(emit, pieces, _pack_axis(layer), [1] * len(pieces), layer.output)
 
 
+def _checked_outputs(count: int) -> int:
+    require(count <= limits.TENSORS.most, f"it would have {count:,} outputs")
+    return count
+
+
 def _unpack_axis(layer: Layer) -> int:
     return positive_axis(layer.options_as(UnpackOptions).axis, layer.input(0).rank)
 
 
 def _unpack_shapes(layer: Layer) -> list[Shape]:
     axis, shape = _unpack_axis(layer), layer.input(0).shape
-    return [with_extents(shape, axis)] * shape[axis]
+    return [with_extents(shape, axis)] * _checked_outputs(shape[axis])
 
 
 @operator(
@@ -141,7 +147,7 @@ def _even_split(layer: Layer) -> tuple[Tensor, int, list[int]]:
     axis = positive_axis(one_int(layer, 0, "axis"), source.rank)
     extent = source.shape[axis]
     require(count > 0 and extent % count == 0, f"{extent} does not split into {count} equal parts")
-    return source, axis, [extent // count] * count
+    return source, axis, [extent // count] * _checked_outputs(count)
 
 
 def _uneven_split(layer: Layer) -> tuple[Tensor, int, list[int]]:
