@@ -1,6 +1,7 @@
 """Rules that hold across the whole codebase."""
 
 import ast
+import pkgutil
 import subprocess
 from collections import Counter
 from pathlib import Path
@@ -61,15 +62,51 @@ PIPELINE = [
     "cli",
     "__main__",
 ]
+# The Thumb-1 variants are inner loops for the portable variants' drivers.
+FAMILIES_BUILT_ON_OTHERS = {("thumb1", "portable")}
 
 
-def test_imports_run_one_way():
+@pytest.fixture(scope="module")
+def imports():
+    """Each module's path in the package, with that of each of our names that it imports."""
+    found = []
     for file in PACKAGE.rglob("*.py"):
-        part = file.relative_to(PACKAGE).parts[0].removesuffix(".py")
-        allowed = PIPELINE[: PIPELINE.index(part) + 1] if part != "__init__" else []
+        module = file.relative_to(PACKAGE).with_suffix("").parts
         for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("mcutool."):
-                assert node.module.split(".")[1] in allowed, f"{file} imports {node.module}"
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                assert not getattr(node, "level", 0), f"{file} has a relative import"
+                prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+                paths = (f"{prefix}{alias.name}".split(".") for alias in node.names)
+                found += [(module, tuple(path[1:])) for path in paths if path[0] == "mcutool"]
+    return found
+
+
+def test_every_part_has_its_place_in_the_pipeline():
+    parts = [module.name for module in pkgutil.iter_modules([str(PACKAGE)])]
+    assert sorted(parts) == sorted(PIPELINE)
+
+
+def test_imports_run_one_way(imports):
+    def place(path):
+        # The package itself, and each public name, leads to the API.
+        return PIPELINE.index(path[0] if path and path[0] in PIPELINE else "api")
+
+    assert [(module, name) for module, name in imports if place(name) > place(module)] == []
+
+
+def test_no_private_name_is_imported(imports):
+    assert [(module, name) for module, name in imports if name and name[-1].startswith("_")] == []
+
+
+def test_families_of_variants_stand_apart(imports):
+    modules = pkgutil.iter_modules([str(PACKAGE / "variants")])
+    families = {("variants", module.name) for module in modules if module.ispkg}
+    crossings = {
+        (module[1], name[1])
+        for module, name in imports
+        if module[0] == "variants" and name[:2] in families - {module[:2]}
+    }
+    assert crossings == FAMILIES_BUILT_ON_OTHERS
 
 
 @pytest.fixture

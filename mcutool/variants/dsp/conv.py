@@ -14,9 +14,10 @@ from mcutool.program import Struct, Variant, View
 from mcutool.program.buffers import WORD
 from mcutool.program.kernel import Assembly
 from mcutool.program.struct import Fixed, Input, OptionalInput, Output, Scratch, WordTable
-from mcutool.variants.dsp.base import is_packable, is_padded, line_list, output_pixels
-from mcutool.variants.dsp.packing import Channels, Pairs, pad_to
+from mcutool.variants.convolution import is_packable, is_padded, line_list, output_pixels
+from mcutool.variants.dsp.pairs import Pairs
 from mcutool.variants.dsp.tiling import Tiling
+from mcutool.variants.packing import Channels, pad_to
 from mcutool.variants.plane import fit_plane
 
 _ANOTHER_PAIR = 1 << 16

@@ -8,8 +8,9 @@ import numpy as np
 from mcutool.ops.conv import Conv
 from mcutool.program.kernel import Assembly
 from mcutool.program.struct import Fixed
-from mcutool.variants.dsp.base import PackedConv, is_dense, output_pixels
-from mcutool.variants.dsp.packing import Channels, Pairs, in_step_order, pad_to, stream_of
+from mcutool.variants.convolution import PackedConv, is_dense, output_pixels
+from mcutool.variants.dsp.pairs import Pairs, in_step_order
+from mcutool.variants.packing import Channels, pad_to, stream_of
 
 _GROUP = 4
 """The channels that one pass over the input makes."""

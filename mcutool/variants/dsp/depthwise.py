@@ -11,8 +11,9 @@ from mcutool.ops.window import Axis, Window
 from mcutool.program.buffers import WORD
 from mcutool.program.kernel import Assembly
 from mcutool.program.struct import Fixed, Scratch
-from mcutool.variants.dsp.base import LARGEST_OFFSET, PackedConv, is_depthwise, is_padded, line_list
-from mcutool.variants.dsp.packing import Channels, bytes_to_words, pad_to, stream_of
+from mcutool.variants.convolution import PackedConv, is_depthwise, is_padded, line_list
+from mcutool.variants.dsp.reach import LARGEST_OFFSET
+from mcutool.variants.packing import Channels, bytes_to_words, pad_to, stream_of
 
 _WIDEST_STRIP = 6
 """Each pixel of a strip takes a register."""

@@ -10,8 +10,9 @@ from mcutool.ops.conv import Conv
 from mcutool.ops.window import Axis, Window
 from mcutool.program.kernel import Assembly
 from mcutool.program.struct import Fixed
-from mcutool.variants.dsp.base import LARGEST_OFFSET, PackedConv, is_depthwise, is_padded
-from mcutool.variants.dsp.packing import Channels, bytes_to_words, stream_of
+from mcutool.variants.convolution import PackedConv, is_depthwise, is_padded
+from mcutool.variants.dsp.reach import LARGEST_OFFSET
+from mcutool.variants.packing import Channels, bytes_to_words, stream_of
 
 _TAPS = 3
 _COPIES = {1: 5, 2: 3}

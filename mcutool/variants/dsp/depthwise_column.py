@@ -13,8 +13,9 @@ from mcutool.program import View
 from mcutool.program.buffers import WORD
 from mcutool.program.kernel import Assembly
 from mcutool.program.struct import Fixed, Scratch
-from mcutool.variants.dsp.base import PackedConv, is_depthwise, is_padded
-from mcutool.variants.dsp.packing import Channels, bytes_to_words, in_step_order, stream_of
+from mcutool.variants.convolution import PackedConv, is_depthwise, is_padded
+from mcutool.variants.dsp.pairs import in_step_order
+from mcutool.variants.packing import Channels, bytes_to_words, stream_of
 
 _TALLEST = 4
 """The most pixels made together."""

@@ -33,8 +33,8 @@ from mcutool.variants.dsp.matrix import (
     weights_of,
     widening,
 )
-from mcutool.variants.dsp.packing import stream_of
 from mcutool.variants.dsp.short_sums import has_short_scale, short_scale, sums_fit_a_word
+from mcutool.variants.packing import stream_of
 
 _FEWEST_STEPS_IN_TWOS = 4
 """Shorter sequences gain too little to pay for the scratch."""

@@ -8,7 +8,8 @@ import numpy as np
 from mcutool.graph import Array, DType
 from mcutool.ops.recurrent.matrix import Matrix
 from mcutool.program.kernel import Assembly
-from mcutool.variants.dsp.packing import in_groups, in_step_order, pad_to
+from mcutool.variants.dsp.pairs import in_step_order
+from mcutool.variants.packing import in_groups, pad_to
 
 ROWS_AT_ONCE = 4
 

@@ -13,8 +13,9 @@ from mcutool.program import Variant
 from mcutool.program.buffers import WORD
 from mcutool.program.kernel import Assembly
 from mcutool.program.struct import Fixed, Input, Output
-from mcutool.variants.dsp.base import LARGEST_OFFSET, output_pixels
+from mcutool.variants.convolution import output_pixels
 from mcutool.variants.dsp.elements import NARROW_TYPES, element_format
+from mcutool.variants.dsp.reach import LARGEST_OFFSET
 
 _MOST_UNROLLED_TAPS = 5
 

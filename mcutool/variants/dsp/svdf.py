@@ -20,7 +20,7 @@ from mcutool.variants.dsp.matrix import (
     weights_of,
     widening,
 )
-from mcutool.variants.dsp.packing import bytes_to_words, stream_of
+from mcutool.variants.packing import bytes_to_words, stream_of
 
 _MACROS = "kernels/dsp/svdf.inc"
 

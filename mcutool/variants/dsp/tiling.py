@@ -10,8 +10,10 @@ import numpy as np
 from mcutool.graph import Array
 from mcutool.ops.window import Window
 from mcutool.program.buffers import WORD
-from mcutool.variants.dsp.base import LARGEST_OFFSET, is_padded
-from mcutool.variants.dsp.packing import in_step_order, pad_to
+from mcutool.variants.convolution import is_padded
+from mcutool.variants.dsp.pairs import in_step_order
+from mcutool.variants.dsp.reach import LARGEST_OFFSET
+from mcutool.variants.packing import pad_to
 
 _MOST_SHARED_TAPS = 8
 _SHORT_RUN = 16

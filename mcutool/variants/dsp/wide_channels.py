@@ -12,9 +12,9 @@ from mcutool.ops.fixedpoint import short_multiplier
 from mcutool.ops.window import Window
 from mcutool.program import Struct
 from mcutool.program.struct import Input, Output, Scratch, WordTable
-from mcutool.variants.dsp.base import line_list
-from mcutool.variants.dsp.packing import VANISHING_SHIFT
+from mcutool.variants.convolution import line_list
 from mcutool.variants.dsp.short_sums import has_short_scale, short_scale, sums_fit_a_word
+from mcutool.variants.packing import VANISHING_SHIFT
 
 OVER_READ = 6
 """Int16 inputs are read four at a time."""

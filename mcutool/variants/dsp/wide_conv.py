@@ -11,9 +11,9 @@ from mcutool.ops.conv import Conv, ConvWide, IntegerConvolution
 from mcutool.program import Struct, Variant, View
 from mcutool.program.kernel import Assembly
 from mcutool.program.struct import Fixed, Scratch
-from mcutool.variants.dsp.base import LARGEST_OFFSET, is_padded
+from mcutool.variants.convolution import is_padded
 from mcutool.variants.dsp.matrix import Rows, tile_steps
-from mcutool.variants.dsp.packing import in_groups, pad_to, stream_of
+from mcutool.variants.dsp.reach import LARGEST_OFFSET
 from mcutool.variants.dsp.wide_channels import (
     OVER_READ,
     Sums,
@@ -22,6 +22,7 @@ from mcutool.variants.dsp.wide_channels import (
     fits,
     halves_to_words,
 )
+from mcutool.variants.packing import in_groups, pad_to, stream_of
 
 _LONGEST_TOTAL = 2**16 - 1
 """How many inputs can be added up in a word, for the weights' zero points to multiply."""

@@ -9,8 +9,7 @@ from mcutool.ops.conv import Conv, ConvWide, IntegerConvolution
 from mcutool.program import Variant, View
 from mcutool.program.kernel import Assembly
 from mcutool.program.struct import Fixed, Scratch
-from mcutool.variants.dsp.base import output_pixels
-from mcutool.variants.dsp.packing import bytes_to_words, in_groups, stream_of
+from mcutool.variants.convolution import output_pixels
 from mcutool.variants.dsp.wide_channels import (
     OVER_READ,
     Sums,
@@ -19,6 +18,7 @@ from mcutool.variants.dsp.wide_channels import (
     fits,
     halves_to_words,
 )
+from mcutool.variants.packing import bytes_to_words, in_groups, stream_of
 
 _ConvT = TypeVar("_ConvT", bound=IntegerConvolution)
 

@@ -12,8 +12,9 @@ from mcutool.program import View
 from mcutool.program.buffers import WORD
 from mcutool.program.kernel import Assembly
 from mcutool.program.struct import Fixed, Int8Table, Scratch
-from mcutool.variants.dsp.base import PackedConv, is_packable
-from mcutool.variants.dsp.packing import Channels, in_groups, in_step_order, pad_to, stream_of
+from mcutool.variants.convolution import PackedConv, is_packable
+from mcutool.variants.dsp.pairs import in_step_order
+from mcutool.variants.packing import Channels, in_groups, pad_to, stream_of
 
 _MACROS = "kernels/dsp/winograd.inc"
 _TERMS = 16

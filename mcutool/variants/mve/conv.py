@@ -11,7 +11,7 @@ from mcutool.program import View
 from mcutool.program.buffers import WORD
 from mcutool.program.kernel import Assembly
 from mcutool.program.struct import Fixed, Scratch
-from mcutool.variants.dsp.base import PackedConv, is_dense, is_mixing, is_padded
+from mcutool.variants.convolution import PackedConv, is_dense, is_mixing, is_padded
 from mcutool.variants.mve.packing import VECTOR, Product, product_cycles, vectors
 
 _MOST_UNROLLED_COPIES = 24

@@ -12,9 +12,9 @@ from mcutool.ops.window import Window
 from mcutool.program import View
 from mcutool.program.kernel import Assembly
 from mcutool.program.struct import Fixed, Int8Table, Scratch
-from mcutool.variants.dsp.base import PackedConv, is_depthwise, line_list
-from mcutool.variants.dsp.packing import Channels, bytes_to_words, in_groups, stream_of
+from mcutool.variants.convolution import PackedConv, is_depthwise, line_list
 from mcutool.variants.mve.packing import LANES, VECTOR, Scales, vectors
+from mcutool.variants.packing import Channels, bytes_to_words, in_groups, stream_of
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

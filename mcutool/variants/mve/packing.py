@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from mcutool.graph import Array
 from mcutool.ops.conv import Conv
 from mcutool.ops.window import Window
-from mcutool.variants.dsp.packing import Channels, bytes_to_words, in_groups, pad_to, stream_of
+from mcutool.variants.packing import Channels, bytes_to_words, in_groups, pad_to, stream_of
 
 VECTOR = 16
 """The bytes in a vector."""

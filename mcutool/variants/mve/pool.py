@@ -10,7 +10,7 @@ from mcutool.ops.window import Window
 from mcutool.program import Variant, View
 from mcutool.program.kernel import Assembly
 from mcutool.program.struct import Fixed, Input, Output, Scratch
-from mcutool.variants.dsp.base import output_pixels
+from mcutool.variants.convolution import output_pixels
 from mcutool.variants.mve.packing import VECTOR, vectors
 
 _MOST_AVERAGED = 256

@@ -7,7 +7,7 @@ from mcutool.cpu import Feature
 from mcutool.graph import DType
 from mcutool.ops.conv import Conv
 from mcutool.program.struct import Scratch
-from mcutool.variants.dsp.base import is_dense, is_depthwise, is_mixing, output_pixels
+from mcutool.variants.convolution import is_dense, is_depthwise, is_mixing, output_pixels
 from mcutool.variants.portable.layer import (
     DrivenConv,
     PackedLayer,

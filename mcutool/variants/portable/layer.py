@@ -12,8 +12,8 @@ from mcutool.ops.quantization import Requantization
 from mcutool.ops.window import Window
 from mcutool.program import Struct, Variant, View
 from mcutool.program.struct import Input, Int8Table, Int32Table, Output, WordTable
-from mcutool.variants.dsp.base import is_padded
-from mcutool.variants.dsp.packing import Channels, bytes_to_words, in_groups, pad_to
+from mcutool.variants.convolution import is_padded
+from mcutool.variants.packing import Channels, bytes_to_words, in_groups, pad_to
 
 JOB_PIXELS = 4
 _TOLERATED_WASTE = 1.1

@@ -10,7 +10,7 @@ from mcutool.graph import DType
 from mcutool.ops.conv import Conv
 from mcutool.program.kernel import Assembly
 from mcutool.program.struct import Fixed, Scratch
-from mcutool.variants.dsp.base import is_dense, is_depthwise, is_mixing, output_pixels
+from mcutool.variants.convolution import is_dense, is_depthwise, is_mixing, output_pixels
 from mcutool.variants.portable.layer import (
     DrivenConv,
     PackedLayer,

@@ -1,4 +1,4 @@
-"""What the convolution variants have in common."""
+"""What the convolution variants of every family have in common."""
 
 from dataclasses import dataclass
 
@@ -8,9 +8,6 @@ from mcutool.ops.conv import Conv
 from mcutool.ops.window import Axis, Window
 from mcutool.program import Variant, View
 from mcutool.program.struct import Input, Output, WordTable
-
-LARGEST_OFFSET = 4095
-"""How far beyond its base register a load or store can reach."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -1,4 +1,4 @@
-"""Puts a convolution's constants in the forms that the assembly takes."""
+"""Puts a convolution's constants in the forms that variants of every family take."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -64,49 +64,3 @@ def bytes_to_words(values: Array) -> Array:
 def stream_of(*columns: Array) -> NDArray[np.uint32]:
     """Interleaves arrays of words by their first axis. Values wrap, as the sums do."""
     return np.hstack([part.reshape(len(part), -1).astype(np.uint32) for part in columns]).ravel()
-
-
-def in_step_order(runs: Array) -> Array:
-    """Orders the last axis as SXTB16 unpacks it: of each whole four, the even two come first."""
-    order = np.arange(runs.shape[-1])
-    fours = order[: len(order) // WORD * WORD].reshape(-1, WORD)
-    fours[:] = fours[:, [0, 2, 1, 3]]
-    return runs[..., order]
-
-
-@dataclass(frozen=True)
-class Pairs:
-    """Channels two by two, in the form that pair.inc describes, and in groups made together."""
-
-    blended: bool
-    biases: Array
-    weights: Array
-    corrections: Array
-    shifts: Array
-    multipliers: Array
-
-    @classmethod
-    def of(cls, channels: Channels, steps: Array, group: int) -> Self:
-        """`steps` has each channel's weights in the order used, and `group` counts channels."""
-        weights = in_groups(steps.reshape(len(steps), -1, 2), group)
-        biases = in_groups(channels.biases, group)
-        a, b = weights[:, 0::2], weights[:, 1::2]
-        blended = _can_blend(a, b)
-        halves = (256 * a + (b if blended else b & 0xFF)) & 0xFFFF
-        return cls(
-            blended=blended,
-            biases=biases[:, 1::2],
-            weights=(halves[..., 0] | halves[..., 1] << 16).swapaxes(1, 2),
-            corrections=biases[:, 0::2] - (0 if blended else biases[:, 1::2]),
-            shifts=bytes_to_words(in_groups(channels.right_shifts, group)),
-            multipliers=in_groups(channels.multipliers, group),
-        )
-
-    def stream(self) -> NDArray[np.uint32]:
-        return stream_of(self.biases, self.weights, self.corrections, self.shifts, self.multipliers)
-
-
-def _can_blend(a: Array, b: Array) -> bool:
-    """Whether 256 * a + b fits in int16, and 256 times a's products in int32 for any input."""
-    largest_sum = 128 * np.abs(a).sum(axis=(2, 3)).max()
-    return bool((256 * a + b).min() >= -(2**15) and 256 * largest_sum < 2**31)
