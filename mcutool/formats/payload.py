@@ -1,6 +1,6 @@
 """The custom options of a squashed layer: a header, then the subnet as a whole circle file.
 
-`docs/squashing.md` gives the layout. Only the first two fields are the same in every version.
+`docs/formats.md` gives the layout. Only the first two fields are the same in every version.
 """
 
 import struct

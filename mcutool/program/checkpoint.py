@@ -1,4 +1,4 @@
-"""A checkpoint's bytes, as docs/training-c.md lays them out.
+"""A checkpoint's bytes, as docs/formats.md lays them out.
 
 They are also the live state of training, so saving one copies nothing.
 """

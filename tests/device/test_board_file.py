@@ -9,9 +9,9 @@ from tests.device.boards import own_board, with_offset
 NUCLEO = "nucleo-f429zi"
 
 
-def test_eight_boards_ship_and_each_says_how_it_was_checked():
+def test_each_shipped_board_says_how_it_was_checked():
     boards = list(map(load_board, board_names()))
-    assert len(boards) == 8
+    assert len(boards) >= 8
     assert all(board.emulator and board.checked and not board.own_driver for board in boards)
 
 

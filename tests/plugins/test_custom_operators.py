@@ -1,5 +1,6 @@
 """Operators that a plugin declares."""
 
+import runpy
 import shutil
 import struct
 import subprocess
@@ -33,6 +34,13 @@ def edit(file, old, new):
     text = Path(file).read_text()
     assert old in text
     Path(file).write_text(text.replace(old, new))
+
+
+def test_the_examples_script_makes_its_model():
+    shipped = Path("peaks.circle").read_bytes()
+    Path("peaks.circle").unlink()
+    runpy.run_path("make_model.py")
+    assert Path("peaks.circle").read_bytes() == shipped
 
 
 def test_the_example_removes_a_spike_and_leaves_nothing_registered():
