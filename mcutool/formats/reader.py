@@ -60,7 +60,7 @@ def map_file(path: Path) -> Content:
             if (size := path.stat().st_size) == 0:
                 raise ModelError(f"{subject} is empty.", _EXPORT_AGAIN)
             limits.FILE_BYTES.check(size, subject)
-            if path.stat().st_size < _MAPPED_FROM_BYTES:
+            if size < _MAPPED_FROM_BYTES:
                 return file.read()
             return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     except OSError as error:
