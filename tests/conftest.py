@@ -1,3 +1,5 @@
+import gc
+import os
 from pathlib import Path
 from unittest import mock
 
@@ -6,11 +8,27 @@ import pytest
 from mcutool.cli import main
 
 
+def pytest_configure():
+    """Workers inherit this. Idle BLAS threads spin, on cores that the other workers need."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+def pytest_collection_finish():
+    """Modules and tests last to the end, so the garbage collector need not walk them again."""
+    gc.freeze()
+
+
 @pytest.fixture(autouse=True, scope="session")
 def no_real_boards():
     """A kit on the developer's desk would otherwise be found, and flashed."""
     with mock.patch("serial.tools.list_ports.comports", list):
         yield
+
+
+@pytest.fixture(autouse=True, scope="session")
+def bytecode_for_subprocesses():
+    """Container images often turn it off, and then each command compiles the package anew."""
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
 @pytest.fixture

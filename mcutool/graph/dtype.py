@@ -1,6 +1,7 @@
 """Element types."""
 
 import enum
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -33,21 +34,21 @@ class DType(enum.StrEnum):
     def of(cls, array: np.ndarray[Any, Any]) -> "DType":
         return cls(array.dtype.name)
 
-    @property
+    @cached_property
     def is_opaque(self) -> bool:
         """Whether elements are something other than numbers of a fixed size."""
         return self in (DType.STRING, DType.RESOURCE, DType.VARIANT, DType.UNKNOWN)
 
-    @property
+    @cached_property
     def numpy(self) -> np.dtype[Any]:
         """The type that holds one element in NumPy, which has no int4."""
         return np.dtype("int8" if self is DType.INT4 else self.value)
 
-    @property
+    @cached_property
     def is_float(self) -> bool:
         return self in (DType.FLOAT16, DType.FLOAT32, DType.FLOAT64)
 
-    @property
+    @cached_property
     def limits(self) -> tuple[int, int]:
         """The least and greatest value of an integer type."""
         if self is DType.INT4:
