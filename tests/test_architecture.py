@@ -27,6 +27,7 @@ PIPELINE = [
     "folders",
     "processes",
     "cpu",
+    "places",
     "extension",
     "settings",
     "preprocessing",

@@ -14,9 +14,10 @@ from mcutool.api.devices import infer_on, open_firmware
 from mcutool.api.fitting import explaining_flash_overflow, firmware_for
 from mcutool.api.model import Model, StrPath, as_model, graph_of
 from mcutool.api.simulator import one_sample
-from mcutool.api.target import Target, Where
+from mcutool.api.target import Target
 from mcutool.errors import InferenceError, UsageError
 from mcutool.graph import Array
+from mcutool.places import Where
 from mcutool.plan import Plan
 from mcutool.settings import DEFAULTS, Settings
 from mcutool.sim.compare import differing

@@ -15,7 +15,7 @@ from mcutool.api.model import Model, StrPath, graph_of
 from mcutool.api.running import infer_all, stack_samples
 from mcutool.api.samples import Data, gather_inputs, paths_in
 from mcutool.api.sources import files_read
-from mcutool.api.target import Answer, Target, Where
+from mcutool.api.target import Answer, Target
 from mcutool.errors import InputError, UsageError
 from mcutool.formats.samples.arrays import named_npz_bytes, npz_bytes, safe_keys
 from mcutool.formats.samples.classes import Classes, read_labels
@@ -24,6 +24,7 @@ from mcutool.formats.samples.shapes import essential
 from mcutool.formats.samples.values import dequantize
 from mcutool.graph import Array, Tensor
 from mcutool.outputs import require_apart, require_writable, write_file
+from mcutool.places import Where
 from mcutool.plan import Plan
 from mcutool.preprocessing import AUTOMATIC, Preprocessing
 from mcutool.program import Boundary, Port

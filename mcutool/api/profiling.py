@@ -13,13 +13,14 @@ from mcutool.api.fitting import explaining_flash_overflow, firmware_for
 from mcutool.api.inspection import inspect
 from mcutool.api.model import Model, StrPath, as_model, graph_of
 from mcutool.api.samples import Data, gather_inputs
-from mcutool.api.target import Target, Where
+from mcutool.api.target import Target
 from mcutool.api.testing import choose_place, explaining_random_inputs
 from mcutool.api.verdict import Method
 from mcutool.codegen import csyntax
 from mcutool.codegen.table import Entry, Table
 from mcutool.errors import BoardError, UsageError
 from mcutool.graph import Array, Origin
+from mcutool.places import Where
 from mcutool.plan import Plan
 from mcutool.preprocessing import AUTOMATIC, Preprocessing
 from mcutool.program import Boundary, Program, Task

@@ -9,9 +9,10 @@ import numpy as np
 from mcutool.api.fitting import explaining_flash_overflow
 from mcutool.api.model import Model, StrPath, graph_of
 from mcutool.api.samples import Data, gather_inputs
-from mcutool.api.target import Infer, Target, Where
+from mcutool.api.target import Infer, Target
 from mcutool.formats.samples.reader import Samples
 from mcutool.graph import Array
+from mcutool.places import Where
 from mcutool.preprocessing import AUTOMATIC, Preprocessing
 from mcutool.settings import DEFAULTS, Settings
 

@@ -1,9 +1,9 @@
-"""The four places where a model can run, behind one interface."""
+"""Compiles for any of the places where a model can run, and runs it there."""
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import get_args
 
 from mcutool.api.fitting import plan_for
 from mcutool.api.model import StrPath
@@ -11,11 +11,10 @@ from mcutool.board import Board, board_names, load_board
 from mcutool.cpu import GENERIC, Cpu, find_cpu
 from mcutool.errors import UsageError
 from mcutool.graph import Array, Graph
+from mcutool.places import Where
 from mcutool.plan import Plan
 from mcutool.settings import Settings
 from mcutool.sim.executor import Executor
-
-Where = Literal["sim", "host", "emulator", "board"]
 
 
 @dataclass(frozen=True)

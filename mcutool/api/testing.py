@@ -16,7 +16,7 @@ from mcutool.api.fitting import explaining_flash_overflow
 from mcutool.api.layerwise import coverage
 from mcutool.api.model import Model, StrPath, as_model, graph_of
 from mcutool.api.samples import Data, gather_inputs
-from mcutool.api.target import Target, Where
+from mcutool.api.target import Target
 from mcutool.api.verdict import Verdict, compare_outputs
 from mcutool.board import load_board
 from mcutool.errors import InferenceError, UsageError
@@ -24,6 +24,7 @@ from mcutool.formats.samples.arrays import inputs_npz_bytes
 from mcutool.graph import Array, Graph
 from mcutool.harness import find_ports
 from mcutool.outputs import write_file
+from mcutool.places import Where
 from mcutool.plan import Plan
 from mcutool.preprocessing import AUTOMATIC, Preprocessing
 from mcutool.program import Port

@@ -13,7 +13,7 @@ from mcutool.api.model import Model, StrPath, as_model, graph_of
 from mcutool.api.running import QUIET_SECONDS, infer_all
 from mcutool.api.samples import paths_in
 from mcutool.api.sources import files_read, warn_of_extras
-from mcutool.api.target import Answer, Target, Where
+from mcutool.api.target import Answer, Target
 from mcutool.api.trainable import plan_training
 from mcutool.api.training_data import Examples, Labelled, read_examples
 from mcutool.compiler import compile_graph, prepare
@@ -22,6 +22,7 @@ from mcutool.errors import InferenceError, InputError, UsageError
 from mcutool.formats.writer import write_bytes
 from mcutool.graph import Array, Graph, Origin, Tensor
 from mcutool.outputs import require_apart, require_writable, write_file
+from mcutool.places import Where
 from mcutool.plan import Plan
 from mcutool.preprocessing import AUTOMATIC, Preprocessing
 from mcutool.program.status import Status

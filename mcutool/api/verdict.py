@@ -8,9 +8,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from mcutool.api.target import Where
 from mcutool.formats.junit import junit_xml
 from mcutool.graph import Array, Origin
+from mcutool.places import Where
 from mcutool.program import Port
 from mcutool.sim.compare import differing
 

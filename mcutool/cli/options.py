@@ -3,14 +3,13 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from cyclopts import Parameter
 
 from mcutool.errors import UsageError
 from mcutool.settings import DEFAULTS, Optimize, Settings
 
-Where = Literal["sim", "host", "emulator", "board"]
 ModelFile = Annotated[Path, Parameter(help="A .circle or .tflite file.")]
 Board = Annotated[str, Parameter(help="A name from `mcutool boards`, or a folder.")]
 OptionalBoard = Annotated[str | None, Parameter(help="A name from `mcutool boards`, or a folder.")]

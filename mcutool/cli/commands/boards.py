@@ -1,8 +1,8 @@
 """`mcutool boards`."""
 
 import mcutool
-from mcutool.cli import views
 from mcutool.cli.terminal import show
+from mcutool.cli.views import catalog as view
 
 
 def boards() -> None:
@@ -10,4 +10,4 @@ def boards() -> None:
 
     Example: `mcutool boards`
     """
-    show(*views.boards(mcutool.boards()))
+    show(*view.boards(mcutool.boards()))

@@ -6,7 +6,6 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import mcutool
-from mcutool.cli import views
 from mcutool.cli.options import (
     DEFAULT_COMPILATION,
     Board,
@@ -16,6 +15,7 @@ from mcutool.cli.options import (
 )
 from mcutool.cli.terminal import show
 from mcutool.cli.training_options import NO_TRAINING, TrainingOptions
+from mcutool.cli.views import building as view
 
 
 def build(
@@ -39,7 +39,7 @@ def build(
     """
     folder = output or Path("build", f"{model.stem}-{Path(board).resolve().name}")
     show(
-        *views.built(
+        *view.built(
             mcutool.build(
                 model,
                 folder,

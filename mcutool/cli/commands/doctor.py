@@ -1,8 +1,8 @@
 """`mcutool doctor`."""
 
 import mcutool
-from mcutool.cli import doctor_view
 from mcutool.cli.terminal import show
+from mcutool.cli.views import doctor as view
 
 
 def doctor() -> None:
@@ -10,4 +10,4 @@ def doctor() -> None:
 
     Example: `mcutool doctor`
     """
-    show(*doctor_view.diagnosis(mcutool.doctor()))
+    show(*view.diagnosis(mcutool.doctor()))

@@ -1,7 +1,6 @@
 """`mcutool flash`."""
 
 import mcutool
-from mcutool.cli import views
 from mcutool.cli.options import (
     DEFAULT_COMPILATION,
     Board,
@@ -12,6 +11,7 @@ from mcutool.cli.options import (
     Recover,
 )
 from mcutool.cli.terminal import show
+from mcutool.cli.views import building as view
 
 
 def flash(
@@ -31,4 +31,4 @@ def flash(
     result = mcutool.flash(
         model, board=board, probe=probe, recover=recover, cc=cc, settings=compilation.settings()
     )
-    show(*views.flashed(result))
+    show(*view.flashed(result))

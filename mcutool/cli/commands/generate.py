@@ -6,7 +6,6 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import mcutool
-from mcutool.cli import views
 from mcutool.cli.options import (
     DEFAULT_COMPILATION,
     Compilation,
@@ -14,6 +13,7 @@ from mcutool.cli.options import (
 )
 from mcutool.cli.terminal import show
 from mcutool.cli.training_options import NO_TRAINING, TrainingOptions
+from mcutool.cli.views import building as view
 from mcutool.projects import Format
 
 
@@ -60,4 +60,4 @@ def generate(
         settings=compilation.settings(),
         training=learning.training(),
     )
-    show(*views.generated(result, output))
+    show(*view.generated(result, output))

@@ -1,7 +1,6 @@
 """`mcutool inspect`."""
 
 import mcutool
-from mcutool.cli import views
 from mcutool.cli.options import (
     Compilation,
     ModelFile,
@@ -9,6 +8,7 @@ from mcutool.cli.options import (
     Shapes,
 )
 from mcutool.cli.terminal import show
+from mcutool.cli.views import inspection as view
 
 
 def inspect(
@@ -34,4 +34,4 @@ def inspect(
     inspection = mcutool.inspect(
         model, subnet=open, settings=Compilation(shape=shape, plugin=plugin).settings()
     )
-    show(*(inspection.to_json().split("\n") if json else views.inspection(inspection)))
+    show(*(inspection.to_json().split("\n") if json else view.listing(inspection)))

@@ -1,8 +1,8 @@
 """`mcutool ops`."""
 
 import mcutool
-from mcutool.cli import views
 from mcutool.cli.terminal import show
+from mcutool.cli.views import catalog as view
 
 
 def ops(*, markdown: bool = False) -> None:
@@ -15,4 +15,4 @@ def ops(*, markdown: bool = False) -> None:
     markdown
         Print the table that the manual has.
     """
-    show(*(views.operator_table if markdown else views.operators)(mcutool.operators()))
+    show(*(view.operator_table if markdown else view.operators)(mcutool.operators()))

@@ -1,8 +1,6 @@
 """`mcutool profile`."""
 
 import mcutool
-from mcutool.cli import profile_view
-from mcutool.cli.checks import note_fallback
 from mcutool.cli.input_options import DEFAULT_READING, Reading
 from mcutool.cli.options import (
     DEFAULT_COMPILATION,
@@ -15,9 +13,11 @@ from mcutool.cli.options import (
     Port,
     Probe,
     Recover,
-    Where,
 )
+from mcutool.cli.places import note_fallback
 from mcutool.cli.terminal import show
+from mcutool.cli.views import profile as view
+from mcutool.places import Where
 
 
 def profile(
@@ -61,4 +61,4 @@ def profile(
         settings=compilation.settings(),
     )
     note_fallback(on, result.on, result.board)
-    show(*(result.to_json().split("\n") if json else profile_view.profile(result)))
+    show(*(result.to_json().split("\n") if json else view.profile(result)))

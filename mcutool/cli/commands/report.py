@@ -6,9 +6,9 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import mcutool
-from mcutool.cli import views
 from mcutool.cli.options import DEFAULT_COMPILATION, Board, Compilation, Compiler, ModelFile
 from mcutool.cli.terminal import show
+from mcutool.cli.views import building as view
 
 
 def report(
@@ -30,6 +30,6 @@ def report(
         The file to write. It is written even if the model does not fit.
     """
     result = mcutool.report(model, output, board=board, cc=cc, settings=compilation.settings())
-    show(*views.reported(result, output))
+    show(*view.reported(result, output))
     if result.misfit:
         raise result.misfit

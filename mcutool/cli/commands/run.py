@@ -6,7 +6,6 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import mcutool
-from mcutool.cli import run_view
 from mcutool.cli.input_options import DEFAULT_READING, Reading
 from mcutool.cli.options import (
     DEFAULT_COMPILATION,
@@ -19,10 +18,12 @@ from mcutool.cli.options import (
     Port,
     Probe,
     Recover,
-    Where,
 )
+from mcutool.cli.places import simulator_unless_told
 from mcutool.cli.terminal import show
+from mcutool.cli.views import run as view
 from mcutool.errors import UsageError
+from mcutool.places import Where
 
 
 def run(
@@ -69,7 +70,7 @@ def run(
         raise UsageError("There are no samples to run.", "Give them with --input FILE.npz.")
     if top < 1:
         raise UsageError("--top is too low.", "Give 1 or more.")
-    on = on or ("board" if port or probe else "sim")
+    on = simulator_unless_told(on, port, probe)
     result = mcutool.evaluate(
         loaded,
         inputs or (),
@@ -88,7 +89,7 @@ def run(
         settings=compilation.settings(),
     )
     if labels or (result.expected_classes and not output):
-        show(*run_view.classes(result, top))
+        show(*view.classes(result, top))
     elif not output:
-        show(*run_view.values(loaded.outputs, result))
-    show(*run_view.summary(result))
+        show(*view.values(loaded.outputs, result))
+    show(*view.summary(result))

@@ -7,9 +7,9 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import mcutool
-from mcutool.cli import split_view
 from mcutool.cli.options import DEFAULT_COMPILATION, Compilation, ModelFile, OptionalBoard
 from mcutool.cli.terminal import show
+from mcutool.cli.views import split as view
 from mcutool.errors import UsageError
 
 
@@ -63,7 +63,7 @@ def split(
             main=main,
             settings=compilation.settings(),
         )
-        show(*split_view.squashed(squashed, squash))
+        show(*view.squashed(squashed, squash))
         return
     if squash or not output:
         raise UsageError("A split needs one place to go.", "Give one of -o DIR and --squash FILE.")
@@ -79,7 +79,7 @@ def split(
         board=board,
         settings=compilation.settings(),
     )
-    show(*split_view.parts(result, output))
+    show(*view.parts(result, output))
 
 
 def _layers(words: list[str]) -> list[str]:

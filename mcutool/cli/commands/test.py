@@ -6,8 +6,6 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import mcutool
-from mcutool.cli import verdict_view
-from mcutool.cli.checks import note_fallback
 from mcutool.cli.input_options import DEFAULT_READING, Reading
 from mcutool.cli.options import (
     DEFAULT_COMPILATION,
@@ -20,10 +18,12 @@ from mcutool.cli.options import (
     Port,
     Probe,
     Recover,
-    Where,
 )
+from mcutool.cli.places import note_fallback
 from mcutool.cli.terminal import show
+from mcutool.cli.views import verdict as view
 from mcutool.outputs import protect, write_file
+from mcutool.places import Where
 
 
 def test(
@@ -98,7 +98,7 @@ def test(
         settings=compilation.settings(),
     )
     note_fallback(on, verdict.on, verdict.board)
-    show(*(verdict.to_json().split("\n") if json else verdict_view.verdict(verdict)))
+    show(*(verdict.to_json().split("\n") if json else view.verdict(verdict)))
     if junit:
         write_file(junit, verdict.to_junit().encode())
     return 0 if verdict.passed else 1

@@ -7,7 +7,6 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import mcutool
-from mcutool.cli import train_view
 from mcutool.cli.input_options import DEFAULT_READING, Reading
 from mcutool.cli.options import (
     DEFAULT_COMPILATION,
@@ -19,9 +18,11 @@ from mcutool.cli.options import (
     Port,
     Probe,
     Recover,
-    Where,
 )
+from mcutool.cli.places import simulator_unless_told
 from mcutool.cli.terminal import show
+from mcutool.cli.views import train as view
+from mcutool.places import Where
 from mcutool.training.options import Loss, Optimizer, Training
 
 
@@ -104,7 +105,7 @@ def train(
         resume=resume,
         observer=_show_progress,
         preprocessing=reading.preprocessing(),
-        on=on or ("board" if port or probe else "sim"),
+        on=simulator_unless_told(on, port, probe),
         board=board,
         port=port,
         probe=probe,
@@ -113,9 +114,9 @@ def train(
         cc=cc,
         settings=compilation.settings(),
     )
-    show(*train_view.summary(trained, output, has_validation=validation is not None))
+    show(*view.summary(trained, output, has_validation=validation is not None))
 
 
 def _show_progress(run: "mcutool.Trained") -> None:
-    show(*train_view.progress(run))
+    show(*view.progress(run))
     sys.stdout.flush()  # A log would otherwise get nothing until the end.

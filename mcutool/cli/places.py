@@ -1,9 +1,11 @@
-"""What several commands remark on when they end."""
+"""Where a command runs when --on does not say."""
 
-from mcutool.cli.options import (
-    Where,
-)
 from mcutool.cli.terminal import note
+from mcutool.places import Where
+
+
+def simulator_unless_told(on: Where | None, port: str | None, probe: str | None) -> Where:
+    return on or ("board" if port or probe else "sim")
 
 
 def note_fallback(asked: Where | None, used: Where, board: str) -> None:

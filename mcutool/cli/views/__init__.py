@@ -1,0 +1,1 @@
+"""Lays results out as lines of text. A view prints nothing, and imports nothing slow."""

@@ -1,0 +1,78 @@
+"""Lays out what `inspect` found."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from mcutool.cli.terminal import columns, count
+
+if TYPE_CHECKING:
+    import mcutool
+
+
+def _type(tensor: mcutool.TensorInfo) -> str:
+    return f"{tensor.dtype}{list(tensor.shape)}"
+
+
+def _span(values: Sequence[float]) -> str:
+    low, high = min(values), max(values)
+    return f"{low:.6g}" if low == high else f"{low:.3g}..{high:.3g}"
+
+
+def _quantization(tensor: mcutool.TensorInfo) -> str:
+    if not tensor.scales:
+        return ""
+    scales = "scale" if len(tensor.scales) == 1 else f"{len(tensor.scales)} scales"
+    return f"{scales} {_span(tensor.scales)}, zero {_span(tensor.zero_points)}"
+
+
+def _tensor_row(role: str, tensor: mcutool.TensorInfo) -> list[str]:
+    if role == "in" and (tensor.is_constant or tensor.is_variable):
+        role = "const" if tensor.is_constant else "state"
+    return [
+        f"    {role}",
+        _type(tensor),
+        f"{tensor.nbytes:,} B",
+        _quantization(tensor),
+        tensor.name,
+    ]
+
+
+def _tensor_rows(each: mcutool.LayerInfo | mcutool.Inspection) -> list[list[str]]:
+    return [_tensor_row("in", tensor) for tensor in each.inputs] + [
+        _tensor_row("out", tensor) for tensor in each.outputs
+    ]
+
+
+def _layers(layers: Sequence[mcutool.LayerInfo]) -> Iterator[str]:
+    rows = iter(columns((row for layer in layers for row in _tensor_rows(layer)), [2]))
+    for layer in layers:
+        costs = [f"{layer.macs:,} MACs"] if layer.macs else []
+        costs += [f"{layer.weight_bytes:,} B of weights"] if layer.weight_bytes else []
+        yield ""
+        yield f"{layer.number:<3} {layer.operator}  {layer.name}" + (
+            f"  ({', '.join(costs)})" if costs else ""
+        )
+        if layer.subnet:
+            yield f"    Carries the subnet {layer.subnet}, which --open {layer.number} lists"
+        if layer.unsupported:
+            yield f"    UNSUPPORTED: {layer.unsupported}"
+        yield from (next(rows) for _ in (*layer.inputs, *layer.outputs))
+
+
+def listing(model: mcutool.Inspection) -> Iterator[str]:
+    yield f"{model.name} ({model.model_format})"
+    yield from columns(_tensor_rows(model), [2])
+    yield from _layers(model.layers)
+    listed = (*model.layers, *(layer for graph in model.nested_graphs for layer in graph.layers))
+    closed = {layer.subnet for layer in listed}
+    shown = [graph for graph in model.nested_graphs if graph.name not in closed]
+    for graph in shown:
+        yield from ("", f"Nested graph {graph.name}", *_layers(graph.layers))
+    layers = len(model.layers) + sum(len(graph.layers) for graph in shown)
+    yield ""
+    yield (
+        f"Total: {count(layers, 'layer')}, {model.macs:,} MACs, {model.weight_bytes:,} B of weights"
+        + (f", {model.unsupported_layers} UNSUPPORTED" if model.unsupported_layers else "")
+    )
