@@ -1,17 +1,14 @@
 """The command."""
 
 import sys
-from pathlib import Path
 from typing import Annotated
 
 import cyclopts
 
 import mcutool
+from benchmarks.page import DOCS, rewrite
 from benchmarks.results import measure_all
 from benchmarks.table import section
-
-PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
-BEGIN, END = "<!-- begin: python -m benchmarks -->\n", "<!-- end -->\n"
 
 
 def main(
@@ -21,7 +18,7 @@ def main(
     board: Annotated[tuple[str, ...], cyclopts.Parameter(consume_multiple=True)] = ("nrf52840",),
     peer: cyclopts.types.ExistingFile | None = None,
     cc: str | None = None,
-    page: cyclopts.types.ExistingFile = PAGE,
+    page: cyclopts.types.ExistingFile = DOCS / "performance.md",
 ) -> None:
     """Profile models on emulated boards, and rewrite the tables in a page.
 
@@ -38,16 +35,11 @@ def main(
     page
         The Markdown file whose marked part is replaced.
     """
-    before, _, rest = page.read_text(encoding="utf-8").partition(BEGIN)
-    _, end, after = rest.partition(END)
-    if not end:
-        raise mcutool.UsageError(
-            f"{page} has no place for the tables.",
-            f"Add the lines {BEGIN.strip()} and {END.strip()} to it.",
-        )
-    tables = "".join(section(list(measure_all(folder, name, peer, cc))) for name in board)
-    page.write_text(f"{before}{BEGIN}\n{tables}{END}{after}", encoding="utf-8")
-    print(tables, end="")
+
+    def tables() -> str:
+        return "".join(section(list(measure_all(folder, name, peer, cc))) for name in board)
+
+    rewrite(page, "python -m benchmarks", tables)
 
 
 if __name__ == "__main__":

@@ -55,8 +55,9 @@ def _lines(values: Array) -> tuple[str, ...]:
         case DType.FLOAT32:
             literals = list(map(csyntax.real, values.tolist()))
         case DType.UINT32 | DType.FLOAT16 | DType.BOOL:
-            bits = values.view(f"u{values.itemsize}").tolist()
-            literals = [f"0x{value:0{2 * values.itemsize}x}" for value in bits]
+            size = values.itemsize
+            digits = values.view(f"u{size}").astype(f">u{size}").tobytes().hex(" ", size)
+            literals = f"0x{digits}".replace(" ", " 0x").split()
         case _:
             literals = list(map(csyntax.integer, values.tolist()))
     width = max(_BYTES_PER_LINE // values.itemsize, 6)

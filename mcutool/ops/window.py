@@ -1,6 +1,7 @@
 """What convolutions and pools share: a window that slides over the rows of NHWC images."""
 
 import abc
+import functools
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -173,6 +174,12 @@ def held_in(lines: Mapping[Buffer, Buffer], view: View, held: int) -> tuple[View
     return View(buffer, view.dtype, (rows, view.size // held)), rows
 
 
+# The simulator asks the same for every sample, and along x for every call in a stream.
+@functools.lru_cache(maxsize=1024)
+def _reaches(axis: Axis, outputs: range) -> tuple[tuple[int, slice, Array], ...]:
+    return tuple(axis.reaches(outputs))
+
+
 @dataclass(frozen=True)
 class Tap:
     """One position of the window, over all the outputs for which it is not padding."""
@@ -257,8 +264,8 @@ class WindowKernel(Kernel):
         held = machine.read(self.input).reshape(
             window.input_rows_held, window.x.input, window.input_channels
         )
-        columns = list(window.x.reaches(range(window.x.output)))
-        for tap_y, output_rows, input_rows in window.y.reaches(rows):
+        columns = _reaches(window.x, range(window.x.output))
+        for tap_y, output_rows, input_rows in _reaches(window.y, rows):
             lines = held[(image * window.y.input + input_rows) % window.input_rows_held]
             for tap_x, output_columns, input_columns in columns:
                 yield Tap(

@@ -54,8 +54,7 @@ def _lasting_outputs(task: Task) -> list[Buffer]:
         operand.view.buffer
         for step in task.steps
         for operand in step.operands
-        if operand.access & Access.WRITE
-        and not (operand.is_scratch or operand.view.buffer.stands_for)
+        if operand.is_written and not (operand.is_scratch or operand.view.buffer.stands_for)
     ]
 
 
@@ -107,7 +106,7 @@ def _check_operands(plan: Plan, task: Task) -> None:
             if (key := (step, operand, view.offset_at(rows.start))) not in checked:
                 checked.add(key)
                 here = View(view.buffer, view.dtype, view.shape, view.offset_at(rows.start))
-                over_read = step.routine.over_read if operand.access & Access.READ else 0
+                over_read = step.routine.over_read if operand.is_read else 0
                 _check_bounds(plan, here, describe(step), step.routine.alignment, over_read)
 
 
@@ -125,16 +124,16 @@ def _check_turns(stream: Stream) -> None:
     Ownership cannot tell, where several steps each write a part of every row.
     """
     places = {step: place for place, step in enumerate(stream.steps)}
-    reached: dict[Buffer, dict[tuple[int, Access], int]] = {}
+    reached: dict[Buffer, dict[tuple[int, bool], int]] = {}
     for step, rows in stream.calls():
         for operand in step.operands:
             buffer, span = operand.view.buffer, operand.span(rows)
             if not span:
                 continue
             others = reached.setdefault(buffer, {})
-            for (place, access), end in others.items():
-                is_conflict = (access | operand.access) & Access.WRITE
+            for (place, writes), end in others.items():
+                is_conflict = writes or operand.is_written
                 if is_conflict and place > places[step] and end > span.start:
                     raise PlanClashError(f"{describe(step)} comes to {buffer.name!r} too late")
-            key = places[step], operand.access
+            key = places[step], operand.is_written
             others[key] = max(others.get(key, 0), span.stop)

@@ -30,7 +30,7 @@ def find_lifetimes(program: Program) -> Lifetimes:
     for task, span in zip(program.tasks, spans, strict=True):
         for time, step in zip(span, task.steps, strict=True):
             for operand in step.operands:
-                buffer, is_read = operand.view.buffer, bool(operand.access & Access.READ)
+                buffer, is_read = operand.view.buffer, bool(operand.is_read)
                 times = range(time, time + 1)
                 if is_read and step.routine.may_overlap:
                     times = range(time - 1, time)
@@ -63,6 +63,6 @@ def replaced_in_place(step: Step, time: int, lifetimes: Lifetimes) -> tuple[Buff
     ]
     if not dying:
         return None
-    (output,) = (o.view for o in step.operands if o.access & Access.WRITE and not o.is_scratch)
+    (output,) = (o.view for o in step.operands if o.is_written and not o.is_scratch)
     is_new = output.buffer in lifetimes and lifetimes[output.buffer].start == time
     return (dying[0], output.buffer) if is_new and output.offset == 0 else None

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from mcutool.plan.plan import Plan
 from mcutool.program import Buffer, Step, Storage
-from mcutool.program.struct import Access, Operand
+from mcutool.program.struct import Operand
 
 _Owner = tuple[Buffer, int]
 """A buffer and, for a line buffer, how many times its rows had gone round."""
@@ -45,8 +45,8 @@ class Ownership:
 
     def call(self, step: Step, rows: range) -> None:
         operands = [o for o in step.operands if o.view.buffer.storage is Storage.ARENA]
-        written = [operand for operand in operands if operand.access & Access.WRITE]
-        read = [operand for operand in operands if operand.access & Access.READ]
+        written = [operand for operand in operands if operand.is_written]
+        read = [operand for operand in operands if operand.is_read]
         early = [operand for operand in read if self._is_read_first(step, operand, written)]
         late = [operand for operand in read if operand not in early]
         sharing = [
@@ -73,7 +73,7 @@ class Ownership:
 
     def _is_read_first(self, step: Step, operand: Operand, written: list[Operand]) -> bool:
         """Whether the routine promises to read each byte before it writes there."""
-        if operand.access & Access.WRITE or step.routine.may_overlap:
+        if operand.is_written or step.routine.may_overlap:
             return True
         address = self._offsets[operand.view.buffer] + operand.view.offset
         return (

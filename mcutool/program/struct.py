@@ -89,7 +89,7 @@ class Member:
         """Whether the C struct has it."""
         return not self.marks & {Mark.FIXED, Mark.HINT}
 
-    @property
+    @functools.cached_property
     def is_list(self) -> bool:
         """Whether it holds any number of operands."""
         return self.access is not None and get_origin(self.kind) is tuple
@@ -104,6 +104,15 @@ class Operand:
     is_scratch: bool = False
     sweep: Sweep | None = None
     """Without one, any row of the work may touch any byte of the view."""
+
+    # Flags are slow to combine, and planning asks these of every operand many times.
+    @property
+    def is_read(self) -> bool:
+        return self.access is not Access.WRITE
+
+    @property
+    def is_written(self) -> bool:
+        return self.access is not Access.READ
 
     def span(self, rows: range) -> range:
         """The bytes of the buffer that some rows of the work touch."""
@@ -121,8 +130,14 @@ class Struct:
         hints = get_type_hints(cls, include_extras=True)
         return tuple(_member(field.name, hints[field.name]) for field in fields(cls))
 
+    @classmethod
+    @functools.cache
+    def _holders(cls) -> tuple[Member, ...]:
+        """The members that may be or hold operands."""
+        return tuple(m for m in cls.members() if not m.pointer and m.kind not in (int, float, bool))
+
     def operands(self) -> Iterator[Operand]:
-        for member in self.members():
+        for member in self._holders():
             value = getattr(self, member.name)
             if isinstance(value, Struct):
                 yield from value.operands()
@@ -139,7 +154,7 @@ class Struct:
 
     def with_views(self, change: Callable[[View], View]) -> Self:
         changes: dict[str, Any] = {}
-        for member in self.members():
+        for member in self._holders():
             value = getattr(self, member.name)
             if isinstance(value, Struct):
                 changes[member.name] = value.with_views(change)

@@ -61,12 +61,18 @@ class Members:
         self._single = None if step.buffers(Storage.STATE) else step.kernel.by_rows(1)
         self._forms: dict[int, tuple[RowForm, Routines]] = {}
         self._members: dict[tuple[int, int], Member] = {}
+        self._by_gait: dict[Gait, Member] = {}
 
     def at(self, gait: Gait) -> Member | None:
         """Gaits that come to the same thing give the same object."""
         if self._single is None:
             return None
-        rows = 1 << (-(-self._single.rows // _MOST_CALLS) - 1).bit_length()
+        if gait not in self._by_gait:
+            self._by_gait[gait] = self._member(gait, self._single.rows)
+        return self._by_gait[gait]
+
+    def _member(self, gait: Gait, all_rows: int) -> Member:
+        rows = 1 << (-(-all_rows // _MOST_CALLS) - 1).bit_length()
         if gait in (Gait.AMPLE, Gait.NATURAL):
             together = self._with(max(rows, _AMPLE_ROWS))[1].fastest.routine.rows_at_once()
             rows = round_up(max(rows, _AMPLE_ROWS) if gait is Gait.AMPLE else rows, together)

@@ -11,7 +11,7 @@ from mcutool.plan.planner import place_state
 from mcutool.program import Program
 from mcutool.schedule.choices import Choice, Occupancy
 from mcutool.schedule.members import Gait, Member, Members
-from mcutool.schedule.pacing import can_follow, uses_of
+from mcutool.schedule.pacing import Uses, can_follow, with_uses_of
 from mcutool.schedule.routines import Routines
 from mcutool.schedule.singles import single_choices
 from mcutool.schedule.streams import Draft
@@ -81,11 +81,12 @@ class Menu:
         seen: set[tuple[int, ...]] = set()
         for gait in Gait:
             members: tuple[Member, ...] = ()
+            uses: Uses = {}
             for time, candidate in enumerate(candidates, first):
                 if (member := candidate.at(gait)) is None:
                     break
-                members += (member,)
-                if not can_follow(members, uses := uses_of(members)):
+                members, uses = (*members, member), with_uses_of(member, len(members), uses)
+                if not can_follow(members, uses):
                     break
                 if (key := tuple(map(id, members))) in seen:
                     continue

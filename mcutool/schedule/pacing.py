@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from mcutool.program import Buffer, Pace, Sweep
-from mcutool.program.struct import Access
 from mcutool.schedule.members import Member
 from mcutool.schedule.timing import Track, wait
 
@@ -23,12 +22,11 @@ class Use:
 Uses = Mapping[Buffer, Sequence[Use]]
 
 
-def uses_of(members: Sequence[Member]) -> Uses:
-    uses: dict[Buffer, list[Use]] = {}
-    for place, member in enumerate(members):
-        for operand in member.operands:
-            use = Use(place, bool(operand.access & Access.WRITE), operand.sweep)
-            uses.setdefault(operand.view.buffer, []).append(use)
+def with_uses_of(member: Member, place: int, earlier: Uses) -> Uses:
+    uses = dict(earlier)
+    for operand in member.operands:
+        buffer = operand.view.buffer
+        uses[buffer] = (*uses.get(buffer, ()), Use(place, operand.is_written, operand.sweep))
     return uses
 
 
@@ -37,11 +35,11 @@ def can_follow(members: Sequence[Member], uses: Uses) -> bool:
     last, linked = len(members) - 1, False
     # What a member makes once the stream has ended, no member may touch.
     finishing = (o for member in members for kernel in member.form.after for o in kernel.operands())
-    if any(operand.access & Access.WRITE and operand.view.buffer in uses for operand in finishing):
+    if any(operand.is_written and operand.view.buffer in uses for operand in finishing):
         return False
     for operand in members[last].operands:
         for use in (each for each in uses[operand.view.buffer] if each.place < last):
-            is_write, are_swept = operand.access & Access.WRITE, bool(use.sweep and operand.sweep)
+            is_write, are_swept = operand.is_written, bool(use.sweep and operand.sweep)
             if (is_write and not use.is_write) or (use.is_write and not are_swept):
                 return False
             linked |= are_swept
@@ -109,5 +107,5 @@ def _phases(members: Sequence[Member], waits: Sequence[tuple[int, int, int]]) ->
 
 
 def _expands(member: Member) -> bool:
-    strides = ((o.access & Access.WRITE, o.sweep.stride) for o in member.operands if o.sweep)
+    strides = ((o.is_written, o.sweep.stride) for o in member.operands if o.sweep)
     return sum(stride if is_write else -stride for is_write, stride in strides) > 0

@@ -77,7 +77,7 @@ class Draft:
         nbytes = occupancy.entering[steps.start] + sum(map(room_for, newer)) + self.own_bytes
         apart = Choice(steps, nbytes, self.cycles, None, self._tasks)
         dying = [b for b in older if occupancy.dies(b, steps) and not self._is_written(b)]
-        inputs = {buffer: tracks for buffer in dying if (tracks := self._tracks(self.uses[buffer]))}
+        inputs = {buffer: tracks for buffer in dying if (tracks := self._all_tracks[buffer])}
         outputs = {buffer: tracks for buffer in newer if (tracks := self._writers(buffer))}
         for choice in (apart, *with_overlap(apart, inputs, outputs)):
             yield replace(choice, nbytes=max(choice.nbytes, self._finishing_bytes))
@@ -98,11 +98,15 @@ class Draft:
         tracks = tuple(Track(u.sweep, self.paces[u.place], u.place) for u in uses if u.sweep)
         return tracks if len(tracks) == len(uses) else ()
 
+    @functools.cached_property
+    def _all_tracks(self) -> dict[Buffer, tuple[Track, ...]]:
+        return {buffer: self._tracks(uses) for buffer, uses in self.uses.items()}
+
     def _writers(self, buffer: Buffer) -> tuple[Track, ...]:
         return self._tracks([use for use in self.uses[buffer] if use.is_write])
 
     def _capacity(self, buffer: Buffer) -> int:
-        tracks, writers = self._tracks(self.uses[buffer]), self._writers(buffer)
+        tracks, writers = self._all_tracks[buffer], self._writers(buffer)
         # The rows of one call stay together, which lets a variant's tiles span them.
         calls = (track.sweep.stride * track.pace.count for track in writers)
         line = math.lcm(*(track.sweep.line for track in tracks), *calls)
@@ -112,7 +116,7 @@ class Draft:
 
     def _is_fleeting(self, buffer: Buffer) -> bool:
         """Whether all of its users run at the same ticks, and on just the same rows."""
-        size, tracks = self.inner[buffer], self._tracks(self.uses[buffer])
+        size, tracks = self.inner[buffer], self._all_tracks[buffer]
         return (
             size < buffer.nbytes
             and len({(track.pace.period, track.pace.phase) for track in tracks}) == 1

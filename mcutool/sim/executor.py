@@ -48,6 +48,8 @@ class Executor(Machine):
             item: at for at, item in enumerate(plan.program.body) if isinstance(item, Label)
         }
         self._ownership = Ownership(plan)
+        self._is_proved = False
+        """A program with no jumps makes the same calls every time, so one sound run proves all."""
         self._record: Record | None = None
         self.reset()
         if (store := plan.program.training_state) and store.data is not None:
@@ -103,10 +105,11 @@ class Executor(Machine):
             elif isinstance(item, Boundary) and observe:
                 observe(item)
             place = place + 1 if self.jump is None else self._places[self.jump]
-        for view in program.survivors:
-            self._ownership.require(
-                view.buffer, Operand(view, Access.READ).span(ALL_ROWS), "the caller"
-            )
+        if not self._is_proved:
+            for view in program.survivors:
+                span = Operand(view, Access.READ).span(ALL_ROWS)
+                self._ownership.require(view.buffer, span, "the caller")
+            self._is_proved = not self._places
         return tuple(_value_in(self, port) for port in program.outputs)
 
     def value_of(self, port: Port) -> Array:
@@ -115,7 +118,8 @@ class Executor(Machine):
         return _value_in(self._record if port.view.buffer.storage is Storage.ARENA else self, port)
 
     def _run(self, step: Step, after_call: CallObserver | None) -> None:
-        self._ownership.call(step, self.rows)
+        if not self._is_proved:
+            self._ownership.call(step, self.rows)
         try:
             # Overflow and NaN are results here, as they are on the device.
             with np.errstate(all="ignore"):
@@ -125,7 +129,7 @@ class Executor(Machine):
         for operand in step.operands:
             if operand.is_scratch:
                 self.bytes_of(operand.view.buffer).fill(_JUNK)
-            elif operand.access & Access.WRITE:
+            elif operand.is_written:
                 self._note(operand)
         if after_call:
             after_call(step, self.rows)

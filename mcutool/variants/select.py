@@ -7,7 +7,6 @@ from typing import Any
 
 from mcutool.cpu import Cpu
 from mcutool.program import Kernel, Routine, Storage, Variant
-from mcutool.program.struct import Access
 
 
 @functools.cache
@@ -39,7 +38,7 @@ def estimates(kernel: Kernel, cpu: Cpu, may_spend: bool = False) -> dict[type[Va
 
 
 def _reads_external(kernel: Kernel) -> bool:
-    read = (operand.view for operand in kernel.operands() if operand.access & Access.READ)
+    read = (operand.view for operand in kernel.operands() if operand.is_read)
     return any(view.buffer.storage is Storage.EXTERNAL for view in read)
 
 

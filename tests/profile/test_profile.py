@@ -10,7 +10,6 @@ import pytest
 from unicorn import UC_HOOK_BLOCK
 
 import mcutool
-from benchmarks.__main__ import BEGIN, END
 from benchmarks.__main__ import main as run_benchmarks
 from mcutool.board import load_board
 from mcutool.emulator import Machine, cortex_m, timing
@@ -168,16 +167,17 @@ def test_a_project_gets_no_observer_and_no_fused_arithmetic(looping, tmp_path):
 
 
 def test_benchmarks_rewrite_only_their_part_of_a_page(example, tmp_path):
+    begin, end = "<!-- begin: python -m benchmarks -->\n", "<!-- end -->\n"
     page, peer = tmp_path / "page.md", tmp_path / "peer.tsv"
-    page.write_text(f"before\n{BEGIN}stale\n{END}after\n")
+    page.write_text(f"before\n{begin}stale\n{end}after\n")
     (tmp_path / "a|b.circle").symlink_to(example)
     cycles = mcutool.profile(example, board="nrf52", on="emulator").cycles
     rows = ["cpu model cycles ram", f"cortex-m4 a|b.circle {3 * cycles} ", "cortex-m0 absent 1 1"]
     peer.write_text("\n".join(rows).replace(" ", "\t"))
     run_benchmarks(tmp_path, board=("nrf52",), peer=peer, page=page)
     text = page.read_text()
-    assert text.startswith(f"before\n{BEGIN}\n### nrf52: modelled cycles")
-    assert text.endswith(f"{END}after\n")
+    assert text.startswith(f"before\n{begin}\n### nrf52: modelled cycles")
+    assert text.endswith(f"{end}after\n")
     assert "stale" not in text
     assert f"| a&#124;b.circle | 80,896 | {cycles:,} | {3 * cycles:,} | 3.00x |" in text
     assert text.count("Ratio") == 1

@@ -1,14 +1,17 @@
 """Convolutions as a matrix product over tiles of pixels, alone or with an addition after them."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar, Generic, Self, TypeVar
+from typing import ClassVar, Generic, NamedTuple, Self, TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mcutool.cpu import Feature
 from mcutool.graph import Array, DType
 from mcutool.ops.conv import Conv
 from mcutool.ops.conv_add import ConvAdd, replaceable_addend
+from mcutool.ops.quantization import Requantization
 from mcutool.ops.window import Window
 from mcutool.program import Struct, Variant, View
 from mcutool.program.buffers import WORD
@@ -16,7 +19,7 @@ from mcutool.program.kernel import Assembly
 from mcutool.program.struct import Fixed, Input, OptionalInput, Output, Scratch, WordTable
 from mcutool.variants.convolution import is_packable, is_padded, line_list, output_pixels
 from mcutool.variants.dsp.pairs import Pairs
-from mcutool.variants.dsp.tiling import Tiling
+from mcutool.variants.dsp.tiling import Tiling, fastest_tiling
 from mcutool.variants.packing import Channels, pad_to
 from mcutool.variants.plane import fit_plane
 
@@ -56,14 +59,12 @@ class TiledConv(Struct):
 
     @classmethod
     def of(cls, kernel: Conv, tiling: Tiling, addition: tuple[int, ...] = ()) -> Self:
-        window, channels = kernel.window, Channels.of(kernel)
-        pairs = _pairs(channels, tiling)
-        stream = pairs.stream()
+        window, (stream, packing) = kernel.window, _packed(kernel, tiling)
 
         def multiply(pixels: int) -> Assembly:
             steps = pixels, tiling.slots, tiling.taps, *tiling.loop(pixels)
             stores = window.output_channels, window.output_channels // kernel.groups % 2
-            arguments = *steps, *stores, int(pairs.blended), *channels.output_format, *addition
+            arguments = *steps, *stores, *packing, *addition
             source = "kernels/dsp/conv.inc"
             return Assembly(source, "mcu_conv_multiply", "mcu_conv_multiply_t", arguments)
 
@@ -89,6 +90,26 @@ class TiledConv(Struct):
             multiply_tile=multiply(tiling.pixels),
             multiply_rest=multiply(tiling.rest or tiling.pixels),
         )
+
+
+class _Packed(NamedTuple):
+    stream: NDArray[np.uint32]
+    arguments: tuple[int, ...]
+    """What the assembly must know of it."""
+
+
+# The planner tries a layer in many row forms. They share its requantisation, and mostly a packing.
+_PACKINGS: WeakKeyDictionary[Requantization, dict[object, _Packed]] = WeakKeyDictionary()
+
+
+def _packed(kernel: Conv, tiling: Tiling) -> _Packed:
+    known = _PACKINGS.setdefault(kernel.requantization, {})
+    order = tiling.groups, tiling.taps, tiling.run_length, tiling.pairs_lines
+    if (key := (kernel.weights, kernel.bias, kernel.input_zero_point, order)) not in known:
+        channels = Channels.of(kernel)
+        pairs = _pairs(channels, tiling)
+        known[key] = _Packed(pairs.stream(), (int(pairs.blended), *channels.output_format))
+    return known[key]
 
 
 def _pairs(channels: Channels, tiling: Tiling) -> Pairs:
@@ -140,7 +161,7 @@ class TiledVariant(Variant[_ConvT], Generic[_ConvT]):
 
     @classmethod
     def tiling(cls, kernel: _ConvT) -> Tiling:
-        return min(Tiling.choices(kernel.window, kernel.groups, cls.most_pixels), key=Tiling.cycles)
+        return fastest_tiling(kernel.window, kernel.groups, cls.most_pixels)
 
     @classmethod
     def cycles(cls, kernel: _ConvT) -> int | None:

@@ -71,12 +71,12 @@ class Tiling:
         """From one slot's inputs to the next one's."""
         return self.window.x.stride * self.window.input_channels
 
-    @property
+    @functools.cached_property
     def runs(self) -> int:
         x = self.window.x
         return 1 if self.taps > 1 or x.dilation == self.groups == 1 else x.taps
 
-    @property
+    @functools.cached_property
     def run_length(self) -> int:
         return self.window.x.taps * self.depth // (self.taps * self.runs)
 
@@ -91,7 +91,7 @@ class Tiling:
         length = self.run_length if self.pairs_lines else self.run_length + self.run_length % 2
         return -(-self.window.y.taps * length // 2)
 
-    @property
+    @functools.cached_property
     def steps(self) -> int:
         return self.runs * self.run_steps
 
@@ -150,6 +150,12 @@ class Tiling:
         pair = self.steps * step + 6 * self.loop(pixels)[2] + 24 + 12 * pixels
         pairs = -(-self.window.output_channels // self.groups // 2)
         return 70 + self.runs * gathering + pairs * pair
+
+
+# Each variant of a kernel asks, once for its estimate and again to be built.
+@functools.lru_cache(maxsize=64)
+def fastest_tiling(window: Window, groups: int, most_pixels: int) -> Tiling:
+    return min(Tiling.choices(window, groups, most_pixels), key=Tiling.cycles)
 
 
 @functools.cache

@@ -1,34 +1,32 @@
-"""How the time to compile grows with a model's size. Run it as `python -m benchmarks.planning`."""
+"""Made-up int8 networks of any size."""
 
-import time
-from collections.abc import Callable
+import math
+from dataclasses import replace
 
-import cyclopts
 import numpy as np
 
 from mcutool.builder import GraphBuilder
-from mcutool.compiler import compile_graph
-from mcutool.cpu import find_cpu
 from mcutool.graph import DType, Graph, Quantization, Tensor
 from mcutool.graph.options import AddOptions, Conv2DOptions
-from mcutool.settings import Optimize, Settings
+from mcutool.graph.squash import squashed_layer
 
 _CHANNELS = 8
+_HEAVY_LAYERS = 10
 
 
 class _Network(GraphBuilder):
     """Int8 layers on 16 by 16 pixels, each with weights and a scale of its own."""
 
-    def __init__(self) -> None:
+    def __init__(self, channels: int = _CHANNELS) -> None:
         super().__init__()
         self._random = np.random.default_rng(0)
-        self.image = self.input((1, 16, 16, _CHANNELS), DType.INT8, self._scale())
+        self.image = self.input((1, 16, 16, channels), DType.INT8, self._scale())
 
     def _scale(self) -> Quantization:
         return Quantization.of(self._random.uniform(0.02, 0.08))
 
     def conv(self, image: Tensor, channels: int = _CHANNELS) -> Tensor:
-        values = self._random.integers(-127, 128, (channels, 3, 3, image.shape[3]))
+        values = self._random.integers(-127, 128, (channels, 3, 3, image.shape[3]), np.int8)
         weights = self.constant(values, DType.INT8, Quantization.of(0.002))
         return self.layer("CONV_2D", [image, weights], Conv2DOptions(), quantization=self._scale())
 
@@ -62,21 +60,16 @@ def wide(layers: int) -> Graph:
     return network.finish(*branches)
 
 
-def seconds(make: Callable[[int], Graph], layers: int, settings: Settings) -> float:
-    graph, start = make(layers), time.process_time()
-    compile_graph(graph, find_cpu("cortex-m4"), settings)
-    return time.process_time() - start
+def heavy(megabytes: int) -> Graph:
+    """Ten convolutions, whose weights come to just over so many millions of bytes."""
+    channels = math.isqrt(megabytes * 10**6 // (9 * _HEAVY_LAYERS)) + 1
+    network = _Network(channels)
+    image = network.image
+    for _ in range(_HEAVY_LAYERS):
+        image = network.conv(image, channels)
+    return network.finish(image)
 
 
-def main(few: int = 200, many: int = 2000, optimize: Optimize = "balanced") -> None:
-    """Print the CPU time from a graph to a checked plan, for networks of two sizes."""
-    settings = Settings(optimize=optimize)
-    print(f"| Network | {few:,} layers | {many:,} layers | Ratio |\n|---|--:|--:|--:|")
-    seconds(residual, 4, settings)  # Imports the operators and variants.
-    for make in (chain, residual, wide):
-        small, large = (seconds(make, layers, settings) for layers in (few, many))
-        print(f"| {make.__name__} | {small:.1f} s | {large:.1f} s | {large / small:.1f} |")
-
-
-if __name__ == "__main__":
-    cyclopts.run(main)
+def squashed(megabytes: int) -> Graph:
+    graph = heavy(megabytes)
+    return replace(graph, layers=(squashed_layer(graph),))
