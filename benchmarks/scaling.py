@@ -2,10 +2,11 @@
 
 import multiprocessing
 import re
+import sys
 import tempfile
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from mcutool.formats.writer import write_bytes
 from mcutool.graph import Graph
 
 _HEADING = "| Job | Sizes | Time | Ratio | Peak memory |\n|---|---|--:|--:|--:|\n"
+_AT_ONCE = 2
 _MODEL, _SAMPLES = "model.circle", "samples.npy"
 
 
@@ -50,7 +52,6 @@ class Job:
 
 
 JOBS = (
-    Job(generate, networks.chain, "layers", (200, 2000)),
     Job(generate, networks.residual, "layers", (200, 2000)),
     Job(generate, networks.wide, "layers", (200, 2000)),
     Job(generate, networks.heavy, "MB of weights", (1, 10)),
@@ -80,16 +81,18 @@ def _row(job: Job, warm_up: Path) -> str:
             job.prepare(Path(folder), size)
             results.append(fresh.submit(_measure, job.command, warm_up, Path(folder)).result())
     (few, many), ((short, little), (long, much)) = job.sizes, results
-    return (
+    row = (
         f"| `{job.command.__name__}`, {job.network.__name__} | {few:,} and {many:,} {job.unit} "
         f"| {short:.2f} and {long:.2f} s | {long / short:.1f} | {little} and {much} MB |\n"
     )
+    print(row, end="", file=sys.stderr)
+    return row
 
 
 def _table() -> str:
-    with tempfile.TemporaryDirectory() as warm_up:
+    with tempfile.TemporaryDirectory() as warm_up, ThreadPoolExecutor(_AT_ONCE) as pool:
         Job(run, networks.residual, "layers", (4, 4)).prepare(Path(warm_up), 4)
-        return _HEADING + "".join(_row(job, Path(warm_up)) for job in JOBS) + "\n"
+        return _HEADING + "".join(pool.map(lambda job: _row(job, Path(warm_up)), JOBS)) + "\n"
 
 
 def main(page: cyclopts.types.ExistingFile = DOCS / "limits.md") -> None:
