@@ -12,7 +12,7 @@ from mcutool.ops.emitter import Emitter
 from mcutool.ops.forms import STORABLE
 from mcutool.ops.quantization import require_real_values
 from mcutool.ops.refusal import InvalidLayerError, LayerError, UnsupportedLayerError, require
-from mcutool.ops.registry import operator_for
+from mcutool.ops.registry import operator_for, refuse_encoded
 from mcutool.ops.user_function import author_of
 from mcutool.program import Port, Program, Storage, View
 from mcutool.settings import DEFAULTS, Settings
@@ -90,6 +90,8 @@ def _check_port(tensor: Tensor) -> None:
     try:
         _check_size(tensor)
         require_real_values(tensor)
+        if tensor.is_constant:
+            refuse_encoded(tensor)
     except LayerError as error:
         kind = ModelError if isinstance(error, InvalidLayerError) else UnsupportedError
         raise kind(f"The model's input or output {error}.", "Export it again.") from error

@@ -6,7 +6,7 @@ import pkgutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from mcutool.graph import Layer, Shape
+from mcutool.graph import Layer, Shape, Tensor
 from mcutool.graph.options import UnknownOptions
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.forms import Form
@@ -74,6 +74,11 @@ def find_operator(layer: Layer) -> Operator | None:
     return found if found and found.custom == (layer.operator == "CUSTOM") else None
 
 
+def refuse_encoded(tensor: Tensor) -> None:
+    if tensor.encoding:
+        raise UnsupportedLayerError(f"{tensor.name!r} is {tensor.encoding}")
+
+
 def operator_for(layer: Layer) -> Operator:
     """The operator of `layer`, provided that it takes the layer's types."""
     found = find_operator(layer)
@@ -83,9 +88,9 @@ def operator_for(layer: Layer) -> Operator:
         raise UnsupportedLayerError("this operator is not supported")
     if isinstance(layer.options, UnknownOptions):
         raise UnsupportedLayerError(f"its options, {layer.options.table}, are not understood")
-    for tensor in layer.operands:
-        if tensor.encoding:
-            raise UnsupportedLayerError(f"{tensor.name!r} is {tensor.encoding}")
+    results = (tensor for graph in layer.subgraphs for tensor in graph.outputs)
+    for tensor in (*layer.operands, *results):
+        refuse_encoded(tensor)
     if not any(form.matches(layer) for form in found.forms):
         inputs = ", ".join(tensor.dtype if tensor else "none" for tensor in layer.inputs)
         outputs = ", ".join(tensor.dtype for tensor in layer.outputs)

@@ -13,7 +13,7 @@ import mcutool
 from mcutool.formats.schema import Format
 from mcutool.formats.writer import pack, write_bytes
 from mcutool.graph import DType, Graph, Layer, Quantization, Tensor
-from mcutool.graph.options import Pool2DOptions, SplitOptions
+from mcutool.graph.options import IfOptions, Pool2DOptions, SplitOptions
 from tests.fuzzing.commands import try_commands
 from tests.fuzzing.damage import damage, unpack
 from tests.fuzzing.originals import EXAMPLE, original
@@ -119,6 +119,17 @@ def test_a_window_far_wider_than_its_input_takes_no_longer(tmp_path):
     path = save(single("MAX_POOL_2D", tensor(1, 2, 2, 1), options=options), tmp_path / "m.circle")
     (result,) = mcutool.run(path, np.float32([1, 4, 3, 2]).reshape(1, 2, 2, 1))
     assert result.ravel().tolist() == [4, 4, 4, 4]
+
+
+@pytest.mark.parametrize("is_nested", [False, True])
+def test_an_encoded_constant_is_not_given_out_as_it_is_stored(refusal, is_nested):
+    graph = Graph("constant", (), (ints([1, 2]),), ())
+    if is_nested:
+        options = IfOptions(then_subgraph=graph, else_subgraph=graph)
+        graph = single("IF", tensor(dtype=DType.BOOL), options=options, like=ints(0))
+    model = unpack(write_bytes(graph))
+    model.subgraphs[-1].tensors[0].compressionType = 1
+    assert "'ints' is compressed" in refusal(pack(model, Format.CIRCLE))
 
 
 def test_an_option_that_means_nothing_is_named(refusal):
