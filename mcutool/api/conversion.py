@@ -44,6 +44,15 @@ def save(model: Model, output: StrPath) -> None:
     warn_of_extras(model)
 
 
+def require_circle_name(output: Path) -> None:
+    """For a command that writes only circle, which no tflite runtime would load."""
+    if output.suffix.lower() == ".tflite":
+        raise UsageError(
+            f"{str(output)!r} would hold a circle model.",
+            "End its name in .circle. `mcutool convert` makes a tflite file of a flat model.",
+        )
+
+
 def _format_of(output: Path) -> Format:
     target = Format.__members__.get(output.suffix[1:].upper())
     if target is None:

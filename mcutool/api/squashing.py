@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from mcutool.api.conversion import require_circle_name
 from mcutool.api.inspection import inspect
 from mcutool.api.model import Model, StrPath, as_model, graph_of, source_of
 from mcutool.api.samples import paths_in
@@ -80,10 +81,6 @@ def unsquash(model: Model | StrPath, output: StrPath) -> None:
 
 
 def _write_circle(graph: Graph, output: StrPath, sources: Sequence[Path]) -> None:
-    if Path(output).suffix.lower() == ".tflite":
-        raise UsageError(
-            f"{str(output)!r} would hold a circle model.",
-            "End its name in .circle. `mcutool convert` makes a tflite file of a flat model.",
-        )
+    require_circle_name(Path(output))
     protect(sources, Path(output))
     write_file(Path(output), write_bytes(graph))

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from mcutool.api.conversion import require_circle_name
 from mcutool.api.learner import Learner, Step, assessor, open_learner
 from mcutool.api.model import Model, StrPath, as_model, graph_of
 from mcutool.api.running import QUIET_SECONDS, infer_all
@@ -192,6 +193,7 @@ class _Files:
 
     def check(self, sources: Sequence[Path], resume: StrPath | None) -> None:
         """Training may take hours, so what would keep its results from being saved shows first."""
+        require_circle_name(self.model)
         require_apart(self.model, [*sources, *paths_in(resume), *paths_in(self.checkpoint)])
         if self.checkpoint:
             require_apart(self.checkpoint, sources)

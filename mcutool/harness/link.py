@@ -119,6 +119,6 @@ class Link:
         return BoardError(
             f"An inference on {self.name} had not finished after "
             f"{self._timeouts.inference_seconds:g} s.",
-            "If the model is that slow, raise Timeouts.inference_seconds. "
+            "If the model is that slow, use a faster board or --on host. "
             "If not, the firmware hangs, and --on emulator shows the address.",
         )

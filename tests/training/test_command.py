@@ -67,6 +67,7 @@ def test_resuming_equals_never_having_stopped_and_validation_teaches_nothing(tra
         ({"output": "data.npz"}, "its own source"),
         ({"checkpoint": "model.circle"}, "its own source"),
         ({"checkpoint": "out.circle"}, "Two files are both"),
+        ({"output": "out.tflite"}, "would hold a circle model"),
         ({"output": "."}, "is a folder"),
         ({"output": "data.npz/out.circle"}, "Cannot write"),
         ({"resume": "absent"}, "Cannot read 'absent'"),
