@@ -1,13 +1,15 @@
 from .api.authoring import ModelBuilder, Value
 from .api.board_under_test import BoardUnderTest
-from .api.building import BuildReport, Generated, GeneratedModel, build, generate
+from .api.building import BuildReport, build
 from .api.catalog import BoardInfo, OperatorForm, OperatorInfo, boards, operators
 from .api.compilation import CompiledModel, compile
 from .api.conversion import convert, save
 from .api.diagnosis import Diagnosis, doctor
 from .api.evaluation import Evaluation, evaluate
 from .api.flashing import Flashed, flash
+from .api.generating import Generated, GeneratedModel, generate
 from .api.inspection import GraphInfo, Inspection, LayerInfo, inspect
+from .api.mismatches import Mismatch
 from .api.model import Model, load
 from .api.profiling import LayerProfile, Profile, profile
 from .api.reporting import Report, report
@@ -18,7 +20,7 @@ from .api.squashing import Squashed, squash, unsquash
 from .api.testing import test
 from .api.trainable import TrainingCost
 from .api.training import Epoch, Trained, train
-from .api.verdict import HiddenLayer, Mismatch, Timing, Verdict
+from .api.verdict import HiddenLayer, Timing, Verdict
 from .authoring.types import Quantized
 from .checkup.finding import Finding
 from .errors import (

@@ -1,7 +1,7 @@
 """A model with its kernels chosen and its memory planned."""
 
-from mcutool.api.building import Generated, by_name, write_library
 from mcutool.api.fitting import cpu_or_board, plan_for
+from mcutool.api.generating import Generated, by_name, write_library
 from mcutool.api.model import Model, StrPath, as_model, graph_of
 from mcutool.api.simulator import Simulator, simulator_of
 from mcutool.cpu import Cpu

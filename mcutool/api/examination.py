@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from mcutool import harness
 from mcutool.api.devices import infer_on, outputs_of, stopped_on_device
 from mcutool.api.layerwise import LayerChecker
+from mcutool.api.mismatches import Mismatch, compare_outputs
 from mcutool.api.target import Target
-from mcutool.api.verdict import Mismatch, Timing, compare_outputs
+from mcutool.api.verdict import Timing
 from mcutool.graph import Array, Layer
 from mcutool.plan import Plan
 from mcutool.sim.executor import Executor

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from mcutool.api.verdict import HiddenLayer, Mismatch, find_mismatch
+from mcutool.api.mismatches import Mismatch, find_mismatch
+from mcutool.api.verdict import HiddenLayer
 from mcutool.codegen import csyntax
 from mcutool.codegen.table import Table
 from mcutool.graph import Array, Graph, Layer, Origin

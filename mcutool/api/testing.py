@@ -14,10 +14,11 @@ from mcutool.api.examination import Examination
 from mcutool.api.expectations import expected_outputs
 from mcutool.api.fitting import explaining_flash_overflow
 from mcutool.api.layerwise import coverage
+from mcutool.api.mismatches import compare_outputs
 from mcutool.api.model import Model, StrPath, as_model, graph_of
 from mcutool.api.samples import Data, gather_inputs
 from mcutool.api.target import Target
-from mcutool.api.verdict import Verdict, compare_outputs
+from mcutool.api.verdict import Verdict
 from mcutool.board import load_board
 from mcutool.errors import InferenceError, UsageError
 from mcutool.formats.samples.arrays import inputs_npz_bytes

@@ -10,7 +10,7 @@ import pytest
 import mcutool
 from mcutool import harness
 from mcutool.api import devices
-from mcutool.api.verdict import find_mismatch
+from mcutool.api.mismatches import find_mismatch
 from mcutool.codegen import generate
 from mcutool.compiler import compile_graph
 from mcutool.cpu import find_cpu
