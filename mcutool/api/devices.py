@@ -8,11 +8,13 @@ import numpy as np
 
 from mcutool import flashing, harness
 from mcutool.api.fitting import FIRMWARE_NAME, firmware_for, served_model
+from mcutool.api.model import StrPath
 from mcutool.api.target import Answer, Target
-from mcutool.board import Board
+from mcutool.board import Board, load_board
 from mcutool.codegen.generate import generate_library
 from mcutool.errors import BoardError, InferenceError, UsageError
 from mcutool.graph import Array
+from mcutool.places import Where
 from mcutool.plan import Plan
 from mcutool.program.status import Status
 from mcutool.sim.executor import StoppedError, actual_part
@@ -22,6 +24,19 @@ from mcutool.toolchain.sources import ServedModel
 _USUAL_BAUD = 115_200
 
 _log = logging.getLogger("mcutool")
+
+
+def choose_place(board: StrPath, on: Where | None, port: str | None, probe: str | None) -> Where:
+    """Unless told where, tests run on an attached board, else its emulator, else the simulator.
+
+    A kit shows by its serial port, so that a computer with none never loads pyOCD or scans USB.
+    """
+    if on or port or probe:
+        return on or "board"
+    loaded = load_board(board)
+    if harness.find_ports(loaded):
+        return "board"
+    return "emulator" if loaded.emulator else "sim"
 
 
 def open_device(target: Target, plan: Plan) -> contextlib.AbstractContextManager[harness.Device]:

@@ -8,13 +8,12 @@ from dataclasses import asdict, dataclass, field
 import numpy as np
 
 from mcutool import harness
-from mcutool.api.devices import open_device
+from mcutool.api.devices import choose_place, open_device
 from mcutool.api.fitting import explaining_flash_overflow, firmware_for
 from mcutool.api.inspection import inspect
 from mcutool.api.model import Model, StrPath, as_model, graph_of
-from mcutool.api.samples import Data, gather_inputs
+from mcutool.api.samples import Data, explaining_random_inputs, gather_inputs
 from mcutool.api.target import Target
-from mcutool.api.testing import choose_place, explaining_random_inputs
 from mcutool.api.verdict import Method
 from mcutool.codegen import csyntax
 from mcutool.codegen.table import Entry, Table

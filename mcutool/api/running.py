@@ -1,13 +1,12 @@
 """Runs samples through a model."""
 
-import logging
-import time
 from collections.abc import Sequence
 
 import numpy as np
 
 from mcutool.api.fitting import explaining_flash_overflow
 from mcutool.api.model import Model, StrPath, graph_of
+from mcutool.api.progress import with_progress
 from mcutool.api.samples import Data, gather_inputs
 from mcutool.api.target import Infer, Target
 from mcutool.formats.samples.reader import Samples
@@ -15,10 +14,6 @@ from mcutool.graph import Array
 from mcutool.places import Where
 from mcutool.preprocessing import AUTOMATIC, Preprocessing
 from mcutool.settings import DEFAULTS, Settings
-
-_progress = logging.getLogger("mcutool.progress")
-QUIET_SECONDS = 1.0
-"""A run that ends sooner shows no progress."""
 
 
 def run(
@@ -50,11 +45,7 @@ def run(
 
 
 def infer_all(infer: Infer, samples: Samples) -> tuple[Array, ...]:
-    answers, start = [], time.monotonic()
-    for index in range(len(samples)):
-        answers.append(infer(samples[index]).outputs)
-        if len(samples) > 1 and time.monotonic() - start >= QUIET_SECONDS:
-            _progress.info("Running", extra={"fraction": len(answers) / len(samples)})
+    answers = [infer(samples[n]).outputs for n in with_progress("Running", range(len(samples)))]
     return tuple(map(stack_samples, zip(*answers, strict=True)))
 
 

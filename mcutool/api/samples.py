@@ -1,13 +1,15 @@
 """Samples, from whatever a caller passes for them."""
 
+import contextlib
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from mcutool.api.model import StrPath
+from mcutool.errors import InferenceError
 from mcutool.formats.samples.reader import Reader, Samples
 from mcutool.graph import Array
 from mcutool.preprocessing import AUTOMATIC, Preprocessing
@@ -18,7 +20,7 @@ Data = StrPath | Array | Mapping[str, ArrayLike] | Sequence[StrPath] | Sequence[
 
 
 def paths_in(data: object) -> list[Path]:
-    """None if `data` is not files."""
+    """Empty if `data` is not files."""
     items = data if isinstance(data, list | tuple) else [data]
     paths = [Path(item) for item in items if isinstance(item, str | os.PathLike)]
     return paths if len(paths) == len(items) else []
@@ -41,3 +43,15 @@ def gather_inputs(
 ) -> Samples:
     """A folder's files are all samples, `besides` those that have another use."""
     return read_data(data, Reader([port.tensor for port in ports], "in", preprocessing), besides)
+
+
+@contextlib.contextmanager
+def explaining_random_inputs(is_random: bool) -> Iterator[None]:
+    """Changes the remedy for a failed inference whose input the user did not choose."""
+    try:
+        yield
+    except InferenceError as error:
+        if not is_random:
+            raise
+        remedy = "Random samples do not suit this model. Give real ones with --input."
+        raise InferenceError(error.cause, remedy) from error

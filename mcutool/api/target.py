@@ -88,10 +88,14 @@ class Target:
         core = None if cpu is None else find_cpu(cpu)
         return cls(on, loaded, port, cc, probe, flash, recover, core, baud)
 
-    def compile(self, graph: Graph, settings: Settings) -> Plan:
+    def planned_for(self) -> tuple[Cpu, Board | None]:
+        """The core that runs the model, and the board that it must fit."""
         if self.board is None or self.on == "host":
-            return plan_for(graph, self.cpu or GENERIC, None, settings)
-        return plan_for(graph, self.board.cpu, self.board, settings)
+            return self.cpu or GENERIC, None
+        return self.board.cpu, self.board
+
+    def compile(self, graph: Graph, settings: Settings) -> Plan:
+        return plan_for(graph, *self.planned_for(), settings)
 
     @contextlib.contextmanager
     def open(self, plan: Plan) -> Iterator[Infer]:

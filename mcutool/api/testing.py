@@ -1,29 +1,26 @@
 """Compares a device with the simulator."""
 
-import contextlib
 import hashlib
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from mcutool.api.devices import open_device
+from mcutool.api.devices import choose_place, open_device
 from mcutool.api.examination import Examination
 from mcutool.api.expectations import expected_outputs
 from mcutool.api.fitting import explaining_flash_overflow
 from mcutool.api.layerwise import coverage
 from mcutool.api.mismatches import compare_outputs
 from mcutool.api.model import Model, StrPath, as_model, graph_of
-from mcutool.api.samples import Data, gather_inputs
+from mcutool.api.samples import Data, explaining_random_inputs, gather_inputs
 from mcutool.api.target import Target
 from mcutool.api.verdict import Verdict
-from mcutool.board import load_board
-from mcutool.errors import InferenceError, UsageError
+from mcutool.errors import UsageError
 from mcutool.formats.samples.arrays import inputs_npz_bytes
 from mcutool.graph import Array, Graph
-from mcutool.harness import find_ports
 from mcutool.outputs import write_file
 from mcutool.places import Where
 from mcutool.plan import Plan
@@ -34,19 +31,6 @@ from mcutool.sim.executor import Executor
 from mcutool.sim.stimulus import Sample, extreme_samples, lively_samples
 
 _log = logging.getLogger("mcutool")
-
-
-def choose_place(board: StrPath, on: Where | None, port: str | None, probe: str | None) -> Where:
-    """Unless told where, tests run on an attached board, else its emulator, else the simulator.
-
-    A kit shows by its serial port, so that a computer with none never loads pyOCD or scans USB.
-    """
-    if on or port or probe:
-        return on or "board"
-    loaded = load_board(board)
-    if find_ports(loaded):
-        return "board"
-    return "emulator" if loaded.emulator else "sim"
 
 
 def test(
@@ -156,18 +140,6 @@ def _examine(
         stack_bytes=examination.stack_bytes,
         stack_bound_bytes=examination.stack_bound_bytes,
     ), outputs
-
-
-@contextlib.contextmanager
-def explaining_random_inputs(is_random: bool) -> Iterator[None]:
-    """Changes the remedy for a failed inference whose input the user did not choose."""
-    try:
-        yield
-    except InferenceError as error:
-        if not is_random:
-            raise
-        remedy = "Random samples do not suit this model. Give real ones with --input."
-        raise InferenceError(error.cause, remedy) from error
 
 
 def _expected(

@@ -1,7 +1,5 @@
 """Trains a model's last layers, and writes the trained model."""
 
-import logging
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,7 +9,8 @@ import numpy as np
 from mcutool.api.conversion import require_circle_name
 from mcutool.api.learner import Learner, Step, assessor, open_learner
 from mcutool.api.model import Model, StrPath, as_model, graph_of
-from mcutool.api.running import QUIET_SECONDS, infer_all
+from mcutool.api.progress import with_progress
+from mcutool.api.running import infer_all
 from mcutool.api.samples import paths_in
 from mcutool.api.sources import files_read, warn_of_extras
 from mcutool.api.target import Answer, Target
@@ -31,8 +30,6 @@ from mcutool.settings import DEFAULTS, Settings
 from mcutool.sim.executor import Executor, StoppedError
 from mcutool.training.options import Loss, Optimizer, Training
 from mcutool.training.transform import Trainable, sole_output
-
-_progress = logging.getLogger("mcutool.progress")
 
 
 @dataclass(frozen=True)
@@ -130,9 +127,7 @@ def train(
             "so nothing would be learnt.",
             "Lower --batch, or raise --epochs.",
         )
-    planned_board = None if on == "host" else target.board
-    cpu = planned_board.cpu if planned_board else GENERIC
-    trainable, plan = plan_training(graph, training, cpu, planned_board, settings)
+    trainable, plan = plan_training(graph, training, *target.planned_for(), settings)
     trainable.require_writable()
     _require_same_rows(trainable, training, examples)
     state = trainable.layout.initial() if resume is None else _resumed(Path(resume), trainable)
@@ -256,11 +251,7 @@ def _pass(
     stage: str,
 ) -> tuple[float, float | None]:
     """The mean loss, and the accuracy."""
-    outcomes, start = {}, time.monotonic()
-    for index in order:
-        outcomes[index] = step(_sample(examples, index, target))
-        if time.monotonic() - start >= QUIET_SECONDS:
-            _progress.info(stage, extra={"fraction": len(outcomes) / len(order)})
+    outcomes = {n: step(_sample(examples, n, target)) for n in with_progress(stage, order)}
     outputs = np.stack([outcomes[index].output for index in range(len(order))])
     return float(np.mean([each.loss for each in outcomes.values()])), examples.accuracy(outputs)
 

@@ -56,7 +56,7 @@ def test_a_trace_has_every_layer(cli, example, digits):
 
 
 def test_a_long_run_reports_progress(example, digits, caplog, monkeypatch):
-    monkeypatch.setattr("mcutool.api.running.QUIET_SECONDS", 0)
+    monkeypatch.setattr("mcutool.api.progress._QUIET_SECONDS", 0)
     with caplog.at_level(logging.INFO, "mcutool.progress"):
         mcutool.run(example, digits / "samples.npz")
     assert [record.fraction for record in caplog.records] == [n / 20 for n in range(1, 21)]
