@@ -1,6 +1,5 @@
 """The kernel that moves elements without changing them."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -78,7 +77,3 @@ def densified(emit: Emitter, source: Strided, role: str) -> View:
     result = emit.temporary(role, source.view.dtype, source.shape)
     copy(emit, source, result)
     return result
-
-
-def transposed(emit: Emitter, source: View, order: Sequence[int]) -> View:
-    return densified(emit, Strided.of(source).transpose(order), "transposed")

@@ -1,4 +1,4 @@
-"""Chooses the C that runs each step. This precedes planning, since variants need scratch."""
+"""Finds the variants that can run a kernel, and what each would cost. The schedule chooses."""
 
 import functools
 import importlib
@@ -6,7 +6,7 @@ import pkgutil
 from typing import Any
 
 from mcutool.cpu import Cpu
-from mcutool.program import Kernel, Routine, Storage, Variant
+from mcutool.program import Kernel, Storage, Variant
 
 
 @functools.cache
@@ -40,9 +40,3 @@ def estimates(kernel: Kernel, cpu: Cpu, may_spend: bool = False) -> dict[type[Va
 def _reads_external(kernel: Kernel) -> bool:
     read = (operand.view for operand in kernel.operands() if operand.is_read)
     return any(view.buffer.storage is Storage.EXTERNAL for view in read)
-
-
-def fastest_routine(kernel: Kernel, cpu: Cpu, may_spend: bool = False) -> Routine:
-    """The variant with the lowest estimate, or the portable kernel where none applies."""
-    cycles = estimates(kernel, cpu, may_spend)
-    return min(cycles, key=cycles.__getitem__).of(kernel) if cycles else kernel

@@ -13,9 +13,9 @@ from mcutool.variants.dsp.dense import DenseDsp
 from mcutool.variants.dsp.depthwise import DepthwiseDsp
 from mcutool.variants.dsp.depthwise_3x3 import Depthwise3x3Dsp
 from mcutool.variants.dsp.depthwise_column import DepthwiseColumnDsp
-from mcutool.variants.select import fastest_routine
 from mcutool.variants.thumb1.conv import DepthwiseThumb1
 from tests.variants.bench import Bench, Call
+from tests.variants.choice import fastest_routine
 from tests.variants.convolutions import POINT, layer, same
 
 M4 = find_cpu("cortex-m4")

@@ -8,10 +8,10 @@ from mcutool.cpu import find_cpu
 from mcutool.graph import DType
 from mcutool.program import View
 from mcutool.variants.fpu.conv import ConvFpu
-from mcutool.variants.select import fastest_routine
 from tests.support.needs import need_program
 from tests.variants.bench import Bench
 from tests.variants.cases.fpu_conv import float_kernel, values_that_are_not_finite
+from tests.variants.choice import fastest_routine
 from tests.variants.convolutions import POINT, layer, same
 from tests.variants.qemu import run_in_qemu
 

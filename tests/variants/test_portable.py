@@ -13,12 +13,13 @@ from mcutool.ops.quantization import Range, Requantization
 from mcutool.program import View
 from mcutool.toolchain import build_host
 from mcutool.variants.portable.conv import ConvPortable, DensePortable, DepthwisePortable
-from mcutool.variants.select import fastest_routine, variants
+from mcutool.variants.select import variants
 from mcutool.variants.thumb1.conv import ConvThumb1, DenseThumb1, DepthwiseThumb1
 from tests.support.checks import SANITIZED, STRICT
 from tests.support.needs import need_program
 from tests.variants.bench import Bench, Call
 from tests.variants.cases import calls_for
+from tests.variants.choice import fastest_routine
 from tests.variants.convolutions import POINT, layer, same
 from tests.variants.qemu import board_for, run_in_qemu
 

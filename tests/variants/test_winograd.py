@@ -2,7 +2,7 @@ import pytest
 
 from mcutool.cpu import find_cpu
 from mcutool.variants.dsp.winograd import WinogradDsp
-from mcutool.variants.select import fastest_routine
+from tests.variants.choice import fastest_routine
 from tests.variants.convolutions import layer, same
 
 M4 = find_cpu("cortex-m4")
