@@ -14,6 +14,7 @@ from .api.model import Model, load
 from .api.profiling import LayerProfile, Profile, profile
 from .api.reporting import Report, report
 from .api.running import run
+from .api.samples import Data
 from .api.simulator import Observation, Simulator
 from .api.splitting import Part, Split, split
 from .api.squashing import Squashed, squash, unsquash
@@ -38,10 +39,12 @@ from .errors import (
 from .extension import Extension
 from .graph.graph import Origin
 from .graph.info import TensorInfo
+from .places import Where
 from .plugins.declarations import CustomLayer, CustomOperator, ExternalLayer
 from .preprocessing import Preprocessing
-from .settings import Settings
-from .training.options import Training
+from .projects import Format
+from .settings import Optimize, Settings
+from .training.options import Loss, Optimizer, Training
 
 __all__ = [
     "BoardError",
@@ -51,6 +54,7 @@ __all__ = [
     "CompiledModel",
     "CustomLayer",
     "CustomOperator",
+    "Data",
     "Diagnosis",
     "DoesNotFitError",
     "Epoch",
@@ -59,6 +63,7 @@ __all__ = [
     "ExternalLayer",
     "Finding",
     "Flashed",
+    "Format",
     "Generated",
     "GeneratedModel",
     "GraphInfo",
@@ -68,6 +73,7 @@ __all__ = [
     "Inspection",
     "LayerInfo",
     "LayerProfile",
+    "Loss",
     "McutoolError",
     "Mismatch",
     "Model",
@@ -76,6 +82,8 @@ __all__ = [
     "Observation",
     "OperatorForm",
     "OperatorInfo",
+    "Optimize",
+    "Optimizer",
     "Origin",
     "Part",
     "PluginError",
@@ -97,6 +105,7 @@ __all__ = [
     "UsageError",
     "Value",
     "Verdict",
+    "Where",
     "boards",
     "build",
     "compile",

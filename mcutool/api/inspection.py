@@ -50,7 +50,7 @@ class GraphInfo:
 class Inspection:
     """What `inspect` finds."""
 
-    name: str
+    model: str
     model_format: str
     inputs: tuple[TensorInfo, ...]
     outputs: tuple[TensorInfo, ...]
@@ -125,7 +125,7 @@ def inspect(
     main, *nested = (GraphInfo(g.name, tuple(map(described, g.layers))) for g in graph.walk())
     layers = [info for _, info in contents(graph)]
     return Inspection(
-        name=model.name if subnet is None else f"{graph.name} of {model.name}",
+        model=model.name if subnet is None else f"{graph.name} of {model.name}",
         model_format=model.format,
         inputs=tuple(tensor_info(final(tensor)) for tensor in graph.inputs),
         outputs=tuple(tensor_info(final(tensor)) for tensor in graph.outputs),

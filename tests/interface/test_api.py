@@ -1,6 +1,7 @@
 """The `mcutool` package as a program uses it."""
 
 import re
+import typing
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,8 @@ ROOT = Path(__file__).parents[2]
 
 
 def test_every_public_name_resolves():
-    assert all(getattr(mcutool, name).__name__ == name for name in mcutool.__all__)
+    public = {name: getattr(mcutool, name) for name in mcutool.__all__}
+    assert all(typing.get_origin(each) or each.__name__ == name for name, each in public.items())
 
 
 def test_observers_see_each_layer_before_and_after(example):

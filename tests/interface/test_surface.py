@@ -30,9 +30,8 @@ def types_in(hint):
 
 def test_every_public_name_is_explained():
     # A dataclass with no docstring is given its own signature as one.
-    bare = [
-        name for name, each in PUBLIC.items() if (each.__doc__ or f"{name}(").startswith(f"{name}(")
-    ]
+    named = {each.__name__: each.__doc__ for each in CLASSES + FUNCTIONS}
+    bare = [name for name, text in named.items() if not text or text.startswith(f"{name}(")]
     assert bare == []
 
 

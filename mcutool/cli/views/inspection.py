@@ -61,18 +61,19 @@ def _layers(layers: Sequence[mcutool.LayerInfo]) -> Iterator[str]:
         yield from (next(rows) for _ in (*layer.inputs, *layer.outputs))
 
 
-def listing(model: mcutool.Inspection) -> Iterator[str]:
-    yield f"{model.name} ({model.model_format})"
-    yield from columns(_tensor_rows(model), [2])
-    yield from _layers(model.layers)
-    listed = (*model.layers, *(layer for graph in model.nested_graphs for layer in graph.layers))
+def listing(result: mcutool.Inspection) -> Iterator[str]:
+    yield f"{result.model} ({result.model_format})"
+    yield from columns(_tensor_rows(result), [2])
+    yield from _layers(result.layers)
+    listed = (*result.layers, *(layer for graph in result.nested_graphs for layer in graph.layers))
     closed = {layer.subnet for layer in listed}
-    shown = [graph for graph in model.nested_graphs if graph.name not in closed]
+    shown = [graph for graph in result.nested_graphs if graph.name not in closed]
     for graph in shown:
         yield from ("", f"Nested graph {graph.name}", *_layers(graph.layers))
-    layers = len(model.layers) + sum(len(graph.layers) for graph in shown)
+    layers = len(result.layers) + sum(len(graph.layers) for graph in shown)
     yield ""
-    yield (
-        f"Total: {count(layers, 'layer')}, {model.macs:,} MACs, {model.weight_bytes:,} B of weights"
-        + (f", {model.unsupported_layers} UNSUPPORTED" if model.unsupported_layers else "")
-    )
+    totals = [count(layers, "layer"), f"{result.macs:,} MACs"]
+    totals.append(f"{result.weight_bytes:,} B of weights")
+    if result.unsupported_layers:
+        totals.append(f"{result.unsupported_layers} UNSUPPORTED")
+    yield f"Total: {', '.join(totals)}"
