@@ -11,7 +11,7 @@ from mcutool.formats.samples.arrays import read_numpy
 from mcutool.formats.samples.classes import Classes
 from mcutool.formats.samples.files import Kind, kind_of, reading
 from mcutool.formats.samples.reader import Reader, Samples
-from mcutool.formats.samples.values import dequantize, is_quantized, readings
+from mcutool.formats.samples.values import dequantize, readings
 from mcutool.graph import Array, Tensor
 from mcutool.preprocessing import Preprocessing
 from mcutool.program import Port
@@ -23,7 +23,7 @@ class _OutputReader(Reader):
     """Gives real values, unrounded, so that a difference from them is the true one."""
 
     def convert(self, array: Array, tensor: Tensor, source: str) -> Array:
-        if array.dtype == tensor.dtype.numpy or not (is_quantized(tensor) and array.size):
+        if array.dtype == tensor.dtype.numpy or not (tensor.is_quantized and array.size):
             return dequantize(array, tensor)
         possible = [each for each in readings(array, tensor) if each != "pixels"]
         is_one_hot = np.isin(array, (0, 1)).all() and array.sum() == len(array)

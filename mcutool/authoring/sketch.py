@@ -154,11 +154,6 @@ def substituted(graph: Graph, changes: Mapping[Tensor, Tensor]) -> Graph:
         return tuple(changes.get(tensor, tensor) for tensor in tensors)
 
     layers = (
-        replace(
-            layer,
-            inputs=tuple(tensor and changes.get(tensor, tensor) for tensor in layer.inputs),
-            outputs=changed(layer.outputs),
-        )
-        for layer in graph.layers
+        replace(each.reading(changes), outputs=changed(each.outputs)) for each in graph.layers
     )
     return Graph(graph.name, changed(graph.inputs), changed(graph.outputs), tuple(layers))

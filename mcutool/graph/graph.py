@@ -1,6 +1,6 @@
 """Layers, and graphs of them."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
@@ -95,6 +95,10 @@ class Layer:
             return self
         nested = {k: change(v) for k, v in vars(self.options).items() if isinstance(v, Graph)}
         return replace(self, options=replace(self.options, **nested))
+
+    def reading(self, others: Mapping[Tensor, Tensor]) -> "Layer":
+        """The same layer, with other tensors in the place of some inputs."""
+        return replace(self, inputs=tuple(t and others.get(t, t) for t in self.inputs))
 
     def input(self, index: int) -> Tensor:
         """An input that the operator requires."""

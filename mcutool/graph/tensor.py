@@ -55,6 +55,11 @@ class Tensor:
         return self.data is not None and not self.is_variable
 
     @property
+    def is_quantized(self) -> bool:
+        """Converters leave a scale on some floats and truth values, where it means nothing."""
+        return self.quantization is not None and self.dtype.numpy.kind in "iu"
+
+    @property
     def rank(self) -> int:
         return len(self.shape)
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from mcutool.graph import Array
 
-FLOAT_TOLERANCE = 1e-4
+_DEVICE_TOLERANCE = 1e-4
 """Of the largest expected magnitude in the tensor. Sums in float32 depend on their order."""
 
 
@@ -16,14 +16,14 @@ def tolerance_for(expected: Array) -> float:
     magnitudes = np.abs(expected)
     largest = magnitudes[magnitudes < np.finfo(np.float32).max].max(initial=0)
     # Below the smallest normal number, floats have too few bits for a relative bound.
-    return max(FLOAT_TOLERANCE * float(largest), float(np.finfo(np.float32).tiny))
+    return max(_DEVICE_TOLERANCE * float(largest), float(np.finfo(np.float32).tiny))
 
 
 def differing(actual: Array, expected: Array) -> Array:
     """Marks the elements that differ. Integers must be equal, and NaN equals NaN."""
     if expected.dtype.kind != "f":
         return np.asarray(actual != expected)
-    own = FLOAT_TOLERANCE * np.abs(
+    own = _DEVICE_TOLERANCE * np.abs(
         np.nan_to_num(expected)
     )  # It counts only for a clamped infinity.
     tolerance = np.maximum(tolerance_for(expected), own)

@@ -136,11 +136,7 @@ def _swapping(
         layers = tuple(_swapping(inner, read, written) for inner in subnet.layers)
         subnet = Graph(subnet.name, inputs, _swapped(subnet.outputs, written), layers)
         return replace(squashed_layer(subnet), origins=layer.origins)
-    return replace(
-        layer,
-        inputs=tuple(t and read.get(t, t) for t in layer.inputs),
-        outputs=_swapped(layer.outputs, written),
-    )
+    return replace(layer.reading(read), outputs=_swapped(layer.outputs, written))
 
 
 def _with_tensors(graph: Graph, new: Mapping[Tensor, Tensor]) -> Graph:

@@ -10,11 +10,11 @@ import numpy as np
 from mcutool.graph import Array, DType, Graph, Shape, Tensor
 from mcutool.graph.tensor import Learned, Store
 from mcutool.program import checkpoint
+from mcutool.program.buffers import WORD
 from mcutool.training.options import Training
 
 _PROGRESS = 3
 """The steps in the present batch, and Adam's two corrections."""
-_WORD = 4
 
 
 @dataclass(frozen=True)
@@ -44,14 +44,14 @@ class Layout:
         words = _PROGRESS + count * (4 if has_moments else 2)
         store = Store(
             "training state",
-            len(header) + _WORD * words + checkpoint.CHECKSUM.size,
-            b"".join((header, bytes(_WORD * _PROGRESS), *values)),
+            len(header) + WORD * words + checkpoint.CHECKSUM.size,
+            b"".join((header, bytes(WORD * _PROGRESS), *values)),
         )
         end = len(header)
 
         def take(name: str, shape: Shape, dtype: DType = DType.FLOAT32) -> Learned:
             nonlocal end
-            start, end = end, end + _WORD * math.prod(shape)
+            start, end = end, end + WORD * math.prod(shape)
             return Learned(name, dtype, shape, is_variable=True, store=store, offset=start)
 
         pending, corrections = take("pending", (1,), DType.INT32), take("corrections", (2,))

@@ -55,7 +55,7 @@ class _Lifter:
             tensor and self._input(layer, index, tensor in trained)
             for index, tensor in enumerate(layer.inputs)
         )
-        self.floats |= {t: _as_float(t) if _is_quantized(t) else t for t in layer.outputs}
+        self.floats |= {t: _as_float(t) if t.is_quantized else t for t in layer.outputs}
         outputs = tuple(self.floats[tensor] for tensor in layer.outputs)
         self.head.append(replace(self._with_its_clamp(layer), inputs=inputs, outputs=outputs))
 
@@ -63,7 +63,7 @@ class _Lifter:
         tensor = self._stored.get(layer.input(index), layer.input(index))
         if not tensor.is_constant:
             return self._activation(tensor, layer.origins)
-        is_small = _is_quantized(tensor) or tensor.dtype is DType.FLOAT16
+        is_small = tensor.is_quantized or tensor.dtype is DType.FLOAT16
         if is_trained:
             self.trained.append(_as_float(tensor, _real_values(layer, index, tensor)))
             return self.trained[-1]
@@ -75,7 +75,7 @@ class _Lifter:
         return tensor
 
     def _activation(self, tensor: Tensor, origins: tuple[Origin, ...]) -> Tensor:
-        if tensor not in self.floats and _is_quantized(tensor):
+        if tensor not in self.floats and tensor.is_quantized:
             self.floats[tensor] = _as_float(tensor)
             self.entrances.append(
                 Layer("DEQUANTIZE", (tensor,), (self.floats[tensor],), origins=origins)
@@ -90,15 +90,11 @@ class _Lifter:
             and options.activation is Activation.NONE
             and layer.operator in (*_CHANNEL_AXES, "ADD")
             and layer in self._hidden
-            and _is_quantized(result)
+            and result.is_quantized
             and scale_and_zero(result)[1] == result.dtype.limits[0]
         ):
             return replace(layer, options=replace(options, activation=Activation.RELU))
         return layer
-
-
-def _is_quantized(tensor: Tensor) -> bool:
-    return tensor.quantization is not None and not tensor.dtype.is_float
 
 
 def _as_float(tensor: Tensor, data: Array | None = None) -> Tensor:
@@ -112,7 +108,7 @@ def _real_values(layer: Layer, index: int, constant: Tensor) -> Array:
     values = stored.ravel()[: constant.size].reshape(constant.shape).astype(np.float64)
     if constant.dtype.is_float:
         return values.astype(np.float32)
-    is_integer_product = layer.operator in _CHANNEL_AXES and _is_quantized(layer.input(0))
+    is_integer_product = layer.operator in _CHANNEL_AXES and layer.input(0).is_quantized
     if is_integer_product and index == 2:
         # Kernels add a bias to their sums, whatever scale the file gives it.
         weights = layer.input(1).quantization

@@ -95,12 +95,7 @@ def sole_output(graph: Graph) -> Tensor:
 
 
 def _reading(layers: Sequence[Layer], others: Mapping[Tensor, Tensor]) -> tuple[Layer, ...]:
-    return tuple(
-        replace(
-            layer, inputs=tuple(tensor and others.get(tensor, tensor) for tensor in layer.inputs)
-        )
-        for layer in layers
-    )
+    return tuple(layer.reading(others) for layer in layers)
 
 
 def _target(scores: Scores, training: Training) -> Tensor:

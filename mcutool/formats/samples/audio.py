@@ -9,7 +9,7 @@ from mcutool import limits
 from mcutool.errors import InputError
 from mcutool.formats.samples.notes import Notes
 from mcutool.formats.samples.shapes import essential
-from mcutool.formats.samples.values import is_quantized, real_range
+from mcutool.formats.samples.values import real_range
 from mcutool.graph import Array, Tensor
 from mcutool.preprocessing import Preprocessing
 
@@ -46,7 +46,7 @@ def read_audio(path: Path, tensor: Tensor, options: Preprocessing, notes: Notes)
         + (f" Its {channels} channels are averaged." if is_mixed else "")
     )
     clips = _clips(sound * peak, path, tensor, options, notes)
-    if not (tensor.dtype.is_float or is_quantized(tensor)):
+    if not (tensor.dtype.is_float or tensor.is_quantized):
         low, high = tensor.dtype.limits
         clips = (np.rint(clips) + (low + high + 1) // 2).clip(low, high)
     if len(shape) == 2 and shape[1] != channels:
@@ -57,7 +57,7 @@ def read_audio(path: Path, tensor: Tensor, options: Preprocessing, notes: Notes)
 def _peak(tensor: Tensor, options: Preprocessing) -> float:
     if options.audio_peak or tensor.dtype.is_float:
         return options.audio_peak or 1
-    if not is_quantized(tensor):
+    if not tensor.is_quantized:
         return 1 << 8 * tensor.dtype.numpy.itemsize - 1
     low, high = real_range(tensor)
     if high > _LOUDEST_UNIT_RANGE:

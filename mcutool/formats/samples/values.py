@@ -12,10 +12,6 @@ WHITE = 255
 _MEANINGS = {"real": "real values", "quantized": "already quantised", "pixels": "pixels"}
 
 
-def is_quantized(tensor: Tensor) -> bool:
-    return tensor.quantization is not None and tensor.dtype.numpy.kind in "iu"
-
-
 def _steps(tensor: Tensor) -> tuple[Array, Array]:
     """Scales and zero points, shaped to broadcast against one sample or several."""
     quantization = tensor.quantization
@@ -25,7 +21,7 @@ def _steps(tensor: Tensor) -> tuple[Array, Array]:
 
 
 def dequantize(array: Array, tensor: Tensor) -> Array:
-    if not is_quantized(tensor):
+    if not tensor.is_quantized:
         return array
     scale, zero_point = _steps(tensor)
     return np.asarray((array.astype(np.float64) - zero_point) * scale)
@@ -88,7 +84,7 @@ class Converter:
         return self.pixels(array / WHITE, tensor, source)
 
     def real(self, array: Array, tensor: Tensor, source: str) -> Array:
-        if not is_quantized(tensor):
+        if not tensor.is_quantized:
             return _exactly(array, tensor, source)
         if not np.isfinite(array).all():
             raise InputError(
@@ -119,7 +115,7 @@ class Converter:
             + (f", divided by {list(options.std)}." if options.std else ".")
         )
         real = self._real_pixels(brightness, tensor)
-        is_plain_integer = not (tensor.dtype.is_float or is_quantized(tensor))
+        is_plain_integer = not (tensor.dtype.is_float or tensor.is_quantized)
         return self.real(np.rint(real) if is_plain_integer else real, tensor, source)
 
     def _real_pixels(self, brightness: Array, tensor: Tensor) -> Array:
@@ -137,7 +133,7 @@ class Converter:
         if tensor.dtype.numpy.itemsize == 1:
             return real_range(tensor)
         # Wider types are quantised symmetrically, so their lower limit tells nothing.
-        return 0, real_range(tensor)[1] if is_quantized(tensor) else WHITE
+        return 0, real_range(tensor)[1] if tensor.is_quantized else WHITE
 
     def _by_channel(self, numbers: tuple[float, ...], tensor: Tensor) -> Array:
         if len(numbers) == 1:
@@ -156,7 +152,7 @@ class Converter:
             return "quantized"
         if array.dtype.kind in "iu" and (options.pixel_range or options.mean or options.std):
             return "pixels"
-        if not is_quantized(tensor):
+        if not tensor.is_quantized:
             if tensor.dtype.is_float and array.dtype.kind in "iu" and picture_layouts(tensor):
                 self._notes.say(
                     f"{tensor.name!r}: whole numbers are taken as they are. "
