@@ -21,8 +21,11 @@ from mcutool.graph.options import (
     ReducerOptions,
     TransposeConvOptions,
 )
+from mcutool.lowering import lower
 from mcutool.passes.parts import VIEWS
+from mcutool.plan.planner import plan_memory
 from mcutool.settings import Settings
+from mcutool.sim.executor import Executor
 from tests.support import layers
 from tests.support.checks import assert_same, simulate
 from tests.support.maker import Maker
@@ -115,9 +118,10 @@ class Calibrator(Maker):
         return Quantization.of(max(quantization.scales[0], least), quantization.zero_points[0])
 
     def _run(self, layer):
+        """Skips the scheduler, which takes longer than the layer and changes no value."""
         graph = alone(layer)
-        results = simulate(graph, self.inputs_for(graph), AS_WRITTEN)
-        return np.stack([output for (output,) in results])
+        executor = Executor(plan_memory(lower(prepare(graph, AS_WRITTEN), AS_WRITTEN)))
+        return np.stack([executor.invoke(sample)[0] for sample in self.inputs_for(graph)])
 
 
 def _spanning(dtype, low, high):
