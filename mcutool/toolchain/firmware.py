@@ -121,18 +121,18 @@ def _blaming_own_driver(board: Board) -> Iterator[None]:
 def _compile(
     workspace: Workspace, compiler: CrossCompiler, units: Sequence[str], runner: Mapping[str, bytes]
 ) -> list[str]:
-    """`runner` includes no other file of the build, so a process compiles its units once."""
+    """A process compiles a unit only once if it and all that it includes are in `runner`."""
     command = (*compiler.compile, *compiler.flags)
-    headers = frozenset(file for file in runner.items() if file[0].endswith(".h"))
 
     def compile_unit(unit: str) -> str:
         name = f"{unit}.o"
-        key = (compiler.version, command, headers, unit, runner.get(unit))
+        read = sources.with_includes(unit, runner)
+        key = (compiler.version, command, unit, read)
         if key in _runner_objects:
             workspace.write({name: _runner_objects[key]})
         else:
             workspace.run(*command, "-c", unit, "-o", name)
-            if unit in runner:
+            if read is not None:
                 _runner_objects[key] = workspace.read(name)
         return name
 

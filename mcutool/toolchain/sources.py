@@ -2,6 +2,7 @@
 
 import hashlib
 import posixpath
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -101,6 +102,18 @@ def bind(
 
 def translation_units(names: Iterable[str]) -> list[str]:
     return sorted(name for name in names if name.endswith((".c", ".S")))
+
+
+def with_includes(unit: str, files: Mapping[str, bytes]) -> tuple[bytes, ...] | None:
+    """A unit and the headers that it names in quotes, at any depth. None if `files` lacks one."""
+    names = [unit]
+    for name in names:
+        if name not in files:
+            return None
+        for header in re.findall(rb'#include "(.+?)"', files[name]):
+            if (path := posixpath.join(posixpath.dirname(name), header.decode())) not in names:
+                names.append(path)
+    return tuple(files[name] for name in names)
 
 
 def _library_files(library: Library) -> dict[str, bytes]:

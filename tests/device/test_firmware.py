@@ -79,6 +79,13 @@ def test_objects_of_earlier_builds_never_change_an_image(monkeypatch):
     assert after_others == [build_firmware(RUNNING_SUM, slower)] * 2
 
 
+def test_an_object_depends_on_every_header_that_its_unit_reaches():
+    files = {"r/a.c": b'#include "b.h"', "r/b.h": b'#include "b.h"\n#include "c.h"', "r/c.h": b""}
+    assert sources.with_includes("r/a.c", files | {"r/d.h": b"other"}) == tuple(files.values())
+    del files["r/c.h"]
+    assert sources.with_includes("r/a.c", files) is None
+
+
 def test_the_build_id_follows_sources_board_and_compiler():
     need_program("arm-none-eabi-gcc")
     edited = replace(RUNNING_SUM, files={**RUNNING_SUM.files, "weights.inc": "1,"})
