@@ -331,7 +331,8 @@ class _GraphReader:
             name,
             dtype,
             shape,
-            _quantization(stored.Quantization()),
+            # A scale means nothing for a truth value.
+            None if dtype is DType.BOOL else _quantization(stored.Quantization()),
             data,
             is_variable,
             open_axes=tuple(axis for axis, size in enumerate(signature[: len(shape)]) if size < 0),

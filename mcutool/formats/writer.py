@@ -135,6 +135,8 @@ class _ModelWriter:
         code, options = schema.OPERATOR_CODES.get(layer.operator), layer.options
         if code is None or isinstance(options, UnknownOptions):
             raise _refuse(f"{layer.label} is not fully understood")
+        if options and any(value is DType.UNKNOWN for value in vars(options).values()):
+            raise _refuse(f"{layer.label} has an option that names an unknown type")
         if isinstance(options, DilatedOptions) and any(options.zeros):
             raise _refuse(f"{layer.label} has padding that no file can say")
         if code < 0 and self._format is Format.TFLITE:

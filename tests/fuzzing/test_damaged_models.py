@@ -10,10 +10,12 @@ import numpy as np
 import pytest
 
 import mcutool
+from mcutool.errors import UnsupportedError
+from mcutool.formats.reader import read_bytes
 from mcutool.formats.schema import Format
 from mcutool.formats.writer import pack, write_bytes
 from mcutool.graph import DType, Graph, Layer, Quantization, Tensor
-from mcutool.graph.options import IfOptions, Pool2DOptions, SplitOptions
+from mcutool.graph.options import CastOptions, IfOptions, Pool2DOptions, SplitOptions
 from tests.fuzzing.commands import try_commands
 from tests.fuzzing.damage import damage, unpack
 from tests.fuzzing.originals import EXAMPLE, original
@@ -130,6 +132,20 @@ def test_an_encoded_constant_is_not_given_out_as_it_is_stored(refusal, is_nested
     model = unpack(write_bytes(graph))
     model.subgraphs[-1].tensors[0].compressionType = 1
     assert "'ints' is compressed" in refusal(pack(model, Format.CIRCLE))
+
+
+def test_a_scale_on_truth_values_is_overlooked(tmp_path):
+    source = tensor(1, 2, dtype=DType.BOOL, quantization=Quantization.of(0.5, 3))
+    path = save(single("RESHAPE", source, ints([2])), tmp_path / "m.circle")
+    assert mcutool.run(path, np.array([[True, False]]))[0].tolist() == [True, False]
+
+
+def test_an_option_that_names_an_unknown_type_is_not_written_back():
+    model = unpack(write_bytes(single("CAST", tensor(4), options=CastOptions())))
+    model.subgraphs[0].operators[0].builtinOptions.inDataType = 99
+    graph, _ = read_bytes(pack(model, Format.CIRCLE))
+    with pytest.raises(UnsupportedError, match="names an unknown type"):
+        write_bytes(graph)
 
 
 def test_an_option_that_means_nothing_is_named(refusal):
