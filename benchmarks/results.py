@@ -12,6 +12,7 @@ import mcutool
 Figures = Mapping[str, int]
 """By the names in `_COLUMNS`. One that is not known is left out."""
 _COLUMNS = ("instructions", "cycles", "ram", "flash")
+_LEAST_RAM = mcutool.Settings(optimize="ram")
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,8 @@ class Result:
     compiler: str
     ours: Figures
     peer: Figures
+    least_ram: int
+    """With --optimize ram."""
 
 
 def measure_all(folder: Path, board: str, peer: Path | None, cc: str | None) -> Iterator[Result]:
@@ -38,11 +41,17 @@ def measure_all(folder: Path, board: str, peer: Path | None, cc: str | None) -> 
         profile = mcutool.profile(path, board=board, on="emulator", inputs=inputs, cc=cc)
         with tempfile.TemporaryDirectory() as output:
             report = mcutool.build(path, output, board=board, cc=cc)
-        stack = report.stack_bytes if profile.stack_bytes is None else profile.stack_bytes
-        ram = report.ram_bytes - report.stack_bytes + stack
-        values = (profile.instructions, profile.cycles, ram, report.flash_bytes)
+            least = mcutool.build(path, output, board=board, cc=cc, settings=_LEAST_RAM)
+        values = (profile.instructions, profile.cycles, _ram(report), report.flash_bytes)
         ours = {key: v for key, v in zip(_COLUMNS, values, strict=True) if v is not None}
-        yield Result(name, profile, report.compiler, ours, figures)
+        yield Result(name, profile, report.compiler, ours, figures, _ram(least))
+
+
+def _ram(report: mcutool.BuildReport) -> int:
+    """With the stack of an inference, and not that of the runner round it."""
+    return (
+        report.ram_bytes - report.stack_bytes + (report.inference_stack_bytes or report.stack_bytes)
+    )
 
 
 def _cpu_of(board: str) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from statistics import geometric_mean
 
 from benchmarks.results import Result
@@ -28,7 +29,10 @@ def section(results: Sequence[Result]) -> str:
     if is_modelled:
         gaps = [f"{each / LIMIT_CYCLES_PER_MAC:.1f}x" if each else "" for each in per_mac]
         columns.append(("Over the limit", gaps, ""))
-    columns += [*_figure("RAM", "ram", results), *_figure("Flash", "flash", results)]
+    leanest = [replace(result, ours={"ram": result.least_ram}) for result in results]
+    columns += _figure("RAM", "ram", results)
+    columns += [each for each in _figure("Least RAM", "ram", leanest) if each[0] != "Peer"]
+    columns += _figure("Flash", "flash", results)
 
     headings, cells, means = zip(*columns, strict=True)
     rule = ["---", *["--:"] * (len(columns) - 1)]

@@ -107,10 +107,15 @@ def evaluate(
     for place, path in enumerate(saved):
         require_apart(path, [*read, *saved[:place]])
         require_writable(path)
+        if path.is_file() and any(e.is_dir() and e.samefile(path.parent) for e in paths_in(inputs)):
+            raise UsageError(
+                f"{str(path)!r} is in a folder of samples, and may be one of them.",
+                "Save the results outside that folder, or remove the file first.",
+            )
     graph = graph_of(model)
     plan = target.compile(graph, settings)
     ports = plan.program.outputs
-    besides = [*paths_in(labels_file), *paths_in(expect), *saved]
+    besides = [*paths_in(labels_file), *paths_in(expect)]
     samples = gather_inputs(inputs, plan.program.inputs, preprocessing, besides)
 
     scored = next((n for n, each in enumerate(ports) if _is_vector(each)), None)

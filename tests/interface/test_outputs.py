@@ -169,3 +169,11 @@ def test_a_model_is_never_removed_as_a_stale_file(cli, example):
 def test_a_name_that_is_too_long_is_a_usage_error(cli, example):
     assert cli("build", example, "--board", "x" * 300)[0] == 2
     assert cli("generate", example, "--cpu", "generic", "-o", "x" * 300)[0] == 2
+
+
+def test_a_result_never_replaces_a_sample_of_a_folder(cli, example, tmp_path):
+    sample = tmp_path / "samples.npz"
+    sample.write_bytes(before := example.with_name("samples.npz").read_bytes())
+    status, _, error = cli("run", example, "--input", tmp_path, "--output", sample)
+    assert (status, sample.read_bytes()) == (2, before)
+    assert "may be one of them" in error
