@@ -8,7 +8,7 @@ from cyclopts import CycloptsError, MissingArgumentError
 from mcutool.cli.commands import app
 from mcutool.cli.progress import showing_progress
 from mcutool.cli.signals import Terminated, unwinding_on_signals
-from mcutool.cli.terminal import note, show, showing_warnings
+from mcutool.cli.terminal import note, prepare_streams, show, showing_warnings
 from mcutool.errors import McutoolError, UsageError
 
 _INTERRUPTED = 130
@@ -18,8 +18,7 @@ _MODEL_SUFFIXES = (".circle", ".tflite")
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Runs one command, and returns its exit status."""
-    # A tensor's name may be in a script that the terminal's encoding lacks.
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    prepare_streams()
     words = _with_model_first(sys.argv[1:] if arguments is None else arguments)
     try:
         with unwinding_on_signals(), showing_warnings(), showing_progress():

@@ -14,6 +14,15 @@ from mcutool.errors import UsageError
 from mcutool.outputs import printable
 
 
+def prepare_streams() -> None:
+    """Makes both streams take any text, even if the command was started with one closed."""
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:
+            setattr(sys, name, Path(os.devnull).open("w", encoding="utf-8"))  # noqa: SIM115
+        # A tensor's name may be in a script that the terminal's encoding lacks.
+        getattr(sys, name).reconfigure(errors="backslashreplace")
+
+
 def show(*lines: str) -> None:
     """Results, which go to standard output. If its reader has gone, the command carries on."""
     try:

@@ -64,3 +64,14 @@ def test_a_closed_pipe_loses_neither_the_verdict_nor_the_files(example, tmp_path
         )
     assert (done.returncode, done.stderr) == (1, b"")
     assert (tmp_path / "j.xml").exists()
+
+
+@pytest.mark.parametrize("closed", [1, 2])
+def test_a_closed_stream_changes_neither_the_status_nor_the_other_stream(tmp_path, closed):
+    done = subprocess.run(
+        [*MCUTOOL, "inspect", tmp_path / "absent.circle"],
+        capture_output=True,
+        preexec_fn=lambda: os.close(closed),
+    )
+    assert (done.returncode, done.stdout) == (2, b"")
+    assert done.stderr.startswith(b"error: Cannot read") == (closed == 1)

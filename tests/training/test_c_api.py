@@ -60,6 +60,7 @@ def test_a_build_reports_what_training_adds(cli, example):
     assert (added["parameters"], added["checkpoint_bytes"]) == (2570, 32 + 16 * 2570)
     assert added["arena_bytes"] == report["arena_bytes"] - plain.arena_bytes
     assert f"{report['state_bytes']:,} B of state" in out
+    assert f"changes the arena by {added['arena_bytes']:+,} B" in out
 
 
 def test_options_for_training_need_layers_to_train(cli, example):

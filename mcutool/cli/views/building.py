@@ -47,9 +47,10 @@ def _training(cost: mcutool.TrainingCost | None) -> Iterator[str]:
         return
     yield f"It trains {count(cost.parameters, 'parameter')}, in"
     yield from (f"    {layer}" for layer in cost.layers)
+    # Training is planned afresh, so it may need less arena than inference.
     yield (
-        f"Training adds {cost.arena_bytes:,} B of arena, {cost.state_bytes:,} B of state and "
-        f"{cost.constant_bytes:,} B of constants to those of inference. "
+        f"Training adds {cost.state_bytes:,} B of state to inference, and changes the arena by "
+        f"{cost.arena_bytes:+,} B and the constants by {cost.constant_bytes:+,} B. "
         f"A checkpoint takes {cost.checkpoint_bytes:,} B"
     )
 
