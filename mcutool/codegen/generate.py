@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from mcutool.codegen.instances import KernelPool
 from mcutool.codegen.library import Bundle, Library
 from mcutool.codegen.naming import check_names, joint_name
-from mcutool.codegen.ports import port_entries
+from mcutool.codegen.ports import sides_of
 from mcutool.codegen.render import render
 from mcutool.codegen.runtime import assembler_macros, kernels_header
 from mcutool.codegen.steps import StepTable
@@ -32,11 +32,11 @@ def generate_bundle(plans: Mapping[str, Plan]) -> Bundle:
         model: _values(model, table, arena_bytes, [*plans]) for model, table in tables.items()
     }
 
-    files = {f"{model}.h": render("library/model.h.j2", **values[model]) for model in plans}
+    files = {f"{model}.h": _header(plan, values[model]) for model, plan in plans.items()}
     files[f"{name}.c"] = render(
         "library/library.c.j2",
         name=name,
-        models={model: render("library/model.c.j2", **values[model]) for model in plans},
+        models={model: _source(plan, values[model]) for model, plan in plans.items()},
         expansions=kernels.expansions,
         instances=kernels.instances,
     )
@@ -61,9 +61,26 @@ def generate_bundle(plans: Mapping[str, Plan]) -> Bundle:
     return Bundle(name, files, arena_bytes, tuple(libraries))
 
 
+def _header(plan: Plan, values: Mapping[str, object]) -> str:
+    parts = [*_features(plan), *(["kept_inputs"] if plan.program.keeps_inputs else [])]
+    return render("library/model.h.j2", *(f"library/{part}.h.j2" for part in parts), **values)
+
+
+def _source(plan: Plan, values: Mapping[str, object]) -> str:
+    parts = _features(plan)
+    return render("library/model.c.j2", *(f"library/{part}.c.j2" for part in parts), **values)
+
+
+def _features(plan: Plan) -> list[str]:
+    """Each adds to the API, with a part for the header and one for the source."""
+    wanted = {"external": plan.program.external, "training": plan.program.training_state}
+    return [feature for feature, is_wanted in wanted.items() if is_wanted]
+
+
 def _values(name: str, table: StepTable, arena_bytes: int, names: list[str]) -> dict[str, object]:
     """What the templates of one model need."""
     plan, program = table.plan, table.plan.program
+    inputs, outputs = sides_of(plan, name.upper())
     return {
         "name": name,
         "macro": name.upper(),
@@ -73,13 +90,14 @@ def _values(name: str, table: StepTable, arena_bytes: int, names: list[str]) -> 
         "used_bytes": plan.arena_bytes,
         "arena_alignment": ARENA_ALIGNMENT,
         "state_words": plan.state_bytes // STATE_ALIGNMENT,
+        "state_address": "model->state" if plan.state_bytes else "NULL",
         "state": [(plan.offsets[buffer], buffer) for buffer in plan.recurrent_state],
         "training": training_entry(plan, table.pool),
         "statuses": [s for s in Status if program.training_state or s not in TRAINING_STATUSES],
-        "inputs": port_entries(plan, program.model_inputs),
-        "outputs": port_entries(plan, program.model_outputs),
-        "keeps_inputs": program.keeps_inputs,
-        "external": program.external,
+        "inputs": inputs,
+        "outputs": outputs,
+        "convertible": [port for port in (*inputs.ports, *outputs.ports) if port.conversion],
+        "buffer_bytes": [buffer.nbytes for buffer in program.external],
         "first_external": table.layout.first_external,
         "io_alignment": max((buffer.alignment for buffer in program.external), default=1),
         "user_functions": sorted({each.symbol for each in program.user_functions}),

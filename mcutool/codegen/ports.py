@@ -1,6 +1,6 @@
 """What a model's header and API say of each input and output."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mcutool.codegen import csyntax
@@ -15,45 +15,83 @@ _UNSCALED = Quantization((1.0,), (0,))
 
 @dataclass(frozen=True)
 class PortEntry:
+    index: int
     comment: str
+    prefix: str
+    """Of its macros' names."""
     macros: tuple[tuple[str, str], ...]
     """The last word of each macro's name, and its value."""
-    offset: int | None
-    """Where it is in the arena, unless it is the caller's."""
-    extents: str
-    shape_offset: int | None
-    """Where the shape is in the arena, if it depends on data."""
-    is_float: bool
+    address: str
+    shape_statements: tuple[str, ...]
+    """They return its extents."""
+    conversion: str | None
+    """The template of the function between its elements and real values, if there is one."""
     limits: tuple[int, int] | None
-    """Its least and greatest element, if the header converts between these and real values."""
+    """Its least and greatest element, if that function scales."""
 
 
-def port_entries(plan: Plan, ports: Iterable[Port]) -> list[PortEntry]:
-    return [_entry(plan, port) for port in ports]
+@dataclass(frozen=True)
+class Side:
+    """The inputs, or the outputs."""
+
+    word: str
+    bound_type: str
+    """What a buffer of the caller's is to the model."""
+    first_slot: int
+    """Among the caller's buffers."""
+    ports: tuple[PortEntry, ...]
 
 
-def _entry(plan: Plan, port: Port) -> PortEntry:
+def sides_of(plan: Plan, macro: str) -> tuple[Side, Side]:
+    def side(word: str, bound_type: str, first_slot: int, ports: Sequence[Port]) -> Side:
+        entries = (
+            _entry(plan, port, macro, word, index, first_slot) for index, port in enumerate(ports)
+        )
+        return Side(word, bound_type, first_slot, tuple(entries))
+
+    inputs, outputs = plan.program.model_inputs, plan.program.model_outputs
+    return side("input", "const void", 0, inputs), side("output", "void", len(inputs), outputs)
+
+
+def _entry(plan: Plan, port: Port, macro: str, word: str, index: int, first_slot: int) -> PortEntry:
     tensor, dtype = port.tensor, port.tensor.dtype
-    extents = csyntax.initializer(map(str, tensor.shape or (1,)))
     macros = {
         "NAME": csyntax.string(tensor.name),
         "TYPE": csyntax.element_type(dtype),
         "RANK": str(port.extents.size if port.extents else tensor.rank),
-        **({} if port.extents else {"SHAPE": extents}),
+        **({} if port.extents else {"SHAPE": _extents(tensor)}),
         "ELEMENTS": str(port.view.size),
         "BYTES": str(port.view.nbytes),
         **_scaling(_quantization(tensor)),
     }
-    is_convertible = dtype in _CONVERTIBLE and not _quantization(tensor).per_channel
+    is_scaled = dtype in _CONVERTIBLE and not _quantization(tensor).per_channel
+    form = "scaled" if is_scaled else "float" if dtype is DType.FLOAT32 else None
     return PortEntry(
+        index=index,
         comment=f"{'up to ' if port.extents else ''}{tensor.describe()}",
+        prefix=f"{macro}_{word.upper()}_{index}",
         macros=tuple(macros.items()),
-        offset=None if plan.program.external else plan.address(port.view),
-        extents=extents,
-        shape_offset=plan.address(port.extents) if port.extents else None,
-        is_float=dtype is DType.FLOAT32,
-        limits=dtype.limits if is_convertible else None,
+        address=_address(plan, port, first_slot + index),
+        shape_statements=_shape_statements(plan, port),
+        conversion=form and f"library/conversions/{form}_{word}.h.j2",
+        limits=dtype.limits if is_scaled else None,
     )
+
+
+def _address(plan: Plan, port: Port, slot: int) -> str:
+    if plan.program.external:
+        return f"model->buffers[{slot}]"
+    return f"model->arena + {plan.address(port.view)}"
+
+
+def _shape_statements(plan: Plan, port: Port) -> tuple[str, ...]:
+    if port.extents:
+        return (f"return (const void *)(model->arena + {plan.address(port.extents)});",)
+    return f"static const int32_t shape[] = {_extents(port.tensor)};", "return shape;"
+
+
+def _extents(tensor: Tensor) -> str:
+    return csyntax.initializer(map(str, tensor.shape or (1,)))
 
 
 def _quantization(tensor: Tensor) -> Quantization:

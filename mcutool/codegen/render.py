@@ -13,5 +13,7 @@ _ENVIRONMENT = jinja2.Environment(
 )
 
 
-def render(template: str, **values: object) -> str:
-    return _ENVIRONMENT.get_template(template).render(values)
+def render(template: str, *parts: str, **values: object) -> str:
+    """Each of `parts` fills blocks of `template`, and opens with `{% extends beneath.pop() %}`."""
+    *beneath, top = template, *parts
+    return _ENVIRONMENT.get_template(top).render(values, beneath=beneath)

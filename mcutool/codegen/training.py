@@ -16,6 +16,8 @@ class TrainingEntry:
     mode_offset: int
     loss_offset: int
     state_offset: int
+    address: str
+    """Of what has been learnt."""
     checkpoint_bytes: int
     initial: str
     """The constant with which the state begins."""
@@ -34,6 +36,7 @@ def training_entry(plan: Plan, pool: ConstantPool) -> TrainingEntry | None:
         mode_offset=plan.address(mode.view),
         loss_offset=plan.address(program.outputs[-1].view),
         state_offset=plan.offsets[store],
+        address=f"(uint8_t *)model->state + {plan.offsets[store]}",
         checkpoint_bytes=store.nbytes,
         initial=pool.symbol(store.data, "the checkpoint's header, and the weights to start from"),
     )
