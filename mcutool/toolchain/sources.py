@@ -11,6 +11,7 @@ from mcutool.board import Board
 from mcutool.codegen.library import Library
 from mcutool.codegen.render import render
 from mcutool.resources import FIRMWARE
+from mcutool.toolchain.binding import binding
 
 BINDING = "runner/mcu_binding.c"
 LINKER_SCRIPT = "runner/firmware.ld"
@@ -36,7 +37,9 @@ class ServedModel:
 
     @classmethod
     def of(cls, library: Library) -> "ServedModel":
-        files = _library_files(library) | _runner_with() | {BINDING: _binding(library)}
+        files = (
+            _library_files(library) | _runner_with() | {BINDING: binding(library, _NO_ID, _NO_ID)}
+        )
         return cls(
             _hash(files, ()),
             library.input_bytes,
@@ -49,7 +52,7 @@ class ServedModel:
 
 def portable_runner(library: Library, model: ServedModel) -> dict[str, bytes]:
     """The files that serve `library` from a user's own firmware, to lie beside its header."""
-    files = _runner_with() | {BINDING: _binding(library, model.source_id)}
+    files = _runner_with() | {BINDING: binding(library, model.source_id, _NO_ID)}
     return {posixpath.basename(path): content for path, content in files.items()}
 
 
@@ -96,8 +99,8 @@ def bind(
     """Every file of a build, what it serves, and its id: a hash of the files and `settings`."""
     model = ServedModel.of(library)
     build_id = _hash(runner, (model.source_id, *settings))
-    binding = _binding(library, model.source_id, build_id)
-    return {**_library_files(library), **runner, BINDING: binding}, model, build_id
+    bound = binding(library, model.source_id, build_id)
+    return {**_library_files(library), **runner, BINDING: bound}, model, build_id
 
 
 def translation_units(names: Iterable[str]) -> list[str]:
@@ -131,28 +134,6 @@ def _under_runner(*files: Path) -> dict[str, bytes]:
 def read_source(file: Path) -> bytes:
     """A checkout with Windows line endings must give the same id."""
     return file.read_bytes().replace(b"\r\n", b"\n")
-
-
-def _binding(library: Library, source_id: str = _NO_ID, build_id: str = _NO_ID) -> bytes:
-    trains = library.checkpoint_bytes > 0
-    counts = {
-        "input": len(library.input_bytes) - 2 * trains,
-        "output": len(library.output_bytes) - trains,
-    }
-    ports = [(kind, index) for kind, count in counts.items() for index in range(count)]
-    return render(
-        "firmware/mcu_binding.c.j2",
-        name=library.name,
-        macro=library.name.upper(),
-        inputs=range(counts["input"]),
-        outputs=range(counts["output"]),
-        trains=trains,
-        external=ports if library.external_io else (),
-        has_steps=bool(library.step_layers),
-        shaped=library.shaped_outputs,
-        source_id=[f"0x{byte:02x}" for byte in bytes.fromhex(source_id)],
-        build_id=[f"0x{byte:02x}" for byte in bytes.fromhex(build_id)],
-    ).encode()
 
 
 def _hash(files: Mapping[str, bytes], settings: Iterable[str]) -> str:
