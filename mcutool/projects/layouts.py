@@ -9,6 +9,7 @@ from mcutool.codegen.render import render
 from mcutool.cpu import GENERIC, Cpu
 from mcutool.errors import UsageError
 from mcutool.projects import Format
+from mcutool.projects.calls import Call, working_call
 from mcutool.toolchain.sources import translation_units
 
 Files = Mapping[str, bytes]
@@ -54,6 +55,8 @@ def lay_out(bundle: Bundle, cpu: Cpu, format: Format, runners: Mapping[str, File
             f"projects/{format}/{posixpath.basename(path)}.j2",
             bundle=bundle,
             cpu=cpu.name,
+            headers=[f"{library.name}.h" for library in bundle.libraries],
+            working_call=working_call(bundle.libraries, bundle.arena_bytes),
             units=units,
             assembly=[unit for unit in units if unit.endswith(".S")],
         )
@@ -92,7 +95,10 @@ def _sketches(bundle: Bundle, cpu: Cpu, runners: Mapping[str, Files]) -> dict[st
         for purpose, support in (("run", {}), ("test", runners[library.name])):
             sketch = f"{purpose}_{library.name}"
             text = render(
-                f"projects/arduino/{purpose}.ino.j2", bundle=bundle, library=library, cpu=cpu.name
+                f"projects/arduino/{purpose}.ino.j2",
+                call=Call.of(library),
+                working_call=working_call([library], bundle.arena_bytes),
+                cpu=cpu.name,
             )
             files |= _under(f"examples/{sketch}", {f"{sketch}.ino": text.encode(), **support})
     return files

@@ -1,0 +1,47 @@
+"""The working call that the READMEs and the example sketch show."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from mcutool.codegen.library import Library
+from mcutool.codegen.render import render
+
+
+@dataclass(frozen=True)
+class Call:
+    name: str
+    macro: str
+    inputs: range
+    outputs: range
+    run: str
+    """The template of the function that runs the model."""
+
+    @classmethod
+    def of(cls, library: Library) -> "Call":
+        return cls(
+            name=library.name,
+            macro=library.name.upper(),
+            inputs=range(len(library.input_bytes)),
+            outputs=range(len(library.output_bytes)),
+            run="projects/call/external.j2" if library.external_io else "projects/call/arena.j2",
+        )
+
+    @property
+    def parameters(self) -> list[str]:
+        return self._each("const void *in", "void *out")
+
+    @property
+    def arguments(self) -> list[str]:
+        """The sketch's buffers."""
+        return self._each("input", "output")
+
+    def _each(self, input: str, output: str) -> list[str]:
+        return [f"{input}{i}" for i in self.inputs] + [f"{output}{i}" for i in self.outputs]
+
+
+def working_call(libraries: Sequence[Library], arena_bytes: int) -> str:
+    calls = [Call.of(library) for library in libraries]
+    parts = ["projects/call/shared.j2"] if len(calls) > 1 else []
+    # C has no empty arrays.
+    arena_size = f"{calls[0].macro}_ARENA_BYTES" if arena_bytes else "1"
+    return render("projects/call/call.j2", *parts, calls=calls, arena_size=arena_size)
