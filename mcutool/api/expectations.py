@@ -7,7 +7,7 @@ import numpy as np
 
 from mcutool.api.samples import Data, paths_in, read_data
 from mcutool.errors import InputError, UsageError
-from mcutool.formats.samples.arrays import read_numpy
+from mcutool.formats.samples.arrays import TARGET_KEYS, read_numpy
 from mcutool.formats.samples.classes import Classes
 from mcutool.formats.samples.files import Kind, kind_of, reading
 from mcutool.formats.samples.reader import Reader, Samples
@@ -15,8 +15,6 @@ from mcutool.formats.samples.values import dequantize, readings
 from mcutool.graph import Array, Tensor
 from mcutool.preprocessing import Preprocessing
 from mcutool.program import Port
-
-_CLASS_KEYS = ("labels", "y")
 
 
 class _OutputReader(Reader):
@@ -91,7 +89,7 @@ def _in_arrays(
     content: Array | dict[str, Array], classes: Classes, samples: Samples
 ) -> list[int] | None:
     if isinstance(content, dict):
-        keys = list(content) if len(content) == 1 else [k for k in _CLASS_KEYS if k in content]
+        keys = list(content) if len(content) == 1 else [k for k in TARGET_KEYS if k in content]
         if not keys or "out0" in content:
             return None
         content = content[keys[0]]

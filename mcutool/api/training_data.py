@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from mcutool.api.model import StrPath
 from mcutool.errors import InputError
-from mcutool.formats.samples.arrays import read_numpy
+from mcutool.formats.samples.arrays import TARGET_KEYS, read_numpy
 from mcutool.formats.samples.files import reading
 from mcutool.formats.samples.reader import Reader, Samples
 from mcutool.formats.samples.shapes import essential
@@ -20,7 +20,6 @@ from mcutool.preprocessing import Preprocessing
 Labelled = StrPath | Mapping[str, ArrayLike]
 """A .npz file or a mapping, with the samples as `x` and their labels or outputs as `y`."""
 
-_TARGET_KEYS = ("y", "labels")
 _SHARE_SLACK = 0.02
 """How far from 1 the shares of the classes may sum, as they do once they are quantised."""
 
@@ -61,7 +60,7 @@ def read_examples(
     data: Labelled, inputs: Sequence[Tensor], output: Tensor, preprocessing: Preprocessing
 ) -> Examples:
     source, arrays = _arrays_in(data)
-    key = next((key for key in _TARGET_KEYS if key in arrays), None)
+    key = next((key for key in TARGET_KEYS if key in arrays), None)
     if key is None or len(arrays) < 2:
         raise InputError(
             f"There is no {'x' if key else 'y'!r} in {source}, whose keys are {list(arrays)}.",

@@ -39,6 +39,12 @@ def test_accuracy_is_the_same_from_numbers_names_and_outputs(cli, example, digit
     assert mcutool.evaluate(example, samples, expect="o.npz").largest_differences == (0,)
 
 
+def test_y_comes_before_labels_as_it_does_in_training(example, digits):
+    samples = np.load(digits / "samples.npz")
+    both = {"x": samples["in0"][:2], "labels": [0, 1], "y": [2, 3]}
+    assert list(mcutool.evaluate(example, both, expect=both).expected_classes) == [2, 3]
+
+
 def test_a_folder_may_hold_its_own_labels(example, digits, tmp_path):
     for name in ("seven.png", "labels.txt"):
         shutil.copy(digits / name, tmp_path)

@@ -16,6 +16,9 @@ from mcutool.formats.samples.notes import Notes
 from mcutool.graph import Array, Tensor
 from mcutool.preprocessing import Preprocessing
 
+TARGET_KEYS = ("y", "labels")
+"""Where a .npz file has what its samples should give. The first that it has counts."""
+
 _LONGEST_KEY = 1000
 # NumPy reserves room for the shape that a header claims before it finds the data missing.
 _NOT_WHOLE = (ValueError, EOFError, MemoryError, OverflowError, zipfile.BadZipFile, zlib.error)
