@@ -66,7 +66,7 @@ class BoardUnderTest:
             with explaining_flash_overflow(graph, self._board, None, settings):
                 self._builds[key] = plan, firmware_for(plan, self._board, None)
         plan, firmware = self._builds[key]
-        device = self._connection.enter_context(open_firmware(self._target, firmware))
+        device = self._connection.enter_context(open_firmware(self._target, plan, firmware))
         self._loaded = _Loaded(plan, device, Executor(plan))
         return loaded
 

@@ -43,19 +43,19 @@ def open_device(target: Target, plan: Plan) -> contextlib.AbstractContextManager
     if target.on == "host":
         return harness.open_host(build_host(generate_library(plan, FIRMWARE_NAME), target.cc))
     if target.on == "board" and not target.flash:
-        return _open_as_it_is(target, served_model(plan))
+        return _open_as_it_is(target, plan, served_model(plan))
     assert target.board is not None
-    return open_firmware(target, firmware_for(plan, target.board, target.cc))
+    return open_firmware(target, plan, firmware_for(plan, target.board, target.cc))
 
 
 def open_firmware(
-    target: Target, firmware: Firmware
+    target: Target, plan: Plan, firmware: Firmware
 ) -> contextlib.AbstractContextManager[harness.Device]:
     """Connects to the emulator or to a board, which is flashed first unless the target says no."""
     if target.on == "emulator":
-        return harness.open_emulator(firmware)
+        return harness.open_emulator(firmware, _timeouts(target, plan))
     if not target.flash:
-        return _open_as_it_is(target, firmware.model)
+        return _open_as_it_is(target, plan, firmware.model)
     probe = _probe_for(target, firmware.board)
     ports = [target.port] if target.port else _attached_ports(firmware.board, probe)
     if probe and firmware.board.programming:
@@ -69,7 +69,7 @@ def open_firmware(
             else "its board.toml has no [programming] table"
         )
         _log.warning(f"The board is not flashed, so it must already hold this build: {lack}.")
-    return _open_first_that_answers(firmware, ports)
+    return _open_first_that_answers(firmware, ports, _timeouts(target, plan))
 
 
 def infer_on(device: harness.Device, plan: Plan, inputs: Sequence[Array]) -> Answer:
@@ -104,17 +104,23 @@ def outputs_of(plan: Plan, inference: harness.Inference) -> tuple[Array, ...]:
 
 
 def _open_as_it_is(
-    target: Target, model: ServedModel
+    target: Target, plan: Plan, model: ServedModel
 ) -> contextlib.AbstractContextManager[harness.Device]:
     """Whoever compiled the firmware, it must come from the same generated sources."""
     board = target.board
     if board is None:
         assert target.port is not None
-        return harness.open_port(OwnFirmware(model, target.baud or _USUAL_BAUD, None), target.port)
+        firmware = OwnFirmware(model, target.baud or _USUAL_BAUD, None)
+        return harness.open_port(firmware, target.port, _timeouts(target, plan))
     probe = _probe_for(target, board)
     ports = [target.port] if target.port else _attached_ports(board, probe)
     firmware = OwnFirmware(model, target.baud or board.uart.baud, board.clock_hz)
-    return _open_first_that_answers(firmware, ports)
+    return _open_first_that_answers(firmware, ports, _timeouts(target, plan))
+
+
+def _timeouts(target: Target, plan: Plan) -> harness.Timeouts:
+    clock_hz = target.board.clock_hz if target.board else None
+    return harness.Timeouts.allowing(plan.estimated_cycles, clock_hz)
 
 
 def _probe_for(target: Target, board: Board) -> flashing.Probe | None:
@@ -146,14 +152,14 @@ def _attached_ports(board: Board, probe: flashing.Probe | None) -> Sequence[str]
 
 @contextlib.contextmanager
 def _open_first_that_answers(
-    firmware: Firmware | OwnFirmware, ports: Sequence[str]
+    firmware: Firmware | OwnFirmware, ports: Sequence[str], timeouts: harness.Timeouts
 ) -> Iterator[harness.Device]:
     """A kit may have several serial ports, of which one reaches the chip."""
     failures = []
     with contextlib.ExitStack() as stack:
         for port in ports:
             try:
-                device = stack.enter_context(harness.open_port(firmware, port))
+                device = stack.enter_context(harness.open_port(firmware, port, timeouts))
             except BoardError as error:
                 failures.append(error)
             else:

@@ -19,6 +19,10 @@ from mcutool.harness.protocol import (
 )
 from mcutool.harness.wire import Wire
 
+_ESTIMATE_MARGIN = 20
+"""An estimate knows little of slow flash, of floats in software, or of how often a loop turns."""
+_SLOW_CLOCK_HZ = 16_000_000
+
 
 @dataclass(frozen=True)
 class Timeouts:
@@ -28,6 +32,12 @@ class Timeouts:
     """How often to send a request that is not acknowledged."""
     inference_seconds: float = 120
     """How long an acknowledged inference may take."""
+
+    @classmethod
+    def allowing(cls, estimated_cycles: int, clock_hz: int | None) -> "Timeouts":
+        """The defaults, with more time for a slow inference. An unknown clock is a slow one."""
+        seconds = math.ceil(_ESTIMATE_MARGIN * estimated_cycles / (clock_hz or _SLOW_CLOCK_HZ))
+        return cls(inference_seconds=max(cls.inference_seconds, seconds))
 
 
 class SessionLostError(BoardError):

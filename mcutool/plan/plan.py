@@ -26,7 +26,7 @@ class Plan:
     """The most bytes of the arena that are in use at once, which is first so at `peak_time`."""
     peak_time: int
     estimated_cycles: int = 0
-    """Good only for comparing two plans of one model."""
+    """Rough: good for comparing two plans of one model, and for an order of magnitude."""
 
     @property
     def ram_bytes(self) -> int:

@@ -266,3 +266,11 @@ def test_the_runner_refuses_bad_requests_and_survives_noise_under_sanitizers():
                 device._session.request(command, body)
         device._session._link._wire.send(random.Random(0).randbytes(50_000))
         assert_sums_correctly(device)
+
+
+@pytest.mark.parametrize(
+    ("cycles", "clock_hz", "seconds"),
+    [(10**6, 64_000_000, 120), (10**9, 8_000_000, 2500), (10**9, None, 1250)],
+)
+def test_a_slow_inference_is_given_longer(cycles, clock_hz, seconds):
+    assert Timeouts.allowing(cycles, clock_hz) == Timeouts(inference_seconds=seconds)
