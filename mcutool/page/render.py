@@ -16,6 +16,7 @@ from mcutool.page.flow import draw_flow
 from mcutool.page.occupancy import Moment, Role, find_moments, find_tenants
 from mcutool.page.wording import Hover
 from mcutool.resources import TEMPLATES
+from mcutool.settings import Settings
 
 _LISTED_AT_PEAK = 4
 
@@ -47,7 +48,7 @@ class Row:
 
 
 def render_page(facts: Facts) -> str:
-    plan = facts.plan
+    plan, total = facts.plan, facts.total
     tenants, moments = find_tenants(plan), find_moments(plan)
     at_peak = [tenant for tenant in tenants if plan.peak_time in tenant.area.times]
     at_peak.sort(key=lambda tenant: -tenant.buffer.nbytes)
@@ -58,6 +59,8 @@ def render_page(facts: Facts) -> str:
     template = _environment().get_template("page.html.j2")
     return template.render(
         facts=facts,
+        flags=" ".join(_flags(facts.settings)),
+        unit="instructions" if total and total.milliseconds is None else "modelled cycles",
         keys=keys,
         gauges=_gauges(facts),
         macs=sum(facts.layers[layer.origins[0]].macs for layer in layers if not subnet_of(layer)),
@@ -72,6 +75,19 @@ def render_page(facts: Facts) -> str:
         rows=rows,
         slowest=max(rows, key=lambda row: row.count, default=None),
     )
+
+
+def _flags(settings: Settings) -> Iterator[str]:
+    yield f"--optimize {settings.optimize}"
+    if settings.ram_budget is not None:
+        yield f"--ram-budget {settings.ram_budget}"
+    if settings.keep_inputs:
+        yield "--keep-inputs"
+    if settings.external_io:
+        yield "--external-io"
+    yield from (f"--external {layer}" for layer in settings.external)
+    if not settings.passes:
+        yield "--no-passes"
 
 
 def _gauges(facts: Facts) -> tuple[Gauge, Gauge]:
