@@ -160,10 +160,22 @@ def choose_groups(
     if parts is None:
         cuts = [cut_after(graph, layer) for layer in named]
     else:
-        macs = [layer.macs for layer in inspect(model, settings=settings).layers]
-        cuts = balanced_cuts(graph, macs, parts, settings)
+        cuts = balanced_cuts(graph, macs_by_layer(model, settings), parts, settings)
     groups = intervals(graph, cuts)
     return groups, [None] * len(groups)
+
+
+def macs_by_layer(model: Model, settings: Settings) -> list[int]:
+    """For each layer of the main graph, its MACs and, once, those of the graphs that it runs."""
+    graph, found = graph_of(model), inspect(model, settings=settings)
+    lists = found.layers, *(nested.layers for nested in found.nested_graphs)
+    listed = dict(zip(graph.walk(), lists, strict=True))
+    totals = []
+    for layer, own in zip(graph.layers, found.layers, strict=True):
+        inside = {nested for subgraph in layer.subgraphs for nested in subgraph.walk()}
+        layers = own, *(each for nested in inside for each in listed[nested])
+        totals.append(sum(each.macs for each in layers if each.subnet is None))
+    return totals
 
 
 def _names(tensors: Sequence[Tensor]) -> tuple[str, ...]:

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mcutool.api.conversion import require_circle_name
-from mcutool.api.inspection import inspect
 from mcutool.api.model import Model, StrPath, as_model, graph_of, source_of
 from mcutool.api.samples import paths_in
 from mcutool.api.sources import files_read, warn_of_extras
-from mcutool.api.splitting import choose_groups
+from mcutool.api.splitting import choose_groups, macs_by_layer
 from mcutool.errors import UsageError
 from mcutool.formats.writer import write_bytes
 from mcutool.graph import Graph
@@ -52,8 +51,8 @@ def squash(
     graph = graph_of(model)
     groups, _ = choose_groups(model, at, parts, part_file, settings)
     chain_of(graph, groups, settings)  # Refuses cuts that no other engine could work with.
-    listed = inspect(model, settings=settings).layers
-    macs = [sum(listed[number].macs for number in group) for group in groups]
+    by_layer = macs_by_layer(model, settings)
+    macs = [sum(by_layer[number] for number in group) for group in groups]
     if main is None:
         main = macs.index(max(macs))
     elif not 0 <= main < len(groups):

@@ -33,6 +33,15 @@ class Library:
     """If it trains. The inputs then end with a target and a mode, and the outputs with the loss."""
 
     @property
+    def model_inputs(self) -> range:
+        """The indices that the header offers, which leave out those of training."""
+        return range(len(self.input_bytes) - (2 if self.checkpoint_bytes else 0))
+
+    @property
+    def model_outputs(self) -> range:
+        return range(len(self.output_bytes) - (1 if self.checkpoint_bytes else 0))
+
+    @property
     def result_bytes(self) -> tuple[int, ...]:
         """What the runner serves: the outputs, and then those shapes as int32."""
         return (*self.output_bytes, *(4 * rank for rank in self.shaped_outputs.values()))

@@ -21,8 +21,8 @@ class Call:
         return cls(
             name=library.name,
             macro=library.name.upper(),
-            inputs=range(len(library.input_bytes)),
-            outputs=range(len(library.output_bytes)),
+            inputs=library.model_inputs,
+            outputs=library.model_outputs,
             run="projects/call/external.j2" if library.external_io else "projects/call/arena.j2",
         )
 

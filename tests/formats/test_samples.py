@@ -40,7 +40,7 @@ def test_one_sample_has_an_extra_axis_only_if_it_was_given_one():
     ("array", "message"),
     [
         (PIXELS.reshape(4, 3, 2), r"has the shape \[1, 2, 3, 1\], but was given \[4, 3, 2\]"),
-        (PIXELS.astype(np.int32) * 100, "from 0 to 2300, which is too far"),
+        (PIXELS.astype(np.int32) * 100, r"from 0 to 2300, which is too far.*\nScale them"),
         (PIXELS.astype(str), "cannot hold"),
         (PIXELS.astype(np.int64), "could be real values or already quantised"),
         (PIXELS * np.nan, "NaN"),

@@ -20,8 +20,9 @@ from mcutool.graph.squash import inline_subnets, squashed_layer, subnet_of
 from mcutool.splitting.cutting import cut_graph, intervals
 from mcutool.splitting.squash import squash_part
 from tests.formats.test_conversion import first_output
+from tests.support import flow
 from tests.support.graphs import DTYPES, random_graph
-from tests.support.maker import Maker
+from tests.support.maker import Maker, save
 from tests.support.needs import need_corpus
 
 X, Y, Z = (Tensor(name, DType.FLOAT32, (4,)) for name in "xyz")
@@ -37,6 +38,20 @@ def squashed(example, tmp_path):
 def carrying(data, output=Y):
     layer = Layer("CUSTOM", (X,), (output,), CustomOptions(name=SquashedOptions.name, data=data))
     return write_bytes(Graph("main", (X,), (output,), (layer,)))
+
+
+def test_the_macs_in_a_loop_count_towards_the_main_part(tmp_path):
+    def dense(m, x, units):
+        weights = m.constant(np.ones((units, x.shape[1])), DType.FLOAT32)
+        return m.layer("FULLY_CONNECTED", [x, weights, None])
+
+    m = Maker(0)
+    (looped,) = flow.repeat(m, m.ints([3]), [m.input((1, 8))], lambda n, x: [dense(n, x, 8)])
+    model = save(m.finish(dense(m, looped, 2)), tmp_path / "loop.circle")
+    squashed = mcutool.squash(model, tmp_path / "squashed.circle", at=0)
+    assert (squashed.part, squashed.macs) == (0, 64)
+    again = mcutool.squash(tmp_path / "squashed.circle", tmp_path / "again.circle", at=0)
+    assert (again.part, again.macs) == (0, 64)
 
 
 def there_and_back(graph, cuts, main):

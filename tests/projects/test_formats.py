@@ -141,6 +141,14 @@ def test_plain_lists_what_to_compile(models, check, tmp_path, external_io):
     run(build_with_gcc(tmp_path, aligned, units, LIBRARIES))
 
 
+@pytest.mark.parametrize("external_io", [False, True])
+def test_the_call_of_a_model_in_training_has_only_its_own_ports(example, tmp_path, external_io):
+    options = {"settings": mcutool.Settings(external_io=external_io), "cpu": "generic"}
+    mcutool.generate(example, tmp_path / "plain", **options)
+    mcutool.generate(example, tmp_path / "learning", training=mcutool.Training(), **options)
+    assert snippet(tmp_path / "learning", "c") == snippet(tmp_path / "plain", "c")
+
+
 def test_cmake_builds_as_a_subdirectory_for_this_computer(models, check, tmp_path):
     folder = tmp_path / "my product"
     generate_both(models, folder, "cmake", "generic")

@@ -207,9 +207,10 @@ def _exactly(array: Array, tensor: Tensor, source: str) -> Array:
 def _ambiguous(array: Array, tensor: Tensor, source: str, possible: list[Values]) -> InputError:
     low, high = real_range(tensor)
     doubt = " or ".join(_MEANINGS[each] for each in possible)
+    choices = " or ".join(f"--values {each}" for each in possible)
     return InputError(
         f"The whole numbers in {source} go {_span(array)}, "
         + (f"so they could be {doubt}. " if possible else "which is too far. ")
         + f"{tensor.name!r} is {tensor.dtype}, and stands for {low:.6g} to {high:.6g}.",
-        f"Add --values real, --values quantized, or --values pixels for 0 to {WHITE}.",
+        f"Add {choices}." if possible else "Scale them, or add --values real to have them clipped.",
     )
