@@ -19,8 +19,7 @@ class _Buffer:
 
 def binding(library: Library, source_id: str, build_id: str) -> bytes:
     macro, trains = library.name.upper(), library.checkpoint_bytes > 0
-    inputs = range(len(library.input_bytes) - 2 * trains)
-    outputs = range(len(library.output_bytes) - trains)
+    inputs, outputs = library.model_inputs, library.model_outputs
     buffers = [
         _Buffer(side, index, f"{side}_{index}", f"{macro}_{side.upper()}_{index}_BYTES")
         for side, indices in (("input", inputs), ("output", outputs))

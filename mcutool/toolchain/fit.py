@@ -38,10 +38,10 @@ def check_fit(need: Footprint, board: Board) -> None:
 def remedy_for(need: Footprint, board: Board) -> str:
     others = sorted(
         map(load_board, board_names()),
-        key=lambda other: (other.chip != board.chip, -other.ram.size),
+        key=lambda other: (other.chip != board.chip, other.programming is None, -other.ram.size),
     )
     larger = [other.name for other in others if need.fits(other)]
-    shrink = "make the model smaller, for example by quantising it to int8"
+    shrink = "make the model smaller, with fewer channels or with int8 in place of float"
     if larger:
         return f"Use --board {larger[0]}, which has room for that, or {shrink}."
     return f"No board that mcutool knows has room for that, so {shrink}."

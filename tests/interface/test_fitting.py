@@ -10,6 +10,7 @@ import mcutool
 from mcutool.board import Region, load_board
 from mcutool.graph import DType
 from mcutool.graph.options import Conv2DOptions
+from mcutool.toolchain.fit import Footprint, remedy_for
 from tests.schedule import networks
 from tests.support import layers
 from tests.support.maker import Maker, save
@@ -85,3 +86,8 @@ def test_the_parts_of_ram_add_up_and_the_peak_is_named(cli, example, tmp_path):
     for text in (built, generated):
         assert f"lower bound for this plan is {report['arena_lower_bound']:,} B" in text
         assert repr(report["peak_layers"][0]["name"]) in text
+
+
+def test_the_larger_board_on_offer_is_one_that_can_be_flashed():
+    need = Footprint(flash_bytes=300_000, ram_bytes=30_000)
+    assert "--board nrf52840," in remedy_for(need, load_board("microbit"))
