@@ -1,8 +1,6 @@
 """Builds the image for a board."""
 
-import os
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
@@ -123,24 +121,15 @@ def _compile(
 ) -> list[str]:
     """A process compiles a unit only once if it and all that it includes are in `runner`."""
     command = (*compiler.compile, *compiler.flags)
-
-    def compile_unit(unit: str) -> str:
-        name = f"{unit}.o"
-        read = sources.with_includes(unit, runner)
-        key = (compiler.version, command, unit, read)
-        if key in _runner_objects:
-            workspace.write({name: _runner_objects[key]})
-        else:
-            workspace.run(*command, "-c", unit, "-o", name)
-            if read is not None:
-                _runner_objects[key] = workspace.read(name)
-        return name
-
-    pool = ThreadPoolExecutor(os.cpu_count())
-    try:
-        return list(pool.map(compile_unit, units))
-    finally:
-        pool.shutdown(wait=False)  # After Ctrl-C, the workspace ends the compilers that still run.
+    read = {unit: sources.with_includes(unit, runner) for unit in units}
+    keys = {unit: (compiler.version, command, unit, read[unit]) for unit in units}
+    missing = [unit for unit in units if keys[unit] not in _runner_objects]
+    workspace.write({f"{u}.o": _runner_objects[keys[u]] for u in units if u not in missing})
+    workspace.run_together([(*command, "-c", unit, "-o", f"{unit}.o") for unit in missing])
+    _runner_objects.update(
+        {keys[u]: workspace.read(f"{u}.o") for u in missing if read[u] is not None}
+    )
+    return [f"{unit}.o" for unit in units]
 
 
 def _trial_link(

@@ -4,13 +4,15 @@ import os
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from mcutool.errors import ToolchainError
 from mcutool.processes import process_group
+
+_MOST_TOGETHER = 16
 
 
 class CommandError(ToolchainError):
@@ -39,17 +41,31 @@ def find_compiler(name: str) -> str:
 def run(command: Sequence[str], folder: Path | None = None) -> str:
     """Runs a command to its end, and returns its standard output."""
     with process_group() as group:
-        return _run(command, folder, group)
+        return _run_together([command], folder, group)[0]
 
 
-def _run(command: Sequence[str], folder: Path | None, group: int | None) -> str:
+def _run_together(
+    commands: Iterable[Sequence[str]], folder: Path | None, group: int | None
+) -> list[str]:
+    """It uses no threads, which could start another program after Ctrl-C had ended the rest."""
+    with ExitStack() as stack:
+        started = []
+        for command in commands:
+            process = stack.enter_context(_start(command, folder, group))
+            stack.callback(process.kill)
+            started.append((command, process))
+        return [_finish(*each) for each in started]
+
+
+def _start(command: Sequence[str], folder: Path | None, group: int | None) -> subprocess.Popen[str]:
     try:
-        done = subprocess.run(
+        return subprocess.Popen(
             command,
             cwd=folder,
             env={**os.environ, "LC_ALL": "C"},  # Maps and messages are otherwise translated.
             stdin=subprocess.DEVNULL,
-            capture_output=True,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
             encoding="utf-8",
             errors="replace",
             process_group=group,
@@ -59,9 +75,13 @@ def _run(command: Sequence[str], folder: Path | None, group: int | None) -> str:
             f"{command[0]} cannot be started: {error.strerror}.",
             "Check that it is a program for this computer, or install it again.",
         ) from error
-    if done.returncode != 0:
-        raise CommandError(command, done.returncode, done.stdout + done.stderr)
-    return done.stdout
+
+
+def _finish(command: Sequence[str], process: subprocess.Popen[str]) -> str:
+    output, errors = process.communicate()
+    if process.returncode != 0:
+        raise CommandError(command, process.returncode, output + errors)
+    return output
 
 
 @dataclass(frozen=True)
@@ -83,7 +103,11 @@ class Workspace:
         return (self.folder / name).read_bytes()
 
     def run(self, *command: str) -> None:
-        _run(command, self.folder, self.group)
+        self.run_together([command])
+
+    def run_together(self, commands: Sequence[Sequence[str]]) -> None:
+        for first in range(0, len(commands), _MOST_TOGETHER):
+            _run_together(commands[first : first + _MOST_TOGETHER], self.folder, self.group)
 
 
 @contextmanager

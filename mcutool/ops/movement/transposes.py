@@ -100,9 +100,9 @@ def _space_to_batch_shapes(layer: Layer) -> list[Shape]:
 
 @operator(
     "SPACE_TO_BATCH_ND",
-    forms=any_type(DATA, INDEX, INDEX, micro=[DType.FLOAT32]),
+    forms=any_type(DATA, INDEX, INDEX),
     shapes=_space_to_batch_shapes,
-    note="Pads with the zero point, which TFLite Micro does not.",
+    note="Pads with zero, where TFLite Micro pads with whatever its arena held.",
 )
 def lower_space_to_batch(layer: Layer, emit: Emitter) -> None:
     blocks, margins = _blocks_and_margins(layer, "padding")
