@@ -23,7 +23,7 @@ extern "C" {
 typedef struct {
     int (*read)(void); /* The next byte, or a negative number if there is none. It may wait. */
     void (*write)(const uint8_t *data, size_t size); /* Sends all: 64 bytes at most. */
-    uint32_t (*cycles)(void); /* A free-running count of core cycles. May be NULL. */
+    uint32_t (*cycles)(void);    /* A free-running count of core cycles. May be NULL. */
     uint32_t (*stack_use)(void); /* The most bytes in use since its last call. May be NULL. */
 } mcu_runner_port_t;
 
