@@ -9,6 +9,7 @@ from mcutool.errors import UsageError
 from mcutool.extension import Extension, require_list
 
 Optimize = Literal["speed", "balanced", "ram"]
+StateMode = Literal["keep", "reset"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,6 +24,8 @@ class Settings:
         The most bytes that the arena and the model's state may take together.
     shapes
         Shapes for inputs that have open axes, by name or as in0, in1, ... An open batch is 1.
+    state
+        Whether recurrent state passes from one inference to the next. Unless told, it does.
     passes
         Run the optional clean-up passes. They change no bit of an integer model's output.
     max_iterations
@@ -42,6 +45,7 @@ class Settings:
     optimize: Optimize = "balanced"
     ram_budget: int | None = None
     shapes: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    state: StateMode | None = None
     passes: bool = True
     max_iterations: int = 10_000
     keep_inputs: bool = False
@@ -56,6 +60,8 @@ class Settings:
         if self.optimize not in get_args(Optimize):
             choices = ", ".join(get_args(Optimize))
             raise UsageError(f"Cannot optimize for {self.optimize!r}.", f"Choose among {choices}.")
+        if self.state not in (None, *get_args(StateMode)):
+            raise UsageError(f"Cannot {self.state!r} the state.", "Choose keep or reset.")
         if self.ram_budget is not None and self.ram_budget < 0:
             raise UsageError("The RAM budget is negative.", "Give it as a number of bytes.")
         if not 0 <= self.max_iterations < 2**31:

@@ -8,7 +8,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from mcutool.errors import UsageError
-from mcutool.settings import DEFAULTS, Optimize, Settings
+from mcutool.settings import DEFAULTS, Optimize, Settings, StateMode
 
 ModelFile = Annotated[Path, Parameter(help="A .circle or .tflite file.")]
 Board = Annotated[str, Parameter(help="A name from `mcutool boards`, or a folder.")]
@@ -60,6 +60,8 @@ class Compilation:
         What to favour.
     ram_budget
         The most bytes that the arena and the model's state may take together.
+    state
+        Whether recurrent state passes from one inference to the next. Unless told, it does.
     no_passes
         Skip the optional clean-up passes.
     max_iterations
@@ -77,6 +79,7 @@ class Compilation:
     optimize: Optimize = DEFAULTS.optimize
     ram_budget: int | None = None
     shape: Shapes = ()
+    state: StateMode | None = None
     no_passes: bool = False
     max_iterations: int = DEFAULTS.max_iterations
     keep_inputs: bool = False
@@ -90,6 +93,7 @@ class Compilation:
             optimize=self.optimize,
             ram_budget=self.ram_budget,
             shapes=dict(_parse_shape(*each) for each in enumerate(self.shape)),
+            state=self.state,
             passes=not self.no_passes,
             max_iterations=self.max_iterations,
             keep_inputs=self.keep_inputs,
