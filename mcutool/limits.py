@@ -25,12 +25,14 @@ class Limit:
 FILE_BYTES = Limit(2048 * _MIB, "bytes", _SPLIT)
 LAYERS = Limit(20_000, "layers", _SPLIT)
 TENSORS = Limit(100_000, "tensors", _SPLIT)
+SIGNATURES = Limit(1_000, "signatures", _SPLIT)
 RANK = Limit(16, "axes", "Merge some of its axes, and export the model again.")
 NESTING = Limit(16, "or more levels of nested graphs", "Export it with flatter control flow.")
 WEIGHT_BYTES = Limit(256 * _MIB, "bytes of weights", "Quantise it, or cut it with `mcutool split`.")
 RAM_BYTES = Limit(
     256 * _MIB, "bytes of tensors in use at once", "Make its tensors smaller.", DoesNotFitError
 )
+ATTACHED_BYTES = Limit(16 * _MIB, "bytes of appended files", "Export it without them.")
 LARGEST_TENSOR = 64 * _MIB
 """In bytes. It keeps kernels' indices within int32. Only the layers that touch more are refused."""
 

@@ -7,7 +7,7 @@ from typing import Literal, TypeVar
 from numpy.typing import ArrayLike
 
 from mcutool.api.model import Model, StrPath, as_model, graph_of
-from mcutool.api.sources import warn_of_extras
+from mcutool.api.sources import warn_of_lost
 from mcutool.authoring import by_name, linear, pools, types
 from mcutool.authoring.arguments import axes_of, choice, integers
 from mcutool.authoring.geometry import Margins, Pair
@@ -16,7 +16,9 @@ from mcutool.authoring.sketch import Sketch
 from mcutool.authoring.types import Type, indices, is_quantized, type_of, typed
 from mcutool.authoring.weights import Given, Weights
 from mcutool.errors import UsageError
+from mcutool.formats.extras import inherit
 from mcutool.formats.reader import read_bytes
+from mcutool.formats.signatures import first_signature
 from mcutool.formats.writer import write_bytes
 from mcutool.graph import Graph, Layer, Tensor
 from mcutool.graph.options import Activation, CustomOptions
@@ -63,6 +65,8 @@ class ModelBuilder:
         self._name = name
         self._channels_first = choice("layout", layout, ("NHWC", "NCHW")) == "NCHW"
         self._sketch = Sketch()
+        self._included: list[tuple[Model, Graph]] = []
+        """Each with its copy in the sketch."""
 
     def input(
         self, shape: Sequence[int], *, dtype: Type | None = None, name: str | None = None
@@ -95,7 +99,7 @@ class ModelBuilder:
         arguments = None if inputs is None else self._tensors(inputs)
         model = as_model(model)
         copy = include(self._sketch, graph_of(model), arguments)
-        warn_of_extras(model)
+        self._included.append((model, copy))
         return tuple(Value(self._sketch, tensor) for tensor in copy.outputs)
 
     def find(self, name: str) -> Value:
@@ -405,8 +409,15 @@ class ModelBuilder:
             raise UsageError("The outputs are missing, or repeat.", "Give each output once.")
         named = outputs if isinstance(outputs, Mapping) else {}
         names = {value._tensor: str(name) for name, value in named.items()}
+        graph = self._sketch.finish(tensors, names)
+        ports = dict(zip((*self._sketch.inputs, *tensors), graph.ports, strict=True))
+        for model, copy in self._included:
+            source = graph_of(model)
+            copies = zip(source.ports, map(ports.get, copy.ports, copy.ports), strict=True)
+            graph = inherit(graph, source, dict(copies))
+            warn_of_lost(model, graph)
         # Going through the file's form makes what runs now the very model that is saved later.
-        graph, _ = read_bytes(write_bytes(self._sketch.finish(tensors, names)))
+        graph, _ = read_bytes(write_bytes(graph), choose=first_signature)
         return Model(self._name, "circle", graph)
 
     def _tensor(self, value: Value) -> Tensor:

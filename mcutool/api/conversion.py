@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from mcutool.api.model import Model, StrPath, graph_of, source_of
+from mcutool.api.model import Model, StrPath, file_of, graph_of, source_of
 from mcutool.api.samples import paths_in
-from mcutool.api.sources import warn_of_extras
 from mcutool.errors import UsageError
 from mcutool.formats.conversion import convert_bytes
 from mcutool.formats.reader import map_file, read_bytes
 from mcutool.formats.schema import Format
+from mcutool.formats.signatures import first_signature
 from mcutool.formats.writer import write_bytes
 from mcutool.graph.squash import inline_subnets
 from mcutool.outputs import protect, write_file
@@ -26,22 +26,19 @@ def convert(source: StrPath, output: StrPath, *, subnet: int | str | None = None
     protect([source], output)
     content, subject = map_file(source), repr(str(source))
     if subnet is not None:
-        graph, _ = read_bytes(content, subject)
+        graph, _ = read_bytes(content, subject, first_signature)
         content = write_bytes(inline_subnets(find_subnet(graph, subnet)))
         subject = f"The subnet of {subject}"
     write_file(output, convert_bytes(content, target, subject))
 
 
 def save(model: Model, output: StrPath) -> None:
-    """Writes a model's graph as circle or as tflite, whichever `output` ends in.
-
-    It is for models from a `ModelBuilder`. `convert` keeps a file's metadata and signatures too.
-    """
+    """Writes a model as circle or as tflite, whichever `output` ends in."""
     output = Path(output)
     target = _format_of(output)
     protect(paths_in(source_of(model)), output)
-    write_file(output, convert_bytes(write_bytes(graph_of(model)), target, repr(model.name)))
-    warn_of_extras(model)
+    content = file.content if (file := file_of(model)) else write_bytes(graph_of(model))
+    write_file(output, convert_bytes(content, target, repr(model.name)))
 
 
 def require_circle_name(output: Path) -> None:

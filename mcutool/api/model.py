@@ -1,36 +1,52 @@
 """A loaded model, as callers see it."""
 
 import os
+from dataclasses import dataclass
 from pathlib import Path
 
-from mcutool.formats.reader import read_file
+from mcutool.formats.reader import Content, map_file, read_bytes
+from mcutool.formats.signatures import Chooser, signature_named
 from mcutool.graph import Graph
 from mcutool.graph.info import signature, tensor_info
 
 StrPath = str | os.PathLike[str]
 
 
+@dataclass(frozen=True)
+class ModelFile:
+    path: Path
+    content: Content
+
+
 class Model:
     """A circle or tflite model. Get one from `load` or a `ModelBuilder`."""
 
     def __init__(
-        self, name: str, file_format: str, graph: Graph, source: Path | None = None
+        self, name: str, file_format: str, graph: Graph, file: ModelFile | None = None
     ) -> None:
         self.name = name
         self.format = file_format
         self.inputs = tuple(map(tensor_info, graph.inputs))
         self.outputs = tuple(map(tensor_info, graph.outputs))
-        self._graph, self._source = graph, source
+        self._graph, self._file = graph, file
 
     def __repr__(self) -> str:
         inputs, outputs = (", ".join(map(signature, side)) for side in (self.inputs, self.outputs))
         return f"<Model {self.name!r}: {inputs} -> {outputs}>"
 
 
-def load(path: StrPath) -> Model:
-    """Reads a model. Its weights stay in the file, which must not change while it is in use."""
-    graph, file_format = read_file(Path(path))
-    return Model(Path(path).stem, file_format.name.lower(), graph, Path(path).absolute())
+def load(path: StrPath, *, signature: str | None = None) -> Model:
+    """Reads a model. Its weights stay in the file, which must not change while it is in use.
+
+    `signature` chooses an entry point, where the file has several and no `serving_default`.
+    """
+    return read_model(Path(path), signature_named(signature, repr(str(path))))
+
+
+def read_model(path: Path, choose: Chooser) -> Model:
+    content = map_file(path)
+    graph, file_format = read_bytes(content, repr(str(path)), choose)
+    return Model(path.stem, file_format.name.lower(), graph, ModelFile(path.absolute(), content))
 
 
 def as_model(model: Model | StrPath) -> Model:
@@ -43,4 +59,8 @@ def graph_of(model: Model | StrPath) -> Graph:
 
 def source_of(model: Model) -> Path | None:
     """The file that it was read from, which no output may replace."""
-    return model._source
+    return model._file.path if model._file else None
+
+
+def file_of(model: Model) -> ModelFile | None:
+    return model._file

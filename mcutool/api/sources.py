@@ -3,9 +3,10 @@
 import logging
 from pathlib import Path
 
-from mcutool.api.model import Model, StrPath, source_of
+from mcutool.api.model import Model, StrPath, file_of, graph_of, source_of
 from mcutool.api.samples import paths_in
-from mcutool.formats.extras import find_extras
+from mcutool.formats.extras import find_lost
+from mcutool.graph import Graph
 from mcutool.settings import Settings
 
 _log = logging.getLogger("mcutool")
@@ -21,8 +22,10 @@ def files_read(
     return [path for each in given for path in paths_in(each)]
 
 
-def warn_of_extras(model: Model) -> None:
+def warn_of_lost(model: Model, written: Graph) -> None:
     """For a command that makes a new model from this one's graph."""
-    source = source_of(model)
-    if source and source.is_file() and (extras := find_extras(source)):
-        _log.warning(f"Only the graph of {source.name!r} is kept, and not {', '.join(extras)}.")
+    file = file_of(model)
+    if file and (lost := ", ".join(find_lost(file.content, graph_of(model), written))):
+        _log.warning(
+            f"The new model leaves out what no longer holds of {file.path.name!r}: {lost}."
+        )

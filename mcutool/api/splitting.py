@@ -11,7 +11,7 @@ import numpy as np
 from mcutool.api.fitting import FIRMWARE_NAME, cpu_or_board, plan_for
 from mcutool.api.inspection import inspect
 from mcutool.api.model import Model, StrPath, as_model, graph_of
-from mcutool.api.sources import files_read, warn_of_extras
+from mcutool.api.sources import files_read, warn_of_lost
 from mcutool.codegen.generate import generate_library
 from mcutool.compiler import compile_graph
 from mcutool.cpu import GENERIC, Cpu
@@ -134,7 +134,7 @@ def split(
     )
     files[_WIRING] = f"{result.to_json()}\n".encode()
     write_folder(Path(output), files, files_read(model, board, settings, part_file))
-    warn_of_extras(model)
+    warn_of_lost(model, chain.parts[0])
     return result
 
 

@@ -1,15 +1,16 @@
 """Puts a part of a model inside one layer, and takes it out again."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mcutool.api.conversion import require_circle_name
-from mcutool.api.model import Model, StrPath, as_model, graph_of, source_of
+from mcutool.api.model import Model, StrPath, as_model, graph_of, read_model, source_of
 from mcutool.api.samples import paths_in
-from mcutool.api.sources import files_read, warn_of_extras
+from mcutool.api.sources import files_read, warn_of_lost
 from mcutool.api.splitting import choose_groups, macs_by_layer
 from mcutool.errors import UsageError
+from mcutool.formats.signatures import first_signature
 from mcutool.formats.writer import write_bytes
 from mcutool.graph import Graph
 from mcutool.graph.squash import inline_subnets, is_squashed, subnet_of
@@ -62,21 +63,24 @@ def squash(
         )
     squashed = squash_part(graph, cut_graph(graph, groups), main)
     _write_circle(squashed, output, files_read(model, None, settings, part_file))
-    warn_of_extras(model)
+    warn_of_lost(model, squashed)
     layer = next(each for each in squashed.layers if subnet_of(each) and each not in graph.layers)
     return Squashed(squashed.layers.index(layer), layer.name, main, tuple(groups[main]), macs[main])
 
 
 def unsquash(model: Model | StrPath, output: StrPath) -> None:
     """Writes the model with each squashed layer replaced by the layers that it carries."""
-    model = as_model(model)
-    if not is_squashed(graph_of(model)):
+    model = model if isinstance(model, Model) else read_model(Path(model), first_signature)
+    graph = graph_of(model)
+    signatures = [replace(s, graph=s.graph and inline_subnets(s.graph)) for s in graph.signatures]
+    if not is_squashed(graph) and tuple(signatures) == graph.signatures:
         raise UsageError(
             f"The model {model.name!r} has no squashed layer.",
             "It is flat already: use it as it is.",
         )
-    _write_circle(inline_subnets(graph_of(model)), output, paths_in(source_of(model)))
-    warn_of_extras(model)
+    flat = replace(inline_subnets(graph), signatures=tuple(signatures))
+    _write_circle(flat, output, paths_in(source_of(model)))
+    warn_of_lost(model, flat)
 
 
 def _write_circle(graph: Graph, output: StrPath, sources: Sequence[Path]) -> None:

@@ -12,7 +12,7 @@ from mcutool.api.model import Model, StrPath, as_model, graph_of
 from mcutool.api.progress import with_progress
 from mcutool.api.running import infer_all
 from mcutool.api.samples import paths_in
-from mcutool.api.sources import files_read, warn_of_extras
+from mcutool.api.sources import files_read, warn_of_lost
 from mcutool.api.target import Answer, Target
 from mcutool.api.trainable import plan_training
 from mcutool.api.training_data import Examples, Labelled, read_examples
@@ -114,7 +114,6 @@ def train(
     graph = graph_of(model)
     files = _Files(Path(output), None if checkpoint is None else Path(checkpoint))
     files.check(files_read(model, board, settings, data, validation), resume)
-    warn_of_extras(model)
 
     shaped = prepare(graph, replace(settings, passes=False))
     reading = shaped.inputs, sole_output(shaped), preprocessing
@@ -155,6 +154,7 @@ def train(
             run = replace(run, epochs=(*run.epochs, epoch))
             report(run)
     trained = files.write(trainable, state)
+    warn_of_lost(model, trained)
     before, after = (_simulated(each, held_out or examples, settings) for each in (graph, trained))
     return replace(run, accuracy_before=before, accuracy=after)
 

@@ -4,39 +4,26 @@ It works on the file's own tables and not on a graph, so that what mcutool has n
 signatures, metadata, operator versions, and the options of operators that it cannot run.
 """
 
-import contextlib
-import io
-import struct
-import zipfile
-import zlib
 from typing import Any
 
 import numpy as np
 
-from mcutool.errors import ModelError, UnsupportedError
+from mcutool.errors import UnsupportedError
 from mcutool.formats import schema
+from mcutool.formats.attachments import with_attachments
 from mcutool.formats.differences import obstacles
 from mcutool.formats.reader import Content, read_bytes, reporting_damage
 from mcutool.formats.schema import Format
+from mcutool.formats.signatures import first_signature
 from mcutool.formats.writer import pack
 
 _OBSTACLES_SHOWN = 10
-# What zipfile and its decompressors raise on a damaged archive.
-_ARCHIVE_FAULTS = (
-    zipfile.BadZipFile,
-    zlib.error,
-    struct.error,
-    EOFError,
-    OSError,
-    RuntimeError,
-    ValueError,
-)
 # LiteRT has no version 1 of these, which is the version that circle's exporters write.
 _LEAST_VERSIONS = {schema.OPERATOR_CODES["BROADCAST_TO"]: 2}
 
 
 def convert_bytes(content: Content, target: Format, subject: str = "The model") -> bytes:
-    graph, source = read_bytes(content, subject)
+    graph, source = read_bytes(content, subject, first_signature)
     if source is target:
         return bytes(content)
     with reporting_damage(content, subject):
@@ -50,13 +37,7 @@ def convert_bytes(content: Content, target: Format, subject: str = "The model") 
         if target is Format.TFLITE:
             _tidy_for_litert(model)
         converted = pack(model, target)
-    try:
-        return _with_associated_files(converted, content)
-    except _ARCHIVE_FAULTS as error:
-        raise ModelError(
-            f"{subject} has files attached that cannot be read: {error}.",
-            "Copy or export the model again.",
-        ) from error
+    return with_attachments(converted, graph.attachments)
 
 
 def _refusal(subject: str, target: Format, found: list[str]) -> UnsupportedError:
@@ -124,17 +105,3 @@ def _tidy_quantization(tensor: Any) -> None:
         stored.zeroPoint = np.full(len(stored.scale), next(iter(given), 0), np.int64)
     if tensor.shape is not None and len(tensor.shape) == 1:
         stored.quantizedDimension = 0
-
-
-def _with_associated_files(converted: bytes, content: Content) -> bytes:
-    """TensorFlow's metadata tools append labels and the like to a model, as a zip archive."""
-    with contextlib.ExitStack() as stack:
-        try:
-            source = stack.enter_context(zipfile.ZipFile(io.BytesIO(content)))
-        except zipfile.BadZipFile:
-            return converted
-        result = io.BytesIO(converted)
-        with zipfile.ZipFile(result, "a") as archive:
-            for entry in source.infolist():
-                archive.writestr(entry, source.read(entry))
-        return result.getvalue()

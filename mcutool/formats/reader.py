@@ -7,6 +7,7 @@ import mmap
 import struct
 import sys
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +16,12 @@ import numpy as np
 from mcutool import limits
 from mcutool.errors import ModelError
 from mcutool.formats import payload, schema
+from mcutool.formats.attachments import read_attachments
 from mcutool.formats.options import OptionError, read_options
 from mcutool.formats.schema import Format
+from mcutool.formats.signatures import Chooser, signature_named
 from mcutool.graph import Array, DType, Graph, Layer, Quantization, Tensor
-from mcutool.graph.graph import number_layers
+from mcutool.graph.graph import Signature, number_layers
 from mcutool.graph.options import CustomOptions, SquashedOptions
 from mcutool.graph.size import check_rank, check_size
 from mcutool.graph.verify import find_faults
@@ -70,14 +73,19 @@ def map_file(path: Path) -> Content:
         ) from error
 
 
-def read_bytes(content: Content, subject: str = "The model") -> tuple[Graph, Format]:
+def read_bytes(
+    content: Content, subject: str = "The model", choose: Chooser | None = None
+) -> tuple[Graph, Format]:
+    """The graph of the chosen signature, which carries the rest of the file."""
     file_format = _identify(content, subject)
     with reporting_damage(content, subject):
-        graph = _ModelReader(content, file_format, _File(content, subject)).graph(0)
-        check_size(graph, subject)
-        for fault in find_faults(graph):
-            raise _DamageError(fault)
-    return graph, file_format
+        reader = _ModelReader(content, file_format, _File(content, subject))
+        graph = reader.main_graph(choose or signature_named(None, subject))
+        for each in {graph, *filter(None, (signature.graph for signature in graph.signatures))}:
+            check_size(each, subject)
+            for fault in find_faults(each):
+                raise _DamageError(fault)
+    return replace(graph, attachments=read_attachments(memoryview(content), subject)), file_format
 
 
 @contextlib.contextmanager
@@ -164,6 +172,37 @@ class _ModelReader:
         self.depth = depth
         self._model = schema.table("Model").GetRootAs(content)
         self._graphs: dict[int, Graph | None] = {}
+        self.main_index = 0
+        self.metadata = self._read_metadata()
+
+    def main_graph(self, choose: Chooser) -> Graph:
+        count = self._model.SignatureDefsLength()
+        limits.SIGNATURES.check(count)
+        stored = [self._model.SignatureDefs(index) for index in range(count)]
+        if (chosen := choose([_text(each.SignatureKey()) for each in stored])) is not None:
+            self.main_index = stored[chosen].SubgraphIndex()
+        graph, metadata = self.graph(self.main_index), dict(self.metadata)
+        if self.main_index:
+            metadata.pop(schema.PORT_METADATA, None)  # It describes the first graph.
+        is_exact = metadata.pop(schema.EXACT_FLOATS, None) is not None
+        signatures = tuple(map(self._signature, stored))
+        return replace(graph, exact_floats=is_exact, signatures=signatures, metadata=metadata)
+
+    def _signature(self, stored: Any) -> Signature:
+        index = stored.SubgraphIndex()
+        graph, ports = self.graph(index), self._model.Subgraphs(index)
+
+        def names(fetch: Callable[[int], Any], count: int, tensors: Any) -> tuple[str | None, ...]:
+            limits.TENSORS.check(count)
+            given = {each.TensorIndex(): _text(each.Name()) for each in map(fetch, range(count))}
+            return tuple(map(given.get, _numbers(tensors)))
+
+        return Signature(
+            _text(stored.SignatureKey()),
+            names(stored.Inputs, stored.InputsLength(), ports.InputsAsNumpy()),
+            names(stored.Outputs, stored.OutputsLength(), ports.OutputsAsNumpy()),
+            None if index == self.main_index else graph,
+        )
 
     def graph(self, index: int) -> Graph:
         if index not in self._graphs:
@@ -196,9 +235,13 @@ class _ModelReader:
         self.file.graph_names.add(unique)
         return unique
 
-    def has_metadata(self, name: str) -> bool:
-        entries = map(self._model.Metadata, range(self._model.MetadataLength()))
-        return any(_text(entry.Name()) == name for entry in entries)
+    def _read_metadata(self) -> dict[str, bytes]:
+        entries = list(map(self._model.Metadata, range(self._model.MetadataLength())))
+        buffers = {index: self.buffer(index) for index in {entry.Buffer() for entry in entries}}
+        if sum(data.size for data in buffers.values() if data is not None) > len(self.content):
+            raise _DamageError("its metadata is larger than the file")
+        values = {index: b"" if data is None else data.tobytes() for index, data in buffers.items()}
+        return {_text(entry.Name()): values[entry.Buffer()] for entry in entries}
 
     def buffer(self, index: int) -> Array | None:
         if index == 0 and self._model.BuffersLength() == 0:
@@ -230,7 +273,7 @@ class _GraphReader:
     def __init__(self, model: _ModelReader, stored: Any, index: int) -> None:
         self._model = model
         self._stored = stored
-        self._is_main = index == 0 and model.depth == 0
+        self._is_main = index == model.main_index and model.depth == 0
         name = _text(stored.Name()) or ("main" if self._is_main else f"graph_{index}")
         self._name = name if self._is_main else model.unique_name(name)
         self._operators = [stored.Operators(i) for i in range(stored.OperatorsLength())]
@@ -258,8 +301,7 @@ class _GraphReader:
         layers = [self._layer(number, stored) for number, stored in enumerate(self._operators)]
         outputs = self._named(_numbers(self._stored.OutputsAsNumpy()), "output")
         place = "" if self._is_main else self._name
-        is_exact = self._is_main and self._model.has_metadata(schema.EXACT_FLOATS)
-        return Graph(self._name, inputs, outputs, number_layers(layers, place), is_exact)
+        return Graph(self._name, inputs, outputs, number_layers(layers, place))
 
     def _is_channels_first(self) -> bool:
         table = self._stored._tab

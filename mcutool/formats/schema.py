@@ -42,6 +42,20 @@ _DTYPES = {code: dtype for dtype, code in DTYPE_CODES.items()}
 
 EXACT_FLOATS = "mcutool_exact_floats"
 """The metadata entry that stands for `Graph.exact_floats`."""
+PORT_METADATA = "TFLITE_METADATA"
+"""The entry in which TensorFlow's metadata tools describe each input and output."""
+NUMBERED_METADATA = frozenset(
+    {
+        "OfflineMemoryAllocation",
+        "COMPRESSION_METADATA",
+        "CIRCLE_TRAINING",
+        "ONE_source_table",
+        "ONE_op_table",
+        "ONE_execution_plan_table",
+        "model_control_dependencies",
+    }
+)
+"""Entries that refer to tensors or layers by number, which writing a graph does not preserve."""
 EXTENDED_OPERATOR = 127
 """In an operator's one-byte code, this says that the real code is in the four-byte field."""
 

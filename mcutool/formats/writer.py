@@ -8,9 +8,11 @@ import numpy as np
 
 from mcutool.errors import UnsupportedError
 from mcutool.formats import payload, schema
+from mcutool.formats.attachments import with_attachments
 from mcutool.formats.options import write_options
 from mcutool.formats.schema import Format
 from mcutool.graph import Array, DType, Graph, Layer, Tensor
+from mcutool.graph.graph import Signature
 from mcutool.graph.options import CustomOptions, DilatedOptions, UnknownOptions
 from mcutool.graph.squash import subnet_of
 
@@ -20,7 +22,8 @@ _DATA_ALIGNMENT = 16
 
 def write_bytes(graph: Graph, file_format: Format = Format.CIRCLE) -> bytes:
     """The same graph always gives the same bytes."""
-    return pack(_ModelWriter(graph, file_format).model(), file_format)
+    content = pack(_ModelWriter(graph, file_format).model(), file_format)
+    return with_attachments(content, graph.attachments)
 
 
 def pack(model: Any, file_format: Format) -> bytes:
@@ -64,10 +67,16 @@ class _ModelWriter:
         self._operators: dict[tuple[int, str | None, int], int] = {}
 
     def model(self) -> Any:
+        main = self._graphs[0]
+        signatures = [self._signature(each, each.graph or main) for each in main.signatures]
         # The list grows as layers name the graphs that they run.
         subgraphs = [self._graph(graph) for graph in self._graphs]
-        marks = [schema.EXACT_FLOATS] if self._graphs[0].exact_floats else []
-        metadata = [_table("Metadata", name=name, buffer=self._buffer(b"\1")) for name in marks]
+        entries = {**main.metadata, **({schema.EXACT_FLOATS: b"\1"} if main.exact_floats else {})}
+        metadata = [
+            _table("Metadata", name=name, buffer=self._buffer(data))
+            for name, data in entries.items()
+            if name not in schema.NUMBERED_METADATA
+        ]
         codes = [
             _table(
                 "OperatorCode",
@@ -83,10 +92,29 @@ class _ModelWriter:
             description="mcutool",
             subgraphs=subgraphs,
             operatorCodes=codes,
+            signatureDefs=signatures or None,
             metadata=metadata or None,
             buffers=[
                 _table("Buffer", data=_vector(data) if data else None) for data in self._buffers
             ],
+        )
+
+    def _signature(self, signature: Signature, graph: Graph) -> Any:
+        index = {tensor: number for number, tensor in enumerate(graph.tensors())}
+
+        def ports(names: Iterable[str | None], tensors: Iterable[Tensor]) -> list[Any]:
+            return [
+                _table("TensorMap", name=name, tensorIndex=index[tensor])
+                for name, tensor in zip(names, tensors, strict=True)
+                if name is not None
+            ]
+
+        return _table(
+            "SignatureDef",
+            signatureKey=signature.name,
+            subgraphIndex=self._index_of(graph),
+            inputs=ports(signature.inputs, graph.inputs),
+            outputs=ports(signature.outputs, graph.outputs),
         )
 
     def _buffer(self, data: bytes) -> int:

@@ -1,7 +1,7 @@
 """Layers, and graphs of them."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from mcutool.graph.dtype import DType
@@ -114,6 +114,18 @@ class Layer:
         return self.options if isinstance(self.options, kind) else kind()
 
 
+@dataclass(frozen=True)
+class Signature:
+    """A named entry point of a model file."""
+
+    name: str
+    inputs: tuple[str | None, ...]
+    """Its name for each input of its graph, or None for one that it leaves out."""
+    outputs: tuple[str | None, ...]
+    graph: "Graph | None" = None
+    """None stands for the main graph, which holds the signature."""
+
+
 @dataclass(frozen=True, eq=False)
 class Graph:
     """Layers in execution order. Each tensor is written by one layer at most."""
@@ -124,6 +136,14 @@ class Graph:
     layers: tuple[Layer, ...]
     exact_floats: bool = False
     """Whether passes must round floats as the layers do, even if nothing here quantises them."""
+    signatures: tuple[Signature, ...] = ()
+    metadata: Mapping[str, bytes] = field(default_factory=dict, repr=False)
+    attachments: Mapping[str, bytes] = field(default_factory=dict, repr=False)
+    """Files appended to the model, such as labels. Only a main graph has these last three."""
+
+    @property
+    def ports(self) -> tuple[Tensor, ...]:
+        return (*self.inputs, *self.outputs)
 
     def tensors(self) -> tuple[Tensor, ...]:
         """Every tensor once, in order of first mention."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from mcutool.compiler import all_refusals, prepare_with_findings
 from mcutool.errors import UsageError
+from mcutool.formats.extras import inherit
 from mcutool.graph import Graph, Layer, Origin, Tensor
 from mcutool.graph.squash import squashed_layer, subnet_of
 from mcutool.ops.forms import STORABLE
@@ -52,10 +53,11 @@ def chain_of(graph: Graph, groups: Sequence[Group], settings: Settings) -> Chain
                 open_axes=() if known else tensor.open_axes,
             )
     is_exact = needs_exact_floats(prepared)
+    models = (replace(_with_tensors(part, final), exact_floats=is_exact) for part in parts)
     chain = Chain(
         _swapped(graph.inputs, final),
         _swapped(graph.outputs, final),
-        tuple(replace(_with_tensors(part, final), exact_floats=is_exact) for part in parts),
+        tuple(inherit(part, graph, final) for part in models),
     )
     refused = {refusal.layer.origins for refusal in all_refusals(prepared, findings)}
     static = {final[tensor] for tensor in findings.shapes if tensor in final}

@@ -11,6 +11,7 @@ import numpy as np
 
 from mcutool.errors import UnsupportedError
 from mcutool.graph import DType, Graph, Layer, Origin, Tensor
+from mcutool.graph.graph import Signature
 from mcutool.graph.options import IfOptions, SoftmaxOptions
 from mcutool.ops.learning.update import UpdateOptions
 from mcutool.ops.registry import operator_for
@@ -34,6 +35,8 @@ class Trainable:
     layout: Layout
     forward: Graph
     """The model with its head in float, and the weights from which training starts."""
+    replaced: frozenset[bytes]
+    """The trained layers' weights, as the model's file has them."""
 
     def trained_model(self, checkpoint: bytes) -> Graph:
         """An ordinary model that computes just what an inference did when this was saved.
@@ -43,7 +46,18 @@ class Trainable:
         self.require_writable()
         weights = self.layout.weights_in(checkpoint)
         constants = {start: replace(start, data=values) for start, values in weights.items()}
-        return replace(self.forward, layers=_reading(self.forward.layers, constants))
+        layers = _reading(self.forward.layers, constants)
+        signatures = tuple(filter(self._holds_after_training, self.forward.signatures))
+        return replace(self.forward, layers=layers, signatures=signatures)
+
+    def _holds_after_training(self, signature: Signature) -> bool:
+        """Another entry point with a copy of the old weights would disagree with the new ones."""
+        graphs = signature.graph.walk() if signature.graph else ()
+        return not any(
+            tensor.data is not None and tensor.data.tobytes() in self.replaced
+            for graph in graphs
+            for tensor in graph.tensors()
+        )
 
     def require_writable(self) -> None:
         for layer in (layer for graph in self.forward.walk() for layer in graph.layers):
@@ -81,7 +95,9 @@ def make_trainable(model: Graph, resolved: Graph, training: Training) -> Trainab
         outputs=(*forward.outputs, loss),
         layers=(*_reading(forward.layers, layout.weights), choice),
     )
-    return Trainable(graph, target, origins, layout, forward)
+    weights = (tensor.data for layer in chosen for tensor in layer.operands)
+    replaced = frozenset(data.tobytes() for data in weights if data is not None)
+    return Trainable(graph, target, origins, layout, forward, replaced)
 
 
 def sole_output(graph: Graph) -> Tensor:
