@@ -1,5 +1,18 @@
+"""Starts the command line, whose imports take long enough to be interrupted."""
+
 import sys
 
-from mcutool.cli import main
+INTERRUPTED = 130
 
-sys.exit(main())
+
+def main() -> int:
+    try:
+        from mcutool import cli
+
+        return cli.main()
+    except KeyboardInterrupt:
+        return INTERRUPTED
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,13 +1,31 @@
 """Writes results so that a failure leaves no half-written file."""
 
 import contextlib
+import enum
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from mcutool.errors import UsageError
+
+
+class Kind(enum.Enum):
+    """What an output file is, and how one begins."""
+
+    MODEL = "a model", rb".{4}(CIR0|TFL3)"
+    ARRAYS = "a .npz file", rb"PK\x03\x04.{26}[^\0]*?\.npy|PK\x05\x06"
+    CHECKPOINT = "a checkpoint", rb"MCUT"
+    REPORT = "a report of mcutool's", rb"(?i)\s*<!doctype html>.*mcutool</title>"
+    JUNIT = "a JUnit report", rb"(<\?xml[^>]*>)?\s*<testsuite"
+
+    def __init__(self, description: str, start: bytes) -> None:
+        self.description, self.start = description, re.compile(start, re.DOTALL)
+
+
+_HEAD_BYTES = 4096
 
 
 def printable(text: str) -> str:
@@ -32,14 +50,27 @@ def require_apart(output: Path, others: Collection[Path]) -> None:
         raise UsageError(f"Two files are both {str(output)!r}.", "Give each its own name.")
 
 
-def require_writable(path: Path) -> None:
+def require_writable(path: Path, kind: Kind) -> None:
+    """Refuses a place that `write_file` would refuse, before the work that is to be saved."""
     if not _is_stream(path):
         with staging_in(path.parent, path):
-            if path.is_dir():
-                raise UsageError(f"{str(path)!r} is a folder.", "Give the name of a file.")
+            _require_replaceable(path, kind)
 
 
-def write_file(path: Path, content: bytes) -> None:
+def _require_replaceable(path: Path, kind: Kind) -> None:
+    if path.is_dir():
+        raise UsageError(f"{str(path)!r} is a folder.", "Give the name of a file.")
+    if path.is_file():
+        with path.open("rb") as file:
+            head = file.read(_HEAD_BYTES)
+        if head and not kind.start.match(head):
+            raise UsageError(
+                f"{str(path)!r} exists and is not {kind.description}, so it is not replaced.",
+                "Choose another name, or remove that file first.",
+            )
+
+
+def write_file(path: Path, content: bytes, kind: Kind) -> None:
     """A link stays a link, a file keeps its permissions, and a pipe or a device is written to."""
     if _is_stream(path):
         with _writing(path):
@@ -47,6 +78,7 @@ def write_file(path: Path, content: bytes) -> None:
         return
     target = Path(os.path.realpath(path))
     with staging_in(target.parent, path) as staging:
+        _require_replaceable(path, kind)
         (staging / "file").write_bytes(content)
         if target.is_file():
             shutil.copymode(target, staging / "file")

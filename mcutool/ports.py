@@ -1,18 +1,46 @@
-"""Moves a program's inputs and outputs to where the caller was promised them."""
+"""Moves a program's inputs, outputs and state to where the caller was promised them."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
+from mcutool.graph import DType
 from mcutool.ops.copy import Copy
+from mcutool.ops.strided import Strided
 from mcutool.program import Boundary, Buffer, Item, Port, Program, Step, Storage, View
+from mcutool.program.buffers import WORD
 from mcutool.program.struct import Access
 from mcutool.settings import Settings
 
 
 def arrange_ports(program: Program, settings: Settings) -> Program:
+    if settings.state == "reset":
+        program = _without_recurrent_state(program)
     if settings.keep_inputs or settings.external_io:
         program = _keeping_inputs(program)
     return _with_external_ports(program) if settings.external_io else program
+
+
+def _without_recurrent_state(program: Program) -> Program:
+    """State that no inference inherits is ordinary arena memory, which is cleared first."""
+    state = dict.fromkeys(each for step in program.steps for each in step.buffers(Storage.STATE))
+    moved = {
+        old: replace(old, storage=Storage.ARENA)
+        for old in state
+        if old is not program.training_state and old.nbytes
+    }
+    program = _moved(program, moved)
+    return replace(program, body=(*map(_clearing, moved.values()), *program.body))
+
+
+def _clearing(buffer: Buffer) -> Step:
+    dtype = DType.UINT8 if buffer.nbytes % WORD else DType.INT32
+    value = np.full(dtype.nbytes(), buffer.reset_byte, np.uint8).view(dtype.numpy)
+    whole = View(buffer, dtype, (buffer.nbytes // dtype.nbytes(),))
+    source = Strided.of(View.constant("cleared state", value), ()).broadcast(whole.shape)
+    kernel = Copy.between(source, Strided.of(whole))
+    return Step(kernel, kernel, ())
 
 
 def _keeping_inputs(program: Program) -> Program:

@@ -11,24 +11,31 @@ import mcutool
 from mcutool.board import board_names, load_board
 from tests.support.needs import need_corpus, need_program
 
+SETS = (".", "found")
+
 
 def cases():
     if "MCUTOOL_CORPUS" not in os.environ:
-        return [pytest.param(None, None, id="no corpus")]
-    with Path(os.environ["MCUTOOL_CORPUS"], "cases.tsv").open() as table:
-        return [
-            pytest.param(row["model"], float(row["tolerance"]), id=row["model"])
-            for row in csv.DictReader(table, delimiter="\t")
-        ]
+        yield pytest.param(None, None, None, id="no corpus")
+        return
+    for folder in SETS:
+        with Path(os.environ["MCUTOOL_CORPUS"], folder, "cases.tsv").open() as table:
+            for row in csv.DictReader(table, delimiter="\t"):
+                name, flags = Path(folder, row["model"]), (row.get("flags") or "").split()
+                yield pytest.param(name, float(row["tolerance"]), flags, id=name.as_posix())
 
 
 @pytest.mark.parametrize("on", ["sim", "emulator"])
-@pytest.mark.parametrize(("name", "tolerance"), cases())
-def test_outputs_match_the_record(name, tolerance, on):
+@pytest.mark.parametrize(("name", "tolerance", "flags"), list(cases()))
+def test_outputs_match_the_record(cli, name, tolerance, flags, on):
     model = need_corpus() / name
     recorded = np.load(model.with_suffix(".npz"))
-    for index, actual in enumerate(mcutool.run(model, recorded, on=on, board="nrf52840")):
-        expected = recorded[f"out{index}"]
+    np.savez("in.npz", **{key: recorded[key] for key in recorded if key.startswith("in")})
+    options = ["--input", "in.npz", "-o", "out.npz", "--on", on, "--board", "nrf52840", *flags]
+    status, _, error = cli("run", model, *options)
+    assert status == 0, error
+    for key in (key for key in recorded if key.startswith("out")):
+        actual, expected = np.load("out.npz")[key], recorded[key]
         assert actual.dtype == expected.dtype
         relative = 1e-5 if expected.dtype.kind == "f" else 0
         np.testing.assert_allclose(

@@ -87,10 +87,27 @@ class ModelBuilder:
     def state(
         self, shape: Sequence[int], *, dtype: Type | None = None, name: str | None = None
     ) -> Value:
-        """A tensor that a recurrent `operator` updates, and that outlives an inference."""
+        """A tensor that outlives an inference. `update` or a recurrent `operator` writes it."""
         self._sketch.begin(name, "state")
         tensor = typed(dtype or "float32", integers("shape", shape, 1))
-        return self._result(replace(tensor, is_variable=True))
+        value = self._result(replace(tensor, is_variable=True))
+        self._sketch.states.add(value._tensor)
+        return value
+
+    def update(self, state: Value, value: Value) -> None:
+        """Gives a `state` the value that it has in the next inference. It starts as zeros."""
+        old, new = self._tensors([state, value])
+        if old not in self._sketch.states or old in self._sketch.updates:
+            raise UsageError(
+                f"{state!r} is not a state, or has an update already.",
+                "Give a value from `state`, once.",
+            )
+        if (state.dtype, state.shape) != (value.dtype, value.shape):
+            raise UsageError(
+                f"{value!r} differs from {state!r} in type, scale or shape.",
+                "`convert` and `reshape` change those.",
+            )
+        self._sketch.updates[old] = new
 
     def include(
         self, model: Model | StrPath, *, inputs: Sequence[Value] | None = None
@@ -409,7 +426,7 @@ class ModelBuilder:
             raise UsageError("The outputs are missing, or repeat.", "Give each output once.")
         named = outputs if isinstance(outputs, Mapping) else {}
         names = {value._tensor: str(name) for name, value in named.items()}
-        graph = self._sketch.finish(tensors, names)
+        graph = self._sketch.finish(self._name, tensors, names)
         ports = dict(zip((*self._sketch.inputs, *tensors), graph.ports, strict=True))
         for model, copy in self._included:
             source = graph_of(model)

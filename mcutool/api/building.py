@@ -7,6 +7,7 @@ from pathlib import Path
 from mcutool.api.fitting import (
     FIRMWARE_NAME,
     explaining_flash_overflow,
+    firmware_for,
 )
 from mcutool.api.model import Model, StrPath, as_model, graph_of
 from mcutool.api.sources import files_read
@@ -16,7 +17,6 @@ from mcutool.codegen.generate import generate_library
 from mcutool.folders import write_folder
 from mcutool.graph import Origin
 from mcutool.settings import DEFAULTS, Settings
-from mcutool.toolchain import build_firmware
 from mcutool.training.options import Training
 
 _REPORT_FORMAT = 1
@@ -70,7 +70,7 @@ def build(
     library = generate_library(plan, FIRMWARE_NAME)
     # What fits at another setting is found for inference alone, so it says nothing of training.
     with explaining_flash_overflow(graph_of(model), None if training else target, cc, settings):
-        firmware = build_firmware(library, target, cc)
+        firmware = firmware_for(plan, target, cc, library)
     report = BuildReport(
         model=model.name,
         board=target.name,
@@ -91,5 +91,5 @@ def build(
         training=cost,
     )
     files = {**firmware.files, "report.json": f"{report.to_json()}\n".encode()}
-    write_folder(Path(output), files, files_read(model, board, settings))
+    write_folder(Path(output), files, files_read(model, board, settings), keys=["firmware.elf"])
     return report

@@ -11,7 +11,7 @@ from mcutool.formats.schema import Format
 from mcutool.formats.signatures import first_signature
 from mcutool.formats.writer import write_bytes
 from mcutool.graph.squash import inline_subnets
-from mcutool.outputs import protect, write_file
+from mcutool.outputs import Kind, protect, write_file
 from mcutool.splitting.squash import find_subnet
 
 
@@ -29,7 +29,7 @@ def convert(source: StrPath, output: StrPath, *, subnet: int | str | None = None
         graph, _ = read_bytes(content, subject, first_signature)
         content = write_bytes(inline_subnets(find_subnet(graph, subnet)))
         subject = f"The subnet of {subject}"
-    write_file(output, convert_bytes(content, target, subject))
+    write_file(output, convert_bytes(content, target, subject), Kind.MODEL)
 
 
 def save(model: Model, output: StrPath) -> None:
@@ -38,7 +38,7 @@ def save(model: Model, output: StrPath) -> None:
     target = _format_of(output)
     protect(paths_in(source_of(model)), output)
     content = file.content if (file := file_of(model)) else write_bytes(graph_of(model))
-    write_file(output, convert_bytes(content, target, repr(model.name)))
+    write_file(output, convert_bytes(content, target, repr(model.name)), Kind.MODEL)
 
 
 def require_circle_name(output: Path) -> None:

@@ -23,7 +23,7 @@ from mcutool.formats.samples.reader import Samples
 from mcutool.formats.samples.shapes import essential
 from mcutool.formats.samples.values import dequantize
 from mcutool.graph import Array, Tensor
-from mcutool.outputs import require_apart, require_writable, write_file
+from mcutool.outputs import Kind, require_apart, require_writable, write_file
 from mcutool.places import Where
 from mcutool.plan import Plan
 from mcutool.preprocessing import AUTOMATIC, Preprocessing
@@ -106,7 +106,7 @@ def evaluate(
     read = files_read(model, board, settings, inputs, labels_file, expect)
     for place, path in enumerate(saved):
         require_apart(path, [*read, *saved[:place]])
-        require_writable(path)
+        require_writable(path, Kind.ARRAYS)
         if path.is_file() and any(e.is_dir() and e.samefile(path.parent) for e in paths_in(inputs)):
             raise UsageError(
                 f"{str(path)!r} is in a folder of samples, and may be one of them.",
@@ -135,13 +135,19 @@ def evaluate(
     if trace is not None:
         outputs, layers = _traced(plan, samples)
         write_file(
-            Path(trace), named_npz_bytes({k: _as_given(v, samples) for k, v in layers.items()})
+            Path(trace),
+            named_npz_bytes({k: _as_given(v, samples) for k, v in layers.items()}),
+            Kind.ARRAYS,
         )
     else:
         with explaining_flash_overflow(graph, target.board, cc, settings), target.open(plan) as run:
             outputs = infer_all(run, samples)
     if output is not None:
-        write_file(Path(output), npz_bytes([_as_given(each, samples) for each in outputs], "out"))
+        write_file(
+            Path(output),
+            npz_bytes([_as_given(each, samples) for each in outputs], "out"),
+            Kind.ARRAYS,
+        )
     real = tuple(_real(array, each.tensor) for array, each in zip(outputs, ports, strict=True))
     return Evaluation(
         samples=_sample_names(samples),

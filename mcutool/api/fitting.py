@@ -5,7 +5,7 @@ The generator and the toolchain take long to import, and the simulator needs nei
 
 import contextlib
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -16,10 +16,12 @@ from mcutool.cpu import Cpu, find_cpu
 from mcutool.errors import DoesNotFitError, FlashOverflowError, UsageError
 from mcutool.graph import Graph
 from mcutool.plan import Plan
+from mcutool.plan.usage import flash_usage
 from mcutool.schedule.goals import OverBudgetError
 from mcutool.settings import Settings
 
 if TYPE_CHECKING:
+    from mcutool.codegen.library import Library
     from mcutool.toolchain import Firmware
     from mcutool.toolchain.sources import ServedModel
 
@@ -72,12 +74,20 @@ def plan_for_board(graph: Graph, board: Board, settings: Settings) -> Plan:
         port.view.nbytes for port in wanted.program.inputs[len(wanted.program.model_inputs) :]
     )
     room = max(board.ram.size - kept, 0)
+    if flash_usage(wanted).nbytes > board.image_room and settings.optimize == "speed":
+        plan = plan_for_board(graph, board, replace(settings, optimize="balanced"))
+        _log.warning(
+            f"Replanned to fit {board.name}, with --optimize balanced: "
+            "the kernels of --optimize speed need more flash than it has."
+        )
+        return plan
     if wanted.ram_bytes <= room:
-        return wanted
+        return _checked(wanted, board, kept)
     try:
         plan = _fastest_within(graph, board, replace(settings, ram_budget=room))
     except OverBudgetError as error:
-        raise _no_fit(error.smallest, board, kept) from error
+        plan = error.smallest
+    _checked(plan, board, kept)
     extra = plan.estimated_cycles / max(wanted.estimated_cycles, 1) - 1
     cost = f"about {extra:.0%} more" if extra >= 0.01 else "under 1% more"
     _log.warning(
@@ -87,11 +97,13 @@ def plan_for_board(graph: Graph, board: Board, settings: Settings) -> Plan:
     return plan
 
 
-def firmware_for(plan: Plan, board: Board, cc: str | None) -> "Firmware":
+def firmware_for(
+    plan: Plan, board: Board, cc: str | None, library: "Library | None" = None
+) -> "Firmware":
     from mcutool.codegen.generate import generate_library
     from mcutool.toolchain import build_firmware
 
-    return build_firmware(generate_library(plan, FIRMWARE_NAME), board, cc)
+    return build_firmware(library or generate_library(plan, FIRMWARE_NAME), board, cc, plan)
 
 
 def served_model(plan: Plan) -> "ServedModel":
@@ -134,15 +146,32 @@ def _fastest_within(graph: Graph, board: Board, settings: Settings) -> Plan:
         return compile_graph(graph, board.cpu, replace(settings, optimize="balanced"))
 
 
-def _no_fit(smallest: Plan, board: Board, kept: int) -> DoesNotFitError:
-    from mcutool.codegen.generate import generate_library
-    from mcutool.toolchain.fit import Footprint, remedy_for
+def _checked(plan: Plan, board: Board, kept: int) -> Plan:
+    constant_bytes = flash_usage(plan).nbytes
+    if plan.ram_bytes + kept > board.ram.size or constant_bytes > board.image_room:
+        from mcutool.toolchain.fit import Footprint, check_fit
 
-    constant_bytes = generate_library(smallest, FIRMWARE_NAME).constant_bytes
-    need = Footprint(constant_bytes, smallest.ram_bytes + kept)
-    return DoesNotFitError(
-        f"The model does not fit {board.name}: it needs at least {need.ram_bytes:,} bytes of RAM, "
-        f"and the board has {board.ram.size:,}. Its smallest plan takes {smallest.ram_bytes:,}, "
-        f"and {kept:,} are kept for the stack and the test runner.\n{smallest.describe_peak()}",
-        remedy_for(need, board),
-    )
+        check_fit(
+            Footprint(constant_bytes, plan.ram_bytes + kept, is_lower_bound=True), board, plan
+        )
+    return plan
+
+
+def check_fit_together(plans: Sequence[Plan], board: Board) -> None:
+    """Each fits alone, but all keep their state and their constants at once."""
+    arena, state = max(p.arena_bytes for p in plans), sum(p.state_bytes for p in plans)
+    if arena + state + board.stack_bytes > board.ram.size:
+        raise DoesNotFitError(
+            f"The models do not fit {board.name} together: they need {arena:,} bytes of arena, "
+            f"{state:,} of state and {board.stack_bytes:,} of stack, "
+            f"and the board has {board.ram.size:,} bytes of RAM.",
+            "Try --optimize ram, or a board with more RAM.",
+        )
+    constants = [flash_usage(plan).nbytes for plan in plans]
+    if sum(constants) > board.image_room:
+        raise DoesNotFitError(
+            f"The models do not fit {board.name} together: they need "
+            f"{' + '.join(f'{each:,}' for each in constants)} bytes of constants, "
+            f"and the board has {board.image_room:,} bytes of flash.",
+            "Leave a model out, or use a board with more flash.",
+        )

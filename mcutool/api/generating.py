@@ -6,17 +6,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mcutool.api.fitting import (
+    check_fit_together,
     cpu_or_board,
     served_model,
 )
 from mcutool.api.model import Model, StrPath, as_model, graph_of
 from mcutool.api.sources import files_read
 from mcutool.api.trainable import TrainingCost, plan_with_cost
-from mcutool.board import Board
 from mcutool.codegen.generate import generate_bundle
 from mcutool.codegen.naming import check_names, name_from
 from mcutool.cpu import Cpu
-from mcutool.errors import DoesNotFitError, UsageError
+from mcutool.errors import UsageError
 from mcutool.folders import write_folder
 from mcutool.graph import Origin
 from mcutool.plan import Plan
@@ -40,6 +40,8 @@ class GeneratedModel:
     constant_bytes: int
     training: TrainingCost | None = None
     """The share of those that is for training."""
+    keeps_state: bool = False
+    """Whether an inference depends on those before it, back to the last reset."""
 
 
 @dataclass(frozen=True)
@@ -99,7 +101,7 @@ def generate(
     }
     plans = {n: plan for n, (plan, _) in planned.items()}
     if target:
-        _check_fit_together(list(plans.values()), target)
+        check_fit_together(list(plans.values()), target)
     costs = [cost for _, cost in planned.values()]
     sources = [path for each in given for path in files_read(each, board, settings)]
     return write_library(plans, core, output, format, runner, costs, sources)
@@ -122,9 +124,16 @@ def write_library(
         if runner or always_has_runners(format)
     }
     files = lay_out(bundle, core, format, runners)
-    write_folder(Path(output), files, sources)
+    write_folder(Path(output), files, sources, keys=[f"{name}.h" for name in plans])
     parts = tuple(
-        GeneratedModel(each.name, each.arena_bytes, plan.state_bytes, each.constant_bytes, cost)
+        GeneratedModel(
+            each.name,
+            each.arena_bytes,
+            plan.state_bytes,
+            each.constant_bytes,
+            cost,
+            keeps_state=bool(plan.recurrent_state),
+        )
         for each, plan, cost in zip(bundle.libraries, plans.values(), costs, strict=True)
     )
     return Generated(
@@ -152,15 +161,3 @@ def by_name(given: Sequence[Model | StrPath], name: str | Sequence[str] | None) 
             "Give --name once for each model, in their order, or not at all.",
         )
     return dict(zip(check_names(names), models, strict=True))
-
-
-def _check_fit_together(plans: Sequence[Plan], board: Board) -> None:
-    """Each fits alone, but all keep their state at once."""
-    arena, state = max(p.arena_bytes for p in plans), sum(p.state_bytes for p in plans)
-    if arena + state + board.stack_bytes > board.ram.size:
-        raise DoesNotFitError(
-            f"The models do not fit {board.name} together: they need {arena:,} bytes of arena, "
-            f"{state:,} of state and {board.stack_bytes:,} of stack, "
-            f"and the board has {board.ram.size:,} bytes of RAM.",
-            "Try --optimize ram, or a board with more RAM.",
-        )

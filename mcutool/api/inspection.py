@@ -6,7 +6,7 @@ import math
 from dataclasses import asdict, dataclass, field, replace
 
 from mcutool import limits
-from mcutool.api.model import Model, StrPath, as_model, graph_of
+from mcutool.api.model import Model, StrPath, graph_of, load_any_signature
 from mcutool.compiler import all_refusals, prepare_with_findings
 from mcutool.graph import Graph, Layer, Origin, Tensor
 from mcutool.graph.info import TensorInfo, tensor_info
@@ -62,6 +62,10 @@ class Inspection:
     macs: int
     """Each layer counts once, however often a loop runs it."""
     unsupported_layers: int
+    signatures: tuple[str, ...] = ()
+    """The file's entry points."""
+    signature: str | None = None
+    """The one whose layers these are."""
 
     def to_json(self) -> str:
         def finite(pairs: list[tuple[str, object]]) -> dict[str, object]:
@@ -83,7 +87,7 @@ def inspect(
 
     With `subnet`, the number or name of a squashed layer, it lists what that layer carries.
     """
-    model = as_model(model)
+    model = load_any_signature(model)
     graph = graph_of(model) if subnet is None else find_subnet(graph_of(model), subnet)
     # The optional passes read weights, so they run only if a layer might need them.
     prepared, findings = prepare_with_findings(graph, replace(settings, passes=False))
@@ -134,6 +138,8 @@ def inspect(
         weight_bytes=weight_bytes(inline_subnets(graph)),
         macs=sum(layer.macs for layer in layers),
         unsupported_layers=sum(layer.unsupported is not None for layer in layers),
+        signatures=tuple(each.name for each in graph.signatures),
+        signature=next((each.name for each in graph.signatures if each.graph is None), None),
     )
 
 

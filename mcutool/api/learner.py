@@ -43,38 +43,25 @@ Step = Callable[[Sequence[Array]], Outcome]
 
 
 class Learner:
-    """Keeps enough on this computer to go back to the weights that last gave a finite loss."""
+    """Saves a checkpoint now and then, from which the harness revives a board that restarts."""
 
     def __init__(self, place: _Place, checkpoint: bytes) -> None:
         self._place = place
         self._interval = min(_SAMPLE_BYTES_PER_SAVED_BYTE * len(checkpoint), _MOST_UNSAVED_BYTES)
-        self._saved = self._good = checkpoint
-        self._since_good: list[Sequence[Array]] = []
-        self._saved_after = self._unsaved_bytes = 0
+        self._unsaved_bytes = 0
         # A board that was not flashed may hold another run's training.
         place.restore_checkpoint(checkpoint)
 
     def learn(self, sample: Sequence[Array]) -> Outcome:
         """`sample` is the model's inputs and then the target."""
         outcome = _step(self._place, sample)
-        if self._saved is not self._good:
-            self._good, self._since_good = self._saved, self._since_good[self._saved_after :]
-        self._since_good.append(sample)
         self._unsaved_bytes += _LEAST_STEP_BYTES + sum(values.nbytes for values in sample)
         if self._unsaved_bytes >= self._interval:
             self.checkpoint()
         return outcome
 
     def checkpoint(self) -> bytes:
-        self._saved, self._saved_after = self._place.save_checkpoint(), len(self._since_good)
         self._unsaved_bytes = 0
-        return self._saved
-
-    def last_good_checkpoint(self) -> bytes:
-        """From before the last step that succeeded, whose update may be what did the harm."""
-        self._place.restore_checkpoint(self._good)
-        for sample in self._since_good[:-1]:
-            _step(self._place, sample)
         return self._place.save_checkpoint()
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mcutool.formats.reader import Content, map_file, read_bytes
-from mcutool.formats.signatures import Chooser, signature_named
+from mcutool.formats.signatures import Chooser, first_signature, signature_named
 from mcutool.graph import Graph
 from mcutool.graph.info import signature, tensor_info
 
@@ -40,10 +40,15 @@ def load(path: StrPath, *, signature: str | None = None) -> Model:
 
     `signature` chooses an entry point, where the file has several and no `serving_default`.
     """
-    return read_model(Path(path), signature_named(signature, repr(str(path))))
+    return _read(Path(path), signature_named(signature, repr(str(path))))
 
 
-def read_model(path: Path, choose: Chooser) -> Model:
+def load_any_signature(model: Model | StrPath) -> Model:
+    """For work on a whole file, which needs no choice among its signatures."""
+    return model if isinstance(model, Model) else _read(Path(model), first_signature)
+
+
+def _read(path: Path, choose: Chooser) -> Model:
     content = map_file(path)
     graph, file_format = read_bytes(content, repr(str(path)), choose)
     return Model(path.stem, file_format.name.lower(), graph, ModelFile(path.absolute(), content))

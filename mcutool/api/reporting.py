@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from mcutool.api.fitting import FIRMWARE_NAME, explaining_flash_overflow, plan_for
+from mcutool.api.fitting import FIRMWARE_NAME, explaining_flash_overflow, firmware_for, plan_for
 from mcutool.api.inspection import Inspection, inspect
 from mcutool.api.model import Model, StrPath, as_model, graph_of
 from mcutool.api.profiling import Profile, kernel_names, profile_plan, steps_by_layer
@@ -14,7 +14,7 @@ from mcutool.codegen.generate import generate_library
 from mcutool.codegen.table import Table
 from mcutool.errors import DoesNotFitError, McutoolError
 from mcutool.graph import Graph, Origin
-from mcutool.outputs import protect, write_file
+from mcutool.outputs import Kind, protect, require_writable, write_file
 from mcutool.page.facts import Facts, LayerFacts, Total, Work
 from mcutool.page.render import render_page
 from mcutool.plan import Plan
@@ -49,6 +49,7 @@ def report(
     """Writes a page that works offline, even for a model that does not fit. Touches no hardware."""
     target, model = load_board(board), as_model(model)
     protect(files_read(model, board, settings), Path(output))
+    require_writable(Path(output), Kind.REPORT)
     graph = graph_of(model)
     try:
         plan, misfit = plan_for(graph, target.cpu, target, settings), None
@@ -58,7 +59,7 @@ def report(
     library = generate_library(plan, FIRMWARE_NAME)
     try:
         with explaining_flash_overflow(graph, target, cc, settings):
-            firmware = build_firmware(library, target, cc)
+            firmware = firmware_for(plan, target, cc, library)
     except DoesNotFitError as error:
         firmware, misfit = build_firmware(library, with_ample_memory(target), cc), misfit or error
 
@@ -89,7 +90,7 @@ def report(
         total=_total(profile) if profile else None,
         uncounted=uncounted,
     )
-    write_file(Path(output), render_page(facts).encode())
+    write_file(Path(output), render_page(facts).encode(), Kind.REPORT)
     return Report(
         arena_bytes=plan.arena_bytes,
         arena_lower_bound=plan.lower_bound,

@@ -133,7 +133,7 @@ def split(
         model.name, core.name, _names(chain.inputs), _names(chain.outputs), tuple(described)
     )
     files[_WIRING] = f"{result.to_json()}\n".encode()
-    write_folder(Path(output), files, files_read(model, board, settings, part_file))
+    write_folder(Path(output), files, files_read(model, board, settings, part_file), keys=[_WIRING])
     warn_of_lost(model, chain.parts[0])
     return result
 

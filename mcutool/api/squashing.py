@@ -5,16 +5,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mcutool.api.conversion import require_circle_name
-from mcutool.api.model import Model, StrPath, as_model, graph_of, read_model, source_of
+from mcutool.api.model import Model, StrPath, as_model, graph_of, load_any_signature, source_of
 from mcutool.api.samples import paths_in
 from mcutool.api.sources import files_read, warn_of_lost
 from mcutool.api.splitting import choose_groups, macs_by_layer
 from mcutool.errors import UsageError
-from mcutool.formats.signatures import first_signature
 from mcutool.formats.writer import write_bytes
 from mcutool.graph import Graph
 from mcutool.graph.squash import inline_subnets, is_squashed, subnet_of
-from mcutool.outputs import protect, write_file
+from mcutool.outputs import Kind, protect, write_file
 from mcutool.settings import DEFAULTS, Settings
 from mcutool.splitting.cutting import cut_graph
 from mcutool.splitting.squash import squash_part
@@ -70,7 +69,7 @@ def squash(
 
 def unsquash(model: Model | StrPath, output: StrPath) -> None:
     """Writes the model with each squashed layer replaced by the layers that it carries."""
-    model = model if isinstance(model, Model) else read_model(Path(model), first_signature)
+    model = load_any_signature(model)
     graph = graph_of(model)
     signatures = [replace(s, graph=s.graph and inline_subnets(s.graph)) for s in graph.signatures]
     if not is_squashed(graph) and tuple(signatures) == graph.signatures:
@@ -86,4 +85,4 @@ def unsquash(model: Model | StrPath, output: StrPath) -> None:
 def _write_circle(graph: Graph, output: StrPath, sources: Sequence[Path]) -> None:
     require_circle_name(Path(output))
     protect(sources, Path(output))
-    write_file(Path(output), write_bytes(graph))
+    write_file(Path(output), write_bytes(graph), Kind.MODEL)

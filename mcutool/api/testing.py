@@ -21,7 +21,7 @@ from mcutool.api.verdict import Verdict
 from mcutool.errors import UsageError
 from mcutool.formats.samples.arrays import inputs_npz_bytes
 from mcutool.graph import Array, Graph
-from mcutool.outputs import write_file
+from mcutool.outputs import Kind, write_file
 from mcutool.places import Where
 from mcutool.plan import Plan
 from mcutool.preprocessing import AUTOMATIC, Preprocessing
@@ -161,7 +161,11 @@ def _save_input(
     mark = hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()[:8]
     path = folder / f"{name}-mismatch-{mark}.npz"
     try:
-        write_file(path, inputs_npz_bytes(arrays, [port.tensor for port in plan.program.inputs]))
+        write_file(
+            path,
+            inputs_npz_bytes(arrays, [port.tensor for port in plan.program.inputs]),
+            Kind.ARRAYS,
+        )
     except UsageError as error:
         _log.warning(f"The input was not saved. {error.cause}")
         return None

@@ -1,6 +1,7 @@
 """Trains a model's last layers, and writes the trained model."""
 
-from collections.abc import Callable, Sequence
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -21,15 +22,19 @@ from mcutool.cpu import GENERIC
 from mcutool.errors import InferenceError, InputError, UsageError
 from mcutool.formats.writer import write_bytes
 from mcutool.graph import Array, Graph, Origin, Tensor
-from mcutool.outputs import require_apart, require_writable, write_file
+from mcutool.outputs import Kind, require_apart, require_writable, write_file
 from mcutool.places import Where
 from mcutool.plan import Plan
 from mcutool.preprocessing import AUTOMATIC, Preprocessing
 from mcutool.program.status import Status
 from mcutool.settings import DEFAULTS, Settings
 from mcutool.sim.executor import Executor, StoppedError
+from mcutool.training.divergence import Score, guessing_loss, has_diverged
 from mcutool.training.options import Loss, Optimizer, Training
 from mcutool.training.transform import Trainable, sole_output
+
+_JUDGED_SAMPLES = 128
+"""Enough to tell that a run has diverged."""
 
 
 @dataclass(frozen=True)
@@ -94,7 +99,7 @@ def train(
     Without a `loss`, it is cross-entropy for class numbers or one-hot labels, and otherwise the
     mean squared error. `seed` shuffles the samples. `checkpoint` is a file to save after each
     epoch, and `resume` is one to go on from. `observer` is called at the start and after each
-    epoch. If a loss is not finite, it writes the last good weights and raises `InferenceError`.
+    epoch. A run that diverges writes no model, and raises `InferenceError`.
     """
     target = Target.of(on, board, port, cc, probe=probe, flash=flash, recover=recover)
     training = Training(
@@ -136,27 +141,46 @@ def train(
     # Every epoch takes the same order, so a checkpoint is all that a resumed run needs.
     order = np.random.default_rng(seed).permutation(len(examples)).tolist()
     course = _Course(trainable, plan, examples, order, held_out)
-    with open_learner(target, plan, state) as learner:
+    guessing = guessing_loss(training.loss, examples.targets)
+    with _refusing_divergence(), open_learner(target, plan, state) as learner:
         report(run)
+        first = course.scores(state)
         for number in range(1, epochs + 1):
-            try:
-                epoch, state = course.epoch(number, learner)
-            except StoppedError as error:
-                if error.status is not Status.NOT_FINITE:
-                    raise
-                files.write(trainable, learner.last_good_checkpoint())
-                raise InferenceError(
-                    f"Training stopped in epoch {number}, because a loss was not finite. "
-                    f"{str(output)!r} has the last weights that gave a finite one.",
-                    "Lower --lr, and check that the samples and their targets are of a usual size.",
-                ) from error
-            files.save_checkpoint(state)
+            epoch, state = course.epoch(number, learner)
             run = replace(run, epochs=(*run.epochs, epoch))
+            # A run may recover from a bad epoch, which must not replace a good checkpoint.
+            pairs = (
+                zip(first, course.scores(state), strict=True)
+                if checkpoint or number == epochs
+                else ()
+            )
+            worse = next((pair for pair in pairs if has_diverged(*pair, guessing)), None)
+            if worse is None:
+                files.save_checkpoint(state)
             report(run)
+    if worse:
+        raise _diverged(f"it began with {worse[0]}, and ended with {worse[1]}")
     trained = files.write(trainable, state)
     warn_of_lost(model, trained)
     before, after = (_simulated(each, held_out or examples, settings) for each in (graph, trained))
     return replace(run, accuracy_before=before, accuracy=after)
+
+
+def _diverged(how: str) -> InferenceError:
+    return InferenceError(
+        f"Training diverged, so no model is written: {how}.",
+        "Lower --lr, and check that the labels are right and the samples are of a usual size.",
+    )
+
+
+@contextlib.contextmanager
+def _refusing_divergence() -> Iterator[None]:
+    try:
+        yield
+    except StoppedError as error:
+        if error.status is not Status.NOT_FINITE:
+            raise
+        raise _diverged("a loss was not finite") from error
 
 
 @dataclass(frozen=True)
@@ -172,13 +196,21 @@ class _Course:
         target, held_out = self.trainable.target, self.held_out
         learnt = _pass(learner.learn, self.examples, self.order, target, f"Epoch {number}")
         state = self.trainable.layout.check(learner.checkpoint())
-        assess = assessor(self.plan, state)
-        # The last update may have done harm, and no step has yet shown it.
-        assess(_sample(self.examples, self.order[0], target))
         if held_out is None:
             return Epoch(number, *learnt, None, None), state
-        validated = _pass(assess, held_out, range(len(held_out)), target, "Validating")
+        validated = _pass(
+            assessor(self.plan, state), held_out, range(len(held_out)), target, "Validating"
+        )
         return Epoch(number, *learnt, *validated), state
+
+    def scores(self, state: bytes) -> list[Score]:
+        """On the same few training samples each time, and likewise on the validation data."""
+        assess, target = assessor(self.plan, state), self.trainable.target
+        found = []
+        for examples in filter(None, (self.examples, self.held_out)):
+            chosen = np.random.default_rng(0).permutation(len(examples))[:_JUDGED_SAMPLES].tolist()
+            found.append(Score(*_pass(assess, examples, chosen, target, "Checking")))
+        return found
 
 
 @dataclass(frozen=True)
@@ -192,17 +224,16 @@ class _Files:
         require_apart(self.model, [*sources, *paths_in(resume), *paths_in(self.checkpoint)])
         if self.checkpoint:
             require_apart(self.checkpoint, sources)
-            require_writable(self.checkpoint)
-        require_writable(self.model)
+            require_writable(self.checkpoint, Kind.CHECKPOINT)
+        require_writable(self.model, Kind.MODEL)
 
     def save_checkpoint(self, state: bytes) -> None:
         if self.checkpoint:
-            write_file(self.checkpoint, state)
+            write_file(self.checkpoint, state, Kind.CHECKPOINT)
 
     def write(self, trainable: Trainable, state: bytes) -> Graph:
         trained = trainable.trained_model(state)
-        self.save_checkpoint(state)
-        write_file(self.model, write_bytes(trained))
+        write_file(self.model, write_bytes(trained), Kind.MODEL)
         return trained
 
 
@@ -252,8 +283,9 @@ def _pass(
 ) -> tuple[float, float | None]:
     """The mean loss, and the accuracy."""
     outcomes = {n: step(_sample(examples, n, target)) for n in with_progress(stage, order)}
-    outputs = np.stack([outcomes[index].output for index in range(len(order))])
-    return float(np.mean([each.loss for each in outcomes.values()])), examples.accuracy(outputs)
+    outputs = np.stack([outcomes[index].output for index in sorted(order)])
+    scored = replace(examples, targets=examples.targets[sorted(order)])
+    return float(np.mean([each.loss for each in outcomes.values()])), scored.accuracy(outputs)
 
 
 def _sample(examples: Examples, index: int, target: Tensor) -> tuple[Array, ...]:

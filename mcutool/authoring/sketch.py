@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from mcutool.authoring.state import require_written, with_updates
 from mcutool.authoring.types import indices, type_of
 from mcutool.errors import UnsupportedError, UsageError
 from mcutool.graph import Graph, Layer, Shape, Tensor
@@ -19,6 +20,9 @@ class Sketch:
     def __init__(self) -> None:
         self.inputs: list[Tensor] = []
         self.layers: list[Layer] = []
+        self.states: set[Tensor] = set()
+        self.updates: dict[Tensor, Tensor] = {}
+        """The value that a state has in the next inference."""
         self._names: set[str] = set()
         self._name = ""
         self._transposed: dict[Tensor, tuple[Tensor, Shape]] = {}
@@ -139,14 +143,18 @@ class Sketch:
             return source
         return self.apply("DEQUANTIZE" if like.dtype.is_float else "QUANTIZE", source, like=like)
 
-    def finish(self, outputs: Sequence[Tensor], names: Mapping[Tensor, str]) -> Graph:
+    def finish(self, model: str, outputs: Sequence[Tensor], names: Mapping[Tensor, str]) -> Graph:
         """The graph of what the outputs need, with some tensors renamed."""
         graph = Graph("main", tuple(self.inputs), tuple(outputs), tuple(self.layers))
         for tensor in graph.tensors():
             if tensor not in names and tensor.name in names.values():
                 raise UsageError(f"The name {tensor.name!r} is taken.", "Choose another.")
-        renamed = {tensor: replace(tensor, name=name) for tensor, name in names.items()}
-        return substituted(run_passes(graph, [remove_dead_layers]), renamed)
+        graph = run_passes(with_updates(graph, self.updates, model), [remove_dead_layers])
+        require_written(graph, frozenset(self.states))
+        named = zip(outputs, graph.outputs, strict=True)
+        return substituted(
+            graph, {t: replace(t, name=names[old]) for old, t in named if old in names}
+        )
 
 
 def substituted(graph: Graph, changes: Mapping[Tensor, Tensor]) -> Graph:

@@ -1,5 +1,6 @@
 """The command line. It parses, calls the `mcutool` package, and prints."""
 
+import errno
 import sys
 from collections.abc import Sequence
 
@@ -31,6 +32,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         note(f"error: {error}")
         return error.exit_status
     except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            note(f"error: {error.strerror}.\nFree some space on the disk.")
+            return UsageError.exit_status
         if error.filename is None:
             raise
         # Even asking whether a file exists fails for a long name, or in a forbidden folder.

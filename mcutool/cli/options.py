@@ -7,6 +7,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+import mcutool
 from mcutool.errors import UsageError
 from mcutool.settings import DEFAULTS, Optimize, Settings, StateMode
 
@@ -46,6 +47,9 @@ Plugins = Annotated[
         help="A Python file that declares custom operators or external layers. May be repeated.",
     ),
 ]
+Signature = Annotated[
+    str | None, Parameter(help="Which entry point of the file to use. `inspect` lists them.")
+]
 _REPEATED = Parameter(json_list=False, show_default=False)
 
 
@@ -78,6 +82,7 @@ class Compilation:
 
     optimize: Optimize = DEFAULTS.optimize
     ram_budget: int | None = None
+    signature: Signature = None
     shape: Shapes = ()
     state: StateMode | None = None
     no_passes: bool = False
@@ -87,6 +92,9 @@ class Compilation:
     plugin: Plugins = ()
     external: Annotated[tuple[str, ...], _REPEATED] = ()
     source: Annotated[tuple[Path, ...], _REPEATED] = ()
+
+    def load(self, model: Path) -> "mcutool.Model":
+        return mcutool.load(model, signature=self.signature)
 
     def settings(self) -> Settings:
         return Settings(

@@ -27,6 +27,8 @@ def inherit(graph: Graph, source: Graph, copies: Mapping[Tensor, Tensor]) -> Gra
         if each.graph is None
     )
     metadata = dict(source.metadata)
+    if not _operators(graph) <= _operators(source):
+        metadata.pop(schema.RUNTIME_VERSION, None)
     described = metadata.pop(schema.PORT_METADATA, None)
     is_clash = any(graph.attachments.get(k, v) != v for k, v in source.attachments.items())
     if described and not is_clash and (fitted := with_ports(described, inputs, outputs)):
@@ -37,6 +39,10 @@ def inherit(graph: Graph, source: Graph, copies: Mapping[Tensor, Tensor]) -> Gra
         metadata={**metadata, **graph.metadata},
         attachments={**source.attachments, **graph.attachments},
     )
+
+
+def _operators(graph: Graph) -> set[tuple[str, int]]:
+    return {(layer.kind, layer.version) for each in graph.walk() for layer in each.layers}
 
 
 def _positions(new: Sequence[Tensor], old: Sequence[Tensor]) -> Sources:
@@ -66,7 +72,8 @@ def find_lost(content: Content, source: Graph, written: Graph) -> Iterator[str]:
             yield f"the appended file {name!r}"
     with reporting_damage(content, "The model"):
         model = schema.table("Model").GetRootAs(content)
-        kept = {*written.metadata, schema.EXACT_FLOATS} - schema.NUMBERED_METADATA
+        kept = {*written.metadata, schema.EXACT_FLOATS, schema.RUNTIME_VERSION}
+        kept -= schema.NUMBERED_METADATA
         for entry in map(model.Metadata, range(model.MetadataLength())):
             if (name := (entry.Name() or b"").decode(errors="replace")) not in kept:
                 yield f"the metadata {name!r}"

@@ -44,6 +44,8 @@ EXACT_FLOATS = "mcutool_exact_floats"
 """The metadata entry that stands for `Graph.exact_floats`."""
 PORT_METADATA = "TFLITE_METADATA"
 """The entry in which TensorFlow's metadata tools describe each input and output."""
+RUNTIME_VERSION = "min_runtime_version"
+"""The entry that says which LiteRT has all the model's operators."""
 NUMBERED_METADATA = frozenset(
     {
         "OfflineMemoryAllocation",

@@ -4,13 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from mcutool.graph import Origin
-from mcutool.graph.graph import brief
 from mcutool.program import Buffer, Program, Storage, View
 
 ARENA_ALIGNMENT = 16
 STATE_ALIGNMENT = 8
-_LISTED_BUFFERS = 3
-_LISTED_LAYERS = 3
 
 
 @dataclass(frozen=True)
@@ -46,17 +43,6 @@ class Plan:
         """Those that run at the peak. None do where the inputs or outputs alone set it."""
         tasks = [task for task in self.program.tasks for _ in task.steps]
         return tasks[self.peak_time].origins if 0 <= self.peak_time < len(tasks) else ()
-
-    def describe_peak(self) -> str:
-        """Names the layers and the largest tensors at the peak."""
-        alive = [buffer for buffer, times in self.lifetimes.items() if self.peak_time in times]
-        alive += self.state
-        largest = sorted(alive, key=lambda buffer: -buffer.nbytes)[:_LISTED_BUFFERS]
-        held = "".join(f"\n  {each.nbytes:,} B of {brief(each.name)!r}" for each in largest)
-        layers = " + ".join(map(str, self.peak_layers)) or "the model's inputs or outputs"
-        if len(self.peak_layers) > _LISTED_LAYERS:
-            layers = f"{self.peak_layers[0]} to {self.peak_layers[-1]}, which run together"
-        return f"The peak is at {layers}, where RAM holds:{held}"
 
     def address(self, view: View) -> int:
         return self.offsets[view.buffer] + view.offset

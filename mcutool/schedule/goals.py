@@ -7,6 +7,7 @@ from mcutool.cpu import Cpu
 from mcutool.errors import DoesNotFitError
 from mcutool.plan import Plan
 from mcutool.plan.checker import check_plan
+from mcutool.plan.usage import ram_usage
 from mcutool.program import Program
 from mcutool.schedule.menu import Menu
 from mcutool.schedule.routes import Layout, layouts
@@ -23,10 +24,11 @@ _PADDING = 16
 class OverBudgetError(DoesNotFitError):
     def __init__(self, smallest: Plan, budget: int) -> None:
         self.smallest = smallest
+        usage = ram_usage(smallest)
         super().__init__(
             f"The model needs at least {smallest.ram_bytes:,} bytes of RAM, and its budget is "
-            f"{budget:,}.\n{smallest.describe_peak()}",
-            f"Raise --ram-budget to {smallest.ram_bytes}, or make those tensors smaller.",
+            f"{budget:,}.\n{usage.describe()}",
+            ", or ".join((f"Raise --ram-budget to {smallest.ram_bytes}", *usage.advice)) + ".",
         )
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from mcutool.board import Board, Region
 from mcutool.codegen.library import Library
 from mcutool.errors import ToolchainError
+from mcutool.plan import Plan
 from mcutool.toolchain import image, sources
 from mcutool.toolchain.cross import CrossCompiler, find_cross_compiler
 from mcutool.toolchain.fit import Footprint, check_fit
@@ -53,10 +54,15 @@ class OwnFirmware:
     clock_hz: int | None
 
 
-def build_firmware(library: Library, board: Board, cc: str | None = None) -> Firmware:
-    """Compiles with the built-in clang, or with the Arm GCC that `cc` names."""
+def build_firmware(
+    library: Library, board: Board, cc: str | None = None, plan: Plan | None = None
+) -> Firmware:
+    """Compiles with the built-in clang, or with the Arm GCC that `cc` names.
+
+    With the library's `plan`, a refusal names the layers that take the room.
+    """
     least_ram = library.arena_bytes + board.stack_bytes
-    check_fit(Footprint(library.constant_bytes, least_ram, is_lower_bound=True), board)
+    check_fit(Footprint(library.constant_bytes, least_ram, is_lower_bound=True), board, plan)
 
     user = gather_user_code(library, is_freestanding=True)
     compiler = find_cross_compiler(board, cc)
@@ -73,7 +79,7 @@ def build_firmware(library: Library, board: Board, cc: str | None = None) -> Fir
         stack_bytes = bound.firmware_bytes if bound else board.stack_bytes
         ram_bytes = image.ram_bytes(trial, board) - board.stack_bytes + stack_bytes
         footprint = Footprint(len(image.flash_contents(trial, board)), ram_bytes)
-        check_fit(footprint, board)
+        check_fit(footprint, board, plan)
         script = sources.linker_script(replace(board, stack_bytes=stack_bytes))
         files[sources.LINKER_SCRIPT] = script
         workspace.write({sources.LINKER_SCRIPT: script})

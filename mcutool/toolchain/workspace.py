@@ -1,6 +1,7 @@
 """A private folder for one build, and the programs that run in it."""
 
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -9,10 +10,17 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import platformdirs
+
 from mcutool.errors import ToolchainError
 from mcutool.processes import process_group
 
 _MOST_TOGETHER = 16
+# As C libraries, Windows and zig say it.
+_NO_ROOM = re.compile(
+    r"No space left on device|Dis[kc] quota exceeded|not enough space|NoSpaceLeft|DiskQuota", re.I
+)
+_FREE = "Free some space, or set TMPDIR to a folder that has some."
 
 
 class CommandError(ToolchainError):
@@ -25,6 +33,10 @@ class CommandError(ToolchainError):
             "Otherwise, please report this as a bug in mcutool.",
         )
         self.output = output
+
+
+def cache_folder() -> Path:
+    return platformdirs.user_cache_path("mcutool")
 
 
 def find_compiler(name: str) -> str:
@@ -62,7 +74,12 @@ def _start(command: Sequence[str], folder: Path | None, group: int | None) -> su
         return subprocess.Popen(
             command,
             cwd=folder,
-            env={**os.environ, "LC_ALL": "C"},  # Maps and messages are otherwise translated.
+            env={
+                **os.environ,
+                "LC_ALL": "C",  # Maps and messages are otherwise translated.
+                "ZIG_GLOBAL_CACHE_DIR": str(cache_folder() / "zig"),
+                "ZIG_LOCAL_CACHE_DIR": ".zig",  # Users' models stay out of the lasting one.
+            },
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
@@ -80,6 +97,10 @@ def _start(command: Sequence[str], folder: Path | None, group: int | None) -> su
 def _finish(command: Sequence[str], process: subprocess.Popen[str]) -> str:
     output, errors = process.communicate()
     if process.returncode != 0:
+        if full := _NO_ROOM.search(output + errors):
+            raise ToolchainError(
+                f"{Path(command[0]).name} ran out of disk space: {full[0]}.", _FREE
+            )
         raise CommandError(command, process.returncode, output + errors)
     return output
 
@@ -103,7 +124,14 @@ class Workspace:
         return (self.folder / name).read_bytes()
 
     def run(self, *command: str) -> None:
-        self.run_together([command])
+        try:
+            self.run_together([command])
+        except CommandError as error:
+            # zig trusts its cache, and names an entry only when the linker finds it damaged.
+            if str(cache := cache_folder() / "zig") not in error.output:
+                raise
+            shutil.rmtree(cache, ignore_errors=True)
+            self.run_together([command])
 
     def run_together(self, commands: Sequence[Sequence[str]]) -> None:
         for first in range(0, len(commands), _MOST_TOGETHER):
@@ -127,5 +155,5 @@ def _needing_room() -> Iterator[None]:
     except OSError as error:
         raise ToolchainError(
             f"The build's temporary files cannot be written: {error.strerror}.",
-            "Free some space, or set TMPDIR to a folder that has some.",
+            _FREE,
         ) from error

@@ -1,15 +1,16 @@
 """The ziglang package, which carries clang, lld and the sources of their support routines."""
 
+import contextlib
+import gzip
 import importlib.metadata
 import importlib.resources
-import tempfile
+import zlib
 from pathlib import Path
 
-import platformdirs
-
 from mcutool.board import Board
-from mcutool.errors import ToolchainError
-from mcutool.toolchain.workspace import run
+from mcutool.errors import UsageError
+from mcutool.outputs import staging_in
+from mcutool.toolchain.workspace import cache_folder, open_workspace
 
 _PACKAGE = Path(str(importlib.resources.files("ziglang")))
 ZIG = str(_PACKAGE / "zig")
@@ -29,29 +30,26 @@ def compiler_rt(board: Board) -> bytes:
     abi, cpu = "eabi", board.cpu.name.replace("-", "_")
     if board.fpu:
         abi, cpu = "eabihf", f"{cpu}+{_FPU_FEATURES[board.fpu]}"
-    cached = platformdirs.user_cache_path("mcutool") / f"compiler_rt-{ZIG_VERSION}-{cpu}.o"
-    try:
-        if not cached.exists():
-            _build_compiler_rt(f"thumb-freestanding-{abi}", cpu, cached)
-        return cached.read_bytes()
-    except OSError as error:
-        raise ToolchainError(
-            f"The compiler's support routines cannot be kept in {cached.parent}: {error.strerror}.",
-            "Make that folder writable.",
-        ) from error
+    entry = cache_folder() / f"compiler_rt-{ZIG_VERSION}-{cpu}.gz"
+    # The checksum that gzip keeps shows up a damaged entry.
+    with contextlib.suppress(OSError, EOFError, zlib.error):
+        if cached := gzip.decompress(entry.read_bytes()):
+            return cached
+    built = _build_compiler_rt(f"thumb-freestanding-{abi}", cpu)
+    # Without a cache, the next build is only slower.
+    with contextlib.suppress(UsageError), staging_in(entry.parent, entry) as staging:
+        (staging / entry.name).write_bytes(gzip.compress(built))
+        (staging / entry.name).replace(entry)
+    return built
 
 
-def _build_compiler_rt(target: str, cpu: str, destination: Path) -> None:
-    destination.parent.mkdir(parents=True, exist_ok=True)
-    # Built aside and then renamed, so that a parallel build never reads half a file.
-    with tempfile.TemporaryDirectory(dir=destination.parent) as folder:
-        command = [
+def _build_compiler_rt(target: str, cpu: str) -> bytes:
+    with open_workspace({}) as workspace:
+        workspace.run(
             *(ZIG, "build-obj", str(_PACKAGE / "lib" / "compiler_rt.zig")),
             *("-target", target, "-mcpu", cpu, "-OReleaseFast"),
             *("-fno-builtin", "-fno-compiler-rt", "-fstrip", "-fno-unwind-tables"),
             *("-ffunction-sections", "-fdata-sections", "-femit-bin=compiler_rt.o"),
             *("--cache-dir", "cache", "--global-cache-dir", "cache"),
-        ]
-        run(command, Path(folder))
-        if not destination.exists():  # Windows cannot replace a file that is being read.
-            Path(folder, "compiler_rt.o").replace(destination)
+        )
+        return workspace.read("compiler_rt.o")

@@ -1,38 +1,102 @@
-"""A model that is written from another's graph keeps what other runtimes need, or says so."""
+"""A model that is written from another's graph keeps whatever still holds, and names the rest."""
 
+import zipfile
+from dataclasses import replace
+
+import flatbuffers
+import numpy as np
 import pytest
+from flatbuffers.table import Table
 
 import mcutool
 from mcutool.builder import GraphBuilder
 from mcutool.formats import schema
 from mcutool.formats.writer import pack, write_bytes
 from mcutool.graph import DType
+from mcutool.graph.graph import Signature
+from tests.support.needs import need_module
 
 
 def unpacked(content):
     return schema.table("ModelT").InitFromPackedBuf(content)
 
 
-@pytest.fixture
-def source(tmp_path):
+def table(kind, **fields):
+    made = schema.table(f"{kind}T")()
+    vars(made).update(fields)
+    return made
+
+
+def port_metadata(source, result):
+    """TFLITE_METADATA that names one input and one output."""
+    builder = flatbuffers.Builder()
+
+    def made(fields):
+        builder.StartObject(max(fields) + 1)
+        for slot, offset in fields.items():
+            builder.PrependUOffsetTRelativeSlot(slot, offset, 0)
+        return builder.EndObject()
+
+    def listed(offset):
+        builder.StartVector(4, 1, 4)
+        builder.PrependUOffsetTRelative(offset)
+        return builder.EndVector()
+
+    sides = [listed(made({0: builder.CreateString(name)})) for name in (source, result)]
+    builder.Finish(made({3: listed(made({2: sides[0], 3: sides[1]}))}), file_identifier=b"M001")
+    return bytes(builder.Output())
+
+
+def described_ports(metadata):
+    def elements(owner, slot):
+        offset = owner.Offset(4 + 2 * slot)
+        starts = (owner.Vector(offset) + 4 * n for n in range(owner.VectorLen(offset)))
+        return [Table(metadata, owner.Indirect(start)) for start in starts]
+
+    (graph,) = elements(Table(metadata, int.from_bytes(metadata[:4], "little")), 3)
+    tensors = (*elements(graph, 2), *elements(graph, 3))
+    return [each.String(each.Pos + each.Offset(4)) if each.Offset(4) else None for each in tensors]
+
+
+def dense_layers(*matrices):
     builder = GraphBuilder()
     value = builder.input((1, 2))
-    for _ in range(2):
-        weights = builder.constant([[1, 2], [3, 4]], DType.FLOAT32)
+    for matrix in matrices:
+        weights = builder.constant(matrix, DType.FLOAT32)
         value = builder.layer("FULLY_CONNECTED", [value, weights, None])
-    model = unpacked(write_bytes(builder.finish(value)))
+    return builder.finish(value)
+
+
+def add_signature(model, name, index):
+    graph = model.subgraphs[index]
+    signature = table("SignatureDef", signatureKey=name, subgraphIndex=index)
+    signature.inputs = [table("TensorMap", name="x", tensorIndex=graph.inputs[0])]
+    signature.outputs = [table("TensorMap", name="y", tensorIndex=graph.outputs[0])]
+    model.signatureDefs = [*(model.signatureDefs or ()), signature]
+
+
+FIRST, SECOND = [[1, 2], [3, 4]], [[0, 1], [1, 0]]
+METADATA = {"TFLITE_METADATA": port_metadata("image", "scores"), "author": b"me"}
+
+
+@pytest.fixture
+def source(tmp_path):
+    model = unpacked(write_bytes(dense_layers(FIRST, SECOND)))
     model.operatorCodes[0].version = 9
     for operator in model.subgraphs[0].operators:
         operator.builtinOptionsType = schema.OPTIONS_CODES["FullyConnectedOptions"]
-        operator.builtinOptions = schema.table("FullyConnectedOptionsT")()
-        operator.builtinOptions.asymmetricQuantizeInputs = True
-    model.signatureDefs = [schema.table("SignatureDefT")()]
-    model.signatureDefs[0].signatureKey = "serve"
-    model.metadata = [schema.table("MetadataT")()]
-    model.metadata[0].name = "TFLITE_METADATA"
+        operator.builtinOptions = table("FullyConnectedOptions", asymmetricQuantizeInputs=True)
+    add_signature(model, "serve", 0)
+    model.metadata = []
+    for name, data in {**METADATA, "OfflineMemoryAllocation": bytes(12)}.items():
+        model.metadata.append(table("Metadata", name=name, buffer=len(model.buffers)))
+        model.buffers.append(table("Buffer", data=np.frombuffer(data, np.uint8)))
     model.subgraphs *= 2
-    (tmp_path / "source.circle").write_bytes(pack(model, schema.Format.CIRCLE))
-    return tmp_path / "source.circle"
+    path = tmp_path / "source.circle"
+    path.write_bytes(pack(model, schema.Format.CIRCLE))
+    with zipfile.ZipFile(path, "a") as archive:
+        archive.writestr("labels.txt", "no\nyes\n")
+    return path
 
 
 def split(source, output):
@@ -50,13 +114,99 @@ def include(source, output):
     mcutool.save(builder.finish(builder.include(source)), output)
 
 
-@pytest.mark.parametrize("rewrite", [split, squash, include])
-def test_versions_and_options_stay_and_the_rest_is_named(source, tmp_path, caplog, rewrite):
-    rewrite(source, tmp_path / "new.circle")
-    model = unpacked((tmp_path / "new.circle").read_bytes())
+def train(source, output):
+    mcutool.train(source, {"x": np.ones((8, 2)), "y": np.ones((8, 2))}, output, last=1, epochs=1)
+
+
+def save(source, output):
+    mcutool.save(mcutool.load(source), output)
+
+
+@pytest.mark.parametrize("rewrite", [split, squash, include, train, save])
+def test_what_holds_stays_and_the_rest_is_named(source, tmp_path, caplog, rewrite):
+    rewrite(source, output := tmp_path / "new.circle")
+    model = unpacked(output.read_bytes())
+    graph = model.subgraphs[0]
     assert [code.version for code in model.operatorCodes] == [9]
-    assert all(op.builtinOptions.asymmetricQuantizeInputs for op in model.subgraphs[0].operators)
-    assert caplog.messages == [
-        "Only the graph of 'source.circle' is kept, and not the signature 'serve', "
-        "the metadata 'TFLITE_METADATA', graphs that the main graph never runs."
-    ]
+    assert all(op.builtinOptions.asymmetricQuantizeInputs for op in graph.operators)
+
+    (signature,) = model.signatureDefs
+    ports = [(each.name, each.tensorIndex) for each in (*signature.inputs, *signature.outputs)]
+    first = b"fully_connected_0" if rewrite is split else b"x"
+    assert signature.signatureKey == b"serve"
+    assert ports == [(first, graph.inputs[0]), (b"y", graph.outputs[0])]
+    metadata = {each.name: model.buffers[each.buffer].data.tobytes() for each in model.metadata}
+    described = [None if rewrite is split else b"image", b"scores"]
+    assert described_ports(metadata[b"TFLITE_METADATA"]) == described
+    assert metadata[b"author"] == b"me"
+    with zipfile.ZipFile(output) as archive:
+        assert archive.read("labels.txt") == b"no\nyes\n"
+
+    lost = "the metadata 'OfflineMemoryAllocation', graphs that nothing runs"
+    warnings = [] if rewrite is save else [f"Of 'source.circle', the new model leaves out {lost}."]
+    assert caplog.messages == warnings
+    assert (b"OfflineMemoryAllocation" in metadata) == (rewrite is save)
+
+
+@pytest.fixture
+def entry_points(tmp_path):
+    """Writes a file whose graphs multiply by FIRST, by SECOND, and by both."""
+
+    def write(*names):
+        graphs = dense_layers(FIRST), dense_layers(SECOND), dense_layers(FIRST, SECOND)
+        others = (
+            Signature(name, ("x",), ("y",), graph)
+            for name, graph in zip(names[1:], graphs[1:], strict=True)
+        )
+        main = replace(graphs[0], signatures=(Signature(names[0], ("x",), ("y",)), *others))
+        (tmp_path / "several.tflite").write_bytes(write_bytes(main, schema.Format.TFLITE))
+        return tmp_path / "several.tflite"
+
+    return write
+
+
+def test_a_signature_gives_what_litert_gives_for_it(entry_points):
+    path, x = entry_points("one", "serving_default", "both"), np.float32([[1, 10]])
+    reference = need_module("ai_edge_litert.interpreter").Interpreter(str(path))
+    for name in ("one", "both", None):
+        expected = reference.get_signature_runner(name or "serving_default")(x=x)["y"]
+        assert mcutool.run(mcutool.load(path, signature=name), x)[0].tolist() == expected.tolist()
+    assert mcutool.run(path, x)[0].tolist() == [[10, 1]]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "run --input x.npy",
+        "generate --cpu generic -o out",
+        "build --board nrf52",
+        "test --board nrf52 --on sim",
+        "split --at 0 -o parts",
+    ],
+)
+def test_several_signatures_need_a_choice(cli, entry_points, command):
+    np.save("x.npy", np.ones((1, 2), np.float32))
+    name, *options = command.split()
+    words = name, entry_points("clear", "step", "both"), *options
+    for choice in ([], ["--signature", "stop"]):
+        status, _, error = cli(*words, *choice)
+        assert (status, "--signature: 'clear', 'step', 'both'" in error) == (2, True)
+    assert cli(*words, "--signature", "both")[0] == 0
+
+
+def test_inspect_lists_the_signatures_and_convert_keeps_them(cli, entry_points):
+    assert cli("convert", entry_points("clear", "step", "both"), "all.circle")[0] == 0
+    assert "Signatures: clear, step, both\nThis lists clear" in cli("inspect", "all.circle")[1]
+    assert "2 layers" in cli("inspect", "all.circle", "--signature", "both")[1]
+
+
+def test_training_keeps_the_entry_points_that_do_not_use_the_trained_weights(
+    entry_points, tmp_path, caplog
+):
+    train(
+        mcutool.load(entry_points("one", "two", "both"), signature="two"), tmp_path / "new.circle"
+    )
+    assert mcutool.inspect(tmp_path / "new.circle").signatures == ("one", "two")
+    assert "leaves out the signature 'both'" in caplog.text
+    kept = mcutool.load(tmp_path / "new.circle", signature="one")
+    assert mcutool.run(kept, np.float32([[1, 10]]))[0].tolist() == [[21, 43]]

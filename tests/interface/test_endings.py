@@ -5,11 +5,15 @@ import select
 import signal
 import subprocess
 import sys
+from unittest import mock
 
 import numpy as np
 import pytest
 
 import mcutool
+from mcutool.board import load_board
+from mcutool.toolchain import zig
+from mcutool.toolchain.workspace import open_workspace
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs signals and named pipes")
 
@@ -75,3 +79,41 @@ def test_a_closed_stream_changes_neither_the_status_nor_the_other_stream(tmp_pat
     )
     assert (done.returncode, done.stdout) == (2, b"")
     assert done.stderr.startswith(b"error: Cannot read") == (closed == 1)
+
+
+def test_an_interruption_while_the_command_line_loads_gives_no_traceback(tmp_path):
+    (tmp_path / "cyclopts.py").write_text("raise KeyboardInterrupt")
+    done = subprocess.run([*MCUTOOL, "boards"], cwd=tmp_path, capture_output=True)
+    assert (done.returncode, done.stderr) == (130, b"")
+
+
+def test_a_compiler_that_fills_the_disk_is_no_bug(cli, example, tmp_path):
+    compiler = tmp_path / "cc"
+    compiler.write_text("#!/bin/sh\necho 'error: IO failure: No space left on device'; exit 1")
+    compiler.chmod(0o700)
+    status, _, error = cli("build", example, "--board", "nrf52", "--cc", compiler)
+    assert (status, "Free some space" in error, "bug" in error) == (3, True, False)
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda _: b"", lambda b: b[:-9], lambda b: b[:12] + b"x" + b[13:]]
+)
+def test_a_damaged_cache_entry_is_rebuilt(tmp_path, monkeypatch, damage):
+    monkeypatch.setattr("platformdirs.user_cache_path", lambda _: tmp_path)
+    monkeypatch.setattr(zig, "_build_compiler_rt", build := mock.Mock(return_value=b"the object"))
+    board = load_board("microbit")
+    assert [zig.compiler_rt(board) for _ in range(2)] == [b"the object"] * 2
+    (entry,) = tmp_path.iterdir()
+    entry.write_bytes(damage(entry.read_bytes()))
+    assert [zig.compiler_rt(board) for _ in range(2)] == [b"the object"] * 2
+    assert build.call_count == 2
+
+
+def test_a_damaged_entry_of_the_compilers_own_cache_is_cleared(tmp_path, monkeypatch):
+    monkeypatch.setattr("platformdirs.user_cache_path", lambda _: tmp_path)
+    (tmp_path / "zig").mkdir()
+    (tmp_path / "zig" / "lib.a").touch()
+    script = 'if ls "$ZIG_GLOBAL_CACHE_DIR/lib.a" 2>/dev/null; then exit 1; fi; echo linked > out'
+    with open_workspace({}) as workspace:
+        workspace.run("sh", "-c", script)
+        assert workspace.read("out") == b"linked\n"

@@ -4,6 +4,7 @@ import json
 import re
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 import mcutool
@@ -60,14 +61,17 @@ def test_the_least_ram_that_the_error_gives_is_enough(cli, model, shrink):
     assert cli("generate", model, "--board", "nrf52", "-o", "out")[0] == 0
 
 
-def test_flash_that_only_speed_overflows_is_blamed_on_it(shrink, tmp_path):
+def test_flash_that_only_speed_overflows_is_replanned(shrink, tmp_path, caplog):
     m = Maker()
     source, options = m.source((1, 16, 16, 64), DType.INT8), Conv2DOptions(stride_w=1, stride_h=1)
     graph = m.finish(layers.weighted(m, "CONV_2D", source, (64, 3, 3, 64), options))
     model = save(graph, tmp_path / "conv.circle")
     shrink(flash=56 << 10)
-    with pytest.raises(mcutool.DoesNotFitError, match="With --optimize balanced the model fits"):
-        mcutool.build(model, tmp_path / "out", board="nrf52", settings=SPEED)
+    assert (
+        mcutool.build(model, tmp_path / "out", board="nrf52", settings=SPEED).flash_bytes
+        <= 56 << 10
+    )
+    assert "with --optimize balanced" in caplog.text
     shrink(flash=16 << 10)
     with pytest.raises(mcutool.DoesNotFitError, match="make the model smaller"):
         mcutool.build(model, tmp_path / "out", board="nrf52", settings=SPEED)
@@ -91,3 +95,51 @@ def test_the_parts_of_ram_add_up_and_the_peak_is_named(cli, example, tmp_path):
 def test_the_larger_board_on_offer_is_one_that_can_be_flashed():
     need = Footprint(flash_bytes=300_000, ram_bytes=30_000)
     assert "--board nrf52840," in remedy_for(need, load_board("microbit"))
+
+
+def wide_dense(dtype, inputs, outputs):
+    b = mcutool.ModelBuilder("wide")
+    x = b.input((1, inputs), dtype=dtype, name="signal")
+    weights = np.random.default_rng(0).standard_normal((outputs, inputs))
+    return b.finish(b.dense(x, weights, weight_layout="OI", dtype=dtype, name="big"))
+
+
+def figures(error):
+    needed = re.search(r"needs (?:at least )?([\d,]+) bytes", error.cause)[1]
+    rows = re.findall(r"(?m)^ +(-?[\d,]+) B ", error.cause)
+    return [int(figure.replace(",", "")) for figure in (needed, *rows)]
+
+
+@pytest.mark.parametrize("dtype", ["float32", mcutool.Quantized(0.1)])
+@pytest.mark.parametrize(
+    ("sizes", "culprit", "advice"),
+    [
+        ((1024, 600), "(FULLY_CONNECTED 'big')", "fewer weights"),
+        ((70_000, 1), "the input 'signal'", "a smaller input"),
+    ],
+)
+def test_a_refusal_names_the_cause_adds_up_and_gives_advice_that_applies(
+    tmp_path, dtype, sizes, culprit, advice
+):
+    with pytest.raises(mcutool.DoesNotFitError) as refusal:
+        mcutool.generate(wide_dense(dtype, *sizes), tmp_path / "out", board="nrf52")
+    needed, *rows = figures(refusal.value)
+    assert needed == sum(rows)
+    assert culprit in refusal.value.cause
+    assert advice in refusal.value.remedy
+    assert ("int8" in refusal.value.remedy) == (dtype == "float32")
+    assert not (tmp_path / "out").exists()
+
+
+def test_code_that_overflows_flash_is_counted_in_the_refusal(example, shrink, tmp_path):
+    shrink(flash=mcutool.generate(example, tmp_path / "c", board="nrf52").constant_bytes + 100)
+    with pytest.raises(mcutool.DoesNotFitError, match="code and the test runner") as refusal:
+        mcutool.build(example, tmp_path / "out", board="nrf52")
+    needed, *rows = figures(refusal.value)
+    assert needed == sum(rows)
+
+
+def test_models_whose_constants_fit_only_apart_are_refused_together(tmp_path):
+    model = wide_dense(mcutool.Quantized(0.1), 1024, 300)
+    with pytest.raises(mcutool.DoesNotFitError, match=r"together.* of flash"):
+        mcutool.generate([model, model], tmp_path, board="nrf52", name=["a", "b"])

@@ -1,4 +1,4 @@
-"""Skips for what a user's machine may lack. Under CI, nothing is allowed to be missing."""
+"""Skips for what a user's machine may lack. Under CI, no program or module may be missing."""
 
 import importlib
 import os
@@ -26,5 +26,6 @@ def need_module(name):
 
 
 def need_corpus():
+    """The corpus is no part of the project, so a fork's CI has none."""
     folder = os.environ.get("MCUTOOL_CORPUS")
-    return Path(folder) if folder else _missing("the corpus (MCUTOOL_CORPUS)")
+    return Path(folder) if folder else pytest.skip("MCUTOOL_CORPUS names no corpus")

@@ -123,9 +123,7 @@ def test_cross_entropy_is_refused_for_targets_that_are_not_classes(train):
 @pytest.mark.parametrize(
     ("on", "samples", "epochs"), [("sim", 1, 6), ("sim", 2, 9), ("sim", 9, 1), ("host", 3, 5)]
 )
-def test_a_run_that_diverges_keeps_the_last_weights_with_a_finite_loss(
-    cli, line, on, samples, epochs
-):
+def test_a_loss_that_is_not_finite_leaves_no_model(cli, line, on, samples, epochs):
     # Each step multiplies the weight by 1 - 2 * 500.5. The seventh finds too large a gradient, and
     # it may be within an epoch, the first of one, or beyond the end of the run.
     np.savez("data.npz", x=np.ones(samples), y=np.zeros(samples))
@@ -133,8 +131,26 @@ def test_a_run_that_diverges_keeps_the_last_weights_with_a_finite_loss(
     status, _, error = cli("train", line, "--data", "data.npz", "-o", "o.circle", *options.split())
     assert status == 2
     assert "not finite" in error
-    weight = mcutool.run("o.circle", np.ones(1))[0].item()
-    assert weight == pytest.approx((-1000.0) ** 5, rel=1e-5)
+    assert not Path("o.circle").exists()
+
+
+def test_a_run_that_ends_far_worse_leaves_no_model_and_keeps_the_good_checkpoint(train, example):
+    options = {"data": example.with_name("samples.npz"), "checkpoint": "state"}
+    assert train(**options, output="good.circle")[0] == 0
+    good = Path("state").read_bytes()
+    status, _, error = train(**options, resume="state", lr=5)
+    assert (status, "Training diverged" in error) == (2, True)
+    assert not Path("out.circle").exists()
+    assert Path("state").read_bytes() == good
+
+
+def test_a_regression_whose_loss_grows_has_diverged(line, tmp_path):
+    x, output = np.linspace(-1, 1, 8), tmp_path / "out.circle"
+    with pytest.raises(mcutool.InferenceError, match=r"began with a loss of 1\.714"):
+        mcutool.train(
+            line, {"x": x, "y": 3 * x}, output, last=1, epochs=5, optimizer="sgd", learning_rate=3
+        )
+    assert not output.exists()
 
 
 def test_numbers_classification_learns_its_own_training_set(tmp_path):

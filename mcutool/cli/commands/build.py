@@ -41,7 +41,7 @@ def build(
     show(
         *view.built(
             mcutool.build(
-                model,
+                compilation.load(model),
                 folder,
                 board=board,
                 cc=cc,

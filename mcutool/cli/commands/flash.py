@@ -29,6 +29,11 @@ def flash(
     Example: `mcutool flash --board nrf52 model.circle`
     """
     result = mcutool.flash(
-        model, board=board, probe=probe, recover=recover, cc=cc, settings=compilation.settings()
+        compilation.load(model),
+        board=board,
+        probe=probe,
+        recover=recover,
+        cc=cc,
+        settings=compilation.settings(),
     )
     show(*view.flashed(result))

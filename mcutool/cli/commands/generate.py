@@ -50,7 +50,7 @@ def generate(
         Add the serial runner, so that `mcutool test --no-flash` can check your own firmware.
     """
     result = mcutool.generate(
-        models,
+        list(map(compilation.load, models)),
         output,
         cpu=cpu,
         board=board,

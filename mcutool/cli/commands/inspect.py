@@ -6,6 +6,7 @@ from mcutool.cli.options import (
     ModelFile,
     Plugins,
     Shapes,
+    Signature,
 )
 from mcutool.cli.terminal import show
 from mcutool.cli.views import inspection as view
@@ -17,6 +18,7 @@ def inspect(
     *,
     json: bool = False,
     open: str | None = None,
+    signature: Signature = None,
     shape: Shapes = (),
     plugin: Plugins = (),
 ) -> None:
@@ -32,6 +34,8 @@ def inspect(
         List the layers inside this squashed layer, given by number or name.
     """
     inspection = mcutool.inspect(
-        model, subnet=open, settings=Compilation(shape=shape, plugin=plugin).settings()
+        model if signature is None else mcutool.load(model, signature=signature),
+        subnet=open,
+        settings=Compilation(shape=shape, plugin=plugin).settings(),
     )
     show(*(inspection.to_json().split("\n") if json else view.listing(inspection)))

@@ -48,7 +48,7 @@ def profile(
         Print JSON.
     """
     result = mcutool.profile(
-        model,
+        compilation.load(model),
         board=board,
         on=on,
         inputs=inputs or None,

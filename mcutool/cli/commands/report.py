@@ -29,7 +29,9 @@ def report(
     output
         The file to write. It is written even if the model does not fit.
     """
-    result = mcutool.report(model, output, board=board, cc=cc, settings=compilation.settings())
+    result = mcutool.report(
+        compilation.load(model), output, board=board, cc=cc, settings=compilation.settings()
+    )
     show(*view.reported(result, output))
     if result.misfit:
         raise result.misfit

@@ -65,7 +65,7 @@ def run(
     on
         Where to run: the simulator, unless --port or --probe is given.
     """
-    loaded = mcutool.load(model)
+    loaded = compilation.load(model)
     if loaded.inputs and not inputs:
         raise UsageError("There are no samples to run.", "Give them with --input FILE.npz.")
     if top < 1:

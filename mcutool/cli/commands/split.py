@@ -55,7 +55,7 @@ def split(
                 "Leave out --cpu and --board.",
             )
         squashed = mcutool.squash(
-            model,
+            compilation.load(model),
             squash,
             at=_layers(at or []),
             parts=parts,
@@ -70,7 +70,7 @@ def split(
     if main is not None:
         raise UsageError("--main chooses the part to squash.", "Give it with --squash, not -o.")
     result = mcutool.split(
-        model,
+        compilation.load(model),
         output,
         at=_layers(at or []),
         parts=parts,

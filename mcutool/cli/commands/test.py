@@ -22,7 +22,7 @@ from mcutool.cli.options import (
 from mcutool.cli.places import note_fallback
 from mcutool.cli.terminal import show
 from mcutool.cli.views import verdict as view
-from mcutool.outputs import protect, write_file
+from mcutool.outputs import Kind, protect, require_writable, write_file
 from mcutool.places import Where
 
 
@@ -78,8 +78,9 @@ def test(
         from mcutool.api.sources import files_read  # Too slow an import for --help.
 
         protect(files_read(model, board, compilation.settings(), inputs, expect), junit)
+        require_writable(junit, Kind.JUNIT)
     verdict = mcutool.test(
-        model,
+        compilation.load(model),
         board=board,
         cpu=cpu,
         on=on,
@@ -100,5 +101,5 @@ def test(
     note_fallback(on, verdict.on, verdict.board)
     show(*(verdict.to_json().split("\n") if json else view.verdict(verdict)))
     if junit:
-        write_file(junit, verdict.to_junit().encode())
+        write_file(junit, verdict.to_junit().encode(), Kind.JUNIT)
     return 0 if verdict.passed else 1

@@ -89,7 +89,7 @@ def train(
         Where to train: the simulator, unless --port or --probe is given.
     """
     trained = mcutool.train(
-        model,
+        compilation.load(model),
         data,
         output,
         last=last,

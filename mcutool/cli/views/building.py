@@ -63,6 +63,11 @@ def generated(result: mcutool.Generated, folder: Path) -> Iterator[str]:
         f"For {result.cpu}: an arena of {result.arena_bytes:,} B, "
         f"{result.state_bytes:,} B of state and {result.constant_bytes:,} B of constants"
     )
+    for name in (model.name for model in result.models if model.keeps_state):
+        yield (
+            f"{name} keeps state from one invoke to the next, until {name}_reset. "
+            "If each input stands alone, generate it with --state reset"
+        )
     if result.user_functions:
         yield f"Your project must define {', '.join(result.user_functions)}"
     if len(result.models) == 1:

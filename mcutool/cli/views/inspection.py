@@ -63,6 +63,9 @@ def _layers(layers: Sequence[mcutool.LayerInfo]) -> Iterator[str]:
 
 def listing(result: mcutool.Inspection) -> Iterator[str]:
     yield f"{result.model} ({result.model_format})"
+    if len(result.signatures) > 1:
+        yield f"Signatures: {', '.join(result.signatures)}"
+        yield f"This lists {result.signature}, and --signature NAME chooses another"
     yield from columns(_tensor_rows(result), [2])
     yield from _layers(result.layers)
     listed = (*result.layers, *(layer for graph in result.nested_graphs for layer in graph.layers))
