@@ -2,7 +2,7 @@
 #ifndef MCU_BINARY_OPERATIONS_H
 #define MCU_BINARY_OPERATIONS_H
 
-#include "../elementary.h"
+#include "power.h"
 
 MCU_INLINE bool mcu_divides(mcu_arithmetic_t operation)
 {
@@ -60,6 +60,8 @@ MCU_INLINE float mcu_on_floats(mcu_arithmetic_t operation, float a, float b)
         return a > b ? a : b;
     case MCU_ARITHMETIC_MINIMUM:
         return a < b ? a : b;
+    case MCU_ARITHMETIC_POW:
+        return mcu_power(a, b);
     default:
         MCU_ASSERT(operation == MCU_ARITHMETIC_PRELU);
         return a >= 0.0f ? a : a * b;
@@ -105,6 +107,9 @@ MCU_INLINE int64_t mcu_on_integers(mcu_arithmetic_t operation, mcu_dtype_t type,
         return a < b ? a : b;
     case MCU_ARITHMETIC_PRELU:
         return a >= 0 ? a : (int64_t)(x * y);
+    case MCU_ARITHMETIC_POW:
+        MCU_ASSERT(type == MCU_DTYPE_INT32 && b >= 0);
+        return (int32_t)mcu_integer_power((uint32_t)a, (uint32_t)b);
     default:
         return mcu_divide_integers(operation, type, a, b);
     }

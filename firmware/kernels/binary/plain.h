@@ -29,7 +29,7 @@ MCU_INLINE mcu_status_t mcu_combine_integer(const mcu_combine_integer_t *p, mcu_
     for (mcu_pair_t at = mcu_pairs(); mcu_next_pair(&at, &p->walk);) {
         const int64_t a = mcu_load_int64(left, at.left, type);
         const int64_t b = mcu_load_int64(right, at.right, right_type);
-        if (mcu_divides(operation) && b == 0) {
+        if ((mcu_divides(operation) && b == 0) || (operation == MCU_ARITHMETIC_POW && b < 0)) {
             return MCU_STATUS_BAD_VALUE;
         }
         mcu_store_int64(output, at.output, type, mcu_on_integers(operation, type, a, b));

@@ -39,6 +39,28 @@ def lower_arithmetic(layer: Layer, emit: Emitter) -> None:
         _lower_integers(layer, emit, operation, activation)
 
 
+@operator(
+    "POW",
+    forms=uniform(DType.FLOAT32, DType.INT32, inputs=2, reference=Reference.LITERT),
+    shapes=broadcast_shapes,
+    elementwise=True,
+    note="Negative bases, zeros, infinities and NaN are as in C's `powf`. Whole exponents from -2 "
+    "to 15 take only multiplications, and ±0.5 a square root. Integers wrap, and a negative "
+    "integer exponent is an error.",
+)
+def lower_power(layer: Layer, emit: Emitter) -> None:
+    base, exponent = layer.operands
+    known = exponent.data if exponent.is_constant else None
+    if known is not None and not exponent.dtype.is_float:
+        require(np.all(known >= 0), f"its exponent {exponent.name!r} holds a negative integer")
+    is_square = known is not None and np.all(known == 2) and base.shape == layer.output.shape
+    if is_square and base.dtype.is_float:
+        views = map(emit.view, (base, base, layer.output))
+        emit(CombineFloat.over(*views, operation=Arithmetic.MUL))
+    else:
+        lower_arithmetic(layer, emit)
+
+
 def _require_no_zero(divisor: Tensor) -> None:
     if divisor.is_constant:
         zeros = divisor.quantization.zero_points if divisor.quantization else (0,)

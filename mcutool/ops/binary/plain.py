@@ -27,6 +27,7 @@ class Arithmetic(enum.Enum):
     MAXIMUM = enum.auto()
     MINIMUM = enum.auto()
     PRELU = enum.auto()
+    POW = enum.auto()
 
     @property
     def divides(self) -> bool:
@@ -39,6 +40,8 @@ class Arithmetic(enum.Enum):
         """Results wrap within the operands' type."""
         if self.divides:
             check_divisors(right)
+        if self is Arithmetic.POW and np.any(right < 0):
+            raise KernelError(Status.BAD_VALUE)
         return _ON_INTEGERS[self](left, right)
 
 
@@ -56,10 +59,13 @@ _ON_FLOATS: dict[Arithmetic, _Function] = {
     Arithmetic.MAXIMUM: lambda a, b: np.where(a > b, a, b),
     Arithmetic.MINIMUM: lambda a, b: np.where(a < b, a, b),
     Arithmetic.PRELU: lambda a, b: np.where(a >= 0, a, a * b),
+    # np.power may take a square root, which differs from C's power at -0 and -infinity.
+    Arithmetic.POW: lambda a, b: np.float_power(a, b).astype(np.float32),
 }
 _ON_INTEGERS: dict[Arithmetic, _Function] = _ON_FLOATS | {
     Arithmetic.DIV: lambda a, b: (a - np.fmod(a, b)) // b,
     Arithmetic.FLOOR_DIV: np.floor_divide,
+    Arithmetic.POW: np.power,
 }
 
 UNBOUNDED = FloatRange(low=-math.inf, high=math.inf)

@@ -76,6 +76,14 @@ def division(m, operator, form):
     return m.layer(operator, inputs, _options(m, operator), quantization=quantization)
 
 
+@case("POW")
+def power(m, operator, form):
+    (left, right), dtype = broadcast_shapes(m, most_rank=4), form.output
+    bases, exponents = ((0.1, 4), (-3, 3)) if dtype.is_float else ((-9, 9), (0, 9))
+    inputs = [m.source(left, dtype, None, *bases), m.operand(right, dtype, None, *exponents)]
+    return m.layer(operator, inputs)
+
+
 @case("MAXIMUM", "MINIMUM", "LOGICAL_AND", "LOGICAL_OR")
 def on_one_scale(m, operator, form):
     left, right = broadcast_shapes(m)
