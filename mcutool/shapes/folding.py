@@ -17,6 +17,9 @@ def is_worth_folding(layer: Layer, only_shapes: bool) -> bool:
         return True
     if layer.has_effects or not all(tensor.is_constant for tensor in layer.operands):
         return False
+    scalings = (tensor.quantization for tensor in layer.outputs)
+    if layer.operator == "QUANTIZE" and any(each and each.per_channel for each in scalings):
+        return True  # Only a constant may have a scale per channel.
     before, after = (sum(t.nbytes for t in side) for side in (layer.operands, layer.outputs))
     if only_shapes:
         return max(before, after) <= _SMALL_BYTES and not any(t.quantization for t in layer.outputs)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mcutool.graph import Array, DType, Layer
+from mcutool.graph import Array, DType, Layer, Tensor
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.fixedpoint import round_away
 from mcutool.ops.forms import QUANTIZED, STORABLE, Form, Reference
@@ -13,13 +13,14 @@ from mcutool.ops.quantization import (
     Range,
     channel_quantization,
     quantization_of,
+    require_real_values,
     scale_and_zero,
     zero_points_of,
 )
 from mcutool.ops.refusal import UnsupportedLayerError, require
 from mcutool.ops.unary.mapping import MapKernel, unary_operator
 from mcutool.ops.unary.ramps import emit_ramp, scale_ratio
-from mcutool.program import RowForm
+from mcutool.program import RowForm, View
 from mcutool.program.struct import FloatTable, Int32Table
 
 
@@ -32,8 +33,11 @@ class Quantize(MapKernel):
     range: Range
 
     def apply(self, values: Array) -> Array:
-        steps = round_away(values / np.float32(self.scale))
-        return self.range.apply(np.nan_to_num(steps) + self.zero_point)
+        return self.range.apply(_steps(values, self.scale) + self.zero_point)
+
+
+def _steps(reals: Array, scales: Array | float) -> Array:
+    return np.asarray(np.nan_to_num(round_away(reals / np.asarray(scales, np.float32))))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -85,15 +89,31 @@ _SIGNED = (DType.INT8, DType.INT16)
     Form(((DType.FLOAT32, DType.UINT8),), DType.UINT8, Reference.LITERT),
     Form((DType.UINT8,), DType.INT16, Reference.LITERT),
     Form(((DType.INT16, DType.INT32),), DType.UINT8, Reference.FORMULA, steps=1),
-    note="Infinities saturate, and NaN gives the zero point. Requantising rounds twice.",
+    note="Infinities saturate, and NaN gives the zero point. Requantising rounds twice. "
+    "A scale per channel is for float constants only.",
 )
 def lower_quantize(layer: Layer, emit: Emitter) -> None:
-    if layer.input(0).dtype.is_float:
+    source = layer.input(0)
+    if source.dtype.is_float and source.is_constant and quantization_of(layer.output).per_channel:
+        emit.bind(layer.output, _quantize_channels(source, layer.output))
+    elif source.dtype.is_float:
         scale, zero_point = scale_and_zero(layer.output)
         limits = Range.whole(layer.output.dtype)
         emit(Quantize.over(layer, emit, scale=scale, zero_point=zero_point, range=limits))
     else:
         emit_ramp(layer, emit, scale_ratio(layer), scale_ratio(layer))
+
+
+def _quantize_channels(weights: Tensor, result: Tensor) -> View:
+    """Quantisation-aware training leaves this in a model that is converted with no optimisation."""
+    assert weights.data is not None
+    require_real_values(result)
+    quantization = quantization_of(result)
+    column = (-1,) + (1,) * (result.rank - 1 - quantization.axis)
+    with np.errstate(over="ignore"):
+        steps = _steps(weights.data, np.reshape(quantization.scales, column))
+    stored = Range.whole(result.dtype).apply(steps + np.reshape(quantization.zero_points, column))
+    return View.constant(result.name, stored.astype(result.dtype.numpy))
 
 
 @unary_operator(
