@@ -43,8 +43,68 @@ MCU_INLINE float mcu_lstm_float_unit(const mcu_lstm_float_t *p, const mcu_contex
            mcu_nonlinearity(at.cell[unit], &p->activation);
 }
 
+MCU_HELPER void mcu_lstm_float_normalize(const mcu_lstm_float_gate_t *gate,
+                                         const mcu_context_t *context, float *sums, int32_t count)
+{
+    const float *weights = mcu_input(context, gate->norm_weights);
+    const float *bias = mcu_input(context, gate->norm_bias);
+    float total = 0.0f, squares = 0.0f;
+
+    for (int32_t i = 0; i < count; i++) {
+        total += sums[i];
+    }
+    const float mean = total / (float)count;
+    for (int32_t i = 0; i < count; i++) {
+        sums[i] -= mean;
+        squares += sums[i] * sums[i];
+    }
+    const float factor = 1.0f / mcu_sqrt(squares / (float)count + 1e-8f);
+    for (int32_t i = 0; i < count; i++) {
+        sums[i] = sums[i] * factor * weights[i] + (bias ? bias[i] : 0.0f);
+    }
+}
+
+MCU_INLINE void mcu_lstm_float_gate(const mcu_lstm_float_gate_t *gate, const mcu_context_t *context,
+                                    const mcu_lstm_sizes_t *sizes, mcu_lstm_vectors_t at,
+                                    mcu_dtype_t type, float *sums)
+{
+    for (int32_t unit = 0; unit < sizes->cells; unit++) {
+        sums[unit] = mcu_lstm_float_sum(gate, context, sizes, at, unit, type);
+    }
+    mcu_lstm_float_normalize(gate, context, sums, sizes->cells);
+}
+
+/* Layer normalisation needs all of a gate's sums, so this updates every cell a gate at a time. */
+MCU_INLINE void mcu_lstm_float_normalized(const mcu_lstm_float_t *p, mcu_context_t *context,
+                                          mcu_lstm_vectors_t at, mcu_dtype_t type, bool is_coupled,
+                                          float *shown)
+{
+    const mcu_lstm_sizes_t *sizes = &p->sizes;
+    float *sums = mcu_output(context, p->gates), *admit = sums + sizes->cells;
+
+    mcu_lstm_float_gate(&p->forget_gate, context, sizes, at, type, sums);
+    if (!is_coupled) {
+        mcu_lstm_float_gate(&p->input_gate, context, sizes, at, type, admit);
+    }
+    for (int32_t unit = 0; unit < sizes->cells; unit++) {
+        const float keep = mcu_logistic(sums[unit]);
+        admit[unit] = is_coupled ? 1.0f - keep : mcu_logistic(admit[unit]);
+        at.cell[unit] *= keep;
+    }
+    mcu_lstm_float_gate(&p->cell_gate, context, sizes, at, type, sums);
+    for (int32_t unit = 0; unit < sizes->cells; unit++) {
+        const float admitted = admit[unit] * mcu_nonlinearity(sums[unit], &p->activation);
+        at.cell[unit] = mcu_clamp_float(at.cell[unit] + admitted, p->cell_range);
+    }
+    mcu_lstm_float_gate(&p->output_gate, context, sizes, at, type, sums);
+    for (int32_t unit = 0; unit < sizes->cells; unit++) {
+        shown[unit] = mcu_logistic(sums[unit]) * mcu_nonlinearity(at.cell[unit], &p->activation);
+    }
+}
+
 MCU_INLINE mcu_status_t mcu_lstm_float(const mcu_lstm_float_t *p, mcu_context_t *context,
-                                       mcu_dtype_t weight_type, bool is_coupled, bool is_projected)
+                                       mcu_dtype_t weight_type, bool is_coupled, bool is_projected,
+                                       bool is_normalized)
 {
     const mcu_lstm_sizes_t *sizes = &p->sizes;
     const float *inputs = mcu_input(context, p->input);
@@ -59,7 +119,10 @@ MCU_INLINE mcu_status_t mcu_lstm_float(const mcu_lstm_float_t *p, mcu_context_t 
             float *output = outputs + row * sizes->outputs;
             float *shown = is_projected ? mcu_output(context, p->unprojected) : output;
 
-            for (int32_t unit = 0; unit < sizes->cells; unit++) {
+            if (is_normalized) {
+                mcu_lstm_float_normalized(p, context, at, weight_type, is_coupled, shown);
+            }
+            for (int32_t unit = 0; !is_normalized && unit < sizes->cells; unit++) {
                 shown[unit] = mcu_lstm_float_unit(p, context, at, unit, weight_type, is_coupled);
             }
             for (int32_t unit = 0; is_projected && unit < sizes->outputs; unit++) {

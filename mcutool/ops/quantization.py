@@ -81,13 +81,18 @@ def require_real_values(tensor: Tensor) -> None:
     )
 
 
-def require_same_quantization(source: Tensor, result: Tensor) -> None:
-    """Refuses to pass integers through unchanged where that would change what they stand for."""
+def have_same_quantization(source: Tensor, result: Tensor) -> bool:
+    """Whether values may pass from one to the other unchanged."""
     if source.dtype.is_float or source.quantization is None or result.quantization is None:
-        return
+        return True
     (scale, zero), (result_scale, result_zero) = scale_and_zero(source), scale_and_zero(result)
     # Converters recompute scales that should be equal, and land a few float32 steps apart.
-    if zero != result_zero or not math.isclose(scale, result_scale, rel_tol=1e-5):
+    return zero == result_zero and math.isclose(scale, result_scale, rel_tol=1e-5)
+
+
+def require_same_quantization(source: Tensor, result: Tensor) -> None:
+    """Refuses to pass integers through unchanged where that would change what they stand for."""
+    if not have_same_quantization(source, result):
         raise UnsupportedLayerError(
             f"{source.name!r} and {result.name!r} must have the same scale and zero point"
         )

@@ -18,8 +18,8 @@ from tests.support.recurrent import CELL, HIDDEN
 
 FLOAT, INT8, INT16 = DType.FLOAT32, DType.INT8, DType.INT16
 RELUS = (Activation.RELU, Activation.RELU6, Activation.RELU_N1_TO_1)
-EXTRAS = ("coupled", "peephole", "projection")
-COMBINATIONS = [extras for count in range(4) for extras in itertools.combinations(EXTRAS, count)]
+EXTRAS = ("coupled", "peephole", "projection", "norm")
+COMBINATIONS = [extras for count in range(5) for extras in itertools.combinations(EXTRAS, count)]
 
 
 def lstm_with(m, extras, weight_type=FLOAT):
@@ -119,9 +119,8 @@ def refusal(add_layer, m, inputs, **options):
 @pytest.mark.parametrize(
     ("dtype", "extras", "options", "reason"),
     [
-        (INT8, ["coupled"], {}, "CIFG"),
-        (INT8, ["peephole"], {}, "peephole"),
-        (INT16, ["projection"], {}, "projection"),
+        (INT8, ["norm"], {}, "layer normalisation needs a scale on its intermediate"),
+        (INT16, ["projection"], {}, "projection needs a scale on its intermediate"),
         (INT8, [], {"activation": Activation.RELU}, "RELU"),
         (FLOAT, [], {"activation": Activation.SIGN_BIT}, "SIGN_BIT"),
         (FLOAT, [], {"activation": Activation.NONE}, "NONE"),
@@ -156,7 +155,7 @@ def longer(tensor):
         (CELL, longer, "elements"),
         (CELL, quantized(0.0003), "power of two"),
         (CELL, lambda cell: replace(cell, dtype=INT8), "is int8, not int16"),
-        (21, lambda _: Maker().constant([1], INT16), "layer normalisation"),
+        (21, lambda _: Maker().constant([1], INT16), "only some of its gates"),
     ],
 )
 def test_unsuitable_lstm_inputs_are_refused(index, change, reason):

@@ -36,19 +36,38 @@ def _per_row(m, source):
     return source.dtype.is_float and m.flip()
 
 
-def lstm_inputs(m, source, weight_type, time_major=False, extras=()):
-    """`extras` may hold "coupled", "peephole" and "projection"."""
-    dtype, cells = source.dtype, m.integer(1, 7)
+def _norm(m, cells, dtype):
+    """The weights and bias of layer normalisation."""
+    gains, shifts = m.random.uniform(0.3, 1, cells), m.random.uniform(-1, 1, cells)
+    if dtype.is_float:
+        return m.constant(gains, dtype), m.constant(shifts, dtype)
+    scale = m.random.uniform(1, 8) / 32767
+    return (
+        m.constant(gains / scale, DType.INT16, Quantization.of(scale)),
+        m.constant(shifts / scale * 1024, DType.INT32, Quantization.of(scale / 1024)),
+    )
+
+
+def lstm_inputs(m, source, weight_type, time_major=False, extras=(), sizes=None):
+    """`extras` may hold "coupled", "peephole", "projection" and "norm".
+
+    `sizes` are the numbers of cells and of outputs.
+    """
+    # Normalising a few sums magnifies their rounding.
+    dtype, cells = source.dtype, m.integer(5, 12) if "norm" in extras else m.integer(1, 7)
     batches, features = source.shape[time_major], source.shape[2]
     outputs = m.integer(1, 7) if "projection" in extras else cells
+    cells, outputs = sizes or (cells, outputs)
     inputs = [source] + [None] * 23
     for gate in range("coupled" in extras, 4):
         inputs[1 + gate] = weights(m, (cells, features), weight_type, _per_row(m, source))
         inputs[5 + gate] = weights(m, (cells, outputs), weight_type, _per_row(m, source))
         inputs[12 + gate] = bias(m, cells, source, inputs[1 + gate])
+        if "norm" in extras:
+            inputs[20 + gate], inputs[12 + gate] = _norm(m, cells, dtype)
     if "peephole" in extras:
         for index in range(9 + ("coupled" in extras), 12):
-            inputs[index] = weights(m, (cells,), weight_type)
+            inputs[index] = weights(m, (cells,), weight_type if dtype.is_float else DType.INT16)
     if "projection" in extras:
         inputs[16] = weights(m, (outputs, cells), weight_type)
         inputs[17] = m.choice(None, bias(m, outputs, source, inputs[16]))

@@ -1,6 +1,8 @@
-"""The LSTM on floats, with coupled gates, peepholes and a projection where the layer has them."""
+"""The LSTM on floats, with any of coupled gates, peepholes, projection and layer normalisation."""
 
 from dataclasses import dataclass
+
+import numpy as np
 
 from mcutool.graph import Array, DType, Layer
 from mcutool.graph.options import Activation
@@ -12,7 +14,10 @@ from mcutool.ops.recurrent.matrix import FloatMatrix
 from mcutool.ops.recurrent.state import writable_state
 from mcutool.ops.refusal import UnsupportedLayerError
 from mcutool.program import Kernel, Machine, Struct
-from mcutool.program.struct import Fixed, Input, Output, Scratch, Updated
+from mcutool.program.struct import Fixed, Input, OptionalInput, Output, Scratch, Updated
+
+_EPSILON = 1e-8
+"""What layer normalisation adds to a variance."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -21,16 +26,27 @@ class LstmFloatGate(Struct):
     from_hidden: FloatMatrix
     peephole: FloatMatrix
     """One column, each of whose weights multiplies the cell of its own row."""
+    norm_weights: OptionalInput
+    norm_bias: OptionalInput
+    """The gate's bias, where it follows layer normalisation."""
 
     @classmethod
     def of(cls, emit: Emitter, gate: GateInputs | None) -> "LstmFloatGate":
         if gate is None:
             absent = FloatMatrix.of(emit, None)
-            return cls(from_input=absent, from_hidden=absent, peephole=absent)
+            return cls(
+                from_input=absent,
+                from_hidden=absent,
+                peephole=absent,
+                norm_weights=None,
+                norm_bias=None,
+            )
         return cls(
-            from_input=FloatMatrix.of(emit, gate.from_input, gate.bias),
+            from_input=FloatMatrix.of(emit, gate.from_input, None if gate.norm else gate.bias),
             from_hidden=FloatMatrix.of(emit, gate.from_hidden),
             peephole=FloatMatrix.of(emit, gate.peephole),
+            norm_weights=emit.optional_view(gate.norm),
+            norm_bias=emit.optional_view(gate.bias if gate.norm else None),
         )
 
     def sums(self, machine: Machine, inputs: Array, hidden: Array, cell: Array) -> Array:
@@ -38,6 +54,12 @@ class LstmFloatGate(Struct):
         sums += self.from_hidden.times(machine, hidden)
         if self.peephole.weights is not None:
             sums += cell * self.peephole.real_weights(machine).ravel()
+        if self.norm_weights is not None:
+            deviations = np.sqrt(sums.var(axis=1, keepdims=True) + _EPSILON)
+            sums = (sums - sums.mean(axis=1, keepdims=True)) / deviations
+            sums *= machine.read(self.norm_weights)
+        if self.norm_bias is not None:
+            sums += machine.read(self.norm_bias).ravel()
         return sums
 
 
@@ -51,11 +73,14 @@ class LstmFloat(Kernel):
     cell: Updated
     unprojected: Scratch
     """One value for each cell, or none without a projection."""
+    gates: Scratch
+    """Two rows, each of one gate's values for every cell, or none without layer normalisation."""
     sizes: LstmSizes
     weight_type: Fixed[DType]
     is_coupled: Fixed[bool]
     """Whether the input gate is one minus the forget gate."""
     is_projected: Fixed[bool]
+    is_normalized: Fixed[bool]
     input_gate: LstmFloatGate
     forget_gate: LstmFloatGate
     cell_gate: LstmFloatGate
@@ -71,16 +96,19 @@ class LstmFloat(Kernel):
         if inputs.options.activation is Activation.NONE:
             raise UnsupportedLayerError("the activation NONE is not supported")
         unprojected = inputs.sizes.cells if inputs.projection else 0
+        rows = 2 if inputs.is_normalized else 0
         return cls(
             input=emit.view(inputs.source),
             output=emit.view(layer.output),
             hidden=writable_state(layer, inputs.hidden, emit),
             cell=writable_state(layer, inputs.cell, emit),
             unprojected=emit.temporary("unprojected", DType.FLOAT32, (unprojected,)),
+            gates=emit.temporary("gates", DType.FLOAT32, (rows, inputs.sizes.cells)),
             sizes=inputs.sizes,
             weight_type=inputs.forget_gate.from_input.dtype,
             is_coupled=inputs.input_gate is None,
             is_projected=inputs.projection is not None,
+            is_normalized=inputs.is_normalized,
             input_gate=LstmFloatGate.of(emit, inputs.input_gate),
             forget_gate=LstmFloatGate.of(emit, inputs.forget_gate),
             cell_gate=LstmFloatGate.of(emit, inputs.cell_gate),

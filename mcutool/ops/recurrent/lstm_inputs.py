@@ -23,10 +23,14 @@ class LstmSizes(Struct):
 
 @dataclass(frozen=True)
 class GateInputs:
+    number: int
+    """From 0 to 3, for the input, forget, cell and output gates."""
     from_input: Tensor
     from_hidden: Tensor
     peephole: Tensor | None
     bias: Tensor | None
+    norm: Tensor | None
+    """The weights of layer normalisation, which comes before the bias."""
 
 
 @dataclass(frozen=True)
@@ -56,12 +60,12 @@ class LstmInputs:
 
         def gate(number: int, peephole: Tensor | None) -> GateInputs:
             weights = required(1 + number), required(5 + number)
-            return GateInputs(*weights, peephole, optional(12 + number))
+            return GateInputs(
+                number, *weights, peephole, optional(12 + number), optional(20 + number)
+            )
 
         options = layer.options_as(UnidirectionalSequenceLSTMOptions)
         require(len(layer.inputs) in (20, 24), "it must have 20 or 24 inputs")
-        if any(map(optional, range(20, 24))):
-            raise UnsupportedLayerError("layer normalisation is not supported")
         if options.diagonal_recurrent_tensors:
             raise UnsupportedLayerError("diagonal_recurrent_tensors is not supported")
         require(optional(16) or not optional(17), "it has a projection bias but no projection")
@@ -77,6 +81,10 @@ class LstmInputs:
             cell=required(19),
             options=options,
         )
+        require(
+            all((gate.norm is not None) == inputs.is_normalized for gate in inputs.gates),
+            "only some of its gates have layer normalisation",
+        )
         inputs.check_shapes()
         return inputs
 
@@ -84,6 +92,16 @@ class LstmInputs:
     def gates(self) -> tuple[GateInputs, ...]:
         gates = self.input_gate, self.forget_gate, self.cell_gate, self.output_gate
         return tuple(gate for gate in gates if gate)
+
+    @property
+    def is_normalized(self) -> bool:
+        return self.forget_gate.norm is not None
+
+    @property
+    def is_basic(self) -> bool:
+        """Whether it has four gates and nothing more, which is all that TFLite Micro runs."""
+        extras = self.projection, *(each for g in self.gates for each in (g.peephole, g.norm))
+        return self.input_gate is not None and not any(extras)
 
     @property
     def weights(self) -> tuple[Tensor, ...]:
@@ -104,6 +122,7 @@ class LstmInputs:
             require_shape(gate.from_input, sizes.cells, sizes.features)
             require_shape(gate.from_hidden, sizes.cells, sizes.outputs)
             require_shape(gate.peephole, sizes.cells)
+            require_shape(gate.norm, sizes.cells)
             require_size(gate.bias, sizes.cells)
         require_shape(self.projection, sizes.outputs, sizes.cells)
         require_size(self.projection_bias, sizes.outputs)
@@ -112,13 +131,21 @@ class LstmInputs:
 
     def check_types(self) -> None:
         dtype = self.source.dtype
-        weight_type = self.forget_gate.from_input.dtype if dtype.is_float else DType.INT8
-        biases = (*(gate.bias for gate in self.gates), self.projection_bias)
+        if dtype.is_float:
+            matrix = peephole = self.forget_gate.from_input.dtype
+            norm = bias = cell = dtype
+        else:
+            matrix, peephole, norm, cell = DType.INT8, DType.INT16, DType.INT16, DType.INT16
+            bias = DType.INT32 if self.is_normalized else _BIAS_TYPES[dtype]
         for tensor, expected in (
-            *((weights, weight_type) for weights in self.weights),
-            *((bias, _BIAS_TYPES[dtype]) for bias in biases),
+            *((each, matrix) for g in self.gates for each in (g.from_input, g.from_hidden)),
+            *((gate.peephole, peephole) for gate in self.gates),
+            *((gate.norm, norm) for gate in self.gates),
+            *((gate.bias, bias) for gate in self.gates),
+            (self.projection, matrix),
+            (self.projection_bias, _BIAS_TYPES[dtype]),
             (self.hidden, dtype),
-            (self.cell, dtype if dtype.is_float else DType.INT16),
+            (self.cell, cell),
         ):
             if tensor and tensor.dtype is not expected:
                 raise UnsupportedLayerError(f"{tensor.name!r} is {tensor.dtype}, not {expected}")

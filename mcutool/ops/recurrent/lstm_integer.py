@@ -1,30 +1,65 @@
-"""The LSTM on int8 or int16, with int8 weights and int16 cells."""
+"""The basic LSTM on int8 or int16, with int8 weights and int16 cells, as in TFLite Micro."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
 from mcutool.graph import Array, DType, Layer
-from mcutool.graph.options import Activation
 from mcutool.ops import fixedpoint
 from mcutool.ops.bounds import Bounds
 from mcutool.ops.emitter import Emitter
-from mcutool.ops.quantization import Range, Scale, require_same_quantization, scale_and_zero
+from mcutool.ops.quantization import Range, Scale, scale_and_zero
 from mcutool.ops.recurrent.lstm_inputs import GateInputs, LstmInputs, LstmSizes
 from mcutool.ops.recurrent.matrix import Matrix
 from mcutool.ops.recurrent.state import writable_state
 from mcutool.ops.refusal import UnsupportedLayerError
 from mcutool.ops.sigmoid import Sigmoid
-from mcutool.program import Kernel, Machine, Struct
+from mcutool.program import Kernel, Machine, Struct, View
 from mcutool.program.struct import Input, Output, Typed, Updated
 
-_SUM_SCALE = 2.0**-12
+SUM_SCALE = 2.0**-12
 """Of what enters a gate's logistic function or tanh."""
-_GATE_SCALE = 2.0**-15
+GATE_SCALE = 2.0**-15
 """Of what leaves it."""
 _CELL_EXPONENTS = range(-24, 3)
 _INT16 = Range.whole(DType.INT16)
+
+
+def cell_exponent(inputs: LstmInputs) -> int:
+    """The scale of the cell state is two to this power."""
+    scale, zero_point = scale_and_zero(inputs.cell)
+    exponent = round(math.log2(scale))
+    is_power = math.isclose(scale, 2.0**exponent, rel_tol=1e-3)
+    if zero_point or not is_power or exponent not in _CELL_EXPONENTS:
+        raise UnsupportedLayerError(
+            f"its cell state must have no zero point, and a scale that is a power of two "
+            f"from 2^{_CELL_EXPONENTS[0]} to 2^{_CELL_EXPONENTS[-1]}"
+        )
+    return exponent
+
+
+def cell_range(inputs: LstmInputs) -> Range:
+    if not inputs.options.cell_clip > 0:
+        return _INT16
+    limit = int(min(inputs.options.cell_clip / scale_and_zero(inputs.cell)[0], _INT16.high))
+    return Range(low=-limit, high=limit)
+
+
+def scaled_product(machine: Machine, matrix: Matrix, vectors: Array) -> Array:
+    sums, scale = matrix.times(machine, vectors), matrix.scale
+    if vectors.dtype == np.int16:
+        return fixedpoint.rescale_wide(sums, scale.multiplier, scale.shift)
+    return scale.apply(fixedpoint.wrap(sums))
+
+
+def matrix_overflow(matrices: Iterable[Matrix], vectors: View) -> str | None:
+    """How a product with values of the type of `vectors` could wrap, if it could."""
+    check = Bounds.wide_overflow if vectors.dtype is DType.INT16 else Bounds.overflow
+    bounds = Bounds.of(vectors)
+    found = (check(m.sum_bounds(bounds), m.scale.multiplier, m.scale.shift) for m in matrices)
+    return next(filter(None, found), None)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -37,23 +72,18 @@ class LstmGate(Struct):
         wide = inputs.source.dtype is DType.INT16
         return cls(
             from_input=Matrix.of(
-                emit, gate.from_input, gate.bias, inputs.source, _SUM_SCALE, wide=wide
+                emit, gate.from_input, gate.bias, inputs.source, SUM_SCALE, wide=wide
             ),
             from_hidden=Matrix.of(
-                emit, gate.from_hidden, None, inputs.hidden, _SUM_SCALE, wide=wide
+                emit, gate.from_hidden, None, inputs.hidden, SUM_SCALE, wide=wide
             ),
         )
 
     def sums(self, machine: Machine, inputs: Array, hidden: Array) -> Array:
         """Each product is scaled and saturated by itself, and then their sum is saturated."""
-
-        def part(matrix: Matrix, vectors: Array) -> Array:
-            sums, scale = matrix.times(machine, vectors), matrix.scale
-            if vectors.dtype == np.int16:
-                return _INT16.apply(fixedpoint.rescale_wide(sums, scale.multiplier, scale.shift))
-            return _INT16.apply(scale.apply(fixedpoint.wrap(sums)))
-
-        return _INT16.apply(part(self.from_input, inputs) + part(self.from_hidden, hidden))
+        from_input = _INT16.apply(scaled_product(machine, self.from_input, inputs))
+        from_hidden = _INT16.apply(scaled_product(machine, self.from_hidden, hidden))
+        return _INT16.apply(from_input + from_hidden)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -72,25 +102,14 @@ class LstmUpdate(Struct):
 
     @classmethod
     def of(cls, inputs: LstmInputs) -> "LstmUpdate":
-        cell_scale, cell_zero_point = scale_and_zero(inputs.cell)
+        exponent, (cell_scale, _) = cell_exponent(inputs), scale_and_zero(inputs.cell)
         hidden_scale, hidden_zero_point = scale_and_zero(inputs.hidden)
-        exponent = round(math.log2(cell_scale))
-        is_power = math.isclose(cell_scale, 2.0**exponent, rel_tol=1e-3)
-        if cell_zero_point or not is_power or exponent not in _CELL_EXPONENTS:
-            raise UnsupportedLayerError(
-                f"its cell state must have no zero point, and a scale that is a power of two "
-                f"from 2^{_CELL_EXPONENTS[0]} to 2^{_CELL_EXPONENTS[-1]}"
-            )
-        cell_range = _INT16
-        if inputs.options.cell_clip > 0:
-            limit = int(min(inputs.options.cell_clip / cell_scale, _INT16.high))
-            cell_range = Range(low=-limit, high=limit)
         return cls(
             gate_curves=Sigmoid(),
             cell_curves=Sigmoid.of(2.0**exponent),
-            admitted_scale=Scale.of(_GATE_SCALE**2 / cell_scale),
-            cell_range=cell_range,
-            hidden_scale=Scale.of(_GATE_SCALE**2 / hidden_scale),
+            admitted_scale=Scale.of(GATE_SCALE**2 / cell_scale),
+            cell_range=cell_range(inputs),
+            hidden_scale=Scale.of(GATE_SCALE**2 / hidden_scale),
             hidden_zero_point=hidden_zero_point,
             hidden_range=Range.whole(inputs.hidden.dtype),
         )
@@ -98,7 +117,7 @@ class LstmUpdate(Struct):
     def apply(self, sums: list[Array], cell: Array) -> tuple[Array, Array]:
         """The new cell and hidden states, from the input, forget, cell and output gates' sums."""
         admit, keep, _, show = map(self.gate_curves.logistic, sums)
-        kept = Scale.of(_GATE_SCALE).apply(keep * cell)
+        kept = Scale.of(GATE_SCALE).apply(keep * cell)
         admitted = _INT16.apply(self.admitted_scale.apply(admit * self.gate_curves.tanh(sums[2])))
         cell = self.cell_range.apply(kept + admitted)
         shown = self.hidden_scale.apply(show * self.cell_curves.tanh(cell))
@@ -122,16 +141,6 @@ class Lstm(Kernel):
 
     @classmethod
     def of(cls, layer: Layer, inputs: LstmInputs, emit: Emitter) -> "Lstm":
-        activation = inputs.options.activation
-        for feature, is_used in {
-            "a coupled input gate (CIFG)": inputs.input_gate is None,
-            "a peephole": any(gate.peephole for gate in inputs.gates),
-            "a projection": inputs.projection is not None,
-            f"the activation {activation.name}": activation is not Activation.TANH,
-        }.items():
-            if is_used:
-                raise UnsupportedLayerError(f"{feature} is supported only with float activations")
-        require_same_quantization(inputs.hidden, layer.output)
         gates = [LstmGate.of(emit, gate, inputs) for gate in inputs.gates]
         return cls(
             input=emit.view(inputs.source),
@@ -151,11 +160,8 @@ class Lstm(Kernel):
         return self.input_gate, self.forget_gate, self.cell_gate, self.output_gate
 
     def overflow(self) -> str | None:
-        check = Bounds.wide_overflow if self.input.dtype is DType.INT16 else Bounds.overflow
-        vector = Bounds.of(self.input)  # The hidden state has the same type.
         matrices = (each for gate in self.gates for each in (gate.from_input, gate.from_hidden))
-        found = (check(m.sum_bounds(vector), m.scale.multiplier, m.scale.shift) for m in matrices)
-        return next(filter(None, found), None)
+        return matrix_overflow(matrices, self.input)
 
     def simulate(self, machine: Machine) -> None:
         timeline = self.sizes.timeline

@@ -37,7 +37,7 @@ class Matrix(Struct):
     ) -> "Matrix":
         """`vector` is the tensor whose rows the weights multiply. `wide` sums have 64 bits."""
         vector_scale, zero_point = scale_and_zero(vector)
-        _require_symmetric(weights)
+        require_symmetric(weights)
         # The reference works in float32 here.
         with np.errstate(all="ignore"):
             product = np.float32(vector_scale) * np.float32(scale_and_zero(weights)[0])
@@ -81,7 +81,7 @@ class FloatMatrix(Struct):
     def of(cls, emit: Emitter, weights: Tensor | None, bias: Tensor | None = None) -> "FloatMatrix":
         scales: tuple[float, ...] = (1.0,)
         if weights is not None and not weights.dtype.is_float:
-            _require_symmetric(weights)
+            require_symmetric(weights)
             scales = channel_quantization(weights, 0).scales
         return cls(
             weights=emit.optional_view(weights),
@@ -117,7 +117,7 @@ def require_size(tensor: Tensor | None, size: int) -> None:
         require(tensor.size == size, f"{tensor.name!r} must have {size} elements")
 
 
-def _require_symmetric(weights: Tensor) -> None:
+def require_symmetric(weights: Tensor) -> None:
     if any(quantization_of(weights).zero_points):
         raise UnsupportedLayerError(f"its weights {weights.name!r} have a zero point")
 
