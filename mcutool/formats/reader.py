@@ -1,4 +1,4 @@
-"""Reads circle 0.3 to 0.10 and tflite. Constants are views into the file's bytes."""
+"""Reads circle 0.3 to 0.10 and tflite. Uncompressed constants are views into the file."""
 
 import contextlib
 import itertools
@@ -15,7 +15,7 @@ import numpy as np
 
 from mcutool import limits
 from mcutool.errors import ModelError
-from mcutool.formats import payload, schema
+from mcutool.formats import compression, payload, schema
 from mcutool.formats.attachments import read_attachments
 from mcutool.formats.options import OptionError, read_options
 from mcutool.formats.schema import Format
@@ -97,7 +97,7 @@ def reporting_damage(content: Content, subject: str) -> Iterator[None]:
             f"{subject} is from a newer mcutool: {error}.",
             "Upgrade mcutool, or unsquash the model with the one that wrote it.",
         ) from error
-    except (_DamageError, payload.PayloadError) as error:
+    except (_DamageError, payload.PayloadError, compression.CompressionError) as error:
         raise ModelError(f"{subject} is damaged: {error}.", _EXPORT_AGAIN) from error
     except _WILD_READS as error:
         raise ModelError(
@@ -140,7 +140,7 @@ class _File:
     def __init__(self, content: Content, subject: str) -> None:
         self._content, self._subject = content, subject
         self.graph_names: set[str] = set()
-        self._layers = self._tensors = self._open_graphs = 0
+        self._layers = self._tensors = self._open_graphs = self._decompressed_bytes = 0
 
     @contextlib.contextmanager
     def reading(self, graph: Any) -> Iterator[None]:
@@ -156,6 +156,11 @@ class _File:
         self._open_graphs += 1
         yield
         self._open_graphs -= 1
+
+    def allow_decompressing(self, tensors: Iterable[Tensor]) -> None:
+        """Refuses constants that would go past the limit, before any time is spent on them."""
+        self._decompressed_bytes += sum(t.dtype.nbytes(abs(t.size)) for t in tensors)
+        limits.WEIGHT_BYTES.check(self._decompressed_bytes, f"{self._subject}, once decompressed,")
 
     def release(self) -> None:
         """Gives back the memory of what has been read. Windows does so only when it runs short."""
@@ -174,6 +179,7 @@ class _ModelReader:
         self._graphs: dict[int, Graph | None] = {}
         self.main_index = 0
         self.metadata = self._read_metadata()
+        self.compression = self.metadata.pop(compression.METADATA, None)
 
     def main_graph(self, choose: Chooser) -> Graph:
         count = self._model.SignatureDefsLength()
@@ -273,6 +279,7 @@ class _GraphReader:
     def __init__(self, model: _ModelReader, stored: Any, index: int) -> None:
         self._model = model
         self._stored = stored
+        self._index = index
         self._is_main = index == model.main_index and model.depth == 0
         name = _text(stored.Name()) or ("main" if self._is_main else f"graph_{index}")
         self._name = name if self._is_main else model.unique_name(name)
@@ -283,6 +290,7 @@ class _GraphReader:
             *(_numbers(operator.OutputsAsNumpy()) for operator in self._operators)
         )
         self._tensors: dict[int, Tensor] = {}
+        self._computed_variables: set[Tensor] = set()
 
     def bind(self, indices: list[int], tensors: tuple[Tensor, ...]) -> None:
         """Has `tensors` stand for the stored ones at `indices`, which must be like them."""
@@ -297,11 +305,44 @@ class _GraphReader:
                 f"The graph {self._name!r} is marked CHANNELS_FIRST, which circle has withdrawn.",
                 "Export the model again with its channels last, as NHWC.",
             )
+        self._decompress_listed()
         inputs = self._named(self._inputs, "input")
         layers = [self._layer(number, stored) for number, stored in enumerate(self._operators)]
         outputs = self._named(_numbers(self._stored.OutputsAsNumpy()), "output")
+        # A layer that only sets up a constant or state gives way to it.
+        ready = self._decoded(layers) | self._dequantized_state(layers)
+        layers = [each.reading(ready) for each in layers if ready.keys().isdisjoint(each.outputs)]
+        outputs = tuple(ready.get(tensor, tensor) for tensor in outputs)
         place = "" if self._is_main else self._name
         return Graph(self._name, inputs, outputs, number_layers(layers, place))
+
+    def _decompress_listed(self) -> None:
+        if (metadata := self._model.compression) is None:
+            return
+        entries = {entry.tensor: entry for entry in compression.listed_in(metadata, self._index)}
+        tensors = self._named(entries, "compressed")
+        self._model.file.allow_decompressing(tensors)
+        for (index, entry), tensor in zip(entries.items(), tensors, strict=True):
+            self._tensors[index] = entry.decode(tensor, self._model.buffer(entry.value_buffer))
+
+    def _decoded(self, layers: Iterable[Layer]) -> dict[Tensor, Tensor]:
+        encoded = [each for layer in layers for each in compression.Encoded.of(layer)]
+        distinct = {each.key: each for each in encoded}
+        self._model.file.allow_decompressing(each.result for each in distinct.values())
+        constants = {key: each.decode() for key, each in distinct.items()}
+        return {each.result: constants[each.key] for each in encoded}
+
+    def _dequantized_state(self, layers: Iterable[Layer]) -> dict[Tensor, Tensor]:
+        """The converter stores a variable's first value as it does weights, behind a DEQUANTIZE.
+
+        LiteRT dequantises a constant only once, so what later layers write there is kept.
+        """
+        return {
+            layer.output: _state_from(layer.operands[0], layer.output)
+            for layer in layers
+            if layer.operator == "DEQUANTIZE" and len(layer.operands) == len(layer.outputs) == 1
+            if layer.output in self._computed_variables and layer.operands[0].is_constant
+        }
 
     def _is_channels_first(self) -> bool:
         table = self._stored._tab
@@ -355,6 +396,8 @@ class _GraphReader:
             stored = _item(self._stored.Tensors, self._stored.TensorsLength(), index, "tensor")
             name = _text(stored.Name()) or role
             self._tensors[index] = self._read_tensor(stored, name, index in self._computed)
+            if index in self._computed and stored.IsVariable():
+                self._computed_variables.add(self._tensors[index])
         return self._tensors[index]
 
     def _read_tensor(self, stored: Any, name: str, is_computed: bool) -> Tensor:
@@ -390,6 +433,13 @@ class _GraphReader:
             return "compressed" if stored.CompressionType() else None
         # In tflite, the slot of circle's compression type is the number of an external buffer.
         return "stored in another file" if stored._tab.Offset(24) else None
+
+
+def _state_from(first: Tensor, variable: Tensor) -> Tensor:
+    zeros = first.quantization.zero_points if first.quantization and first.is_quantized else (0,)
+    is_zero = not first.encoding and all(np.all(first.data == zero) for zero in set(zeros))
+    refusal = None if is_zero else "state that starts from values other than zero"
+    return replace(variable, shape=first.shape, is_variable=True, encoding=refusal)
 
 
 def _form(tensor: Tensor) -> object:

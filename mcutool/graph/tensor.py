@@ -48,7 +48,7 @@ class Tensor:
     open_axes: tuple[int, ...] = ()
     """Axes whose size the exporter left open. `shape` holds the size that it wrote for them."""
     encoding: str | None = None
-    """Names a storage scheme, such as sparse, under which `data` is raw bytes."""
+    """Names a storage scheme, such as sparse, that cannot be run. Any `data` is raw bytes."""
 
     @property
     def is_constant(self) -> bool:

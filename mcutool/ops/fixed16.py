@@ -29,7 +29,7 @@ def tanh(values: Array, bits: int = SUM_BITS) -> Array:
 
 
 def _multiply(left: Array | int, right: Array | int) -> Array:
-    return np.asarray((left * right + 2**14) >> 15)
+    return np.asarray((np.multiply(left, right) + 2**14) >> 15)
 
 
 def _exponential(argument: Array, bits: int) -> Array:

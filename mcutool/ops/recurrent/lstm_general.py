@@ -245,5 +245,5 @@ def _projection_range(inputs: LstmInputs) -> Range:
         return whole
     scale, zero_point = scale_and_zero(inputs.hidden)
     with np.errstate(over="ignore"):
-        steps = int(min(np.float32(clip) / np.float32(scale), whole.high + abs(zero_point)))
+        steps = int(min(float(np.float32(clip) / np.float32(scale)), whole.high + abs(zero_point)))
     return Range(low=max(zero_point - steps, whole.low), high=min(zero_point + steps, whole.high))
