@@ -8,6 +8,7 @@ import pytest
 
 from mcutool.errors import McutoolError, ModelError, UnsupportedError
 from mcutool.formats import schema
+from mcutool.formats.conversion import convert_bytes
 from mcutool.formats.reader import read_bytes
 from mcutool.formats.schema import Format
 from mcutool.formats.writer import pack, write_bytes
@@ -107,6 +108,18 @@ def test_look_up_tables_in_both_forms(result, bits):
     for each in older, reread(older):
         np.testing.assert_array_equal(each.outputs[0].data, expected, strict=True)
         assert not each.metadata
+
+
+def test_conversion_keeps_both_forms():
+    result = RESULTS[-1]
+    stream, table, stride = random_tables(Maker(), result, 3)
+    newer = write_bytes(decoding(result, stream, header(LOOK_UP, 3, stride) + table), Format.TFLITE)
+    expected = read_bytes(newer)[0].outputs[0].data
+    for content in newer, listing(result, stream, table, 3):
+        for target in Format.CIRCLE, Format.TFLITE:
+            content = convert_bytes(content, target)
+            assert stream in content
+            np.testing.assert_array_equal(read_bytes(content)[0].outputs[0].data, expected)
 
 
 def test_indices_that_fill_as_many_bytes_as_their_tensor_are_not_taken_for_it():
