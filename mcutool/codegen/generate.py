@@ -2,12 +2,18 @@
 
 from collections.abc import Mapping
 
+from mcutool.codegen.fingerprint import PENDING, fingerprint_of
 from mcutool.codegen.instances import KernelPool
 from mcutool.codegen.library import Bundle, Library
 from mcutool.codegen.naming import check_names, joint_name
 from mcutool.codegen.ports import sides_of
 from mcutool.codegen.render import render
-from mcutool.codegen.runtime import assembler_macros, kernels_header
+from mcutool.codegen.runtime import (
+    assembler_macros,
+    guards_for,
+    kernels_header,
+    makes_unaligned_accesses,
+)
 from mcutool.codegen.steps import StepTable
 from mcutool.codegen.training import training_entry
 from mcutool.plan import Plan
@@ -28,14 +34,17 @@ def generate_bundle(plans: Mapping[str, Plan]) -> Bundle:
         for model, plan in plans.items()
     }
     arena_bytes = max(plan.arena_bytes for plan in plans.values())
+    shared = {"fingerprint": PENDING, "is_unaligned": makes_unaligned_accesses(kernels.needs)}
     values = {
-        model: _values(model, table, arena_bytes, [*plans]) for model, table in tables.items()
+        model: _values(model, table, arena_bytes, [*plans]) | shared
+        for model, table in tables.items()
     }
 
     files = {f"{model}.h": _header(plan, values[model]) for model, plan in plans.items()}
     files[f"{name}.c"] = render(
         "library/library.c.j2",
         name=name,
+        fingerprint=PENDING,
         models={model: _source(plan, values[model]) for model, plan in plans.items()},
         expansions=kernels.expansions,
         instances=kernels.instances,
@@ -46,9 +55,15 @@ def generate_bundle(plans: Mapping[str, Plan]) -> Bundle:
         runtime.append("runtime/checkpoint.h")
     files[f"{name}_kernels.h"] = kernels_header(
         name,
-        {*runtime, *(instance.source for instance in kernels.instances)},
+        {
+            *runtime,
+            *guards_for(kernels.needs),
+            *(instance.source for instance in kernels.instances),
+        },
         space_count=max(table.layout.space_count for table in tables.values()),
         uses_float=any(table.uses_float for table in tables.values()),
+        fingerprint=PENDING,
+        models=plans,
     )
     if kernels.expansions:
         files[f"{name}_kernels.S"] = render(
@@ -57,8 +72,10 @@ def generate_bundle(plans: Mapping[str, Plan]) -> Bundle:
             macros=assembler_macros({each.assembly.source for each in kernels.expansions}),
             expansions=kernels.expansions,
         )
-    libraries = (_library(model, table, files) for model, table in tables.items())
-    return Bundle(name, files, arena_bytes, tuple(libraries))
+    fingerprint = fingerprint_of(files)
+    files = {path: text.replace(PENDING, fingerprint) for path, text in files.items()}
+    libraries = (_library(model, table, files, fingerprint) for model, table in tables.items())
+    return Bundle(name, files, arena_bytes, tuple(libraries), kernels.needs)
 
 
 def _header(plan: Plan, values: Mapping[str, object]) -> str:
@@ -106,7 +123,7 @@ def _values(name: str, table: StepTable, arena_bytes: int, names: list[str]) -> 
     }
 
 
-def _library(name: str, table: StepTable, files: Mapping[str, str]) -> Library:
+def _library(name: str, table: StepTable, files: Mapping[str, str], fingerprint: str) -> Library:
     plan, program = table.plan, table.plan.program
     return Library(
         name=name,
@@ -115,6 +132,7 @@ def _library(name: str, table: StepTable, files: Mapping[str, str]) -> Library:
         output_bytes=tuple(port.view.nbytes for port in program.outputs),
         arena_bytes=plan.arena_bytes,
         constant_bytes=table.pool.nbytes,
+        fingerprint=fingerprint,
         shaped_outputs={i: p.extents.size for i, p in enumerate(program.outputs) if p.extents},
         step_layers=tuple(entry.description for entry in table.layout.entries),
         has_state=plan.state_bytes > 0,

@@ -4,7 +4,9 @@ import enum
 from dataclasses import dataclass
 
 from mcutool.codegen import csyntax
-from mcutool.program import Routine
+from mcutool.codegen.fingerprint import PENDING
+from mcutool.cpu import Feature
+from mcutool.program import Routine, Variant
 from mcutool.program.kernel import Assembly, UserFunction
 
 
@@ -31,6 +33,8 @@ class KernelPool:
         self._prefix = prefix
         self._instances: dict[tuple[object, ...], Instance] = {}
         self._expansions: dict[Assembly, Expansion] = {}
+        self.needs = Feature.NONE
+        """What the core must have to run them all."""
 
     @property
     def instances(self) -> tuple[Instance, ...]:
@@ -41,6 +45,8 @@ class KernelPool:
         return tuple(self._expansions.values())
 
     def instance(self, routine: Routine) -> Instance:
+        if isinstance(routine, Variant):
+            self.needs |= routine.needs
         constants = tuple(routine.constant_arguments())
         key = (type(routine), *constants)
         if key not in self._instances:
@@ -56,6 +62,7 @@ class KernelPool:
             return value.symbol
         if not isinstance(value, Assembly):
             return csyntax.scalar(value)
-        # Unlike the C functions these are global, so they carry the library's name.
-        symbol = f"{self._prefix}_{value.macro.lower()}_{len(self._expansions)}"
+        # Unlike the C functions these are global, so they carry the library's name. With its
+        # fingerprint too, they link with no other build's C.
+        symbol = f"{self._prefix}_{value.macro.lower()}_{len(self._expansions)}_{PENDING}"
         return self._expansions.setdefault(value, Expansion(symbol, value)).symbol

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from mcutool.cpu import Feature
 from mcutool.program.kernel import UserFunction
 
 
@@ -19,6 +20,8 @@ class Library:
     arena_bytes: int
     constant_bytes: int
     """Weights and tables: a lower bound on flash that is known before compiling."""
+    fingerprint: str
+    """A hash of `files`, which each of them holds."""
     shaped_outputs: Mapping[int, int] = field(default_factory=dict)
     """The rank of each output whose shape depends on data, by its index."""
     step_layers: tuple[str, ...] = ()
@@ -58,3 +61,5 @@ class Bundle:
     """Enough for any of the models."""
     libraries: tuple[Library, ...]
     """One for each model, all with these same files."""
+    needs: Feature
+    """What the kernels in use need of the core."""

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Mapping
 from mcutool.codegen import csyntax
 from mcutool.codegen.declarations import all_structs, declare
 from mcutool.codegen.render import render
+from mcutool.cpu import Feature
 from mcutool.resources import FIRMWARE
 
 _PARAMETERS = "params.h"
@@ -19,9 +20,35 @@ _FOUNDATION = "runtime/ref.h"
 """What those types need."""
 _INCLUDE = re.compile(r'^#include "([^"]+)".*\n+', re.MULTILINE)
 
+_UNALIGNED = Feature.DSP | Feature.MVE
+_GUARDS = {
+    "kernels/dsp/require.h": Feature.DSP | Feature.FPU | Feature.MVE,
+    "kernels/unaligned.h": _UNALIGNED,
+}
+"""Each stops a build whose options do not suit kernels with any of these needs."""
 
-def kernels_header(name: str, headers: Iterable[str], space_count: int, uses_float: bool) -> str:
-    """`headers` with all that they include, and the parameter types that they name."""
+
+def makes_unaligned_accesses(needs: Feature) -> bool:
+    """Whether the assembly does. The C does only where the compiler chooses to."""
+    return bool(needs & _UNALIGNED)
+
+
+def guards_for(needs: Feature) -> list[str]:
+    return [header for header, features in _GUARDS.items() if needs & features]
+
+
+def kernels_header(
+    name: str,
+    headers: Iterable[str],
+    space_count: int,
+    uses_float: bool,
+    fingerprint: str = "0",
+    models: Iterable[str] = (),
+) -> str:
+    """`headers` with all that they include, and the parameter types that they name.
+
+    It compiles only after headers of `models` that have the same fingerprint.
+    """
     foundation = _collect([_FOUNDATION])
     kernels = _joined({p: text for p, text in _collect(headers).items() if p not in foundation})
     named = set(re.findall(r"\bmcu_\w+_t\b", kernels))
@@ -29,6 +56,8 @@ def kernels_header(name: str, headers: Iterable[str], space_count: int, uses_flo
     return render(
         "library/kernels.h.j2",
         name=name,
+        fingerprint=fingerprint,
+        models=models,
         space_count=space_count,
         uses_float=uses_float,
         foundation=_joined(foundation),

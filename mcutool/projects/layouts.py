@@ -6,9 +6,12 @@ from collections.abc import Mapping
 
 from mcutool.codegen.library import Bundle
 from mcutool.codegen.render import render
-from mcutool.cpu import GENERIC, Cpu
+from mcutool.codegen.runtime import makes_unaligned_accesses
+from mcutool.cpu import GENERIC, Cpu, Feature
 from mcutool.errors import UsageError
+from mcutool.plan.plan import ARENA_ALIGNMENT
 from mcutool.projects import Format
+from mcutool.projects.assembler import target_preamble
 from mcutool.projects.calls import Call, working_call
 from mcutool.toolchain.sources import translation_units
 
@@ -45,9 +48,9 @@ def lay_out(bundle: Bundle, cpu: Cpu, format: Format, runners: Mapping[str, File
         for runner in runners.values():
             sources |= runner
     if format in _SCANNING:
-        sources = _under(
-            "src", {path: _with_fpu_assembled(path, text) for path, text in sources.items()}
-        )
+        preamble = target_preamble(bundle.needs).encode()
+        sources |= {path: preamble + text for path, text in sources.items() if path.endswith(".S")}
+        sources = _under("src", sources)
 
     units = translation_units(sources)
     described = {
@@ -57,6 +60,9 @@ def lay_out(bundle: Bundle, cpu: Cpu, format: Format, runners: Mapping[str, File
             cpu=cpu.name,
             headers=[f"{library.name}.h" for library in bundle.libraries],
             working_call=working_call(bundle.libraries, bundle.arena_bytes),
+            arena_alignment=ARENA_ALIGNMENT,
+            is_unaligned=makes_unaligned_accesses(bundle.needs),
+            uses_helium=Feature.MVE in bundle.needs,
             units=units,
             assembly=[unit for unit in units if unit.endswith(".S")],
         )
@@ -80,13 +86,6 @@ def _check(name: str, cpu: Cpu, format: Format) -> None:
             f"CMake keeps the name {name!r} for itself.",
             f"Choose another with --name, such as {name}_model.",
         )
-
-
-def _with_fpu_assembled(path: str, text: bytes) -> bytes:
-    """Frees the FPU kernels from the float options that a core gives the assembler."""
-    if path.endswith(".S") and b"__ARM_FP" in text:
-        return render("projects/fpu.S.j2").encode() + text
-    return text
 
 
 def _sketches(bundle: Bundle, cpu: Cpu, runners: Mapping[str, Files]) -> dict[str, bytes]:

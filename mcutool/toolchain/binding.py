@@ -31,6 +31,7 @@ def binding(library: Library, source_id: str, build_id: str) -> bytes:
         *(f"firmware/binding_{part}.c.j2" for part, is_wanted in parts.items() if is_wanted),
         name=library.name,
         macro=macro,
+        fingerprint=library.fingerprint,
         inputs=inputs,
         outputs=outputs,
         buffers=buffers if library.external_io else (),

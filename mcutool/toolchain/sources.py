@@ -53,7 +53,8 @@ class ServedModel:
 def portable_runner(library: Library, model: ServedModel) -> dict[str, bytes]:
     """The files that serve `library` from a user's own firmware, to lie beside its header."""
     files = _runner_with() | {BINDING: binding(library, model.source_id, _NO_ID)}
-    return {posixpath.basename(path): content for path, content in files.items()}
+    stamp = render("firmware/stamp.j2", fingerprint=_hash(_runner_with(), ())).encode()
+    return {posixpath.basename(path): content + stamp for path, content in files.items()}
 
 
 def host_runner() -> dict[str, bytes]:

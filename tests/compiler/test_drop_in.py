@@ -110,7 +110,7 @@ def test_a_second_model_of_the_same_layers_adds_no_kernel(tmp_path):
         mcutool.generate(saved(tmp_path, "cnn") * len(names), folder, cpu="cortex-m4", name=names)
         project = Project(folder, dict.fromkeys(names, model("cnn")), "A_ARENA_BYTES")
         project.check_on_m4("gcc", "hard", "-O1")
-        pattern = re.compile(r"(a_and_b_|a_)?(mcu_(?!data|params|steps).*)")
+        pattern = re.compile(r"(a_and_b_|a_)?(mcu_(?!data|params|steps).*?)(_[0-9a-f]{8})?$")
         found = ((pattern.match(name), size) for name, size, _ in project.symbols())
         return sorted((bool(match[1]), match[2], size) for match, size in found if match)
 

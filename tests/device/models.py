@@ -63,6 +63,7 @@ def toy(
     """A library whose invoke function is `body`, with tensors of the given sizes in bytes."""
     offsets = [0, *accumulate(size + -size % 16 for size in (*inputs, *outputs))]
     macros = {
+        "FINGERPRINT": 0,
         "ARENA_BYTES": offsets[-1],
         "INPUT_COUNT": len(inputs),
         "OUTPUT_COUNT": len(outputs),
@@ -74,7 +75,9 @@ def toy(
         offsets=", ".join(map(str, offsets)), preamble=preamble, init_status=init_status, body=body
     )
     files = {"toy.h": _HEADER.format(defines=defines), "toy.c": source}
-    return Library("toy", files, tuple(inputs), tuple(outputs), offsets[-1], constant_bytes=0)
+    return Library(
+        "toy", files, tuple(inputs), tuple(outputs), offsets[-1], constant_bytes=0, fingerprint="0"
+    )
 
 
 STRICT_WARNINGS = ("-Wall", "-Wextra", "-Wpedantic", "-Wconversion", "-Wshadow", "-Werror")

@@ -13,12 +13,12 @@ import serial
 import mcutool
 from mcutool.graph import DType
 from mcutool.projects import Format
+from tests.projects.machine import MACHINE, run_on
 from tests.support import layers
 from tests.support.bridge import bridge, cortex_m4
 from tests.support.maker import Maker, save
 from tests.support.needs import need_module, need_program
 
-MACHINE = Path(__file__).parent / "machine"
 # Every project holds two libraries, one of which has two models.
 LIBRARIES = {"kws": ["kws"], "left_and_right": ["left", "right"]}
 
@@ -41,6 +41,19 @@ foreach(module kws left_and_right)
   set(ZEPHYR_CURRENT_MODULE_DIR ${CMAKE_SOURCE_DIR}/${module})
   add_subdirectory(${module}/zephyr)
 endforeach()
+"""
+ZEPHYR_KCONFIG = """
+config CPU_HAS_FPU
+    def_bool y
+config MULTITHREADING
+    def_bool y
+config FPU
+    bool "FPU"
+    depends on CPU_HAS_FPU
+config FPU_SHARING
+    bool "Sharing"
+    depends on FPU && MULTITHREADING
+rsource "zephyr/Kconfig"
 """
 ESP_IDF = """
 function(idf_component_register)
@@ -176,6 +189,15 @@ def test_zephyr_modules_are_on_by_default(models, check, tmp_path):
     run(build_with_cmake(tmp_path, check, ZEPHYR, *options))
 
 
+@pytest.mark.parametrize(("cpu", "value"), [("cortex-m55", "y"), ("cortex-m4", "n")])
+def test_a_zephyr_module_turns_the_fpu_on_for_helium(models, tmp_path, cpu, value):
+    mcutool.generate(models["left"], tmp_path, cpu=cpu, format="zephyr")
+    (tmp_path / "Kconfig").write_text(ZEPHYR_KCONFIG)
+    kconfig = need_module("kconfiglib").Kconfig(str(tmp_path / "Kconfig"))
+    assert [kconfig.syms[name].str_value for name in ("FPU", "FPU_SHARING")] == [value] * 2
+    assert not kconfig.warnings
+
+
 def test_esp_idf_components_register_their_sources(models, check, tmp_path):
     generate_both(models, tmp_path, "esp-idf", "generic")
     run(build_with_cmake(tmp_path, check, ESP_IDF))
@@ -232,6 +254,37 @@ def test_arduino_example_runs_beside_another_library(sketchbook):
     (sketch / "other.cpp").write_text(snippet(sketchbook / "libraries" / "left_and_right", "c"))
     with upload(sketchbook, sketch) as url:
         assert first_line(url) == "Status 0 after 0 us"
+
+
+HARD_FPU = "-mfloat-abi=hard -mfpu=fpv4-sp-d16"
+
+
+@pytest.mark.parametrize(
+    ("cpu", "for_c", "for_assembly", "machine"),
+    [
+        pytest.param("cortex-m0plus", "", "", "mps2-an386", id="Adafruit SAMD21"),
+        pytest.param("cortex-m4", HARD_FPU, HARD_FPU, "mps2-an386", id="Adafruit SAMD51"),
+        ("cortex-m7", "-mfloat-abi=hard -mfpu=fpv5-d16", "", "mps2-an500"),
+        ("cortex-m55", "-mfloat-abi=hard", "-mcpu=cortex-m55", "mps3-an547"),
+    ],
+)
+def test_arduino_needs_no_cpu_options_for_the_assembler(
+    models, check, tmp_path, cpu, for_c, for_assembly, machine
+):
+    generate_both(models, tmp_path, "arduino", cpu)
+    gcc, assembly = need_program("arm-none-eabi-gcc"), tmp_path.glob("*/src/*.S")
+    run(gcc, *for_assembly.split(), "-Wa,--fatal-warnings", "-c", *assembly, cwd=tmp_path)
+    units = [*write_program(tmp_path, check), *tmp_path.glob("*/src/*.c"), *tmp_path.glob("*.o")]
+    flags = f"-mcpu={cpu}", "-mthumb", *for_c.split(), "-Wl,--fatal-warnings"
+    includes = (f"-I{path}" for path in tmp_path.glob("*/src"))
+    assert run_on(machine, tmp_path, *flags, *includes, *units, MACHINE / "startup.c") == 0
+
+
+@pytest.mark.parametrize("name", ["kws", "left"])
+def test_an_arduino_library_still_refuses_too_small_a_core(models, tmp_path, name):
+    mcutool.generate(models[name], tmp_path, cpu="cortex-m4", format="arduino")
+    command = [need_program("arm-none-eabi-gcc"), "-mcpu=cortex-m0plus", "-E", f"src/{name}.c"]
+    assert b"DSP extension" in subprocess.run(command, cwd=tmp_path, capture_output=True).stderr
 
 
 def test_a_core_with_a_16_bit_int_is_refused(example, tmp_path):

@@ -4,10 +4,6 @@
 
 #include "../element.h"
 
-#if !defined(__ARM_FEATURE_DSP)
-#error "These kernels need the DSP extension. Check -mcpu, or generate the code for another CPU."
-#endif
-
 typedef void mcu_binary_loop_t(const void *left, const void *right, void *output);
 
 MCU_HELPER mcu_status_t mcu_run_binary_loop(const mcu_binary_operands_t *operands,

@@ -4,10 +4,6 @@
 
 #include "../element.h"
 
-#if !defined(__ARM_FEATURE_DSP)
-#error "These kernels need the DSP extension. Check -mcpu, or generate the code for another CPU."
-#endif
-
 typedef void mcu_copy_loops_t(const uint8_t *input, uint8_t *output);
 
 MCU_HELPER mcu_status_t mcu_run_copy_loops(const mcu_copy_dsp_t *p, const mcu_context_t *context,

@@ -4,10 +4,6 @@
 
 #include "../window.h"
 
-#if !defined(__ARM_FEATURE_DSP)
-#error "These kernels need the DSP extension. Check -mcpu, or generate the code for another CPU."
-#endif
-
 /* Makes every channel of one pixel. */
 typedef void mcu_dense_pixel_t(const int8_t *input, int8_t *output, const uint32_t *stream);
 

@@ -2,10 +2,7 @@
 #ifndef MCU_DSP_FUNCTION_INC
 #define MCU_DSP_FUNCTION_INC
 
-#if !defined(__ARM_FEATURE_DSP)
-#error "These kernels need the DSP extension. Check -mcpu, or generate the code for another CPU."
-#endif
-
+#include "require.h"
 #include "../function.inc"
 
 .macro mcu_constant to, value

@@ -4,10 +4,6 @@
 
 #include "../window.h"
 
-#if !defined(__ARM_FEATURE_DSP)
-#error "These kernels need the DSP extension. Check -mcpu, or generate the code for another CPU."
-#endif
-
 /* An entry is where the line starts in the input, or one of these. The assembly knows them. */
 enum {
     MCU_LINE_PADDING = -1,

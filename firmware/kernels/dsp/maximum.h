@@ -4,10 +4,6 @@
 
 #include "../window.h"
 
-#if !defined(__ARM_FEATURE_DSP)
-#error "These kernels need the DSP extension. Check -mcpu, or generate the code for another CPU."
-#endif
-
 /* Raises each of one or more output pixels to the maximum of its taps in one line. The first pass
  * over a pixel ignores what the output held. */
 typedef void mcu_raise_t(const uint8_t *input, uint8_t *output, int32_t pixels, bool is_first);

@@ -5,10 +5,6 @@
 #include "../pool.h"
 #include "../reduce.h"
 
-#if !defined(__ARM_FEATURE_DSP)
-#error "These kernels need the DSP extension. Check -mcpu, or generate the code for another CPU."
-#endif
-
 /* Sums MCU_LANES adjacent channels over every pixel. */
 typedef void mcu_sum_channels_t(const void *input, int32_t *sums);
 

@@ -21,4 +21,4 @@ void reset(void)
 }
 
 __attribute__((section(".vectors"), used)) static void (*const vectors[])(void) = {
-    (void (*)(void))0x20100000, reset, fault, fault};
+    (void (*)(void))0x20080000, reset, fault, fault};
