@@ -21,6 +21,7 @@ PACKAGE = Path(__file__).parents[1] / "mcutool"
 # Each may import only those before it.
 PIPELINE = [
     "errors",
+    "optional",
     "limits",
     "resources",
     "outputs",

@@ -42,3 +42,14 @@ def test_the_dependencies_are_what_the_package_imports():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
     declared = {canonicalize_name(Requirement(each).name) for each in project["dependencies"]}
     assert {canonicalize_name(providers[module][0]) for module in modules} == declared
+
+
+def test_the_native_extra_holds_what_windows_on_arm_goes_without():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+    windows_on_arm = {"sys_platform": "win32", "platform_machine": "ARM64"}
+    left_out = [
+        f"{each.name}{each.specifier}"
+        for each in map(Requirement, project["dependencies"])
+        if each.marker and not each.marker.evaluate(windows_on_arm)
+    ]
+    assert left_out == project["optional-dependencies"]["native"]

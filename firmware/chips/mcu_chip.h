@@ -7,7 +7,7 @@
 
 #define MCU_REGISTER(address) (*(volatile uint32_t *)(address))
 
-/* Brings up the clock, the caches and the UART. */
+/* Brings up the clock, any cache of the chip's flash, and the UART. */
 void mcu_chip_init(void);
 
 /* Waits for a byte from the UART. */

@@ -3,13 +3,17 @@
 #include "mcu_chip.h"
 #include "systick.h"
 
+#define PWR_CR MCU_REGISTER(0x40007000u)
+#define PWR_CSR MCU_REGISTER(0x40007004u)
 #define RCC_CR MCU_REGISTER(0x40023800u)
 #define RCC_PLLCFGR MCU_REGISTER(0x40023804u)
 #define RCC_CFGR MCU_REGISTER(0x40023808u)
+#define RCC_APB1RSTR MCU_REGISTER(0x40023820u)
 #define RCC_AHB1ENR MCU_REGISTER(0x40023830u)
 #define RCC_APB1ENR MCU_REGISTER(0x40023840u)
 #define RCC_APB2ENR MCU_REGISTER(0x40023844u)
 #define FLASH_ACR MCU_REGISTER(0x40023C00u)
+#define DBG_DBGMCU_CR MCU_REGISTER(0xE0042004u)
 #define GPIOA_MODER(port) MCU_REGISTER(0x40020000u + 0x400u * (port))
 #define GPIOA_PUPDR(port) MCU_REGISTER(0x4002000Cu + 0x400u * (port))
 #define GPIOA_AFRL(port, half) MCU_REGISTER(0x40020020u + 0x400u * (port) + 4u * (half))
@@ -18,6 +22,8 @@
 #define USART_BRR MCU_REGISTER(MCU_BOARD_UART_ADDRESS + 0x08u)
 #define USART_CR1 MCU_REGISTER(MCU_BOARD_UART_ADDRESS + 0x0Cu)
 
+#define PWR_CR_VOS(value) ((value) << 14)
+#define PWR_CSR_VOSRDY (1u << 14)
 #define RCC_CR_HSION (1u << 0)
 #define RCC_CR_HSIRDY (1u << 1)
 #define RCC_CR_HSERDY (1u << 17)
@@ -31,9 +37,12 @@
 #define RCC_CFGR_SWS(value) ((value) << 2)
 #define RCC_CFGR_PPRE1(value) ((value) << 10)
 #define RCC_CFGR_PPRE2(value) ((value) << 13)
+#define RCC_APB1RSTR_PWRRST (1u << 28)
+#define RCC_APB1ENR_PWREN (1u << 28)
 #define FLASH_ACR_PRFTEN (1u << 8)
 #define FLASH_ACR_ICEN (1u << 9)
 #define FLASH_ACR_DCEN (1u << 10)
+#define DBG_DBGMCU_CR_DBG_SLEEP (1u << 0)
 #define USART_SR_RXNE (1u << 5)
 #define USART_SR_TC (1u << 6)
 #define USART_SR_TXE (1u << 7)
@@ -49,6 +58,7 @@
 #define BUS_DIVIDED_BY_4 5u
 #define MODE_ALTERNATE 2u
 #define PULL_UP 1u
+#define REGULATOR_POLLS 100000u /* over 10 ms */
 
 #define CLOCK_MHZ (MCU_BOARD_CLOCK_HZ / 1000000u)
 #define WAIT_STATES ((CLOCK_MHZ - 1) / 30)     /* with a supply of 2.7 V or more */
@@ -73,6 +83,33 @@ static void await_pll(void)
     }
 }
 
+/* A peripheral ignores writes just after its clock starts, so this reads the enable back. */
+static void enable_clock(volatile uint32_t *enables, uint32_t bit)
+{
+    *enables |= bit;
+    (void)*enables;
+}
+
+/* Only while the PLL is off. After reset, the F410 to F423 are in scale 2, which ends at 84 MHz.
+ * The low bit of VOS makes that scale 1, as the faster parts already are. The F401 has no scale 1,
+ * and the F405 has no other bit. */
+static void scale_voltage(void)
+{
+    enable_clock(&RCC_APB1ENR, RCC_APB1ENR_PWREN);
+    RCC_APB1RSTR |= RCC_APB1RSTR_PWRRST; /* A bootloader may have chosen a lower voltage. */
+    RCC_APB1RSTR &= ~RCC_APB1RSTR_PWRRST;
+    if (CLOCK_MHZ > 84) {
+        PWR_CR |= PWR_CR_VOS(1u);
+    }
+}
+
+/* The new voltage comes once the PLL runs. An emulator may never say so. */
+static void await_voltage(void)
+{
+    for (uint32_t i = 0; i < REGULATOR_POLLS && !(PWR_CSR & PWR_CSR_VOSRDY); i++) {
+    }
+}
+
 /* From the internal 16 MHz oscillator, which every board has. */
 static void start_clock(void)
 {
@@ -89,23 +126,18 @@ static void start_clock(void)
     RCC_CR &= ~RCC_CR_PLLON;
     await_pll();
 
+    scale_voltage();
     RCC_PLLCFGR = (RCC_PLLCFGR & PLLCFGR_RESERVED) | RCC_PLLCFGR_PLLM(8u) |
                   RCC_PLLCFGR_PLLN(CLOCK_MHZ * VCO_DIVISOR / 2) |
                   RCC_PLLCFGR_PLLP(VCO_DIVISOR / 2 - 1) | RCC_PLLCFGR_PLLQ(8u);
     RCC_CR |= RCC_CR_PLLON;
     await_pll();
+    await_voltage();
 
     FLASH_ACR = WAIT_STATES | FLASH_ACR_PRFTEN | FLASH_ACR_ICEN | FLASH_ACR_DCEN;
     (void)FLASH_ACR; /* Reading it back makes sure that the wait states come first. */
     RCC_CFGR |= RCC_CFGR_SW(SOURCE_PLL);
     await_source();
-}
-
-/* A peripheral ignores writes just after its clock starts, so this reads the enable back. */
-static void enable_clock(volatile uint32_t *enables, uint32_t bit)
-{
-    *enables |= bit;
-    (void)*enables;
 }
 
 static void set_field(volatile uint32_t *word, uint32_t index, uint32_t width, uint32_t value)
@@ -125,6 +157,8 @@ static void connect_pin(uint32_t number)
 
 void mcu_chip_init(void)
 {
+    /* Otherwise the buses stop while the core sleeps, and a probe cannot reach the chip. */
+    DBG_DBGMCU_CR |= DBG_DBGMCU_CR_DBG_SLEEP;
     start_clock();
     connect_pin(MCU_BOARD_UART_TX_PIN);
     connect_pin(MCU_BOARD_UART_RX_PIN);

@@ -11,7 +11,8 @@
 #define SEQUENCE_BYTES 4u
 #define REQUEST_HEADER_BYTES 5u /* command, sequence */
 #define REPLY_HEADER_BYTES 6u   /* command with REPLY_FLAG, sequence, status */
-#define LOCATION_BYTES 6u       /* tensor index, offset */
+#define USB_PACKET_BYTES 64u
+#define LOCATION_BYTES 6u /* tensor index, offset */
 
 enum {
     HELLO = 1,
@@ -85,7 +86,14 @@ static void set_status(runner_t *runner, status_t status)
 static void send_packet(const runner_t *runner, const uint8_t *packet, size_t size)
 {
     uint8_t frame[MCU_FRAME_WIRE_BYTES];
-    runner->port.write(frame, mcu_frame_encode(frame, packet, size));
+    const size_t frame_size = mcu_frame_encode(frame, packet, size);
+
+    runner->port.write(frame, frame_size);
+    /* A USB host holds a full packet back until a short one follows, and some stacks send none. So
+     * the delimiter goes once more. */
+    if (frame_size == USB_PACKET_BYTES) {
+        runner->port.write(frame, 1);
+    }
 }
 
 static void send_reply(const runner_t *runner)

@@ -12,13 +12,26 @@
 #define NVIC_ICPR(word) MCU_REGISTER(0xE000E280u + 4u * (word))
 #define SCB_VTOR MCU_REGISTER(0xE000ED08u)
 #define SCB_AIRCR MCU_REGISTER(0xE000ED0Cu)
+#define SCB_CCR MCU_REGISTER(0xE000ED14u)
 #define SCB_CFSR MCU_REGISTER(0xE000ED28u)
 #define SCB_BFAR MCU_REGISTER(0xE000ED38u)
+#define SCB_CLIDR MCU_REGISTER(0xE000ED78u)
+#define SCB_CCSIDR MCU_REGISTER(0xE000ED80u)
+#define SCB_CSSELR MCU_REGISTER(0xE000ED84u)
 #define SCB_CPACR MCU_REGISTER(0xE000ED88u)
 #define DCB_DEMCR MCU_REGISTER(0xE000EDFCu)
+#define SCB_ICIALLU MCU_REGISTER(0xE000EF50u)
+#define SCB_DCISW MCU_REGISTER(0xE000EF60u)
 
 #define CTRL_CYCCNTENA (1u << 0)
 #define AIRCR_SYSTEM_RESET 0x05FA0004u
+#define CCR_UNALIGN_TRP (1u << 3)
+#define CCR_DC (1u << 16)
+#define CCR_IC (1u << 17)
+#define CCR_LOB (1u << 19)
+#define CLIDR_INSTRUCTION_CACHE (1u << 0)
+#define CLIDR_DATA_CACHE (1u << 1)
+#define CSSELR_DATA_CACHE 0u
 #define CFSR_STKERR (1u << 12)
 #define CPACR_FPU_FULL_ACCESS (0xFu << 20)
 #define DEMCR_TRCENA (1u << 24)
@@ -38,12 +51,68 @@ static void claim_vectors(void)
 #endif
 }
 
+static inline void synchronize(void)
+{
+    __asm__ volatile("dsb\n\tisb" ::: "memory");
+}
+
+/* A bootloader may have left them trapped. */
+static void allow_unaligned_accesses(void)
+{
+#if MCU_BOARD_APPLICATION_OFFSET && defined(__ARM_FEATURE_UNALIGNED)
+    SCB_CCR &= ~CCR_UNALIGN_TRP;
+    synchronize();
+#endif
+}
+
 static void enable_fpu(void)
 {
 #ifdef __ARM_FP
     SCB_CPACR |= CPACR_FPU_FULL_ACCESS;
-    __asm__ volatile("dsb\n\tisb" ::: "memory");
+    synchronize();
 #endif
+}
+
+/* Without it, each round of a low-overhead loop pays for a branch. */
+static void enable_loop_cache(void)
+{
+#ifdef __ARM_FEATURE_MVE
+    SCB_CCR |= CCR_LOB;
+    synchronize();
+#endif
+}
+
+/* On both cores that have one, it has four ways and lines of 32 bytes. */
+static void invalidate_data_cache(void)
+{
+    SCB_CSSELR = CSSELR_DATA_CACHE;
+    synchronize();
+    const uint32_t sets = (SCB_CCSIDR >> 13 & 0x7FFFu) + 1;
+    for (uint32_t set = 0; set < sets; set++) {
+        for (uint32_t way = 0; way < 4; way++) {
+            SCB_DCISW = way << 30 | set << 5;
+        }
+    }
+}
+
+/* A cache holds junk until it is invalidated. But one that a bootloader or the driver has turned on
+ * may hold the only copy of some data, and is left alone. */
+static void enable_caches(void)
+{
+    const uint32_t present = MCU_BOARD_CORE_MAY_HAVE_CACHES ? SCB_CLIDR : 0;
+
+    if (present & CLIDR_INSTRUCTION_CACHE && !(SCB_CCR & CCR_IC)) {
+        SCB_ICIALLU = 0;
+        synchronize();
+        SCB_CCR |= CCR_IC;
+        synchronize();
+    }
+    if (present & CLIDR_DATA_CACHE && !(SCB_CCR & CCR_DC)) {
+        invalidate_data_cache();
+        synchronize();
+        SCB_CCR |= CCR_DC;
+        synchronize();
+    }
 }
 
 static void init_statics(void)
@@ -125,6 +194,7 @@ __attribute__((noinline)) static void run(void)
 {
     init_statics();
     mcu_chip_init();
+    enable_caches();
     const mcu_runner_port_t port = {
         .read = mcu_chip_read,
         .write = write_reply,
@@ -178,7 +248,9 @@ __attribute__((naked)) static void hard_fault(void)
 void mcu_startup(void)
 {
     claim_vectors();
+    allow_unaligned_accesses();
     enable_fpu();
+    enable_loop_cache();
     run();
     restart();
 }

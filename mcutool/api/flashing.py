@@ -7,7 +7,6 @@ from mcutool.api.model import Model, StrPath, graph_of
 from mcutool.board import load_board
 from mcutool.errors import UsageError
 from mcutool.flashing import choose_probe
-from mcutool.flashing.programmer import program
 from mcutool.settings import DEFAULTS, Settings
 
 
@@ -51,6 +50,8 @@ def flash(
     chosen = choose_probe(target, probe)
     with explaining_flash_overflow(graph, target, cc, settings):
         firmware = firmware_for(plan, target, cc)
+    from mcutool.flashing.programmer import program  # Finding a probe has shown that pyOCD is here.
+
     programmed = program(target, firmware.image, chosen, recover)
     return Flashed(
         board=target.name,

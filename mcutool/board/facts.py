@@ -48,6 +48,8 @@ class Programming:
     """pyOCD's name for the chip."""
     parts: tuple[str, ...] = ()
     """The chips that the image may go on, by pyOCD's names, where it is not the target alone."""
+    pin_reset: bool = False
+    """Whether an nRF52's reset pin is wired as one, and so is set up again after a recovery."""
 
 
 @dataclass(frozen=True)

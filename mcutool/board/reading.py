@@ -49,7 +49,9 @@ def read_board(file: Path) -> Board:
             else None
         ),
         programming=(
-            Programming(programming.target, tuple(programming.parts)) if programming else None
+            Programming(programming.target, tuple(programming.parts), programming.pin_reset)
+            if programming
+            else None
         ),
     )
 

@@ -23,6 +23,9 @@ def find_faults(board: BoardFile, has_own_driver: bool) -> Iterator[str]:
     yield from _core_faults(board)
     yield from _memory_faults(board)
     yield from _pin_faults(board)
+    programming = board.programming
+    if programming and programming.pin_reset and not programming.target.startswith("nrf52"):
+        yield "programming.pin_reset has an effect only on an nRF52. Leave it out."
     if has_own_driver:
         return
     if chip_faults := CHIPS.get(board.chip.lower()):

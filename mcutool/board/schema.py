@@ -23,6 +23,7 @@ _EXPECTED = {
     _USB_ID: 'a vendor and a product in hexadecimal, such as "0d28:0204"',
     _SETTING: 'of the form "device.property=value"',
     "int_type": "a whole number without quotes, such as 115_200 or 0x1_0000",
+    "bool_type": "true or false, without quotes",
     "string_type": "text in quotes",
     "list_type": "a list in square brackets",
     "model_type": "a table, under its name in square brackets",
@@ -58,6 +59,7 @@ class QemuTable(_Table):
 class ProgrammingTable(_Table):
     target: _AnyCaseName
     parts: list[_AnyCaseName] = []
+    pin_reset: bool = False
 
 
 class BoardFile(_Table):

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from mcutool import optional
 from mcutool.board import Board, UsbId
 from mcutool.checkup.finding import Finding, failure, reinstall
 
@@ -23,6 +24,9 @@ _INSTALL_LIBUSB = {
 
 def probes() -> Iterator[Finding]:
     """Those that pyOCD sees, and why it may not see others."""
+    if optional.PYOCD.missing:
+        yield Finding("pyOCD", "missing", "for flashing", optional.REMEDY)
+        return
     seen = _probes_in_pyocd()
     yield from seen
     try:

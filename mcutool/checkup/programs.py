@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from mcutool import optional
 from mcutool.board import Board
 from mcutool.checkup.finding import Finding, reinstall
 from mcutool.processes import process_group
@@ -37,9 +38,11 @@ def compilers() -> Iterator[Finding]:
 
 
 def emulators(boards: Sequence[Board]) -> Iterator[Finding]:
-    unicorn = _version(
-        "Unicorn", (*_PYTHON, "-c", _START_UNICORN), "built in", reinstall("unicorn")
-    )
+    if optional.UNICORN.missing:
+        unicorn = Finding("Unicorn", "missing", "for --on emulator", optional.REMEDY)
+    else:
+        command = (*_PYTHON, "-c", _START_UNICORN)
+        unicorn = _version("Unicorn", command, "built in", reinstall("unicorn"))
     yield replace(unicorn, boards=tuple(board.name for board in boards if not board.qemu))
     yield from _qemu({board.name: board.qemu.machine for board in boards if board.qemu})
 

@@ -31,9 +31,12 @@ class _Mark:
             return False
 
 
+_STM32F42X = _Mark(_STM32_DBGMCU_IDCODE, 0x419, 0xFFF)
+
+
 def _stm32f42x(kilobytes: int) -> tuple[_Mark, ...]:
     return (
-        _Mark(_STM32_DBGMCU_IDCODE, 0x419, 0xFFF),
+        _STM32F42X,
         _Mark(_STM32F4_FLASH_SIZE, kilobytes << 16, 0xFFFF_0000),
     )
 
@@ -84,6 +87,8 @@ def check_chip(target: CoreSightTarget, board: Board) -> str:
         if core.lower().replace("+", "plus") != board.cpu.name:
             raise wrong_chip(f"a chip with a {core}", board)
         return _parts(board)[0]
+    if any(_STM32F42X in _MARKS[part] for part in _parts(board)) and _STM32F42X.is_on(target):
+        target.halt()  # While its firmware sleeps, only the core's own registers read true.
     for part, marks in _MARKS.items():
         if all(mark.is_on(target) for mark in marks):
             if part not in _parts(board):

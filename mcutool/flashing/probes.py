@@ -4,11 +4,13 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import serial
 from serial.tools import list_ports
 
 from mcutool.board import Board
 from mcutool.errors import BoardError, UsageError
 from mcutool.harness import find_ports
+from mcutool.optional import PYOCD
 
 _SEGGER = 0x1366
 
@@ -23,12 +25,14 @@ class Probe:
 
 def find_probes() -> list[Probe]:
     """Those that pyOCD can drive now. This does not touch the chips behind them."""
-    from mcutool.flashing.session import connected_probes
+    PYOCD.require()
+    from mcutool.flashing.session import connected_probes, searching
 
-    probes = (
-        Probe(each.unique_id, each.description, _ports_of(each.unique_id))
-        for each in connected_probes()
-    )
+    with searching():
+        probes = [
+            Probe(each.unique_id, each.description, _ports_of(each.unique_id))
+            for each in connected_probes()
+        ]
     return sorted(probes, key=lambda probe: probe.id)
 
 
@@ -62,11 +66,21 @@ def choose_probe(board: Board, wanted: str | None) -> Probe:
 
 def probe_behind(port: str) -> Probe | None:
     """The probe that a serial port is part of. A plain adapter or a remote port has none."""
-    real = os.path.realpath(port)  # Linux has stable names, which are links.
+    try:
+        # A URL such as spy:// or hwgrep:// leads to a device of this computer.
+        device = _usual_name(serial.serial_for_url(port, do_not_open=True).port or port)
+    except (OSError, ValueError):
+        return None  # Opening the port will say what is wrong with it.
     for listed in list_ports.comports():
-        if os.path.normcase(os.path.realpath(listed.device)) == os.path.normcase(real):
+        if _usual_name(listed.device) == device:
             return next((probe for probe in find_probes() if listed.device in probe.ports), None)
     return None
+
+
+def _usual_name(device: str) -> str:
+    r"""Linux has links to a port, Windows has \\.\COM10, and macOS has tty.NAME and cu.NAME."""
+    real = os.path.realpath(device.removeprefix("\\\\.\\"))
+    return os.path.normcase(real.replace("/dev/tty.", "/dev/cu."))
 
 
 def _plain(serial_number: str) -> str:

@@ -16,6 +16,11 @@ from mcutool.flashing.probes import Probe
 from mcutool.flashing.session import FAILURES, new_session, opened, reason
 
 _UICR_APPROTECT = 0x1000_1208
+_UICR_PSELRESET = (0x1000_1200, 0x1000_1204)
+_RESET_PINS = {
+    **dict.fromkeys(("nrf52805", "nrf52810", "nrf52811", "nrf52832"), 21),
+    **dict.fromkeys(("nrf52820", "nrf52833", "nrf52840"), 18),
+}
 _HW_DISABLED = 0x5A
 _ERASED_WORD = 0xFFFF_FFFF
 _READ_BYTES = 4096
@@ -54,6 +59,8 @@ def program(board: Board, image: bytes, probe: Probe, recover: bool) -> Programm
         try:
             target.reset_and_halt()  # The old firmware may have left interrupts or DMA running.
             _keep_unlocked(target)
+            if is_locked and board.programming.pin_reset:
+                _restore_pin_reset(target, chip)
             _write(session, board.image_origin, image)
             _read_back(target, board.image_origin, image)
             _start(target, board)
@@ -123,6 +130,12 @@ def _keep_unlocked(target: CoreSightTarget) -> None:
     is_recent = isinstance(target, NRF52) and target.hardened_approtect
     if is_recent and target.read32(_UICR_APPROTECT) & 0xFF != _HW_DISABLED:
         target.write_uicr(_UICR_APPROTECT, _HW_DISABLED)  # As image data, it would erase UICR.
+
+
+def _restore_pin_reset(target: CoreSightTarget, chip: str) -> None:
+    """Unlocking erased UICR, which a locked chip lets no one read first. Each part has one pin."""
+    for address in _UICR_PSELRESET:
+        target.write_uicr(address, _RESET_PINS[chip])
 
 
 def _write(session: Session, origin: int, image: bytes) -> None:

@@ -29,18 +29,22 @@ class _WithoutSvd:
             init_sequence.remove_task("load_svd")
 
 
-def connected_probes() -> list[DebugProbe]:
-    # A scan takes its options from the newest live session. With none, it reads pyocd.yaml.
-    session = _isolated_session(None)
+@contextlib.contextmanager
+def searching() -> Iterator[None]:
+    """Around all that asks a probe about itself, which may open it."""
     try:
-        return list(DebugProbeAggregator.get_all_connected_probes())
+        yield
     except FAILURES as error:
         raise BoardError(
             f"The search for debug probes failed: {reason(error)}.",
             "Plug the board in again. `mcutool doctor` says what to install or permit.",
         ) from error
-    finally:
-        session.close()
+
+
+def connected_probes() -> list[DebugProbe]:
+    # A scan takes its options from the newest live session. With none, it reads pyocd.yaml.
+    with searching(), contextlib.closing(_isolated_session(None)):
+        return list(DebugProbeAggregator.get_all_connected_probes())
 
 
 def new_session(probe_id: str, target: str, **options: object) -> Session:
@@ -55,6 +59,12 @@ def new_session(probe_id: str, target: str, **options: object) -> Session:
             f"pyOCD has no target called {target!r}.",
             f"Put a name from `pyocd list --targets` in board.toml, or run `pyocd pack install "
             f"{target}`.",
+        ) from error
+    except FAILURES as error:  # A session opens an ST-Link at once, to ask which board it is on.
+        raise BoardError(
+            f"The probe {probe_id} cannot be opened: {reason(error)}.",
+            "Close any other debugger that has it, and update its firmware if that is old. "
+            "`mcutool doctor` says what to install or permit.",
         ) from error
     session.delegate = _WithoutSvd()
     return session

@@ -1,17 +1,21 @@
 """A wire to the built-in emulator."""
 
 import io
+from typing import TYPE_CHECKING
 
 from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import SymbolTableSection
 
-from mcutool.emulator import EmulatedSerial
 from mcutool.errors import BoardError
 from mcutool.harness.faults import FaultError
 from mcutool.harness.link import Timeouts
 from mcutool.harness.protocol import WORD
+from mcutool.optional import UNICORN
 from mcutool.toolchain import Firmware
 from mcutool.toolchain.firmware import ELF
+
+if TYPE_CHECKING:
+    from mcutool.emulator import EmulatedSerial
 
 
 class EmulatorWire:
@@ -38,7 +42,10 @@ class EmulatorWire:
     def close(self) -> None:
         self.port.close()
 
-    def _power_on(self) -> EmulatedSerial:
+    def _power_on(self) -> "EmulatedSerial":
+        UNICORN.require()
+        from mcutool.emulator import EmulatedSerial
+
         board, image = self._firmware.board, self._firmware.image
         return EmulatedSerial(board, image, self._timeouts.inference_seconds)
 

@@ -2,18 +2,21 @@
 
 from collections.abc import Sequence
 from contextlib import closing
+from typing import TYPE_CHECKING
 
-from mcutool.emulator import Tally
 from mcutool.harness.device import Device
 from mcutool.harness.emulated import EmulatorWire
 from mcutool.harness.link import Link, Timeouts
 from mcutool.toolchain import Firmware
 
+if TYPE_CHECKING:
+    from mcutool.emulator import Tally
+
 # The meter slows the emulator many times over.
 _TIMEOUTS = Timeouts(inference_seconds=1800)
 
 
-def meter_inference(firmware: Firmware, inputs: Sequence[bytes]) -> Tally:
+def meter_inference(firmware: Firmware, inputs: Sequence[bytes]) -> "Tally":
     with closing(EmulatorWire(firmware, _TIMEOUTS)) as wire:
         device = Device(Link(wire, _TIMEOUTS), firmware)
         device.write_inputs(inputs)

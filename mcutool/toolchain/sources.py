@@ -17,6 +17,7 @@ BINDING = "runner/mcu_binding.c"
 LINKER_SCRIPT = "runner/firmware.ld"
 ID_BYTES = 8
 _NO_ID = "00" * ID_BYTES
+_CORES_WITH_CACHES = ("cortex-m7", "cortex-m55")
 
 # A fused multiply-add rounds once where the simulator rounds twice.
 C_FLAGS = ("-std=c99", "-O2", "-ffp-contract=off", "-Isrc")
@@ -85,6 +86,7 @@ def _board_header(board: Board) -> bytes:
     settings = {
         "CLOCK_HZ": board.clock_hz,
         "APPLICATION_OFFSET": board.application_offset,
+        "CORE_MAY_HAVE_CACHES": int(board.cpu.name in _CORES_WITH_CACHES),
         **{f"UART_{key.upper()}": v for key, v in asdict(uart).items() if v is not None},
     }
     return render("firmware/mcu_board.h.j2", settings=settings).encode()

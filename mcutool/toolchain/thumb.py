@@ -4,8 +4,6 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-import capstone
-
 _WORD_BYTES = 4
 _REGISTER_BYTES = {"d": 8, "q": 16}
 _FIRST_WIDE_HALFWORD = 0xE800
@@ -28,7 +26,8 @@ _INDIRECT = re.compile(rf"blx{_CONDITION} [^#]|bx{_CONDITION} (?!lr)")
 
 
 class UnboundedStackError(Exception):
-    """The code recurses, or moves the stack pointer by an amount that is not a constant."""
+    """The code recurses, or moves the stack pointer by an amount that is not a constant, or
+    cannot be read."""
 
 
 @dataclass(frozen=True)
@@ -78,6 +77,11 @@ def _pushed_bytes(text: str) -> int:
 
 
 def _disassemble(flash: bytes, origin: int, span: range) -> Iterator[tuple[int, str]]:
+    try:
+        import capstone
+    except ModuleNotFoundError as error:  # It has no wheel for Windows on Arm.
+        raise UnboundedStackError("there is no disassembler") from error
+
     decoder = capstone.Cs(capstone.CS_ARCH_ARM, capstone.CS_MODE_THUMB | capstone.CS_MODE_MCLASS)
     position, stop = span.start, span.stop
     while stop > position and flash.endswith(_PADDING, 0, stop - origin):

@@ -115,7 +115,9 @@ def test_the_stm32_driver_uses_sts_addresses():
 
 def test_the_stm32_driver_uses_sts_bits():
     driver = source("stm32f4.c")
-    used = re.findall(r"#define (\w+)_([A-Z0-9]+)\S* \((?:1u|\(value\)) << (\d+)\)", driver)
+    used = re.findall(
+        r"#define (\w+?)_((?:DBG_)?[A-Z0-9]+)(?:\(value\))? \((?:1u|\(value\)) << (\d+)\)", driver
+    )
     assert len(used) == len(re.findall(r"<< \d+\)\n", driver)) > 0
     for register, name, bit in used:
         known = fields(register)

@@ -1,41 +1,44 @@
 """The STM32F4's set-up, against its registers as ST's reference manual RM0090 describes them."""
 
-import struct
-from collections import defaultdict
+from dataclasses import replace
 
 import pytest
-import unicorn
-from unicorn import arm_const
 
-from tests.device.models import running_sum_firmware
+from mcutool.board import load_board
+from mcutool.toolchain import build_firmware
+from tests.device.models import RUNNING_SUM, running_sum_firmware
+from tests.device.registers import Registers, start
 
 RCC_CR, RCC_PLLCFGR, RCC_CFGR = 0x4002_3800, 0x4002_3804, 0x4002_3808
 RCC_AHB1ENR, RCC_APB1ENR, FLASH_ACR = 0x4002_3830, 0x4002_3840, 0x4002_3C00
+PWR_CR, PWR_CSR, RCC_APB1RSTR, DBGMCU_CR = 0x4000_7000, 0x4000_7004, 0x4002_3820, 0xE004_2004
 GPIOD, USART3 = 0x4002_0C00, 0x4000_4800
 OSCILLATORS_ON = 1 << 0 | 1 << 16 | 1 << 24  # HSI, HSE and PLL. Each is ready in the next bit.
 MHZ = 1_000_000
+
+F401, F405 = {1: 60, 2: 84}, {0: 144, 1: 168}
+F411, F429 = {1: 64, 2: 84, 3: 100}, {1: 120, 2: 144, 3: 168}
 
 AT_RESET = {RCC_CR: 0x83, RCC_PLLCFGR: 0x2400_3010}
 AFTER_A_BOOTLOADER = {RCC_CR: 0x0303_0080, RCC_PLLCFGR: 0x2740_5408, RCC_CFGR: 0x940A, FLASH_ACR: 5}
 
 
-class Registers:
-    """They hold what is written and no more, as in QEMU from 9.2."""
-
-    def __init__(self, words=()):
-        self.words = defaultdict(int, words)
-
-    def write(self, address, value):
-        self.words[address] = value
-
-    def field(self, address, bit, width):
-        return self.words[address] >> bit & (1 << width) - 1
-
-
 class Chip(Registers):
+    """`scales` has the fastest clock in MHz for each value of VOS."""
+
+    def __init__(self, words, scales=F429, vos_at_reset=3):
+        super().__init__({PWR_CR: vos_at_reset << 14, PWR_CSR: 1 << 14} | words)
+        self.scales, self.vos_at_reset = scales, vos_at_reset
+
     def write(self, address, value):
+        if address == RCC_APB1RSTR and value >> 28 & 1:
+            self.words[PWR_CR] = self.vos_at_reset << 14
         is_locked = (
             (address == RCC_PLLCFGR and self.field(RCC_CR, 24, 1))
+            or (
+                address == PWR_CR
+                and (self.field(RCC_CR, 24, 1) or not self.field(RCC_APB1ENR, 28, 1))
+            )
             or (GPIOD <= address < GPIOD + 0x400 and not self.field(RCC_AHB1ENR, 3, 1))
             or (USART3 <= address < USART3 + 0x400 and not self.field(RCC_APB1ENR, 18, 1))
         )
@@ -46,6 +49,7 @@ class Chip(Registers):
         if not is_locked:
             super().write(address, value)
         assert self.core_hz() <= 30 * MHZ * (self.field(FLASH_ACR, 0, 4) + 1)
+        assert self.core_hz() <= self.scales[self.field(PWR_CR, 14, 2)] * MHZ
         assert self.bus_hz(10) <= 45 * MHZ
         assert self.bus_hz(13) <= 90 * MHZ
 
@@ -64,34 +68,15 @@ class Chip(Registers):
         return self.core_hz() / 2 ** max(self.field(RCC_CFGR, bit, 3) - 3, 0)
 
 
-def start(registers):
-    """Runs the image until it sleeps for a byte, and returns its board."""
-    firmware = running_sum_firmware("nucleo-f429zi", None)
-    board = firmware.board
-    core = unicorn.Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB)
-    core.ctl_set_cpu_model(arm_const.UC_CPU_ARM_CORTEX_M4)
-    for memory in (board.flash, board.ram):
-        core.mem_map(memory.origin, memory.size)
-    core.mem_write(board.image_origin, firmware.image)
-
-    def read(core, offset, size, base):
-        return registers.words[base + offset]
-
-    def write(core, offset, size, value, base):
-        registers.write(base + offset, value)
-
-    for base in (0x4000_0000, 0xE000_0000):
-        core.mmio_map(base, 0x3_0000, read, base, write, base)
-    stack_top, entry = struct.unpack_from("<II", firmware.image)
-    core.reg_write(arm_const.UC_ARM_REG_SP, stack_top)
-    core.emu_start(entry, 0, count=50_000)
-    return board
+@pytest.fixture
+def firmware():
+    return running_sum_firmware("nucleo-f429zi", None)
 
 
 @pytest.mark.parametrize("words", [AT_RESET, AFTER_A_BOOTLOADER], ids=["reset", "bootloader"])
-def test_the_clock_pins_and_baud_rate_are_the_boards(words):
-    chip = Chip(words)
-    board = start(chip)
+def test_the_clock_pins_and_baud_rate_are_the_boards(firmware, words):
+    chip, board = Chip(words), firmware.board
+    start(chip, firmware)
     assert chip.core_hz() == board.clock_hz
     assert chip.bus_hz(10) / chip.words[USART3 + 8] == pytest.approx(board.uart.baud, rel=0.01)
     for pin in (8, 9):
@@ -99,7 +84,23 @@ def test_the_clock_pins_and_baud_rate_are_the_boards(words):
         assert (mode, function) == (2, 7)
 
 
-def test_it_does_not_wait_for_a_pll_that_is_not_emulated():
+def test_it_does_not_wait_for_a_pll_that_is_not_emulated(firmware):
     registers = Registers()
-    start(registers)
+    start(registers, firmware)
     assert registers.field(USART3 + 0xC, 13, 1)
+
+
+@pytest.mark.parametrize(("scales", "vos"), [(F401, 2), (F405, 1), (F411, 2), (F429, 3)])
+def test_the_voltage_suits_each_parts_fastest_clock(scales, vos):
+    board = replace(load_board("nucleo-f429zi"), clock_hz=max(scales.values()) * MHZ)
+    firmware = build_firmware(RUNNING_SUM, board)
+    for left_by_a_bootloader in ({}, {PWR_CR: min(scales) << 14}):
+        chip = Chip(AT_RESET | left_by_a_bootloader, scales, vos)
+        start(chip, firmware)
+        assert chip.core_hz() == board.clock_hz
+
+
+def test_a_probe_can_reach_the_chip_while_it_sleeps(firmware):
+    chip = Chip(AT_RESET)
+    start(chip, firmware)
+    assert chip.field(DBGMCU_CR, 0, 1)

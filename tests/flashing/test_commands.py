@@ -12,7 +12,7 @@ from pyocd.core.session import Session
 import mcutool
 from mcutool.board import load_board
 from mcutool.errors import BoardError, UsageError
-from mcutool.flashing import Probe, choose_probe, find_probes
+from mcutool.flashing import Probe, choose_probe, find_probes, probe_behind
 from tests.support.kits import Kit, attached
 from tests.support.virtual_probe import VirtualProbe
 
@@ -57,6 +57,21 @@ def test_a_port_or_a_probe_picks_one_of_two_boards(cli, example):
         with pytest.raises(UsageError, match=f"part of the probe {first.id}"):
             mcutool.run(example, image, on="board", board="nrf52", port=first.port, probe="002")
         assert first.chip.halts == 0
+
+
+@pytest.mark.parametrize(
+    ("listed", "given", "is_same"),
+    [
+        ("/dev/cu.usbmodem101", "/dev/tty.usbmodem101", True),
+        ("/dev/cu.usbmodem101", "/dev/tty.usbmodem102", False),
+        ("COM10", r"\\.\COM10", True),
+        ("/dev/ttyACM7", "spy:///dev/ttyACM7", True),
+    ],
+)
+def test_a_port_leads_to_its_probe_under_any_of_its_names(listed, given, is_same):
+    with attached(Kit()) as (kit,):
+        kit.port = listed
+        assert probe_behind(given) == (find_probes()[0] if is_same else None)
 
 
 def test_a_port_of_no_probe_flashes_nothing(cli, example, caplog):

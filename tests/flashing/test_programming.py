@@ -6,6 +6,7 @@ from dataclasses import replace
 from unittest.mock import Mock
 
 import pytest
+from pyocd.core.exceptions import ProbeError
 
 from mcutool.board import Programming, Region, board_names, load_board
 from mcutool.errors import BoardError, UsageError
@@ -16,8 +17,10 @@ from mcutool.toolchain import build_firmware
 from tests.device.models import RUNNING_SUM, assert_sums_correctly, running_sum_firmware
 from tests.support import debugged_nrf52 as nrf52
 from tests.support.kits import Kit, attached
+from tests.support.virtual_probe import VirtualProbe
 
 OFFSET = 0x26000
+PSELRESET = slice(0x200, 0x208)
 APPROTECT = slice(0x208, 0x20C)
 
 
@@ -100,6 +103,32 @@ def test_an_open_chip_stays_open_and_keeps_its_settings(firmware, is_recent):
         assert kit.chip.uicr[APPROTECT] == (b"\x5a\0\0\0" if is_recent else b"\xff" * 4)
 
 
+@pytest.mark.parametrize(("part", "pin"), [(0x52832, 21), (0x52833, 18), (0x52840, 18)])
+def test_a_kits_reset_button_works_after_a_recovery(firmware, part, pin):
+    with attached(Kit(part=part)) as (kit,):
+        kit.chip.lock()
+        flash(firmware, recover=True)
+        assert kit.chip.uicr[PSELRESET] == pin.to_bytes(4, "little") * 2
+
+
+def test_no_other_pin_is_made_a_reset_pin(firmware):
+    with attached(Kit()) as (kit,):
+        flash(firmware, recover=True)
+        assert kit.chip.uicr[PSELRESET] == b"\xff" * 8
+        kit.chip.lock()
+        flash(firmware, recover=True, programming=Programming("nrf52832"))
+        assert kit.chip.uicr[PSELRESET] == b"\xff" * 8
+
+
+@pytest.mark.parametrize("error", [ProbeError("old firmware"), OSError("busy")], ids=repr)
+@pytest.mark.parametrize("step", ["description", "create_associated_board", "open", "connect"])
+def test_a_probe_that_fails_at_any_step_is_reported(firmware, monkeypatch, step, error):
+    failing = Mock(side_effect=error)
+    monkeypatch.setattr(VirtualProbe, step, property(failing) if step == "description" else failing)
+    with attached(Kit()), pytest.raises(BoardError, match=str(error)):
+        flash(firmware)
+
+
 def test_recent_silicon_locks_itself_without_either_half(firmware):
     with attached(Kit(), Kit("2")) as (no_setting, no_firmware):
         no_setting.chip.flash[: len(firmware.image)] = firmware.image
@@ -174,6 +203,12 @@ def test_an_stm32f429_is_told_by_its_id_and_flash_size():
     words[0x1FFF_7A20] = 1024 << 16 | 0xC000
     with pytest.raises(BoardError, match="wired to an stm32f429xg"):
         chips.check_chip(target, board)
+
+
+def test_a_sleeping_stm32_is_woken_before_its_flash_size_is_read():
+    words = defaultdict(int, {0xE004_2000: 0x2001_6419})
+    target = Mock(read32=words.__getitem__, halt=lambda: words.update({0x1FFF_7A20: 2048 << 16}))
+    assert chips.check_chip(target, load_board("nucleo-f429zi")) == "stm32f429xi"
 
 
 def test_nothing_is_written_below_an_application_offset():

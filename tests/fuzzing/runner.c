@@ -88,6 +88,9 @@ static void check_reply(const uint8_t *frame, size_t size)
     size_t packet_size = 0;
 
     assert(size <= MCU_FRAME_WIRE_BYTES);
+    if (size == 1 && frame[0] == 0) {
+        return; /* It follows a full frame. */
+    }
     for (size_t i = 0; i < size; i++) {
         packet_size = mcu_frame_decode(&decoder, frame[i]);
     }

@@ -32,6 +32,10 @@ void mcu_runner_serve(const mcu_runner_model_t *model, const mcu_runner_port_t *
 {
     const uintptr_t in = ASK(OPEN, "in", FOR_READING, 2), out = ASK(OPEN, "out", FOR_WRITING, 3);
     (void)port;
+#if __ARM_ARCH_ISA_THUMB >= 2 && !defined(__ARM_FEATURE_UNALIGNED)
+    *(volatile uint32_t *)0xE000ED14 |= 1u << 3; /* CCR.UNALIGN_TRP */
+    __asm__ volatile("dsb; isb" ::: "memory");
+#endif
     model->init();
     while (ASK(READ, in, model->input(0), BENCH_INPUT_0_BYTES) == 0 && model->invoke() == 0) {
         ASK(WRITE, out, model->output(0), BENCH_OUTPUT_0_BYTES);

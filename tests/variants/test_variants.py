@@ -26,6 +26,14 @@ def test_every_variant_matches_the_simulator(variant):
     bench.assert_matches_simulator(run_in_qemu(bench, board, gcc, "-Os"))
 
 
+@pytest.mark.parametrize("variant", [each for each in variants() if each.needs == Feature.FPU])
+def test_the_fpu_kernels_make_no_unaligned_access(variant):
+    """The portable and Thumb-1 ones show that by running on a Cortex-M0."""
+    bench = Bench([(variant, call) for call in calls_for(variant)])
+    results = run_in_qemu(bench, board_for(Feature.FPU), None, "-mno-unaligned-access")
+    bench.assert_matches_simulator(results)
+
+
 @functools.cache
 def one_call_of_each(needs):
     return Bench([(each, calls_for(each)[0]) for each in variants() if each.needs == needs])

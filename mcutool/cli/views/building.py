@@ -35,7 +35,7 @@ def reported(result: mcutool.Report, file: Path) -> Iterator[str]:
 
 def _stack(report: mcutool.BuildReport) -> str:
     if report.inference_stack_bytes is None:
-        return "The stack is the board's allowance: this compiler's code shows no bound"
+        return "The stack is the board's allowance: no bound could be read from the code"
     return (
         "The stack is an upper bound, with the test runner and exceptions; "
         f"an inference alone takes at most {report.inference_stack_bytes:,} B"
