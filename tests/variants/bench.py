@@ -24,6 +24,7 @@ _GUARD_BYTES = 5
 """Between operands. Being odd, it also leaves them at every alignment that they allow."""
 
 _SELECT_ROWS = """
+#include "bench.h"
 #include "bench_kernels.h"
 
 typedef struct {
