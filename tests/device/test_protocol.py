@@ -104,7 +104,9 @@ def test_frames_fill_but_never_exceed_64_bytes(bench):
     bench.to_board = lambda data: requests.append(data) or data
     bench.to_host = lambda data: replies.append(data) or data
     assert_sums_correctly(bench.connect())
-    assert max(map(len, requests)) == max(map(len, replies)) == 64
+    assert max(map(len, requests)) == 64
+    # For USB's sake, a reply that full has its delimiter twice.
+    assert {(len(reply), reply[-2:]) for reply in replies if len(reply) >= 64} == {(65, b"\0\0")}
 
 
 def test_lost_damaged_and_doubled_bytes_change_no_result(bench):

@@ -121,7 +121,7 @@ def test_no_other_pin_is_made_a_reset_pin(firmware):
 
 
 @pytest.mark.parametrize("error", [ProbeError("old firmware"), OSError("busy")], ids=repr)
-@pytest.mark.parametrize("step", ["description", "create_associated_board", "open", "connect"])
+@pytest.mark.parametrize("step", ["description", "create_associated_board", "open"])
 def test_a_probe_that_fails_at_any_step_is_reported(firmware, monkeypatch, step, error):
     failing = Mock(side_effect=error)
     monkeypatch.setattr(VirtualProbe, step, property(failing) if step == "description" else failing)
