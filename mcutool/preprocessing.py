@@ -15,6 +15,8 @@ AudioLength = Literal["exact", "fit", "split"]
 Decimal = Literal["point", "comma"]
 RawType = Literal["int8", "uint8", "int16", "int32", "float32", "float64"]
 
+WHITE = 255
+
 
 @dataclass(frozen=True, kw_only=True)
 class Preprocessing:
@@ -72,6 +74,16 @@ class Preprocessing:
             )
         if self.header_rows is not None and self.header_rows < 0:
             raise UsageError("The count of header rows is negative.", "Give 0 or more.")
+        if not ends and max((*self.mean, *self.std), default=0) > 1:
+            raise UsageError(
+                "A mean or deviation above 1 is unusual for pixels from 0 to 1.",
+                "Add the range that it applies to, such as --pixel-range 0,255.",
+            )
+
+    @property
+    def scales_pixels(self) -> bool:
+        """Whether it says which real values pixels have."""
+        return bool(self.pixel_range or self.mean or self.std)
 
 
 AUTOMATIC = Preprocessing()

@@ -9,7 +9,7 @@ from typing import cast
 
 import numpy as np
 
-from mcutool.api.expectations import expected_classes, expected_outputs
+from mcutool.api.expectations import are_true_classes, expected_classes, expected_outputs
 from mcutool.api.fitting import explaining_flash_overflow
 from mcutool.api.model import Model, StrPath, graph_of
 from mcutool.api.running import infer_all, stack_samples
@@ -45,6 +45,9 @@ class Evaluation:
     """A row of real scores for each sample, from the first output that is a vector."""
     labels: tuple[str, ...]
     expected_classes: tuple[int, ...] | None
+    """The true classes, if `expect` gave them: by number, by label or as one-hot rows."""
+    agreement: float | None
+    """If `expect` gave other scores, the share of samples whose top class is the same in those."""
     largest_differences: tuple[float, ...] | None
     """For each output, in real values, if whole outputs were expected."""
     layers: Mapping[str, Array]
@@ -116,20 +119,30 @@ def evaluate(
     plan = target.compile(graph, settings)
     ports = plan.program.outputs
     besides = [*paths_in(labels_file), *paths_in(expect)]
-    samples = gather_inputs(inputs, plan.program.inputs, preprocessing, besides)
+    samples = gather_inputs(inputs, graph, plan, preprocessing, besides)
 
     scored = next((n for n, each in enumerate(ports) if _is_vector(each)), None)
     count = 0 if scored is None else ports[scored].tensor.size
     names = _labels(labels, count, ports)
-    wanted = wanted_outputs = None
+    wanted = wanted_outputs = other_classes = None
     if expect is not None:
         wanted = expected_classes(expect, Classes(count, names), samples) if count else None
         if wanted is None:
             wanted_outputs = expected_outputs(
-                cast(Data, expect), ports, len(samples), preprocessing, real=True
+                cast(Data, expect), ports, samples, preprocessing, real=True
             )
             if scored is not None:
-                wanted = wanted_outputs.arrays[scored].reshape(-1, count).argmax(axis=1).tolist()
+                rows = wanted_outputs.arrays[scored].reshape(-1, count)
+                if are_true_classes(cast(Data, expect), rows):
+                    wanted = rows.argmax(axis=1).tolist()
+                else:
+                    other_classes = rows.argmax(axis=1)
+    is_sequence = len(samples.starts) < len(samples)
+    if wanted is not None and is_sequence and plan.recurrent_state and settings.state is None:
+        raise UsageError(
+            "This model keeps state, so each sample's class would depend on those before it.",
+            "Add --state reset if the samples are separate, or --state keep for a sequence.",
+        )
 
     layers: dict[str, Array] = {}
     if trace is not None:
@@ -140,8 +153,11 @@ def evaluate(
             Kind.ARRAYS,
         )
     else:
-        with explaining_flash_overflow(graph, target.board, cc, settings), target.open(plan) as run:
-            outputs = infer_all(run, samples)
+        with (
+            explaining_flash_overflow(graph, target.board, cc, settings),
+            target.open(plan) as (infer, reset),
+        ):
+            outputs = infer_all(infer, samples, reset)
     if output is not None:
         write_file(
             Path(output),
@@ -149,13 +165,18 @@ def evaluate(
             Kind.ARRAYS,
         )
     real = tuple(_real(array, each.tensor) for array, each in zip(outputs, ports, strict=True))
+    scores = None if scored is None else real[scored].reshape(-1, count)
+    agreement = None
+    if scores is not None and other_classes is not None:
+        agreement = float(np.mean(scores.argmax(axis=1) == other_classes))
     return Evaluation(
         samples=_sample_names(samples),
         outputs=outputs,
         real_outputs=real,
-        scores=None if scored is None else real[scored].reshape(-1, count),
+        scores=scores,
         labels=names,
         expected_classes=None if wanted is None else tuple(wanted),
+        agreement=agreement,
         largest_differences=(
             tuple(map(_largest_difference, real, wanted_outputs.arrays)) if wanted_outputs else None
         ),
@@ -228,7 +249,7 @@ def _traced(plan: Plan, samples: Samples) -> tuple[tuple[Array, ...], dict[str, 
 
         return Answer(executor.invoke(inputs, observe))
 
-    outputs = infer_all(infer, samples)
+    outputs = infer_all(infer, samples, executor.reset)
     keys = list(dict.fromkeys(key for record in records for key in record))
     names = safe_keys(tensor.name for tensor, _ in keys)
     arrays = (_with_gaps([record.get(key) for record in records]) for key in keys)

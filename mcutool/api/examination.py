@@ -1,7 +1,7 @@
 """Runs samples on a device beside the simulator."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 
 from mcutool import harness
 from mcutool.api.devices import infer_on, outputs_of, stopped_on_device
@@ -24,7 +24,11 @@ _log = logging.getLogger("mcutool")
 
 
 class Examination:
-    def __init__(self, device: harness.Device, target: Target, plan: Plan) -> None:
+    def __init__(
+        self, device: harness.Device, target: Target, plan: Plan, starts: Container[int]
+    ) -> None:
+        """`starts` has the numbers of the samples that start from fresh state."""
+        self._starts = starts
         self._device, self._target, self._plan = device, target, plan
         self._checker = LayerChecker(plan)
         self._executor = Executor(plan)
@@ -44,6 +48,9 @@ class Examination:
 
     def follow(self, number: int, sample: Sample) -> tuple[Array, ...] | None:
         """Compares each layer and output. Gives no outputs if a wrong layer stopped the model."""
+        if number in self._starts:
+            self._device.reset()
+            self._executor.reset()
         expected = trace(self._executor, sample)
         self.layers_run.update(result.layer for result in expected.results)
         watch = self._device.watch(_as_bytes(sample))
@@ -67,16 +74,18 @@ class Examination:
         """Checks and measures the function that an application calls, from a fresh state."""
         if not self._agreed:
             return
-        self._device.reset()
-        self._device.stack_use()
         counts = list(self._repeat_agreed_samples())
-        self.stack_bytes = self._device.stack_use()
         self.timing = self._time(max(counts, default=None))
 
     def _repeat_agreed_samples(self) -> Iterator[int]:
         ports = self._plan.program.outputs
         for number, (sample, expected) in enumerate(self._agreed):
+            if number in self._starts:
+                self._device.reset()
+            self._device.stack_use()
             answer = infer_on(self._device, self._plan, sample)
+            if (used := self._device.stack_use()) is not None:
+                self.stack_bytes = max(used, self.stack_bytes or 0)
             self.mismatches += compare_outputs(
                 ports, answer.outputs, expected, number, "ordinary invoke"
             )

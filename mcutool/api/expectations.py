@@ -9,10 +9,10 @@ from mcutool.api.samples import Data, paths_in, read_data
 from mcutool.errors import InputError, UsageError
 from mcutool.formats.samples.arrays import TARGET_KEYS, read_numpy
 from mcutool.formats.samples.classes import Classes
-from mcutool.formats.samples.files import Kind, kind_of, reading
+from mcutool.formats.samples.files import Kind, kind_of, reading, require_same_names
 from mcutool.formats.samples.reader import Reader, Samples
-from mcutool.formats.samples.values import dequantize, readings
-from mcutool.graph import Array, Tensor
+from mcutool.formats.samples.values import Converter, dequantize, is_one_hot, readings
+from mcutool.graph import Array
 from mcutool.preprocessing import Preprocessing
 from mcutool.program import Port
 
@@ -20,16 +20,15 @@ from mcutool.program import Port
 class _OutputReader(Reader):
     """Gives real values, unrounded, so that a difference from them is the true one."""
 
-    def convert(self, array: Array, tensor: Tensor, source: str) -> Array:
-        if array.dtype == tensor.dtype.numpy or not (tensor.is_quantized and array.size):
-            return dequantize(array, tensor)
+    def convert(self, array: Array, converter: Converter, source: str) -> Array:
+        tensor = converter.tensor
+        if not (tensor.is_quantized and array.size) or is_one_hot(array.reshape(len(array), -1)):
+            return array.astype(np.float64)
         possible = [each for each in readings(array, tensor) if each != "pixels"]
-        is_one_hot = np.isin(array, (0, 1)).all() and array.sum() == len(array)
-        if possible == ["real"] or is_one_hot:
-            return array
-        if possible == ["quantized"]:
-            self._notes.say(f"The whole numbers in {source} are taken as already quantised.")
+        if array.dtype == tensor.dtype.numpy or possible == ["quantized"]:
             return dequantize(array, tensor)
+        if possible == ["real"]:
+            return array.astype(np.float64)
         raise InputError(
             f"It is not clear whether the whole numbers in {source} are real or quantised.",
             f"Write real values with decimals, or save quantised ones as a {tensor.dtype} .npy.",
@@ -37,7 +36,7 @@ class _OutputReader(Reader):
 
 
 def expected_outputs(
-    data: Data, ports: Sequence[Port], count: int, options: Preprocessing, *, real: bool
+    data: Data, ports: Sequence[Port], samples: Samples, options: Preprocessing, *, real: bool
 ) -> Samples:
     """In real values, or in the model's own types."""
     if any(port.extents for port in ports):
@@ -46,11 +45,24 @@ def expected_outputs(
             "Leave out --expect, and compare what `mcutool run` saves.",
         )
     values = None if options.values == "pixels" else options.values
-    shared = Preprocessing(values=values, decimal=options.decimal)
+    shared = Preprocessing(values=values, decimal=options.decimal, pixel_range=options.pixel_range)
     reader = (_OutputReader if real else Reader)([port.tensor for port in ports], "out", shared)
     expected = read_data(data, reader)
-    _check_count(len(expected), count, "outputs")
-    return expected
+    _check_count(len(expected), len(samples), "outputs")
+    if any(map(Path.is_dir, paths_in(data))) and len(expected.starts) == len(samples.starts) > 1:
+        require_same_names(*([s.sources[n] for n in sorted(s.starts)] for s in (samples, expected)))
+    if not real:
+        return expected
+    # Images and sounds arrive in the output's own type.
+    pairs = zip(expected.arrays, (port.tensor for port in ports), strict=True)
+    return Samples(tuple(dequantize(a, t) if a.dtype == t.dtype.numpy else a for a, t in pairs))
+
+
+def are_true_classes(data: Data, rows: Array) -> bool:
+    """Whether whole outputs are one-hot labels. Any others, and what `run` saved, are a model's."""
+    archives = [path for path in paths_in(data) if path.suffix.lower() == ".npz"]
+    contents = [data] if isinstance(data, Mapping) else map(read_numpy, archives)
+    return is_one_hot(rows) and not any("out0" in content for content in contents)
 
 
 def expected_classes(

@@ -145,7 +145,7 @@ def profile_plan(
         random = np.random.default_rng(0)
         sample = tuple(Noise().draw(p.tensor, random) for p in program.inputs)
     else:
-        sample = gather_inputs(inputs, program.inputs, preprocessing)[0]
+        sample = gather_inputs(inputs, graph_of(model), plan, preprocessing)[0]
 
     with explaining_random_inputs(inputs is None):
         runs = _count_runs(plan, sample)

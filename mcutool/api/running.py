@@ -1,6 +1,6 @@
 """Runs samples through a model."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -30,22 +30,33 @@ def run(
     cc: str | None = None,
     settings: Settings = DEFAULTS,
 ) -> tuple[Array, ...]:
-    """Runs the samples in order, keeping state between them, and returns an array for each output.
+    """Runs the samples in order, and returns an array for each output.
 
+    Each file starts from fresh state, which is then kept from one of its samples to the next.
     The outputs have a first axis of samples if the inputs do. An output whose shape differs from
     sample to sample is then an array of objects, which holds each sample's own array.
     """
     target = Target.of(on, board, port, cc, probe=probe, flash=flash, recover=recover)
     graph = graph_of(model)
     plan = target.compile(graph, settings)
-    samples = gather_inputs(inputs, plan.program.inputs, preprocessing)
-    with explaining_flash_overflow(graph, target.board, cc, settings), target.open(plan) as infer:
-        stacked = infer_all(infer, samples)
+    samples = gather_inputs(inputs, graph, plan, preprocessing)
+    with (
+        explaining_flash_overflow(graph, target.board, cc, settings),
+        target.open(plan) as (infer, reset),
+    ):
+        stacked = infer_all(infer, samples, reset)
     return tuple(array[0, ...] for array in stacked) if samples.is_single else stacked
 
 
-def infer_all(infer: Infer, samples: Samples) -> tuple[Array, ...]:
-    answers = [infer(samples[n]).outputs for n in with_progress("Running", range(len(samples)))]
+def infer_all(
+    infer: Infer, samples: Samples, reset: Callable[[], None] | None = None
+) -> tuple[Array, ...]:
+    """Calls `reset` before the first sample of each file."""
+    answers = []
+    for number in with_progress("Running", range(len(samples))):
+        if reset and number in samples.starts:
+            reset()
+        answers.append(infer(samples[number]).outputs)
     return tuple(map(stack_samples, zip(*answers, strict=True)))
 
 

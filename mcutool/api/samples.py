@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike
 from mcutool.api.model import StrPath
 from mcutool.errors import InferenceError
 from mcutool.formats.samples.reader import Reader, Samples
-from mcutool.graph import Array
+from mcutool.graph import Array, Graph
+from mcutool.plan import Plan
 from mcutool.preprocessing import AUTOMATIC, Preprocessing
-from mcutool.program import Port
 
 Data = StrPath | Array | Mapping[str, ArrayLike] | Sequence[StrPath] | Sequence[Array]
 """Files, an array for each tensor, or arrays by key. An extra first axis means several samples."""
@@ -37,12 +37,14 @@ def read_data(data: Data, reader: Reader, besides: Sequence[Path] = ()) -> Sampl
 
 def gather_inputs(
     data: Data,
-    ports: Sequence[Port],
+    graph: Graph,
+    plan: Plan,
     preprocessing: Preprocessing = AUTOMATIC,
     besides: Sequence[Path] = (),
 ) -> Samples:
     """A folder's files are all samples, `besides` those that have another use."""
-    return read_data(data, Reader([port.tensor for port in ports], "in", preprocessing), besides)
+    tensors = [port.tensor for port in plan.program.inputs]
+    return read_data(data, Reader(tensors, "in", preprocessing, graph.metadata), besides)
 
 
 @contextlib.contextmanager

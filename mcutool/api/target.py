@@ -98,14 +98,14 @@ class Target:
         return plan_for(graph, *self.planned_for(), settings)
 
     @contextlib.contextmanager
-    def open(self, plan: Plan) -> Iterator[Infer]:
-        """Builds what the place needs, and yields a function that runs one sample there."""
+    def open(self, plan: Plan) -> Iterator[tuple[Infer, Callable[[], None]]]:
+        """Builds what the place needs, and yields functions to run a sample and to clear state."""
         if self.on == "sim":
             executor = Executor(plan)
-            yield lambda inputs: Answer(executor.invoke(inputs))
+            yield lambda inputs: Answer(executor.invoke(inputs)), executor.reset
             return
         # The compilers' drivers and the emulator take long to import.
         from mcutool.api.devices import infer_on, open_device
 
         with open_device(self, plan) as device:
-            yield lambda inputs: infer_on(device, plan, inputs)
+            yield lambda inputs: infer_on(device, plan, inputs), device.reset

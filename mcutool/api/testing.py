@@ -20,15 +20,15 @@ from mcutool.api.target import Target
 from mcutool.api.verdict import Verdict
 from mcutool.errors import UsageError
 from mcutool.formats.samples.arrays import inputs_npz_bytes
+from mcutool.formats.samples.reader import Samples
 from mcutool.graph import Array, Graph
 from mcutool.outputs import Kind, write_file
 from mcutool.places import Where
 from mcutool.plan import Plan
 from mcutool.preprocessing import AUTOMATIC, Preprocessing
-from mcutool.program import Port
 from mcutool.settings import DEFAULTS, Settings
 from mcutool.sim.executor import Executor
-from mcutool.sim.stimulus import Sample, extreme_samples, lively_samples
+from mcutool.sim.stimulus import extreme_samples, lively_samples
 
 _log = logging.getLogger("mcutool")
 
@@ -84,12 +84,16 @@ def test(
     plan = target.compile(graph, settings)
     ports = plan.program.outputs
     with explaining_random_inputs(inputs is None):
-        given = _gather(plan, inputs, preprocessing, samples, seed)
-        expected = None if expect is None else _expected(expect, ports, len(given), preprocessing)
+        given = _gather(graph, plan, inputs, preprocessing, samples, seed)
+        expected = (
+            None
+            if expect is None
+            else expected_outputs(expect, ports, given, preprocessing, real=False)
+        )
         name = target.board.name if target.board else str(cpu)
         verdict = Verdict(model.name, target.on, name, len(given), references=(), mismatches=())
         if target.on == "sim":
-            outputs: Sequence[tuple[Array, ...] | None] = list(map(Executor(plan).invoke, given))
+            outputs: Sequence[tuple[Array, ...] | None] = _simulate(plan, given)
         else:
             with explaining_flash_overflow(graph, target.board, cc, settings):
                 verdict, outputs = _examine(verdict, graph, target, plan, given)
@@ -97,8 +101,9 @@ def test(
     mismatches = list(verdict.mismatches)
     if expected is not None:
         verdict = replace(verdict, references=(*verdict.references, "expected"))
-        for number, (have, want) in enumerate(zip(outputs, expected, strict=True)):
+        for number, have in enumerate(outputs):
             if have is not None:
+                want = expected[number]
                 mismatches += compare_outputs(ports, have, want, number, "output", "expected")
     mismatches.sort(key=lambda mismatch: mismatch.sample)
     saved = None
@@ -112,22 +117,31 @@ test.__test__ = False  # type: ignore[attr-defined]
 
 
 def _gather(
-    plan: Plan, inputs: Data | None, preprocessing: Preprocessing, count: int, seed: int
-) -> list[Sample]:
-    if inputs is None:
-        random = np.random.default_rng(seed)
-        return lively_samples(plan, count, random) + extreme_samples(plan, random)
-    given = gather_inputs(inputs, plan.program.inputs, preprocessing)
-    return [given[index] for index in range(len(given))]
+    graph: Graph, plan: Plan, inputs: Data | None, options: Preprocessing, count: int, seed: int
+) -> Samples:
+    if inputs is not None:
+        return gather_inputs(inputs, graph, plan, options)
+    random = np.random.default_rng(seed)
+    made = lively_samples(plan, count, random) + extreme_samples(plan, random)
+    return Samples(tuple(map(np.stack, zip(*made, strict=True))), count_without_arrays=len(made))
+
+
+def _simulate(plan: Plan, samples: Samples) -> list[tuple[Array, ...]]:
+    executor, outputs = Executor(plan), []
+    for number in range(len(samples)):
+        if number in samples.starts:
+            executor.reset()
+        outputs.append(executor.invoke(samples[number]))
+    return outputs
 
 
 def _examine(
-    verdict: Verdict, graph: Graph, target: Target, plan: Plan, samples: Sequence[Sample]
+    verdict: Verdict, graph: Graph, target: Target, plan: Plan, samples: Samples
 ) -> tuple[Verdict, list[tuple[Array, ...] | None]]:
     """Adds what a device shows to `verdict`, and gives the device's outputs."""
     with open_device(target, plan) as device:
-        examination = Examination(device, target, plan)
-        outputs = [examination.follow(*each) for each in enumerate(samples)]
+        examination = Examination(device, target, plan, samples.starts)
+        outputs = [examination.follow(n, samples[n]) for n in range(len(samples))]
         examination.run_ordinary_invoke()
     compared, hidden = coverage(graph, plan, examination.layers_run)
     return replace(
@@ -142,21 +156,12 @@ def _examine(
     ), outputs
 
 
-def _expected(
-    data: Data, outputs: Sequence[Port], count: int, options: Preprocessing
-) -> list[tuple[Array, ...]]:
-    expected = expected_outputs(data, outputs, count, options, real=False)
-    return [expected[index] for index in range(count)]
-
-
-def _save_input(
-    folder: Path, name: str, plan: Plan, samples: Sequence[Sample], failed: int
-) -> str | None:
-    """Saves a sample, and those before it if the model has state. A failure only warns."""
+def _save_input(folder: Path, name: str, plan: Plan, samples: Samples, failed: int) -> str | None:
+    """Saves a sample, and those before it in its file if there is state. A failure only warns."""
     if not plan.program.inputs:
         return None
-    kept = samples[0 if plan.state_bytes else failed : failed + 1]
-    arrays = [np.stack(each) for each in zip(*kept, strict=True)]
+    first = max(n for n in samples.starts if n <= failed) if plan.state_bytes else failed
+    arrays = [array[first : failed + 1] for array in samples.arrays]
     # Named by its content, so that it replaces nothing else, not even this test's own input.
     mark = hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()[:8]
     path = folder / f"{name}-mismatch-{mark}.npz"

@@ -121,7 +121,7 @@ def train(
     files.check(files_read(model, board, settings, data, validation), resume)
 
     shaped = prepare(graph, replace(settings, passes=False))
-    reading = shaped.inputs, sole_output(shaped), preprocessing
+    reading = shaped.inputs, sole_output(shaped), preprocessing, graph.metadata
     examples = read_examples(data, *reading)
     held_out = None if validation is None else read_examples(validation, *reading)
     training = _suited_to(training, loss, examples, held_out)

@@ -13,7 +13,7 @@ from mcutool.formats.samples.arrays import TARGET_KEYS, read_numpy
 from mcutool.formats.samples.files import reading
 from mcutool.formats.samples.reader import Reader, Samples
 from mcutool.formats.samples.shapes import essential
-from mcutool.formats.samples.values import dequantize
+from mcutool.formats.samples.values import dequantize, is_one_hot
 from mcutool.graph import Array, Tensor
 from mcutool.preprocessing import Preprocessing
 
@@ -36,7 +36,7 @@ class Examples:
 
     @property
     def is_one_hot(self) -> bool:
-        return _is_one_hot(self.targets)
+        return is_one_hot(self.targets)
 
     def accuracy(self, outputs: Array) -> float | None:
         """None unless the targets are classes."""
@@ -57,7 +57,11 @@ class Examples:
 
 
 def read_examples(
-    data: Labelled, inputs: Sequence[Tensor], output: Tensor, preprocessing: Preprocessing
+    data: Labelled,
+    inputs: Sequence[Tensor],
+    output: Tensor,
+    preprocessing: Preprocessing,
+    metadata: Mapping[str, bytes] | None = None,
 ) -> Examples:
     source, arrays = _arrays_in(data)
     key = next((key for key in TARGET_KEYS if key in arrays), None)
@@ -67,7 +71,7 @@ def read_examples(
             "Store the samples under the key 'x', and their labels under 'y'.",
         )
     labels = arrays.pop(key)
-    samples = Reader(inputs, "in", preprocessing).from_mapping(arrays, source)
+    samples = Reader(inputs, "in", preprocessing, metadata).from_mapping(arrays, source)
     for tensor, values in zip(inputs, samples.arrays, strict=True):
         _require_finite(values, f"{tensor.name!r} in {source}")
     targets = _targets(labels, len(samples), output, f"{key!r} in {source}")
@@ -103,7 +107,7 @@ def _targets(labels: Array, count: int, output: Tensor, name: str) -> Array:
     _require_finite(labels.reshape(count, -1), name)
     if each in (whole, essential((output.size,))):
         rows = labels.reshape(count, -1, classes)
-        if rows.dtype == output.dtype.numpy and not _is_one_hot(rows):
+        if rows.dtype == output.dtype.numpy and not is_one_hot(rows):
             rows = dequantize(rows.reshape(count, *output.shape), output).reshape(rows.shape)
         with np.errstate(over="ignore"):
             return _require_finite(rows.astype(np.float32), name)
@@ -132,11 +136,6 @@ def _one_hot(numbers: Array, output: Tensor, name: str) -> Array:
             f"Give whole numbers from 0 to {classes[-1]}.",
         )
     return rows.astype(np.float32)
-
-
-def _is_one_hot(rows: Array) -> bool:
-    is_binary = rows.shape[-1] > 1 and np.isin(rows, (0, 1)).all()
-    return bool(is_binary and (rows.sum(axis=-1) == 1).all())
 
 
 def _require_finite(values: Array, name: str) -> Array:

@@ -41,8 +41,9 @@ def classes(result: mcutool.Evaluation, top: int) -> list[str]:
 
 
 def summary(result: mcutool.Evaluation) -> Iterator[str]:
-    if result.accuracy is not None:
-        total = len(result.samples)
-        yield f"Accuracy: {round(result.accuracy * total):,} of {total:,} ({result.accuracy:.1%})"
+    total = len(result.samples)
+    for name, share in (("Accuracy", result.accuracy), ("Agreement", result.agreement)):
+        if share is not None:
+            yield f"{name}: {round(share * total):,} of {total:,} ({share:.1%})"
     for index, difference in enumerate(result.largest_differences or ()):
         yield f"out{index} differs from what is expected by at most {difference:.6g}"

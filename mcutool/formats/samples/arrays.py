@@ -54,12 +54,25 @@ def read_raw(path: Path, tensor: Tensor, options: Preprocessing, notes: Notes) -
             "Give whole samples with no header, or name their type with --raw-type.",
         )
     count = len(content) // size
+    if not options.raw_type and dtype.itemsize < 4 and _could_be_floats(content, tensor):
+        raise InputError(
+            f"{str(path)!r} could be {count:,} samples of {dtype}, or fewer of float32.",
+            f"Add --raw-type {dtype} or --raw-type float32.",
+        )
     notes.say(
         f"{tensor.name!r}: raw bytes are read as little-endian {dtype} (--raw-type), "
         f"which makes {count:,} {'sample' if count == 1 else 'samples'} a file."
     )
     array = np.frombuffer(content, dtype.newbyteorder("<"))
     return array.reshape(tensor.shape if count == 1 else (count, *tensor.shape))
+
+
+def _could_be_floats(content: bytes, tensor: Tensor) -> bool:
+    """Other bytes, seen as floats, soon give one of an absurd size."""
+    if len(content) % (4 * tensor.size):
+        return False
+    sizes = np.abs(np.frombuffer(content, "<f4"))
+    return bool(sizes.any() and ((sizes == 0) | ((sizes > 1e-12) & (sizes < 1e6))).all())
 
 
 def npz_bytes(arrays: Sequence[Array], prefix: str) -> bytes:

@@ -18,8 +18,10 @@ _LOUDEST_UNIT_RANGE = 16
 """An input that reaches further than this was not calibrated on sound from -1 to 1."""
 
 
-def read_audio(path: Path, tensor: Tensor, options: Preprocessing, notes: Notes) -> Array:
-    """One sample, or several along a first axis if the recording is split."""
+def read_audio(
+    path: Path, tensor: Tensor, options: Preprocessing, notes: Notes
+) -> tuple[Array, int]:
+    """One sample, or several along a first axis if the recording is split, and its rate."""
     try:
         with path.open("rb") as file, soundfile.SoundFile(file) as stored:
             decoded = stored.frames * stored.channels * np.dtype(np.float64).itemsize
@@ -51,7 +53,7 @@ def read_audio(path: Path, tensor: Tensor, options: Preprocessing, notes: Notes)
         clips = (np.rint(clips) + (low + high + 1) // 2).clip(low, high)
     if len(shape) == 2 and shape[1] != channels:
         clips = clips.swapaxes(1, 2)
-    return clips.reshape(tensor.shape if len(clips) == 1 else (-1, *tensor.shape))
+    return clips.reshape(tensor.shape if len(clips) == 1 else (-1, *tensor.shape)), rate
 
 
 def _peak(tensor: Tensor, options: Preprocessing) -> float:

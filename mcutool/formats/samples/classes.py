@@ -7,9 +7,8 @@ from pathlib import Path
 
 from mcutool.errors import InputError
 from mcutool.formats.samples.files import reading
-from mcutool.formats.samples.notes import Notes
-from mcutool.formats.samples.tables import CLASS_HEADINGS
 from mcutool.formats.samples.text import (
+    CLASS_HEADINGS,
     Row,
     is_number,
     read_lines,
@@ -19,6 +18,7 @@ from mcutool.formats.samples.text import (
 )
 
 _NAME_HEADINGS = (*CLASS_HEADINGS, "name", "names", "display_name", "class_name", "class name")
+_FILE_NAME = re.compile(r".+\.[a-z]{3,4}", re.IGNORECASE)
 _NUMBERED = re.compile(r"(\d{1,9})(?:\s*[,;:.|]\s*|\s+)(\S.*)")
 
 
@@ -64,10 +64,10 @@ def _entries(rows: Sequence[Row]) -> list[str]:
         if number and (column is not None or len(others) > 1):
             others.remove(number)
             name = others[-1] if column is None else row.cell(column)
-            entries.append(f"{number.removesuffix('.0')} {name}")
+            entries.append(name and f"{number.removesuffix('.0')} {name}")
         else:
             entries.append(", ".join(others) if column is None else row.cell(column))
-    return entries
+    return list(filter(None, entries))
 
 
 def _is_heading(cell: str) -> bool:
@@ -83,24 +83,31 @@ class Classes:
 
     def __init__(self, count: int, labels: Sequence[str]) -> None:
         self._count = count
+        self._labels = labels
         self._by_label = {_folded(label): number for number, label in enumerate(labels)}
         self._by_label |= {label: number for number, label in enumerate(labels)}
-        self._notes = Notes()
 
     def numbers(self, cells: Sequence[str], places: Sequence[str]) -> list[int]:
         named = [self._named(cell) for cell in cells]
         numbered = [self._numbered(cell) for cell in cells]
-        if None not in named and None not in numbered and named != numbered:
-            self._notes.say("The expected classes are taken as labels, not as class numbers.")
-        preferred, other = (numbered, named) if None in named else (named, numbered)
-        found = []
-        for cell, place, first, second in zip(cells, places, preferred, other, strict=True):
-            if (number := second if first is None else first) is None:
+        if None in named and None not in numbered:
+            named = numbered
+        elif None in numbered and None not in named:
+            numbered = named
+        found: list[int] = []
+        for cell, place, *meanings in zip(cells, places, named, numbered, strict=True):
+            numbers = {number for number in meanings if number is not None}
+            if len(numbers) > 1 or self._labels.count(cell) > 1:
+                raise InputError(
+                    f"{place} is {cell[:40]!r}, which with these labels could mean two classes.",
+                    "Give class numbers from 0, and leave out --labels.",
+                )
+            if not numbers:
                 raise InputError(
                     f"{place} is {cell[:40]!r}, which is not a class.",
                     f"Give a number from 0 to {self._count - 1}, or a name from --labels.",
                 )
-            found.append(number)
+            found += numbers
         return found
 
     def read(self, path: Path, samples: int, sources: Sequence[Path]) -> list[int] | None:
@@ -112,7 +119,6 @@ class Classes:
         if len(rows) == 1 and samples > 1:
             cells = rows[0].cells if len(rows[0].cells) > 1 else rows[0].cells[0].split()
             rows = [Row(rows[0].line, (cell,)) for cell in cells]
-        rows = [row for row in rows if not row.cells[0].startswith("# ")]
         if not rows:
             return []
         headed = [
@@ -124,7 +130,7 @@ class Classes:
         start, column = headed[0] if headed else (0, len(rows[-1].cells) - 1)
         last = rows[-1].cells
         is_scores = len(last) >= self._count and all(map(is_number, last[1:]))
-        if not headed and is_scores and not _has_file_names(rows[-1:]):
+        if not headed and is_scores and not _FILE_NAME.fullmatch(last[0]):
             return None
         if not headed and len(rows) == samples * self._count and not self._is_class(last[-1]):
             return None
@@ -132,8 +138,13 @@ class Classes:
         while len(rows) - start > samples and not self._is_class(rows[start].cell(column)):
             start += 1
         rows = rows[start:]
-        if sources and _has_file_names(rows):
-            rows = [_row_for(file, rows, source) for file in sources]
+        stems = {file.stem for file in sources}
+        for other in range(len(last) if sources and rows else 0):
+            names = {row.cell(other) for row in rows}
+            is_stems = len(stems) == samples and stems <= names
+            if other != column and (is_stems or all(map(_FILE_NAME.fullmatch, names))):
+                rows = [_row_for(file, rows, other, source) for file in sources]
+                break
         places = [f"Line {row.line} of {source}" for row in rows]
         return self.numbers([row.cell(column) for row in rows], places)
 
@@ -150,14 +161,10 @@ class Classes:
         return int(number) if number.is_integer() and 0 <= number < self._count else None
 
 
-def _has_file_names(rows: Sequence[Row]) -> bool:
-    pattern = r".+\.[a-z]{3,4}"
-    return all(len(r.cells) > 1 and re.fullmatch(pattern, r.cells[0], re.IGNORECASE) for r in rows)
-
-
-def _row_for(file: Path, rows: Sequence[Row], source: str) -> Row:
-    ending = f"/{file.as_posix()}"
-    matches = [row for row in rows if ending.endswith("/" + row.cells[0].replace("\\", "/"))]
+def _row_for(file: Path, rows: Sequence[Row], column: int, source: str) -> Row:
+    paths = f"/{file.as_posix()}", f"/{file.with_suffix('').as_posix()}"
+    endings = ("/" + row.cell(column).replace("\\", "/") for row in rows)
+    matches = [r for r, e in zip(rows, endings, strict=True) if any(p.endswith(e) for p in paths)]
     if len(matches) != 1:
         raise InputError(
             f"{source} names files, and has {len(matches)} rows for {str(file)!r}.",

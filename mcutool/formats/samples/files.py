@@ -3,6 +3,8 @@
 import contextlib
 import csv
 import enum
+import itertools
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -70,6 +72,21 @@ def _folder(folder: Path, others: set[Path], notes: Notes) -> list[Path]:
             f"and are left out, such as {skipped[0]!r}."
         )
     return files
+
+
+def require_same_names(first: Sequence[Path], second: Sequence[Path]) -> None:
+    """Files from two folders go together if their names agree, or the numbers in them do."""
+
+    ours, theirs = ([tuple(re.findall(r"0*(\d+)", f.stem)) for f in fs] for fs in (first, second))
+    if ours == theirs and len(set(ours)) == len(ours):
+        return
+    for one, other in itertools.zip_longest(first, second):
+        if not (one and other and one.stem.casefold() == other.stem.casefold()):
+            found = " and ".join(repr(str(file)) for file in (one, other) if file)
+            raise InputError(
+                f"The folders' files do not pair up by name, starting at {found}.",
+                "Give the files of one sample the same name or number in each folder.",
+            )
 
 
 def _is_clutter(name: str) -> bool:

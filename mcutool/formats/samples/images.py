@@ -10,9 +10,8 @@ from mcutool import limits
 from mcutool.errors import InputError
 from mcutool.formats.samples.notes import Notes
 from mcutool.formats.samples.shapes import essential, picture_layout
-from mcutool.formats.samples.values import WHITE
 from mcutool.graph import Array, Tensor
-from mcutool.preprocessing import Layout, Preprocessing
+from mcutool.preprocessing import WHITE, Layout, Preprocessing
 
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}
 _DEEP_WHITE = 0xFFFF

@@ -1,24 +1,31 @@
 """Text files as rows of cells, and cells as numbers."""
 
 import csv
+import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from bs4.dammit import UnicodeDammit
+import charset_normalizer
+import numpy as np
 
 from mcutool import limits
 from mcutool.errors import InputError
+from mcutool.graph import Array
 from mcutool.preprocessing import Decimal
 
-_ENCODINGS = ["utf-8", "windows-1252"]
-"""For a file with no byte-order mark."""
+CLASS_HEADINGS = ("label", "labels", "class", "classes", "target", "expected", "category")
+
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1251", "cp1252"]
+"""Among all that the library knows, a short list of names often passes for another script."""
 _WHOLE = r"(?:\d+|[1-9]\d{{0,2}}(?:[{0}\s'\u2019]\d{{3}})+)"
 _NUMBER = r"[-+]?(?:" + _WHOLE + r"(?:{1}\d*)?|{1}\d+)(?:e[-+]?\d+)?"
 _NUMBERS: dict[Decimal, re.Pattern[str]] = {
     "point": re.compile(_NUMBER.format(",", r"\."), re.IGNORECASE),
     "comma": re.compile(_NUMBER.format(".", ","), re.IGNORECASE),
 }
+_MISSING = re.compile(r"[-+<]?(n[/.]?a[n.]?|null|none|inf(inity)?|ovf|err(or)?|missing)>?|#\S+|\W+")
 
 
 @dataclass(frozen=True)
@@ -26,6 +33,7 @@ class Row:
     line: int
     cells: tuple[str, ...]
     """Without the empty ones at its end."""
+    follows_blank: bool = False
 
     def cell(self, column: int) -> str:
         return self.cells[column] if column < len(self.cells) else ""
@@ -33,36 +41,45 @@ class Row:
 
 def read_lines(path: Path) -> list[str]:
     limits.TEXT_BYTES.check(path.stat().st_size, repr(str(path)))
-    text = UnicodeDammit(path.read_bytes(), user_encodings=_ENCODINGS).unicode_markup
-    if text is None or "\0" in text:
+    # Any threshold would take some lists of names for noise, even after a byte-order mark.
+    text = charset_normalizer.from_path(path, cp_isolation=_ENCODINGS, threshold=math.inf).best()
+    if text is None or "\0" in str(text):
         raise InputError(f"{str(path)!r} is not text.", "Save it as CSV or text, in UTF-8.")
     # Files that were joined have a byte-order mark each, and DOS ends one with Ctrl-Z.
-    return text.replace("\ufeff", "").rstrip("\x1a").splitlines()
+    return re.split(r"\r{0,2}\n|\r", str(text).replace("\ufeff", "").rstrip("\x1a"))
 
 
 def split_rows(lines: list[str], separator: str) -> list[Row]:
-    """Leaves out blank rows."""
-    if separator == " ":
-        lines = [line.strip() for line in lines]
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    rows = []
+    """Leaves out blank rows, and comments that start with "# "."""
+    ends = None if separator == " " else " "
+    kept = ("# " if re.match(r"\s*#\s+[^\s]", line) else line.strip(ends) for line in lines)
+    ended = (f"{line}\n" for line in kept)
+    reader = csv.reader(ended, delimiter=separator, skipinitialspace=True, strict=True)
+    rows, follows_blank = [], False
     for record in reader:
-        cells = [cell.strip().replace("\N{MINUS SIGN}", "-") for cell in record]
+        cells = [cell.strip().replace("\n", " ").replace("\N{MINUS SIGN}", "-") for cell in record]
         while cells and not cells[-1]:
             cells.pop()
-        if cells:
-            rows.append(Row(reader.line_num, tuple(cells)))
+        if cells != ["#"]:
+            rows += [Row(reader.line_num, tuple(cells), follows_blank)] if cells else []
+            follows_blank = not cells
     return rows
 
 
 def separator_of(lines: list[str], otherwise: str) -> str:
-    """The one that most lines have. A comma comes last, as it may be a decimal mark."""
-    filled = [line.strip(" ") for line in lines if line.strip()]
-    for separator in "\t;|,":
-        has_it = [separator in line for line in filled]
-        if has_it and (2 * sum(has_it) > len(filled) or has_it[-1]):
-            return separator
-    return otherwise
+    """That of the last line, which is no title. A comma comes last: it may be a decimal mark."""
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list("\t;|,")
+    last = next((line for line in reversed(lines) if line.strip()[:2] not in ("", "# ")), "")
+    try:
+        return sniffer.sniff(last[:1000], "\t;|,").delimiter
+    except csv.Error:
+        return otherwise
+
+
+def is_missing(cell: str) -> bool:
+    """Whether it is what some program writes where it has no number."""
+    return bool(_MISSING.fullmatch(cell.casefold()))
 
 
 def is_number(cell: str, decimal: Decimal | None = None) -> bool:
@@ -76,3 +93,33 @@ def to_number(cell: str, decimal: Decimal) -> int | float:
     mark, grouping = ".," if decimal == "point" else ",."
     plain = re.sub(rf"[{grouping}\s'\u2019]", "", cell).replace(mark, ".")
     return int(plain) if re.fullmatch(r"[-+]?\d{1,18}", plain) else float(plain)
+
+
+def to_numbers(
+    rows: Sequence[Row], columns: Sequence[int], mark: Decimal | None, separator: str, source: str
+) -> Array:
+    """They are integers if all are written so."""
+    texts = dict.fromkeys(row.cell(column) for row in rows for column in columns)
+
+    def refusal(cell: str, reason: str, remedy: str) -> InputError:
+        line, at = next((row.line, n + 1) for row in rows for n in columns if row.cell(n) == cell)
+        found = repr(cell[:40]) if cell else "empty"
+        return InputError(f"Line {line}, column {at} of {source} is {found}, {reason}.", remedy)
+
+    if mark is None:
+        only_point, only_comma = (
+            any(is_number(cell) and not is_number(cell, other) for cell in texts)
+            for other in ("comma", "point")
+        )
+        marks = re.compile("[.,]" if separator == ";" else ",")
+        marked = next((cell for cell in texts if marks.search(cell) and is_number(cell)), None)
+        if marked and not (only_point or only_comma):
+            doubt = "whose mark could be for decimals or thousands"
+            raise refusal(marked, doubt, "Add --decimal comma or --decimal point.")
+        mark = "comma" if only_comma and not only_point else "point"
+    values = {cell: to_number(cell, mark) if is_number(cell, mark) else math.nan for cell in texts}
+    for cell, value in values.items():
+        if not math.isfinite(value):
+            remedy = "Correct it, or leave it out with --columns or --header-rows."
+            raise refusal(cell, f"which is not a finite number with a decimal {mark}", remedy)
+    return np.array([[values[row.cell(column)] for column in columns] for row in rows])

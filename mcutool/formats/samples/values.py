@@ -6,10 +6,12 @@ from mcutool.errors import InputError
 from mcutool.formats.samples.notes import Notes
 from mcutool.formats.samples.shapes import picture_layout, picture_layouts
 from mcutool.graph import Array, DType, Tensor
-from mcutool.preprocessing import Preprocessing, Values
+from mcutool.preprocessing import WHITE, Preprocessing, Values
 
-WHITE = 255
 _MEANINGS = {"real": "real values", "quantized": "already quantised", "pixels": "pixels"}
+_USUAL_PIXEL_RANGES = ((0, 1), (-1, 1), (0, 255), (-128, 127))
+_LEAST_PICTURE_SIDE = 8
+"""A narrower table of whole numbers is more likely a sensor's channels."""
 
 
 def _steps(tensor: Tensor) -> tuple[Array, Array]:
@@ -33,6 +35,11 @@ def real_range(tensor: Tensor) -> tuple[float, float]:
     return float(low.min()), float(high.max())
 
 
+def is_one_hot(rows: Array) -> bool:
+    is_binary = rows.shape[-1] > 1 and np.isin(rows, (0, 1)).all()
+    return bool(is_binary and (rows.sum(axis=-1) == 1).all())
+
+
 def _holds(tensor: Tensor, array: Array) -> bool:
     low, high = (0, 1) if tensor.dtype is DType.BOOL else tensor.dtype.limits
     is_whole = array.dtype.kind != "f" or np.array_equal(array, np.rint(array))
@@ -43,47 +50,78 @@ def _span(array: Array) -> str:
     return f"from {array.min().item():.6g} to {array.max().item():.6g}"
 
 
+def _could_be_pixels(array: Array, tensor: Tensor) -> bool:
+    is_bytes = array.min() >= 0 and array.max() <= WHITE and np.array_equal(array, np.rint(array))
+    return bool(picture_layouts(tensor) and is_bytes)
+
+
 def readings(array: Array, tensor: Tensor) -> list[Values]:
-    """What numbers for a quantised tensor could be, when their type does not settle it."""
+    """What numbers that are not in the tensor's own type could be."""
+    if array.dtype.kind == "f" or not (tensor.is_quantized or tensor.dtype.is_float):
+        return ["real"]
+    if tensor.dtype.is_float:
+        sides = [min(sizes[:2]) for sizes in picture_layouts(tensor).values()]
+        is_picture = array.dtype == np.uint8 or max(sides, default=0) >= _LEAST_PICTURE_SIDE
+        return ["pixels" if is_picture and _could_be_pixels(array, tensor) else "real"]
     low, high = real_range(tensor)
     # Real data often passes the range that a model was calibrated on, but not by this much.
     margin = (high - low) / 2
-    could_be_real = low - margin <= array.min() and array.max() <= high + margin
-    if array.dtype.kind == "f" and (could_be_real or not np.array_equal(array, np.rint(array))):
-        return ["real"]
     possible: dict[Values, bool] = {
-        "real": bool(could_be_real),
+        "real": bool(low - margin <= array.min() and array.max() <= high + margin),
         "quantized": _holds(tensor, array),
-        "pixels": bool(picture_layouts(tensor) and array.min() >= 0 and array.max() <= WHITE),
+        "pixels": _could_be_pixels(array, tensor),
     }
     return [meaning for meaning, is_possible in possible.items() if is_possible]
 
 
+def _plain_pixel_range(tensor: Tensor) -> tuple[float, float] | None:
+    """The real values of black and white, if the tensor leaves no doubt about them."""
+    if tensor.dtype.is_float or tensor.dtype is DType.BOOL:
+        return None if tensor.dtype.is_float else (0, 1)
+    low, high = real_range(tensor)
+    if tensor.dtype.numpy.itemsize > 1:
+        # Wider types are quantised symmetrically, so 0 to 1 and -1 to 1 look the same.
+        return (0, WHITE) if not tensor.is_quantized or round(high) == WHITE else None
+    for black, white in _USUAL_PIXEL_RANGES:
+        span = white - black
+        # A range that is a step wider than -1 to 1 is symmetric too.
+        if max(abs(low - black), abs(high - white)) < span / 100 and high - low < span * 1.001:
+            return low, high
+    return None
+
+
 class Converter:
-    """Converts the samples of one run, which all get the same reading."""
+    """Converts the samples of one tensor, which all get the same reading."""
 
-    def __init__(self, options: Preprocessing, notes: Notes) -> None:
-        self._options = options
+    def __init__(
+        self, tensor: Tensor, options: Preprocessing, notes: Notes, expects_pixels: bool
+    ) -> None:
+        self.tensor, self.options = tensor, options
         self._notes = notes
-        self._inferred: dict[Tensor, tuple[Values, str]] = {}
+        self._expects_pixels = expects_pixels
+        self._pixel_range = options.pixel_range or (
+            (0, 1) if options.scales_pixels else _plain_pixel_range(tensor)
+        )
+        self._first: tuple[Values, str] | None = None
 
-    def numbers(self, array: Array, tensor: Tensor, source: str) -> Array:
+    def numbers(self, array: Array, source: str) -> Array:
         """For an array or a table, which does not say what its numbers are."""
         if not array.size:
-            return array.astype(tensor.dtype.numpy)
-        meaning = self._options.values or self._infer(array, tensor, source)
+            return array.astype(self.tensor.dtype.numpy)
+        meaning = self.options.values or self._infer(array, source)
         if meaning == "quantized":
-            return _exactly(array, tensor, source)
+            return _exactly(array, self.tensor, source)
         if meaning == "real":
-            return self.real(array, tensor, source)
+            return self.real(array, source)
         if array.min() < 0 or array.max() > WHITE:
             raise InputError(
                 f"The numbers in {source} go {_span(array)}, so they are not pixels.",
                 f"Give pixels from 0 to {WHITE}, or choose other --values.",
             )
-        return self.pixels(array / WHITE, tensor, source)
+        return self.pixels(array / WHITE, source)
 
-    def real(self, array: Array, tensor: Tensor, source: str) -> Array:
+    def real(self, array: Array, source: str) -> Array:
+        tensor = self.tensor
         if not tensor.is_quantized:
             return _exactly(array, tensor, source)
         if not np.isfinite(array).all():
@@ -92,53 +130,61 @@ class Converter:
                 "Replace it with a number.",
             )
         scale, zero_point = _steps(tensor)
+        steps, (low, high) = _quantize(array, tensor), tensor.dtype.limits
+        excess = np.maximum(low - steps, steps - high)
+        # A range such as -1 to 1 often has one end a step outside the type.
+        if clipped := np.count_nonzero(excess > 1):
+            least, most = real_range(tensor)
+            clipping = (
+                f"{tensor.name!r} holds {least:.6g} to {most:.6g}, which clips {clipped:,} of "
+                f"{array.size:,} values in {source}. They go {_span(array)}."
+            )
+            # Zeros fit at any scale, so a black background must not hide a wrong one.
+            is_far = 2 * np.count_nonzero(excess > high - low) > np.count_nonzero(array)
+            if (2 * clipped > array.size or is_far) and self.options.values != "real":
+                raise InputError(
+                    clipping,
+                    "Scale them as in training, or check --pixel-range. Add --values quantized or "
+                    "pixels if that is what they are, or --values real to have them clipped.",
+                )
+            self._notes.say(clipping)
         self._notes.say(
             f"{tensor.name!r}: real values are quantised to {tensor.dtype} "
             f"as round(real / {scale.flat[0]:.6g}) + ({zero_point.flat[0]})."
         )
-        steps, (low, high) = _quantize(array, tensor), tensor.dtype.limits
-        # A range such as -1 to 1 often has one end a step outside the type.
-        if clipped := np.count_nonzero((steps < low - 1) | (steps > high + 1)):
-            least, most = real_range(tensor)
-            self._notes.say(
-                f"{tensor.name!r} holds {least:.6g} to {most:.6g}, so {clipped:,} of "
-                f"{array.size:,} values in {source}, which go {_span(array)}, were clipped."
-            )
         return np.asarray(steps.clip(low, high)).astype(tensor.dtype.numpy)
 
-    def pixels(self, brightness: Array, tensor: Tensor, source: str) -> Array:
+    def pixels(self, brightness: Array, source: str) -> Array:
         """`brightness` goes from 0 to 1."""
-        options, (black, white) = self._options, self._pixel_range(tensor)
+        tensor, options = self.tensor, self.options
+        if self._pixel_range is None:
+            raise InputError(
+                f"The model does not say which values {tensor.name!r} takes for black and white, "
+                f"so the pixels in {source} cannot be scaled.",
+                "Add the range of its training, such as --pixel-range 0,1 or -1,1 or 0,255. "
+                "For numbers that need no scaling, give floats or add --values real.",
+            )
+        black, white = self._pixel_range
         self._notes.say(
             f"{tensor.name!r}: black is {black:.6g} and white is {white:.6g} (--pixel-range)"
             + (f", less {list(options.mean)}" if options.mean else "")
             + (f", divided by {list(options.std)}." if options.std else ".")
         )
-        real = self._real_pixels(brightness, tensor)
+        real = self._real_pixels(brightness)
         is_plain_integer = not (tensor.dtype.is_float or tensor.is_quantized)
-        return self.real(np.rint(real) if is_plain_integer else real, tensor, source)
+        return self.real(np.rint(real) if is_plain_integer else real, source)
 
-    def _real_pixels(self, brightness: Array, tensor: Tensor) -> Array:
-        black, white = self._pixel_range(tensor)
-        mean = self._by_channel(self._options.mean or (0,), tensor)
-        std = self._by_channel(self._options.std or (1,), tensor)
+    def _real_pixels(self, brightness: Array) -> Array:
+        black, white = self._pixel_range or (np.nan, np.nan)
+        mean = self._by_channel(self.options.mean or (0,))
+        std = self._by_channel(self.options.std or (1,))
         return np.asarray((black + brightness * (white - black) - mean) / std)
 
-    def _pixel_range(self, tensor: Tensor) -> tuple[float, float]:
-        options = self._options
-        if options.pixel_range:
-            return options.pixel_range
-        if tensor.dtype.is_float or tensor.dtype is DType.BOOL or options.mean or options.std:
-            return 0, 1
-        if tensor.dtype.numpy.itemsize == 1:
-            return real_range(tensor)
-        # Wider types are quantised symmetrically, so their lower limit tells nothing.
-        return 0, real_range(tensor)[1] if tensor.is_quantized else WHITE
-
-    def _by_channel(self, numbers: tuple[float, ...], tensor: Tensor) -> Array:
-        if len(numbers) == 1:
+    def _by_channel(self, numbers: tuple[float, ...]) -> Array:
+        if len(set(numbers)) == 1:
             return np.array(numbers[0])
-        layout, (_, _, channels) = picture_layout(tensor, self._options.layout)
+        tensor = self.tensor
+        layout, (_, _, channels) = picture_layout(tensor, self.options.layout)
         if len(numbers) != channels:
             raise InputError(
                 f"{list(numbers)} does not suit {tensor.name!r}, which is {tensor.describe()}.",
@@ -146,26 +192,20 @@ class Converter:
             )
         return np.reshape(numbers, (-1, 1, 1) if layout == "nchw" else -1)
 
-    def _infer(self, array: Array, tensor: Tensor, source: str) -> Values:
-        options = self._options
-        if array.dtype.newbyteorder("=") == tensor.dtype.numpy:
-            return "quantized"
-        if array.dtype.kind in "iu" and (options.pixel_range or options.mean or options.std):
+    def _infer(self, array: Array, source: str) -> Values:
+        is_own_type = array.dtype.newbyteorder("=") == self.tensor.dtype.numpy
+        if self._expects_pixels and array.dtype.kind in "iu" and not is_own_type:
             return "pixels"
-        if not tensor.is_quantized:
-            if tensor.dtype.is_float and array.dtype.kind in "iu" and picture_layouts(tensor):
-                self._notes.say(
-                    f"{tensor.name!r}: whole numbers are taken as they are. "
-                    "--values pixels would scale them like an image."
-                )
-            return "real"
-        possible = readings(array, tensor)
-        results = [self._preview(array, tensor, meaning) for meaning in possible]
-        if not possible or not all(np.array_equal(results[0], each) for each in results[1:]):
-            raise _ambiguous(array, tensor, source, possible)
+        possible: list[Values] = ["quantized"] if is_own_type else readings(array, self.tensor)
+        if self._expects_pixels and _could_be_pixels(array, self.tensor) and array.max() > 1:
+            possible.append("pixels")
+        if not possible or not all(self._alike(array, possible[0], each) for each in possible):
+            raise _ambiguous(array, self.tensor, source, possible)
         meaning = possible[0]
-        earlier, where = self._inferred.setdefault(tensor, (meaning, source))
-        if not np.array_equal(results[0], self._preview(array, tensor, earlier)):
+        if is_own_type:
+            return meaning
+        earlier, where = self._first = self._first or (meaning, source)
+        if not self._alike(array, meaning, earlier):
             raise InputError(
                 f"The numbers in {source} seem to be {_MEANINGS[meaning]}, "
                 f"and those in {where} {_MEANINGS[earlier]}.",
@@ -173,16 +213,19 @@ class Converter:
             )
         if meaning != "real":
             self._notes.say(
-                f"{tensor.name!r}: whole numbers that are too large for its real values "
-                f"are taken as {_MEANINGS[meaning]} (--values)."
+                f"{self.tensor.name!r}: whole numbers are taken as {_MEANINGS[meaning]} (--values)."
             )
         return meaning
 
-    def _preview(self, array: Array, tensor: Tensor, meaning: Values) -> Array:
-        if meaning == "pixels":
-            array = self._real_pixels(array / WHITE, tensor)
-        steps = array if meaning == "quantized" else _quantize(array, tensor)
-        return np.nan_to_num(steps)
+    def _alike(self, array: Array, first: Values, second: Values) -> bool:
+        """Whether two readings give the model the same input."""
+
+        def result(meaning: Values) -> Array:
+            real = self._real_pixels(array / WHITE) if meaning == "pixels" else array
+            is_final = meaning == "quantized" or not self.tensor.is_quantized
+            return real if is_final else _quantize(real, self.tensor)
+
+        return first == second or np.allclose(result(first), result(second))
 
 
 def _quantize(array: Array, tensor: Tensor) -> Array:
@@ -194,23 +237,27 @@ def _quantize(array: Array, tensor: Tensor) -> Array:
 
 
 def _exactly(array: Array, tensor: Tensor, source: str) -> Array:
-    if not (tensor.dtype.is_float or _holds(tensor, array)):
+    with np.errstate(over="ignore", invalid="ignore"):
+        result = array.astype(tensor.dtype.numpy)
+    is_float = tensor.dtype.is_float
+    if (np.isinf(result) != np.isinf(array)).any() if is_float else not _holds(tensor, array):
         raise InputError(
             f"{tensor.name!r} is {tensor.dtype}, which cannot hold the given {array.dtype} "
             f"values in {source}: they go {_span(array)}.",
-            f"Give whole numbers that fit {tensor.dtype}.",
+            f"Give {'' if is_float else 'whole '}numbers that fit {tensor.dtype}.",
         )
-    with np.errstate(over="ignore"):
-        return array.astype(tensor.dtype.numpy)
+    return result
 
 
 def _ambiguous(array: Array, tensor: Tensor, source: str, possible: list[Values]) -> InputError:
-    low, high = real_range(tensor)
+    if not tensor.is_quantized:
+        possible = ["real", "pixels"]
     doubt = " or ".join(_MEANINGS[each] for each in possible)
     choices = " or ".join(f"--values {each}" for each in possible)
+    ends = " to ".join(f"{end:.6g}" for end in real_range(tensor)) if tensor.is_quantized else ""
     return InputError(
         f"The whole numbers in {source} go {_span(array)}, "
         + (f"so they could be {doubt}. " if possible else "which is too far. ")
-        + f"{tensor.name!r} is {tensor.dtype}, and stands for {low:.6g} to {high:.6g}.",
+        + f"{tensor.name!r} is {tensor.dtype}{ends and f', and stands for {ends}'}.",
         f"Add {choices}." if possible else "Scale them, or add --values real to have them clipped.",
     )
