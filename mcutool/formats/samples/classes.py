@@ -43,7 +43,7 @@ def read_labels(path: Path, count: int) -> tuple[str, ...]:
         has_header = not any(map(_NUMBERED.fullmatch, above))
     else:
         has_header = not above or _is_heading(above[-1])
-    if len(names) < count or not has_header or _folded(names[0]) in CLASS_HEADINGS:
+    if len(names) < count or not has_header or _is_heading(names[0]):
         raise InputError(
             f"{str(path)!r} has {len(entries)} lines{f' from {entries[0]!r} on' if entries else ''}"
             f", and the model has {count} classes.",
