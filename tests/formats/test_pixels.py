@@ -1,12 +1,17 @@
 """The real values of black and white come from the user, the metadata or the quantisation."""
 
+from dataclasses import replace
+
 import flatbuffers
 import numpy as np
 import pytest
 from PIL import Image
 
+import mcutool
 from mcutool import InputError, Preprocessing, UsageError
+from mcutool.api.model import graph_of
 from mcutool.formats.samples.reader import Reader
+from mcutool.formats.writer import write_bytes
 from mcutool.graph import DType, Quantization, Tensor
 
 PIXELS = np.resize(np.uint8([0, 255, 51]), (8, 8, 3))
@@ -91,3 +96,11 @@ def test_a_range_is_not_ignored_for_floats_that_could_be_pixels():
 def test_a_mean_in_bytes_needs_its_range():
     with pytest.raises(UsageError, match="--pixel-range 0,255"):
         Preprocessing(mean=(127.5,), std=(127.5,))
+
+
+def test_the_metadata_of_a_model_file_is_used(tmp_path):
+    builder = mcutool.ModelBuilder("copy")
+    graph = graph_of(builder.finish(builder.flatten(builder.input(FLOATS.shape))))
+    described = replace(graph, metadata={"TFLITE_METADATA": normalization([1], [2])})
+    (tmp_path / "a.circle").write_bytes(write_bytes(described))
+    assert mcutool.run(tmp_path / "a.circle", PIXELS)[0][0, :3].tolist() == [-0.5, 127, 25]

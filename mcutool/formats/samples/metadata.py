@@ -8,6 +8,7 @@ from flatbuffers import number_types
 from flatbuffers.table import Table
 
 from mcutool.errors import UsageError
+from mcutool.formats.schema import PORT_METADATA
 from mcutool.graph import Tensor
 from mcutool.preprocessing import WHITE, Preprocessing
 
@@ -21,7 +22,7 @@ def with_model_defaults(
     options: Preprocessing, metadata: Mapping[str, bytes], inputs: Sequence[Tensor]
 ) -> list[Preprocessing]:
     """The options for each input. Damaged metadata counts as none, so the user is asked."""
-    content, plain = bytes(metadata.get("TFLITE_METADATA", b"")), [options] * len(inputs)
+    content, plain = bytes(metadata.get(PORT_METADATA, b"")), [options] * len(inputs)
     if options.scales_pixels or content[4:8] != b"M001":
         return plain
     try:
