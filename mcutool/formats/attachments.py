@@ -9,6 +9,8 @@ from collections.abc import Mapping
 from mcutool import limits
 from mcutool.errors import ModelError
 
+_END_RECORD, _END_RECORD_REACH = b"PK\5\6", 22 + 0xFFFF
+"""It starts within so many bytes of an archive's end."""
 # What zipfile and its decompressors raise on a damaged archive.
 _ARCHIVE_FAULTS = (
     zipfile.BadZipFile,
@@ -22,6 +24,8 @@ _ARCHIVE_FAULTS = (
 
 
 def read_attachments(content: memoryview, subject: str) -> dict[str, bytes]:
+    if _END_RECORD not in bytes(content[-_END_RECORD_REACH:]):
+        return {}
     try:
         try:
             archive = zipfile.ZipFile(io.BytesIO(content[-limits.ATTACHED_BYTES.most :]))

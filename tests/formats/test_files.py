@@ -51,7 +51,7 @@ def saved(tmp_path):
         ('1,0.5,-1.25,3\n2,"1,500.5",0,2\n', "utf-8"),
         ("file,a,b,c,label\nx.png,0.5,-1.25,3,7\ny.png,1500.5,0,2,1\n", "utf-8"),
         ("# made by savetxt\n 5e-01  -1.25e+00 3\n1.5005e+03 0 2\n", "utf-8"),
-        ("a,b,c,note\n0.5,\N{MINUS SIGN}1.25,3,ok\n1500.5,0,2,\n", "utf-8-sig"),
+        ("a,b,c,note\n0.5,\N{MINUS SIGN}1.25,3,ok\n1500.5,0,2,\n", "utf-8"),
         ("0.5,-1.25,3\r\r\n1500.5,0,2\r\r\n", "utf-8"),
         ("Rate,100\nax,ay,az\ng,g,dps\n0.5,-1.25,3\n# moved\n1500.5,0,2\n", "utf-8"),
         ("0.5\n-1.25\n3\n\n1500.5\n0\n2\n", "utf-8"),
@@ -268,7 +268,11 @@ def test_a_damaged_file_is_named(saved, name, content):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", None])
 @pytest.mark.parametrize(
     ("code_page", "labels"),
-    [("cp1252", ("café au lait", "tee", "olivenöl")), ("cp1251", ("тишина", "шум", "речь"))],
+    [
+        ("cp1252", ("café", "tee", "öl")),
+        ("cp1251", ("тишина", "шум", "речь")),
+        ("utf-8", ("👍", "→", "猫")),
+    ],
 )
 @pytest.mark.parametrize(
     ("name", "text"),

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import charset_normalizer
+import chardet
 import numpy as np
 
 from mcutool import limits
@@ -17,7 +17,8 @@ from mcutool.preprocessing import Decimal
 
 CLASS_HEADINGS = ("label", "labels", "class", "classes", "target", "expected", "category")
 
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1251", "cp1252"]
+_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32")
+_ENCODINGS = (*_UNICODE, "cp1251", "cp1252", "cp932", "cp949", "gb18030", "big5")
 """Among all that the library knows, a short list of names often passes for another script."""
 _WHOLE = r"(?:\d+|[1-9]\d{{0,2}}(?:[{0}\s'\u2019]\d{{3}})+)"
 _NUMBER = r"[-+]?(?:" + _WHOLE + r"(?:{1}\d*)?|{1}\d+)(?:e[-+]?\d+)?"
@@ -41,12 +42,12 @@ class Row:
 
 def read_lines(path: Path) -> list[str]:
     limits.TEXT_BYTES.check(path.stat().st_size, repr(str(path)))
-    # Any threshold would take some lists of names for noise, even after a byte-order mark.
-    text = charset_normalizer.from_path(path, cp_isolation=_ENCODINGS, threshold=math.inf).best()
-    if text is None or "\0" in str(text):
+    content = path.read_bytes()
+    found = chardet.detect(content, include_encodings=_ENCODINGS, max_bytes=len(content) + 1)
+    if found["encoding"] is None or "\0" in (text := content.decode(found["encoding"], "replace")):
         raise InputError(f"{str(path)!r} is not text.", "Save it as CSV or text, in UTF-8.")
     # Files that were joined have a byte-order mark each, and DOS ends one with Ctrl-Z.
-    return re.split(r"\r{0,2}\n|\r", str(text).replace("\ufeff", "").rstrip("\x1a"))
+    return re.split(r"\r{0,2}\n|\r", text.replace("\ufeff", "").rstrip("\x1a"))
 
 
 def split_rows(lines: list[str], separator: str) -> list[Row]:
