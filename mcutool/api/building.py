@@ -40,7 +40,7 @@ class BuildReport:
     stack_bytes: int
     """An upper bound for the whole firmware, exceptions included. The image reserves just this."""
     inference_stack_bytes: int | None
-    """An upper bound for the invoke function alone. None if the compiler's code shows no bound;
+    """An upper bound for the invoke function alone. None if the code shows no bound;
     `stack_bytes` is then the board's allowance."""
     ram_bytes: int
     """The sum of arena, state, statics and stack."""

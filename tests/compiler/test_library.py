@@ -114,7 +114,7 @@ def test_unusable_names_are_refused(example, tmp_path, name):
 
 def test_regenerating_removes_only_our_stale_files(example, tmp_path):
     mcutool.generate(example, tmp_path / "fresh", cpu="generic", name="new")
-    mcutool.generate(example, tmp_path / "used", cpu="cortex-m4", name="old")
+    mcutool.generate(example, tmp_path / "used", cpu="cortex-m4", name="new")
     for folder in ("fresh", "used"):
         (tmp_path / folder / "notes.txt").write_text("mine")
     mcutool.generate(example, tmp_path / "used", cpu="generic", name="new")
