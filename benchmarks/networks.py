@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from mcutool.builder import GraphBuilder
-from mcutool.graph import DType, Graph, Quantization, Tensor
-from mcutool.graph.options import AddOptions, Conv2DOptions
-from mcutool.graph.squash import squashed_layer
+from mcutool.ir.graph import DType, Graph, Quantization, Tensor
+from mcutool.ir.graph.options import AddOptions, Conv2DOptions
+from mcutool.ir.graph.squash import squashed_layer
+from mcutool.ops.graph_builder import GraphBuilder
 
 _CHANNELS = 8
 _HEAVY_LAYERS = 10

@@ -17,7 +17,7 @@ import mcutool
 from benchmarks import networks
 from benchmarks.page import DOCS, rewrite
 from mcutool.formats.writer import write_bytes
-from mcutool.graph import Graph
+from mcutool.ir.graph import Graph
 
 _HEADING = "| Job | Sizes | Time | Ratio | Peak memory |\n|---|---|--:|--:|--:|\n"
 _AT_ONCE = 2

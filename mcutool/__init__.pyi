@@ -1,4 +1,3 @@
-from .api.authoring import ModelBuilder, Value
 from .api.board_under_test import BoardUnderTest
 from .api.building import BuildReport, build
 from .api.catalog import BoardInfo, OperatorForm, OperatorInfo, boards, operators
@@ -9,22 +8,32 @@ from .api.evaluation import Evaluation, evaluate
 from .api.flashing import Flashed, flash
 from .api.generating import Generated, GeneratedModel, generate
 from .api.inspection import GraphInfo, Inspection, LayerInfo, inspect
-from .api.mismatches import Mismatch
-from .api.model import Model, load
 from .api.profiling import LayerProfile, Profile, profile
 from .api.reporting import Report, report
 from .api.running import run
-from .api.samples import Data
 from .api.simulator import Observation, Simulator
 from .api.splitting import Part, Split, split
 from .api.squashing import Squashed, squash, unsquash
 from .api.testing import test
-from .api.trainable import TrainingCost
 from .api.training import Epoch, Trained, train
-from .api.verdict import HiddenLayer, Timing, Verdict
-from .authoring.types import Quantized
-from .checkup.finding import Finding
-from .errors import (
+from .backend.trainable import TrainingCost
+from .codegen.projects import Format
+from .device.checkup.finding import Finding
+from .device.testing.mismatches import Mismatch
+from .device.testing.verdict import HiddenLayer, Timing, Verdict
+from .frontend.builder import ModelBuilder, Value
+from .frontend.model import Model, load
+from .frontend.types import Quantized
+from .ir.graph.graph import Origin
+from .ir.graph.info import TensorInfo
+from .options.extension import Extension
+from .options.places import Where
+from .options.preprocessing import Preprocessing
+from .options.settings import Optimize, Settings
+from .options.training import Loss, Optimizer, Training
+from .plugins.declarations import CustomLayer, CustomOperator, ExternalLayer
+from .samples.data import Data
+from .support.errors import (
     BoardError,
     DoesNotFitError,
     InferenceError,
@@ -36,15 +45,6 @@ from .errors import (
     UnsupportedError,
     UsageError,
 )
-from .extension import Extension
-from .graph.graph import Origin
-from .graph.info import TensorInfo
-from .places import Where
-from .plugins.declarations import CustomLayer, CustomOperator, ExternalLayer
-from .preprocessing import Preprocessing
-from .projects import Format
-from .settings import Optimize, Settings
-from .training.options import Loss, Optimizer, Training
 
 __all__ = [
     "BoardError",

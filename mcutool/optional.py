@@ -3,7 +3,7 @@
 import importlib.util
 from dataclasses import dataclass
 
-from mcutool.errors import BoardError
+from mcutool.support.errors import BoardError
 
 REMEDY = (
     'Run pip install "mcutool[native]", or ".[native]" in its source folder. On Windows on Arm, '

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from mcutool.errors import McutoolError
+from mcutool.support.errors import McutoolError
 
 if TYPE_CHECKING:
     from mcutool.api.bench import Bench
@@ -119,7 +119,7 @@ def _board_name(config: pytest.Config) -> str:
         )
     if not name:
         return ""
-    from mcutool.board import board_names
+    from mcutool.targets.board import board_names
 
     folder = Path(base, name)
     return str(folder) if name.lower() not in board_names() and folder.exists() else str(name)

@@ -9,25 +9,25 @@ import traceback
 from dataclasses import dataclass, replace
 from unittest import mock
 
-from mcutool.api.devices import infer_on
-from mcutool.board import load_board
+from mcutool.backend.compiler import compile_graph
+from mcutool.backend.plan import Plan
+from mcutool.backend.plan.placement import round_up
+from mcutool.backend.plan.plan import ARENA_ALIGNMENT
+from mcutool.backend.variants import select
 from mcutool.codegen.generate import generate_library
-from mcutool.compiler import compile_graph
-from mcutool.graph import Graph
-from mcutool.harness import open_emulator, open_host
-from mcutool.plan import Plan
-from mcutool.plan.placement import round_up
-from mcutool.plan.plan import ARENA_ALIGNMENT
-from mcutool.program import Program
-from mcutool.settings import Settings
+from mcutool.device.connection import infer_on
+from mcutool.device.harness import open_emulator, open_host
+from mcutool.device.toolchain import build_firmware, build_host
+from mcutool.ir.graph import Graph
+from mcutool.ir.program import Program
+from mcutool.options.settings import Settings
 from mcutool.sim.executor import Executor
-from mcutool.toolchain import build_firmware, build_host
-from mcutool.variants import select
-from tests.support.checks import SANITIZED, STRICT, assert_same
-from tests.support.graphs import DTYPES, random_chain, random_graph
-from tests.support.maker import Maker
-from tests.support.needs import need_program
-from tests.support.references import assert_matches_reference
+from mcutool.targets.board import load_board
+from tests.helpers.checks import SANITIZED, STRICT, assert_same
+from tests.helpers.graphs import DTYPES, random_chain, random_graph
+from tests.helpers.maker import Maker
+from tests.helpers.needs import need_program
+from tests.helpers.references import assert_matches_reference
 
 BATCH = 50
 """Graphs that share one image, and so the time that compiling their kernels takes."""

@@ -7,18 +7,18 @@ import argparse
 
 import numpy as np
 
-from mcutool.api.devices import infer_on
+from mcutool.backend.compiler import compile_graph
 from mcutool.codegen.generate import generate_library
-from mcutool.compiler import compile_graph
-from mcutool.graph import DType
+from mcutool.device.connection import infer_on
+from mcutool.ir.graph import DType
 from mcutool.ops.registry import operators
-from mcutool.settings import Settings
+from mcutool.options.settings import Settings
 from mcutool.sim.compare import differing
 from mcutool.sim.executor import Executor
 from tests.campaign import BOARD, on_emulator
+from tests.helpers.checks import run_on_host
+from tests.helpers.maker import Maker
 from tests.ops.cases import add_case
-from tests.support.checks import run_on_host
-from tests.support.maker import Maker
 
 AS_WRITTEN = Settings(passes=False)
 _POISONS = ((np.inf,), (np.inf, -np.inf), (np.nan, np.inf, -np.inf, 0))

@@ -8,14 +8,14 @@ import csv
 import numpy as np
 
 import mcutool
-from mcutool.api.devices import infer_on
-from mcutool.api.model import graph_of
+from mcutool.backend.compiler import compile_graph
 from mcutool.codegen.generate import generate_library
-from mcutool.compiler import compile_graph
+from mcutool.device.connection import infer_on
+from mcutool.frontend.model import graph_of
 from mcutool.sim.executor import Executor
 from tests.campaign import faults, on_host
-from tests.support.checks import assert_same
-from tests.support.needs import need_corpus
+from tests.helpers.checks import assert_same
+from tests.helpers.needs import need_corpus
 
 SAMPLES = 2
 

@@ -12,53 +12,30 @@ from mcutool.codegen import csyntax
 from mcutool.codegen.declarations import all_structs
 from mcutool.codegen.runtime import kernels_header
 from mcutool.ops.registry import operators
-from mcutool.resources import FIRMWARE
-from tests.support.checks import STRICT
-from tests.support.firmware import arm_compiler, m4
-from tests.support.needs import need_program
+from mcutool.support.resources import FIRMWARE
+from tests.helpers.checks import STRICT
+from tests.helpers.firmware import arm_compiler, m4
+from tests.helpers.needs import need_program
 
 PACKAGE = Path(__file__).parents[1] / "mcutool"
 # Each may import only those before it.
 PIPELINE = [
-    "errors",
+    "support",
     "optional",
-    "limits",
-    "resources",
-    "outputs",
-    "folders",
-    "processes",
-    "cpu",
-    "places",
-    "extension",
-    "settings",
-    "preprocessing",
-    "board",
-    "graph",
+    "options",
+    "targets",
+    "ir",
     "formats",
-    "program",
+    "samples",
     "ops",
-    "builder",
-    "lowering",
     "plugins",
-    "ports",
-    "shapes",
-    "passes",
-    "training",
-    "authoring",
-    "variants",
-    "plan",
-    "schedule",
-    "compiler",
-    "splitting",
+    "transforms",
+    "frontend",
+    "backend",
     "sim",
     "codegen",
-    "toolchain",
-    "projects",
-    "emulator",
-    "harness",
-    "flashing",
-    "checkup",
-    "page",
+    "device",
+    "reports",
     "api",
     "pytest_plugin",
     "cli",
@@ -101,12 +78,12 @@ def test_no_private_name_is_imported(imports):
 
 
 def test_families_of_variants_stand_apart(imports):
-    modules = pkgutil.iter_modules([str(PACKAGE / "variants")])
-    families = {("variants", module.name) for module in modules if module.ispkg}
+    modules = pkgutil.iter_modules([str(PACKAGE / "backend" / "variants")])
+    families = {("backend", "variants", module.name) for module in modules if module.ispkg}
     crossings = {
-        (module[1], name[1])
+        (module[2], name[2])
         for module, name in imports
-        if module[0] == "variants" and name[:2] in families - {module[:2]}
+        if module[:2] == ("backend", "variants") and name[:3] in families - {module[:3]}
     }
     assert crossings == FAMILIES_BUILT_ON_OTHERS
 

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import mcutool
-from mcutool.board import board_names, load_board
-from tests.support.needs import need_corpus, need_program
+from mcutool.targets.board import board_names, load_board
+from tests.helpers.needs import need_corpus, need_program
 
 SETS = (".", "found")
 

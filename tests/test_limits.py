@@ -14,15 +14,15 @@ import soundfile
 from PIL import Image
 
 import mcutool
-from mcutool import limits
-from mcutool.api.model import Model
-from mcutool.builder import GraphBuilder
 from mcutool.formats import payload, schema
 from mcutool.formats.schema import Format
 from mcutool.formats.writer import pack, write_bytes
-from mcutool.graph import DType, Graph, Layer, Tensor
-from mcutool.graph.options import IfOptions
-from mcutool.graph.squash import squashed_layer
+from mcutool.frontend.model import Model
+from mcutool.ir.graph import DType, Graph, Layer, Tensor
+from mcutool.ir.graph.options import IfOptions
+from mcutool.ir.graph.squash import squashed_layer
+from mcutool.ops.graph_builder import GraphBuilder
+from mcutool.support import limits
 
 ROOT = Path(__file__).parents[1]
 FLAG = Tensor("flag", DType.BOOL, (1,))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from mcutool.board import board_names
+from mcutool.targets.board import board_names
 
 ROOT = Path(__file__).parents[1]
 README = ROOT / "README.md"

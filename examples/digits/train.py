@@ -15,10 +15,9 @@ from sklearn.model_selection import train_test_split
 from torch import nn
 
 import mcutool
-from mcutool.builder import GraphBuilder
 from mcutool.formats.writer import write_bytes
-from mcutool.graph import Array, DType, Graph, Quantization, Tensor
-from mcutool.graph.options import (
+from mcutool.ir.graph import Array, DType, Graph, Quantization, Tensor
+from mcutool.ir.graph.options import (
     Activation,
     Conv2DOptions,
     FullyConnectedOptions,
@@ -27,6 +26,7 @@ from mcutool.graph.options import (
     Pool2DOptions,
     SoftmaxOptions,
 )
+from mcutool.ops.graph_builder import GraphBuilder
 
 FOLDER = Path(__file__).parent
 EPOCHS, BATCH, SAVED_SAMPLES = 40, 32, 20

@@ -10,11 +10,11 @@ import platformdirs
 from filelock import FileLock, Timeout
 
 from mcutool.api.board_under_test import BoardUnderTest, Builds
-from mcutool.api.target import Target
-from mcutool.board import load_board
-from mcutool.errors import BoardError, UsageError
-from mcutool.flashing import choose_probe, find_probes
-from mcutool.harness import find_ports
+from mcutool.device.flashing import choose_probe, find_probes
+from mcutool.device.harness import find_ports
+from mcutool.device.target import Target
+from mcutool.support.errors import BoardError, UsageError
+from mcutool.targets.board import load_board
 
 _WAIT_SECONDS = 0.2
 

@@ -9,20 +9,21 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mcutool import harness
-from mcutool.api.devices import infer_on, open_firmware
-from mcutool.api.fitting import explaining_flash_overflow, firmware_for
-from mcutool.api.model import Model, StrPath, as_model, graph_of
 from mcutool.api.simulator import one_sample
-from mcutool.api.target import Target
-from mcutool.errors import InferenceError, UsageError
-from mcutool.graph import Array
-from mcutool.places import Where
-from mcutool.plan import Plan
-from mcutool.settings import DEFAULTS, Settings
+from mcutool.backend.plan import Plan
+from mcutool.device import harness
+from mcutool.device.connection import infer_on, open_firmware
+from mcutool.device.target import Target
+from mcutool.device.toolchain import Firmware
+from mcutool.device.toolchain.firmware import firmware_for
+from mcutool.frontend.model import Model, as_model, graph_of
+from mcutool.ir.graph import Array
+from mcutool.options.places import Where
+from mcutool.options.settings import DEFAULTS, Settings
 from mcutool.sim.compare import differing
 from mcutool.sim.executor import Executor
-from mcutool.toolchain import Firmware
+from mcutool.support.errors import InferenceError, UsageError
+from mcutool.support.outputs import StrPath
 
 Builds = dict[Hashable, tuple[Plan, Firmware]]
 
@@ -63,8 +64,7 @@ class BoardUnderTest:
         if key not in self._builds or settings.plugins or settings.sources:
             graph = graph_of(loaded)
             plan = self._target.compile(graph, settings)
-            with explaining_flash_overflow(graph, self._board, None, settings):
-                self._builds[key] = plan, firmware_for(plan, self._board, None)
+            self._builds[key] = plan, firmware_for(plan, self._board, None)
         plan, firmware = self._builds[key]
         device = self._connection.enter_context(open_firmware(self._target, plan, firmware))
         self._loaded = _Loaded(plan, device, Executor(plan))

@@ -4,20 +4,18 @@ import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from mcutool.api.fitting import (
-    FIRMWARE_NAME,
-    explaining_flash_overflow,
-    firmware_for,
-)
-from mcutool.api.model import Model, StrPath, as_model, graph_of
 from mcutool.api.sources import files_read
-from mcutool.api.trainable import TrainingCost, plan_with_cost
-from mcutool.board import load_board
+from mcutool.backend.trainable import TrainingCost, plan_with_cost
 from mcutool.codegen.generate import generate_library
-from mcutool.folders import write_folder
-from mcutool.graph import Origin
-from mcutool.settings import DEFAULTS, Settings
-from mcutool.training.options import Training
+from mcutool.codegen.runner import FIRMWARE_NAME
+from mcutool.device.toolchain.firmware import build_firmware
+from mcutool.frontend.model import Model, as_model, graph_of
+from mcutool.ir.graph import Origin
+from mcutool.options.settings import DEFAULTS, Settings
+from mcutool.options.training import Training
+from mcutool.support.folders import write_folder
+from mcutool.support.outputs import StrPath
+from mcutool.targets.board import load_board
 
 _REPORT_FORMAT = 1
 
@@ -68,9 +66,7 @@ def build(
     target, model = load_board(board), as_model(model)
     plan, cost = plan_with_cost(graph_of(model), training, target.cpu, target, settings)
     library = generate_library(plan, FIRMWARE_NAME)
-    # What fits at another setting is found for inference alone, so it says nothing of training.
-    with explaining_flash_overflow(graph_of(model), None if training else target, cc, settings):
-        firmware = firmware_for(plan, target, cc, library)
+    firmware = build_firmware(library, target, cc, plan)
     report = BuildReport(
         model=model.name,
         board=target.name,

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from mcutool.board import board_names, load_board
-from mcutool.graph import DType
+from mcutool.ir.graph import DType
 from mcutool.ops import registry
 from mcutool.ops.forms import FLOAT_TOLERANCE, Form
+from mcutool.targets.board import board_names, load_board
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,16 @@
 """A model with its kernels chosen and its memory planned."""
 
-from mcutool.api.fitting import cpu_or_board, plan_for
 from mcutool.api.generating import Generated, by_name, write_library
-from mcutool.api.model import Model, StrPath, as_model, graph_of
 from mcutool.api.simulator import Simulator, simulator_of
-from mcutool.cpu import Cpu
-from mcutool.graph.info import tensor_info
-from mcutool.plan import Plan
-from mcutool.projects import Format
-from mcutool.settings import DEFAULTS, Settings
+from mcutool.backend.compiler import plan_to_fit
+from mcutool.backend.plan import Plan
+from mcutool.codegen.projects import Format
+from mcutool.frontend.model import Model, as_model, graph_of
+from mcutool.ir.graph.info import tensor_info
+from mcutool.options.settings import DEFAULTS, Settings
+from mcutool.support.outputs import StrPath
+from mcutool.targets.cpu import Cpu
+from mcutool.targets.selection import cpu_or_board
 
 
 class CompiledModel:
@@ -62,4 +64,4 @@ def compile(
     """Plans a model for a CPU, or to fit a board. It writes nothing, and needs no C compiler."""
     core, target = cpu_or_board(cpu, board)
     model = as_model(model)
-    return CompiledModel(model, core, plan_for(graph_of(model), core, target, settings))
+    return CompiledModel(model, core, plan_to_fit(graph_of(model), core, target, settings).accept())

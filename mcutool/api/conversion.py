@@ -2,17 +2,17 @@
 
 from pathlib import Path
 
-from mcutool.api.model import Model, StrPath, file_of, graph_of, source_of
-from mcutool.api.samples import paths_in
-from mcutool.errors import UsageError
 from mcutool.formats.conversion import convert_bytes
 from mcutool.formats.reader import map_file, read_bytes
 from mcutool.formats.schema import Format
 from mcutool.formats.signatures import first_signature
 from mcutool.formats.writer import write_bytes
-from mcutool.graph.squash import inline_subnets
-from mcutool.outputs import Kind, protect, write_file
-from mcutool.splitting.squash import find_subnet
+from mcutool.frontend.model import Model, file_of, graph_of, source_of
+from mcutool.ir.graph.squash import inline_subnets
+from mcutool.samples.data import paths_in
+from mcutool.support.errors import UsageError
+from mcutool.support.outputs import Kind, StrPath, protect, write_file
+from mcutool.transforms.splitting.squash import find_subnet
 
 
 def convert(source: StrPath, output: StrPath, *, subnet: int | str | None = None) -> None:

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from mcutool.board import board_names, load_board
-from mcutool.checkup import attached, programs
-from mcutool.checkup.finding import Finding
+from mcutool.device.checkup import attached, programs
+from mcutool.device.checkup.finding import Finding
+from mcutool.targets.board import board_names, load_board
 
 
 @dataclass(frozen=True)

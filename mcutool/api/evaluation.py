@@ -9,27 +9,26 @@ from typing import cast
 
 import numpy as np
 
-from mcutool.api.expectations import are_true_classes, expected_classes, expected_outputs
-from mcutool.api.fitting import explaining_flash_overflow
-from mcutool.api.model import Model, StrPath, graph_of
 from mcutool.api.running import infer_all, stack_samples
-from mcutool.api.samples import Data, gather_inputs, paths_in
 from mcutool.api.sources import files_read
-from mcutool.api.target import Answer, Target
-from mcutool.errors import InputError, UsageError
-from mcutool.formats.samples.arrays import named_npz_bytes, npz_bytes, safe_keys
-from mcutool.formats.samples.classes import Classes, read_labels
-from mcutool.formats.samples.reader import Samples
-from mcutool.formats.samples.shapes import essential
-from mcutool.formats.samples.values import dequantize
-from mcutool.graph import Array, Tensor
-from mcutool.outputs import Kind, require_apart, require_writable, write_file
-from mcutool.places import Where
-from mcutool.plan import Plan
-from mcutool.preprocessing import AUTOMATIC, Preprocessing
-from mcutool.program import Boundary, Port
-from mcutool.settings import DEFAULTS, Settings
+from mcutool.backend.plan import Plan
+from mcutool.device.target import Answer, Target
+from mcutool.frontend.model import Model, graph_of
+from mcutool.ir.graph import Array, Tensor
+from mcutool.ir.program import Boundary, Port
+from mcutool.options.places import Where
+from mcutool.options.preprocessing import AUTOMATIC, Preprocessing
+from mcutool.options.settings import DEFAULTS, Settings
+from mcutool.samples.arrays import named_npz_bytes, npz_bytes, safe_keys
+from mcutool.samples.classes import Classes, read_labels
+from mcutool.samples.data import Data, gather_inputs, paths_in
+from mcutool.samples.expectations import are_true_classes, expected_classes, expected_outputs
+from mcutool.samples.reader import Samples
+from mcutool.samples.shapes import essential
+from mcutool.samples.values import dequantize
 from mcutool.sim.executor import Executor
+from mcutool.support.errors import InputError, UsageError
+from mcutool.support.outputs import Kind, StrPath, require_apart, require_writable, write_file
 
 
 @dataclass(frozen=True)
@@ -119,7 +118,7 @@ def evaluate(
     plan = target.compile(graph, settings)
     ports = plan.program.outputs
     besides = [*paths_in(labels_file), *paths_in(expect)]
-    samples = gather_inputs(inputs, graph, plan, preprocessing, besides)
+    samples = gather_inputs(inputs, graph, plan.program.input_tensors, preprocessing, besides)
 
     scored = next((n for n, each in enumerate(ports) if _is_vector(each)), None)
     count = 0 if scored is None else ports[scored].tensor.size
@@ -154,7 +153,6 @@ def evaluate(
         )
     else:
         with (
-            explaining_flash_overflow(graph, target.board, cc, settings),
             target.open(plan) as (infer, reset),
         ):
             outputs = infer_all(infer, samples, reset)

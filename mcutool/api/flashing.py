@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 
-from mcutool.api.fitting import explaining_flash_overflow, firmware_for, plan_for
-from mcutool.api.model import Model, StrPath, graph_of
-from mcutool.board import load_board
-from mcutool.errors import UsageError
-from mcutool.flashing import choose_probe
-from mcutool.settings import DEFAULTS, Settings
+from mcutool.backend.compiler import plan_to_fit
+from mcutool.device.flashing import choose_probe
+from mcutool.device.toolchain.firmware import firmware_for
+from mcutool.frontend.model import Model, graph_of
+from mcutool.options.settings import DEFAULTS, Settings
+from mcutool.support.errors import UsageError
+from mcutool.support.outputs import StrPath
+from mcutool.targets.board import load_board
 
 
 @dataclass(frozen=True)
@@ -46,11 +48,12 @@ def flash(
             f"The board.toml of {target.name} has no [programming] table, so it cannot be flashed.",
             "Add one, or write firmware.hex from `mcutool build` with the board's own tool.",
         )
-    plan = plan_for(graph, target.cpu, target, settings)
+    plan = plan_to_fit(graph, target.cpu, target, settings).accept()
     chosen = choose_probe(target, probe)
-    with explaining_flash_overflow(graph, target, cc, settings):
-        firmware = firmware_for(plan, target, cc)
-    from mcutool.flashing.programmer import program  # Finding a probe has shown that pyOCD is here.
+    firmware = firmware_for(plan, target, cc)
+    from mcutool.device.flashing.programmer import (
+        program,
+    )  # Finding a probe has shown that pyOCD is here.
 
     programmed = program(target, firmware.image, chosen, recover)
     return Flashed(

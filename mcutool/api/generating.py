@@ -5,27 +5,25 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from mcutool.api.fitting import (
-    check_fit_together,
-    cpu_or_board,
-    served_model,
-)
-from mcutool.api.model import Model, StrPath, as_model, graph_of
 from mcutool.api.sources import files_read
-from mcutool.api.trainable import TrainingCost, plan_with_cost
+from mcutool.backend.fit import check_fit_together
+from mcutool.backend.plan import Plan
+from mcutool.backend.trainable import TrainingCost, plan_with_cost
 from mcutool.codegen.generate import generate_bundle
 from mcutool.codegen.naming import check_names, name_from
-from mcutool.cpu import Cpu
-from mcutool.errors import UsageError
-from mcutool.folders import write_folder
-from mcutool.graph import Origin
-from mcutool.plan import Plan
+from mcutool.codegen.projects import Format
+from mcutool.codegen.projects.layouts import always_has_runners, lay_out
+from mcutool.codegen.runner import portable_runner, served_model
+from mcutool.frontend.model import Model, as_model, graph_of
+from mcutool.ir.graph import Origin
+from mcutool.options.settings import DEFAULTS, Settings
+from mcutool.options.training import Training
 from mcutool.plugins.binding import names_external_layers
-from mcutool.projects import Format
-from mcutool.projects.layouts import always_has_runners, lay_out
-from mcutool.settings import DEFAULTS, Settings
-from mcutool.toolchain.sources import portable_runner
-from mcutool.training.options import Training
+from mcutool.support.errors import UsageError
+from mcutool.support.folders import write_folder
+from mcutool.support.outputs import StrPath
+from mcutool.targets.cpu import Cpu
+from mcutool.targets.selection import cpu_or_board
 
 
 @dataclass(frozen=True)

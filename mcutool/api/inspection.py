@@ -5,17 +5,18 @@ import json
 import math
 from dataclasses import asdict, dataclass, field, replace
 
-from mcutool import limits
-from mcutool.api.model import Model, StrPath, graph_of, load_any_signature
-from mcutool.compiler import all_refusals, prepare_with_findings
-from mcutool.graph import Graph, Layer, Origin, Tensor
-from mcutool.graph.info import TensorInfo, tensor_info
-from mcutool.graph.size import constant_bytes, weight_bytes
-from mcutool.graph.squash import inline_subnets, subnet_of
+from mcutool.frontend.model import Model, graph_of, load_any_signature
+from mcutool.ir.graph import Graph, Layer, Origin, Tensor
+from mcutool.ir.graph.info import TensorInfo, tensor_info
+from mcutool.ir.graph.size import constant_bytes, weight_bytes
+from mcutool.ir.graph.squash import inline_subnets, subnet_of
 from mcutool.ops.registry import find_operator, operator_for
-from mcutool.settings import DEFAULTS, Settings
-from mcutool.shapes.draft import inferred_shapes
-from mcutool.splitting.squash import find_subnet
+from mcutool.options.settings import DEFAULTS, Settings
+from mcutool.support import limits
+from mcutool.support.outputs import StrPath
+from mcutool.transforms.prepare import all_refusals, prepare_with_findings
+from mcutool.transforms.shapes.draft import inferred_shapes
+from mcutool.transforms.splitting.squash import find_subnet
 
 _JSON_FORMAT = 1
 

@@ -7,25 +7,26 @@ from dataclasses import asdict, dataclass, field
 
 import numpy as np
 
-from mcutool import harness
-from mcutool.api.devices import choose_place, open_device
-from mcutool.api.fitting import explaining_flash_overflow, firmware_for
 from mcutool.api.inspection import inspect
-from mcutool.api.model import Model, StrPath, as_model, graph_of
-from mcutool.api.samples import Data, explaining_random_inputs, gather_inputs
-from mcutool.api.target import Target
-from mcutool.api.verdict import Method
+from mcutool.backend.plan import Plan
 from mcutool.codegen import csyntax
 from mcutool.codegen.table import Entry, Table
-from mcutool.errors import BoardError, UsageError
-from mcutool.graph import Array, Origin
-from mcutool.places import Where
-from mcutool.plan import Plan
-from mcutool.preprocessing import AUTOMATIC, Preprocessing
-from mcutool.program import Boundary, Program, Task
-from mcutool.settings import DEFAULTS, Settings
+from mcutool.device import harness
+from mcutool.device.connection import choose_place, open_device
+from mcutool.device.target import Target
+from mcutool.device.testing.verdict import Method
+from mcutool.device.toolchain.firmware import firmware_for
+from mcutool.frontend.model import Model, as_model, graph_of
+from mcutool.ir.graph import Array, Origin
+from mcutool.ir.program import Boundary, Program, Task
+from mcutool.options.places import Where
+from mcutool.options.preprocessing import AUTOMATIC, Preprocessing
+from mcutool.options.settings import DEFAULTS, Settings
+from mcutool.samples.data import Data, explaining_random_inputs, gather_inputs
 from mcutool.sim.executor import Executor
 from mcutool.sim.stimulus import Noise
+from mcutool.support.errors import BoardError, UsageError
+from mcutool.support.outputs import StrPath
 
 _JSON_FORMAT = 1
 
@@ -145,13 +146,14 @@ def profile_plan(
         random = np.random.default_rng(0)
         sample = tuple(Noise().draw(p.tensor, random) for p in program.inputs)
     else:
-        sample = gather_inputs(inputs, graph_of(model), plan, preprocessing)[0]
+        sample = gather_inputs(inputs, graph_of(model), plan.program.input_tensors, preprocessing)[
+            0
+        ]
 
     with explaining_random_inputs(inputs is None):
         runs = _count_runs(plan, sample)
     unclaimed_macs = {o: macs * runs[o] for o, macs in _macs(model, runs, settings).items()}
-    with explaining_flash_overflow(graph_of(model), target.board, target.cc, settings):
-        readings = _take_readings(target, plan, [values.tobytes() for values in sample])
+    readings = _take_readings(target, plan, [values.tobytes() for values in sample])
 
     def describe(origins: tuple[Origin, ...], steps: Sequence[int]) -> LayerProfile:
         macs = sum(unclaimed_macs.pop(origin, 0) for origin in origins)

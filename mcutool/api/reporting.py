@@ -1,26 +1,27 @@
 """Writes a model's graph, memory plan and costs as one HTML file."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
-from mcutool.api.fitting import FIRMWARE_NAME, explaining_flash_overflow, firmware_for, plan_for
 from mcutool.api.inspection import Inspection, inspect
-from mcutool.api.model import Model, StrPath, as_model, graph_of
 from mcutool.api.profiling import Profile, kernel_names, profile_plan, steps_by_layer
 from mcutool.api.sources import files_read
-from mcutool.api.target import Target
-from mcutool.board import load_board
+from mcutool.backend.compiler import plan_to_fit
+from mcutool.backend.fit import find_misfit
+from mcutool.backend.plan import Plan
 from mcutool.codegen.generate import generate_library
+from mcutool.codegen.runner import FIRMWARE_NAME
 from mcutool.codegen.table import Table
-from mcutool.errors import DoesNotFitError, McutoolError
-from mcutool.graph import Graph, Origin
-from mcutool.outputs import Kind, protect, require_writable, write_file
-from mcutool.page.facts import Facts, LayerFacts, Total, Work
-from mcutool.page.render import render_page
-from mcutool.plan import Plan
-from mcutool.settings import DEFAULTS, Settings
-from mcutool.toolchain import build_firmware
-from mcutool.toolchain.firmware import with_ample_memory
+from mcutool.device.target import Target
+from mcutool.device.toolchain.firmware import link_firmware
+from mcutool.frontend.model import Model, as_model, graph_of
+from mcutool.ir.graph import Graph, Origin
+from mcutool.options.settings import DEFAULTS, Settings
+from mcutool.reports.page.facts import Facts, LayerFacts, Total, Work
+from mcutool.reports.page.render import render_page
+from mcutool.support.errors import DoesNotFitError, McutoolError
+from mcutool.support.outputs import Kind, StrPath, protect, require_writable, write_file
+from mcutool.targets.board import load_board
 
 
 @dataclass(frozen=True)
@@ -51,17 +52,11 @@ def report(
     protect(files_read(model, board, settings), Path(output))
     require_writable(Path(output), Kind.REPORT)
     graph = graph_of(model)
-    try:
-        plan, misfit = plan_for(graph, target.cpu, target, settings), None
-    except DoesNotFitError as error:
-        settings = replace(settings, optimize="ram", ram_budget=None)
-        plan, misfit = plan_for(graph, target.cpu, None, settings), error
+    fit = plan_to_fit(graph, target.cpu, target, settings)
+    plan = fit.plan if fit.misfit else fit.accept()
     library = generate_library(plan, FIRMWARE_NAME)
-    try:
-        with explaining_flash_overflow(graph, target, cc, settings):
-            firmware = firmware_for(plan, target, cc, library)
-    except DoesNotFitError as error:
-        firmware, misfit = build_firmware(library, with_ample_memory(target), cc), misfit or error
+    firmware = link_firmware(library, target, cc)
+    misfit = fit.misfit or find_misfit(firmware.footprint, target, plan)
 
     profile, uncounted = None, None
     if misfit:

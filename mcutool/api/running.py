@@ -4,16 +4,16 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from mcutool.api.fitting import explaining_flash_overflow
-from mcutool.api.model import Model, StrPath, graph_of
-from mcutool.api.progress import with_progress
-from mcutool.api.samples import Data, gather_inputs
-from mcutool.api.target import Infer, Target
-from mcutool.formats.samples.reader import Samples
-from mcutool.graph import Array
-from mcutool.places import Where
-from mcutool.preprocessing import AUTOMATIC, Preprocessing
-from mcutool.settings import DEFAULTS, Settings
+from mcutool.device.target import Infer, Target
+from mcutool.frontend.model import Model, graph_of
+from mcutool.ir.graph import Array
+from mcutool.options.places import Where
+from mcutool.options.preprocessing import AUTOMATIC, Preprocessing
+from mcutool.options.settings import DEFAULTS, Settings
+from mcutool.samples.data import Data, gather_inputs
+from mcutool.samples.reader import Samples
+from mcutool.support.outputs import StrPath
+from mcutool.support.progress import with_progress
 
 
 def run(
@@ -39,9 +39,8 @@ def run(
     target = Target.of(on, board, port, cc, probe=probe, flash=flash, recover=recover)
     graph = graph_of(model)
     plan = target.compile(graph, settings)
-    samples = gather_inputs(inputs, graph, plan, preprocessing)
+    samples = gather_inputs(inputs, graph, plan.program.input_tensors, preprocessing)
     with (
-        explaining_flash_overflow(graph, target.board, cc, settings),
         target.open(plan) as (infer, reset),
     ):
         stacked = infer_all(infer, samples, reset)

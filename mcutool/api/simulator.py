@@ -5,17 +5,18 @@ from dataclasses import dataclass, field
 
 from numpy.typing import ArrayLike
 
-from mcutool.api.fitting import plan_for
-from mcutool.api.model import Model, StrPath, graph_of
-from mcutool.cpu import find_cpu
-from mcutool.errors import InputError
-from mcutool.formats.samples.reader import Reader
-from mcutool.graph import Array, Origin
-from mcutool.graph.info import TensorInfo, tensor_info
-from mcutool.plan import Plan
-from mcutool.program import Boundary
-from mcutool.settings import DEFAULTS, Settings
+from mcutool.backend.compiler import plan_to_fit
+from mcutool.backend.plan import Plan
+from mcutool.frontend.model import Model, graph_of
+from mcutool.ir.graph import Array, Origin
+from mcutool.ir.graph.info import TensorInfo, tensor_info
+from mcutool.ir.program import Boundary
+from mcutool.options.settings import DEFAULTS, Settings
+from mcutool.samples.reader import Reader
 from mcutool.sim.executor import Executor
+from mcutool.support.errors import InputError
+from mcutool.support.outputs import StrPath
+from mcutool.targets.cpu import find_cpu
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,9 @@ class Simulator:
     def __init__(
         self, model: Model | StrPath, *, cpu: str = "generic", settings: Settings = DEFAULTS
     ) -> None:
-        self._executor = Executor(plan_for(graph_of(model), find_cpu(cpu), None, settings))
+        self._executor = Executor(
+            plan_to_fit(graph_of(model), find_cpu(cpu), None, settings).accept()
+        )
 
     def __repr__(self) -> str:
         return f"<Simulator: {self.arena_bytes:,} B of arena>"

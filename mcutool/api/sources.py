@@ -3,11 +3,12 @@
 import logging
 from pathlib import Path
 
-from mcutool.api.model import Model, StrPath, file_of, graph_of, source_of
-from mcutool.api.samples import paths_in
 from mcutool.formats.extras import find_lost
-from mcutool.graph import Graph
-from mcutool.settings import Settings
+from mcutool.frontend.model import Model, file_of, graph_of, source_of
+from mcutool.ir.graph import Graph
+from mcutool.options.settings import Settings
+from mcutool.samples.data import paths_in
+from mcutool.support.outputs import StrPath
 
 _log = logging.getLogger("mcutool")
 

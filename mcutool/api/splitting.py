@@ -8,26 +8,28 @@ from pathlib import Path
 
 import numpy as np
 
-from mcutool.api.fitting import FIRMWARE_NAME, cpu_or_board, plan_for
 from mcutool.api.inspection import inspect
-from mcutool.api.model import Model, StrPath, as_model, graph_of
 from mcutool.api.sources import files_read, warn_of_lost
+from mcutool.backend.compiler import compile_graph, plan_to_fit
+from mcutool.backend.plan import Plan
 from mcutool.codegen.generate import generate_library
-from mcutool.compiler import compile_graph
-from mcutool.cpu import GENERIC, Cpu
-from mcutool.errors import DoesNotFitError, InferenceError, UsageError
-from mcutool.folders import write_folder
+from mcutool.codegen.runner import FIRMWARE_NAME
 from mcutool.formats.writer import write_bytes
-from mcutool.graph import Graph, Tensor
-from mcutool.plan import Plan
-from mcutool.settings import DEFAULTS, Settings
+from mcutool.frontend.model import Model, as_model, graph_of
+from mcutool.ir.graph import Graph, Tensor
+from mcutool.options.settings import DEFAULTS, Settings
 from mcutool.sim.executor import Executor
 from mcutool.sim.stimulus import Noise
-from mcutool.splitting.balance import balanced_cuts
-from mcutool.splitting.cutting import Group, intervals
-from mcutool.splitting.naming import cut_after
-from mcutool.splitting.partition import read_partition
-from mcutool.splitting.standalone import Chain, chain_of
+from mcutool.support.errors import DoesNotFitError, InferenceError, UsageError
+from mcutool.support.folders import write_folder
+from mcutool.support.outputs import StrPath
+from mcutool.targets.cpu import GENERIC, Cpu
+from mcutool.targets.selection import cpu_or_board
+from mcutool.transforms.splitting.balance import balanced_cuts
+from mcutool.transforms.splitting.cutting import Group, intervals
+from mcutool.transforms.splitting.naming import cut_after
+from mcutool.transforms.splitting.partition import read_partition
+from mcutool.transforms.splitting.standalone import Chain, chain_of
 
 _WIRING = "parts.json"
 _WIRING_FORMAT = 1
@@ -108,7 +110,11 @@ def split(
         files[file] = write_bytes(graph)
         found = inspect(Model(graph.name, "circle", graph), settings=own_settings)
         try:
-            plan = None if found.unsupported_layers else plan_for(graph, core, target, own_settings)
+            plan = (
+                None
+                if found.unsupported_layers
+                else plan_to_fit(graph, core, target, own_settings).accept()
+            )
         except DoesNotFitError as error:
             raise DoesNotFitError(f"{file}: {error.cause}", error.remedy) from error
         plans.append(plan)

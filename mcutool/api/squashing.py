@@ -5,19 +5,19 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mcutool.api.conversion import require_circle_name
-from mcutool.api.model import Model, StrPath, as_model, graph_of, load_any_signature, source_of
-from mcutool.api.samples import paths_in
 from mcutool.api.sources import files_read, warn_of_lost
 from mcutool.api.splitting import choose_groups, macs_by_layer
-from mcutool.errors import UsageError
 from mcutool.formats.writer import write_bytes
-from mcutool.graph import Graph
-from mcutool.graph.squash import inline_subnets, is_squashed, subnet_of
-from mcutool.outputs import Kind, protect, write_file
-from mcutool.settings import DEFAULTS, Settings
-from mcutool.splitting.cutting import cut_graph
-from mcutool.splitting.squash import squash_part
-from mcutool.splitting.standalone import chain_of
+from mcutool.frontend.model import Model, as_model, graph_of, load_any_signature, source_of
+from mcutool.ir.graph import Graph
+from mcutool.ir.graph.squash import inline_subnets, is_squashed, subnet_of
+from mcutool.options.settings import DEFAULTS, Settings
+from mcutool.samples.data import paths_in
+from mcutool.support.errors import UsageError
+from mcutool.support.outputs import Kind, StrPath, protect, write_file
+from mcutool.transforms.splitting.cutting import cut_graph
+from mcutool.transforms.splitting.squash import squash_part
+from mcutool.transforms.splitting.standalone import chain_of
 
 
 @dataclass(frozen=True)

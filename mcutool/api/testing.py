@@ -8,27 +8,26 @@ from pathlib import Path
 
 import numpy as np
 
-from mcutool.api.devices import choose_place, open_device
-from mcutool.api.examination import Examination
-from mcutool.api.expectations import expected_outputs
-from mcutool.api.fitting import explaining_flash_overflow
-from mcutool.api.layerwise import coverage
-from mcutool.api.mismatches import compare_outputs
-from mcutool.api.model import Model, StrPath, as_model, graph_of
-from mcutool.api.samples import Data, explaining_random_inputs, gather_inputs
-from mcutool.api.target import Target
-from mcutool.api.verdict import Verdict
-from mcutool.errors import UsageError
-from mcutool.formats.samples.arrays import inputs_npz_bytes
-from mcutool.formats.samples.reader import Samples
-from mcutool.graph import Array, Graph
-from mcutool.outputs import Kind, write_file
-from mcutool.places import Where
-from mcutool.plan import Plan
-from mcutool.preprocessing import AUTOMATIC, Preprocessing
-from mcutool.settings import DEFAULTS, Settings
+from mcutool.backend.plan import Plan
+from mcutool.device.connection import choose_place, open_device
+from mcutool.device.target import Target
+from mcutool.device.testing.comparison import Examination
+from mcutool.device.testing.layerwise import coverage
+from mcutool.device.testing.mismatches import compare_outputs
+from mcutool.device.testing.verdict import Verdict
+from mcutool.frontend.model import Model, as_model, graph_of
+from mcutool.ir.graph import Array, Graph
+from mcutool.options.places import Where
+from mcutool.options.preprocessing import AUTOMATIC, Preprocessing
+from mcutool.options.settings import DEFAULTS, Settings
+from mcutool.samples.arrays import inputs_npz_bytes
+from mcutool.samples.data import Data, explaining_random_inputs, gather_inputs
+from mcutool.samples.expectations import expected_outputs
+from mcutool.samples.reader import Samples
 from mcutool.sim.executor import Executor
 from mcutool.sim.stimulus import extreme_samples, lively_samples
+from mcutool.support.errors import UsageError
+from mcutool.support.outputs import Kind, StrPath, write_file
 
 _log = logging.getLogger("mcutool")
 
@@ -95,8 +94,7 @@ def test(
         if target.on == "sim":
             outputs: Sequence[tuple[Array, ...] | None] = _simulate(plan, given)
         else:
-            with explaining_flash_overflow(graph, target.board, cc, settings):
-                verdict, outputs = _examine(verdict, graph, target, plan, given)
+            verdict, outputs = _examine(verdict, graph, target, plan, given)
 
     mismatches = list(verdict.mismatches)
     if expected is not None:
@@ -120,7 +118,7 @@ def _gather(
     graph: Graph, plan: Plan, inputs: Data | None, options: Preprocessing, count: int, seed: int
 ) -> Samples:
     if inputs is not None:
-        return gather_inputs(inputs, graph, plan, options)
+        return gather_inputs(inputs, graph, plan.program.input_tensors, options)
     random = np.random.default_rng(seed)
     made = lively_samples(plan, count, random) + extreme_samples(plan, random)
     return Samples(tuple(map(np.stack, zip(*made, strict=True))), count_without_arrays=len(made))

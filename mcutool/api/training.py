@@ -8,30 +8,31 @@ from pathlib import Path
 import numpy as np
 
 from mcutool.api.conversion import require_circle_name
-from mcutool.api.learner import Learner, Step, assessor, open_learner
-from mcutool.api.model import Model, StrPath, as_model, graph_of
-from mcutool.api.progress import with_progress
 from mcutool.api.running import infer_all
-from mcutool.api.samples import paths_in
 from mcutool.api.sources import files_read, warn_of_lost
-from mcutool.api.target import Answer, Target
-from mcutool.api.trainable import plan_training
-from mcutool.api.training_data import Examples, Labelled, read_examples
-from mcutool.compiler import compile_graph, prepare
-from mcutool.cpu import GENERIC
-from mcutool.errors import InferenceError, InputError, UsageError
+from mcutool.backend.compiler import compile_graph
+from mcutool.backend.plan import Plan
+from mcutool.backend.trainable import plan_training
+from mcutool.device.learner import Learner, Step, assessor, open_learner
+from mcutool.device.target import Answer, Target
 from mcutool.formats.writer import write_bytes
-from mcutool.graph import Array, Graph, Origin, Tensor
-from mcutool.outputs import Kind, require_apart, require_writable, write_file
-from mcutool.places import Where
-from mcutool.plan import Plan
-from mcutool.preprocessing import AUTOMATIC, Preprocessing
-from mcutool.program.status import Status
-from mcutool.settings import DEFAULTS, Settings
+from mcutool.frontend.model import Model, as_model, graph_of
+from mcutool.ir.graph import Array, Graph, Origin, Tensor
+from mcutool.ir.program.status import Status
+from mcutool.options.places import Where
+from mcutool.options.preprocessing import AUTOMATIC, Preprocessing
+from mcutool.options.settings import DEFAULTS, Settings
+from mcutool.options.training import Loss, Optimizer, Training
+from mcutool.samples.data import paths_in
+from mcutool.samples.examples import Examples, Labelled, read_examples
 from mcutool.sim.executor import Executor, StoppedError
-from mcutool.training.divergence import Score, guessing_loss, has_diverged
-from mcutool.training.options import Loss, Optimizer, Training
-from mcutool.training.transform import Trainable, sole_output
+from mcutool.support.errors import InferenceError, InputError, UsageError
+from mcutool.support.outputs import Kind, StrPath, require_apart, require_writable, write_file
+from mcutool.support.progress import with_progress
+from mcutool.targets.cpu import GENERIC
+from mcutool.transforms.prepare import prepare
+from mcutool.transforms.training.divergence import Score, guessing_loss, has_diverged
+from mcutool.transforms.training.transform import Trainable, sole_output
 
 _JUDGED_SAMPLES = 128
 """Enough to tell that a run has diverged."""

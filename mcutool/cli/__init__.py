@@ -10,7 +10,7 @@ from mcutool.cli.commands import app
 from mcutool.cli.progress import showing_progress
 from mcutool.cli.signals import Terminated, unwinding_on_signals
 from mcutool.cli.terminal import note, prepare_streams, show, showing_warnings
-from mcutool.errors import McutoolError, UsageError
+from mcutool.support.errors import McutoolError, UsageError
 
 _INTERRUPTED = 130
 _LISTS = {"--input": "files", "--expect": "files", "--at": "layers"}

@@ -5,7 +5,7 @@ from typing import Literal
 from cyclopts import App
 
 from mcutool.cli.terminal import show
-from mcutool.errors import UsageError
+from mcutool.support.errors import UsageError
 
 
 def add_completion(app: App) -> None:

@@ -5,8 +5,7 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from mcutool.errors import UsageError
-from mcutool.preprocessing import (
+from mcutool.options.preprocessing import (
     AUTOMATIC,
     AudioLength,
     Background,
@@ -18,6 +17,7 @@ from mcutool.preprocessing import (
     Resize,
     Values,
 )
+from mcutool.support.errors import UsageError
 
 
 @Parameter(name="*", group="Reading inputs")

@@ -8,8 +8,8 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import mcutool
-from mcutool.errors import UsageError
-from mcutool.settings import DEFAULTS, Optimize, Settings, StateMode
+from mcutool.options.settings import DEFAULTS, Optimize, Settings, StateMode
+from mcutool.support.errors import UsageError
 
 ModelFile = Annotated[Path, Parameter(help="A .circle or .tflite file.")]
 Board = Annotated[str, Parameter(help="A name from `mcutool boards`, or a folder.")]

@@ -1,7 +1,7 @@
 """Where a command runs when --on does not say."""
 
 from mcutool.cli.terminal import note
-from mcutool.places import Where
+from mcutool.options.places import Where
 
 
 def simulator_unless_told(on: Where | None, port: str | None, probe: str | None) -> Where:

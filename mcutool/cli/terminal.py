@@ -4,14 +4,12 @@ import contextlib
 import logging
 import os
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TextIO
 
-from rich.cells import cell_len
-
-from mcutool.errors import UsageError
-from mcutool.outputs import printable
+from mcutool.support.errors import UsageError
+from mcutool.support.outputs import printable
 
 
 def prepare_streams() -> None:
@@ -67,19 +65,3 @@ def showing_warnings() -> Iterator[None]:
         yield
     finally:
         logging.lastResort = usual
-
-
-def columns(rows: Iterable[Sequence[str]], right_aligned: Sequence[int] = ()) -> list[str]:
-    """Aligns cells without wrapping or cutting any, so that names can be searched and copied."""
-    cells = [[printable(cell) for cell in row] for row in rows]
-    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
-
-    def pad(index: int, cell: str) -> str:
-        space = " " * (widths[index] - cell_len(cell))
-        return space + cell if index in right_aligned else cell + space
-
-    return ["  ".join(pad(*cell) for cell in enumerate(row)).rstrip() for row in cells]
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -5,8 +5,8 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from mcutool.errors import UsageError
-from mcutool.training.options import Loss, Optimizer, Training
+from mcutool.options.training import Loss, Optimizer, Training
+from mcutool.support.errors import UsageError
 
 
 @Parameter(name="*", group="Training")

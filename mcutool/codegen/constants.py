@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from mcutool.codegen import csyntax
-from mcutool.graph import Array, DType
-from mcutool.program.buffers import WORD
+from mcutool.ir.graph import Array, DType
+from mcutool.ir.program.buffers import WORD
 
 _BYTES_PER_LINE = 16
 

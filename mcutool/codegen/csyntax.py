@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from mcutool.graph import DType
+from mcutool.ir.graph import DType
 
 _COMMENT_LIMIT = 160
 

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from mcutool.codegen import csyntax
-from mcutool.graph import DType
-from mcutool.program import Struct
-from mcutool.program.status import Status
-from mcutool.program.struct import Label, Member
+from mcutool.ir.graph import DType
+from mcutool.ir.program import Struct
+from mcutool.ir.program.status import Status
+from mcutool.ir.program.struct import Label, Member
 
 _SCALARS = {int: "int32_t", float: "float", bool: "bool", Label: "int32_t"}
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+from mcutool.backend.plan import Plan
+from mcutool.backend.plan.plan import ARENA_ALIGNMENT, STATE_ALIGNMENT
 from mcutool.codegen.fingerprint import PENDING, fingerprint_of
 from mcutool.codegen.instances import KernelPool
 from mcutool.codegen.library import Bundle, Library
@@ -16,9 +18,7 @@ from mcutool.codegen.runtime import (
 )
 from mcutool.codegen.steps import StepTable
 from mcutool.codegen.training import training_entry
-from mcutool.plan import Plan
-from mcutool.plan.plan import ARENA_ALIGNMENT, STATE_ALIGNMENT
-from mcutool.program.status import TRAINING_STATUSES, Status
+from mcutool.ir.program.status import TRAINING_STATUSES, Status
 
 
 def generate_library(plan: Plan, name: str) -> Library:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from mcutool.codegen import csyntax
 from mcutool.codegen.fingerprint import PENDING
-from mcutool.cpu import Feature
-from mcutool.program import Routine, Variant
-from mcutool.program.kernel import Assembly, UserFunction
+from mcutool.ir.program import Routine, Variant
+from mcutool.ir.program.kernel import Assembly, UserFunction
+from mcutool.targets.cpu import Feature
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from mcutool.cpu import Feature
-from mcutool.program.kernel import UserFunction
+from mcutool.ir.program.kernel import UserFunction
+from mcutool.targets.cpu import Feature
 
 
 @dataclass(frozen=True)

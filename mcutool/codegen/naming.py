@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from mcutool.errors import UsageError
+from mcutool.support.errors import UsageError
 
 _LONGEST = 48
 # NAME.h would hide a standard header, or NAME_t redefine a standard type or one of ours.

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from mcutool.backend.plan import Plan
 from mcutool.codegen import csyntax
-from mcutool.graph import DType, Quantization, Tensor
-from mcutool.plan import Plan
-from mcutool.program import Port
+from mcutool.ir.graph import DType, Quantization, Tensor
+from mcutool.ir.program import Port
 
 _CONVERTIBLE = (DType.INT8, DType.UINT8, DType.INT16, DType.UINT16)
 """A float holds each of their values, and each half between two, exactly."""

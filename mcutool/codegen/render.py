@@ -2,7 +2,7 @@
 
 import jinja2
 
-from mcutool.resources import TEMPLATES
+from mcutool.support.resources import TEMPLATES
 
 _ENVIRONMENT = jinja2.Environment(
     loader=jinja2.FileSystemLoader(TEMPLATES),

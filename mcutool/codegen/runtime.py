@@ -11,8 +11,8 @@ from collections.abc import Iterable, Mapping
 from mcutool.codegen import csyntax
 from mcutool.codegen.declarations import all_structs, declare
 from mcutool.codegen.render import render
-from mcutool.cpu import Feature
-from mcutool.resources import FIRMWARE
+from mcutool.support.resources import FIRMWARE
+from mcutool.targets.cpu import Feature
 
 _PARAMETERS = "params.h"
 """What the sources include for the types that are generated."""

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from typing import Any
 
+from mcutool.backend.plan import Plan
 from mcutool.codegen import csyntax
 from mcutool.codegen.constants import ConstantPool
 from mcutool.codegen.instances import Instance, KernelPool
 from mcutool.codegen.table import Entry, Table
-from mcutool.plan import Plan
-from mcutool.program import Storage, Struct, View
-from mcutool.program.struct import Label, Member
+from mcutool.ir.program import Storage, Struct, View
+from mcutool.ir.program.struct import Label, Member
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,9 @@ import functools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from mcutool.graph import DType, Origin
-from mcutool.program import Buffer, Label, Pace, Program, Routine, Step, Stream, Sweep, View
-from mcutool.program.struct import Input
+from mcutool.ir.graph import DType, Origin
+from mcutool.ir.program import Buffer, Label, Pace, Program, Routine, Step, Stream, Sweep, View
+from mcutool.ir.program.struct import Input
 
 _FIRST_LANE = 2
 """The spaces before it are the arena and the state."""

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
+from mcutool.backend.plan import Plan
 from mcutool.codegen import csyntax
 from mcutool.codegen.constants import ConstantPool
-from mcutool.plan import Plan
 
 
 @dataclass(frozen=True)

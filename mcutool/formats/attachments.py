@@ -6,8 +6,8 @@ import zipfile
 import zlib
 from collections.abc import Mapping
 
-from mcutool import limits
-from mcutool.errors import ModelError
+from mcutool.support import limits
+from mcutool.support.errors import ModelError
 
 _END_RECORD, _END_RECORD_REACH = b"PK\5\6", 22 + 0xFFFF
 """It starts within so many bytes of an archive's end."""

@@ -15,8 +15,8 @@ import numpy as np
 from flatbuffers import number_types
 from flatbuffers.table import Table
 
-from mcutool.errors import UnsupportedError
-from mcutool.graph import Array, DType, Layer, Tensor
+from mcutool.ir.graph import Array, DType, Layer, Tensor
+from mcutool.support.errors import UnsupportedError
 
 OPERATOR = "TFLM_DECODE"
 METADATA = "COMPRESSION_METADATA"

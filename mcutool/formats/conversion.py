@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from mcutool.errors import UnsupportedError
 from mcutool.formats import schema
 from mcutool.formats.attachments import with_attachments
 from mcutool.formats.differences import obstacles
@@ -16,6 +15,7 @@ from mcutool.formats.reader import Content, read_bytes, reporting_damage
 from mcutool.formats.schema import Format
 from mcutool.formats.signatures import first_signature
 from mcutool.formats.writer import pack
+from mcutool.support.errors import UnsupportedError
 
 _OBSTACLES_SHOWN = 10
 # LiteRT has no version 1 of these, which is the version that circle's exporters write.

@@ -7,9 +7,9 @@ from typing import Any
 
 from mcutool.formats import schema
 from mcutool.formats.schema import Format
-from mcutool.graph import DType, Graph, Layer
-from mcutool.graph.options import FullyConnectedOptions, WeightsFormat
-from mcutool.graph.squash import subnet_of
+from mcutool.ir.graph import DType, Graph, Layer
+from mcutool.ir.graph.options import FullyConnectedOptions, WeightsFormat
+from mcutool.ir.graph.squash import subnet_of
 
 # Each has its weights as input 1.
 _WEIGHTED = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV")

@@ -6,8 +6,8 @@ from dataclasses import replace
 from mcutool.formats import schema
 from mcutool.formats.port_metadata import Sources, with_ports
 from mcutool.formats.reader import Content, reporting_damage
-from mcutool.graph import Graph, Tensor
-from mcutool.graph.squash import subnet_of
+from mcutool.ir.graph import Graph, Tensor
+from mcutool.ir.graph.squash import subnet_of
 
 
 def inherit(graph: Graph, source: Graph, copies: Mapping[Tensor, Tensor]) -> Graph:

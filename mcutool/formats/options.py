@@ -1,4 +1,4 @@
-"""Converts between the schema's option tables and `mcutool.graph.options`, by their field names."""
+"""Converts between the schema's option tables and the Graph's options, by their field names."""
 
 import enum
 import functools
@@ -10,8 +10,8 @@ from typing import Any, get_args, get_origin, get_type_hints
 import numpy as np
 
 from mcutool.formats import schema
-from mcutool.graph import DType, Graph, options
-from mcutool.graph.options import Options, UnknownOptions
+from mcutool.ir.graph import DType, Graph, options
+from mcutool.ir.graph.options import Options, UnknownOptions
 
 _QUANT_SPEC = 14
 """The place of a field of tflite's FullyConnectedOptions that names a scheme of quantisation."""

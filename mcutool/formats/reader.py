@@ -13,18 +13,18 @@ from typing import Any
 
 import numpy as np
 
-from mcutool import limits
-from mcutool.errors import ModelError
 from mcutool.formats import compression, payload, schema
 from mcutool.formats.attachments import read_attachments
 from mcutool.formats.options import OptionError, read_options
 from mcutool.formats.schema import Format
 from mcutool.formats.signatures import Chooser, signature_named
-from mcutool.graph import Array, DType, Graph, Layer, Quantization, Tensor
-from mcutool.graph.graph import Signature, number_layers
-from mcutool.graph.options import CustomOptions, SquashedOptions
-from mcutool.graph.size import check_rank, check_size
-from mcutool.graph.verify import find_faults
+from mcutool.ir.graph import Array, DType, Graph, Layer, Quantization, Tensor
+from mcutool.ir.graph.graph import Signature, number_layers
+from mcutool.ir.graph.options import CustomOptions, SquashedOptions
+from mcutool.ir.graph.size import check_rank, check_size
+from mcutool.ir.graph.verify import find_faults
+from mcutool.support import limits
+from mcutool.support.errors import ModelError
 
 Content = bytes | mmap.mmap | memoryview
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from circle_schema.v0_10 import circle
 
-from mcutool.graph import DType
+from mcutool.ir.graph import DType
 
 
 class Format(enum.Enum):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from mcutool.errors import UsageError
+from mcutool.support.errors import UsageError
 
 Chooser = Callable[[Sequence[str]], int | None]
 """None chooses the file's first graph."""

@@ -6,15 +6,15 @@ from typing import Any
 import flatbuffers
 import numpy as np
 
-from mcutool.errors import UnsupportedError
 from mcutool.formats import payload, schema
 from mcutool.formats.attachments import with_attachments
 from mcutool.formats.options import write_options
 from mcutool.formats.schema import Format
-from mcutool.graph import Array, DType, Graph, Layer, Tensor
-from mcutool.graph.graph import Signature
-from mcutool.graph.options import CustomOptions, DilatedOptions, UnknownOptions
-from mcutool.graph.squash import subnet_of
+from mcutool.ir.graph import Array, DType, Graph, Layer, Tensor
+from mcutool.ir.graph.graph import Signature
+from mcutool.ir.graph.options import CustomOptions, DilatedOptions, UnknownOptions
+from mcutool.ir.graph.squash import subnet_of
+from mcutool.support.errors import UnsupportedError
 
 _VERSIONS = {Format.CIRCLE: 0, Format.TFLITE: 3}
 _DATA_ALIGNMENT = 16

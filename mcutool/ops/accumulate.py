@@ -8,14 +8,14 @@ from typing import Self
 
 import numpy as np
 
-from mcutool.graph import Array, DType
+from mcutool.ir.graph import Array, DType
+from mcutool.ir.program import Kernel, Machine, RowForm, View
+from mcutool.ir.program.struct import Fixed, Input, Output, Typed, Updated
 from mcutool.ops.copy import Copy, scalar
 from mcutool.ops.fixedpoint import wrap
 from mcutool.ops.pieces import cut_into_rows
 from mcutool.ops.quantization import FloatRange
 from mcutool.ops.strided import Strided
-from mcutool.program import Kernel, Machine, RowForm, View
-from mcutool.program.struct import Fixed, Input, Output, Typed, Updated
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

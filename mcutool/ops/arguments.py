@@ -1,6 +1,6 @@
 """Reads the inputs and options that describe a layer's geometry."""
 
-from mcutool.graph import Layer, Shape
+from mcutool.ir.graph import Layer, Shape
 from mcutool.ops.refusal import UnsupportedLayerError, require
 
 

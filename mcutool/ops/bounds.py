@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mcutool.graph import Array
+from mcutool.ir.graph import Array
+from mcutool.ir.program import View
 from mcutool.ops.fixedpoint import INT32_MAX, INT32_MIN, short_multiplier
-from mcutool.program import View
 
 
 @dataclass(frozen=True)

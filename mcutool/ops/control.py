@@ -5,16 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mcutool.graph import DType, Graph, Layer, Shape, Tensor
-from mcutool.graph.options import CallOnceOptions, IfOptions, WhileOptions
+from mcutool.ir.graph import DType, Graph, Layer, Shape, Tensor
+from mcutool.ir.graph.options import CallOnceOptions, IfOptions, WhileOptions
+from mcutool.ir.program import Buffer, Kernel, Label, Machine, Storage, View
+from mcutool.ir.program.status import KernelError, Status
+from mcutool.ir.program.struct import Input, Updated
 from mcutool.ops.copy import Copy
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.forms import STORABLE, Form
 from mcutool.ops.refusal import InvalidLayerError, UnsupportedLayerError, require
 from mcutool.ops.registry import operator
-from mcutool.program import Buffer, Kernel, Label, Machine, Storage, View
-from mcutool.program.status import KernelError, Status
-from mcutool.program.struct import Input, Updated
 
 _ARGUMENT = (*STORABLE, DType.RESOURCE)
 

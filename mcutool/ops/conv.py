@@ -13,12 +13,12 @@ from typing import Annotated, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from mcutool.graph import Array, DType, Shape
+from mcutool.ir.graph import Array, DType, Shape
+from mcutool.ir.program import Machine
+from mcutool.ir.program.struct import Input, OptionalInput, OptionalInt32Table, Pointer, Typed
 from mcutool.ops.bounds import Bounds
 from mcutool.ops.quantization import FloatRange, Requantization
 from mcutool.ops.window import Tap, WindowKernel
-from mcutool.program import Machine
-from mcutool.program.struct import Input, OptionalInput, OptionalInt32Table, Pointer, Typed
 
 _CYCLES_PER_PRODUCT = 8
 _HUGE = 1e30

@@ -7,13 +7,13 @@ from typing import Self
 
 import numpy as np
 
+from mcutool.ir.program import Buffer, Machine, Struct, Sweep, View
+from mcutool.ir.program.struct import Input
 from mcutool.ops.binary.plain import Arithmetic
 from mcutool.ops.binary.quantized import Add, Term
 from mcutool.ops.conv import Conv
 from mcutool.ops.quantization import Range, Scale
 from mcutool.ops.window import held_in
-from mcutool.program import Buffer, Machine, Struct, Sweep, View
-from mcutool.program.struct import Input
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mcutool.graph import DType
+from mcutool.ir.graph import DType
+from mcutool.ir.program import Kernel, Machine, RowForm, View
+from mcutool.ir.program.struct import Fixed, Input, Output
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.pieces import cut_into_rows
 from mcutool.ops.strided import Strided
 from mcutool.ops.walk import Walk
-from mcutool.program import Kernel, Machine, RowForm, View
-from mcutool.program.struct import Fixed, Input, Output
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from mcutool.graph import DType, Graph, Layer, Shape, Tensor
-from mcutool.graph.tensor import Learned
-from mcutool.program import Boundary, Buffer, Kernel, Label, Port, Step, Storage, View
+from mcutool.ir.graph import DType, Graph, Layer, Shape, Tensor
+from mcutool.ir.graph.tensor import Learned
+from mcutool.ir.program import Boundary, Buffer, Kernel, Label, Port, Step, Storage, View
 
 
 class Emitter(abc.ABC):

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from mcutool.graph import Array
+from mcutool.ir.graph import Array
 from mcutool.ops.fixedexp import fixed
 from mcutool.ops.fixedpoint import rounding_shift
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from mcutool.graph import Array
+from mcutool.ir.graph import Array
 from mcutool.ops.fixedpoint import INT32_MAX, high_multiply, rounding_shift, saturating_shift
 
 ARGUMENT_BITS = 26

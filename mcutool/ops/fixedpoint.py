@@ -6,7 +6,7 @@ Functions take and return int64 arrays that hold int32 values.
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mcutool.graph import Array
+from mcutool.ir.graph import Array
 
 INT32_MIN, INT32_MAX = -(2**31), 2**31 - 1
 LARGEST_WIDE_SHIFT = 14

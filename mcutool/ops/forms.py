@@ -4,7 +4,7 @@ import enum
 from dataclasses import dataclass
 from itertools import zip_longest
 
-from mcutool.graph import DType, Layer
+from mcutool.ir.graph import DType, Layer
 
 Slot = DType | tuple[DType | None, ...]
 """The type of one input, or a choice of types, among which None means that it may be left out."""

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from mcutool.graph import Array, DType
+from mcutool.ir.graph import Array, DType
 from mcutool.ops.fixedpoint import round_away
 
 _PIECES = 512

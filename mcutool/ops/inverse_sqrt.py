@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mcutool.graph import Array
+from mcutool.ir.graph import Array
 from mcutool.ops.fixedpoint import INT32_MAX, high_multiply, rounding_shift, saturating_shift
 
 _ONE = 2**28

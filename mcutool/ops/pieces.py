@@ -6,9 +6,9 @@ A piece's views move on with each row of the stream. So a kernel needs no C of i
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from mcutool.graph import DType
+from mcutool.ir.graph import DType
+from mcutool.ir.program import Sweep, View
 from mcutool.ops.strided import Strided
-from mcutool.program import Sweep, View
 
 
 @dataclass(frozen=True)

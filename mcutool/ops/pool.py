@@ -8,8 +8,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mcutool.graph import Array, DType, Layer, Shape, Tensor
-from mcutool.graph.options import Pool2DOptions
+from mcutool.ir.graph import Array, DType, Layer, Shape, Tensor
+from mcutool.ir.graph.options import Pool2DOptions
+from mcutool.ir.program import Machine, RowForm, Struct
+from mcutool.ir.program.struct import Fixed
 from mcutool.ops.accumulate import Feed, Finish, FinishFloat
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.fixedpoint import INT32_MAX, round_away
@@ -19,8 +21,6 @@ from mcutool.ops.refusal import require
 from mcutool.ops.registry import operator
 from mcutool.ops.strided import Strided
 from mcutool.ops.window import Axis, Tap, Window, WindowKernel
-from mcutool.program import Machine, RowForm, Struct
-from mcutool.program.struct import Fixed
 
 
 class Pooling(enum.Enum):

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mcutool.graph import Array, DType, Quantization, Tensor
-from mcutool.graph.options import Activation
+from mcutool.ir.graph import Array, DType, Quantization, Tensor
+from mcutool.ir.graph.options import Activation
+from mcutool.ir.program import Struct
+from mcutool.ir.program.struct import Int8Table, Int32Table
 from mcutool.ops import fixedpoint
 from mcutool.ops.refusal import UnsupportedLayerError, require
-from mcutool.program import Struct
-from mcutool.program.struct import Int8Table, Int32Table
 
 _FLOAT_MAX = float(np.finfo(np.float32).max)
 _ACTIVATION_BOUNDS = {

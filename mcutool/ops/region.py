@@ -1,4 +1,4 @@
-"""Operators whose geometry is data. All but one are made by `mcutool.shapes`, not found in files.
+"""Operators whose geometry is data. All but one are made by shape resolution, not read.
 
 `Copy` cannot serve them, because its strides are constants and it checks nothing.
 """
@@ -10,8 +10,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from mcutool.graph import DType, Layer, Shape
-from mcutool.graph.options import Options
+from mcutool.ir.graph import DType, Layer, Shape
+from mcutool.ir.graph.options import Options
+from mcutool.ir.program import Kernel, Machine, View
+from mcutool.ir.program.status import KernelError, Status
+from mcutool.ir.program.struct import Fixed, Input, Typed, Updated
 from mcutool.ops.arguments import same_shape
 from mcutool.ops.copy import Copy
 from mcutool.ops.emitter import Emitter
@@ -20,9 +23,6 @@ from mcutool.ops.quantization import require_same_quantization
 from mcutool.ops.refusal import require
 from mcutool.ops.registry import operator
 from mcutool.ops.walk import Walk
-from mcutool.program import Kernel, Machine, View
-from mcutool.program.status import KernelError, Status
-from mcutool.program.struct import Fixed, Input, Typed, Updated
 
 PIECE_INPUTS = 5
 """PASTE takes for each piece: its data, shape and corner, the extents, and where they go."""

@@ -6,8 +6,8 @@ import pkgutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from mcutool.graph import Layer, Shape, Tensor
-from mcutool.graph.options import UnknownOptions
+from mcutool.ir.graph import Layer, Shape, Tensor
+from mcutool.ir.graph.options import UnknownOptions
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.forms import Form
 from mcutool.ops.refusal import UnsupportedLayerError

@@ -8,10 +8,10 @@ from typing import Annotated
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from mcutool.graph import Array, DType
+from mcutool.ir.graph import Array, DType
+from mcutool.ir.program import Struct
+from mcutool.ir.program.struct import Pointer
 from mcutool.ops.fixedpoint import wrap
-from mcutool.program import Struct
-from mcutool.program.struct import Pointer
 
 _ENTRIES = 256
 _STEPS_PER_UNIT = 3 * 2**12

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from mcutool.program import Kernel, Machine
-from mcutool.program.struct import Input, Output
+from mcutool.ir.program import Kernel, Machine
+from mcutool.ir.program.struct import Input, Output
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

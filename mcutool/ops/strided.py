@@ -4,9 +4,9 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from mcutool.graph import Shape
+from mcutool.ir.graph import Shape
+from mcutool.ir.program import View
 from mcutool.ops.walk import Strides, Walk, dense_strides
-from mcutool.program import View
 
 
 @dataclass(frozen=True)

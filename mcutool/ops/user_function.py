@@ -6,15 +6,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mcutool.graph import Array, DType, Layer, Shape
-from mcutool.graph.options import CustomOptions
+from mcutool.ir.graph import Array, DType, Layer, Shape
+from mcutool.ir.graph.options import CustomOptions
+from mcutool.ir.program import Buffer, Kernel, Machine, Storage, View
+from mcutool.ir.program.kernel import UserFunction
+from mcutool.ir.program.struct import Fixed, Hint, Inputs, OptionalInput, Outputs, Scratch
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.forms import STORABLE, Form
 from mcutool.ops.refusal import UnsupportedLayerError
 from mcutool.ops.registry import operator
-from mcutool.program import Buffer, Kernel, Machine, Storage, View
-from mcutool.program.kernel import UserFunction
-from mcutool.program.struct import Fixed, Hint, Inputs, OptionalInput, Outputs, Scratch
 
 Simulate = Callable[[Sequence[Array]], Sequence[Array]]
 

@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
-from mcutool.graph import DType, Layer, Tensor
-from mcutool.graph.options import VarHandleOptions
+from mcutool.ir.graph import DType, Layer, Tensor
+from mcutool.ir.graph.options import VarHandleOptions
+from mcutool.ir.program import Buffer, Storage, View
 from mcutool.ops.copy import Copy
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.forms import STORABLE, Form, Reference
 from mcutool.ops.refusal import UnsupportedLayerError, require
 from mcutool.ops.registry import operator
-from mcutool.program import Buffer, Storage, View
 
 
 @operator(

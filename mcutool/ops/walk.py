@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mcutool.graph import Array, Shape
+from mcutool.ir.graph import Array, Shape
+from mcutool.ir.program import Struct
+from mcutool.ir.program.struct import Int32Table
 from mcutool.ops.refusal import InvalidLayerError
-from mcutool.program import Struct
-from mcutool.program.struct import Int32Table
 
 Strides = tuple[int, ...]
 

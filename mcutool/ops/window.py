@@ -9,11 +9,11 @@ from typing import Self
 
 import numpy as np
 
-from mcutool.graph import Array, Shape
-from mcutool.graph.options import DilatedOptions, Padding, WindowOptions
+from mcutool.ir.graph import Array, Shape
+from mcutool.ir.graph.options import DilatedOptions, Padding, WindowOptions
+from mcutool.ir.program import Buffer, Kernel, Machine, RowForm, Struct, Sweep, View
+from mcutool.ir.program.struct import Hint, Input, Output, Typed
 from mcutool.ops.refusal import UnsupportedLayerError, require
-from mcutool.program import Buffer, Kernel, Machine, RowForm, Struct, Sweep, View
-from mcutool.program.struct import Hint, Input, Output, Typed
 
 _LONGEST_AXIS = 2**30
 _OUTPUT_CYCLES = 20

@@ -5,17 +5,17 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from mcutool.errors import PluginError, UnsupportedError, UsageError
-from mcutool.graph import DType, Graph, Layer
-from mcutool.graph.options import CustomOptions
-from mcutool.graph.squash import subnet_of
+from mcutool.ir.graph import DType, Graph, Layer
+from mcutool.ir.graph.options import CustomOptions
+from mcutool.ir.graph.squash import subnet_of
+from mcutool.ir.program import Program
+from mcutool.ir.program.kernel import UserFunction
 from mcutool.ops.user_function import Implementation, UserOptions
+from mcutool.options.settings import Settings
 from mcutool.plugins.declarations import CustomOperator, ExternalLayer
 from mcutool.plugins.implementations import Custom, External
 from mcutool.plugins.loading import Declared, fault, load_plugins
-from mcutool.program import Program
-from mcutool.program.kernel import UserFunction
-from mcutool.settings import Settings
+from mcutool.support.errors import PluginError, UnsupportedError, UsageError
 
 _SYMBOL = re.compile(r"(?!mcu_|(params|context)$)[A-Za-z_][A-Za-z0-9_]*")
 """A C name that the generated code does not use where it calls the function."""

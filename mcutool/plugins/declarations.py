@@ -6,9 +6,9 @@ from typing import Any
 
 from flatbuffers import flexbuffers
 
-from mcutool.extension import Extension
-from mcutool.graph import Array
-from mcutool.graph.info import TensorInfo
+from mcutool.ir.graph import Array
+from mcutool.ir.graph.info import TensorInfo
+from mcutool.options.extension import Extension
 
 
 @dataclass(frozen=True)

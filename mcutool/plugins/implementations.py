@@ -7,17 +7,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mcutool.errors import UnsupportedError
-from mcutool.graph import Array, Graph, Layer, Shape
-from mcutool.graph.info import tensor_info
-from mcutool.graph.options import CustomOptions
-from mcutool.limits import LARGEST_TENSOR
+from mcutool.ir.graph import Array, Graph, Layer, Shape
+from mcutool.ir.graph.info import tensor_info
+from mcutool.ir.graph.options import CustomOptions
+from mcutool.ir.program import Program
+from mcutool.ir.program.machine import Heap
 from mcutool.ops.refusal import UnsupportedLayerError
 from mcutool.ops.user_function import Call, Implementation, Simulate
 from mcutool.plugins.declarations import CustomLayer, CustomOperator, ExternalLayer
 from mcutool.plugins.loading import blaming, fault
-from mcutool.program import Program
-from mcutool.program.machine import Heap
+from mcutool.support.errors import UnsupportedError
+from mcutool.support.limits import LARGEST_TENSOR
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,10 +8,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from mcutool.errors import PluginError
-from mcutool.extension import Extension
 from mcutool.ops.refusal import LayerError
+from mcutool.options.extension import Extension
 from mcutool.plugins.declarations import CustomOperator, ExternalLayer
+from mcutool.support.errors import PluginError
 
 _PACKAGE = Path(__file__).parents[1]
 _MACHINERY = (contextlib.__file__, runpy.__file__, "<frozen runpy>")

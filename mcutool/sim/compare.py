@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mcutool.graph import Array
+from mcutool.ir.graph import Array
 
 _DEVICE_TOLERANCE = 1e-4
 """Of the largest expected magnitude in the tensor. Sums in float32 depend on their order."""

@@ -8,11 +8,10 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from mcutool.errors import InferenceError
-from mcutool.graph import Array
-from mcutool.plan import Plan
-from mcutool.plan.ownership import Ownership
-from mcutool.program import (
+from mcutool.backend.plan import Plan
+from mcutool.backend.plan.ownership import Ownership
+from mcutool.ir.graph import Array
+from mcutool.ir.program import (
     Boundary,
     Buffer,
     Label,
@@ -23,10 +22,11 @@ from mcutool.program import (
     Stream,
     checkpoint,
 )
-from mcutool.program.machine import ALL_ROWS
-from mcutool.program.status import KernelError, Status
-from mcutool.program.struct import Access, Operand
+from mcutool.ir.program.machine import ALL_ROWS
+from mcutool.ir.program.status import KernelError, Status
+from mcutool.ir.program.struct import Access, Operand
 from mcutool.sim.record import Record
+from mcutool.support.errors import InferenceError
 
 _JUNK = 0xA5
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from mcutool.program import Buffer, Machine
-from mcutool.program.machine import Heap
+from mcutool.ir.program import Buffer, Machine
+from mcutool.ir.program.machine import Heap
 
 
 class Record(Heap):

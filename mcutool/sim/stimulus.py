@@ -8,11 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mcutool.errors import InferenceError
-from mcutool.graph import Array, DType, Tensor
-from mcutool.plan import Plan
+from mcutool.backend.plan import Plan
+from mcutool.ir.graph import Array, DType, Tensor
 from mcutool.sim.executor import Executor
 from mcutool.sim.trace import Result, trace
+from mcutool.support.errors import InferenceError
 
 Sample = tuple[Array, ...]
 

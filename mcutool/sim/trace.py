@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mcutool.graph import Array, Layer, Tensor
-from mcutool.program import Boundary, Buffer, Port, Step
-from mcutool.program.struct import Access
+from mcutool.ir.graph import Array, Layer, Tensor
+from mcutool.ir.program import Boundary, Buffer, Port, Step
+from mcutool.ir.program.struct import Access
 from mcutool.sim.executor import Executor
 
 _NO_CALL = -1

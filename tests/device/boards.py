@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from mcutool.resources import BOARDS
+from mcutool.support.resources import BOARDS
 
 
 def own_board(parent: Path, like: str, *edits: tuple[str, str], name: str = "my board") -> Path:

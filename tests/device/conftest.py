@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.needs import need_program
+from tests.helpers.needs import need_program
 
 
 @pytest.fixture(params=[None, "arm-none-eabi-gcc"], ids=["clang", "gcc"])

@@ -5,10 +5,10 @@ import random
 from collections.abc import Sequence
 from itertools import accumulate
 
-from mcutool.board import load_board
 from mcutool.codegen.library import Library
-from mcutool.harness import Device
-from mcutool.toolchain import Firmware, build_firmware
+from mcutool.device.harness import Device
+from mcutool.device.toolchain import Firmware, build_firmware
+from mcutool.targets.board import load_board
 
 _HEADER = """\
 #include <stddef.h>

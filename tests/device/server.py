@@ -10,8 +10,8 @@ from types import SimpleNamespace
 import serial
 from serial.rfc2217 import PortManager
 
-from mcutool.board import Board
-from mcutool.emulator import Machine
+from mcutool.device.emulator import Machine
+from mcutool.targets.board import Board
 
 
 @contextlib.contextmanager

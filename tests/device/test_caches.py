@@ -7,15 +7,15 @@ from dataclasses import replace
 
 import pytest
 
-from mcutool.board import Qemu, load_board
-from mcutool.cpu import find_cpu
-from mcutool.harness import open_emulator
-from mcutool.harness.qemu import PROGRAM
-from mcutool.toolchain import build_firmware
-from mcutool.toolchain.firmware import ELF
+from mcutool.device.harness import open_emulator
+from mcutool.device.harness.qemu import PROGRAM
+from mcutool.device.toolchain import build_firmware
+from mcutool.device.toolchain.firmware import ELF
+from mcutool.targets.board import Qemu, load_board
+from mcutool.targets.cpu import find_cpu
 from tests.device.models import RUNNING_SUM, assert_sums_correctly, running_sum_firmware
 from tests.device.registers import Registers, start
-from tests.support.needs import need_program
+from tests.helpers.needs import need_program
 
 CCR, CLIDR, CCSIDR, ICIALLU, DCISW = (
     0xE000_E000 + at for at in (0xD14, 0xD78, 0xD80, 0xF50, 0xF60)

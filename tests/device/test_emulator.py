@@ -6,12 +6,12 @@ import struct
 import pytest
 from elftools.elf.elffile import ELFFile
 
-from mcutool.board import load_board
-from mcutool.emulator import cortex_m, machine
-from mcutool.emulator.peripheral import Register
-from mcutool.errors import BoardError
-from mcutool.harness import Timeouts, open_emulator
-from mcutool.toolchain import build_firmware
+from mcutool.device.emulator import cortex_m, machine
+from mcutool.device.emulator.peripheral import Register
+from mcutool.device.harness import Timeouts, open_emulator
+from mcutool.device.toolchain import build_firmware
+from mcutool.support.errors import BoardError
+from mcutool.targets.board import load_board
 from tests.device.models import SAMPLE_BYTES, running_sum_firmware, toy
 
 NRF52 = load_board("nrf52")

@@ -9,17 +9,17 @@ from dataclasses import replace
 import pytest
 from elftools.elf.elffile import ELFFile
 
-from mcutool.board import load_board
-from mcutool.builder import GraphBuilder
+from mcutool.backend.compiler import compile_graph
 from mcutool.codegen.generate import generate_library
-from mcutool.compiler import compile_graph
-from mcutool.cpu import GENERIC
-from mcutool.errors import BoardError
-from mcutool.harness import Timeouts, open_emulator
-from mcutool.harness.qemu import PROGRAM
-from mcutool.settings import Settings
-from mcutool.toolchain import build_firmware
-from tests.support.needs import need_program
+from mcutool.device.harness import Timeouts, open_emulator
+from mcutool.device.harness.qemu import PROGRAM
+from mcutool.device.toolchain import build_firmware
+from mcutool.ops.graph_builder import GraphBuilder
+from mcutool.options.settings import Settings
+from mcutool.support.errors import BoardError
+from mcutool.targets.board import load_board
+from mcutool.targets.cpu import GENERIC
+from tests.helpers.needs import need_program
 
 HARMLESS, TRAP, WILD_READ, OVERFLOW, UNLESS_TRACED = range(5)
 

@@ -10,13 +10,14 @@ import numpy as np
 import pytest
 from intelhex import IntelHex
 
-from mcutool.board import board_names, load_board
-from mcutool.errors import DoesNotFitError, ToolchainError
-from mcutool.harness import open_emulator
-from mcutool.toolchain import build_firmware, sources
-from mcutool.toolchain.cross import find_cross_compiler
-from mcutool.toolchain.workspace import open_workspace
-from mcutool.toolchain.zig import CLANG_HEADERS
+from mcutool.codegen.runner import translation_units
+from mcutool.device.harness import open_emulator
+from mcutool.device.toolchain import build_firmware, sources
+from mcutool.device.toolchain.cross import find_cross_compiler
+from mcutool.device.toolchain.workspace import open_workspace
+from mcutool.device.toolchain.zig import CLANG_HEADERS
+from mcutool.support.errors import DoesNotFitError, ToolchainError
+from mcutool.targets.board import board_names, load_board
 from tests.device.models import (
     MULTIPLY_ADD,
     RUNNING_SUM,
@@ -25,7 +26,7 @@ from tests.device.models import (
     running_sum_firmware,
     toy,
 )
-from tests.support.needs import need_program
+from tests.helpers.needs import need_program
 
 NRF52 = load_board("nrf52")
 WIDE_ARITHMETIC = toy(
@@ -64,7 +65,7 @@ def test_parallel_builds_in_another_folder_are_identical(cross_cc, tmp_path, mon
     folder = tmp_path / "with spaces"
     folder.mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(folder))
-    monkeypatch.setattr("mcutool.toolchain.firmware._runner_objects", {})
+    monkeypatch.setattr("mcutool.device.toolchain.firmware._runner_objects", {})
     with ThreadPoolExecutor() as pool:
         builds = [pool.submit(build_firmware, RUNNING_SUM, NRF52, cross_cc) for _ in range(2)]
     assert [build.result() for build in builds] == [expected, expected]
@@ -75,7 +76,7 @@ def test_objects_of_earlier_builds_never_change_an_image(monkeypatch):
     running_sum_firmware("nrf52", None)
     slower = replace(NRF52, uart=replace(NRF52.uart, baud=9600))
     after_others = [build_firmware(RUNNING_SUM, slower) for _ in range(2)]
-    monkeypatch.setattr("mcutool.toolchain.firmware._runner_objects", {})
+    monkeypatch.setattr("mcutool.device.toolchain.firmware._runner_objects", {})
     assert after_others == [build_firmware(RUNNING_SUM, slower)] * 2
 
 
@@ -164,7 +165,7 @@ def test_the_firmware_compiles_without_warnings(cross_cc):
     compiler = find_cross_compiler(NRF52, cross_cc)
     files, *_ = sources.bind(RUNNING_SUM, sources.board_runner(NRF52), ())
     with open_workspace(files) as workspace:
-        units = sources.translation_units(files)
+        units = translation_units(files)
         for unit in units:
             workspace.run(*compiler.compile, *compiler.flags, *STRICT_WARNINGS, "-c", unit)
 

@@ -1,8 +1,8 @@
 import pytest
 
-from mcutool.errors import BoardError, InputError
-from mcutool.harness import ModelStatusError, Timeouts, open_host
-from mcutool.toolchain import build_host
+from mcutool.device.harness import ModelStatusError, Timeouts, open_host
+from mcutool.device.toolchain import build_host
+from mcutool.support.errors import BoardError, InputError
 from tests.device.models import (
     RUNNING_SUM,
     SANITIZED,
@@ -10,7 +10,7 @@ from tests.device.models import (
     assert_sums_correctly,
     toy,
 )
-from tests.support.needs import need_program
+from tests.helpers.needs import need_program
 
 
 def build_sanitized(library):

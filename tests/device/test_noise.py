@@ -5,16 +5,17 @@ import random
 import subprocess
 
 import mcutool
-from mcutool.graph import DType
-from mcutool.harness import Device, Timeouts, connect, frame
-from mcutool.harness.emulated import EmulatorWire
-from mcutool.harness.link import Link
-from mcutool.harness.protocol import Command
-from mcutool.toolchain import OwnFirmware, sources
+from mcutool.codegen.runner import ServedModel, portable_runner, translation_units
+from mcutool.device.harness import Device, Timeouts, connect, frame
+from mcutool.device.harness.emulated import EmulatorWire
+from mcutool.device.harness.link import Link
+from mcutool.device.harness.protocol import Command
+from mcutool.device.toolchain import OwnFirmware
+from mcutool.ir.graph import DType
 from tests.device.models import RUNNING_SUM, assert_sums_correctly
-from tests.support import recurrent
-from tests.support.maker import Maker, save
-from tests.support.needs import need_program
+from tests.helpers import recurrent
+from tests.helpers.maker import Maker, save
+from tests.helpers.needs import need_program
 
 GLUE = b"""
 #include <string.h>
@@ -71,13 +72,13 @@ class NoisyWire:
 
 
 def test_a_thousand_inferences_of_a_stateful_model_give_no_wrong_result(tmp_path):
-    model = sources.ServedModel.of(RUNNING_SUM)
+    model = ServedModel.of(RUNNING_SUM)
     files = {name: text.encode() for name, text in RUNNING_SUM.files.items()}
-    files |= sources.portable_runner(RUNNING_SUM, model) | {"glue.c": GLUE}
+    files |= portable_runner(RUNNING_SUM, model) | {"glue.c": GLUE}
     for name, content in files.items():
         (tmp_path / name).write_bytes(content)
     command = [need_program("gcc"), "-O1", "-shared", "-fPIC", "-o", "runner.so"]
-    subprocess.run([*command, *sources.translation_units(files)], cwd=tmp_path, check=True)
+    subprocess.run([*command, *translation_units(files)], cwd=tmp_path, check=True)
     runner = ctypes.CDLL(str(tmp_path / "runner.so"))
     runner.start()
 

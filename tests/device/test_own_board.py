@@ -9,15 +9,15 @@ import pytest
 from intelhex import IntelHex
 
 import mcutool
-from mcutool.board import load_board
-from mcutool.errors import BoardError, DoesNotFitError, ToolchainError, UsageError
-from mcutool.harness import open_emulator
-from mcutool.harness.qemu import PROGRAM
-from mcutool.toolchain import build_firmware
-from mcutool.toolchain.fit import Footprint, check_fit
+from mcutool.backend.fit import Footprint, find_misfit
+from mcutool.device.harness import open_emulator
+from mcutool.device.harness.qemu import PROGRAM
+from mcutool.device.toolchain import build_firmware
+from mcutool.support.errors import BoardError, DoesNotFitError, ToolchainError, UsageError
+from mcutool.targets.board import load_board
 from tests.device.boards import own_board, with_offset
 from tests.device.models import RUNNING_SUM, assert_sums_correctly, running_sum_firmware, toy
-from tests.support.needs import need_program
+from tests.helpers.needs import need_program
 
 MODEL = Path(__file__).parents[2] / "examples" / "digits" / "digits.circle"
 OWN_CHIP = ('"cmsdk"', '"acme"')
@@ -94,7 +94,7 @@ def test_an_image_runs_at_its_offset_and_holds_nothing_below(tmp_path, like):
 def test_the_offset_counts_against_flash():
     board = replace(load_board("nrf52"), application_offset=0x7_F000)
     with pytest.raises(DoesNotFitError, match="the board has 4,096"):
-        check_fit(Footprint(4097, 0), board)
+        raise find_misfit(Footprint(4097, 0), board)
 
 
 def test_flash_may_lie_above_ram(tmp_path):

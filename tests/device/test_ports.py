@@ -8,9 +8,9 @@ import serial
 from serial.tools import list_ports
 from serial.tools.list_ports_common import ListPortInfo
 
-from mcutool.board import load_board
-from mcutool.errors import BoardError
-from mcutool.harness import Timeouts, find_ports, open_port
+from mcutool.device.harness import Timeouts, find_ports, open_port
+from mcutool.support.errors import BoardError
+from mcutool.targets.board import load_board
 from tests.device.models import assert_sums_correctly, running_sum_firmware
 from tests.device.server import serve_board
 

@@ -7,12 +7,12 @@ from contextlib import closing
 
 import pytest
 
-from mcutool.emulator import Machine
-from mcutool.errors import BoardError
-from mcutool.harness import Device, Timeouts, frame, open_host, session
-from mcutool.harness.link import Link
-from mcutool.harness.protocol import LOCATION, READ_BYTES, REPLY_FLAG, Command, Status
-from mcutool.toolchain import build_host
+from mcutool.device.emulator import Machine
+from mcutool.device.harness import Device, Timeouts, frame, open_host, session
+from mcutool.device.harness.link import Link
+from mcutool.device.harness.protocol import LOCATION, READ_BYTES, REPLY_FLAG, Command, Status
+from mcutool.device.toolchain import build_host
+from mcutool.support.errors import BoardError
 from tests.device.models import (
     RUNNING_SUM,
     SAMPLE_BYTES,
@@ -20,7 +20,7 @@ from tests.device.models import (
     assert_sums_correctly,
     running_sum_firmware,
 )
-from tests.support.needs import need_program
+from tests.helpers.needs import need_program
 
 RESULT = (Command.INVOKE | REPLY_FLAG, Status.DONE)
 

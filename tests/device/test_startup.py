@@ -5,13 +5,13 @@ import struct
 
 import pytest
 
-from mcutool.board import board_names, load_board
-from mcutool.errors import BoardError
-from mcutool.harness import open_emulator
-from mcutool.harness.qemu import INSTRUCTION_SECONDS, PROGRAM
-from mcutool.toolchain import build_firmware
+from mcutool.device.harness import open_emulator
+from mcutool.device.harness.qemu import INSTRUCTION_SECONDS, PROGRAM
+from mcutool.device.toolchain import build_firmware
+from mcutool.support.errors import BoardError
+from mcutool.targets.board import board_names, load_board
 from tests.device.models import toy
-from tests.support.needs import need_program
+from tests.helpers.needs import need_program
 
 SQUARE_OR_FAULT = toy(
     """

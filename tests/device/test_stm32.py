@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from mcutool.board import load_board
-from mcutool.toolchain import build_firmware
+from mcutool.device.toolchain import build_firmware
+from mcutool.targets.board import load_board
 from tests.device.models import RUNNING_SUM, running_sum_firmware
 from tests.device.registers import Registers, start
 

@@ -6,26 +6,26 @@ from dataclasses import replace
 
 import pytest
 
-from mcutool.api.fitting import firmware_for
-from mcutool.board import load_board
-from mcutool.compiler import compile_graph
-from mcutool.cpu import find_cpu
-from mcutool.emulator import EmulatedSerial
-from mcutool.errors import BoardError
-from mcutool.graph import DType
-from mcutool.harness import Device, Timeouts, meter_inference, open_emulator
-from mcutool.harness.digest import Digest
-from mcutool.harness.link import Link
-from mcutool.harness.watch import Look
-from mcutool.harness.wire import SerialWire
-from mcutool.settings import Settings
-from mcutool.toolchain import build_firmware
-from mcutool.toolchain.callgraph import read_call_graph
-from mcutool.toolchain.thumb import UnboundedStackError, read_routine
+from mcutool.backend.compiler import compile_graph
+from mcutool.device.emulator import EmulatedSerial
+from mcutool.device.harness import Device, Timeouts, meter_inference, open_emulator
+from mcutool.device.harness.digest import Digest
+from mcutool.device.harness.link import Link
+from mcutool.device.harness.watch import Look
+from mcutool.device.harness.wire import SerialWire
+from mcutool.device.toolchain import build_firmware
+from mcutool.device.toolchain.callgraph import read_call_graph
+from mcutool.device.toolchain.firmware import firmware_for
+from mcutool.device.toolchain.thumb import UnboundedStackError, read_routine
+from mcutool.ir.graph import DType
+from mcutool.options.settings import Settings
+from mcutool.support.errors import BoardError
+from mcutool.targets.board import load_board
+from mcutool.targets.cpu import find_cpu
+from tests.backend.schedule import networks
 from tests.device.models import toy
-from tests.schedule import networks
-from tests.support import layers
-from tests.support.maker import Maker
+from tests.helpers import layers
+from tests.helpers.maker import Maker
 
 NRF52 = load_board("nrf52")
 M0 = replace(NRF52, cpu=find_cpu("cortex-m0"), fpu=None)

@@ -2,11 +2,11 @@
 
 import random
 
-from mcutool.board import load_board
-from mcutool.harness import Device, Timeouts
-from mcutool.harness.emulated import EmulatorWire
-from mcutool.harness.link import Link
-from mcutool.toolchain import build_firmware
+from mcutool.device.harness import Device, Timeouts
+from mcutool.device.harness.emulated import EmulatorWire
+from mcutool.device.harness.link import Link
+from mcutool.device.toolchain import build_firmware
+from mcutool.targets.board import load_board
 from tests.device.models import toy
 
 PACKET_BYTES = 64

@@ -6,17 +6,17 @@ import flatbuffers
 import numpy as np
 import pytest
 
-from mcutool.errors import McutoolError, ModelError, UnsupportedError
 from mcutool.formats import schema
 from mcutool.formats.conversion import convert_bytes
 from mcutool.formats.reader import read_bytes
 from mcutool.formats.schema import Format
 from mcutool.formats.writer import pack, write_bytes
-from mcutool.graph import DType, Layer, Quantization, Tensor
-from mcutool.graph.options import CustomOptions, FullyConnectedOptions
-from tests.support.checks import assert_same, simulate
-from tests.support.maker import Maker
-from tests.support.oracles import run_tflite_micro
+from mcutool.ir.graph import DType, Layer, Quantization, Tensor
+from mcutool.ir.graph.options import CustomOptions, FullyConnectedOptions
+from mcutool.support.errors import McutoolError, ModelError, UnsupportedError
+from tests.helpers.checks import assert_same, simulate
+from tests.helpers.maker import Maker
+from tests.helpers.oracles import run_tflite_micro
 
 INT8, INT16, FLOAT = DType.INT8, DType.INT16, DType.FLOAT32
 LOOK_UP, HUFFMAN, PRUNING = range(3)

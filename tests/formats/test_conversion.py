@@ -12,8 +12,8 @@ from mcutool.formats import schema
 from mcutool.formats.conversion import convert_bytes
 from mcutool.formats.schema import Format
 from mcutool.formats.writer import pack, write_bytes
-from mcutool.graph import DType, Graph, Layer, Quantization, Tensor
-from tests.support.needs import need_corpus, need_module
+from mcutool.ir.graph import DType, Graph, Layer, Quantization, Tensor
+from tests.helpers.needs import need_corpus, need_module
 
 
 def unpacked(content):

@@ -5,15 +5,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from mcutool.errors import UnsupportedError
 from mcutool.formats.reader import read_bytes
 from mcutool.formats.writer import write_bytes
-from mcutool.graph import DType, Layer, Quantization
-from mcutool.graph.options import Activation
-from tests.support import recurrent
-from tests.support.checks import assert_c_matches_simulator, assert_same, simulate
-from tests.support.maker import Maker
-from tests.support.oracles import run_litert
+from mcutool.ir.graph import DType, Layer, Quantization
+from mcutool.ir.graph.options import Activation
+from mcutool.support.errors import UnsupportedError
+from tests.helpers import recurrent
+from tests.helpers.checks import assert_c_matches_simulator, assert_same, simulate
+from tests.helpers.maker import Maker
+from tests.helpers.oracles import run_litert
 
 FLOAT = DType.FLOAT32
 

@@ -9,17 +9,17 @@ import numpy as np
 import pytest
 from circle_schema.v0_6.circle import DataFormat, Model, SubGraph
 
-from mcutool.errors import ModelError, UnsupportedError
 from mcutool.formats import options as options_codec
 from mcutool.formats import reader, schema
 from mcutool.formats.reader import read_bytes, read_file
 from mcutool.formats.schema import Format
 from mcutool.formats.writer import write_bytes
-from mcutool.graph import DType, Graph, Layer, Tensor, options
+from mcutool.ir.graph import DType, Graph, Layer, Tensor, options
 from mcutool.ops.refusal import UnsupportedLayerError
 from mcutool.ops.registry import operator_for
-from tests.support import layers
-from tests.support.maker import Maker, save
+from mcutool.support.errors import ModelError, UnsupportedError
+from tests.helpers import layers
+from tests.helpers.maker import Maker, save
 
 
 def edited(graph, edit):

@@ -9,12 +9,12 @@ import pytest
 from flatbuffers.table import Table
 
 import mcutool
-from mcutool.builder import GraphBuilder
 from mcutool.formats import schema
 from mcutool.formats.writer import pack, write_bytes
-from mcutool.graph import DType
-from mcutool.graph.graph import Signature
-from tests.support.needs import need_module
+from mcutool.ir.graph import DType
+from mcutool.ir.graph.graph import Signature
+from mcutool.ops.graph_builder import GraphBuilder
+from tests.helpers.needs import need_module
 
 
 def unpacked(content):

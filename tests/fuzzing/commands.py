@@ -5,7 +5,7 @@ import contextlib
 import numpy as np
 
 import mcutool
-from mcutool.errors import McutoolError
+from mcutool.support.errors import McutoolError
 
 SETTINGS = mcutool.Settings(max_iterations=20)
 """Damage can make a loop endless, which only this limit ends."""

@@ -4,11 +4,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from mcutool.formats.writer import write_bytes
-from mcutool.graph.squash import squashed_layer
+from mcutool.ir.graph.squash import squashed_layer
 from mcutool.ops.registry import operators
+from tests.helpers.graphs import DTYPES, random_graph
+from tests.helpers.maker import Maker
 from tests.ops.cases import add_case
-from tests.support.graphs import DTYPES, random_graph
-from tests.support.maker import Maker
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "digits" / "digits.circle"
 OPERATORS = [operator for operator in operators().values() if not operator.internal]

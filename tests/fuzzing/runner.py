@@ -9,7 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from mcutool.harness.protocol import Command
+from mcutool.device.harness.protocol import Command
 
 _COUNTERS_AND_OBSERVER = 3
 _RUNNER = Path(__file__).parents[2] / "firmware" / "runner"

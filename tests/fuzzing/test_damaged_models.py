@@ -10,16 +10,16 @@ import numpy as np
 import pytest
 
 import mcutool
-from mcutool.errors import UnsupportedError
 from mcutool.formats.reader import read_bytes
 from mcutool.formats.schema import Format
 from mcutool.formats.writer import pack, write_bytes
-from mcutool.graph import DType, Graph, Layer, Quantization, Tensor
-from mcutool.graph.options import CastOptions, IfOptions, Pool2DOptions, SplitOptions
+from mcutool.ir.graph import DType, Graph, Layer, Quantization, Tensor
+from mcutool.ir.graph.options import CastOptions, IfOptions, Pool2DOptions, SplitOptions
+from mcutool.support.errors import UnsupportedError
 from tests.fuzzing.commands import try_commands
 from tests.fuzzing.damage import damage, unpack
 from tests.fuzzing.originals import EXAMPLE, original
-from tests.support.maker import save
+from tests.helpers.maker import save
 
 HUGE = 2**31 - 1
 COMMANDS = (

@@ -7,20 +7,20 @@ import operator
 import numpy as np
 import pytest
 
-from mcutool.errors import InferenceError, ModelError, UnsupportedError
-from mcutool.graph import DType, Quantization
-from mcutool.graph.options import Activation, AddOptions, RopeMode, RoPEOptions
+from mcutool.ir.graph import DType, Quantization
+from mcutool.ir.graph.options import Activation, AddOptions, RopeMode, RoPEOptions
 from mcutool.ops.forms import QUANTIZED
-from mcutool.settings import Settings
-from tests.ops.cases.binary import COMPARISONS, broadcast_shapes, by_definition
-from tests.support.checks import (
+from mcutool.options.settings import Settings
+from mcutool.support.errors import InferenceError, ModelError, UnsupportedError
+from tests.helpers.checks import (
     assert_same,
     run_on_emulator,
     run_on_host,
     simulate,
 )
-from tests.support.maker import Maker
-from tests.support.oracles import run_litert, run_tflite_micro
+from tests.helpers.maker import Maker
+from tests.helpers.oracles import run_litert, run_tflite_micro
+from tests.ops.cases.binary import COMPARISONS, broadcast_shapes, by_definition
 
 AS_WRITTEN = Settings(passes=False)
 RUNNERS = (simulate, run_on_host, run_on_emulator)

@@ -2,13 +2,13 @@
 
 import pytest
 
-from mcutool.errors import McutoolError
-from mcutool.graph import DType, Quantization
-from mcutool.graph.options import FullyConnectedOptions
-from mcutool.settings import Settings
-from tests.support.checks import assert_c_matches_simulator, assert_same, simulate
-from tests.support.maker import Maker
-from tests.support.oracles import run_litert
+from mcutool.ir.graph import DType, Quantization
+from mcutool.ir.graph.options import FullyConnectedOptions
+from mcutool.options.settings import Settings
+from mcutool.support.errors import McutoolError
+from tests.helpers.checks import assert_c_matches_simulator, assert_same, simulate
+from tests.helpers.maker import Maker
+from tests.helpers.oracles import run_litert
 
 FLOAT = DType.FLOAT32
 

@@ -6,10 +6,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from mcutool.compiler import compile_graph
-from mcutool.errors import ModelError, UnsupportedError
-from mcutool.graph import DType, Layer, Quantization, Tensor
-from mcutool.graph.options import (
+from mcutool.backend.compiler import compile_graph
+from mcutool.ir.graph import DType, Layer, Quantization, Tensor
+from mcutool.ir.graph.options import (
     BatchMatMulOptions,
     Conv2DOptions,
     DepthwiseConv2DOptions,
@@ -18,16 +17,17 @@ from mcutool.graph.options import (
     TransposeConvOptions,
     WeightsFormat,
 )
-from mcutool.graph.tensor import unpack_int4
+from mcutool.ir.graph.tensor import unpack_int4
 from mcutool.ops.conv import Convolution
 from mcutool.ops.forms import Form
-from mcutool.settings import Settings
+from mcutool.options.settings import Settings
+from mcutool.support.errors import ModelError, UnsupportedError
+from tests.helpers import layers
+from tests.helpers.checks import assert_c_matches_simulator, assert_same, run_on_host, simulate
+from tests.helpers.maker import Maker
+from tests.helpers.oracles import run_litert, run_tflite_micro
 from tests.ops.cases import apply_formula
 from tests.ops.cases.window import matmul
-from tests.support import layers
-from tests.support.checks import assert_c_matches_simulator, assert_same, run_on_host, simulate
-from tests.support.maker import Maker
-from tests.support.oracles import run_litert, run_tflite_micro
 
 AS_WRITTEN = Settings(passes=False)
 SOURCES = tuple(layers.USUAL_TYPES)

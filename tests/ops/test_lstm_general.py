@@ -6,14 +6,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from mcutool.graph import DType, Layer, Quantization, Tensor
-from mcutool.graph.options import Activation, UnidirectionalSequenceLSTMOptions
+from mcutool.ir.graph import DType, Layer, Quantization, Tensor
+from mcutool.ir.graph.options import Activation, UnidirectionalSequenceLSTMOptions
 from mcutool.ops import fixed16
-from tests.support import recurrent
-from tests.support.checks import assert_c_matches_simulator, assert_same, simulate
-from tests.support.maker import Maker
-from tests.support.oracles import run_litert
-from tests.support.recurrent import CELL, HIDDEN, LSTM
+from tests.helpers import recurrent
+from tests.helpers.checks import assert_c_matches_simulator, assert_same, simulate
+from tests.helpers.maker import Maker
+from tests.helpers.oracles import run_litert
+from tests.helpers.recurrent import CELL, HIDDEN, LSTM
 
 FLOAT, INT8, INT16 = DType.FLOAT32, DType.INT8, DType.INT16
 EXTRAS = ("coupled", "peephole", "projection", "norm")

@@ -5,17 +5,17 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from mcutool.compiler import compile_graph
-from mcutool.errors import InferenceError, ModelError, UnsupportedError
-from mcutool.graph import DType, Quantization
-from mcutool.graph import options as o
+from mcutool.backend.compiler import compile_graph
+from mcutool.ir.graph import DType, Quantization
+from mcutool.ir.graph import options as o
 from mcutool.ops.forms import Reference
 from mcutool.ops.registry import operators
+from mcutool.support.errors import InferenceError, ModelError, UnsupportedError
+from tests.helpers.checks import assert_c_matches_simulator, assert_same, run_on_host, simulate
+from tests.helpers.maker import Maker
+from tests.helpers.oracles import run_litert
 from tests.ops.cases import add_case
 from tests.ops.test_operators import AS_WRITTEN, run_formula
-from tests.support.checks import assert_c_matches_simulator, assert_same, run_on_host, simulate
-from tests.support.maker import Maker
-from tests.support.oracles import run_litert
 
 COMPUTING = {"SHAPE", "BROADCAST_ARGS", "RANGE", "RESIZE_BILINEAR"}
 MOVING = [

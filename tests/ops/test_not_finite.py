@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from mcutool.graph import DType
-from mcutool.graph.options import FullyConnectedOptions
+from mcutool.ir.graph import DType
+from mcutool.ir.graph.options import FullyConnectedOptions
 from mcutool.sim.compare import differing
+from tests.helpers.checks import simulate
+from tests.helpers.maker import Maker
+from tests.helpers.oracles import run_tflite_micro
 from tests.not_finite import find_differences, float_forms, run_tuned
-from tests.support.checks import simulate
-from tests.support.maker import Maker
-from tests.support.oracles import run_tflite_micro
 
 LARGEST = np.finfo(np.float32).max
 

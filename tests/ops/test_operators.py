@@ -3,15 +3,15 @@
 import numpy as np
 import pytest
 
-from mcutool.graph import DType
-from mcutool.graph.tensor import unpack_int4
+from mcutool.ir.graph import DType
+from mcutool.ir.graph.tensor import unpack_int4
 from mcutool.ops.forms import Reference
 from mcutool.ops.registry import operators
-from mcutool.settings import Settings
+from mcutool.options.settings import Settings
+from tests.helpers.checks import assert_c_matches_simulator, assert_same, simulate
+from tests.helpers.maker import Maker
+from tests.helpers.oracles import run_litert, run_tflite_micro
 from tests.ops.cases import add_case, apply_formula
-from tests.support.checks import assert_c_matches_simulator, assert_same, simulate
-from tests.support.maker import Maker
-from tests.support.oracles import run_litert, run_tflite_micro
 
 LAYERS_PER_REFERENCE = 30
 LAYERS_PER_IMAGE = 20

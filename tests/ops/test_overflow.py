@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import mcutool
-from mcutool.compiler import compile_graph
-from mcutool.graph import DType, Quantization
-from mcutool.graph.options import (
+from mcutool.backend.compiler import compile_graph
+from mcutool.ir.graph import DType, Quantization
+from mcutool.ir.graph.options import (
     BatchMatMulOptions,
     Conv2DOptions,
     DepthwiseConv2DOptions,
@@ -18,11 +18,11 @@ from mcutool.graph.options import (
     TransposeConvOptions,
 )
 from mcutool.ops.fixedpoint import INT32_MAX, INT32_MIN
-from tests.support import layers, recurrent
-from tests.support.checks import assert_c_matches_simulator, assert_same, simulate
-from tests.support.maker import Maker, save
-from tests.support.needs import need_corpus
-from tests.support.oracles import run_tflite_micro
+from tests.helpers import layers, recurrent
+from tests.helpers.checks import assert_c_matches_simulator, assert_same, simulate
+from tests.helpers.maker import Maker, save
+from tests.helpers.needs import need_corpus
+from tests.helpers.oracles import run_tflite_micro
 
 INT8, INT16, INT32, INT64 = DType.INT8, DType.INT16, DType.INT32, DType.INT64
 UNIT = Quantization.of(1.0)

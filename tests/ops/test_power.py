@@ -6,14 +6,14 @@ import math
 import numpy as np
 import pytest
 
-from mcutool.errors import McutoolError
-from mcutool.graph import DType
-from mcutool.lowering import lower
+from mcutool.ir.graph import DType
+from mcutool.ir.program import Step
 from mcutool.ops.binary.plain import Arithmetic
-from mcutool.program import Step
-from tests.support.checks import run_on_emulator, run_on_host, simulate
-from tests.support.maker import Maker
-from tests.support.oracles import run_litert
+from mcutool.ops.lowering import lower
+from mcutool.support.errors import McutoolError
+from tests.helpers.checks import run_on_emulator, run_on_host, simulate
+from tests.helpers.maker import Maker
+from tests.helpers.oracles import run_litert
 
 FLOAT, INT32 = DType.FLOAT32, DType.INT32
 

@@ -6,15 +6,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from mcutool.errors import McutoolError
-from mcutool.graph import DType, Quantization
-from mcutool.graph.options import Activation
-from mcutool.lowering import lower
-from tests.support import recurrent
-from tests.support.checks import assert_c_matches_simulator, assert_same, run_on_host, simulate
-from tests.support.maker import Maker
-from tests.support.oracles import run_litert, run_tflite_micro
-from tests.support.recurrent import CELL, HIDDEN
+from mcutool.ir.graph import DType, Quantization
+from mcutool.ir.graph.options import Activation
+from mcutool.ops.lowering import lower
+from mcutool.support.errors import McutoolError
+from tests.helpers import recurrent
+from tests.helpers.checks import assert_c_matches_simulator, assert_same, run_on_host, simulate
+from tests.helpers.maker import Maker
+from tests.helpers.oracles import run_litert, run_tflite_micro
+from tests.helpers.recurrent import CELL, HIDDEN
 
 FLOAT, INT8, INT16 = DType.FLOAT32, DType.INT8, DType.INT16
 RELUS = (Activation.RELU, Activation.RELU6, Activation.RELU_N1_TO_1)

@@ -6,20 +6,20 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from mcutool.api.devices import infer_on
+from mcutool.backend.compiler import compile_graph
+from mcutool.backend.plan.placement import round_up
 from mcutool.codegen.generate import generate_library
-from mcutool.compiler import compile_graph
-from mcutool.graph import DType
-from mcutool.graph.options import Activation
-from mcutool.harness import open_host
-from mcutool.plan.placement import round_up
+from mcutool.device.connection import infer_on
+from mcutool.device.harness import open_host
+from mcutool.device.toolchain import build_host
+from mcutool.ir.graph import DType
+from mcutool.ir.graph.options import Activation
 from mcutool.sim.executor import Executor
-from mcutool.toolchain import build_host
-from tests.support import recurrent
-from tests.support.checks import SANITIZED, STRICT, assert_same, run_on_host, simulate
-from tests.support.maker import Maker
-from tests.support.needs import need_program
-from tests.support.recurrent import CELL, HIDDEN
+from tests.helpers import recurrent
+from tests.helpers.checks import SANITIZED, STRICT, assert_same, run_on_host, simulate
+from tests.helpers.maker import Maker
+from tests.helpers.needs import need_program
+from tests.helpers.recurrent import CELL, HIDDEN
 
 FLOAT, INT8, INT16 = DType.FLOAT32, DType.INT8, DType.INT16
 FEATURES = 5

@@ -3,24 +3,24 @@
 import numpy as np
 import pytest
 
-from mcutool.errors import McutoolError
-from mcutool.graph import DType, Layer, Quantization, Tensor
-from mcutool.graph.options import (
+from mcutool.ir.graph import DType, Layer, Quantization, Tensor
+from mcutool.ir.graph.options import (
     Activation,
     CumsumOptions,
     InstanceNormOptions,
     L2NormOptions,
     RmsNormOptions,
 )
-from mcutool.lowering import lower
 from mcutool.ops.forms import QUANTIZED
-from mcutool.settings import Settings
+from mcutool.ops.lowering import lower
+from mcutool.options.settings import Settings
+from mcutool.support.errors import McutoolError
+from tests.helpers.checks import assert_same, run_on_host, simulate
+from tests.helpers.maker import Maker
+from tests.helpers.oracles import run_tflite_micro
 from tests.ops.cases.normalization import instance_formula, l2_formula, rms_formula
 from tests.ops.cases.reduce import cumulative_sum_formula, quantized, real
 from tests.ops.cases.softmax import logits, softmax_formula
-from tests.support.checks import assert_same, run_on_host, simulate
-from tests.support.maker import Maker
-from tests.support.oracles import run_tflite_micro
 
 AS_WRITTEN = Settings(passes=False)
 FLOAT_MAX = np.finfo(np.float32).max

@@ -5,16 +5,16 @@ import math
 import numpy as np
 import pytest
 
-from mcutool.errors import InferenceError, McutoolError, UnsupportedError
-from mcutool.graph import DType, Quantization
-from mcutool.graph.options import GeluOptions, LeakyReluOptions
+from mcutool.ir.graph import DType, Quantization
+from mcutool.ir.graph.options import GeluOptions, LeakyReluOptions
 from mcutool.ops.forms import STORABLE
 from mcutool.ops.unary.floats import Curve
-from mcutool.settings import Settings
+from mcutool.options.settings import Settings
+from mcutool.support.errors import InferenceError, McutoolError, UnsupportedError
+from tests.helpers.checks import assert_same, run_on_emulator, run_on_host, simulate
+from tests.helpers.maker import Maker
+from tests.helpers.oracles import run_litert, run_tflite_micro
 from tests.ops.cases.unary import SIGMOID_OUTPUTS, by_definition
-from tests.support.checks import assert_same, run_on_emulator, run_on_host, simulate
-from tests.support.maker import Maker
-from tests.support.oracles import run_litert, run_tflite_micro
 
 AS_WRITTEN = Settings(passes=False)
 EDGES = [0, 1e-45, 1e-39, 1e-20, 0.49999997, 0.5, 1, 1.5, 2.5, 3, 88.7, 103, 127.9, 128, 256, 2**15]

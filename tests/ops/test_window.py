@@ -5,17 +5,17 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from mcutool.compiler import compile_graph
-from mcutool.graph import DType, Quantization
-from mcutool.graph.options import FullyConnectedOptions, Padding, Pool2DOptions
+from mcutool.backend.compiler import compile_graph
+from mcutool.ir.graph import DType, Quantization
+from mcutool.ir.graph.options import FullyConnectedOptions, Padding, Pool2DOptions
+from mcutool.ir.program import Machine, View
 from mcutool.ops.forms import QUANTIZED
-from mcutool.program import Machine, View
 from mcutool.sim.executor import Executor
+from tests.helpers import layers
+from tests.helpers.checks import assert_c_matches_simulator, assert_same, run_on_host, simulate
+from tests.helpers.maker import Maker
+from tests.helpers.oracles import run_tflite_micro
 from tests.ops.cases import apply_formula
-from tests.support import layers
-from tests.support.checks import assert_c_matches_simulator, assert_same, run_on_host, simulate
-from tests.support.maker import Maker
-from tests.support.oracles import run_tflite_micro
 
 
 class Heap(Machine):

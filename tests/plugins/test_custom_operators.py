@@ -13,11 +13,11 @@ import pytest
 
 import mcutool
 from mcutool.formats.writer import write_bytes
-from mcutool.graph import DType, Graph, Layer, Tensor
-from mcutool.graph.graph import number_layers
-from mcutool.graph.options import CustomOptions
-from tests.support.checks import STRICT
-from tests.support.needs import need_program
+from mcutool.ir.graph import DType, Graph, Layer, Tensor
+from mcutool.ir.graph.graph import number_layers
+from mcutool.ir.graph.options import CustomOptions
+from tests.helpers.checks import STRICT
+from tests.helpers.needs import need_program
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "custom_operator"
 MEDIAN = ("peaks.circle", "--plugin", "median.py")

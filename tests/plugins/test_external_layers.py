@@ -12,11 +12,11 @@ import pytest
 
 import mcutool
 from mcutool.formats.writer import write_bytes
-from mcutool.graph import DType, Graph, Layer, Tensor
-from mcutool.graph.graph import number_layers
-from mcutool.graph.options import CustomOptions
-from mcutool.graph.squash import squashed_layer
-from tests.support.needs import need_corpus, need_module
+from mcutool.ir.graph import DType, Graph, Layer, Tensor
+from mcutool.ir.graph.graph import number_layers
+from mcutool.ir.graph.options import CustomOptions
+from mcutool.ir.graph.squash import squashed_layer
+from tests.helpers.needs import need_corpus, need_module
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 HEAD = "int {}(const void *const in[], void *const out[], void *scratch, const void *parameters)"

@@ -2,7 +2,7 @@
 
 import mcutool
 from mcutool.cli.terminal import show
-from mcutool.cli.views import catalog as view
+from mcutool.reports.text import catalog as view
 
 
 def boards() -> None:

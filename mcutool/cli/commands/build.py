@@ -15,7 +15,7 @@ from mcutool.cli.options import (
 )
 from mcutool.cli.terminal import show
 from mcutool.cli.training_options import NO_TRAINING, TrainingOptions
-from mcutool.cli.views import building as view
+from mcutool.reports.text import building as view
 
 
 def build(

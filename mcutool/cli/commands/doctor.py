@@ -2,7 +2,7 @@
 
 import mcutool
 from mcutool.cli.terminal import show
-from mcutool.cli.views import doctor as view
+from mcutool.reports.text import doctor as view
 
 
 def doctor() -> None:

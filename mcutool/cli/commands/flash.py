@@ -11,7 +11,7 @@ from mcutool.cli.options import (
     Recover,
 )
 from mcutool.cli.terminal import show
-from mcutool.cli.views import building as view
+from mcutool.reports.text import building as view
 
 
 def flash(

@@ -13,8 +13,8 @@ from mcutool.cli.options import (
 )
 from mcutool.cli.terminal import show
 from mcutool.cli.training_options import NO_TRAINING, TrainingOptions
-from mcutool.cli.views import building as view
-from mcutool.projects import Format
+from mcutool.codegen.projects import Format
+from mcutool.reports.text import building as view
 
 
 def generate(

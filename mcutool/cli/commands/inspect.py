@@ -9,7 +9,7 @@ from mcutool.cli.options import (
     Signature,
 )
 from mcutool.cli.terminal import show
-from mcutool.cli.views import inspection as view
+from mcutool.reports.text import inspection as view
 
 
 def inspect(

@@ -16,8 +16,8 @@ from mcutool.cli.options import (
 )
 from mcutool.cli.places import note_fallback
 from mcutool.cli.terminal import show
-from mcutool.cli.views import profile as view
-from mcutool.places import Where
+from mcutool.options.places import Where
+from mcutool.reports.text import profile as view
 
 
 def profile(

@@ -8,7 +8,7 @@ from cyclopts import Parameter
 import mcutool
 from mcutool.cli.options import DEFAULT_COMPILATION, Board, Compilation, Compiler, ModelFile
 from mcutool.cli.terminal import show
-from mcutool.cli.views import building as view
+from mcutool.reports.text import building as view
 
 
 def report(

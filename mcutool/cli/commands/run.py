@@ -21,9 +21,9 @@ from mcutool.cli.options import (
 )
 from mcutool.cli.places import simulator_unless_told
 from mcutool.cli.terminal import show
-from mcutool.cli.views import run as view
-from mcutool.errors import UsageError
-from mcutool.places import Where
+from mcutool.options.places import Where
+from mcutool.reports.text import run as view
+from mcutool.support.errors import UsageError
 
 
 def run(

@@ -9,8 +9,8 @@ from cyclopts import Parameter
 import mcutool
 from mcutool.cli.options import DEFAULT_COMPILATION, Compilation, ModelFile, OptionalBoard
 from mcutool.cli.terminal import show
-from mcutool.cli.views import split as view
-from mcutool.errors import UsageError
+from mcutool.reports.text import split as view
+from mcutool.support.errors import UsageError
 
 
 def split(

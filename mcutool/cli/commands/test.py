@@ -21,9 +21,9 @@ from mcutool.cli.options import (
 )
 from mcutool.cli.places import note_fallback
 from mcutool.cli.terminal import show
-from mcutool.cli.views import verdict as view
-from mcutool.outputs import Kind, protect, require_writable, write_file
-from mcutool.places import Where
+from mcutool.options.places import Where
+from mcutool.reports.text import verdict as view
+from mcutool.support.outputs import Kind, protect, require_writable, write_file
 
 
 def test(

@@ -21,9 +21,9 @@ from mcutool.cli.options import (
 )
 from mcutool.cli.places import simulator_unless_told
 from mcutool.cli.terminal import show
-from mcutool.cli.views import train as view
-from mcutool.places import Where
-from mcutool.training.options import Loss, Optimizer, Training
+from mcutool.options.places import Where
+from mcutool.options.training import Loss, Optimizer, Training
+from mcutool.reports.text import train as view
 
 
 def train(

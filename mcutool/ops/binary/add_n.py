@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mcutool.graph import DType, Layer
+from mcutool.ir.graph import DType, Layer
+from mcutool.ir.program import View
 from mcutool.ops.binary.arithmetic import require_unscaled
 from mcutool.ops.binary.base import are_quantized, broadcast_shapes, share_quantization
 from mcutool.ops.binary.plain import Arithmetic, CombineInteger
@@ -17,7 +18,6 @@ from mcutool.ops.forms import Reference, uniform
 from mcutool.ops.quantization import Range, Scale, scale_and_zero
 from mcutool.ops.registry import operator
 from mcutool.ops.walk import broadcast_shape
-from mcutool.program import View
 
 _HEADROOM = 2**19
 """What the reference multiplies a quantised sum by before it rescales it."""

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from mcutool.graph import DType, Layer, Tensor
-from mcutool.graph.options import ActivatedOptions, Activation
+from mcutool.ir.graph import DType, Layer, Tensor
+from mcutool.ir.graph.options import ActivatedOptions, Activation
+from mcutool.ir.program import View
 from mcutool.ops.binary.base import are_quantized, broadcast_shapes, share_quantization
 from mcutool.ops.binary.plain import UNBOUNDED, Arithmetic, CombineFloat, CombineInteger
 from mcutool.ops.binary.real import Reals, combine_reals
@@ -13,7 +14,6 @@ from mcutool.ops.forms import QUANTIZED, Form, Reference, uniform
 from mcutool.ops.quantization import FloatRange, Range
 from mcutool.ops.refusal import UnsupportedLayerError, require
 from mcutool.ops.registry import operator
-from mcutool.program import View
 
 _ACTIVATED = (Arithmetic.ADD, Arithmetic.SUB, Arithmetic.MUL, Arithmetic.DIV)
 _EXTREMES = (Arithmetic.MAXIMUM, Arithmetic.MINIMUM)

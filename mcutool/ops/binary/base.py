@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from mcutool.graph import Array, Layer, Shape, Tensor
+from mcutool.ir.graph import Array, Layer, Shape, Tensor
+from mcutool.ir.program import Kernel, Machine, RowForm, View
+from mcutool.ir.program.struct import Input, Output
 from mcutool.ops.forms import QUANTIZED
 from mcutool.ops.pieces import cut_into_rows
 from mcutool.ops.strided import Strided
 from mcutool.ops.walk import Walk, broadcast_shape
-from mcutool.program import Kernel, Machine, RowForm, View
-from mcutool.program.struct import Input, Output
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

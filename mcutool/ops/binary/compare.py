@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mcutool.graph import Array, DType, Layer, Tensor
+from mcutool.ir.graph import Array, DType, Layer, Tensor
+from mcutool.ir.program.struct import Fixed, Input, Typed
 from mcutool.ops.binary.arithmetic import require_unscaled
 from mcutool.ops.binary.base import Binary, are_quantized, broadcast_shapes, share_quantization
 from mcutool.ops.binary.plain import Arithmetic, CombineInteger
@@ -15,7 +16,6 @@ from mcutool.ops.emitter import Emitter
 from mcutool.ops.forms import STORABLE, Form, Reference, uniform
 from mcutool.ops.quantization import quantization_of
 from mcutool.ops.registry import operator
-from mcutool.program.struct import Fixed, Input, Typed
 
 _HEADROOM_BITS = 8
 

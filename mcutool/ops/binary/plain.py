@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mcutool.graph import Array
+from mcutool.ir.graph import Array
+from mcutool.ir.program.status import KernelError, Status
+from mcutool.ir.program.struct import Fixed, Input, Typed
 from mcutool.ops.binary.base import Binary
 from mcutool.ops.quantization import FloatRange
-from mcutool.program.status import KernelError, Status
-from mcutool.program.struct import Fixed, Input, Typed
 
 
 class Arithmetic(enum.Enum):

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mcutool.graph import Array, Tensor
+from mcutool.ir.graph import Array, Tensor
+from mcutool.ir.program import Struct
+from mcutool.ir.program.struct import Fixed, Input, Output, Typed
 from mcutool.ops.binary.base import Binary
 from mcutool.ops.binary.plain import Arithmetic, check_divisors
 from mcutool.ops.fixedexp import reciprocal
 from mcutool.ops.fixedpoint import high_multiply, rounding_shift, wrap
 from mcutool.ops.quantization import Range, Scale, scale_and_zero
-from mcutool.program import Struct
-from mcutool.program.struct import Fixed, Input, Output, Typed
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

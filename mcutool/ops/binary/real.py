@@ -7,7 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mcutool.graph import Array, DType, Shape, Tensor
+from mcutool.ir.graph import Array, DType, Shape, Tensor
+from mcutool.ir.program import Struct, View
+from mcutool.ir.program.struct import Fixed, Input, Output, Typed
 from mcutool.ops.binary.base import Binary
 from mcutool.ops.binary.plain import UNBOUNDED, Arithmetic, CombineFloat, check_divisors
 from mcutool.ops.emitter import Emitter
@@ -20,8 +22,6 @@ from mcutool.ops.quantization import (
     zero_points_of,
 )
 from mcutool.ops.refusal import require
-from mcutool.program import Struct, View
-from mcutool.program.struct import Fixed, Input, Output, Typed
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from mcutool.graph import DType, Layer, Shape
-from mcutool.graph.options import RopeMode, RoPEOptions
+from mcutool.ir.graph import DType, Layer, Shape
+from mcutool.ir.graph.options import RopeMode, RoPEOptions
+from mcutool.ir.program import View
 from mcutool.ops.binary.base import broadcast_shapes
 from mcutool.ops.binary.plain import Arithmetic
 from mcutool.ops.binary.real import Reals, combine_reals
@@ -15,7 +16,6 @@ from mcutool.ops.forms import QUANTIZED, Reference, uniform
 from mcutool.ops.refusal import UnsupportedLayerError, require
 from mcutool.ops.registry import operator
 from mcutool.ops.strided import Strided
-from mcutool.program import View
 
 
 def _shapes(layer: Layer) -> list[Shape]:

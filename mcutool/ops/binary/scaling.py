@@ -1,6 +1,6 @@
 """Derives the parameters of the fixed-point kernels, and knows where those would overflow."""
 
-from mcutool.graph import DType, Layer, Tensor
+from mcutool.ir.graph import DType, Layer, Tensor
 from mcutool.ops.binary.plain import Arithmetic
 from mcutool.ops.binary.quantized import Add, Div, Mul, Prelu, Quantized, Term
 from mcutool.ops.emitter import Emitter

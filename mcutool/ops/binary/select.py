@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mcutool.graph import DType, Layer, Shape, Tensor
+from mcutool.ir.graph import DType, Layer, Shape, Tensor
+from mcutool.ir.program import Kernel, Machine, RowForm, View
+from mcutool.ir.program.struct import Input, Output, Typed
 from mcutool.ops.binary.arithmetic import require_unscaled
 from mcutool.ops.binary.base import (
     are_quantized,
@@ -20,8 +22,6 @@ from mcutool.ops.forms import STORABLE, Form, Reference
 from mcutool.ops.refusal import require
 from mcutool.ops.registry import operator
 from mcutool.ops.walk import Walk
-from mcutool.program import Kernel, Machine, RowForm, View
-from mcutool.program.struct import Input, Output, Typed
 
 _NOTE = "Operands on other scales than the output's are rescaled."
 

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mcutool.graph import Array, DType, Layer
-from mcutool.graph.options import Options
+from mcutool.ir.graph import Array, DType, Layer
+from mcutool.ir.graph.options import Options
+from mcutool.ir.program import Kernel, Machine, View
+from mcutool.ir.program.struct import Fixed, Input, Output
 from mcutool.ops.arguments import same_shape
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.forms import uniform
 from mcutool.ops.registry import operator
 from mcutool.ops.unary.floats import GELU_CUBIC, Curve, erfc
-from mcutool.program import Kernel, Machine, View
-from mcutool.program.struct import Fixed, Input, Output
 
 
 def _gelu(x: Array) -> Array:

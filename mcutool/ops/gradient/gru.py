@@ -8,14 +8,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mcutool.graph import Array, DType, Layer
+from mcutool.ir.graph import Array, DType, Layer
+from mcutool.ir.program import Kernel, Machine, Struct
+from mcutool.ir.program.struct import Input, OptionalUpdated, Scratch
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.gradient.totals import TotalsOptions, add_to, gradient_operator, open_totals
 from mcutool.ops.recurrent.gru import GruCell
 from mcutool.ops.recurrent.state import Timeline
 from mcutool.ops.refusal import UnsupportedLayerError
-from mcutool.program import Kernel, Machine, Struct
-from mcutool.program.struct import Input, OptionalUpdated, Scratch
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mcutool.graph import Layer, Shape
+from mcutool.ir.graph import Layer, Shape
+from mcutool.ir.program import Kernel, Machine
+from mcutool.ir.program.struct import Input, Updated
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.gradient.totals import TotalsOptions, add_to, gradient_operator, open_totals
 from mcutool.ops.walk import Strides, Walk
-from mcutool.program import Kernel, Machine
-from mcutool.program.struct import Input, Updated
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

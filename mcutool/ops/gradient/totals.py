@@ -7,13 +7,13 @@ None stands for the next of the layer's outputs, which starts from zero.
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from mcutool.graph import Array, DType, Layer, Shape
-from mcutool.graph.options import Options
+from mcutool.ir.graph import Array, DType, Layer, Shape
+from mcutool.ir.graph.options import Options
+from mcutool.ir.program import Machine, View
 from mcutool.ops.copy import fill, scalar
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.forms import Form, maybe
 from mcutool.ops.registry import Lower, operator
-from mcutool.program import Machine, View
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,12 +8,12 @@ from itertools import product
 
 import numpy as np
 
-from mcutool.graph import Array, Layer, Shape
+from mcutool.ir.graph import Array, Layer, Shape
+from mcutool.ir.program import Kernel, Machine
+from mcutool.ir.program.struct import Fixed, Input, OptionalInput, Updated
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.gradient.totals import TotalsOptions, add_to, gradient_operator, open_totals
 from mcutool.ops.window import Window
-from mcutool.program import Kernel, Machine
-from mcutool.program.struct import Fixed, Input, OptionalInput, Updated
 
 _CYCLES_PER_PRODUCT = 10
 

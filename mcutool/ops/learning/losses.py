@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mcutool.graph import Array, DType, Layer, Shape
-from mcutool.graph.options import SoftmaxOptions
+from mcutool.ir.graph import Array, DType, Layer, Shape
+from mcutool.ir.graph.options import SoftmaxOptions
+from mcutool.ir.program import Kernel, Machine
+from mcutool.ir.program.status import KernelError, Status
+from mcutool.ir.program.struct import Fixed, Input, Output
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.forms import Form
 from mcutool.ops.registry import operator
-from mcutool.program import Kernel, Machine
-from mcutool.program.status import KernelError, Status
-from mcutool.program.struct import Fixed, Input, Output
 
 _FLOAT = DType.FLOAT32
 

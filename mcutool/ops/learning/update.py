@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mcutool.graph import DType, Layer
-from mcutool.graph.options import Options
+from mcutool.ir.graph import DType, Layer
+from mcutool.ir.graph.options import Options
+from mcutool.ir.program import Kernel, Label, Machine
+from mcutool.ir.program.status import KernelError, Status
+from mcutool.ir.program.struct import Updated
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.forms import Form, maybe
 from mcutool.ops.registry import operator
-from mcutool.program import Kernel, Label, Machine
-from mcutool.program.status import KernelError, Status
-from mcutool.program.struct import Updated
 
 _LARGEST_SUM = 1e18
 """Its square is still a float, so no update can make a weight or a moment infinite."""

@@ -2,8 +2,9 @@
 
 import math
 
-from mcutool.graph import Layer
-from mcutool.graph.options import Conv2DOptions, DepthwiseConv2DOptions
+from mcutool.ir.graph import Layer
+from mcutool.ir.graph.options import Conv2DOptions, DepthwiseConv2DOptions
+from mcutool.ir.program import View
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.linear.layout import arranged
 from mcutool.ops.linear.product import (
@@ -21,7 +22,6 @@ from mcutool.ops.refusal import require
 from mcutool.ops.registry import operator
 from mcutool.ops.strided import Strided
 from mcutool.ops.window import Window
-from mcutool.program import View
 
 
 def conv_window(layer: Layer) -> Window:

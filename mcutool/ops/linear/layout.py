@@ -6,12 +6,12 @@ from dataclasses import replace
 
 from numpy.lib.stride_tricks import as_strided
 
-from mcutool.graph import DType
-from mcutool.graph.tensor import pack_int4
+from mcutool.ir.graph import DType
+from mcutool.ir.graph.tensor import pack_int4
+from mcutool.ir.program import View
 from mcutool.ops.copy import copy, densified
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.strided import Strided
-from mcutool.program import View
 
 
 def arranged(emit: Emitter, source: Strided, role: str) -> View:

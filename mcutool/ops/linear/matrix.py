@@ -2,8 +2,9 @@
 
 import math
 
-from mcutool.graph import DType, Layer, Shape
-from mcutool.graph.options import BatchMatMulOptions, FullyConnectedOptions, WeightsFormat
+from mcutool.ir.graph import DType, Layer, Shape
+from mcutool.ir.graph.options import BatchMatMulOptions, FullyConnectedOptions, WeightsFormat
+from mcutool.ir.program import View
 from mcutool.ops.copy import fill, scalar
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.forms import Form, Reference, uniform
@@ -26,7 +27,6 @@ from mcutool.ops.registry import operator
 from mcutool.ops.strided import Strided
 from mcutool.ops.walk import broadcast_shape
 from mcutool.ops.window import Axis, Window
-from mcutool.program import View
 
 _SHUFFLED_ROWS = 16
 

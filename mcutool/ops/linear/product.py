@@ -6,8 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from mcutool.graph import Array, DType, Layer, Quantization, Shape, Tensor
-from mcutool.graph.options import ActivatedOptions, Activation, Conv2DOptions, FullyConnectedOptions
+from mcutool.ir.graph import Array, DType, Layer, Quantization, Shape, Tensor
+from mcutool.ir.graph.options import (
+    ActivatedOptions,
+    Activation,
+    Conv2DOptions,
+    FullyConnectedOptions,
+)
+from mcutool.ir.program import View
 from mcutool.ops.conv import Conv, ConvFloat, Convolution, ConvWide
 from mcutool.ops.fixedpoint import LARGEST_WIDE_SHIFT
 from mcutool.ops.forms import Form, Reference, maybe
@@ -21,7 +27,6 @@ from mcutool.ops.quantization import (
 )
 from mcutool.ops.refusal import UnsupportedLayerError, require
 from mcutool.ops.window import Window
-from mcutool.program import View
 
 SMALL_WEIGHTS = (DType.INT4, DType.INT8, DType.UINT8, DType.INT16, DType.FLOAT16)
 """What a float layer's weights may be besides float32."""

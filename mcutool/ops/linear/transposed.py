@@ -13,8 +13,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mcutool.graph import DType, Layer, Shape
-from mcutool.graph.options import TransposeConvOptions
+from mcutool.ir.graph import DType, Layer, Shape
+from mcutool.ir.graph.options import TransposeConvOptions
+from mcutool.ir.program import View
 from mcutool.ops.arguments import constant_ints
 from mcutool.ops.copy import copy, scalar
 from mcutool.ops.emitter import Emitter
@@ -34,7 +35,6 @@ from mcutool.ops.registry import operator
 from mcutool.ops.strided import Strided
 from mcutool.ops.walk import dense_strides
 from mcutool.ops.window import Axis, Window
-from mcutool.program import View
 
 _SOURCE, _BIAS = 2, 3
 

@@ -3,14 +3,14 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mcutool.graph import DType, Layer, Shape
+from mcutool.ir.graph import DType, Layer, Shape
+from mcutool.ir.program import View
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.forms import STORABLE, Form, Reference, uniform
 from mcutool.ops.movement.rules import extents, one_int
 from mcutool.ops.refusal import UnsupportedLayerError, require
 from mcutool.ops.registry import operator
 from mcutool.ops.walk import broadcast_shape
-from mcutool.program import View
 
 _LONGEST_RANGE = 2**24
 

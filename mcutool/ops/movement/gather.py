@@ -6,8 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mcutool.graph import Array, DType, Layer, Shape, Tensor
-from mcutool.graph.options import GatherOptions
+from mcutool.ir.graph import Array, DType, Layer, Shape, Tensor
+from mcutool.ir.graph.options import GatherOptions
+from mcutool.ir.program import Kernel, Machine, View
+from mcutool.ir.program.status import KernelError, Status
+from mcutool.ir.program.struct import FloatTable, Input, Int32Table, Output, Typed
 from mcutool.ops.arguments import positive_axis
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.forms import INDEX, Form, Reference
@@ -24,9 +27,6 @@ from mcutool.ops.quantization import channel_quantization, zero_points_of
 from mcutool.ops.refusal import require
 from mcutool.ops.registry import operator
 from mcutool.ops.strided import Strided
-from mcutool.program import Kernel, Machine, View
-from mcutool.program.status import KernelError, Status
-from mcutool.program.struct import FloatTable, Input, Int32Table, Output, Typed
 
 _POSITION = (DType.INT16, DType.INT32, DType.INT64)
 

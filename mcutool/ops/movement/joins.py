@@ -5,15 +5,15 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
-from mcutool import limits
-from mcutool.graph import DType, Layer, Shape, Tensor
-from mcutool.graph.options import (
+from mcutool.ir.graph import DType, Layer, Shape, Tensor
+from mcutool.ir.graph.options import (
     Activation,
     ConcatenationOptions,
     PackOptions,
     SplitOptions,
     UnpackOptions,
 )
+from mcutool.ir.program import View
 from mcutool.ops.arguments import constant_ints, positive_axis
 from mcutool.ops.copy import copy
 from mcutool.ops.emitter import Emitter
@@ -33,7 +33,7 @@ from mcutool.ops.quantization import scale_and_zero
 from mcutool.ops.refusal import UnsupportedLayerError, require
 from mcutool.ops.registry import operator
 from mcutool.ops.strided import Strided
-from mcutool.program import View
+from mcutool.support import limits
 
 
 def _parts(whole: View, axis: int, sizes: Sequence[int]) -> Iterator[Strided]:

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mcutool.graph import Array, Layer, Shape, Tensor
-from mcutool.graph.options import MirrorPadMode, MirrorPadOptions
+from mcutool.ir.graph import Array, Layer, Shape, Tensor
+from mcutool.ir.graph.options import MirrorPadMode, MirrorPadOptions
+from mcutool.ir.program import View
 from mcutool.ops.copy import copy, fill, scalar
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.forms import INDEX, QUANTIZED
@@ -24,7 +25,6 @@ from mcutool.ops.quantization import scale_and_zero
 from mcutool.ops.refusal import require
 from mcutool.ops.registry import operator
 from mcutool.ops.strided import Strided
-from mcutool.program import View
 
 Margins = Sequence[tuple[int, int]]
 """The number of indices before and after, for each axis."""

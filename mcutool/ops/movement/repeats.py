@@ -1,6 +1,6 @@
 """Operators that repeat elements: copies that read with a stride of zero."""
 
-from mcutool.graph import DType, Layer, Shape
+from mcutool.ir.graph import DType, Layer, Shape
 from mcutool.ops.arguments import same_shape
 from mcutool.ops.copy import fill, scalar
 from mcutool.ops.emitter import Emitter

@@ -2,8 +2,8 @@
 
 import math
 
-from mcutool.graph import Layer, Shape
-from mcutool.graph.options import ReshapeOptions, SqueezeOptions
+from mcutool.ir.graph import Layer, Shape
+from mcutool.ir.graph.options import ReshapeOptions, SqueezeOptions
 from mcutool.ops.arguments import constant_ints, positive_axis
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.forms import INDEX, STORABLE, maybe

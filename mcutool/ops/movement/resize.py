@@ -8,8 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mcutool.graph import Array, DType, Layer, Shape
-from mcutool.graph.options import ResizeBilinearOptions, ResizeNearestNeighborOptions
+from mcutool.ir.graph import Array, DType, Layer, Shape
+from mcutool.ir.graph.options import ResizeBilinearOptions, ResizeNearestNeighborOptions
+from mcutool.ir.program import Kernel, Machine, Struct
+from mcutool.ir.program.struct import FloatTable, Input, Int32Table, Output, Typed
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.fixedpoint import round_away
 from mcutool.ops.forms import INDEX, Reference, uniform
@@ -24,8 +26,6 @@ from mcutool.ops.movement.rules import (
 )
 from mcutool.ops.refusal import require
 from mcutool.ops.registry import operator
-from mcutool.program import Kernel, Machine, Struct
-from mcutool.program.struct import FloatTable, Input, Int32Table, Output, Typed
 
 _ONE = 1 << 10
 """In the fixed point of integer interpolation."""

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from mcutool.graph import DType, Layer, Shape, Tensor
+from mcutool.ir.graph import DType, Layer, Shape, Tensor
+from mcutool.ir.program import View
 from mcutool.ops.arguments import constant_ints
 from mcutool.ops.copy import copy
 from mcutool.ops.emitter import Emitter
@@ -10,7 +11,6 @@ from mcutool.ops.forms import STORABLE, Form, Reference, Slot
 from mcutool.ops.quantization import require_same_quantization
 from mcutool.ops.refusal import require
 from mcutool.ops.strided import Strided
-from mcutool.program import View
 
 FLOAT_AND_INT8 = (DType.FLOAT32, DType.INT8)
 UP_TO_INT16 = (*FLOAT_AND_INT8, DType.INT16)

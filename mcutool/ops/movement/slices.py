@@ -1,7 +1,7 @@
 """Operators that keep a range of indices along each axis."""
 
-from mcutool.graph import DType, Layer, Shape
-from mcutool.graph.options import StridedSliceOptions
+from mcutool.ir.graph import DType, Layer, Shape
+from mcutool.ir.graph.options import StridedSliceOptions
 from mcutool.ops.arguments import constant_ints, positive_axis
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.forms import INDEX, STORABLE

@@ -2,8 +2,8 @@
 
 import math
 
-from mcutool.graph import DType, Layer, Shape
-from mcutool.graph.options import DepthToSpaceOptions, SpaceToDepthOptions
+from mcutool.ir.graph import DType, Layer, Shape
+from mcutool.ir.graph.options import DepthToSpaceOptions, SpaceToDepthOptions
 from mcutool.ops.arguments import positive_axis
 from mcutool.ops.copy import densified
 from mcutool.ops.emitter import Emitter

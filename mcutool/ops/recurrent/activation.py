@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mcutool.graph import Array
-from mcutool.graph.options import Activation
+from mcutool.ir.graph import Array
+from mcutool.ir.graph.options import Activation
+from mcutool.ir.program import Struct
 from mcutool.ops.quantization import FloatRange
-from mcutool.program import Struct
 
 
 def clip_range(limit: float) -> FloatRange:

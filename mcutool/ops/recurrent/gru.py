@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mcutool.graph import Array, DType, Layer, Shape
-from mcutool.graph.options import Activation, GRUOptions
+from mcutool.ir.graph import Array, DType, Layer, Shape
+from mcutool.ir.graph.options import Activation, GRUOptions
+from mcutool.ir.program import Kernel, Machine, Struct
+from mcutool.ir.program.struct import Fixed, Input, Output, Scratch
 from mcutool.ops.copy import Copy
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.forms import Form, Reference, maybe
@@ -14,8 +16,6 @@ from mcutool.ops.recurrent.matrix import FloatMatrix, matrix_shape, require_shap
 from mcutool.ops.recurrent.state import Timeline
 from mcutool.ops.refusal import UnsupportedLayerError
 from mcutool.ops.registry import operator
-from mcutool.program import Kernel, Machine, Struct
-from mcutool.program.struct import Fixed, Input, Output, Scratch
 
 
 @dataclass(frozen=True)

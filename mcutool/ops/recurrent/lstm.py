@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from mcutool.graph import DType, Layer, Shape
-from mcutool.graph.options import Activation
+from mcutool.ir.graph import DType, Layer, Shape
+from mcutool.ir.graph.options import Activation
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.forms import Form, Reference, maybe
 from mcutool.ops.quantization import have_same_quantization

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mcutool.graph import Array, DType, Layer
-from mcutool.graph.options import Activation
+from mcutool.ir.graph import Array, DType, Layer
+from mcutool.ir.graph.options import Activation
+from mcutool.ir.program import Kernel, Machine, Struct
+from mcutool.ir.program.struct import Fixed, Input, OptionalInput, Output, Scratch, Updated
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.quantization import FloatRange
 from mcutool.ops.recurrent.activation import Nonlinearity, clip_range, logistic
@@ -13,8 +15,6 @@ from mcutool.ops.recurrent.lstm_inputs import GateInputs, LstmInputs, LstmSizes
 from mcutool.ops.recurrent.matrix import FloatMatrix
 from mcutool.ops.recurrent.state import writable_state
 from mcutool.ops.refusal import UnsupportedLayerError
-from mcutool.program import Kernel, Machine, Struct
-from mcutool.program.struct import Fixed, Input, OptionalInput, Output, Scratch, Updated
 
 _EPSILON = 1e-8
 """What layer normalisation adds to a variance."""

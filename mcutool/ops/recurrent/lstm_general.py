@@ -7,7 +7,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mcutool.graph import Array, DType, Layer, Tensor
+from mcutool.ir.graph import Array, DType, Layer, Tensor
+from mcutool.ir.program import Kernel, Machine, Struct
+from mcutool.ir.program.struct import Fixed, Input, OptionalInput, Output, Scratch, Typed, Updated
 from mcutool.ops import fixed16, fixedpoint
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.inverse_sqrt import inverse_sqrt
@@ -24,8 +26,6 @@ from mcutool.ops.recurrent.lstm_integer import (
 from mcutool.ops.recurrent.matrix import Matrix, require_symmetric
 from mcutool.ops.recurrent.state import writable_state
 from mcutool.ops.refusal import UnsupportedLayerError
-from mcutool.program import Kernel, Machine, Struct
-from mcutool.program.struct import Fixed, Input, OptionalInput, Output, Scratch, Typed, Updated
 
 _INT16 = Range.whole(DType.INT16)
 _NORM_BITS = 10

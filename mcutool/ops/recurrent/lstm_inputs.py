@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from mcutool.graph import DType, Layer, Tensor
-from mcutool.graph.options import UnidirectionalSequenceLSTMOptions
+from mcutool.ir.graph import DType, Layer, Tensor
+from mcutool.ir.graph.options import UnidirectionalSequenceLSTMOptions
+from mcutool.ir.program import Struct
 from mcutool.ops.recurrent.matrix import matrix_shape, require_shape, require_size
 from mcutool.ops.recurrent.state import Timeline
 from mcutool.ops.refusal import UnsupportedLayerError, require
-from mcutool.program import Struct
 
 _BIAS_TYPES = {DType.FLOAT32: DType.FLOAT32, DType.INT8: DType.INT32, DType.INT16: DType.INT64}
 

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mcutool.graph import Array, DType, Layer
+from mcutool.ir.graph import Array, DType, Layer
+from mcutool.ir.program import Kernel, Machine, Struct, View
+from mcutool.ir.program.struct import Input, Output, Typed, Updated
 from mcutool.ops import fixedpoint
 from mcutool.ops.bounds import Bounds
 from mcutool.ops.emitter import Emitter
@@ -16,8 +18,6 @@ from mcutool.ops.recurrent.matrix import Matrix
 from mcutool.ops.recurrent.state import writable_state
 from mcutool.ops.refusal import UnsupportedLayerError
 from mcutool.ops.sigmoid import Sigmoid
-from mcutool.program import Kernel, Machine, Struct, View
-from mcutool.program.struct import Input, Output, Typed, Updated
 
 SUM_SCALE = 2.0**-12
 """Of what enters a gate's logistic function or tanh."""

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mcutool.graph import Array, Shape, Tensor
+from mcutool.ir.graph import Array, Shape, Tensor
+from mcutool.ir.program import Machine, Struct, View
+from mcutool.ir.program.struct import FloatTable, Input, OptionalInput
 from mcutool.ops import fixedpoint
 from mcutool.ops.bounds import Bounds
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.quantization import Scale, channel_quantization, quantization_of, scale_and_zero
 from mcutool.ops.refusal import UnsupportedLayerError, require
-from mcutool.program import Machine, Struct, View
-from mcutool.program.struct import FloatTable, Input, OptionalInput
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

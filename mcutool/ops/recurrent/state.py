@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mcutool.graph import Array, Layer, Shape, Tensor
+from mcutool.ir.graph import Array, Layer, Shape, Tensor
+from mcutool.ir.program import Machine, Struct, View
 from mcutool.ops.copy import Copy
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.refusal import require
-from mcutool.program import Machine, Struct, View
 
 
 def writable_state(layer: Layer, state: Tensor, emit: Emitter) -> View:

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mcutool.graph import Array, DType, Layer, Shape
-from mcutool.graph.options import Activation, SVDFOptions
+from mcutool.ir.graph import Array, DType, Layer, Shape
+from mcutool.ir.graph.options import Activation, SVDFOptions
+from mcutool.ir.program import Kernel, Machine, Struct
+from mcutool.ir.program.struct import Fixed, Input, Output, Typed, Updated
 from mcutool.ops import fixedpoint
 from mcutool.ops.bounds import Bounds
 from mcutool.ops.emitter import Emitter
@@ -22,8 +24,6 @@ from mcutool.ops.recurrent.matrix import (
 from mcutool.ops.recurrent.state import writable_state
 from mcutool.ops.refusal import UnsupportedLayerError, require
 from mcutool.ops.registry import operator
-from mcutool.program import Kernel, Machine, Struct
-from mcutool.program.struct import Fixed, Input, Output, Typed, Updated
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from mcutool.graph import Array, DType, Layer, Shape
-from mcutool.graph.options import CumsumOptions
+from mcutool.ir.graph import Array, DType, Layer, Shape
+from mcutool.ir.graph.options import CumsumOptions
+from mcutool.ir.program import Machine
 from mcutool.ops.bounds import Bounds
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.fixedpoint import rounding_shift, wrap
@@ -16,7 +17,6 @@ from mcutool.ops.reduce.groups import Groups, MappingKernel, constant_axis
 from mcutool.ops.reduce.rescaling import Rescaling, scale_ratio
 from mcutool.ops.refusal import require
 from mcutool.ops.registry import operator
-from mcutool.program import Machine
 
 _FRACTION_BITS = 19
 """Kept by the first of the reference's two roundings."""

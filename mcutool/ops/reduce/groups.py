@@ -4,15 +4,15 @@ import math
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
-from mcutool.graph import Array, Layer, Shape
+from mcutool.ir.graph import Array, Layer, Shape
+from mcutool.ir.program import Kernel, Machine, RowForm, Struct, View
+from mcutool.ir.program.struct import Input, Output, Typed
 from mcutool.ops.accumulate import Feed
 from mcutool.ops.arguments import constant_ints, positive_axis
 from mcutool.ops.pieces import cut_dense
 from mcutool.ops.refusal import require
 from mcutool.ops.strided import Strided
 from mcutool.ops.walk import Walk, dense_strides
-from mcutool.program import Kernel, Machine, RowForm, Struct, View
-from mcutool.program.struct import Input, Output, Typed
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mcutool.graph import DType
+from mcutool.ir.graph import DType
+from mcutool.ir.program import Machine, RowForm
+from mcutool.ir.program.struct import Fixed, Input
 from mcutool.ops.accumulate import Feed, Finish, FinishFloat
 from mcutool.ops.bounds import Bounds
 from mcutool.ops.fixedpoint import INT32_MAX, rescale_wide, wrap
 from mcutool.ops.quantization import FloatRange
 from mcutool.ops.reduce.groups import GroupKernel, Groups
 from mcutool.ops.reduce.rescaling import Rescaling
-from mcutool.program import Machine, RowForm
-from mcutool.program.struct import Fixed, Input
 
 
 class Reduction(enum.Enum):

@@ -8,8 +8,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from mcutool.graph import Array, DType, Layer, Shape, Tensor
-from mcutool.graph.options import Activation, InstanceNormOptions, L2NormOptions, RmsNormOptions
+from mcutool.ir.graph import Array, DType, Layer, Shape, Tensor
+from mcutool.ir.graph.options import Activation, InstanceNormOptions, L2NormOptions, RmsNormOptions
+from mcutool.ir.program import View
 from mcutool.ops.arguments import same_shape
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.fixedpoint import INT32_MAX
@@ -19,7 +20,6 @@ from mcutool.ops.reduce.groups import Groups
 from mcutool.ops.reduce.normalize import UNIT_BITS, Normalize, NormalizeBytes
 from mcutool.ops.refusal import UnsupportedLayerError, require
 from mcutool.ops.registry import operator
-from mcutool.program import View
 
 _NOTE = "Quantised layers are worked out in single precision, and need constant parameters."
 _LEAST_LENGTH = 1e-6

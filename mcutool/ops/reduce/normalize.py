@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mcutool.graph import Array
+from mcutool.ir.graph import Array
+from mcutool.ir.program import Machine, RowForm
+from mcutool.ir.program.struct import Fixed, Input
 from mcutool.ops.fixedpoint import rescale
 from mcutool.ops.inverse_sqrt import inverse_sqrt
 from mcutool.ops.quantization import FloatRange, Range
 from mcutool.ops.reduce.groups import MappingKernel
-from mcutool.program import Machine, RowForm
-from mcutool.program.struct import Fixed, Input
 
 UNIT_BITS = 7
 """The bytes of a unit vector are in steps of 1/128."""

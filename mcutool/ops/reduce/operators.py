@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from mcutool.graph import DType, Layer, Shape
-from mcutool.graph.options import ReducerOptions
+from mcutool.ir.graph import DType, Layer, Shape
+from mcutool.ir.graph.options import ReducerOptions
+from mcutool.ir.program import Kernel, View
 from mcutool.ops.arguments import constant_ints, positive_axis
 from mcutool.ops.copy import Copy
 from mcutool.ops.emitter import Emitter
@@ -21,7 +22,6 @@ from mcutool.ops.reduce.kernels import (
 from mcutool.ops.reduce.rescaling import Rescaling, scale_ratio
 from mcutool.ops.refusal import UnsupportedLayerError
 from mcutool.ops.registry import operator
-from mcutool.program import Kernel, View
 
 _PLAIN = (DType.INT32, DType.INT64)
 

@@ -4,15 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mcutool.graph import DType, Layer, Shape
+from mcutool.ir.graph import DType, Layer, Shape
+from mcutool.ir.program import Machine
+from mcutool.ir.program.struct import Fixed, Output, Typed
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.forms import INDEX, QUANTIZED, Form, Reference
 from mcutool.ops.quantization import scale_and_zero
 from mcutool.ops.reduce.groups import GroupKernel, Groups, constant_axis
 from mcutool.ops.refusal import require
 from mcutool.ops.registry import operator
-from mcutool.program import Machine
-from mcutool.program.struct import Fixed, Output, Typed
 
 _IN_TFLM = (DType.FLOAT32, DType.INT8)
 _IN_LITERT = (DType.UINT8, DType.INT32, DType.BOOL)

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mcutool.graph import Array, Layer
+from mcutool.ir.graph import Array, Layer
+from mcutool.ir.program import Struct, View
 from mcutool.ops.bounds import Bounds
 from mcutool.ops.fixedpoint import wrap
 from mcutool.ops.quantization import Range, Scale, scale_and_zero
-from mcutool.program import Struct, View
 
 
 def scale_ratio(layer: Layer) -> float:

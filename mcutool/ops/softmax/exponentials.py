@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mcutool.graph import Array, DType
+from mcutool.ir.graph import Array, DType
+from mcutool.ir.program import Struct
+from mcutool.ir.program.struct import Int32Table, OptionalInt32Table
 from mcutool.ops.fixedexp import ARGUMENT_BITS, bit_length, exponential
 from mcutool.ops.fixedpoint import (
     INT32_MAX,
@@ -14,8 +16,6 @@ from mcutool.ops.fixedpoint import (
     round_away,
     rounding_shift,
 )
-from mcutool.program import Struct
-from mcutool.program.struct import Int32Table, OptionalInt32Table
 
 _REFERENCE_SUM_BITS = 12
 """Integer bits in the reference's 32-bit sum, for which each term gives up as many."""

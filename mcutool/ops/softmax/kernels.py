@@ -4,15 +4,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mcutool.graph import Array
+from mcutool.ir.graph import Array
+from mcutool.ir.program import Kernel, Machine, RowForm, View
+from mcutool.ir.program.struct import Fixed, Input, Int16Table, Output, Typed
 from mcutool.ops.fixedexp import bit_length, logarithm, reciprocal
 from mcutool.ops.fixedpoint import high_multiply, rounding_shift
 from mcutool.ops.interpolation import interpolate
 from mcutool.ops.pieces import cut_dense
 from mcutool.ops.quantization import Range, Scale
 from mcutool.ops.softmax.exponentials import Exponentials
-from mcutool.program import Kernel, Machine, RowForm, View
-from mcutool.program.struct import Fixed, Input, Int16Table, Output, Typed
 
 GAIN_BITS = 30
 

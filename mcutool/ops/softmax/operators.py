@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from mcutool.graph import DType, Layer
-from mcutool.graph.options import SoftmaxOptions
+from mcutool.ir.graph import DType, Layer
+from mcutool.ir.graph.options import SoftmaxOptions
+from mcutool.ir.program import Kernel
 from mcutool.ops.arguments import same_shape
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.fixedexp import ARGUMENT_BITS
@@ -27,7 +28,6 @@ from mcutool.ops.softmax.kernels import (
     Softmax,
     SoftmaxFloat,
 )
-from mcutool.program import Kernel
 
 _LONGEST_INTERPOLATED_ROW = 2**16
 """A longer one could overflow the reference's sum."""

@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mcutool.graph import Array, DType, Layer, Tensor
+from mcutool.ir.graph import Array, DType, Layer, Tensor
+from mcutool.ir.program import RowForm, View
+from mcutool.ir.program.struct import FloatTable, Int32Table
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.fixedpoint import round_away
 from mcutool.ops.forms import QUANTIZED, STORABLE, Form, Reference
@@ -20,8 +22,6 @@ from mcutool.ops.quantization import (
 from mcutool.ops.refusal import UnsupportedLayerError, require
 from mcutool.ops.unary.mapping import MapKernel, unary_operator
 from mcutool.ops.unary.ramps import emit_ramp, scale_ratio
-from mcutool.program import RowForm, View
-from mcutool.program.struct import FloatTable, Int32Table
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

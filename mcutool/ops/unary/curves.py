@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mcutool.graph import Array, DType, Layer
-from mcutool.graph.options import GeluOptions
+from mcutool.ir.graph import Array, DType, Layer
+from mcutool.ir.graph.options import GeluOptions
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.fixedpoint import round_away
 from mcutool.ops.forms import Form, Reference, uniform

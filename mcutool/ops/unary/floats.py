@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mcutool.graph import Array
+from mcutool.ir.graph import Array
+from mcutool.ir.program.struct import Fixed
 from mcutool.ops.unary.mapping import MapKernel
-from mcutool.program.struct import Fixed
 
 GELU_CUBIC = 0.044715
 erfc = np.vectorize(math.erfc, otypes=[np.float64])

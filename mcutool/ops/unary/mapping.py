@@ -5,15 +5,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from mcutool.graph import Array, Layer
+from mcutool.ir.graph import Array, Layer
+from mcutool.ir.program import Kernel, Machine, RowForm, View
+from mcutool.ir.program.struct import Input, Output, Typed
 from mcutool.ops.arguments import same_shape
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.forms import Form
 from mcutool.ops.pieces import cut_into_rows
 from mcutool.ops.registry import Lower, operator
 from mcutool.ops.strided import Strided
-from mcutool.program import Kernel, Machine, RowForm, View
-from mcutool.program.struct import Input, Output, Typed
 
 
 def unary_operator(name: str, *forms: Form, note: str = "") -> Callable[[Lower], Lower]:

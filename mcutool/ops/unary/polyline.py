@@ -10,11 +10,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mcutool.graph import Array, DType, Layer
+from mcutool.ir.graph import Array, DType, Layer
+from mcutool.ir.program.struct import Int16Table
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.refusal import UnsupportedLayerError
 from mcutool.ops.unary.mapping import MapKernel
-from mcutool.program.struct import Int16Table
 
 _LEAST, _GREATEST = DType.INT16.limits
 MOST_PIECES = 4096

@@ -9,8 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mcutool.graph import Array, DType, Layer
-from mcutool.graph.options import Activation, LeakyReluOptions
+from mcutool.ir.graph import Array, DType, Layer
+from mcutool.ir.graph.options import Activation, LeakyReluOptions
+from mcutool.ir.program import Struct
+from mcutool.ir.program.struct import Fixed
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.fixedpoint import wrap
 from mcutool.ops.forms import QUANTIZED, Form, Reference, uniform
@@ -18,8 +20,6 @@ from mcutool.ops.quantization import Range, Scale, require_same_quantization, sc
 from mcutool.ops.unary.floats import Curve, MapFloat
 from mcutool.ops.unary.mapping import MapKernel, unary_operator
 from mcutool.ops.unary.tables import emit_lookup
-from mcutool.program import Struct
-from mcutool.program.struct import Fixed
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

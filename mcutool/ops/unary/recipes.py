@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from mcutool.graph import Array, DType
+from mcutool.ir.graph import Array, DType
 from mcutool.ops.fixedexp import exponential, reciprocal
 from mcutool.ops.fixedpoint import (
     INT32_MAX,

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mcutool.graph import Array, Tensor
+from mcutool.ir.graph import Array, Tensor
+from mcutool.ir.program import Kernel, Machine
+from mcutool.ir.program.status import KernelError, Status
+from mcutool.ir.program.struct import Input, Typed
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.quantization import scale_and_zero
 from mcutool.ops.unary.mapping import MapKernel
-from mcutool.program import Kernel, Machine
-from mcutool.program.status import KernelError, Status
-from mcutool.program.struct import Input, Typed
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

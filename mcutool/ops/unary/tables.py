@@ -9,12 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mcutool.graph import Array, Layer
+from mcutool.ir.graph import Array, Layer
+from mcutool.ir.program.struct import Fixed, Int8Table, Int16Table
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.interpolation import interpolate
 from mcutool.ops.sigmoid import Sigmoid
 from mcutool.ops.unary.mapping import MapKernel
-from mcutool.program.struct import Fixed, Int8Table, Int16Table
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from mcutool.graph import DType, Quantization
-from mcutool.graph.options import (
+from mcutool.ir.graph import DType, Quantization
+from mcutool.ir.graph.options import (
     Activation,
     AddOptions,
     DivOptions,

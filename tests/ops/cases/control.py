@@ -1,10 +1,10 @@
 import numpy as np
 
-from mcutool.graph import DType, Layer, Tensor
-from mcutool.graph.options import CallOnceOptions
+from mcutool.ir.graph import DType, Layer, Tensor
+from mcutool.ir.graph.options import CallOnceOptions
 from mcutool.ops.forms import choices
+from tests.helpers import flow, layers
 from tests.ops.cases import case, formula
-from tests.support import flow, layers
 
 
 @case("IF")

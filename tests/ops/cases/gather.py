@@ -2,12 +2,16 @@
 
 import numpy as np
 
-from mcutool.graph import DType, Quantization
-from mcutool.graph.options import GatherOptions, ResizeBilinearOptions, ResizeNearestNeighborOptions
+from mcutool.ir.graph import DType, Quantization
+from mcutool.ir.graph.options import (
+    GatherOptions,
+    ResizeBilinearOptions,
+    ResizeNearestNeighborOptions,
+)
 from mcutool.ops.forms import Reference, choices
+from tests.helpers.maker import SAMPLES
+from tests.helpers.moves import arguments, index_type, is_free, moved
 from tests.ops.cases import case, formula
-from tests.support.maker import SAMPLES
-from tests.support.moves import arguments, index_type, is_free, moved
 
 
 def _indices(m, form, shape, limit):

@@ -4,14 +4,14 @@ import math
 
 import numpy as np
 
-from mcutool.graph.options import (
+from mcutool.ir.graph.options import (
     DepthToSpaceOptions,
     MirrorPadMode,
     MirrorPadOptions,
     SpaceToDepthOptions,
 )
+from tests.helpers.moves import arguments, is_free, some_data
 from tests.ops.cases import case, formula
-from tests.support.moves import arguments, is_free, some_data
 
 
 def _zero(tensor):

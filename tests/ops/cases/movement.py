@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from mcutool.graph import DType
-from mcutool.graph.options import (
+from mcutool.ir.graph import DType
+from mcutool.ir.graph.options import (
     ConcatenationOptions,
     CustomOptions,
     PackOptions,
@@ -16,8 +16,8 @@ from mcutool.graph.options import (
     UnpackOptions,
 )
 from mcutool.ops.forms import Reference
+from tests.helpers.moves import arguments, is_free, moved, some_axis, some_data, some_shape
 from tests.ops.cases import case, formula
-from tests.support.moves import arguments, is_free, moved, some_axis, some_data, some_shape
 
 
 @case("RESHAPE")

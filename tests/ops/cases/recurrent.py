@@ -2,12 +2,12 @@ import functools
 
 import numpy as np
 
-from mcutool.graph import DType
-from mcutool.graph.options import Activation
+from mcutool.ir.graph import DType
+from mcutool.ir.graph.options import Activation
 from mcutool.ops.forms import choices
+from tests.helpers import recurrent
+from tests.helpers.recurrent import LSTM
 from tests.ops.cases import case, formula
-from tests.support import recurrent
-from tests.support.recurrent import LSTM
 
 
 @case(LSTM)

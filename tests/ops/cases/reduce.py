@@ -1,11 +1,11 @@
 import numpy as np
 
-from mcutool.builder import GraphBuilder
-from mcutool.graph import DType, Quantization
-from mcutool.graph.options import ArgMaxOptions, ArgMinOptions, CumsumOptions, ReducerOptions
+from mcutool.ir.graph import DType, Quantization
+from mcutool.ir.graph.options import ArgMaxOptions, ArgMinOptions, CumsumOptions, ReducerOptions
 from mcutool.ops.forms import QUANTIZED, choices
+from mcutool.ops.graph_builder import GraphBuilder
+from tests.helpers.oracles import run_litert
 from tests.ops.cases import case, formula
-from tests.support.oracles import run_litert
 
 
 def real(tensor, values):

@@ -1,7 +1,7 @@
 import numpy as np
 
-from mcutool.graph import DType, Quantization
-from mcutool.graph.options import SoftmaxOptions
+from mcutool.ir.graph import DType, Quantization
+from mcutool.ir.graph.options import SoftmaxOptions
 from tests.ops.cases import case, formula
 from tests.ops.cases.reduce import quantized, real
 

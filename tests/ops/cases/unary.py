@@ -2,8 +2,8 @@ import math
 
 import numpy as np
 
-from mcutool.graph import DType, Quantization
-from mcutool.graph.options import GeluOptions, LeakyReluOptions
+from mcutool.ir.graph import DType, Quantization
+from mcutool.ir.graph.options import GeluOptions, LeakyReluOptions
 from mcutool.ops.forms import QUANTIZED, Reference, choices
 from tests.ops.cases import case, formula
 

@@ -3,11 +3,11 @@ from fractions import Fraction
 
 import numpy as np
 
-from mcutool.graph import DType
-from mcutool.graph.options import Activation, BatchMatMulOptions, Padding
+from mcutool.ir.graph import DType
+from mcutool.ir.graph.options import Activation, BatchMatMulOptions, Padding
 from mcutool.ops.forms import choices
+from tests.helpers import layers
 from tests.ops.cases import case, formula
-from tests.support import layers
 
 POOLS = "AVERAGE_POOL_2D", "MAX_POOL_2D", "L2_POOL_2D"
 BOUNDS = {

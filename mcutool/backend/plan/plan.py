@@ -1,0 +1,48 @@
+"""The planner's result."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from mcutool.ir.graph import Origin
+from mcutool.ir.program import Buffer, Program, Storage, View
+
+ARENA_ALIGNMENT = 16
+STATE_ALIGNMENT = 8
+
+
+@dataclass(frozen=True)
+class Plan:
+    program: Program
+    offsets: Mapping[Buffer, int]
+    """Into the arena or the state, as each buffer's storage says."""
+    arena_bytes: int
+    state_bytes: int
+    lifetimes: Mapping[Buffer, range]
+    """In the numbers of `program.steps`. The caller fills inputs at -1."""
+    lower_bound: int
+    """The most bytes of the arena that are in use at once, which is first so at `peak_time`."""
+    peak_time: int
+    estimated_cycles: int = 0
+    """Rough: good for comparing two plans of one model, and for an order of magnitude."""
+
+    @property
+    def ram_bytes(self) -> int:
+        return self.arena_bytes + self.state_bytes
+
+    @property
+    def state(self) -> list[Buffer]:
+        return [buffer for buffer in self.offsets if buffer.storage is Storage.STATE]
+
+    @property
+    def recurrent_state(self) -> list[Buffer]:
+        """What a reset clears."""
+        return [buffer for buffer in self.state if buffer is not self.program.training_state]
+
+    @property
+    def peak_layers(self) -> tuple[Origin, ...]:
+        """Those that run at the peak. None do where the inputs or outputs alone set it."""
+        tasks = [task for task in self.program.tasks for _ in task.steps]
+        return tasks[self.peak_time].origins if 0 <= self.peak_time < len(tasks) else ()
+
+    def address(self, view: View) -> int:
+        return self.offsets[view.buffer] + view.offset

@@ -1,0 +1,113 @@
+"""Moves a program's inputs, outputs and state to where the caller was promised them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from mcutool.ir.graph import DType
+from mcutool.ir.program import Boundary, Buffer, Item, Port, Program, Step, Storage, View
+from mcutool.ir.program.buffers import WORD
+from mcutool.ir.program.struct import Access
+from mcutool.ops.copy import Copy
+from mcutool.ops.strided import Strided
+from mcutool.options.settings import Settings
+
+
+def arrange_ports(program: Program, settings: Settings) -> Program:
+    if settings.state == "reset":
+        program = _without_recurrent_state(program)
+    if settings.keep_inputs or settings.external_io:
+        program = _keeping_inputs(program)
+    return _with_external_ports(program) if settings.external_io else program
+
+
+def _without_recurrent_state(program: Program) -> Program:
+    """State that no inference inherits is ordinary arena memory, which is cleared first."""
+    state = dict.fromkeys(each for step in program.steps for each in step.buffers(Storage.STATE))
+    moved = {
+        old: replace(old, storage=Storage.ARENA)
+        for old in state
+        if old is not program.training_state and old.nbytes
+    }
+    program = _moved(program, moved)
+    return replace(program, body=(*map(_clearing, moved.values()), *program.body))
+
+
+def _clearing(buffer: Buffer) -> Step:
+    dtype = DType.UINT8 if buffer.nbytes % WORD else DType.INT32
+    value = np.full(dtype.nbytes(), buffer.reset_byte, np.uint8).view(dtype.numpy)
+    whole = View(buffer, dtype, (buffer.nbytes // dtype.nbytes(),))
+    source = Strided.of(View.constant("cleared state", value), ()).broadcast(whole.shape)
+    kernel = Copy.between(source, Strided.of(whole))
+    return Step(kernel, kernel, ())
+
+
+def _keeping_inputs(program: Program) -> Program:
+    """An input gets a buffer to itself, and is copied if the steps write to the one it had."""
+    written = {
+        operand.view.buffer
+        for step in program.steps
+        for operand in step.operands
+        if operand.access & Access.WRITE
+    }
+    inputs = tuple(
+        port
+        if port.view.is_whole and port.view.buffer not in written
+        else replace(port, view=_like(port.view, Storage.ARENA))
+        for port in program.inputs
+    )
+    copies = _copies([port.view for port in inputs], [port.view for port in program.inputs])
+    return replace(program, inputs=inputs, body=(*copies, *program.body), keeps_inputs=True)
+
+
+def _with_external_ports(program: Program) -> Program:
+    """A buffer becomes the caller's for the first port that is all of it. Others get copies."""
+    owners: dict[Buffer, int] = {}
+    inputs, count = program.model_inputs, len(program.model_outputs)
+    for number, port in enumerate((*inputs, *program.model_outputs)):
+        if port.view.is_whole:
+            owners.setdefault(port.view.buffer, number)
+    program = _moved(program, {old: replace(old, storage=Storage.EXTERNAL) for old in owners})
+    direct = set(owners.values())
+
+    def delivered(number: int, port: Port) -> Port:
+        view, extents = port.view, port.extents
+        # Shapes are read through the model, so they stay in its arena.
+        if extents and extents.buffer.storage is Storage.EXTERNAL:
+            extents = _like(extents, Storage.ARENA)
+        return Port(
+            port.tensor, view if number in direct else _like(view, Storage.EXTERNAL), extents
+        )
+
+    outputs = (delivered(*each) for each in enumerate(program.model_outputs, len(inputs)))
+    result = replace(program, outputs=(*outputs, *program.outputs[count:]))
+    return replace(result, body=(*program.body, *_copies(program.results, result.results)))
+
+
+def _like(view: View, storage: Storage) -> View:
+    return View.allocate(view.buffer.name, view.dtype, view.shape, storage)
+
+
+def _copies(sources: Sequence[View], targets: Sequence[View]) -> list[Step]:
+    pairs = zip(sources, targets, strict=True)
+    kernels = (
+        Copy.whole(source, target) for source, target in pairs if source != target and target.size
+    )
+    return [Step(kernel, kernel, ()) for kernel in kernels]
+
+
+def _moved(program: Program, buffers: dict[Buffer, Buffer]) -> Program:
+    def move(view: View) -> View:
+        return replace(view, buffer=buffers.get(view.buffer, view.buffer))
+
+    def ports(old: Sequence[Port]) -> tuple[Port, ...]:
+        return tuple(Port(p.tensor, move(p.view), p.extents and move(p.extents)) for p in old)
+
+    def item(old: Item) -> Item:
+        if isinstance(old, Boundary):
+            return replace(old, ports=ports(old.ports))
+        return old.with_views(move) if isinstance(old, Step) else old
+
+    body = tuple(map(item, program.body))
+    return replace(program, inputs=ports(program.inputs), outputs=ports(program.outputs), body=body)

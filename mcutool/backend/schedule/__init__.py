@@ -1,0 +1,5 @@
+"""Trades time for RAM: which steps overlap their inputs, run as streams or use leaner variants."""
+
+from mcutool.backend.schedule.goals import schedule
+
+__all__ = ["schedule"]

@@ -1,0 +1,65 @@
+"""A way to run some adjacent steps, with what it takes in RAM and time."""
+
+import itertools
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from mcutool.backend.plan.lifetimes import find_lifetimes
+from mcutool.backend.plan.placement import round_up
+from mcutool.backend.schedule.timing import Track, lead
+from mcutool.ir.program import Buffer, Overlap, Program, Task
+from mcutool.ir.program.buffers import WORD
+
+
+@dataclass(frozen=True)
+class Choice:
+    steps: range
+    nbytes: int
+    """All of the arena that is in use meanwhile, tensors that only wait included."""
+    cycles: int
+    overlap: Overlap | None
+    """With a lead of 0 where it works in place."""
+    tasks: Callable[[], Sequence[Task]]
+
+
+def room_for(buffer: Buffer) -> int:
+    return round_up(buffer.nbytes, WORD)
+
+
+class Occupancy:
+    """What is alive round any run of steps, in a program that has no streams or scratch yet."""
+
+    def __init__(self, program: Program) -> None:
+        self.lifetimes = find_lifetimes(program)
+        scratch = {o.view.buffer for step in program.steps for o in step.operands if o.is_scratch}
+        changes = [0] * (len(program.steps) + 2)
+        for buffer, block in self.lifetimes.items():
+            if buffer not in scratch:
+                changes[block.start + 1] += room_for(buffer)
+                changes[block.end] -= room_for(buffer)
+        self.entering = list(itertools.accumulate(changes))[:-1]
+        """Before each step and after the last, the bytes that are still needed."""
+
+    def is_born(self, buffer: Buffer, steps: range) -> bool:
+        return buffer in self.lifetimes and self.lifetimes[buffer].start in steps
+
+    def dies(self, buffer: Buffer, steps: range) -> bool:
+        return buffer in self.lifetimes and self.lifetimes[buffer].end - 1 in steps
+
+
+def with_overlap(
+    choice: Choice,
+    inputs: Mapping[Buffer, tuple[Track, ...]],
+    outputs: Mapping[Buffer, tuple[Track, ...]],
+) -> Iterable[Choice]:
+    """The same with the output that saves most written over an input, if any pair saves at all."""
+    pairs = [
+        Overlap(source, result, round_up(lead(writers, readers), WORD))
+        for source, readers in inputs.items()
+        for result, writers in outputs.items()
+    ]
+    best = max(pairs, key=lambda overlap: overlap.saving, default=None)
+    if best and best.saving > 0:
+        # The extra cycle keeps buffers apart unless that is needed, since they are easier to place.
+        nbytes, cycles = choice.nbytes - best.saving, choice.cycles + 1
+        yield replace(choice, nbytes=nbytes, cycles=cycles, overlap=best)

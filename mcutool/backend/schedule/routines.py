@@ -1,0 +1,65 @@
+"""The C that could run a kernel, from the fastest to that with the least scratch."""
+
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+from mcutool.backend.plan.placement import round_up
+from mcutool.backend.variants.select import estimates
+from mcutool.ir.program import Kernel, Routine, Variant
+from mcutool.ir.program.buffers import WORD
+from mcutool.targets.cpu import Cpu
+
+_SLOWEST = 2
+"""No scratch is worth saving with a variant that takes more than this many times as long."""
+
+
+@dataclass(frozen=True)
+class Option:
+    routine: Routine
+    cycles: int
+
+    @functools.cached_property
+    def scratch_bytes(self) -> int:
+        scratch = (operand.view for operand in self.routine.operands() if operand.is_scratch)
+        return sum(round_up(view.nbytes, WORD) for view in scratch)
+
+
+@dataclass(frozen=True)
+class Routines:
+    kernel: Kernel
+    cpu: Cpu
+    may_spend: bool
+
+    @functools.cached_property
+    def _estimates(self) -> list[tuple[type[Variant[Any]], int]]:
+        found = estimates(self.kernel, self.cpu, self.may_spend)
+        return sorted(found.items(), key=lambda pair: pair[1])
+
+    @functools.cached_property
+    def fastest(self) -> Option:
+        for variant, cycles in self._estimates:
+            return Option(variant.of(self.kernel), cycles)
+        return Option(self.kernel, self.kernel.plain_cycles())
+
+    @functools.cached_property
+    def all(self) -> list[Option]:
+        """Each takes less scratch than the one before."""
+        options = [self.fastest]
+        usual = min(
+            (cycles for variant, cycles in self._estimates if not variant.is_costly), default=0
+        )
+        for variant, cycles in self._estimates[1:]:
+            if options[-1].scratch_bytes and cycles <= _SLOWEST * usual:
+                option = Option(variant.of(self.kernel), cycles)
+                if option.scratch_bytes < options[-1].scratch_bytes:
+                    options.append(option)
+        return options
+
+    def within(self, scratch_bytes: int) -> Option:
+        """The fastest that needs no more, or else the one that needs least."""
+        if self.fastest.scratch_bytes <= scratch_bytes:
+            return self.fastest
+        return next(
+            (each for each in self.all if each.scratch_bytes <= scratch_bytes), self.all[-1]
+        )

@@ -1,0 +1,65 @@
+"""What the convolution variants of every family have in common."""
+
+from dataclasses import dataclass
+
+from mcutool.ir.graph import DType
+from mcutool.ir.program import Variant, View
+from mcutool.ir.program.struct import Input, Output, WordTable
+from mcutool.ops.conv import Conv
+from mcutool.ops.window import Axis, Window
+from mcutool.targets.cpu import Feature
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class PackedConv(Variant[Conv]):
+    replaces = Conv
+    needs = Feature.DSP
+
+    input: Input
+    output: Output
+    window: Window
+    stream: WordTable
+    """Weights, biases and scales, in the order that the assembly reads them."""
+
+
+def is_packable(kernel: Conv) -> bool:
+    """Whether the kernel is int8 throughout, with one set of symmetric weights in flash."""
+    return (
+        kernel.input.dtype is kernel.weights.dtype is kernel.output.dtype is DType.INT8
+        and kernel.weights.is_constant
+        and (kernel.bias is None or kernel.bias.is_constant)
+        and kernel.weight_zero_points is None
+        and not kernel.weights_per_image
+        and kernel.input.size > 0
+    )
+
+
+def is_mixing(kernel: Conv) -> bool:
+    """Whether it is packable, and each output channel reads every input channel."""
+    return is_packable(kernel) and kernel.groups == 1
+
+
+def is_depthwise(kernel: Conv) -> bool:
+    """Whether it is packable, and each output channel reads one input channel."""
+    return is_packable(kernel) and kernel.groups == kernel.window.input_channels
+
+
+def is_dense(kernel: Conv) -> bool:
+    """Whether it is mixing, with a 1x1 window that meets no padding."""
+    axes = kernel.window.y, kernel.window.x
+    return is_mixing(kernel) and not any(axis.taps > 1 or is_padded(axis) for axis in axes)
+
+
+def is_padded(axis: Axis) -> bool:
+    """Whether the first tap is other than the first input, or the last is beyond the input."""
+    last = (axis.output - 1) * axis.stride + (axis.taps - 1) * axis.dilation
+    return axis.padding != 0 or last >= axis.input
+
+
+def output_pixels(window: Window) -> int:
+    return window.batches * window.y.output * window.x.output
+
+
+def line_list(window: Window) -> View:
+    """Scratch for `mcu_list_lines`."""
+    return View.allocate("lines", DType.INT32, (window.y.taps + 1,))

@@ -1,0 +1,53 @@
+"""Dense layers, where each weight is used once and reading it is most of the work."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from mcutool.backend.variants.convolution import PackedConv, is_dense, output_pixels
+from mcutool.backend.variants.dsp.pairs import Pairs, in_step_order
+from mcutool.backend.variants.packing import Channels, pad_to, stream_of
+from mcutool.ir.program.kernel import Assembly
+from mcutool.ir.program.struct import Fixed
+from mcutool.ops.conv import Conv
+
+_GROUP = 4
+"""The channels that one pass over the input makes."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class DenseDsp(PackedConv):
+    source = "kernels/dsp/dense.h"
+
+    make_pixel: Fixed[Assembly]
+
+    @classmethod
+    def cycles(cls, kernel: Conv) -> int | None:
+        window = kernel.window
+        if not is_dense(kernel):
+            return None
+        words, groups = -(-window.input_channels // 4), -(-window.output_channels // _GROUP)
+        return output_pixels(window) * (50 + groups * (28 * words + 55))
+
+    @classmethod
+    def of(cls, kernel: Conv) -> Self:
+        window, channels = kernel.window, Channels.of(kernel)
+        pairs = Pairs.of(channels, in_step_order(pad_to(channels.weights, 4, -1)), _GROUP)
+        per_channel = kernel.requantization.per_channel
+        if per_channel:
+            stream = pairs.stream()
+        else:
+            scale = stream_of(pairs.shifts[0], channels.multipliers[:1])
+            stream = np.hstack([scale, stream_of(pairs.biases, pairs.weights, pairs.corrections)])
+        shape = window.input_channels, window.output_channels
+        arguments = *shape, int(per_channel), int(pairs.blended), *channels.output_format
+        return cls(
+            input=kernel.input,
+            output=kernel.output,
+            window=window,
+            stream=stream,
+            make_pixel=Assembly(
+                "kernels/dsp/dense.inc", "mcu_dense_pixel", "mcu_dense_pixel_t", arguments
+            ),
+        )

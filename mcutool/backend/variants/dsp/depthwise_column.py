@@ -1,0 +1,114 @@
+"""Depthwise convolutions with very short rows, such as those that slide only along time."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mcutool.backend.variants.convolution import PackedConv, is_depthwise, is_padded
+from mcutool.backend.variants.dsp.pairs import in_step_order
+from mcutool.backend.variants.packing import Channels, bytes_to_words, stream_of
+from mcutool.ir.graph import DType
+from mcutool.ir.program import View
+from mcutool.ir.program.buffers import WORD
+from mcutool.ir.program.kernel import Assembly
+from mcutool.ir.program.struct import Fixed, Scratch
+from mcutool.ops.conv import Conv
+from mcutool.ops.window import Window
+
+_TALLEST = 4
+"""The most pixels made together."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class DepthwiseColumnDsp(PackedConv):
+    source = "kernels/dsp/depthwise_column.h"
+
+    pixels: int
+    slides: bool
+    four_zero_points: int
+    padding_words: int
+    list: Scratch
+    padding: Scratch
+    """One pixel of zero points, if the layer has padding."""
+    make_column: Fixed[Assembly]
+
+    def rows_at_once(self) -> int:
+        return self.pixels
+
+    @classmethod
+    def cycles(cls, kernel: Conv) -> int | None:
+        window = kernel.window
+        if not is_depthwise(kernel) or window.output_channels != window.input_channels:
+            return None
+        return _Column.fastest(window).cycles
+
+    @classmethod
+    def of(cls, kernel: Conv) -> Self:
+        window, channels = kernel.window, Channels.of(kernel)
+        column = _Column.fastest(window)
+        has_padding = is_padded(window.y) or is_padded(window.x)
+        padding_words = -(-window.input_channels // WORD) if has_padding else 0
+        return cls(
+            input=kernel.input,
+            output=kernel.output,
+            window=window,
+            stream=_stream(channels),
+            pixels=column.pixels,
+            slides=column.slides,
+            four_zero_points=np.full(WORD, kernel.input_zero_point, np.int8).view(np.int32).item(),
+            padding_words=padding_words,
+            list=View.allocate("list", DType.UINT32, (column.inputs + column.pixels,)),
+            padding=View.allocate("padding", DType.UINT32, (max(padding_words, 1),)),
+            make_column=Assembly(
+                "kernels/dsp/depthwise_column.inc",
+                "mcu_depthwise_column",
+                "mcu_depthwise_column_t",
+                (column.pixels, int(column.slides), column.taps, *channels.output_format),
+            ),
+        )
+
+
+@dataclass(frozen=True)
+class _Column:
+    """Output pixels, one above another, that are made together."""
+
+    window: Window
+    pixels: int
+
+    @classmethod
+    def fastest(cls, window: Window) -> Self:
+        return min(cls(window, 1), cls(window, _TALLEST), key=lambda column: column.cycles)
+
+    @property
+    def taps(self) -> int:
+        return self.window.y.taps * self.window.x.taps
+
+    @property
+    def slides(self) -> bool:
+        """Whether each pixel's tap is the next tap of the pixel above."""
+        y, x = self.window.y, self.window.x
+        return self.pixels == _TALLEST and x.taps == 1 and y.stride == y.dilation
+
+    @property
+    def inputs(self) -> int:
+        return self.taps + self.pixels - 1 if self.slides else self.taps * self.pixels
+
+    @property
+    def cycles(self) -> int:
+        """For the whole layer."""
+        window = self.window
+        tap = 7 if self.slides else 16 if self.pixels > 1 else 5
+        channel = 20 + 9 * self.pixels + tap * self.taps
+        groups = -(-window.y.output // min(self.pixels, window.adjacent_rows))
+        column = 250 + 45 * self.inputs + window.output_channels * channel
+        return window.batches * groups * window.x.output * column
+
+
+def _stream(channels: Channels) -> NDArray[np.uint32]:
+    weights = channels.weights.reshape(len(channels.weights), -1)
+    padded = np.pad(weights, [(0, 0), (0, WORD - weights.shape[1] % WORD)])
+    padded[:, -1] = channels.right_shifts
+    words = bytes_to_words(in_step_order(padded))
+    return stream_of(channels.biases[::-1], words[::-1], channels.multipliers[::-1])

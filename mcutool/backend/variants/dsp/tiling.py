@@ -1,0 +1,172 @@
+"""The ways to cut a convolution into tiles of pixels, and what each costs."""
+
+import functools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from mcutool.backend.variants.convolution import is_padded
+from mcutool.backend.variants.dsp.pairs import in_step_order
+from mcutool.backend.variants.dsp.reach import LARGEST_OFFSET
+from mcutool.backend.variants.packing import pad_to
+from mcutool.ir.graph import Array
+from mcutool.ir.program.buffers import WORD
+from mcutool.ops.window import Window
+
+_MOST_SHARED_TAPS = 8
+_SHORT_RUN = 16
+"""Runs up to this long are cheaper to widen for all of a tile's pixels together."""
+_TAP_CYCLES = {1: 7.5, 2: 10.5, 3: 14, 4: 18}
+"""For one word of weights, by the number of pixels that it feeds."""
+_UNROLLED_TAPS = 16
+"""About 800 bytes of code for four pixels."""
+_CODE_CYCLES = 600
+"""What it costs to bring one more function into the instruction cache, and to prefer none."""
+
+
+@dataclass(frozen=True)
+class Tiling:
+    """gather.inc and conv.inc explain slots, runs and steps."""
+
+    window: Window
+    groups: int
+    pixels: int
+    taps: int
+    """How many adjacent windows share a slot, or 1 where each pixel has its own."""
+
+    @classmethod
+    def choices(cls, window: Window, groups: int, most_pixels: int) -> Iterator["Tiling"]:
+        x = window.x
+        can_share = x.stride == x.dilation == 1 and 1 < x.taps <= _MOST_SHARED_TAPS
+        for pixels in range(1, most_pixels + 1):
+            if (pixels - 1) * window.output_channels < LARGEST_OFFSET:
+                yield cls(window, groups, pixels, 1)
+                if can_share:
+                    yield cls(window, groups, pixels, x.taps)
+
+    @property
+    def slots(self) -> int:
+        return self.pixels + self.taps - 1
+
+    @property
+    def rest(self) -> int:
+        """The pixels that whole tiles leave at the end of a row."""
+        return self.window.x.output % self.pixels
+
+    @property
+    def rows_together(self) -> int:
+        """The fewest rows that make whole tiles, where a tile can span rows, or else 1."""
+        rows = self.pixels // math.gcd(self.pixels, self.window.x.output)
+        can_span = self.taps == self.groups == 1 and rows <= self.window.adjacent_rows
+        return rows if can_span else 1
+
+    @property
+    def depth(self) -> int:
+        return self.window.input_channels // self.groups
+
+    @property
+    def stride(self) -> int:
+        """From one slot's inputs to the next one's."""
+        return self.window.x.stride * self.window.input_channels
+
+    @functools.cached_property
+    def runs(self) -> int:
+        x = self.window.x
+        return 1 if self.taps > 1 or x.dilation == self.groups == 1 else x.taps
+
+    @functools.cached_property
+    def run_length(self) -> int:
+        return self.window.x.taps * self.depth // (self.taps * self.runs)
+
+    @property
+    def pairs_lines(self) -> bool:
+        """Whether two lines put their odd inputs in one step."""
+        length = self.run_length
+        return length % 2 == 1 and length <= _SHORT_RUN and self.window.y.taps > 1
+
+    @property
+    def run_steps(self) -> int:
+        length = self.run_length if self.pairs_lines else self.run_length + self.run_length % 2
+        return -(-self.window.y.taps * length // 2)
+
+    @functools.cached_property
+    def steps(self) -> int:
+        return self.runs * self.run_steps
+
+    @property
+    def straddles(self) -> bool:
+        """Whether a run can be partly padding."""
+        return is_padded(self.window.x) and self.run_length > self.depth
+
+    @property
+    def is_abreast(self) -> bool:
+        """Whether a tile's slots are widened together."""
+        is_short = max(self.run_length, self.stride // 2) <= _SHORT_RUN
+        return is_short and self.taps == 1 and 1 < self.pixels <= self.window.x.output
+
+    @property
+    def padding_words(self) -> int:
+        """The most that is read from a line of padding."""
+        if not is_padded(self.window.y):
+            return 1
+        return -(-(self.run_length + self.is_abreast * (self.slots - 1) * self.stride) // WORD)
+
+    def in_reading_order(self, weights: Array) -> Array:
+        """Takes OHWI weights to a row for each channel, with zeros where a step is half empty."""
+        channels, lines = weights.shape[:2]
+        runs = in_step_order(weights.reshape(channels, lines, -1, self.run_length).swapaxes(1, 2))
+        if self.pairs_lines:
+            runs[:, :, 1::2] = np.roll(runs[:, :, 1::2], 1, axis=-1)
+        else:
+            runs = pad_to(runs, 2, -1)
+        steps = pad_to(runs.reshape(*runs.shape[:2], -1), 2, -1).reshape(channels, self.taps, -1, 2)
+        return steps[:, ::-1].swapaxes(1, 2).reshape(channels, -1)
+
+    def loop(self, pixels: int) -> tuple[int, int, int]:
+        """The steps before the loop, those in it, and its passes. The first step is never in it."""
+        taps = _UNROLLED_TAPS if pixels == self.pixels else _UNROLLED_TAPS * 3 // 4
+        return _loop(self.steps, max(taps // self.taps, 2))
+
+    def cycles(self) -> int:
+        window, together = self.window, self.rows_together
+        rows, width = window.batches * window.y.output, window.x.output
+        held = min(window.adjacent_rows, rows)
+        alone = rows if together == 1 else rows * (held % together) // held
+        tiles = (rows - alone) * width // self.pixels + alone * (width // self.pixels)
+        group = tiles * self._tile_cycles(self.pixels)
+        if self.rest:
+            group += alone * self._tile_cycles(self.rest) + _CODE_CYCLES
+        return round(self.groups * group + rows * (90 + 20 * window.y.taps))
+
+    def _tile_cycles(self, pixels: int) -> float:
+        lines, slots = self.window.y.taps, pixels + self.taps - 1
+        gathering = 40 + 1.6 * slots * lines * self.run_length
+        gathering += 9 * lines if self.is_abreast else slots * (10 + 9 * lines)
+        step = self.taps * _TAP_CYCLES[pixels]
+        if pixels == 4:
+            step -= 2 * (self.taps - -(-self.taps // 3))
+        pair = self.steps * step + 6 * self.loop(pixels)[2] + 24 + 12 * pixels
+        pairs = -(-self.window.output_channels // self.groups // 2)
+        return 70 + self.runs * gathering + pairs * pair
+
+
+# Each variant of a kernel asks, once for its estimate and again to be built.
+@functools.lru_cache(maxsize=64)
+def fastest_tiling(window: Window, groups: int, most_pixels: int) -> Tiling:
+    return min(Tiling.choices(window, groups, most_pixels), key=Tiling.cycles)
+
+
+@functools.cache
+def _loop(steps: int, limit: int) -> tuple[int, int, int]:
+    """With code for no more than `limit` steps."""
+    if steps <= limit:
+        return steps, 0, 0
+    # Of the loops with the fewest passes, this takes the shortest.
+    splits = ((*divmod(steps - 1, copies), copies) for copies in range(1, limit + 1))
+    passes, extra, copies = min(
+        (split for split in splits if split[1] + split[2] <= limit),
+        key=lambda split: (split[0], split[1] + split[2]),
+    )
+    return extra + 1, copies, passes

@@ -1,0 +1,66 @@
+"""Puts a convolution's constants in the forms that variants of every family take."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mcutool.ir.graph import Array
+from mcutool.ir.program.buffers import WORD
+from mcutool.ops.conv import Conv
+
+VANISHING_SHIFT = 32
+"""Rounds every sum to zero. It stands for a multiplier of zero, which cannot be encoded."""
+
+
+@dataclass(frozen=True)
+class Channels:
+    """The constants of each output channel, as int64 arrays with the channel first."""
+
+    weights: Array
+    biases: Array
+    """With the input's zero point folded in, so that inputs are multiplied as they stand."""
+    multipliers: Array
+    """Doubled; requantize.inc says why."""
+    right_shifts: Array
+    output_format: tuple[int, ...]
+    """The arguments of the macro `mcu_output_format`."""
+
+    @classmethod
+    def of(cls, kernel: Conv) -> Self:
+        weights = kernel.weights.values().astype(np.int64)
+        biases = -kernel.input_zero_point * weights.sum(axis=(1, 2, 3))
+        if kernel.bias is not None:
+            biases += kernel.bias.values().ravel()
+
+        to = kernel.requantization
+        multipliers = np.resize(to.multipliers, len(weights)).astype(np.int64)
+        shifts = np.resize(to.shifts, len(weights)).astype(np.int64)
+        assert np.all((multipliers == 0) | (multipliers >= 2**30))
+        right_shifts = np.where(multipliers == 0, VANISHING_SHIFT, -shifts)
+        unshifted = int(right_shifts.min() < 1)
+        output_format = to.zero_point, to.range.low, to.range.high, unshifted
+        return cls(weights, biases, 2 * multipliers, right_shifts, output_format)
+
+
+def pad_to(values: Array, multiple: int, axis: int) -> Array:
+    """Appends zeros along an axis until its length is a multiple."""
+    shape = list(values.shape)
+    shape[axis] = -shape[axis] % multiple
+    return np.concatenate([values, np.zeros(shape, values.dtype)], axis)
+
+
+def in_groups(values: Array, size: int) -> Array:
+    """Splits the first axis into groups, and fills the last group with zeros."""
+    return pad_to(values, size, 0).reshape(-1, size, *values.shape[1:])
+
+
+def bytes_to_words(values: Array) -> Array:
+    """Packs the low bytes along the last axis, four to a word."""
+    return np.ascontiguousarray(pad_to(values, WORD, -1), np.uint8).view("<u4")
+
+
+def stream_of(*columns: Array) -> NDArray[np.uint32]:
+    """Interleaves arrays of words by their first axis. Values wrap, as the sums do."""
+    return np.hstack([part.reshape(len(part), -1).astype(np.uint32) for part in columns]).ravel()

@@ -1,0 +1,124 @@
+"""What the drivers in C know of a convolution, whichever inner loop they run."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from mcutool.backend.variants.convolution import is_padded
+from mcutool.backend.variants.packing import Channels, bytes_to_words, in_groups, pad_to
+from mcutool.ir.graph import Array, DType
+from mcutool.ir.program import Struct, Variant, View
+from mcutool.ir.program.struct import Input, Int8Table, Int32Table, Output, WordTable
+from mcutool.ops.conv import Conv
+from mcutool.ops.quantization import Requantization
+from mcutool.ops.window import Window
+
+JOB_PIXELS = 4
+_TOLERATED_WASTE = 1.1
+"""Places in a row's jobs for each of its pixels, above which rows share their jobs."""
+
+
+@dataclass(frozen=True)
+class Packing:
+    """How an inner loop wants its constants."""
+
+    group: int
+    """The channels whose weights are interleaved."""
+    step: int = 1
+    """The inputs that the loop takes at once. Zeros fill the last step."""
+    step_offset: int = 0
+    """What the loop adds to a sum at each step, for the bias to take away."""
+    weight_offset: int = 0
+
+    def steps(self, kernel: Conv) -> int:
+        return -(-window_inputs(kernel) // self.step)
+
+    def weights(self, kernel: Conv) -> Array:
+        """Channels by steps by the inputs of a step."""
+        flat = kernel.weights.values().reshape(kernel.window.output_channels, -1)
+        return pad_to(flat, self.step, 1).reshape(len(flat), -1, self.step).astype(np.int16)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class PackedLayer(Struct):
+    input: Input
+    output: Output
+    window: Window
+    weights: WordTable
+    group_bytes: int
+    biases: Int32Table
+    """With the input's zero point folded in."""
+    requantization: Requantization
+    padding: Int8Table
+    """A pixel of the input's zero point, where the window meets any padding."""
+    first_inner_column: int
+    end_inner_column: int
+    """The output columns between these two meet no padding at the ends of a line."""
+    rows_together: int
+
+    @classmethod
+    def of(cls, kernel: Conv, packing: Packing, rows_together: int = 1) -> Self:
+        window, x, to = kernel.window, kernel.window.x, kernel.requantization
+        weights = packing.weights(kernel).reshape(window.output_channels, -1)
+        groups = in_groups(weights + packing.weight_offset, packing.group).swapaxes(1, 2)
+        biases = Channels.of(kernel).biases - packing.step_offset * packing.steps(kernel)
+        padded = window.input_channels if is_padded(x) or is_padded(window.y) else 1
+        # A multiplier of zero may have any shift, and a right shift is the cheapest.
+        shifts = np.where(to.multipliers == 0, -1, to.shifts).astype(np.int8)
+        return cls(
+            input=kernel.input,
+            output=kernel.output,
+            window=window,
+            weights=bytes_to_words(groups.ravel()),
+            group_bytes=groups[0].size,
+            biases=biases.astype(np.int32),
+            requantization=replace(to, shifts=shifts),
+            padding=np.full(padded, kernel.input_zero_point, np.int8),
+            first_inner_column=x.inner.start,
+            end_inner_column=x.inner.stop,
+            rows_together=rows_together,
+        )
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class DrivenConv(Variant[Conv]):
+    replaces = Conv
+
+    layer: PackedLayer
+
+    def rows_at_once(self) -> int:
+        return self.layer.rows_together
+
+
+def window_inputs(kernel: Conv) -> int:
+    """How many products make one output."""
+    return math.prod(kernel.weights.shape[1:])
+
+
+def rows_sharing_jobs(window: Window) -> int:
+    """One, unless rows are so short that it pays to carry a job on from one to the next."""
+    width = window.x.output
+    if width + -width % JOB_PIXELS <= _TOLERATED_WASTE * width:
+        return 1
+    return min(JOB_PIXELS // math.gcd(width, JOB_PIXELS), window.batches * window.y.output)
+
+
+def tiled_cycles(kernel: Conv, per_job: int, per_channel: int) -> int:
+    """For `mcu_run_tiles`, given the cycles of its inner loop."""
+    window, together = kernel.window, rows_sharing_jobs(kernel.window)
+    rows = window.batches * window.y.output
+    jobs = -(-rows // together) * -(-together * window.x.output // JOB_PIXELS)
+    listing = 100 + 150 * window.y.taps + 50 * window.y.taps * window.x.taps
+    return rows * (200 + listing) + jobs * (120 + per_job + per_channel * window.output_channels)
+
+
+def source_list(window: Window, pointer: DType) -> View:
+    """Scratch for `mcu_run_tiles`, with elements as wide as the core's pointers."""
+    return View.allocate("sources", pointer, (window.y.taps, window.x.taps, JOB_PIXELS))
+
+
+def tile_of(layer: PackedLayer) -> View:
+    """Two bytes for each input of each pixel, at a multiple of 8."""
+    return View.allocate("tile", DType.INT64, (layer.group_bytes // DType.INT64.numpy.itemsize,))

@@ -1,0 +1,42 @@
+"""Finds the variants that can run a kernel, and what each would cost. The schedule chooses."""
+
+import functools
+import importlib
+import pkgutil
+from typing import Any
+
+from mcutool.ir.program import Kernel, Storage, Variant
+from mcutool.targets.cpu import Cpu
+
+
+@functools.cache
+def variants() -> tuple[type[Variant[Any]], ...]:
+    """Every variant that a module of this package defines, in a fixed order."""
+    package = importlib.import_module(__package__)
+    return tuple(
+        value
+        for module in pkgutil.walk_packages(package.__path__, f"{__package__}.")
+        for value in vars(importlib.import_module(module.name)).values()
+        if isinstance(value, type)
+        and issubclass(value, Variant)
+        and value.__module__ == module.name
+        and hasattr(value, "source")
+    )
+
+
+def estimates(kernel: Kernel, cpu: Cpu, may_spend: bool = False) -> dict[type[Variant[Any]], int]:
+    """The cycles of each variant that can run the kernel."""
+    return {
+        variant: cycles
+        for variant in variants()
+        if variant.replaces is type(kernel)
+        and variant.needs in cpu.features
+        and (may_spend or not variant.is_costly)
+        and not (variant.over_read and _reads_external(kernel))
+        and (cycles := variant.cycles(kernel)) is not None
+    }
+
+
+def _reads_external(kernel: Kernel) -> bool:
+    read = (operand.view for operand in kernel.operands() if operand.is_read)
+    return any(view.buffer.storage is Storage.EXTERNAL for view in read)

@@ -1,0 +1,101 @@
+"""Checks compilers and emulators. Each runs as a process, where it may crash or hang."""
+
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from mcutool import optional
+from mcutool.device.checkup.finding import Finding, reinstall
+from mcutool.support.processes import process_group
+from mcutool.targets.board import Board
+
+_SECONDS = 20.0
+_PYTHON = (sys.executable, "-P")  # -P keeps the current folder's files from being imported.
+_START_UNICORN = (
+    "import capstone, unicorn as u; u.Uc(u.UC_ARCH_ARM, u.UC_MODE_THUMB).mem_map(0, 4096); "
+    "print(u.__version__)"
+)
+_GCC = "arm-none-eabi-gcc"
+_QEMU = "qemu-system-arm"
+_INSTALL_GCC = {
+    "linux": "Install your system's package (on Debian and Ubuntu: apt install gcc-arm-none-eabi).",
+    "darwin": "Run: brew install --cask gcc-arm-embedded",
+}
+_INSTALL_QEMU = {
+    "linux": "Install your system's package (on Debian and Ubuntu: apt install qemu-system-arm).",
+    "darwin": "Run: brew install qemu",
+}
+
+
+def compilers() -> Iterator[Finding]:
+    clang = (*_PYTHON, "-m", "ziglang", "clang", "-dumpversion")
+    yield _version("clang", clang, "built in, for every board and --on host", reinstall("ziglang"))
+    remedy = _INSTALL_GCC.get(sys.platform, "Install the Arm GNU Toolchain, and add it to PATH.")
+    yield _version(_GCC, (_GCC, "-dumpversion"), f"optional, for --cc {_GCC}", remedy)
+
+
+def emulators(boards: Sequence[Board]) -> Iterator[Finding]:
+    if optional.UNICORN.missing:
+        unicorn = Finding("Unicorn", "missing", "for --on emulator", optional.REMEDY)
+    else:
+        command = (*_PYTHON, "-c", _START_UNICORN)
+        unicorn = _version("Unicorn", command, "built in", reinstall("unicorn"))
+    yield replace(unicorn, boards=tuple(board.name for board in boards if not board.qemu))
+    yield from _qemu({board.name: board.qemu.machine for board in boards if board.qemu})
+
+
+def _qemu(machines: dict[str, str]) -> Iterator[Finding]:
+    remedy = _INSTALL_QEMU.get(sys.platform, "Install QEMU, and add its folder to PATH.")
+    found = _version("QEMU", (_QEMU, "--version"), "optional, for --on emulator", remedy)
+    if found.status == "ok":
+        listing = _ask("QEMU", (_QEMU, "-machine", "help"), remedy)
+        if isinstance(listing, str):
+            known = re.findall(r"^\S+", listing, re.MULTILINE)
+            lacking = tuple(name for name, machine in machines.items() if machine not in known)
+            yield replace(found, boards=tuple(name for name in machines if name not in lacking))
+            if lacking:
+                detail = "this QEMU cannot emulate every board"
+                yield Finding(
+                    "QEMU machines", "missing", detail, "Install QEMU 7.2 or later.", lacking
+                )
+            return
+        found = listing
+    yield replace(found, boards=tuple(machines))
+
+
+def _version(name: str, command: Sequence[str], purpose: str, remedy: str) -> Finding:
+    if shutil.which(command[0]) is None:
+        return Finding(name, "missing", purpose, remedy)
+    answer = _ask(name, command, remedy)
+    if isinstance(answer, Finding):
+        return answer
+    if version := re.search(r"\d+(\.\d+)*", answer):
+        return Finding(name, "ok", f"{version[0]}, {purpose}")
+    return Finding(name, "unusable", "it gave no version", remedy)
+
+
+def _ask(name: str, command: Sequence[str], remedy: str) -> str | Finding:
+    """What a command prints, or else why it failed."""
+    try:
+        with process_group() as group:
+            done = subprocess.run(
+                command,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                encoding="utf-8",
+                errors="replace",
+                timeout=_SECONDS,
+                process_group=group,
+            )
+    except OSError as error:
+        return Finding(name, "unusable", f"it cannot be started: {error.strerror}", remedy)
+    except subprocess.TimeoutExpired:
+        return Finding(name, "unusable", f"it gave no answer in {_SECONDS:g} s", remedy)
+    if done.returncode == 0:
+        return done.stdout
+    last_words = done.stderr.strip().splitlines()[-1:]
+    detail = ": ".join([f"it failed with status {done.returncode}", *last_words])
+    return Finding(name, "unusable", detail, remedy)

@@ -1,0 +1,169 @@
+"""Runs a plan's generated C: on this computer, the emulated board or a real one."""
+
+import contextlib
+import logging
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from mcutool.backend.plan import Plan
+from mcutool.codegen.generate import generate_library
+from mcutool.codegen.runner import FIRMWARE_NAME, ServedModel, served_model
+from mcutool.device import flashing, harness
+from mcutool.device.target import Answer, Target
+from mcutool.device.toolchain import Firmware, OwnFirmware, build_host
+from mcutool.device.toolchain.firmware import firmware_for
+from mcutool.ir.graph import Array
+from mcutool.ir.program.status import Status
+from mcutool.options.places import Where
+from mcutool.sim.executor import StoppedError, actual_part
+from mcutool.support.errors import BoardError, InferenceError, UsageError
+from mcutool.support.outputs import StrPath
+from mcutool.targets.board import Board, load_board
+
+_USUAL_BAUD = 115_200
+
+_log = logging.getLogger("mcutool")
+
+
+def choose_place(board: StrPath, on: Where | None, port: str | None, probe: str | None) -> Where:
+    """Unless told where, tests run on an attached board, else its emulator, else the simulator.
+
+    A kit shows by its serial port, so that a computer with none never loads pyOCD or scans USB.
+    """
+    if on or port or probe:
+        return on or "board"
+    loaded = load_board(board)
+    if harness.find_ports(loaded):
+        return "board"
+    return "emulator" if loaded.emulator else "sim"
+
+
+def open_device(target: Target, plan: Plan) -> contextlib.AbstractContextManager[harness.Device]:
+    if target.on == "host":
+        return harness.open_host(build_host(generate_library(plan, FIRMWARE_NAME), target.cc))
+    if target.on == "board" and not target.flash:
+        return _open_as_it_is(target, plan, served_model(plan))
+    assert target.board is not None
+    return open_firmware(target, plan, firmware_for(plan, target.board, target.cc))
+
+
+def open_firmware(
+    target: Target, plan: Plan, firmware: Firmware
+) -> contextlib.AbstractContextManager[harness.Device]:
+    """Connects to the emulator or to a board, which is flashed first unless the target says no."""
+    if target.on == "emulator":
+        return harness.open_emulator(firmware, _timeouts(target, plan))
+    if not target.flash:
+        return _open_as_it_is(target, plan, firmware.model)
+    probe = _probe_for(target, firmware.board)
+    ports = [target.port] if target.port else _attached_ports(firmware.board, probe)
+    if probe and firmware.board.programming:
+        from mcutool.device.flashing.programmer import program  # It imports pyOCD, which is slow.
+
+        program(firmware.board, firmware.image, probe, target.recover)
+    else:
+        lack = (
+            f"no probe is part of the port {target.port}, and --probe names none"
+            if firmware.board.programming
+            else "its board.toml has no [programming] table"
+        )
+        _log.warning(f"The board is not flashed, so it must already hold this build: {lack}.")
+    return _open_first_that_answers(firmware, ports, _timeouts(target, plan))
+
+
+def infer_on(device: harness.Device, plan: Plan, inputs: Sequence[Array]) -> Answer:
+    try:
+        inference = device.infer([values.tobytes() for values in inputs])
+    except harness.ModelStatusError as error:
+        raise stopped_on_device(error) from error
+    return Answer(outputs_of(plan, inference), inference.cycles)
+
+
+def stopped_on_device(error: harness.ModelStatusError) -> InferenceError:
+    if (own := error.status - Status.USER_FUNCTION.value) >= 0:
+        return InferenceError(
+            f"The model stopped with status {error.status} in the generated C: "
+            f"a C function of yours returned {own or 'a status outside 0 to 127'}.",
+            "Check that function: it must return 0 when it succeeds.",
+        )
+    return StoppedError(Status(error.status), "the generated C")
+
+
+def outputs_of(plan: Plan, inference: harness.Inference) -> tuple[Array, ...]:
+    program = plan.program
+    results = [
+        np.frombuffer(data, view.dtype.numpy).reshape(view.shape)
+        for data, view in zip(inference.outputs, program.results, strict=True)
+    ]
+    shapes = iter(results[len(program.outputs) :])
+    return tuple(
+        actual_part(values, next(shapes)) if port.extents else values
+        for port, values in zip(program.outputs, results, strict=False)
+    )
+
+
+def _open_as_it_is(
+    target: Target, plan: Plan, model: ServedModel
+) -> contextlib.AbstractContextManager[harness.Device]:
+    """Whoever compiled the firmware, it must come from the same generated sources."""
+    board = target.board
+    if board is None:
+        assert target.port is not None
+        firmware = OwnFirmware(model, target.baud or _USUAL_BAUD, None)
+        return harness.open_port(firmware, target.port, _timeouts(target, plan))
+    probe = _probe_for(target, board)
+    ports = [target.port] if target.port else _attached_ports(board, probe)
+    firmware = OwnFirmware(model, target.baud or board.uart.baud, board.clock_hz)
+    return _open_first_that_answers(firmware, ports, _timeouts(target, plan))
+
+
+def _timeouts(target: Target, plan: Plan) -> harness.Timeouts:
+    clock_hz = target.board.clock_hz if target.board else None
+    return harness.Timeouts.allowing(plan.estimated_cycles, clock_hz)
+
+
+def _probe_for(target: Target, board: Board) -> flashing.Probe | None:
+    if target.probe is not None:
+        chosen = flashing.choose_probe(board, target.probe)
+        owner = flashing.probe_behind(target.port) if target.port else None
+        if owner and owner != chosen:
+            raise UsageError(
+                f"The port {target.port} is part of the probe {owner.id}, not of {chosen.id}.",
+                "Leave out --port or --probe.",
+            )
+        return chosen
+    if not (target.flash and board.programming):
+        return None
+    # A port that is no probe's may lead to another board, or another room, so nothing is guessed.
+    return flashing.probe_behind(target.port) if target.port else flashing.choose_probe(board, None)
+
+
+def _attached_ports(board: Board, probe: flashing.Probe | None) -> Sequence[str]:
+    if ports := probe.ports if probe else harness.find_ports(board):
+        return ports
+    if probe is None:
+        raise flashing.no_board(board)
+    raise BoardError(
+        f"The probe {probe.id} has no serial port of its own.",
+        f"Name the board's with --port, together with --probe {probe.id}.",
+    )
+
+
+@contextlib.contextmanager
+def _open_first_that_answers(
+    firmware: Firmware | OwnFirmware, ports: Sequence[str], timeouts: harness.Timeouts
+) -> Iterator[harness.Device]:
+    """A kit may have several serial ports, of which one reaches the chip."""
+    failures = []
+    with contextlib.ExitStack() as stack:
+        for port in ports:
+            try:
+                device = stack.enter_context(harness.open_port(firmware, port, timeouts))
+            except BoardError as error:
+                failures.append(error)
+            else:
+                yield device
+                return
+    remedies = dict.fromkeys(failure.remedy for failure in failures)
+    raise BoardError("\n".join(failure.cause for failure in failures), "\n".join(remedies))

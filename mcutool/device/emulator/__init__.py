@@ -1,0 +1,7 @@
+"""An emulated board, inside this process, that runs a firmware image unchanged."""
+
+from mcutool.device.emulator.machine import Machine
+from mcutool.device.emulator.meter import Tally
+from mcutool.device.emulator.port import EmulatedSerial
+
+__all__ = ["EmulatedSerial", "Machine", "Tally"]

@@ -1,0 +1,162 @@
+"""A core, its memories and its peripherals, on Unicorn."""
+
+import random
+import struct
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor, wait
+
+import unicorn
+from unicorn import Uc, UcError, arm_const
+
+from mcutool.device.emulator.cortex_m import SCB_CPACR, system_registers
+from mcutool.device.emulator.fpu import guard_fpu
+from mcutool.device.emulator.meter import Meter
+from mcutool.device.emulator.nrf52 import nrf52_registers
+from mcutool.device.emulator.peripheral import Register, SerialLine
+from mcutool.device.toolchain import Firmware
+from mcutool.support.errors import BoardError
+from mcutool.targets.board import Board
+
+# UC_MODE_MCLASS would make every core an M33, so the model is chosen in plain Thumb mode.
+_CORES = {"cortex-m4": arm_const.UC_CPU_ARM_CORTEX_M4}
+_CHIPS = {"nrf52": nrf52_registers}
+
+_PAGE_BYTES = 0x1000
+_THUMB = 1
+_NEVER_REACHED = 0xFFFF_FFFE
+_ACCESSES = {
+    unicorn.UC_MEM_READ_UNMAPPED: "a read from",
+    unicorn.UC_MEM_WRITE_UNMAPPED: "a write to",
+    unicorn.UC_MEM_WRITE_PROT: "a write to flash at",
+    unicorn.UC_MEM_FETCH_UNMAPPED: "a jump to",
+    unicorn.UC_MEM_FETCH_PROT: "a jump to",
+}
+
+
+class Machine:
+    """A board that runs only inside `receive`, and there only until it waits for its UART again.
+
+    The core is never interrupted and resumed, so a run does not depend on this computer's timing.
+    """
+
+    def __init__(
+        self,
+        board: Board,
+        image: bytes,
+        transmit: Callable[[bytes], object],
+        hang_seconds: float,
+        registers: Mapping[int, Register] | None = None,
+    ) -> None:
+        """`registers` add to the chip's own, or replace them."""
+        self._board = board
+        self._hang_seconds = hang_seconds
+        self._is_waiting = False
+        self._fault: str | None = None
+        self._line = SerialLine(transmit, self._wait_for_input, board.uart, self._fail)
+        self._registers = (
+            system_registers() | _CHIPS[board.chip](self._line) | dict(registers or {})
+        )
+        # Python cannot act on Ctrl-C or a deadline in a thread that is inside Unicorn.
+        self._worker = ThreadPoolExecutor(max_workers=1)
+
+        self._core = Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB)
+        self._core.ctl_set_cpu_model(_CORES[board.cpu.name])
+        self._map_memories(image)
+        for page in {address - address % _PAGE_BYTES for address in self._registers}:
+            self._core.mmio_map(page, _PAGE_BYTES, self._on_read, page, self._on_write, page)
+        # These hooks cost nothing until they fire, unlike those on code or on valid accesses.
+        self._core.hook_add(unicorn.UC_HOOK_MEM_INVALID, self._on_bad_access)
+        self._core.hook_add(unicorn.UC_HOOK_INTR, self._on_exception)
+        guard_fpu(self._core, self._registers[SCB_CPACR], self._fail)
+
+        stack_top, entry = struct.unpack_from("<II", image)
+        self._stack_bytes = stack_top - board.ram.origin
+        self._core.reg_write(arm_const.UC_ARM_REG_SP, stack_top)
+        self._core.reg_write(arm_const.UC_ARM_REG_PC, entry)
+
+    def receive(self, data: bytes) -> None:
+        """Gives bytes to the UART, and returns when the firmware has dealt with them all."""
+        if self._fault is None:
+            self._line.received.extend(data)
+            self._run()
+        if self._fault is not None:
+            raise BoardError(
+                f"The emulated {self._board.name} stopped at {self._pc:#010x}: {self._fault}.",
+                "firmware.map, from `mcutool build`, shows the function at that address. "
+                "If the code is as mcutool generated it, please report this as a bug.",
+            )
+
+    def attach_meter(self, firmware: Firmware) -> Meter:
+        """Counts the next inference. `firmware` is that of the image which is running."""
+        return Meter(self._core, firmware)
+
+    def peek(self, address: int, size: int) -> bytes:
+        return bytes(self._core.mem_read(address, size))
+
+    def close(self) -> None:
+        self._worker.shutdown()
+
+    @property
+    def _pc(self) -> int:
+        return int(self._core.reg_read(arm_const.UC_ARM_REG_PC))
+
+    def _map_memories(self, image: bytes) -> None:
+        flash, ram = self._board.flash, self._board.ram
+        self._core.mem_map(flash.origin, flash.size, unicorn.UC_PROT_READ | unicorn.UC_PROT_EXEC)
+        self._core.mem_write(flash.origin, b"\xff" * flash.size)
+        self._core.mem_write(self._board.image_origin, image)
+        self._core.mem_map(ram.origin, ram.size, unicorn.UC_PROT_READ | unicorn.UC_PROT_WRITE)
+        self._core.mem_write(ram.origin, random.Random(0).randbytes(ram.size))  # As at power-on.
+
+    def _run(self) -> None:
+        self._is_waiting = False
+        running = self._worker.submit(self._core.emu_start, self._pc | _THUMB, _NEVER_REACHED)
+        try:
+            running.result(self._hang_seconds)
+        except TimeoutError:
+            self._fault = f"it was still busy after {self._hang_seconds:g} s"
+        except UcError as error:
+            is_undefined = error.errno == unicorn.UC_ERR_INSN_INVALID
+            self._fault = self._fault or (
+                "an undefined instruction" if is_undefined else str(error)
+            )
+        finally:
+            while not running.done():  # A stop is lost if it comes before the core has started.
+                self._fail("it was interrupted")
+                wait([running], timeout=0.01)
+        if not self._is_waiting:
+            self._fault = self._fault or "it went to sleep, and nothing can wake it"
+
+    def _wait_for_input(self) -> None:
+        self._is_waiting = True
+        self._core.emu_stop()
+
+    def _fail(self, fault: str) -> None:
+        self._fault = self._fault or fault
+        self._core.emu_stop()
+
+    def _on_read(self, core: Uc, offset: int, size: int, page: int) -> int:
+        if register := self._registers.get(page + offset):
+            return register.read()
+        self._fail(f"a read from {page + offset:#010x}, a register that is not emulated")
+        return 0
+
+    def _on_write(self, core: Uc, offset: int, size: int, value: int, page: int) -> None:
+        if register := self._registers.get(page + offset):
+            register.write(value)
+        else:
+            self._fail(f"a write to {page + offset:#010x}, a register that is not emulated")
+
+    def _on_bad_access(
+        self, core: Uc, access: int, address: int, size: int, value: int, _: object
+    ) -> bool:
+        # A push stores up to 32 registers below the stack pointer before it moves the pointer.
+        stack_reach = core.reg_read(arm_const.UC_ARM_REG_SP) - 32 * 4
+        if stack_reach <= address < self._board.ram.origin:
+            self._fail(f"its stack of {self._stack_bytes:,} bytes overflowed")
+        else:
+            self._fail(f"{_ACCESSES[access]} {address:#010x} faulted")
+        return False
+
+    def _on_exception(self, core: Uc, number: int, _: object) -> None:
+        self._fail(f"the core took an exception (Unicorn's number {number})")

@@ -1,0 +1,111 @@
+"""Tells which chip a probe is wired to. pyOCD believes whatever it is told."""
+
+from dataclasses import dataclass
+
+from pyocd.core import exceptions
+from pyocd.coresight.coresight_target import CoreSightTarget
+from pyocd.target.family import target_nRF52
+
+from mcutool.support.errors import BoardError
+from mcutool.targets.board import Board
+
+_NRF51_FICR_CODEPAGESIZE = 0x1000_0010
+_NRF51_FICR_CODESIZE = 0x1000_0014
+_NRF52_FICR_INFO_PART = 0x1000_0100
+_STM32_DBGMCU_IDCODE = 0xE004_2000
+_STM32F4_FLASH_SIZE = 0x1FFF_7A20  # Kilobytes, in the upper half of the word.
+
+
+@dataclass(frozen=True)
+class _Mark:
+    """A value that the maker put in a chip."""
+
+    address: int
+    value: int
+    mask: int = 0xFFFF_FFFF
+
+    def is_on(self, target: CoreSightTarget) -> bool:
+        try:
+            return bool(target.read32(self.address) & self.mask == self.value)
+        except exceptions.TransferFaultError:
+            return False
+
+
+_STM32F42X = _Mark(_STM32_DBGMCU_IDCODE, 0x419, 0xFFF)
+
+
+def _stm32f42x(kilobytes: int) -> tuple[_Mark, ...]:
+    return (
+        _STM32F42X,
+        _Mark(_STM32F4_FLASH_SIZE, kilobytes << 16, 0xFFFF_0000),
+    )
+
+
+_MARKS = {
+    **{
+        f"nrf{part:x}": (_Mark(_NRF52_FICR_INFO_PART, part),)
+        for part in (0x52805, 0x52810, 0x52811, 0x52820, 0x52832, 0x52833, 0x52840)
+    },
+    "nrf51822": (_Mark(_NRF51_FICR_CODEPAGESIZE, 1024), _Mark(_NRF51_FICR_CODESIZE, 256)),
+    "stm32f429xg": _stm32f42x(1024),
+    "stm32f429xi": _stm32f42x(2048),
+}
+# The STM32F439 is an F429 with a cryptographic unit, and has the same marks.
+_SAME_AS = {
+    "nrf51": "nrf51822",
+    "nrf52": "nrf52832",
+    "stm32f439xg": "stm32f429xg",
+    "stm32f439xi": "stm32f429xi",
+}
+
+
+def can_identify(board: Board) -> bool:
+    return all(part in _MARKS for part in _parts(board))
+
+
+def is_locked_nrf52(target: CoreSightTarget) -> bool:
+    """Asks Nordic's control port, which answers when nothing else does."""
+    port = target.aps.get(target_nRF52.CTRL_AP_NUM)
+    return bool(
+        port is not None
+        and port.idr & ~target_nRF52.CTRL_IDR_VERSION_MASK == target_nRF52.CTRL_IDR_EXPECTED
+        and port.read_reg(target_nRF52.CTRL_AP_APPROTECTSTATUS)
+        == target_nRF52.CTRL_AP_APPROTECTSTATUS_ENABLED
+    )
+
+
+def takes_nrf52(board: Board) -> bool:
+    return any(part.startswith("nrf52") for part in _parts(board))
+
+
+def check_chip(target: CoreSightTarget, board: Board) -> str:
+    """Returns the chip's name if the board's image may go on it."""
+    if not target.cores:
+        raise wrong_chip("a locked or sleeping chip, which shows no core", board)
+    core = target.selected_core.name
+    if not can_identify(board):
+        if core.lower().replace("+", "plus") != board.cpu.name:
+            raise wrong_chip(f"a chip with a {core}", board)
+        return _parts(board)[0]
+    if any(_STM32F42X in _MARKS[part] for part in _parts(board)) and _STM32F42X.is_on(target):
+        target.halt()  # While its firmware sleeps, only the core's own registers read true.
+    for part, marks in _MARKS.items():
+        if all(mark.is_on(target) for mark in marks):
+            if part not in _parts(board):
+                raise wrong_chip(f"an {part}", board)
+            return part
+    raise wrong_chip(f"an unknown or read-protected chip with a {core}", board)
+
+
+def wrong_chip(found: str, board: Board) -> BoardError:
+    return BoardError(
+        f"The probe is wired to {found}, but the image for {board.name} needs "
+        f"{' or '.join(_parts(board))}. It was not programmed.",
+        "Name the right board with --board, or the right probe with --probe.",
+    )
+
+
+def _parts(board: Board) -> list[str]:
+    assert board.programming is not None
+    names = (name.lower() for name in (board.programming.target, *board.programming.parts))
+    return list(dict.fromkeys(_SAME_AS.get(name, name) for name in names))

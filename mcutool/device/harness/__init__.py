@@ -1,0 +1,18 @@
+"""Runs inferences on a board, an emulated board or a host program, over one protocol."""
+
+from mcutool.device.harness.connect import find_ports, open_emulator, open_host, open_port
+from mcutool.device.harness.device import Device, Inference, ModelStatusError
+from mcutool.device.harness.link import Timeouts
+from mcutool.device.harness.metering import meter_inference
+
+__all__ = [
+    "Device",
+    "Inference",
+    "ModelStatusError",
+    "Timeouts",
+    "find_ports",
+    "meter_inference",
+    "open_emulator",
+    "open_host",
+    "open_port",
+]

@@ -1,0 +1,93 @@
+"""The ways to reach a runner. Each yields a device that is ready for inferences."""
+
+import errno
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+import serial
+from serial.tools import list_ports
+
+from mcutool.device.harness.device import Device
+from mcutool.device.harness.emulated import EmulatorWire
+from mcutool.device.harness.link import Link, Timeouts
+from mcutool.device.harness.process import ProcessWire
+from mcutool.device.harness.qemu import INSTRUCTION_SECONDS, open_qemu
+from mcutool.device.harness.wire import SerialWire
+from mcutool.device.toolchain import Firmware, HostProgram, OwnFirmware
+from mcutool.device.toolchain.host import PROGRAM
+from mcutool.device.toolchain.workspace import open_workspace
+from mcutool.support.errors import BoardError
+from mcutool.targets.board import Board
+
+_DEFAULT_TIMEOUTS = Timeouts()
+
+
+def find_ports(board: Board) -> list[str]:
+    """The serial ports whose USB ids are the board's. Only a handshake tells what runs there."""
+    usb_ids = {(usb_id.vendor, usb_id.product) for usb_id in board.usb_ids}
+    return [
+        port.device for port in sorted(list_ports.comports()) if (port.vid, port.pid) in usb_ids
+    ]
+
+
+@contextmanager
+def open_port(
+    firmware: Firmware | OwnFirmware, port: str, timeouts: Timeouts = _DEFAULT_TIMEOUTS
+) -> Iterator[Device]:
+    """Reaches a board that already holds `firmware`, by port name or pyserial URL."""
+    # pyserial refuses a write timeout for RFC 2217, whose socket has one of its own.
+    is_rfc2217 = port.lower().startswith("rfc2217://")
+    try:
+        opened = serial.serial_for_url(
+            port,
+            baudrate=firmware.board.uart.baud if isinstance(firmware, Firmware) else firmware.baud,
+            timeout=timeouts.reply_seconds,
+            write_timeout=None if is_rfc2217 else timeouts.reply_seconds * timeouts.attempts,
+            exclusive=True,
+        )
+    except (OSError, ValueError) as error:
+        raise _cannot_open(port, error) from error
+    with opened:
+        yield Device(Link(SerialWire(f"the board on {port}", opened), timeouts), firmware)
+
+
+@contextmanager
+def open_emulator(firmware: Firmware, timeouts: Timeouts = _DEFAULT_TIMEOUTS) -> Iterator[Device]:
+    board = firmware.board
+    if board.qemu:
+        with open_qemu(firmware, timeouts) as wire:
+            per_instruction = INSTRUCTION_SECONDS * board.clock_hz
+            yield Device(Link(wire, timeouts), firmware, ticks_per_count=per_instruction)
+        return
+    with closing(EmulatorWire(firmware, timeouts)) as emulator:
+        yield Device(Link(emulator, timeouts), firmware)
+
+
+@contextmanager
+def open_host(program: HostProgram, timeouts: Timeouts = _DEFAULT_TIMEOUTS) -> Iterator[Device]:
+    with open_workspace({PROGRAM: program.executable}) as workspace:
+        executable = workspace.folder / PROGRAM
+        executable.chmod(0o700)
+        with ProcessWire(
+            "the host program", [str(executable)], workspace.folder, timeouts, group=workspace.group
+        ) as wire:
+            yield Device(Link(wire, timeouts), program)
+
+
+def _cannot_open(port: str, error: OSError | ValueError) -> BoardError:
+    number = error.errno if isinstance(error, OSError) else None
+    if number in (errno.EBUSY, errno.EAGAIN):
+        return BoardError(f"The port {port} is busy.", "Close the program that is using it.")
+    if number == errno.EACCES:
+        return BoardError(
+            f"You are not permitted to open the port {port}.",
+            "Join the group that owns it (often dialout), and log in again.",
+        )
+    if number == errno.ENOENT:
+        return BoardError(
+            f"There is no port {port}.", "Plug the board in, and check the port's name."
+        )
+    return BoardError(
+        f"The port {port} cannot be opened: {error}.",
+        "Check its name, that the board is plugged in, and that no other program is using it.",
+    )

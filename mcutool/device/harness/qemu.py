@@ -1,0 +1,120 @@
+"""Runs an image in QEMU, with the board's UART on a loopback socket.
+
+Standard input will not do: on Windows, QEMU drops each byte 13 that comes by it.
+"""
+
+import shutil
+import socket
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from mcutool.device.harness.link import Timeouts
+from mcutool.device.harness.process import ProcessWire
+from mcutool.device.toolchain import Firmware
+from mcutool.device.toolchain.firmware import ELF
+from mcutool.device.toolchain.workspace import open_workspace
+from mcutool.support.errors import DoesNotFitError, ToolchainError
+from mcutool.targets.board import Qemu
+
+PROGRAM = "qemu-system-arm"
+_BOOTLOADER = "bootloader.bin"
+_VECTOR_BYTES = 64
+_LOOPBACK = "127.0.0.1"
+_START_SECONDS = 30
+_ICOUNT_SHIFT = 7
+INSTRUCTION_SECONDS = 2**_ICOUNT_SHIFT * 1e-9
+"""Of virtual time. It is over two ticks of each board's timer, so that ticks round to a count."""
+
+
+class QemuWire:
+    """When the connection breaks, the process says why."""
+
+    def __init__(self, process: ProcessWire, connection: socket.socket) -> None:
+        self.name = process.name
+        self._process = process
+        self._connection = connection
+
+    def send(self, data: bytes) -> None:
+        with suppress(OSError):
+            self._connection.sendall(data)
+
+    def receive(self) -> bytes:
+        try:
+            return self._connection.recv(4096) or self._process.receive()
+        except TimeoutError:
+            return b""
+        except ConnectionError:
+            return self._process.receive()
+
+
+@contextmanager
+def open_qemu(firmware: Firmware, timeouts: Timeouts) -> Iterator[QemuWire]:
+    with (
+        socket.create_server((_LOOPBACK, 0)) as server,
+        _start(firmware, timeouts, server.getsockname()[1]) as process,
+        _accept(server, process, timeouts) as connection,
+    ):
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        connection.settimeout(timeouts.reply_seconds)
+        yield QemuWire(process, connection)
+
+
+def _accept(server: socket.socket, process: ProcessWire, timeouts: Timeouts) -> socket.socket:
+    server.settimeout(timeouts.reply_seconds)
+    deadline = time.monotonic() + _START_SECONDS
+    while time.monotonic() < deadline:
+        with suppress(TimeoutError):
+            return server.accept()[0]
+        process.receive()  # Raises if QEMU has ended.
+    raise ToolchainError(
+        f"{PROGRAM} did not connect its UART within {_START_SECONDS} s.",
+        f"Check that programs on this computer may connect to {_LOOPBACK}.",
+    )
+
+
+@contextmanager
+def _start(firmware: Firmware, timeouts: Timeouts, port: int) -> Iterator[ProcessWire]:
+    board, program = firmware.board, shutil.which(PROGRAM)
+    assert board.qemu is not None
+    if program is None:
+        raise ToolchainError(
+            f"Emulating the {board.name} board needs {PROGRAM}, which was not found.",
+            "Install QEMU 7.2 or later (on Debian, the package qemu-system-arm).",
+        )
+    _check_fit(firmware, board.qemu)
+    files = {ELF: firmware.files[ELF]}
+    command = [
+        *(program, "-machine", board.qemu.machine, "-kernel", ELF),
+        *(word for setting in board.qemu.globals for word in ("-global", setting)),
+        *("-icount", f"shift={_ICOUNT_SHIFT}", "-display", "none", "-monitor", "none"),
+        *("-serial", "null") * board.qemu.serial,
+        *("-chardev", f"socket,id=uart,host={_LOOPBACK},port={port},nodelay=on"),
+        *("-serial", "chardev:uart"),
+    ]
+    if board.application_offset:
+        # A copy of the image's vectors stands in for the bootloader that would start it.
+        files[_BOOTLOADER] = firmware.image[:_VECTOR_BYTES]
+        command += ["-device", f"loader,file={_BOOTLOADER},addr={board.flash.origin},force-raw=on"]
+    name = f"the emulated {board.name}"
+    with (
+        open_workspace(files) as workspace,
+        ProcessWire(
+            name, command, workspace.folder, timeouts, ends_with_input=False, group=workspace.group
+        ) as wire,
+    ):
+        yield wire
+
+
+def _check_fit(firmware: Firmware, qemu: Qemu) -> None:
+    board = firmware.board
+    for memory, needed, room in (
+        ("flash", board.application_offset + firmware.flash_bytes, qemu.flash_bytes),
+        ("RAM", firmware.ram_bytes, qemu.ram_bytes),
+    ):
+        if room is not None and needed > room:
+            raise DoesNotFitError(
+                f"The model fits {board.name} but not its emulator: it needs {needed:,} bytes of "
+                f"{memory}, and QEMU's {qemu.machine} has {room:,}.",
+                "Use --on board or --on host, or emulate a board with the same core and more room.",
+            )

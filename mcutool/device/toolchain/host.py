@@ -1,0 +1,49 @@
+"""Builds the runner and a library as a program for this computer."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from mcutool.codegen.library import Library
+from mcutool.codegen.runner import ServedModel, translation_units
+from mcutool.device.toolchain import sources
+from mcutool.device.toolchain.user_code import gather_user_code
+from mcutool.device.toolchain.workspace import find_compiler, open_workspace
+from mcutool.device.toolchain.zig import ZIG
+
+PROGRAM = "model.exe"  # Windows needs the suffix, and other systems do not mind it.
+
+
+@dataclass(frozen=True)
+class HostProgram:
+    """Speaks the serial protocol on its standard input and output."""
+
+    executable: bytes = field(repr=False)
+    build_id: str
+    model: ServedModel
+
+
+def build_host(library: Library, cc: str | None = None, flags: Sequence[str] = ()) -> HostProgram:
+    """Compiles with the built-in clang, or with `cc`. `flags` follow and override the defaults."""
+    compiler = (ZIG, "cc") if cc is None else (find_compiler(cc),)
+    command = (*compiler, *sources.C_FLAGS, *flags)
+    runner = sources.host_runner()
+    user = gather_user_code(library)
+    files, model, build_id = sources.bind(library, runner | user.files, command)
+    objects = _runner_objects(command)
+    with open_workspace({**files, **objects}) as workspace, user.blamed():
+        units = translation_units(files.keys() - runner.keys())
+        workspace.run(*command, *user.include_flags, *units, *objects, "-o", PROGRAM)
+        executable = workspace.read(PROGRAM)
+    return HostProgram(executable, build_id, model)
+
+
+@functools.cache
+def _runner_objects(command: tuple[str, ...]) -> Mapping[str, bytes]:
+    """The runner is the same for every model, so a process compiles it once."""
+    runner, objects = sources.host_runner(), {}
+    with open_workspace(runner) as workspace:
+        for unit in translation_units(runner):
+            workspace.run(*command, "-c", unit, "-o", f"{unit}.o")
+            objects[f"{unit}.o"] = workspace.read(f"{unit}.o")
+    return objects

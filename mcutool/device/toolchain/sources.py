@@ -1,0 +1,86 @@
+"""Gathers the files of a build: the library under src/, and all else under runner/."""
+
+import posixpath
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, replace
+
+from mcutool.codegen.binding import binding
+from mcutool.codegen.library import Library
+from mcutool.codegen.render import render
+from mcutool.codegen.runner import (
+    BINDING,
+    ServedModel,
+    hash_files,
+    library_files,
+    runner_with,
+    under_runner,
+)
+from mcutool.support.resources import FIRMWARE
+from mcutool.targets.board import Board
+
+LINKER_SCRIPT = "runner/firmware.ld"
+_CORES_WITH_CACHES = ("cortex-m7", "cortex-m55")
+
+# A fused multiply-add rounds once where the simulator rounds twice.
+C_FLAGS = ("-std=c99", "-O2", "-ffp-contract=off", "-Isrc")
+
+
+def host_runner() -> dict[str, bytes]:
+    return runner_with(FIRMWARE / "startup" / "mcu_host.c")
+
+
+def board_runner(board: Board) -> dict[str, bytes]:
+    return {
+        **runner_with(
+            FIRMWARE / "startup" / "mcu_cortex_m.c",
+            FIRMWARE / "startup" / "mcu_memory.c",
+            *sorted((FIRMWARE / "chips").glob("*.h")),
+        ),
+        **_driver(board),
+        "runner/mcu_board.h": _board_header(board),
+        LINKER_SCRIPT: linker_script(board),
+    }
+
+
+def _driver(board: Board) -> dict[str, bytes]:
+    driver = board.own_driver or FIRMWARE / "chips" / f"{board.chip}.c"
+    headers = sorted(driver.parent.glob("*.h")) if board.own_driver else []
+    return under_runner(driver, *headers)
+
+
+def _board_header(board: Board) -> bytes:
+    uart = replace(board.uart, clock_hz=board.uart.clock_hz or board.clock_hz)
+    settings = {
+        "CLOCK_HZ": board.clock_hz,
+        "APPLICATION_OFFSET": board.application_offset,
+        "CORE_MAY_HAVE_CACHES": int(board.cpu.name in _CORES_WITH_CACHES),
+        **{f"UART_{key.upper()}": v for key, v in asdict(uart).items() if v is not None},
+    }
+    return render("firmware/mcu_board.h.j2", settings=settings).encode()
+
+
+def linker_script(board: Board) -> bytes:
+    return render("firmware/firmware.ld.j2", board=board).encode()
+
+
+def bind(
+    library: Library, runner: Mapping[str, bytes], settings: Iterable[str]
+) -> tuple[dict[str, bytes], ServedModel, str]:
+    """Every file of a build, what it serves, and its id: a hash of the files and `settings`."""
+    model = ServedModel.of(library)
+    build_id = hash_files(runner, (model.source_id, *settings))
+    bound = binding(library, model.source_id, build_id)
+    return {**library_files(library), **runner, BINDING: bound}, model, build_id
+
+
+def with_includes(unit: str, files: Mapping[str, bytes]) -> tuple[bytes, ...] | None:
+    """A unit and the headers that it names in quotes, at any depth. None if `files` lacks one."""
+    names = [unit]
+    for name in names:
+        if name not in files:
+            return None
+        for header in re.findall(rb'#include "(.+?)"', files[name]):
+            if (path := posixpath.join(posixpath.dirname(name), header.decode())) not in names:
+                names.append(path)
+    return tuple(files[name] for name in names)

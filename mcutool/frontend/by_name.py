@@ -1,0 +1,136 @@
+"""Layers of any operator, from the schema's names for it and for its options."""
+
+import enum
+from collections.abc import Mapping, Sequence
+from dataclasses import fields, replace
+from typing import Any
+
+from mcutool.frontend.arguments import choice, integers
+from mcutool.frontend.types import Quantized, Type, is_quantized, typed
+from mcutool.ir.graph import DType, Graph, Layer, Tensor, options
+from mcutool.ir.graph.options import CustomOptions, Options
+from mcutool.ops.forms import choices
+from mcutool.ops.registry import operators
+from mcutool.support.errors import UsageError
+
+_TABLES = {name.lower(): kind for name, kind in vars(options).items() if name.endswith("Options")}
+_SHARED_TABLES: dict[str, type[Options]] = {
+    **dict.fromkeys(("AVERAGE_POOL_2D", "MAX_POOL_2D", "L2_POOL_2D"), options.Pool2DOptions),
+    **dict.fromkeys(("MEAN", "SUM"), options.ReducerOptions),
+    "REDUCE": options.ReducerOptions,
+    "L2_NORMALIZATION": options.L2NormOptions,
+}
+_KEEP_THEIR_SCALE = frozenset(
+    """AVERAGE_POOL_2D BATCH_TO_SPACE_ND BROADCAST_TO CONCATENATION DEPTH_TO_SPACE EXPAND_DIMS
+    GATHER GATHER_ND MAXIMUM MAX_POOL_2D MEAN MINIMUM MIRROR_PAD PACK PAD PADV2 REDUCE_MAX
+    REDUCE_MIN RELU RELU6 RELU_N1_TO_1 RESHAPE RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR REVERSE_V2
+    SLICE SPACE_TO_BATCH_ND SPACE_TO_DEPTH SPLIT SPLIT_V SQUEEZE STRIDED_SLICE TILE TRANSPOSE
+    UNPACK""".split()  # noqa: SIM905
+)
+_PROBABILITIES = {
+    DType.INT8: Quantized(2**-8, -128),
+    DType.UINT8: Quantized(2**-8, dtype="uint8"),
+    DType.INT16: Quantized(2**-15, dtype="int16"),
+}
+_FIXED_SCALES = {
+    "SOFTMAX": _PROBABILITIES,
+    "LOGISTIC": _PROBABILITIES,
+    "TANH": {
+        DType.INT8: Quantized(2**-7),
+        DType.UINT8: Quantized(2**-7, 128, dtype="uint8"),
+        DType.INT16: Quantized(2**-15, dtype="int16"),
+    },
+}
+
+
+def result_type(operator: str, source: Tensor, given: Type | None) -> Tensor:
+    """A tensor of the type that the user gave, or else of the one that goes without saying."""
+    if given is not None:
+        return typed(given)
+    if not is_quantized(source) or operator in _KEEP_THEIR_SCALE:
+        return source
+    if fixed := _FIXED_SCALES.get(operator, {}).get(source.dtype):
+        return typed(fixed)
+    raise UsageError(
+        f"A quantised {operator} needs to be told the scale of its output.",
+        "Give `dtype=mcutool.Quantized(scale, zero_point)`.",
+    )
+
+
+def layer_of(
+    name: str,
+    inputs: Sequence[Tensor | None],
+    outputs: Sequence[Tensor],
+    given: Mapping[str, object],
+) -> Layer:
+    """With no `outputs`, the layer gets one of the type that its inputs call for."""
+    known = {name: each for name, each in operators().items() if not each.internal}
+    operator = known[choice("operator", name, known)]
+    layer = Layer(name, tuple(inputs), tuple(outputs))
+    if operator.custom:
+        layer = replace(layer, operator="CUSTOM", options=CustomOptions(name=name))
+    if not outputs:
+        layer = replace(layer, outputs=_natural_outputs(layer))
+    return replace(layer, options=_options(layer, given) or layer.options)
+
+
+def _natural_outputs(layer: Layer) -> tuple[Tensor, ...]:
+    forms = operators()[layer.kind].forms
+    if not any(any(choices(form.output)) for form in forms):
+        return ()
+    plain = map(typed, ("bool", "int32", "float32", "resource"))
+    # The data is seldom a constant, where indices and weights mostly are.
+    sources = sorted(layer.operands, key=lambda tensor: tensor.is_constant)
+    if layer.operator in ("ARG_MAX", "ARG_MIN", "SHAPE"):
+        sources = []
+    for like in (*sources, *plain):
+        typed_layer = replace(layer, outputs=(like,))
+        if any(form.matches(typed_layer) for form in forms):
+            return (result_type(layer.kind, like, None),)
+    return layer.operands[:1]
+
+
+def _options(layer: Layer, given: Mapping[str, object]) -> Options | None:
+    name = layer.kind
+    shared = _SHARED_TABLES.get("REDUCE" if name.startswith("REDUCE_") else name)
+    table: Any = shared or _TABLES.get(f"{name.replace('_', '').lower()}options")
+    defaults = {
+        "fused_activation_function" if each.name == "activation" else each.name: each
+        for each in (fields(table) if table else ())
+        if each.metadata.get("stored", True)
+    }
+    values = {key: value for key, value in _implied(layer).items() if key in defaults}
+    for key, value in given.items():
+        field = defaults[choice(f"{name} option", key, defaults)]
+        values[field.name] = _option(key, value, field.default)
+    if missing := [key for key in defaults if key.endswith("subgraph") and key not in given]:
+        raise UsageError(f"{name} lacks the option {missing[0]!r}.", "Give a Model for it.")
+    return table(**values) if table else None
+
+
+def _implied(layer: Layer) -> dict[str, object]:
+    """The options that only repeat what the tensors say."""
+    implied: dict[str, object] = {"values_count": len(layer.inputs), "pot_scale_int16": False}
+    for tensor in layer.operands[:1]:
+        implied["in_data_type"] = tensor.dtype
+    for tensor in layer.outputs[:1]:
+        implied |= dict.fromkeys(("output_type", "out_type", "out_data_type"), tensor.dtype)
+    return implied
+
+
+def _option(key: str, value: Any, default: object) -> object:
+    if isinstance(default, enum.Enum):
+        members = type(default).__members__
+        return members[choice(key, str(value).upper(), members)]
+    if key.endswith("subgraph"):
+        kinds: tuple[type, ...] = (Graph,)
+    elif default is None:
+        return integers(key, value, -(2**31))
+    elif type(default) is int:
+        return integers(key, [value], -(2**31))[0]
+    else:
+        kinds = (float, int) if isinstance(default, float) else (type(default),)
+    if not isinstance(value, kinds):
+        wanted = "Model" if kinds == (Graph,) else kinds[0].__name__
+        raise UsageError(f"The option {key!r} cannot be {value!r}.", f"Give a Python {wanted}.")
+    return value

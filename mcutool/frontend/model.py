@@ -1,0 +1,69 @@
+"""A loaded model, as callers see it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from mcutool.formats.reader import Content, map_file, read_bytes
+from mcutool.formats.signatures import Chooser, first_signature, signature_named
+from mcutool.ir.graph import Graph
+from mcutool.ir.graph.info import signature, tensor_info
+from mcutool.support.outputs import StrPath
+
+
+@dataclass(frozen=True)
+class ModelFile:
+    path: Path
+    content: Content
+
+
+class Model:
+    """A circle or tflite model. Get one from `load` or a `ModelBuilder`."""
+
+    def __init__(
+        self, name: str, file_format: str, graph: Graph, file: ModelFile | None = None
+    ) -> None:
+        self.name = name
+        self.format = file_format
+        self.inputs = tuple(map(tensor_info, graph.inputs))
+        self.outputs = tuple(map(tensor_info, graph.outputs))
+        self._graph, self._file = graph, file
+
+    def __repr__(self) -> str:
+        inputs, outputs = (", ".join(map(signature, side)) for side in (self.inputs, self.outputs))
+        return f"<Model {self.name!r}: {inputs} -> {outputs}>"
+
+
+def load(path: StrPath, *, signature: str | None = None) -> Model:
+    """Reads a model. Its weights stay in the file, which must not change while it is in use.
+
+    `signature` chooses an entry point, where the file has several and no `serving_default`.
+    """
+    return _read(Path(path), signature_named(signature, repr(str(path))))
+
+
+def load_any_signature(model: Model | StrPath) -> Model:
+    """For work on a whole file, which needs no choice among its signatures."""
+    return model if isinstance(model, Model) else _read(Path(model), first_signature)
+
+
+def _read(path: Path, choose: Chooser) -> Model:
+    content = map_file(path)
+    graph, file_format = read_bytes(content, repr(str(path)), choose)
+    return Model(path.stem, file_format.name.lower(), graph, ModelFile(path.absolute(), content))
+
+
+def as_model(model: Model | StrPath) -> Model:
+    return model if isinstance(model, Model) else load(model)
+
+
+def graph_of(model: Model | StrPath) -> Graph:
+    return as_model(model)._graph
+
+
+def source_of(model: Model) -> Path | None:
+    """The file that it was read from, which no output may replace."""
+    return model._file.path if model._file else None
+
+
+def file_of(model: Model) -> ModelFile | None:
+    return model._file

@@ -1,0 +1,65 @@
+"""State that a builder's user declares: what writes it, and how a file says an update."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from mcutool.frontend.types import holding
+from mcutool.ir.graph import DType, Graph, Layer, Tensor
+from mcutool.ir.graph.options import CallOnceOptions, VarHandleOptions
+from mcutool.ir.program import Step
+from mcutool.ops.lowering import Lowering
+from mcutool.support.errors import UsageError
+
+
+def with_updates(graph: Graph, updates: Mapping[Tensor, Tensor], container: str) -> Graph:
+    """Makes each updated state a resource variable, read first and assigned last."""
+    if not updates:
+        return graph
+    values = {state: replace(state, is_variable=False) for state in updates}
+    clearing: list[Layer] = []
+    first, last = [], []
+    for state, value in updates.items():
+        naming = _handle(state, container)
+        first += [naming, Layer("READ_VARIABLE", naming.outputs, (values[state],))]
+        last.append(Layer("ASSIGN_VARIABLE", (naming.output, values.get(value, value)), ()))
+        # Other runtimes refuse to read a variable that was never assigned.
+        naming = _handle(state, container)
+        clearing += [naming, Layer("ASSIGN_VARIABLE", (naming.output, _zeros(state)), ())]
+    start = CallOnceOptions(init_subgraph=Graph(f"{container}_start", (), (), tuple(clearing)))
+    layers = (layer.reading(values) for layer in graph.layers)
+    return replace(
+        graph,
+        outputs=tuple(values.get(tensor, tensor) for tensor in graph.outputs),
+        layers=(Layer("CALL_ONCE", (), (), start), *first, *layers, *last),
+    )
+
+
+def _handle(state: Tensor, container: str) -> Layer:
+    options = VarHandleOptions(container=container, shared_name=state.name)
+    return Layer("VAR_HANDLE", (), (Tensor(f"{state.name}/handle", DType.RESOURCE, ()),), options)
+
+
+def _zeros(state: Tensor) -> Tensor:
+    zero = state.quantization.zero_points[0] if state.quantization else 0
+    return replace(holding(np.full(state.shape, zero), state), name=f"{state.name}/zeros")
+
+
+def require_written(graph: Graph, states: frozenset[Tensor]) -> None:
+    """State that nothing writes would be zero for ever."""
+    for state in (tensor for tensor in graph.tensors() if tensor in states):
+        if not any(_may_write(layer, state) for layer in graph.layers if state in layer.inputs):
+            raise UsageError(
+                f"Nothing writes the state {state.name!r}, so it would always be zero.",
+                "Give it its next value with `update(state, value)`, or use a `constant`.",
+            )
+
+
+def _may_write(layer: Layer, state: Tensor) -> bool:
+    emit = Lowering()
+    emit.graph(Graph("", (), (), (layer,)))
+    buffer = emit.view(state).buffer
+    operands = (each for item in emit.body if isinstance(item, Step) for each in item.operands)
+    # A layer that mcutool cannot run may be meant for another runtime.
+    return bool(emit.refusals) or any(o.is_written and o.view.buffer is buffer for o in operands)

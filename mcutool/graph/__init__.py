@@ -1,7 +1,0 @@
-"""The model as its author saw it: layers over single-assignment tensors. It knows no targets."""
-
-from mcutool.graph.dtype import DType
-from mcutool.graph.graph import Graph, Layer, Origin
-from mcutool.graph.tensor import Array, Quantization, Shape, Tensor
-
-__all__ = ["Array", "DType", "Graph", "Layer", "Origin", "Quantization", "Shape", "Tensor"]

@@ -1,0 +1,1 @@
+"""What the user chose. These load no NumPy, so that `--help` is quick."""

@@ -1,0 +1,89 @@
+"""How files and arrays become a model's inputs."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from mcutool.support.errors import UsageError
+
+Values = Literal["real", "quantized", "pixels"]
+Resize = Literal["stretch", "crop", "pad", "never"]
+ChannelOrder = Literal["rgb", "bgr"]
+Layout = Literal["nhwc", "nchw"]
+Background = Literal["white", "black"]
+AudioLength = Literal["exact", "fit", "split"]
+Decimal = Literal["point", "comma"]
+RawType = Literal["int8", "uint8", "int16", "int32", "float32", "float64"]
+
+WHITE = 255
+
+
+@dataclass(frozen=True, kw_only=True)
+class Preprocessing:
+    """Options for reading samples. What is left as None follows from the file and the model."""
+
+    values: Values | None = None
+    """What the numbers in an array or a table are. Pixels go from 0 to 255."""
+    pixel_range: tuple[float, float] | None = None
+    """The real values of black and white."""
+    mean: tuple[float, ...] = ()
+    """Subtracted from pixels once they are in their range: one, or one for each channel."""
+    std: tuple[float, ...] = ()
+    """Divides pixels after that."""
+    resize: Resize = "stretch"
+    channel_order: ChannelOrder = "rgb"
+    layout: Layout | None = None
+    background: Background = "white"
+    """What shows through transparent pixels, and fills padding."""
+    audio_length: AudioLength = "exact"
+    audio_peak: float | None = None
+    """The real value of a full-scale sound."""
+    decimal: Decimal | None = None
+    header_rows: int | None = None
+    """How many rows of a table, not counting blank ones, are above its numbers."""
+    columns: tuple[str, ...] = ()
+    """The columns of a table to read: headings, numbers from 1, or ranges such as "2-65"."""
+    raw_type: RawType | None = None
+    """The elements of a .bin file."""
+
+    def __post_init__(self) -> None:
+        for name, choices in {
+            "values": (None, *get_args(Values)),
+            "resize": get_args(Resize),
+            "channel_order": get_args(ChannelOrder),
+            "layout": (None, *get_args(Layout)),
+            "background": get_args(Background),
+            "audio_length": get_args(AudioLength),
+            "decimal": (None, *get_args(Decimal)),
+            "raw_type": (None, *get_args(RawType)),
+        }.items():
+            if (given := getattr(self, name)) not in choices:
+                listed = ", ".join(filter(None, choices))
+                raise UsageError(f"{name} cannot be {given!r}.", f"Choose among {listed}.")
+        ends = self.pixel_range
+        if ends is not None and (len(ends) != 2 or ends[0] == ends[1]):
+            raise UsageError(
+                f"{list(ends)} is not a pixel range.", "Give black and white, such as 0,1 or -1,1."
+            )
+        scales = (*self.std, *(() if self.audio_peak is None else (self.audio_peak,)))
+        numbers = (*(ends or ()), *self.mean, *scales)
+        if not all(map(math.isfinite, numbers)) or min(scales, default=1) <= 0:
+            raise UsageError(
+                "A pixel range, mean, deviation or audio peak is out of bounds.",
+                "Give finite numbers, and keep --std and --audio-peak above 0.",
+            )
+        if self.header_rows is not None and self.header_rows < 0:
+            raise UsageError("The count of header rows is negative.", "Give 0 or more.")
+        if not ends and max((*self.mean, *self.std), default=0) > 1:
+            raise UsageError(
+                "A mean or deviation above 1 is unusual for pixels from 0 to 1.",
+                "Add the range that it applies to, such as --pixel-range 0,255.",
+            )
+
+    @property
+    def scales_pixels(self) -> bool:
+        """Whether it says which real values pixels have."""
+        return bool(self.pixel_range or self.mean or self.std)
+
+
+AUTOMATIC = Preprocessing()

@@ -1,0 +1,71 @@
+"""The choices that change what is compiled."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, get_args
+
+from mcutool.options.extension import Extension, require_list
+from mcutool.support.errors import UsageError
+
+Optimize = Literal["speed", "balanced", "ram"]
+StateMode = Literal["keep", "reset"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """How to compile a model.
+
+    Parameters
+    ----------
+    optimize
+        What to favour. `ram` gives up tuned kernels whose scratch would enlarge the arena.
+    ram_budget
+        The most bytes that the arena and the model's state may take together.
+    shapes
+        Shapes for inputs that have open axes, by name or as in0, in1, ... An open batch is 1.
+    state
+        Whether recurrent state passes from one inference to the next. Unless told, it does.
+    passes
+        Run the optional clean-up passes. They change no bit of an integer model's output.
+    max_iterations
+        How many rounds a loop may make before the inference ends with an error status.
+    keep_inputs
+        Leave the inputs as they were after an inference, which may take more RAM.
+    external_io
+        Read and write the caller's own buffers, so that inputs and outputs leave the arena.
+    plugins
+        Custom operators and external layers: their declarations, or Python files that hold them.
+    external
+        Squashed layers, by number or name, in whose place the C calls external_layer_N.
+    sources
+        C files or folders with such functions, for whatever builds a program.
+    """
+
+    optimize: Optimize = "balanced"
+    ram_budget: int | None = None
+    shapes: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    state: StateMode | None = None
+    passes: bool = True
+    max_iterations: int = 10_000
+    keep_inputs: bool = False
+    external_io: bool = False
+    plugins: Sequence[str | os.PathLike[str] | Extension] = ()
+    external: Sequence[int | str] = ()
+    sources: Sequence[str | os.PathLike[str]] = ()
+
+    def __post_init__(self) -> None:
+        for name in ("plugins", "external", "sources"):
+            require_list(name, getattr(self, name))
+        if self.optimize not in get_args(Optimize):
+            choices = ", ".join(get_args(Optimize))
+            raise UsageError(f"Cannot optimize for {self.optimize!r}.", f"Choose among {choices}.")
+        if self.state not in (None, *get_args(StateMode)):
+            raise UsageError(f"Cannot {self.state!r} the state.", "Choose keep or reset.")
+        if self.ram_budget is not None and self.ram_budget < 0:
+            raise UsageError("The RAM budget is negative.", "Give it as a number of bytes.")
+        if not 0 <= self.max_iterations < 2**31:
+            raise UsageError("The iteration limit is out of range.", "Give 0 to 2,147,483,647.")
+
+
+DEFAULTS = Settings()

@@ -1,0 +1,153 @@
+"""Gathers the drawings, the totals and the table, and fills the page's template."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import jinja2
+from markupsafe import Markup
+
+from mcutool.ir.graph import Origin
+from mcutool.ir.graph.squash import subnet_of
+from mcutool.options.settings import Settings
+from mcutool.reports.page import arena, wording
+from mcutool.reports.page.facts import Facts
+from mcutool.reports.page.flow import draw_flow
+from mcutool.reports.page.occupancy import Moment, Role, find_moments, find_tenants
+from mcutool.reports.page.wording import Hover
+from mcutool.support.outputs import printable
+from mcutool.support.resources import TEMPLATES
+
+_LISTED_AT_PEAK = 4
+
+
+@dataclass(frozen=True)
+class Gauge:
+    name: str
+    used: int
+    room: int
+    parts: tuple[tuple[str, int], ...]
+
+    @property
+    def scale(self) -> int:
+        return max(self.used, self.room)
+
+
+@dataclass(frozen=True)
+class Row:
+    place: int
+    """In the order of the model file."""
+    hover: Hover
+    name: str
+    kernels: str
+    weight_bytes: int
+    macs: int
+    arena_bytes: int
+    count: int
+    is_peak: bool
+
+
+def render_page(facts: Facts) -> str:
+    plan, total = facts.plan, facts.total
+    tenants, moments = find_tenants(plan), find_moments(plan)
+    at_peak = [tenant for tenant in tenants if plan.peak_time in tenant.area.times]
+    at_peak.sort(key=lambda tenant: -tenant.buffer.nbytes)
+    highest = (o for each in moments if each.nbytes == plan.lower_bound for o in each.origins)
+    keys = {origin: key for key, origin in enumerate(facts.layers)}
+    rows = sorted(_rows(facts, moments, keys), key=lambda row: row.place)
+    layers = (layer for graph in facts.graph.walk() for layer in graph.layers)
+    template = _environment().get_template("page.html.j2")
+    return template.render(
+        facts=facts,
+        flags=" ".join(_flags(facts.settings)),
+        unit="instructions" if total and total.milliseconds is None else "modelled cycles",
+        keys=keys,
+        gauges=_gauges(facts),
+        macs=sum(facts.layers[layer.origins[0]].macs for layer in layers if not subnet_of(layer)),
+        peak=arena.name_peak(plan),
+        ties=tuple(origin for origin in dict.fromkeys(highest) if origin not in plan.peak_layers),
+        at_peak=at_peak[:_LISTED_AT_PEAK],
+        unlisted_at_peak=[tenant.buffer.nbytes for tenant in at_peak[_LISTED_AT_PEAK:]],
+        shared_at_peak=sum(tenant.buffer.nbytes for tenant in at_peak) - plan.lower_bound,
+        chart=arena.draw_arena(plan, tenants, moments),
+        legend=[(role, sum(tenant.role is role for tenant in tenants)) for role in Role],
+        flows=[draw_flow(graph, facts) for graph in facts.graph.walk()],
+        rows=rows,
+        slowest=max(rows, key=lambda row: row.count, default=None),
+    )
+
+
+def _flags(settings: Settings) -> Iterator[str]:
+    yield f"--optimize {settings.optimize}"
+    if settings.ram_budget is not None:
+        yield f"--ram-budget {settings.ram_budget}"
+    if settings.keep_inputs:
+        yield "--keep-inputs"
+    if settings.external_io:
+        yield "--external-io"
+    yield from (f"--external {layer}" for layer in settings.external)
+    if not settings.passes:
+        yield "--no-passes"
+
+
+def _gauges(facts: Facts) -> tuple[Gauge, Gauge]:
+    plan, firmware = facts.plan, facts.firmware
+    ram = (
+        ("Arena", plan.arena_bytes),
+        ("State", plan.state_bytes),
+        ("Stack", firmware.stack_bytes),
+        ("Statics", firmware.ram_bytes - firmware.stack_bytes - plan.ram_bytes),
+    )
+    flash = (
+        ("Constants", facts.constant_bytes),
+        ("Code and tables", firmware.flash_bytes - facts.constant_bytes),
+    )
+    return (
+        Gauge("RAM", firmware.ram_bytes, facts.board.ram.size, ram),
+        Gauge("Flash", firmware.flash_bytes, facts.board.image_room, flash),
+    )
+
+
+def _rows(facts: Facts, moments: Sequence[Moment], keys: Mapping[Origin, int]) -> Iterator[Row]:
+    most: Counter[tuple[Origin, ...]] = Counter()
+    for moment in moments[1:-1]:
+        most[moment.origins] = max(most[moment.origins], moment.nbytes)
+    unclaimed = dict(facts.layers)  # A layer that was cut in parts is in several rows.
+    for work in facts.work:
+        layers = [unclaimed.pop(origin) for origin in work.origins if origin in unclaimed]
+        names = tuple(origin.name for origin in work.origins)
+        kernels = ", ".join(work.kernels) or "none"
+        title = wording.layers(work.origins) if work.origins else "A copy to an output"
+        yield Row(
+            place=min((keys[origin] for origin in work.origins), default=len(keys)),
+            hover=Hover(work.origins, title, (*names, f"Kernel: {kernels}")),
+            name=" + ".join(names) or "(an output of the model)",
+            kernels=kernels,
+            weight_bytes=sum(layer.weight_bytes for layer in layers),
+            macs=sum(layer.macs for layer in layers),
+            arena_bytes=most[work.origins],
+            count=work.count or 0,
+            is_peak=not set(work.origins).isdisjoint(facts.plan.peak_layers),
+        )
+
+
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(TEMPLATES / "report"),
+        undefined=jinja2.StrictUndefined,
+        autoescape=True,
+        finalize=_displayed,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters |= {"size": wording.size, "grouped": "{:,}".format}
+    environment.globals |= {"wording": wording, "arena": arena}
+    return environment
+
+
+def _displayed(value: object) -> object:
+    """Escaping stops markup. This stops control codes, such as those that reverse text."""
+    if isinstance(value, str) and not isinstance(value, Markup):
+        return printable(value)
+    return round(value, 2) if isinstance(value, float) else value

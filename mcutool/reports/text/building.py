@@ -1,0 +1,114 @@
+"""Lays out what `generate`, `build`, `flash` and `report` made."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from mcutool.reports.text.layout import columns, count
+
+if TYPE_CHECKING:
+    import mcutool
+
+_PEAK_LAYERS_SHOWN = 3
+
+
+def _arena(result: mcutool.Generated | mcutool.BuildReport | mcutool.Report) -> Iterator[str]:
+    layers = result.peak_layers
+    bound = f"The arena's lower bound for this plan is {result.arena_lower_bound:,} B"
+    if not layers:
+        yield f"{bound}, set by the model's inputs or outputs"
+    elif len(layers) <= _PEAK_LAYERS_SHOWN:
+        yield from (f"{bound}, set by", *(f"    {layer}" for layer in layers))
+    else:
+        yield f"{bound}, set by {len(layers)} layers that run together"
+        yield from (f"    from {layers[0]}", f"    to {layers[-1]}")
+
+
+def reported(result: mcutool.Report, file: Path) -> Iterator[str]:
+    yield f"Wrote {file}"
+    yield from _arena(result)
+    if result.profile is None:
+        yield "No cycles were counted, and the page says why"
+
+
+def _stack(report: mcutool.BuildReport) -> str:
+    if report.inference_stack_bytes is None:
+        return "The stack is the board's allowance: no bound could be read from the code"
+    return (
+        "The stack is an upper bound, with the test runner and exceptions; "
+        f"an inference alone takes at most {report.inference_stack_bytes:,} B"
+    )
+
+
+def _training(cost: mcutool.TrainingCost | None) -> Iterator[str]:
+    if cost is None:
+        return
+    yield f"It trains {count(cost.parameters, 'parameter')}, in"
+    yield from (f"    {layer}" for layer in cost.layers)
+    # Training is planned afresh, so it may need less arena than inference.
+    yield (
+        f"Training adds {cost.state_bytes:,} B of state to inference, and changes the arena by "
+        f"{cost.arena_bytes:+,} B and the constants by {cost.constant_bytes:+,} B. "
+        f"A checkpoint takes {cost.checkpoint_bytes:,} B"
+    )
+
+
+def generated(result: mcutool.Generated, folder: Path) -> Iterator[str]:
+    paths = {Path(file).name: folder / file for file in result.files}
+    headers = [str(paths[f"{model.name}.h"]) for model in result.models]
+    yield f"Wrote {', '.join(headers)} and {count(len(result.files) - len(headers), 'more file')}"
+    yield (
+        f"For {result.cpu}: an arena of {result.arena_bytes:,} B, "
+        f"{result.state_bytes:,} B of state and {result.constant_bytes:,} B of constants"
+    )
+    for name in (model.name for model in result.models if model.keeps_state):
+        yield (
+            f"{name} keeps state from one invoke to the next, until {name}_reset. "
+            "If each input stands alone, generate it with --state reset"
+        )
+    if result.user_functions:
+        yield f"Your project must define {', '.join(result.user_functions)}"
+    if len(result.models) == 1:
+        yield from _training(result.models[0].training)
+        yield from _arena(result)
+        return
+    for model in result.models:
+        yield (
+            f"  {model.name} uses {model.arena_bytes:,} B of the arena, "
+            f"{model.state_bytes:,} B of state and {model.constant_bytes:,} B of constants"
+        )
+        yield from (f"  {line}" for line in _training(model.training))
+
+
+def built(report: mcutool.BuildReport, folder: Path) -> Iterator[str]:
+    def usage(memory: str, used: int, size: int, parts: str) -> list[str]:
+        return [memory, f"{used:,}", "of", f"{size:,} B", f"{used / size:.0%}", f"({parts})"]
+
+    ram = f"arena {report.arena_bytes:,}, state {report.state_bytes:,}, "
+    ram += f"statics {report.static_bytes:,}, stack {report.stack_bytes:,}"
+    code = report.flash_bytes - report.constant_bytes
+    flash = f"constants {report.constant_bytes:,}, code and test runner {code:,}"
+    yield f"Built {report.model} for {report.board} with {report.compiler}"
+    yield from columns(
+        [
+            usage("RAM", report.ram_bytes, report.board_ram_bytes, ram),
+            usage("Flash", report.flash_bytes, report.board_flash_bytes, flash),
+        ],
+        right_aligned=[1, 3, 4],
+    )
+    yield from _training(report.training)
+    yield _stack(report)
+    yield from _arena(report)
+    yield f"Wrote {folder / 'firmware.hex'}, with its .elf, .bin, .map, sources and report.json"
+
+
+def flashed(result: mcutool.Flashed) -> Iterator[str]:
+    if result.recovered:
+        yield "The chip was locked, so all of it was erased."
+    yield (
+        f"Flashed {result.flash_bytes:,} bytes at {result.address:#010x} on the {result.chip} "
+        f"through probe {result.probe}, read them back, and reset the board."
+    )
+    yield f"Build {result.build_id}. Serial port: {' or '.join(result.ports) or 'none'}."

@@ -1,0 +1,49 @@
+"""Lays out what `run` found."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from mcutool.reports.text.layout import columns
+
+if TYPE_CHECKING:
+    import mcutool
+
+
+def values(tensors: Sequence[mcutool.TensorInfo], result: mcutool.Evaluation) -> Iterator[str]:
+    import numpy as np
+
+    for index, (tensor, arrays) in enumerate(zip(tensors, result.real_outputs, strict=True)):
+        kind = f"{tensor.dtype}{list(tensor.shape)}{', as real values' if tensor.scales else ''}"
+        yield f"out{index}  {tensor.name}  {kind}"
+        for name, array in zip(result.samples, arrays, strict=True):
+            text = np.array2string(
+                np.squeeze(array), max_line_width=100, formatter={"float_kind": "{:.6g}".format}
+            )
+            lines = text.split("\n")
+            yield from [f"{name}  {text}"] if len(lines) == 1 else [name, *lines]
+
+
+def classes(result: mcutool.Evaluation, top: int) -> list[str]:
+    def label(number: int) -> str:
+        return result.labels[number] if result.labels else f"class {number}"
+
+    rows = []
+    for place, scores in enumerate(() if result.scores is None else result.scores):
+        best = (-scores.astype(float)).argsort(kind="stable")[:top]
+        row = [result.samples[place], *(f"{label(n)} {scores[n]:.3f}" for n in best)]
+        if result.expected_classes:
+            wanted = result.expected_classes[place]
+            row.append("" if wanted == best[0] else f"WRONG: expected {label(wanted)}")
+        rows.append(row)
+    return columns(rows)
+
+
+def summary(result: mcutool.Evaluation) -> Iterator[str]:
+    total = len(result.samples)
+    for name, share in (("Accuracy", result.accuracy), ("Agreement", result.agreement)):
+        if share is not None:
+            yield f"{name}: {round(share * total):,} of {total:,} ({share:.1%})"
+    for index, difference in enumerate(result.largest_differences or ()):
+        yield f"out{index} differs from what is expected by at most {difference:.6g}"

@@ -1,0 +1,57 @@
+"""Samples, from whatever a caller passes for them."""
+
+import contextlib
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mcutool.ir.graph import Array, Graph, Tensor
+from mcutool.options.preprocessing import AUTOMATIC, Preprocessing
+from mcutool.samples.reader import Reader, Samples
+from mcutool.support.errors import InferenceError
+from mcutool.support.outputs import StrPath
+
+Data = StrPath | Array | Mapping[str, ArrayLike] | Sequence[StrPath] | Sequence[Array]
+"""Files, an array for each tensor, or arrays by key. An extra first axis means several samples."""
+
+
+def paths_in(data: object) -> list[Path]:
+    """Empty if `data` is not files."""
+    items = data if isinstance(data, list | tuple) else [data]
+    paths = [Path(item) for item in items if isinstance(item, str | os.PathLike)]
+    return paths if len(paths) == len(items) else []
+
+
+def read_data(data: Data, reader: Reader, besides: Sequence[Path] = ()) -> Samples:
+    if isinstance(data, Mapping):
+        return reader.from_mapping(data)
+    if paths := paths_in(data):
+        return reader.from_files(paths, besides)
+    items = data if isinstance(data, Sequence) else [data]
+    return reader.from_arrays([np.asarray(item) for item in items])
+
+
+def gather_inputs(
+    data: Data,
+    graph: Graph,
+    tensors: Sequence[Tensor],
+    preprocessing: Preprocessing = AUTOMATIC,
+    besides: Sequence[Path] = (),
+) -> Samples:
+    """A folder's files are all samples, `besides` those that have another use."""
+    return read_data(data, Reader(tensors, "in", preprocessing, graph.metadata), besides)
+
+
+@contextlib.contextmanager
+def explaining_random_inputs(is_random: bool) -> Iterator[None]:
+    """Changes the remedy for a failed inference whose input the user did not choose."""
+    try:
+        yield
+    except InferenceError as error:
+        if not is_random:
+            raise
+        remedy = "Random samples do not suit this model. Give real ones with --input."
+        raise InferenceError(error.cause, remedy) from error

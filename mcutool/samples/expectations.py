@@ -1,0 +1,119 @@
+"""What a caller expects of a model: a class for each sample, or whole outputs."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from mcutool.ir.graph import Array
+from mcutool.ir.program import Port
+from mcutool.options.preprocessing import Preprocessing
+from mcutool.samples.arrays import TARGET_KEYS, read_numpy
+from mcutool.samples.classes import Classes
+from mcutool.samples.data import Data, paths_in, read_data
+from mcutool.samples.files import Kind, kind_of, reading, require_same_names
+from mcutool.samples.reader import Reader, Samples
+from mcutool.samples.values import Converter, dequantize, is_one_hot, readings
+from mcutool.support.errors import InputError, UsageError
+
+
+class _OutputReader(Reader):
+    """Gives real values, unrounded, so that a difference from them is the true one."""
+
+    def convert(self, array: Array, converter: Converter, source: str) -> Array:
+        tensor = converter.tensor
+        if not (tensor.is_quantized and array.size) or is_one_hot(array.reshape(len(array), -1)):
+            return array.astype(np.float64)
+        possible = [each for each in readings(array, tensor) if each != "pixels"]
+        if array.dtype == tensor.dtype.numpy or possible == ["quantized"]:
+            return dequantize(array, tensor)
+        if possible == ["real"]:
+            return array.astype(np.float64)
+        raise InputError(
+            f"It is not clear whether the whole numbers in {source} are real or quantised.",
+            f"Write real values with decimals, or save quantised ones as a {tensor.dtype} .npy.",
+        )
+
+
+def expected_outputs(
+    data: Data, ports: Sequence[Port], samples: Samples, options: Preprocessing, *, real: bool
+) -> Samples:
+    """In real values, or in the model's own types."""
+    if any(port.extents for port in ports):
+        raise UsageError(
+            "Expected outputs need fixed shapes, and this model's depend on data.",
+            "Leave out --expect, and compare what `mcutool run` saves.",
+        )
+    values = None if options.values == "pixels" else options.values
+    shared = Preprocessing(values=values, decimal=options.decimal, pixel_range=options.pixel_range)
+    reader = (_OutputReader if real else Reader)([port.tensor for port in ports], "out", shared)
+    expected = read_data(data, reader)
+    _check_count(len(expected), len(samples), "outputs")
+    if any(map(Path.is_dir, paths_in(data))) and len(expected.starts) == len(samples.starts) > 1:
+        require_same_names(*([s.sources[n] for n in sorted(s.starts)] for s in (samples, expected)))
+    if not real:
+        return expected
+    # Images and sounds arrive in the output's own type.
+    pairs = zip(expected.arrays, (port.tensor for port in ports), strict=True)
+    return Samples(tuple(dequantize(a, t) if a.dtype == t.dtype.numpy else a for a, t in pairs))
+
+
+def are_true_classes(data: Data, rows: Array) -> bool:
+    """Whether whole outputs are one-hot labels. Any others, and what `run` saved, are a model's."""
+    archives = [path for path in paths_in(data) if path.suffix.lower() == ".npz"]
+    contents = [data] if isinstance(data, Mapping) else map(read_numpy, archives)
+    return is_one_hot(rows) and not any("out0" in content for content in contents)
+
+
+def expected_classes(
+    data: Data | Sequence[int], classes: Classes, samples: Samples
+) -> list[int] | None:
+    """None if `data` holds whole outputs."""
+    paths = paths_in(data)
+    if paths and (len(paths) == 1 or paths[0].exists()) and not _are_labels(data, paths):
+        parts = [_in_file(path, classes, samples) for path in paths]
+    elif isinstance(data, Mapping):
+        parts = [_in_arrays({k: np.asarray(v) for k, v in data.items()}, classes, samples)]
+    elif isinstance(data, Sequence) and any(np.asarray(item).ndim for item in data):
+        return None
+    else:
+        parts = [_in_arrays(np.asarray(data), classes, samples)]
+    if None in parts:
+        return None
+    found = [number for part in parts for number in part or ()]
+    _check_count(len(found), len(samples), "classes")
+    return found
+
+
+def _are_labels(data: object, paths: Sequence[Path]) -> bool:
+    return isinstance(data, list | tuple) and not (paths[0].suffix or paths[0].is_dir())
+
+
+def _in_file(path: Path, classes: Classes, samples: Samples) -> list[int] | None:
+    with reading(path):
+        kind = None if path.is_dir() else kind_of(path)
+        if kind is Kind.TABLE:
+            return classes.read(path, len(samples), samples.sources)
+        return _in_arrays(read_numpy(path), classes, samples) if kind is Kind.NUMPY else None
+
+
+def _in_arrays(
+    content: Array | dict[str, Array], classes: Classes, samples: Samples
+) -> list[int] | None:
+    if isinstance(content, dict):
+        keys = list(content) if len(content) == 1 else [k for k in TARGET_KEYS if k in content]
+        if not keys or "out0" in content:
+            return None
+        content = content[keys[0]]
+    is_list = content.size == len(content) if content.ndim else True
+    if not is_list or (len(samples) == 1 and content.size > 1):
+        return None
+    cells = [str(each) for each in content.ravel().tolist()]
+    return classes.numbers(cells, [f"Expected class {place}" for place in range(len(cells))])
+
+
+def _check_count(found: int, count: int, noun: str) -> None:
+    if found != count:
+        raise InputError(
+            f"There are {found} expected {noun} for {count} samples.", "Give one for each sample."
+        )

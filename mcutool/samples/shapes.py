@@ -1,0 +1,59 @@
+"""Which shapes of array suit a tensor."""
+
+from mcutool.ir.graph import Array, Shape, Tensor
+from mcutool.options.preprocessing import Layout
+from mcutool.support.errors import InputError
+
+_CHANNEL_COUNTS = (1, 3, 4)
+
+
+def essential(shape: Shape) -> Shape:
+    return tuple(extent for extent in shape if extent != 1)
+
+
+def stack(array: Array, tensor: Tensor, source: str) -> Array:
+    """Axes of size 1 may be left out or added, and a sample may be flat. Nothing is transposed."""
+    accepted = essential(tensor.shape), essential((tensor.size,))
+    if essential(array.shape) in accepted:
+        return array.reshape(1, *tensor.shape)
+    if array.ndim and essential(array.shape[1:]) in accepted:
+        return array.reshape(len(array), *tensor.shape)
+    raise InputError(
+        f"{tensor.name!r} has the shape {list(tensor.shape)}, "
+        f"but was given {list(array.shape)} in {source}.",
+        "Give one sample of that shape, or several along an extra first axis."
+        + (" --shape chooses the sizes that the model leaves open." if tensor.open_axes else ""),
+    )
+
+
+def picture_layouts(
+    tensor: Tensor, wanted: Layout | None = None
+) -> dict[Layout, tuple[int, int, int]]:
+    """The height, width and channels in each layout under which a tensor could be one picture."""
+    if tensor.rank < 2 or essential(tensor.shape[:-3]) or len(essential(tensor.shape)) < 2:
+        return {}
+    first, second, third = (1, *tensor.shape)[-3:]
+    layouts: dict[Layout, tuple[int, int, int]] = {
+        "nhwc": (first, second, third),
+        "nchw": (second, third, first),
+    }
+    return {
+        layout: sizes
+        for layout, sizes in layouts.items()
+        if sizes[2] in _CHANNEL_COUNTS and min(sizes[:2]) > 1 and wanted in (None, layout)
+    }
+
+
+def picture_layout(tensor: Tensor, wanted: Layout | None) -> tuple[Layout, tuple[int, int, int]]:
+    layouts = picture_layouts(tensor, wanted)
+    if len(layouts) > 1:
+        raise InputError(
+            f"{tensor.name!r} is {tensor.describe()}, whose channels could be first or last.",
+            "Add --layout nchw or --layout nhwc.",
+        )
+    if not layouts:
+        raise InputError(
+            f"{tensor.name!r} is {tensor.describe()}, which is not one {wanted or 'whole'} image.",
+            "Images need a height, a width and 1, 3 or 4 channels. Give others as .npy or CSV.",
+        )
+    return layouts.popitem()

@@ -1,0 +1,1 @@
+"""Errors, limits, writing files whole, and child processes. It knows no models."""

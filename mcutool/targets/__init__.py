@@ -1,0 +1,1 @@
+"""Architectures, CPUs, chips and boards, as data."""

@@ -1,6 +1,0 @@
-"""Compiles a generated library with the runner, for a board or for this computer."""
-
-from mcutool.toolchain.firmware import Firmware, OwnFirmware, build_firmware
-from mcutool.toolchain.host import HostProgram, build_host
-
-__all__ = ["Firmware", "HostProgram", "OwnFirmware", "build_firmware", "build_host"]

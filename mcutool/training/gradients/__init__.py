@@ -1,5 +1,0 @@
-"""The backward pass, as ordinary layers. Each operator that has a gradient has one rule."""
-
-from mcutool.training.gradients.backward import backward
-
-__all__ = ["backward"]

@@ -1,0 +1,105 @@
+"""The tensors and layers that rules look for and build with."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mcutool.ir.graph import Array, DType, Layer, Shape, Tensor
+from mcutool.ir.graph.tensor import pack_int4, unpack_int4
+from mcutool.transforms.passes.rewrite import Context
+
+VIEWS = ("RESHAPE", "SQUEEZE", "EXPAND_DIMS")
+CONVOLUTIONS = ("CONV_2D", "DEPTHWISE_CONV_2D")
+
+
+def is_per_channel(tensor: Tensor) -> bool:
+    return tensor.quantization is not None and tensor.quantization.per_channel
+
+
+def same_meaning(one: Tensor, other: Tensor) -> bool:
+    """Whether an element of one stands for exactly the same number in the other."""
+    alike = (one.dtype, one.quantization) == (other.dtype, other.quantization)
+    return alike and not is_per_channel(one)
+
+
+def mover(context: Context, tensor: Tensor, *operators: str) -> Layer | None:
+    """The producer of `tensor`, if it is one of `operators` and does not requantise."""
+    layer = context.producer(tensor, *operators)
+    return layer if layer and same_meaning(layer.input(0), tensor) else None
+
+
+def behind_view(context: Context, tensor: Tensor) -> Tensor:
+    """The tensor that `tensor` is a reshape of, or else itself."""
+    layer = mover(context, tensor, *VIEWS)
+    return layer.input(0) if layer else tensor
+
+
+def sole_producer(context: Context, tensor: Tensor, *operators: str) -> Layer | None:
+    """The layer behind `tensor`, through any reshape, if its result is read nowhere else."""
+    result = behind_view(context, tensor)
+    shared = context.is_shared(tensor) or context.is_shared(result)
+    return None if shared else context.producer(result, *operators)
+
+
+def long_axes(shape: Shape) -> list[int]:
+    """The axes that decide where an element lies: those longer than 1."""
+    return [axis for axis, extent in enumerate(shape) if extent != 1]
+
+
+def matching_axes(before: Shape, after: Shape) -> dict[int, int] | None:
+    """Where each long axis goes, if a reshape only adds and removes axes of length 1."""
+    old, new = long_axes(before), long_axes(after)
+    if [before[axis] for axis in old] != [after[axis] for axis in new]:
+        return None
+    return dict(zip(old, new, strict=True))
+
+
+def rearranged(tensor: Tensor, shape: Shape) -> Tensor:
+    """A new tensor for the same elements. Its name differs, so no one takes it for the model's."""
+    name = tensor.name.removesuffix(" (rearranged)")
+    return Tensor(f"{name} (rearranged)", tensor.dtype, shape, tensor.quantization)
+
+
+def elements(constant: Tensor) -> Array:
+    assert constant.data is not None
+    stored = constant.data
+    flat = unpack_int4(stored)[: constant.size] if constant.dtype is DType.INT4 else stored
+    return flat.reshape(constant.shape)
+
+
+def with_elements(constant: Tensor, values: ArrayLike) -> Tensor:
+    array = np.array(values, constant.dtype.numpy, order="C")
+    data = pack_int4(array) if constant.dtype is DType.INT4 else array
+    return replace(constant, shape=array.shape, data=data)
+
+
+def indices(name: str, values: ArrayLike) -> Tensor:
+    return with_elements(Tensor(name, DType.INT32, ()), values)
+
+
+def view(source: Tensor, result: Tensor) -> Layer:
+    return Layer("RESHAPE", (source, indices("shape", result.shape)), (result,))
+
+
+def with_input(layer: Layer, index: int, tensor: Tensor) -> Layer:
+    """`index` may be that of an optional input which the layer lacks."""
+    inputs = [*layer.inputs, *[None] * (index + 1 - len(layer.inputs))]
+    inputs[index] = tensor
+    return replace(layer, inputs=tuple(inputs))
+
+
+def reading(layer: Layer, source: Tensor, shape: Shape) -> tuple[Layer, ...]:
+    """Layers that give `source`, in `shape`, to `layer` as its first input."""
+    if source.shape == shape:
+        return (with_input(layer, 0, source),)
+    shaped = rearranged(source, shape)
+    return view(source, shaped), with_input(layer, 0, shaped)
+
+
+def writing(layer: Layer, shape: Shape, result: Tensor) -> tuple[Layer, ...]:
+    """Layers that put the output of `layer`, which has `shape`, in `result`."""
+    if result.shape == shape:
+        return (replace(layer, outputs=(result,)),)
+    shaped = rearranged(result, shape)
+    return replace(layer, outputs=(shaped,)), view(shaped, result)

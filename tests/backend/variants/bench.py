@@ -1,0 +1,164 @@
+"""Runs many calls of variants in one image, and compares each with the simulator."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from mcutool.backend.plan import plan_memory
+from mcutool.backend.plan.placement import round_up
+from mcutool.codegen.generate import generate_library
+from mcutool.device.harness import open_emulator
+from mcutool.device.toolchain import build_firmware
+from mcutool.ir.graph import DType, Tensor
+from mcutool.ir.program import Buffer, Kernel, Port, Program, Step, Storage, View
+from mcutool.ir.program.machine import ALL_ROWS
+from mcutool.ir.program.struct import Access
+from mcutool.ops.forms import FLOAT_TOLERANCE
+from mcutool.ops.registry import operators
+from mcutool.sim.executor import Executor
+from mcutool.targets.board import load_board
+
+NAME = "bench"
+_GUARD_BYTES = 5
+"""Between operands. Being odd, it also leaves them at every alignment that they allow."""
+
+_SELECT_ROWS = """
+#include "bench.h"
+#include "bench_kernels.h"
+
+typedef struct {
+    int32_t first;
+    int32_t end;
+} mcu_select_rows_t;
+
+static mcu_status_t mcu_select_rows(const mcu_select_rows_t *p, mcu_context_t *context)
+{
+    context->first_row = p->first;
+    context->end_row = p->end;
+    return MCU_STATUS_OK;
+}
+"""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SelectRows(Kernel):
+    source = "runtime/interpreter.h"
+
+    first: int
+    end: int
+
+    def simulate(self, machine):
+        machine.rows = range(self.first, self.end)
+
+
+@dataclass(frozen=True)
+class Call:
+    """A kernel over buffers of its own, which the bench moves and fills.
+
+    To test it in place, make its output a view of its input's buffer.
+    """
+
+    kernel: Kernel
+    label: object = None
+    """What a failure prints."""
+    rows: range | None = None
+    """The output rows to ask for, if not all."""
+    values: Mapping[Buffer, np.ndarray] = field(default_factory=dict)
+    """What some buffers hold in the first sample, in place of random values."""
+
+
+def _moved(struct, places):
+    """With every view of a buffer in `places` moved into the view that it maps to."""
+
+    def move(view):
+        place = places.get(view.buffer)
+        return (
+            replace(view, buffer=place.buffer, offset=place.offset + view.offset) if place else view
+        )
+
+    return struct.with_views(move)
+
+
+def _layout(calls, guard_bytes):
+    """One buffer for all operands, and the part of it that each one's own buffer becomes."""
+    spans, end = {}, 0
+    for variant, call in calls:
+        for operand in call.kernel.operands():
+            view = operand.view
+            if not view.is_constant and view.buffer not in spans:
+                start = round_up(end + guard_bytes, max(variant.alignment, view.dtype.nbytes()))
+                spans[view.buffer], end = (view.dtype, start), start + view.buffer.nbytes
+    whole = Buffer("operands", Storage.ARENA, end + guard_bytes, alignment=16)
+    places = {
+        buffer: View(whole, dtype, (buffer.nbytes // dtype.nbytes(),), start)
+        for buffer, (dtype, start) in spans.items()
+    }
+    return View(whole, DType.UINT8, (whole.nbytes,)), places
+
+
+def _elements(memory, view):
+    return memory[view.offset : view.offset + view.nbytes].view(view.dtype.numpy)
+
+
+class Bench:
+    """All operands are one input and one output, so a write outside the rows asked for shows."""
+
+    def __init__(self, calls, guard_bytes=_GUARD_BYTES):
+        """`calls` has pairs of a variant and a `Call`."""
+        self._calls = [call for _, call in calls]
+        self._whole, self.places = _layout(calls, guard_bytes)
+        steps = []
+        for variant, call in calls:
+            asked = call.rows or ALL_ROWS
+            select = SelectRows(first=asked.start, end=min(asked.stop, 2**31 - 1))
+            placed = _moved(call.kernel, self.places)
+            assert variant.cycles(placed) is not None, call.label
+            steps += [Step(select, select, ()), Step(placed, variant.of(placed), ())]
+        ports = (Port(Tensor("operands", DType.UINT8, self._whole.shape), self._whole),)
+        self.plan = plan_memory(Program(ports, ports, tuple(steps)))
+        operators()  # A header may name the structs of other operators, which this imports.
+        library = generate_library(self.plan, NAME)
+        source = _SELECT_ROWS + library.files[f"{NAME}.c"]
+        self.library = replace(library, files={**library.files, f"{NAME}.c": source})
+
+    def samples(self):
+        """Random values, and then each end of the integers, which give the largest sums."""
+        random = np.random.default_rng(0)
+        for end in (None, 0, 1):
+            memory = random.integers(0, 256, self._whole.size, np.uint8)
+            for place in self.places.values():
+                if place.dtype.is_float:
+                    _elements(memory, place)[:] = random.normal(size=place.size)
+                elif end is not None:
+                    _elements(memory, place)[:] = place.dtype.limits[end]
+            for call in self._calls if end is None else ():
+                for buffer, values in call.values.items():
+                    _elements(memory, self.places[buffer])[:] = np.ravel(values)
+            yield memory
+
+    def run_in_unicorn(self, cc=None):
+        with open_emulator(build_firmware(self.library, load_board("nrf52840"), cc)) as device:
+            return [device.infer([sample.tobytes()]).outputs[0] for sample in self.samples()]
+
+    def assert_matches_simulator(self, results):
+        """`results` has the bytes of all operands after each sample."""
+        for sample, result in zip(self.samples(), results, strict=True):
+            (expected,) = Executor(self.plan).invoke([sample])
+            actual = np.frombuffer(result, np.uint8)
+            for call in self._calls:
+                for operand in call.kernel.operands():
+                    if operand.access & Access.WRITE:
+                        place = self.places[operand.view.buffer]
+                        have, want = _elements(actual, place), _elements(expected, place)
+                        _assert_same(have, want, str(call.label))
+                        want[:] = have
+            np.testing.assert_array_equal(actual, expected, "an input or a guard was overwritten")
+
+
+def _assert_same(have, want, label):
+    if want.dtype.kind == "f":
+        largest = np.abs(want[np.isfinite(want)]).max(initial=1)
+        np.testing.assert_allclose(have, want, 0, FLOAT_TOLERANCE * largest, err_msg=label)
+    else:
+        np.testing.assert_array_equal(have, want, label)

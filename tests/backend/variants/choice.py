@@ -1,0 +1,9 @@
+"""Which variant the estimates favour, with memory left out of account."""
+
+from mcutool.backend.variants.select import estimates
+
+
+def fastest_routine(kernel, cpu, may_spend=False):
+    """The variant with the lowest estimate, or the portable kernel where none applies."""
+    cycles = estimates(kernel, cpu, may_spend)
+    return min(cycles, key=cycles.__getitem__).of(kernel) if cycles else kernel

@@ -1,0 +1,70 @@
+"""What every variant must pass. A variant with no calls in cases/ fails."""
+
+import functools
+
+import pytest
+
+from mcutool.backend.variants.select import variants
+from mcutool.device.toolchain.cross import find_cross_compiler
+from mcutool.device.toolchain.workspace import CommandError, open_workspace
+from mcutool.targets.cpu import Feature
+from tests.backend.variants.bench import Bench
+from tests.backend.variants.cases import calls_for
+from tests.backend.variants.qemu import board_for, run_in_qemu
+from tests.helpers.checks import STRICT
+from tests.helpers.needs import need_program
+
+FAMILIES = list(dict.fromkeys(variant.needs for variant in variants()))
+
+
+@pytest.mark.parametrize("variant", variants())
+def test_every_variant_matches_the_simulator(variant):
+    bench = Bench([(variant, call) for call in calls_for(variant)])
+    board = board_for(variant.needs)
+    bench.assert_matches_simulator(run_in_qemu(bench, board, None))
+    gcc = need_program("arm-none-eabi-gcc")
+    bench.assert_matches_simulator(run_in_qemu(bench, board, gcc, "-Os"))
+
+
+@pytest.mark.parametrize("variant", [each for each in variants() if each.needs == Feature.FPU])
+def test_the_fpu_kernels_make_no_unaligned_access(variant):
+    """The portable and Thumb-1 ones show that by running on a Cortex-M0."""
+    bench = Bench([(variant, call) for call in calls_for(variant)])
+    results = run_in_qemu(bench, board_for(Feature.FPU), None, "-mno-unaligned-access")
+    bench.assert_matches_simulator(results)
+
+
+@functools.cache
+def one_call_of_each(needs):
+    return Bench([(each, calls_for(each)[0]) for each in variants() if each.needs == needs])
+
+
+@pytest.mark.parametrize("needs", [Feature.DSP, Feature.FPU], ids=str)
+def test_the_built_in_emulator_runs_every_variant_for_its_core(needs):
+    bench = one_call_of_each(needs)
+    bench.assert_matches_simulator(bench.run_in_unicorn())
+
+
+def compile_family(needs, cc, unit, *flags):
+    compiler = find_cross_compiler(board_for(needs), cc)
+    files = {path: text.encode() for path, text in one_call_of_each(needs).library.files.items()}
+    with open_workspace(files) as workspace:
+        workspace.run(*compiler.compile, *compiler.flags, *flags, "-c", unit, "-o", "unit.o")
+
+
+@pytest.mark.parametrize("needs", FAMILIES, ids=str)
+@pytest.mark.parametrize("level", ["-O0", "-Os", "-O3"])
+def test_the_c_has_no_warnings(needs, cc, level):
+    compile_family(needs, cc, "bench.c", level, *STRICT, "-Wshadow")
+
+
+@pytest.mark.parametrize("needs", [each for each in FAMILIES if each], ids=str)
+def test_the_assembly_has_no_warnings_and_fits_in_one_section(needs, cc):
+    flags = *STRICT, "-Wa,--fatal-warnings", '-DMCU_CODE_SECTION=".fast"'
+    compile_family(needs, cc, "bench_kernels.S", *flags)
+
+
+@pytest.mark.parametrize("unit", ["bench.c", "bench_kernels.S"])
+def test_compiling_for_a_core_without_the_extension_says_so(unit):
+    with pytest.raises(CommandError, match="need the DSP extension"):
+        compile_family(Feature.DSP, None, unit, "-mcpu=cortex-m3", "-mfloat-abi=soft")

@@ -1,0 +1,153 @@
+"""`run` on the example's own files."""
+
+import logging
+import shutil
+
+import numpy as np
+import pytest
+
+import mcutool
+from mcutool import Settings, UsageError
+
+
+@pytest.fixture
+def digits(example):
+    return example.parent
+
+
+def test_a_png_and_a_spreadsheets_csv_are_classified_alike(cli, example, digits, caplog):
+    files = [digits / "seven.png", digits / "seven.csv"]
+    status, out, _ = cli("run", example, "--input", *files, "--labels", digits / "labels.txt")
+    assert (status, out.count("seven 0.996")) == (0, 2)
+    assert "black is 0 and white is 1" in caplog.text
+    images = mcutool.evaluate(example, files, trace="layers.npz").layers["image"]
+    assert np.array_equal(images, np.load(digits / "samples.npz")["in0"][[0, 0]])
+
+
+def test_accuracy_is_the_same_from_numbers_names_and_outputs(cli, example, digits, tmp_path):
+    samples, labels = digits / "samples.npz", digits / "labels.txt"
+    truth = np.load(samples)["labels"]
+    np.savetxt("numbers.txt", truth)
+    np.savetxt("names.csv", np.array(labels.read_text().split())[truth], "%s")
+    np.savetxt("one-hot.csv", np.eye(10)[truth], "%d", delimiter=",")
+    for expect in (samples, "numbers.txt", "names.csv", "one-hot.csv"):
+        out = cli("run", example, "--input", samples, "--labels", labels, "--expect", expect)[1]
+        assert "Accuracy: 19 of 20 (95.0%)" in out
+        assert out.count("WRONG") == 1
+    assert (
+        mcutool.evaluate(example, samples, expect=truth.tolist(), output="o.npz").accuracy == 0.95
+    )
+    assert mcutool.evaluate(example, samples, expect="o.npz").largest_differences == (0,)
+
+
+def test_y_comes_before_labels_as_it_does_in_training(example, digits):
+    samples = np.load(digits / "samples.npz")
+    both = {"x": samples["in0"][:2], "labels": [0, 1], "y": [2, 3]}
+    assert list(mcutool.evaluate(example, both, expect=both).expected_classes) == [2, 3]
+
+
+def test_a_folder_may_hold_its_own_labels(example, digits, tmp_path):
+    for name in ("seven.png", "labels.txt"):
+        shutil.copy(digits / name, tmp_path)
+    result = mcutool.evaluate(example, tmp_path, labels=tmp_path / "labels.txt", expect=["seven"])
+    assert (result.classes, result.accuracy) == ((7,), 1)
+
+
+def test_a_trace_has_every_layer(cli, example, digits):
+    arguments = "--trace", "t.npz", "-o", "o.npz", "--pixel-range", "-0.001,1"
+    assert cli("run", example, "--input", digits / "seven.png", *arguments)[0] == 0
+    trace = np.load("t.npz")
+    assert list(trace) == ["image", *(layer.name for layer in mcutool.inspect(example).layers)]
+    assert trace["scores"].dtype == np.int8
+    assert np.array_equal(trace["scores"], np.load("o.npz")["out0"])
+
+
+def test_a_long_run_reports_progress(example, digits, caplog, monkeypatch):
+    monkeypatch.setattr("mcutool.support.progress._QUIET_SECONDS", 0)
+    with caplog.at_level(logging.INFO, "mcutool.progress"):
+        mcutool.run(example, digits / "samples.npz")
+    assert [record.fraction for record in caplog.records] == [n / 20 for n in range(1, 21)]
+
+
+@pytest.mark.parametrize("expect", ["o.npz", "real.npy", "saturated.npz"])
+def test_another_models_outputs_give_agreement_and_not_accuracy(cli, example, digits, expect):
+    samples = digits / "samples.npz"
+    result = mcutool.evaluate(example, samples, output="o.npz")
+    np.save("real.npy", result.scores)
+    np.savez("saturated.npz", out0=np.eye(10)[list(result.classes)])
+    out = cli("run", example, "--input", samples, "--expect", expect)[1]
+    assert "Agreement: 20 of 20 (100.0%)" in out
+    assert "Accuracy" not in out
+    assert "WRONG" not in out
+
+
+def test_one_hot_rows_in_the_outputs_own_type_are_classes(example, digits):
+    samples = digits / "samples.npz"
+    rows = np.eye(10, dtype=np.int8)[np.load(samples)["labels"]]
+    result = mcutool.evaluate(example, samples, expect=rows)
+    assert (result.accuracy, result.agreement) == (0.95, None)
+
+
+def test_a_folder_of_expected_outputs_must_have_the_samples_names(example, digits, tmp_path):
+    for folder, names in (("in", "ab"), ("out", "bc")):
+        (tmp_path / folder).mkdir()
+        for name in names:
+            np.save(tmp_path / folder / name, np.zeros(64 if folder == "in" else 10))
+    with pytest.raises(mcutool.InputError, match="do not pair up"):
+        mcutool.evaluate(example, tmp_path / "in", expect=tmp_path / "out")
+
+
+def test_training_refuses_samples_that_would_mostly_be_clipped(example, tmp_path):
+    data = {"x": np.full((4, 8, 8), 100.0), "y": [0, 1, 2, 3]}
+    with pytest.raises(mcutool.InputError, match="clips 256 of 256"):
+        mcutool.train(example, data, output=tmp_path / "out.circle", last=1, epochs=1)
+
+
+@pytest.fixture
+def running_sum(tmp_path):
+    """A model that adds up its inputs, and two files of two samples each."""
+    builder = mcutool.ModelBuilder("sum")
+    state = builder.state((2,))
+    total = builder.add(builder.input((2,)), state)
+    builder.update(state, total)
+    model = builder.finish(total)
+    for name, rows in (("a", [[5, 0], [1, 0]]), ("b", [[0, 2], [0, 1]])):
+        np.save(tmp_path / name, np.float32(rows))
+    return model, [tmp_path / "a.npy", tmp_path / "b.npy"]
+
+
+SUMS = [[5, 0], [6, 0], [0, 2], [0, 3]]
+
+
+@pytest.mark.parametrize("on", ["sim", "host", "emulator"])
+def test_each_file_starts_from_fresh_state(running_sum, on):
+    model, files = running_sum
+    assert mcutool.run(model, files, on=on, board="nrf52")[0].tolist() == SUMS
+    expect = np.float32(SUMS)
+    assert mcutool.test(model, on=on, board="nrf52", inputs=files, expect=expect).passed
+
+
+def test_a_file_starts_afresh_when_it_is_traced_or_repeated(running_sum, tmp_path):
+    model, files = running_sum
+    result = mcutool.evaluate(model, [files[0]] * 2, trace=tmp_path / "t.npz")
+    assert result.outputs[0].tolist() == SUMS[:2] * 2
+
+
+def test_the_saved_input_of_a_mismatch_goes_back_to_the_start_of_its_file(running_sum, tmp_path):
+    model, files = running_sum
+    wrong = np.float32([*SUMS[:3], [9, 9]])
+    verdict = mcutool.test(
+        model, on="sim", board="nrf52", inputs=files, expect=wrong, save_to=tmp_path
+    )
+    assert np.load(verdict.saved_input)["in0"].tolist() == [[0, 2], [0, 1]]
+
+
+def test_scoring_a_sequence_needs_a_choice_of_state(running_sum):
+    model, files = running_sum
+    with pytest.raises(UsageError, match=r"--state reset.*--state keep"):
+        mcutool.evaluate(model, files, expect=[0, 0, 1, 1])
+    kept = mcutool.evaluate(model, files, expect=[0, 0, 1, 1], settings=Settings(state="keep"))
+    assert kept.accuracy == 1
+    apart = mcutool.evaluate(model, files, expect=[0, 0, 1, 1], settings=Settings(state="reset"))
+    assert apart.outputs[0].tolist() == [[5, 0], [1, 0], [0, 2], [0, 1]]
+    assert mcutool.evaluate(model, np.float32([0, 1]), expect=[1]).accuracy == 1
