@@ -25,16 +25,16 @@ MCU_INLINE bool mcu_is_inside(int64_t start, int32_t extent, int32_t size)
 }
 
 MCU_INLINE int64_t mcu_corner(const void *corner, int32_t axis, int64_t last, mcu_dtype_t type,
-                              mcu_fit_t fit)
+                              mcu_region_mode_t mode)
 {
     const int64_t start =
         type == MCU_DTYPE_INT64 ? ((const int64_t *)corner)[axis] : mcu_load(corner, axis, type);
-    return fit != MCU_FIT_CLAMP ? start : start < 0 ? 0 : start > last ? last : start;
+    return mode != MCU_REGION_MODE_CLAMP ? start : start < 0 ? 0 : start > last ? last : start;
 }
 
 MCU_INLINE mcu_status_t mcu_copy_region(const mcu_copy_region_t *p, mcu_context_t *context,
                                         mcu_dtype_t corner_type, int32_t element_bytes,
-                                        mcu_fit_t fit)
+                                        mcu_region_mode_t mode)
 {
     const uint8_t *input = mcu_input(context, p->input);
     const int32_t *from_shape = mcu_input(context, p->input_shape);
@@ -48,7 +48,7 @@ MCU_INLINE mcu_status_t mcu_copy_region(const mcu_copy_region_t *p, mcu_context_
         return MCU_STATUS_BAD_SHAPE;
     }
     for (int32_t axis = 0; axis < p->rank; axis++) {
-        if (fit == MCU_FIT_BROADCAST) {
+        if (mode == MCU_REGION_MODE_BROADCAST) {
             if (from_shape[axis] != 1 && from_shape[axis] != extents[axis]) {
                 return MCU_STATUS_BAD_SHAPE;
             }
@@ -61,7 +61,7 @@ MCU_INLINE mcu_status_t mcu_copy_region(const mcu_copy_region_t *p, mcu_context_
     }
     for (int32_t axis = 0; axis < p->rank; axis++) {
         const int64_t last = (int64_t)to_shape[axis] - extents[axis];
-        if (!mcu_is_inside(mcu_corner(to_corner, axis, last, corner_type, fit), extents[axis],
+        if (!mcu_is_inside(mcu_corner(to_corner, axis, last, corner_type, mode), extents[axis],
                            to_shape[axis])) {
             return MCU_STATUS_BAD_INDEX;
         }
@@ -69,14 +69,14 @@ MCU_INLINE mcu_status_t mcu_copy_region(const mcu_copy_region_t *p, mcu_context_
 
     /* The last axis is consecutive in both arrays, unless it may be repeated. */
     const int32_t count = mcu_count_within(extents, p->rank, p->output_room);
-    const int32_t run = p->rank > 0 && fit != MCU_FIT_BROADCAST ? extents[p->rank - 1] : 1;
+    const int32_t run = p->rank > 0 && mode != MCU_REGION_MODE_BROADCAST ? extents[p->rank - 1] : 1;
     for (int32_t element = 0; element < count; element += run) {
         int32_t rest = element, from = 0, to = 0, from_stride = 1, to_stride = 1;
         for (int32_t axis = p->rank - 1; axis >= 0; axis--) {
             const int32_t index = rest % extents[axis], last = to_shape[axis] - extents[axis];
             from += (from_shape[axis] == 1 ? 0 : from_corner[axis] + index) * from_stride;
             to +=
-                ((int32_t)mcu_corner(to_corner, axis, last, corner_type, fit) + index) * to_stride;
+                ((int32_t)mcu_corner(to_corner, axis, last, corner_type, mode) + index) * to_stride;
             rest /= extents[axis];
             from_stride *= from_shape[axis];
             to_stride *= to_shape[axis];

@@ -15,7 +15,7 @@ from mcutool.options.settings import DEFAULTS, Settings
 from mcutool.support import limits
 from mcutool.support.outputs import StrPath
 from mcutool.transforms.prepare import all_refusals, prepare_with_findings
-from mcutool.transforms.shapes.draft import inferred_shapes
+from mcutool.transforms.shapes.builder import inferred_shapes
 from mcutool.transforms.splitting.squash import find_subnet
 
 _JSON_FORMAT = 1

@@ -8,8 +8,8 @@ from mcutool.backend.fit import board_misfit, budget_misfit, ram_for_model
 from mcutool.backend.plan import Plan
 from mcutool.backend.plan.usage import flash_usage
 from mcutool.backend.ports import arrange_ports
+from mcutool.backend.schedule.goals import best_plan
 from mcutool.backend.schedule.nesting import nest_parts
-from mcutool.backend.schedule.rivals import best_plan
 from mcutool.backend.variants.residual import fuse_residuals
 from mcutool.ir.graph import Graph
 from mcutool.ir.graph.size import weight_bytes

@@ -5,13 +5,23 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from mcutool.ir.graph import DType, Origin
-from mcutool.ir.program import Buffer, Label, Pace, Program, Routine, Step, Stream, Sweep, View
+from mcutool.ir.program import (
+    AccessPattern,
+    Buffer,
+    Label,
+    Program,
+    Routine,
+    StageTiming,
+    Step,
+    Stream,
+    View,
+)
 from mcutool.ir.program.struct import Input
 
 _FIRST_LANE = 2
 """The spaces before it are the arena and the state."""
 
-Lanes = Mapping[tuple[Buffer, Sweep], int]
+Lanes = Mapping[tuple[Buffer, AccessPattern], int]
 """The space through which a step reaches each of its views that move."""
 
 
@@ -99,18 +109,18 @@ class Table:
 
 
 def _loop(stream: Stream) -> list[Entry]:
-    turns = [e for pair in zip(stream.steps, stream.paces, strict=True) for e in _turn(*pair)]
+    turns = [e for pair in zip(stream.steps, stream.timings, strict=True) for e in _turn(*pair)]
     return [*turns, Entry(NextTick(ticks=stream.ticks, back=len(turns) + 1), stream.steps[-1])]
 
 
-def _turn(step: Step, pace: Pace) -> Iterator[Entry]:
+def _turn(step: Step, timing: StageTiming) -> Iterator[Entry]:
     moving = dict.fromkeys((o.view.buffer, o.view.motion) for o in step.operands if o.view.motion)
     lanes = {key: _FIRST_LANE + number for number, key in enumerate(moving)}
     turn = TakeTurn(
-        phase=pace.phase,
-        period=pace.period,
-        calls=pace.calls,
-        count=pace.count,
+        phase=timing.phase,
+        period=timing.period,
+        calls=timing.calls,
+        count=timing.count,
         skip=len(lanes) + 1,
     )
     yield Entry(turn, step)

@@ -43,7 +43,7 @@ class CompressionError(Exception):
 class Encoded:
     """One constant that a TFLM_DECODE layer makes."""
 
-    stream: Tensor
+    encoded: Tensor
     ancillary: Tensor
     """A header, and then the scheme's tables."""
     result: Tensor
@@ -62,11 +62,11 @@ class Encoded:
     def key(self) -> object:
         """The same for layers that make the same constant, as they do for each of its readers."""
         result = self.result
-        return self.stream, self.ancillary, result.dtype, result.shape, result.quantization
+        return self.encoded, self.ancillary, result.dtype, result.shape, result.quantization
 
     def decode(self) -> Tensor:
         """The constant. One in an unknown scheme has an `encoding` that names it."""
-        result, stream, ancillary = self.result, _bytes(self.stream), _bytes(self.ancillary)
+        result, encoded, ancillary = self.result, _bytes(self.encoded), _bytes(self.ancillary)
         if ancillary.size < _HEADER.size:
             raise _damaged(result, "no header")
         scheme, version, scheme_version, parameter, stride = _HEADER.unpack_from(ancillary.data)
@@ -80,11 +80,11 @@ class Encoded:
         if result.dtype not in _TYPES:
             return _unknown(result, f"{OPERATOR}, which does not take {result.dtype}")
         if scheme == _Scheme.LOOK_UP:
-            values = _look_up(result, stream, tables, parameter & _WIDEST_INDEX, stride)
+            values = _look_up(result, encoded, tables, parameter & _WIDEST_INDEX, stride)
         elif scheme == _Scheme.HUFFMAN:
-            values = _huffman(result, stream, tables, bool(parameter & 1), (parameter >> 4) + 1)
+            values = _huffman(result, encoded, tables, bool(parameter & 1), (parameter >> 4) + 1)
         else:
-            values = _unprune(result, stream, tables)
+            values = _unprune(result, encoded, tables)
         return replace(result, data=values.reshape(result.shape))
 
 
@@ -149,10 +149,10 @@ def _elements(stored: Array, dtype: np.dtype[Any]) -> Array:
     return np.frombuffer(stored.data, dtype, stored.size // dtype.itemsize)
 
 
-def _require_bits(result: Tensor, stream: Array, each: int) -> None:
-    """This also bounds how much a short stream can be made to give."""
-    if min(result.shape, default=0) < 0 or result.size * each > 8 * stream.size:
-        raise _damaged(result, f"{stream.size:,} bytes, which cannot hold {result.describe()}")
+def _require_bits(result: Tensor, encoded: Array, each: int) -> None:
+    """This also bounds how much a few bytes can be made to give."""
+    if min(result.shape, default=0) < 0 or result.size * each > 8 * encoded.size:
+        raise _damaged(result, f"{encoded.size:,} bytes, which cannot hold {result.describe()}")
 
 
 def _channels(result: Tensor) -> Array:
@@ -167,17 +167,17 @@ def _channels(result: Tensor) -> Array:
 
 
 def _look_up(
-    result: Tensor, stream: Array, table: Array, bits: int, stride: int | None = None
+    result: Tensor, encoded: Array, table: Array, bits: int, stride: int | None = None
 ) -> Array:
     """Each channel has `stride` values in the table, or else an equal share of it."""
     if not 1 <= bits <= _WIDEST_INDEX:
         raise _damaged(result, f"indices of {bits} bits, not 1 to {_WIDEST_INDEX}")
-    _require_bits(result, stream, bits)
+    _require_bits(result, encoded, bits)
     values, channels = _elements(table, result.dtype.numpy), _channels(result)
     stride = stride or values.size // channels.size
     if values.size < channels.size * stride:
         raise _damaged(result, f"a table of {values.size} values, not {channels.size * stride}")
-    fields = np.unpackbits(stream, count=result.size * bits).reshape(-1, bits)
+    fields = np.unpackbits(encoded, count=result.size * bits).reshape(-1, bits)
     indices = (np.packbits(fields, axis=1) >> (8 - bits)).reshape(result.shape)
     if result.size and (last := int(indices.max())) >= stride:
         raise _damaged(result, f"the index {last} into a table of {stride} values")
@@ -186,10 +186,10 @@ def _look_up(
     )
 
 
-def _unprune(result: Tensor, stream: Array, table: Array) -> Array:
+def _unprune(result: Tensor, encoded: Array, table: Array) -> Array:
     """A bit for each element says whether it is the table's next value, or stands for zero."""
-    _require_bits(result, stream, 1)
-    is_kept = np.unpackbits(stream, count=result.size).view(bool).reshape(result.shape)
+    _require_bits(result, encoded, 1)
+    is_kept = np.unpackbits(encoded, count=result.size).view(bool).reshape(result.shape)
     kept, count = _elements(table, result.dtype.numpy), np.count_nonzero(is_kept)
     if kept.size < count:
         raise _damaged(result, f"a table of {kept.size} values, not {count}")
@@ -200,8 +200,8 @@ def _unprune(result: Tensor, stream: Array, table: Array) -> Array:
     return values
 
 
-def _huffman(result: Tensor, stream: Array, table: Array, is_wide: bool, first_bits: int) -> Array:
-    """Some bits of the stream choose an entry, which has a flag, a count of 4 bits, and a value.
+def _huffman(result: Tensor, encoded: Array, table: Array, is_wide: bool, first_bits: int) -> Array:
+    """Some encoded bits choose an entry, which has a flag, a count of 4 bits, and a value.
 
     With the flag, the value is the element, and the count says how many of those bits its code
     took. Without it, the value is the distance to a table that takes one more bit than the count.
@@ -209,14 +209,14 @@ def _huffman(result: Tensor, stream: Array, table: Array, is_wide: bool, first_b
     entry_type = np.dtype("<u4" if is_wide else "<u2")
     if result.dtype is not DType.INT8 and not (is_wide and result.dtype is DType.INT16):
         raise _damaged(result, f"Huffman tables that cannot hold {result.dtype}")
-    _require_bits(result, stream, 1)
+    _require_bits(result, encoded, 1)
     stored, value_bits = _elements(table, entry_type), 8 * entry_type.itemsize - 5
     is_leaf, counts, values = (
         field.astype(np.uint32).data
         for field in (stored >> value_bits + 4, stored >> value_bits & 15, stored % 2**value_bits)
     )
     # The three bytes from each place on, which hold any 16 bits that start in the first.
-    padded = np.pad(stream, (0, 3)).astype(np.uint32)
+    padded = np.pad(encoded, (0, 3)).astype(np.uint32)
     windows = (padded[:-2] << 16 | padded[1:-1] << 8 | padded[2:]).data
     elements, position = np.zeros(result.size, np.uint32), 0
     written = elements.data
@@ -232,8 +232,8 @@ def _huffman(result: Tensor, stream: Array, table: Array, is_wide: bool, first_b
             written[index] = values[entry]
             position += min(counts[entry], bits)
     except IndexError:
-        if position <= 8 * stream.size:
+        if position <= 8 * encoded.size:
             raise _damaged(result, "a Huffman code that leads out of its tables") from None
-    if position > 8 * stream.size:
+    if position > 8 * encoded.size:
         raise _damaged(result, f"too few Huffman codes for {result.describe()}")
     return elements.astype(result.dtype.numpy)

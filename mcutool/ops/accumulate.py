@@ -9,11 +9,11 @@ from typing import Self
 import numpy as np
 
 from mcutool.ir.graph import Array, DType
-from mcutool.ir.program import Kernel, Machine, RowForm, View
+from mcutool.ir.program import Context, Kernel, RowForm, View
 from mcutool.ir.program.struct import Fixed, Input, Output, Typed, Updated
+from mcutool.ops.chunks import cut_into_rows
 from mcutool.ops.copy import Copy, scalar
 from mcutool.ops.fixedpoint import wrap
-from mcutool.ops.pieces import cut_into_rows
 from mcutool.ops.quantization import FloatRange
 from mcutool.ops.strided import Strided
 
@@ -27,8 +27,8 @@ class Accumulator(Kernel):
     pixels: int
     channels: int
 
-    def piece(self, machine: Machine) -> Array:
-        return machine.read(self.input).reshape(self.pixels, self.channels)
+    def chunk(self, context: Context) -> Array:
+        return context.read(self.input).reshape(self.pixels, self.channels)
 
     def plain_cycles(self) -> int:
         return self.channels * (10 + 8 * self.pixels)
@@ -38,9 +38,9 @@ class Accumulator(Kernel):
 class AccumulateSum(Accumulator):
     """Of quantised values as they are stored, in 32 bits, which wrap."""
 
-    def simulate(self, machine: Machine) -> None:
-        sums = self.piece(machine).sum(axis=0, dtype=np.int64)
-        machine.write(self.totals, wrap(machine.read(self.totals) + sums))
+    def simulate(self, context: Context) -> None:
+        sums = self.chunk(context).sum(axis=0, dtype=np.int64)
+        context.write(self.totals, wrap(context.read(self.totals) + sums))
 
     def plain_cycles(self) -> int:
         return self.channels * (6 + 3 * self.pixels)
@@ -51,16 +51,16 @@ class AccumulateFloat(Accumulator):
     compensated: Fixed[bool]
     """Whether the sums are followed by what each has lost to rounding."""
 
-    def simulate(self, machine: Machine) -> None:
-        held = machine.read(self.totals).reshape(-1, self.channels)
-        terms = np.concatenate([held, self.piece(machine)])
+    def simulate(self, context: Context) -> None:
+        held = context.read(self.totals).reshape(-1, self.channels)
+        terms = np.concatenate([held, self.chunk(context)])
         if not self.compensated:
-            machine.write(self.totals, np.add.accumulate(terms)[-1])
+            context.write(self.totals, np.add.accumulate(terms)[-1])
             return
         exact = terms.sum(axis=0, dtype=np.float64)
         sums = exact.astype(np.float32)
         lost = np.where(np.isfinite(sums), exact - sums, 0)
-        machine.write(self.totals, np.concatenate([sums, lost]))
+        context.write(self.totals, np.concatenate([sums, lost]))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -69,9 +69,9 @@ class AccumulateExtreme(Accumulator):
 
     largest: Fixed[bool]
 
-    def simulate(self, machine: Machine) -> None:
-        values = np.vstack([machine.read(self.totals), self.piece(machine)])
-        machine.write(self.totals, (np.fmax if self.largest else np.fmin).reduce(values))
+    def simulate(self, context: Context) -> None:
+        values = np.vstack([context.read(self.totals), self.chunk(context)])
+        context.write(self.totals, (np.fmax if self.largest else np.fmin).reduce(values))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -83,8 +83,8 @@ class Finish(Kernel):
     channels: int
     count: int
 
-    def write(self, machine: Machine, results: Array) -> None:
-        machine.write(self.output, results.reshape(self.output.shape))
+    def write(self, context: Context, results: Array) -> None:
+        context.write(self.output, results.reshape(self.output.shape))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -95,8 +95,8 @@ class FinishFloat(Finish):
 
     range: FloatRange
 
-    def simulate(self, machine: Machine) -> None:
-        self.write(machine, self.range.apply(machine.read(self.sums) / np.float32(self.count)))
+    def simulate(self, context: Context) -> None:
+        self.write(context, self.range.apply(context.read(self.sums) / np.float32(self.count)))
 
 
 @dataclass(frozen=True)
@@ -120,36 +120,36 @@ class Accumulation:
 
 
 @dataclass(frozen=True)
-class Feed:
-    """An image as a stream brings it: `calls` pieces, each of adjacent pixels."""
+class RowInput:
+    """An image as a stream brings it: `calls` chunks, each of adjacent pixels."""
 
-    piece: View
+    chunk: View
     channels: int
     calls: int
 
     @classmethod
     def of(cls, image: Strided, most: int) -> Self | None:
-        """The last axis of `image` is its channels. A piece has up to `most` rows."""
+        """The last axis of `image` is its channels. A chunk has up to `most` rows."""
         for rows in (most, 1):
-            pieces = cut_into_rows([image], rows)
-            if pieces and pieces.count > 1 and pieces.arrays[0].is_whole:
-                return cls(pieces.arrays[0].view, image.shape[-1], pieces.count)
+            chunks = cut_into_rows([image], rows)
+            if chunks and chunks.count > 1 and chunks.arrays[0].is_whole:
+                return cls(chunks.arrays[0].view, image.shape[-1], chunks.count)
         return None
 
     @property
     def pixels(self) -> int:
-        return self.piece.size // self.channels
+        return self.chunk.size // self.channels
 
     def sums(self) -> Accumulation:
         totals = View.allocate("sums", DType.INT32, (self.channels,))
         kernel = AccumulateSum(
-            input=self.piece, totals=totals, pixels=self.pixels, channels=self.channels
+            input=self.chunk, totals=totals, pixels=self.pixels, channels=self.channels
         )
         return Accumulation(kernel, self.calls, scalar(0, DType.INT32))
 
     def float_sums(self, *, compensated: bool) -> Accumulation:
         kernel = AccumulateFloat(
-            input=self.piece,
+            input=self.chunk,
             totals=View.allocate("sums", DType.FLOAT32, ((1 + compensated) * self.channels,)),
             pixels=self.pixels,
             channels=self.channels,
@@ -158,9 +158,9 @@ class Feed:
         return Accumulation(kernel, self.calls, scalar(0, DType.FLOAT32))
 
     def extremes(self, *, largest: bool) -> Accumulation:
-        dtype = self.piece.dtype
+        dtype = self.chunk.dtype
         kernel = AccumulateExtreme(
-            input=self.piece,
+            input=self.chunk,
             totals=View.allocate("extremes", dtype, (self.channels,)),
             pixels=self.pixels,
             channels=self.channels,

@@ -7,7 +7,7 @@ import numpy as np
 
 from mcutool.ir.graph import DType, Graph, Layer, Shape, Tensor
 from mcutool.ir.graph.options import CallOnceOptions, IfOptions, WhileOptions
-from mcutool.ir.program import Buffer, Kernel, Label, Machine, Storage, View
+from mcutool.ir.program import Buffer, Context, Kernel, Label, Storage, View
 from mcutool.ir.program.status import KernelError, Status
 from mcutool.ir.program.struct import Input, Updated
 from mcutool.ops.copy import Copy
@@ -26,8 +26,8 @@ class Jump(Kernel):
 
     target: Label
 
-    def simulate(self, machine: Machine) -> None:
-        machine.jump = self.target
+    def simulate(self, context: Context) -> None:
+        context.jump = self.target
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -37,9 +37,9 @@ class JumpUnless(Kernel):
     condition: Input
     target: Label
 
-    def simulate(self, machine: Machine) -> None:
-        if not machine.read(self.condition).item():
-            machine.jump = self.target
+    def simulate(self, context: Context) -> None:
+        if not context.read(self.condition).item():
+            context.jump = self.target
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -49,11 +49,11 @@ class CountRound(Kernel):
     rounds: Updated
     limit: int
 
-    def simulate(self, machine: Machine) -> None:
-        rounds = machine.read(self.rounds).item()
+    def simulate(self, context: Context) -> None:
+        rounds = context.read(self.rounds).item()
         if rounds >= self.limit:
             raise KernelError(Status.ITERATION_LIMIT)
-        machine.write(self.rounds, rounds + 1)
+        context.write(self.rounds, rounds + 1)
 
 
 def _present(graph: Graph | None) -> Graph:

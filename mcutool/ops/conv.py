@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcutool.ir.graph import Array, DType, Shape
-from mcutool.ir.program import Machine
+from mcutool.ir.program import Context
 from mcutool.ir.program.struct import Input, OptionalInput, OptionalInt32Table, Pointer, Typed
 from mcutool.ops.bounds import Bounds
 from mcutool.ops.quantization import FloatRange, Requantization
@@ -48,12 +48,12 @@ class Convolution(WindowKernel):
         return replace(super().upright(), weights=weights)
 
     def factors(
-        self, machine: Machine, taps: Iterable[Tap]
+        self, context: Context, taps: Iterable[Tap]
     ) -> Iterator[tuple[tuple[slice, slice], Array, Array]]:
         """For each tap: its outputs, pixels by groups by depth, and groups by filters by depth."""
         _, height, width, depth = self.weights.shape
         channels = self.window.output_channels
-        sets = machine.read(self.weights).reshape(-1, channels, height, width, depth)
+        sets = context.read(self.weights).reshape(-1, channels, height, width, depth)
         for tap in taps:
             weights = sets[tap.image if self.weights_per_image else 0, :, tap.y, tap.x]
             if self.weight_zero_points is not None:
@@ -61,10 +61,10 @@ class Convolution(WindowKernel):
             inputs = tap.inputs.reshape(-1, self.groups, depth)
             yield tap.outputs, inputs, weights.reshape(self.groups, -1, depth)
 
-    def convolve(self, machine: Machine, taps: Iterable[Tap], shape: Shape, zero: int = 0) -> Array:
+    def convolve(self, context: Context, taps: Iterable[Tap], shape: Shape, zero: int = 0) -> Array:
         """Sums of products in float64, which holds any sum of 16-bit products exactly."""
         sums = np.zeros(shape)
-        for outputs, stored, weights in self.factors(machine, taps):
+        for outputs, stored, weights in self.factors(context, taps):
             inputs, filters = stored - np.float64(zero), weights.astype(np.float64)
             if filters.shape[2] == 1:
                 products = inputs * filters[:, :, 0]
@@ -73,8 +73,8 @@ class Convolution(WindowKernel):
             sums[outputs] += products.reshape(sums[outputs].shape)
         return sums
 
-    def biased(self, machine: Machine, sums: Array) -> Array:
-        return sums if self.bias is None else sums + machine.read(self.bias).ravel()
+    def biased(self, context: Context, sums: Array) -> Array:
+        return sums if self.bias is None else sums + context.read(self.bias).ravel()
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -82,9 +82,9 @@ class IntegerConvolution(Convolution):
     input_zero_point: int
     requantization: Requantization
 
-    def sums(self, machine: Machine, taps: Iterator[Tap], shape: Shape) -> Array:
-        products = self.convolve(machine, taps, shape, self.input_zero_point)
-        return self.biased(machine, products.astype(np.int64))
+    def sums(self, context: Context, taps: Iterator[Tap], shape: Shape) -> Array:
+        products = self.convolve(context, taps, shape, self.input_zero_point)
+        return self.biased(context, products.astype(np.int64))
 
     def sum_bounds(self) -> Bounds:
         """Of each channel, where no tap is padding."""
@@ -96,8 +96,8 @@ class IntegerConvolution(Convolution):
 class Conv(IntegerConvolution):
     """Sums and bias are int32, and weights have 8 bits at most."""
 
-    def compute(self, machine: Machine, taps: Iterator[Tap], shape: Shape) -> Array:
-        return self.requantization.apply(self.sums(machine, taps, shape))
+    def compute(self, context: Context, taps: Iterator[Tap], shape: Shape) -> Array:
+        return self.requantization.apply(self.sums(context, taps, shape))
 
     def overflow(self) -> str | None:
         to = self.requantization
@@ -108,8 +108,8 @@ class Conv(IntegerConvolution):
 class ConvWide(IntegerConvolution):
     """Sums and bias are int64."""
 
-    def compute(self, machine: Machine, taps: Iterator[Tap], shape: Shape) -> Array:
-        return self.requantization.apply_wide(self.sums(machine, taps, shape))
+    def compute(self, context: Context, taps: Iterator[Tap], shape: Shape) -> Array:
+        return self.requantization.apply_wide(self.sums(context, taps, shape))
 
     def overflow(self) -> str | None:
         to = self.requantization
@@ -125,20 +125,20 @@ class ConvFloat(Convolution):
     """Of integer weights."""
     scale_per_channel: bool = False
 
-    def compute(self, machine: Machine, taps: Iterator[Tap], shape: Shape) -> Array:
+    def compute(self, context: Context, taps: Iterator[Tap], shape: Shape) -> Array:
         listed = list(taps)
-        sums = self.convolve(machine, listed, shape)
+        sums = self.convolve(context, listed, shape)
         if any((np.abs(tap.inputs) > _HUGE).any() for tap in listed):
-            in_order = self._sums_in_order(machine, listed, shape)
+            in_order = self._sums_in_order(context, listed, shape)
             sums = np.where(np.isfinite(in_order), sums, in_order)
         if self.weight_scales is not None:
             sums *= self.weight_scales
-        return self.range.apply(self.biased(machine, sums))
+        return self.range.apply(self.biased(context, sums))
 
-    def _sums_in_order(self, machine: Machine, taps: Iterable[Tap], shape: Shape) -> Array:
+    def _sums_in_order(self, context: Context, taps: Iterable[Tap], shape: Shape) -> Array:
         """In float32 and the reference's order, which decide where a sum overflows."""
         sums = np.zeros(shape, np.float32)
-        for outputs, inputs, weights in self.factors(machine, taps):
+        for outputs, inputs, weights in self.factors(context, taps):
             filters, part = weights.astype(np.float32), sums[outputs]
             for index in range(filters.shape[2]):
                 part += (inputs[:, :, index, None] * filters[:, :, index]).reshape(part.shape)

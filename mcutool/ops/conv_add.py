@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from mcutool.ir.program import Buffer, Machine, Struct, Sweep, View
+from mcutool.ir.program import AccessPattern, Buffer, Context, Struct, View
 from mcutool.ir.program.struct import Input
 from mcutool.ops.binary.plain import Arithmetic
 from mcutool.ops.binary.quantized import Add, Term
@@ -54,10 +54,10 @@ class ConvAdd(Conv):
             range=addition.range,
         )
 
-    def sweep(self, name: str) -> Sweep | None:
-        if name == "addend" and self.sweep("output"):
+    def pattern(self, name: str) -> AccessPattern | None:
+        if name == "addend" and self.pattern("output"):
             return self.window.sweep_as_output(self.addend, self.addend_rows_held)
-        return super().sweep(name)
+        return super().pattern(name)
 
     def upright(self) -> Self:
         turned = super().upright()
@@ -67,17 +67,17 @@ class ConvAdd(Conv):
         addend, held = held_in(lines, self.addend, self.addend_rows_held)
         return replace(super().in_line_buffers(lines), addend=addend, addend_rows_held=held)
 
-    def simulate(self, machine: Machine) -> None:
+    def simulate(self, context: Context) -> None:
         window = self.window
-        asked = machine.rows
+        asked = context.rows
         rows = np.arange(asked.start, min(asked.stop, window.batches * window.y.output))
         rows = rows[-window.output_rows_held :]
-        held = machine.read(self.addend).reshape(self.addend_rows_held, -1)
+        held = context.read(self.addend).reshape(self.addend_rows_held, -1)
         addends = held[rows % self.addend_rows_held]
-        super().simulate(machine)
+        super().simulate(context)
         output = self.output.reshape((window.output_rows_held, held.shape[1]))
         places = rows % window.output_rows_held
-        machine.write(output, self.add.combine(machine.read(output)[places], addends), places)
+        context.write(output, self.add.combine(context.read(output)[places], addends), places)
 
     def in_place(self) -> tuple[View, ...]:
         return replaceable_addend(self.input, self.addend, self.output)

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from mcutool.ir.graph import DType
-from mcutool.ir.program import Kernel, Machine, RowForm, View
+from mcutool.ir.program import Context, Kernel, RowForm, View
 from mcutool.ir.program.struct import Fixed, Input, Output
+from mcutool.ops.chunks import cut_into_rows
 from mcutool.ops.emitter import Emitter
-from mcutool.ops.pieces import cut_into_rows
 from mcutool.ops.strided import Strided
 from mcutool.ops.walk import Walk
 
@@ -45,13 +45,13 @@ class Copy(Kernel):
     def by_rows(self, most: int) -> RowForm | None:
         source = Strided.along(self.walk, 0, self.input, self.input_start)
         result = Strided.along(self.walk, 1, self.output, self.output_start)
-        pieces = cut_into_rows([source, result], most)
-        return RowForm(Copy.between(*pieces.arrays), pieces.count) if pieces else None
+        chunks = cut_into_rows([source, result], most)
+        return RowForm(Copy.between(*chunks.arrays), chunks.count) if chunks else None
 
-    def simulate(self, machine: Machine) -> None:
-        values = machine.read(self.input).ravel()[self.input_start + self.walk.indices(0)]
+    def simulate(self, context: Context) -> None:
+        values = context.read(self.input).ravel()[self.input_start + self.walk.indices(0)]
         where = self.output_start + self.walk.indices(1)
-        machine.write(self.output.reshape((self.output.size,)), values, where)
+        context.write(self.output.reshape((self.output.size,)), values, where)
 
 
 def copy(emit: Emitter, source: Strided, result: Strided | View) -> None:

@@ -10,9 +10,9 @@ import numpy as np
 
 from mcutool.ir.graph import Array, DType, Layer, Shape, Tensor
 from mcutool.ir.graph.options import Pool2DOptions
-from mcutool.ir.program import Machine, RowForm, Struct
+from mcutool.ir.program import Context, RowForm, Struct
 from mcutool.ir.program.struct import Fixed
-from mcutool.ops.accumulate import Feed, Finish, FinishFloat
+from mcutool.ops.accumulate import Finish, FinishFloat, RowInput
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.fixedpoint import INT32_MAX, round_away
 from mcutool.ops.forms import QUANTIZED, Reference, uniform
@@ -79,7 +79,7 @@ class PoolKernel(WindowKernel):
         covered = image.crop([rows, columns])
         if len(rows) == 1:
             covered = replace(covered, shape=covered.shape[1:], strides=covered.strides[1:])
-        feed = Feed.of(covered, most)
+        feed = RowInput.of(covered, most)
         if feed is None or self.pooling is Pooling.L2:
             return None
         if self.pooling is Pooling.AVERAGE:
@@ -89,7 +89,7 @@ class PoolKernel(WindowKernel):
         return maxima.then(replace(self, input=maxima.totals, window=one_pixel))
 
     @abc.abstractmethod
-    def average_of(self, feed: Feed, count: int) -> RowForm | None:
+    def average_of(self, feed: RowInput, count: int) -> RowForm | None:
         """The row form of an average over `count` pixels."""
 
 
@@ -97,12 +97,12 @@ class PoolKernel(WindowKernel):
 class Pool(PoolKernel):
     range: Range
 
-    def compute(self, machine: Machine, taps: Iterator[Tap], shape: Shape) -> Array:
+    def compute(self, context: Context, taps: Iterator[Tap], shape: Shape) -> Array:
         if self.pooling is Pooling.MAX:
             return self.range.apply(_maximum(taps, shape))
         return self.range.apply(_rounded_average(*_sum_and_count(taps, shape, np.int64)))
 
-    def average_of(self, feed: Feed, count: int) -> RowForm:
+    def average_of(self, feed: RowInput, count: int) -> RowForm:
         sums = feed.sums()
         finish = FinishAverage(
             sums=sums.totals,
@@ -120,16 +120,16 @@ class FinishAverage(Finish):
 
     range: Range
 
-    def simulate(self, machine: Machine) -> None:
-        sums = machine.read(self.sums).astype(np.int64)
-        self.write(machine, self.range.apply(_rounded_average(sums, self.count)))
+    def simulate(self, context: Context) -> None:
+        sums = context.read(self.sums).astype(np.int64)
+        self.write(context, self.range.apply(_rounded_average(sums, self.count)))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class PoolFloat(PoolKernel):
     range: FloatRange
 
-    def compute(self, machine: Machine, taps: Iterator[Tap], shape: Shape) -> Array:
+    def compute(self, context: Context, taps: Iterator[Tap], shape: Shape) -> Array:
         if self.pooling is Pooling.MAX:
             return self.range.apply(_maximum(taps, shape))
         is_l2 = self.pooling is Pooling.L2
@@ -138,7 +138,7 @@ class PoolFloat(PoolKernel):
         sums, counts = _sum_and_count(_squared(taps) if is_l2 else taps, shape, precision)
         return self.range.apply(np.sqrt(sums / counts) if is_l2 else sums / counts)
 
-    def average_of(self, feed: Feed, count: int) -> RowForm:
+    def average_of(self, feed: RowInput, count: int) -> RowForm:
         sums = feed.float_sums(compensated=False)
         finish = FinishFloat(
             sums=sums.totals,
@@ -171,7 +171,7 @@ class PoolRescaled(PoolKernel):
 
     scaling: PoolScaling
 
-    def compute(self, machine: Machine, taps: Iterator[Tap], shape: Shape) -> Array:
+    def compute(self, context: Context, taps: Iterator[Tap], shape: Shape) -> Array:
         zero = np.float64(self.scaling.input_zero_point)
         taps = (replace(tap, inputs=tap.inputs - zero) for tap in taps)
         if self.pooling is Pooling.MAX:
@@ -181,7 +181,7 @@ class PoolRescaled(PoolKernel):
         means = sums.astype(np.float32) / counts.astype(np.float32)
         return self.scaling.apply(np.sqrt(means) if is_l2 else means)
 
-    def average_of(self, feed: Feed, count: int) -> RowForm | None:
+    def average_of(self, feed: RowInput, count: int) -> RowForm | None:
         if not _sums_fit_int32(self.window, self.input.dtype):
             return None
         sums = feed.sums()
@@ -201,9 +201,9 @@ class FinishRescaled(Finish):
 
     scaling: PoolScaling
 
-    def simulate(self, machine: Machine) -> None:
-        sums = machine.read(self.sums).astype(np.int64) - self.scaling.input_zero_point * self.count
-        self.write(machine, self.scaling.apply(sums.astype(np.float32) / np.float32(self.count)))
+    def simulate(self, context: Context) -> None:
+        sums = context.read(self.sums).astype(np.int64) - self.scaling.input_zero_point * self.count
+        self.write(context, self.scaling.apply(sums.astype(np.float32) / np.float32(self.count)))
 
 
 def pool_window(layer: Layer) -> Window:

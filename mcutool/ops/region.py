@@ -12,7 +12,7 @@ import numpy as np
 
 from mcutool.ir.graph import DType, Layer, Shape
 from mcutool.ir.graph.options import Options
-from mcutool.ir.program import Kernel, Machine, View
+from mcutool.ir.program import Context, Kernel, View
 from mcutool.ir.program.status import KernelError, Status
 from mcutool.ir.program.struct import Fixed, Input, Typed, Updated
 from mcutool.ops.arguments import same_shape
@@ -28,7 +28,7 @@ PIECE_INPUTS = 5
 """PASTE takes for each piece: its data, shape and corner, the extents, and where they go."""
 
 
-class Fit(enum.Enum):
+class RegionMode(enum.Enum):
     EXACT = enum.auto()
     BROADCAST = enum.auto()
     """The region is the whole input, repeated along its axes of size 1."""
@@ -65,26 +65,26 @@ class CopyRegion(Kernel):
     input_room: int
     output_room: int
     element_bytes: Fixed[int]
-    fit: Fixed[Fit]
+    mode: Fixed[RegionMode]
 
-    def simulate(self, machine: Machine) -> None:
+    def simulate(self, context: Context) -> None:
         def ints(view: View) -> Shape:
-            return tuple(machine.read(view).ravel().tolist())
+            return tuple(context.read(view).ravel().tolist())
 
         shape, extents = ints(self.input_shape), ints(self.extents)
         output_shape, corner = ints(self.output_shape), ints(self.output_corner)
         _require_room(shape, self.input_room)
-        values = machine.read(self.input).ravel()[: math.prod(shape)].reshape(shape)
-        if self.fit is not Fit.BROADCAST:
+        values = context.read(self.input).ravel()[: math.prod(shape)].reshape(shape)
+        if self.mode is not RegionMode.BROADCAST:
             values = values[_box(shape, ints(self.input_corner), extents)]
         elif any(size not in (1, extent) for size, extent in zip(shape, extents, strict=True)):
             raise KernelError(Status.BAD_SHAPE)
         _require_room(output_shape, self.output_room)
-        if self.fit is Fit.CLAMP:
+        if self.mode is RegionMode.CLAMP:
             corner = tuple(np.clip(corner, 0, np.subtract(output_shape, extents)).tolist())
         places = np.arange(math.prod(output_shape)).reshape(output_shape)
         where = np.asarray(places[_box(output_shape, corner, extents)])
-        machine.write(self.output.reshape((self.output.size,)), values, where)
+        context.write(self.output.reshape((self.output.size,)), values, where)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -97,18 +97,20 @@ class CheckShape(Kernel):
     conditions: Input
     condition_count: int
 
-    def simulate(self, machine: Machine) -> None:
-        _require_room(tuple(machine.read(self.shape).tolist()), self.room)
-        if not machine.read(self.conditions).all():
+    def simulate(self, context: Context) -> None:
+        _require_room(tuple(context.read(self.shape).tolist()), self.room)
+        if not context.read(self.conditions).all():
             raise KernelError(Status.BAD_SHAPE)
 
 
 @dataclass(frozen=True, kw_only=True)
 class PasteOptions(Options):
-    fit: Fit = Fit.EXACT
+    mode: RegionMode = RegionMode.EXACT
 
 
-def _copy_region(piece: list[View], output: View, output_shape: View, fit: Fit) -> CopyRegion:
+def _copy_region(
+    piece: list[View], output: View, output_shape: View, mode: RegionMode
+) -> CopyRegion:
     source, shape, corner, extents, output_corner = piece
     return CopyRegion(
         input=source,
@@ -122,7 +124,7 @@ def _copy_region(piece: list[View], output: View, output_shape: View, fit: Fit) 
         input_room=source.size,
         output_room=output.size,
         element_bytes=output.dtype.nbytes(),
-        fit=fit,
+        mode=mode,
     )
 
 
@@ -137,11 +139,11 @@ _ANYTHING = [Form((STORABLE,), STORABLE, variadic=True)]
 def lower_paste(layer: Layer, emit: Emitter) -> None:
     """Inputs: a value to fill the output with, the output's actual shape, and then the pieces."""
     filler, shape, *pieces = map(emit.view, layer.operands)
-    output, fit = emit.view(layer.output), layer.options_as(PasteOptions).fit
+    output, mode = emit.view(layer.output), layer.options_as(PasteOptions).mode
     walk = Walk.of((output.size,), [(0,), (1,)])
     emit(Copy(input=filler, output=output, element_bytes=output.dtype.nbytes(), walk=walk))
     for start, end in pairwise(range(0, len(pieces) + 1, PIECE_INPUTS)):
-        emit(_copy_region(pieces[start:end], output, shape, fit))
+        emit(_copy_region(pieces[start:end], output, shape, mode))
 
 
 @operator("CHECKED", forms=_ANYTHING, shapes=_declared, internal=True)
@@ -203,4 +205,4 @@ def lower_update(layer: Layer, emit: Emitter) -> None:
         for values in (whole.shape, update.shape, [0] * corner.size)
     )
     emit(Copy.whole(whole, output))
-    emit(_copy_region([update, extents, origin, extents, corner], output, shape, Fit.CLAMP))
+    emit(_copy_region([update, extents, origin, extents, corner], output, shape, RegionMode.CLAMP))

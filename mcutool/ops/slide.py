@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from mcutool.ir.program import Kernel, Machine
+from mcutool.ir.program import Context, Kernel
 from mcutool.ir.program.struct import Input, Output
 
 
@@ -21,5 +21,5 @@ class Slide(Kernel):
     def cycles_for(nbytes: int) -> int:
         return 60 + nbytes
 
-    def simulate(self, machine: Machine) -> None:
-        machine.write(self.output, machine.read(self.input).copy())
+    def simulate(self, context: Context) -> None:
+        context.write(self.output, context.read(self.input).copy())

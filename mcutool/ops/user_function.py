@@ -8,7 +8,7 @@ import numpy as np
 
 from mcutool.ir.graph import Array, DType, Layer, Shape
 from mcutool.ir.graph.options import CustomOptions
-from mcutool.ir.program import Buffer, Kernel, Machine, Storage, View
+from mcutool.ir.program import Buffer, Context, Kernel, Storage, View
 from mcutool.ir.program.kernel import UserFunction
 from mcutool.ir.program.struct import Fixed, Hint, Inputs, OptionalInput, Outputs, Scratch
 from mcutool.ops.emitter import Emitter
@@ -20,13 +20,13 @@ Simulate = Callable[[Sequence[Array]], Sequence[Array]]
 
 _NAME = "USER_FUNCTION"
 _POINTER_BYTES = 8
-"""Enough on any machine, so that one plan serves both a board and this computer."""
+"""Enough on any context, so that one plan serves both a board and this computer."""
 _SCRATCH_ALIGNMENT = 16
 """That of an arena, so that the function can give its scratch to another generated library."""
 
 
 @dataclass(frozen=True)
-class Call:
+class UserCall:
     """How a function runs one layer."""
 
     simulate: Simulate
@@ -42,7 +42,7 @@ class Implementation(abc.ABC):
     def shapes(self, layer: Layer) -> Sequence[Shape]: ...
 
     @abc.abstractmethod
-    def call(self, layer: Layer) -> Call: ...
+    def call(self, layer: Layer) -> UserCall: ...
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,10 +66,10 @@ class CallUser(Kernel):
     function: Fixed[UserFunction]
     stand_in: Hint[Simulate]
 
-    def simulate(self, machine: Machine) -> None:
-        results = self.stand_in(tuple(machine.read(view).copy() for view in self.inputs))
+    def simulate(self, context: Context) -> None:
+        results = self.stand_in(tuple(context.read(view).copy() for view in self.inputs))
         for view, values in zip(self.outputs, results, strict=True):
-            machine.write(view, values)
+            context.write(view, values)
 
 
 def author_of(layer: Layer) -> str:

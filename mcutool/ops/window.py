@@ -11,7 +11,7 @@ import numpy as np
 
 from mcutool.ir.graph import Array, Shape
 from mcutool.ir.graph.options import DilatedOptions, Padding, WindowOptions
-from mcutool.ir.program import Buffer, Kernel, Machine, RowForm, Struct, Sweep, View
+from mcutool.ir.program import AccessPattern, Buffer, Context, Kernel, RowForm, Struct, View
 from mcutool.ir.program.struct import Hint, Input, Output, Typed
 from mcutool.ops.refusal import UnsupportedLayerError, require
 
@@ -145,18 +145,18 @@ class Window(Struct):
         """The most output rows that one call makes next to each other."""
         return min(self.output_rows_held, self.rows_a_call)
 
-    def sweep_as_output(self, view: View, held: int | None = None) -> Sweep | None:
+    def sweep_as_output(self, view: View, held: int | None = None) -> AccessPattern | None:
         """Through a view that has one line for each output row."""
         rows = Axis(input=self.y.output, output=self.y.output)
         return sweep_lines(view, rows, held or self.output_rows_held)
 
 
-def sweep_lines(view: View, y: Axis, held: int) -> Sweep | None:
+def sweep_lines(view: View, y: Axis, held: int) -> AccessPattern | None:
     """How the taps along `y` move through a view that holds `held` lines."""
     if held < y.input and not view.is_whole:
-        return None  # Sweeps go round whole buffers only.
+        return None  # Rows wrap round whole buffers only.
     line = view.nbytes // held
-    return Sweep(
+    return AccessPattern(
         start=view.offset - y.padding * line,
         stride=y.stride * line,
         length=((y.taps - 1) * y.dilation + 1) * line,
@@ -194,14 +194,14 @@ class Tap:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class WindowKernel(Kernel):
-    """Makes the output rows that the machine asks for, and reads only the rows that they need."""
+    """Makes the output rows that the context asks for, and reads only the rows that they need."""
 
     input: Typed[Input]
     output: Output
     window: Window
 
     @abc.abstractmethod
-    def compute(self, machine: Machine, taps: Iterator[Tap], shape: Shape) -> Array:
+    def compute(self, context: Context, taps: Iterator[Tap], shape: Shape) -> Array:
         """Some rows of one output image, of the given shape."""
 
     @property
@@ -213,7 +213,7 @@ class WindowKernel(Kernel):
             _OUTPUT_CYCLES + _TAP_CYCLES * self.window.taps
         )
 
-    def sweep(self, name: str) -> Sweep | None:
+    def pattern(self, name: str) -> AccessPattern | None:
         window = self.window
         # From one image of a batch to the next, the window does not move on evenly.
         if window.batches != 1 or not self.input.size or not self.output.size:
@@ -226,7 +226,7 @@ class WindowKernel(Kernel):
         y = self.window.y
         is_flat = (y.input, y.output, y.taps, y.padding) == (1, 1, 1, 0)
         kernel = self.upright() if is_flat else self
-        if kernel.sweep("input") is None or kernel.row_count < 2:
+        if kernel.pattern("input") is None or kernel.row_count < 2:
             return None
         count = min(most, kernel.row_count)
         window = replace(kernel.window, rows_a_call=count)
@@ -245,23 +245,23 @@ class WindowKernel(Kernel):
         window = replace(window, input_rows_held=inputs, output_rows_held=outputs)
         return replace(self, input=source, output=result, window=window)
 
-    def simulate(self, machine: Machine) -> None:
+    def simulate(self, context: Context) -> None:
         window = self.window
         pixels = window.x.output, window.output_channels
         output = self.output.reshape((window.output_rows_held, *pixels))
         for image in range(window.batches):
             top = image * window.y.output
             rows = range(
-                max(machine.rows.start - top, 0), min(machine.rows.stop - top, window.y.output)
+                max(context.rows.start - top, 0), min(context.rows.stop - top, window.y.output)
             )
             if rows:
-                taps = self._taps(machine, image, rows)
-                values = self.compute(machine, taps, (len(rows), *pixels))
-                machine.write(output, values, (top + np.array(rows)) % window.output_rows_held)
+                taps = self._taps(context, image, rows)
+                values = self.compute(context, taps, (len(rows), *pixels))
+                context.write(output, values, (top + np.array(rows)) % window.output_rows_held)
 
-    def _taps(self, machine: Machine, image: int, rows: range) -> Iterator[Tap]:
+    def _taps(self, context: Context, image: int, rows: range) -> Iterator[Tap]:
         window = self.window
-        held = machine.read(self.input).reshape(
+        held = context.read(self.input).reshape(
             window.input_rows_held, window.x.input, window.input_channels
         )
         columns = _reaches(window.x, range(window.x.output))

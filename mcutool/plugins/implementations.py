@@ -11,9 +11,9 @@ from mcutool.ir.graph import Array, Graph, Layer, Shape
 from mcutool.ir.graph.info import tensor_info
 from mcutool.ir.graph.options import CustomOptions
 from mcutool.ir.program import Program
-from mcutool.ir.program.machine import Heap
+from mcutool.ir.program.context import Heap
 from mcutool.ops.refusal import UnsupportedLayerError
-from mcutool.ops.user_function import Call, Implementation, Simulate
+from mcutool.ops.user_function import Implementation, Simulate, UserCall
 from mcutool.plugins.declarations import CustomLayer, CustomOperator, ExternalLayer
 from mcutool.plugins.loading import blaming, fault
 from mcutool.support.errors import UnsupportedError
@@ -42,14 +42,14 @@ class Custom(Implementation):
         wanted = f"a list with a shape for each output, of which it has {len(layer.outputs)}"
         raise fault(author, f"gives {given!r} from `shapes` for {layer.label}, not {wanted}.")
 
-    def call(self, layer: Layer) -> Call:
+    def call(self, layer: Layer) -> UserCall:
         author, described = self.function.author, _describe(layer)
         with blaming(author, f"in `scratch_bytes` for {layer.label}"):
             scratch_bytes = self.declaration.scratch_bytes(described)
         with blaming(author, f"in `parameters` for {layer.label}"):
             parameters = memoryview(self.declaration.parameters(described)).tobytes()
         simulate = _checked(lambda x: self.declaration.simulate(described, x), author, layer)
-        return Call(simulate, _size(scratch_bytes, author, layer), parameters)
+        return UserCall(simulate, _size(scratch_bytes, author, layer), parameters)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,10 +66,10 @@ class External(Implementation):
                 )
         return [tensor.shape for tensor in self.subnet.outputs]
 
-    def call(self, layer: Layer) -> Call:
+    def call(self, layer: Layer) -> UserCall:
         author, own = self.function.author, self.declaration.simulate
         simulate = self._run_subnet if own is None else _checked(own, author, layer)
-        return Call(simulate, _size(self.declaration.scratch_bytes, author, layer))
+        return UserCall(simulate, _size(self.declaration.scratch_bytes, author, layer))
 
     @functools.cached_property
     def _program(self) -> Program:
@@ -84,15 +84,15 @@ class External(Implementation):
         return program
 
     def _run_subnet(self, inputs: Sequence[Array]) -> Sequence[Array]:
-        program, machine = self._program, Heap()
+        program, context = self._program, Heap()
         for port, values in zip(program.inputs, inputs, strict=True):
-            machine.write(port.view, values)
+            context.write(port.view, values)
         number = 0
         while number < len(program.steps):
-            machine.jump = None
-            program.steps[number].kernel.simulate(machine)
-            number = number + 1 if machine.jump is None else program.labels[machine.jump]
-        return [machine.read(port.view) for port in program.outputs]
+            context.jump = None
+            program.steps[number].kernel.simulate(context)
+            number = number + 1 if context.jump is None else program.labels[context.jump]
+        return [context.read(port.view) for port in program.outputs]
 
 
 def _describe(layer: Layer) -> CustomLayer:

@@ -14,15 +14,15 @@ from mcutool.ir.graph import Array
 from mcutool.ir.program import (
     Boundary,
     Buffer,
+    Context,
     Label,
-    Machine,
     Port,
     Step,
     Storage,
     Stream,
     checkpoint,
 )
-from mcutool.ir.program.machine import ALL_ROWS
+from mcutool.ir.program.context import ALL_ROWS
 from mcutool.ir.program.status import KernelError, Status
 from mcutool.ir.program.struct import Access, Operand
 from mcutool.sim.record import Record
@@ -35,7 +35,7 @@ CallObserver = Callable[[Step, range], None]
 """Hears of each call that has ended, and of the rows that it made."""
 
 
-class Executor(Machine):
+class Executor(Context):
     def __init__(self, plan: Plan) -> None:
         super().__init__()
         self.plan = plan
@@ -140,10 +140,10 @@ class Executor(Machine):
             self._record.copy_from(self, buffer, written.span(self.rows))
 
 
-def _value_in(machine: Machine, port: Port) -> Array:
+def _value_in(context: Context, port: Port) -> Array:
     """A copy of a tensor, in its actual shape."""
-    values = machine.read(port.view).copy()
-    return actual_part(values, machine.read(port.extents)) if port.extents else values
+    values = context.read(port.view).copy()
+    return actual_part(values, context.read(port.extents)) if port.extents else values
 
 
 def actual_part(values: Array, shape: Array) -> Array:

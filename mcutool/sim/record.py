@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from mcutool.ir.program import Buffer, Machine
-from mcutool.ir.program.machine import Heap
+from mcutool.ir.program import Buffer, Context
+from mcutool.ir.program.context import Heap
 
 
 class Record(Heap):
-    def copy_from(self, machine: Machine, buffer: Buffer, span: range) -> None:
+    def copy_from(self, context: Context, buffer: Buffer, span: range) -> None:
         """Takes bytes that have just been written."""
-        whole, held = self.bytes_of(buffer.stands_for or buffer), machine.bytes_of(buffer)
+        whole, held = self.bytes_of(buffer.stands_for or buffer), context.bytes_of(buffer)
         whole[span.start : span.stop] = held.take(np.arange(span.start, span.stop), mode="wrap")

@@ -1,7 +1,7 @@
 import pytest
 
 from mcutool.backend.compiler import compile_graph
-from mcutool.backend.schedule import schedule
+from mcutool.backend.schedule import plan_program
 from mcutool.backend.schedule.nesting import nest_parts
 from mcutool.ir.graph import DType, Tensor
 from mcutool.ir.graph.options import (
@@ -51,7 +51,7 @@ def run_nested(m, *outputs, optimize="balanced"):
     graph = m.finish(*outputs)
     plain, samples = lower(graph), m.inputs_for(graph)
     nested = nest_parts(plain)
-    executor = Executor(schedule(nested, GENERIC, Settings(optimize=optimize)))
+    executor = Executor(plan_program(nested, GENERIC, Settings(optimize=optimize)))
     actual = [executor.invoke(sample) for sample in samples]
     assert_same(graph, actual, simulate(graph, samples, AS_WRITTEN))
     return copies(plain) - copies(nested)

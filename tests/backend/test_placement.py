@@ -5,7 +5,7 @@ import math
 
 import pytest
 
-from mcutool.backend.plan.placement import Block, extent, peak_of, place, round_up
+from mcutool.backend.plan.placement import Allocation, extent, peak_of, place, round_up
 from tests.helpers.maker import Maker
 
 
@@ -16,7 +16,7 @@ def random_chains(m, blocks, times, largest, alignments):
         for _ in range(m.choice(1, 1, 2, 3)):
             end = start + m.choice(1 + bool(chain), 2, 3, m.integer(2, times))
             size, lead = m.integer(0, largest), m.choice(None, m.integer(0, largest // 3))
-            chain.append(Block(size, alignment, start, end, m.choice(0, 0, 0, 2), lead))
+            chain.append(Allocation(size, alignment, start, end, m.choice(0, 0, 0, 2), lead))
             start = end - 1
         chains.append(chain)
     return chains
@@ -87,23 +87,23 @@ def test_large_problems_are_solved_soundly(seed):
 
 def test_an_output_drops_further_than_its_lead_to_leave_room_above():
     chains = [
-        [Block(20, 1, 0, 2, lead=0), Block(10, 1, 1, 3)],
-        [Block(10, 1, 1, 2)],
-        [Block(20, 1, 2, 4, lead=2), Block(20, 1, 3, 5)],
-        [Block(10, 1, 4, 5)],
+        [Allocation(20, 1, 0, 2, lead=0), Allocation(10, 1, 1, 3)],
+        [Allocation(10, 1, 1, 2)],
+        [Allocation(20, 1, 2, 4, lead=2), Allocation(20, 1, 3, 5)],
+        [Allocation(10, 1, 4, 5)],
     ]
     assert checked_extent(chains) == 30
 
 
 def test_a_long_chain_of_layers_needs_only_its_largest_step():
     m = Maker("long")
-    chains = [[Block(4 * m.integer(1, 500), 4, time, time + 2)] for time in range(300)]
-    chains += [[Block(4 * m.integer(1, 20), 4, time, time + 1)] for time in range(300)]
+    chains = [[Allocation(4 * m.integer(1, 500), 4, time, time + 2)] for time in range(300)]
+    chains += [[Allocation(4 * m.integer(1, 20), 4, time, time + 1)] for time in range(300)]
     assert checked_extent(chains) == peak_of(chains)[1]
 
 
 def test_an_over_read_stays_inside_the_arena():
-    assert checked_extent([[Block(8, 4, 0, 1, margin=3)]]) == 11
+    assert checked_extent([[Allocation(8, 4, 0, 1, margin=3)]]) == 11
 
 
 def test_nothing_takes_no_room():

@@ -10,7 +10,7 @@ import pytest
 from mcutool.device.emulator import Machine
 from mcutool.device.harness import Device, Timeouts, frame, open_host, session
 from mcutool.device.harness.link import Link
-from mcutool.device.harness.protocol import LOCATION, READ_BYTES, REPLY_FLAG, Command, Status
+from mcutool.device.harness.protocol import LOCATION, READ_BYTES, REPLY_FLAG, Command, ReplyStatus
 from mcutool.device.toolchain import build_host
 from mcutool.support.errors import BoardError
 from tests.device.models import (
@@ -22,7 +22,7 @@ from tests.device.models import (
 )
 from tests.helpers.needs import need_program
 
-RESULT = (Command.INVOKE | REPLY_FLAG, Status.DONE)
+RESULT = (Command.INVOKE | REPLY_FLAG, ReplyStatus.DONE)
 
 
 class Bench:

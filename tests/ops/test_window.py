@@ -8,7 +8,7 @@ import pytest
 from mcutool.backend.compiler import compile_graph
 from mcutool.ir.graph import DType, Quantization
 from mcutool.ir.graph.options import FullyConnectedOptions, Padding, Pool2DOptions
-from mcutool.ir.program import Machine, View
+from mcutool.ir.program import Context, View
 from mcutool.ops.forms import QUANTIZED
 from mcutool.sim.executor import Executor
 from tests.helpers import layers
@@ -18,7 +18,7 @@ from tests.helpers.oracles import run_tflite_micro
 from tests.ops.cases import apply_formula
 
 
-class Heap(Machine):
+class Heap(Context):
     def __init__(self):
         super().__init__()
         self.buffers = {}
@@ -46,14 +46,14 @@ def test_a_row_at_a_time_equals_all_at_once(make, seed):
         output=View.allocate("line", DType.INT8, (1, *expected.shape[2:])),
         window=replace(whole.window, input_rows_held=held, output_rows_held=1),
     )
-    machine = Heap()
+    context = Heap()
     for row, (batch, line) in enumerate(np.ndindex(expected.shape[:2])):
         top = line * y.stride - y.padding
         for source in range(max(top, 0), min(top + held, y.input)):
-            machine.read(kernel.input)[(batch * y.input + source) % held] = image[batch, source]
-        machine.rows = range(row, row + 1)
-        kernel.simulate(machine)
-        np.testing.assert_array_equal(machine.read(kernel.output)[0], expected[batch, line])
+            context.read(kernel.input)[(batch * y.input + source) % held] = image[batch, source]
+        context.rows = range(row, row + 1)
+        kernel.simulate(context)
+        np.testing.assert_array_equal(context.read(kernel.output)[0], expected[batch, line])
 
 
 def test_pools_round_once_to_a_scale_of_their_own():

@@ -8,7 +8,7 @@ from mcutool.ir.graph import DType, Tensor
 from mcutool.options.settings import Settings
 from mcutool.sim.executor import Executor
 from mcutool.transforms.passes.order import reorder_layers
-from mcutool.transforms.passes.sequencing import Job, Value, leanest_order
+from mcutool.transforms.passes.sequencing import Job, Variable, leanest_order
 from tests.helpers import flow, layers
 from tests.helpers.checks import assert_same, simulate
 from tests.helpers.graphs import AS_WRITTEN
@@ -17,11 +17,11 @@ from tests.helpers.maker import Maker
 
 def random_jobs(seed, count):
     draw = random.Random(seed)
-    values, jobs = [Value(draw.randint(1, 50))], []
+    values, jobs = [Variable(draw.randint(1, 50))], []
     for _ in range(count):
         sources = draw.sample(range(len(values)), min(len(values), draw.randint(1, 2)))
         reads = frozenset(values[each] for each in sources)
-        values.append(Value(draw.choice((10, 10, draw.randint(1, 99))), draw.random() < 0.2))
+        values.append(Variable(draw.choice((10, 10, draw.randint(1, 99))), draw.random() < 0.2))
         alike = frozenset(value for value in reads if value.nbytes == values[-1].nbytes)
         after = frozenset(each - 1 for each in sources if each)
         jobs.append(Job(after, reads, frozenset(values[-1:]), alike))

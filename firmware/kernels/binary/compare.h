@@ -76,8 +76,8 @@ MCU_INLINE mcu_status_t mcu_compare_real(const mcu_compare_real_t *p, mcu_contex
     uint8_t *output = mcu_output(context, p->output);
 
     for (mcu_pair_t at = mcu_pairs(); mcu_next_pair(&at, &p->walk);) {
-        const float a = mcu_load_on_ruler(left, at.left, left_type, p->left_ruler);
-        const float b = mcu_load_on_ruler(right, at.right, right_type, p->right_ruler);
+        const float a = mcu_load_real(left, at.left, left_type, p->left_quant);
+        const float b = mcu_load_real(right, at.right, right_type, p->right_quant);
         output[at.output] = mcu_holds_of_floats(relation, a, b);
     }
     return MCU_STATUS_OK;

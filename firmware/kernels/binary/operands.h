@@ -11,13 +11,13 @@ MCU_INLINE int32_t mcu_load_term(const void *array, int32_t index, mcu_dtype_t t
     return mcu_rescale(steps * (INT32_C(1) << term.headroom_bits), term.scale);
 }
 
-MCU_INLINE float mcu_load_on_ruler(const void *array, int32_t index, mcu_dtype_t type,
-                                   mcu_ruler_t ruler)
+MCU_INLINE float mcu_load_real(const void *array, int32_t index, mcu_dtype_t type,
+                               mcu_quant_params_t quant)
 {
     if (type == MCU_DTYPE_FLOAT32) {
         return ((const float *)array)[index];
     }
-    return mcu_unfused((float)(mcu_load(array, index, type) - ruler.zero_point) * ruler.scale);
+    return mcu_unfused((float)(mcu_load(array, index, type) - quant.zero_point) * quant.scale);
 }
 
 /* Stores the value that lies `steps` from zero. */

@@ -6,12 +6,12 @@
 #include "operations.h"
 #include "pair.h"
 
-/* The nearest mark on the ruler within `range`. NaN counts as the lowest of all. */
-MCU_INLINE int32_t mcu_nearest_on_ruler(float real, mcu_ruler_t ruler, mcu_float_range_t range)
+/* The nearest quantised value within `range`. NaN counts as the lowest of all. */
+MCU_INLINE int32_t mcu_nearest_level(float real, mcu_quant_params_t quant, mcu_float_range_t range)
 {
-    const float steps = real / ruler.scale, whole = mcu_trunc(steps);
+    const float steps = real / quant.scale, whole = mcu_trunc(steps);
     const float carry = mcu_fabs(steps - whole) >= 0.5f ? mcu_copysign(1.0f, steps) : 0.0f;
-    const float nearest = whole + carry + (float)ruler.zero_point;
+    const float nearest = whole + carry + (float)quant.zero_point;
     return (int32_t)(nearest > range.high ? range.high : nearest > range.low ? nearest : range.low);
 }
 
@@ -23,8 +23,8 @@ MCU_INLINE mcu_status_t mcu_combine_real(const mcu_combine_real_t *p, mcu_contex
     void *output = mcu_output(context, p->output);
 
     for (mcu_pair_t at = mcu_pairs(); mcu_next_pair(&at, &p->walk);) {
-        const float a = mcu_load_on_ruler(left, at.left, left_type, p->left_ruler);
-        const float b = mcu_load_on_ruler(right, at.right, right_type, p->right_ruler);
+        const float a = mcu_load_real(left, at.left, left_type, p->left_quant);
+        const float b = mcu_load_real(right, at.right, right_type, p->right_quant);
         if (mcu_divides(operation) && b == 0.0f) {
             return MCU_STATUS_BAD_VALUE;
         }
@@ -33,7 +33,7 @@ MCU_INLINE mcu_status_t mcu_combine_real(const mcu_combine_real_t *p, mcu_contex
             ((float *)output)[at.output] = mcu_clamp_float(result, p->range);
         } else {
             mcu_store(output, at.output, type,
-                      mcu_nearest_on_ruler(result, p->output_ruler, p->range));
+                      mcu_nearest_level(result, p->output_quant, p->range));
         }
     }
     return MCU_STATUS_OK;

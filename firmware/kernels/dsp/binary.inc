@@ -237,7 +237,7 @@
     mcu_bytewise 1, mcu_byte_add_unpack, mcu_byte_add_lane
 .endm
 
-/* Evaluates a Plane, from variants/plane.py. */
+/* Evaluates a AffineSum, from variants/affine.py. */
 .macro mcu_byte_add symbol, left_factor, right_factor, constant, fraction_bits, layout:vararg
     left_even       .req r5             /* spare, which clamping a byte does not use */
     left_odd        .req r6

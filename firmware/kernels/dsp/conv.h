@@ -17,7 +17,7 @@ typedef struct {
 typedef void mcu_conv_gather_t(uint32_t *to, const mcu_conv_source_t *source, int32_t origin,
                                int32_t count);
 /* Makes one group's channels of the tile's pixels. Only a fused addition reads `addend`. */
-typedef void mcu_conv_multiply_t(const uint32_t *tile, int8_t *output, const uint32_t *stream,
+typedef void mcu_conv_multiply_t(const uint32_t *tile, int8_t *output, const uint32_t *packed,
                                  const int8_t *addend);
 
 /* Whether `count` rows from `row` follow on in a buffer that holds `held`. */
@@ -58,7 +58,7 @@ MCU_HELPER void mcu_conv_tiles(const mcu_tiled_conv_t *p, const mcu_context_t *c
             }
         }
 
-        const uint32_t *stream = p->stream;
+        const uint32_t *packed = p->packed;
         int32_t origin = p->origin;
         for (int32_t groups = p->groups;;) {
             for (int32_t left = window->x.output; left > 0;) {
@@ -68,11 +68,11 @@ MCU_HELPER void mcu_conv_tiles(const mcu_tiled_conv_t *p, const mcu_context_t *c
                 left -= count;
                 held += count;
                 if (held == pixels) {
-                    multiply_tile(tile, output, stream, addend);
+                    multiply_tile(tile, output, packed, addend);
                 } else if (carries_on) {
                     break;
                 } else {
-                    multiply_rest(tile, output, stream, addend);
+                    multiply_rest(tile, output, packed, addend);
                 }
                 output += held * channels;
                 addend += held * channels;
@@ -85,7 +85,7 @@ MCU_HELPER void mcu_conv_tiles(const mcu_tiled_conv_t *p, const mcu_context_t *c
             output -= back;
             addend -= back;
             origin += window->input_channels / p->groups - window->x.output * stride;
-            stream += p->group_words;
+            packed += p->group_words;
         }
     }
 }

@@ -33,7 +33,7 @@
 
 /* One tap of four pixels, two at a time. The first two may still be there from the tap before. */
 .macro mcu_conv_tap_of_four is_loaded, first0, first1, second0, second1
-    ldr     weights_a, [stream], #4
+    ldr     weights_a, [packed], #4
     .if \is_loaded == 0
         mcu_conv_load x0, (.Ltap + \first0)
         mcu_conv_load x1, (.Ltap + \first1)
@@ -64,7 +64,7 @@
 .endm
 
 .macro mcu_conv_tap_of_few
-    ldr     weights_a, [stream], #4
+    ldr     weights_a, [packed], #4
     .irp pixel, 2, 1, 0
         .if \pixel < .Lpixels
             mcu_conv_load x\pixel, (.Ltap + \pixel)
@@ -81,8 +81,8 @@
 
 /* One or two pixels leave registers for two steps, whose loads then pipeline together. */
 .macro mcu_conv_two_steps
-    ldr     next_a, [stream, #4]
-    ldr     weights_a, [stream], #8
+    ldr     next_a, [packed, #4]
+    ldr     weights_a, [packed], #8
     .if .Lpixels == 2
         mcu_conv_load x1, 1
     .endif
@@ -182,14 +182,14 @@
 /* Defines an mcu_conv_multiply_t, which makes one group's channels of 1 to 4 pixels.
  *
  * The steps are `head` in a row, and then `passes` of a loop of `copies`. A pixel has `channels`
- * channels, and `odd` says that the last pair has no B. For each pair the stream has: bias, a word
+ * channels, and `odd` says that the last pair has no B. For each pair `packed` has: bias, a word
  * for each tap of each step, correction, shifts and two multipliers. Above the shifts is a bit
  * that says whether another pair follows. */
 .macro mcu_conv_multiply symbol, pixels, slots, taps, head, copies, passes, channels, odd, \
         blended, zero_point, low, high, unshifted, addition:vararg
     tile        .req r0
     x0          .req r1
-    stream      .req r2
+    packed      .req r2
     x1          .req r3
     weights_a   .req r4
     weights_b   .req r5
@@ -241,7 +241,7 @@
     push    {r0, r1, r3, r4}
 1:
     ldr     tile, [sp, #.Ltile]
-    ldr     bias, [stream], #4
+    ldr     bias, [packed], #4
     mcu_conv_steps \head
     .if \passes
 2:
@@ -251,10 +251,10 @@
         bne     2b
     .endif
 
-    ldr     shifts, [stream, #4]
-    ldr     multiplier_a, [stream, #8]
-    ldr     multiplier_b, [stream, #12]
-    ldr     spare, [stream], #16
+    ldr     shifts, [packed, #4]
+    ldr     multiplier_a, [packed, #8]
+    ldr     multiplier_b, [packed, #12]
+    ldr     spare, [packed], #16
     ldr     output, [sp, #.Loutput]
     mcu_conv_each mcu_conv_finish, spare
     mcu_conv_each mcu_conv_requantize, a
@@ -277,7 +277,7 @@
 3:
     add     sp, sp, #16
     pop     {r4-r11, pc}
-    mcu_end_function \symbol, tile, x0, x1, x2, stream, weights_a, weights_b, next0, next1, next_a, \
+    mcu_end_function \symbol, tile, x0, x1, x2, packed, weights_a, weights_b, next0, next1, next_a, \
         multiplier_a, multiplier_b, addend, output, spare, factor, shifts, bias, \
         sum_a0, sum_b0, sum_a1, sum_b1, sum_a2, sum_b2, sum_a3, sum_b3
 .endm

@@ -5,7 +5,7 @@
 #include "../window.h"
 
 /* Makes every channel of one pixel. */
-typedef void mcu_dense_pixel_t(const int8_t *input, int8_t *output, const uint32_t *stream);
+typedef void mcu_dense_pixel_t(const int8_t *input, int8_t *output, const uint32_t *packed);
 
 MCU_HELPER void mcu_dense_pixels(const mcu_dense_dsp_t *p, const mcu_context_t *context,
                                  mcu_dense_pixel_t *make_pixel)
@@ -21,7 +21,7 @@ MCU_HELPER void mcu_dense_pixels(const mcu_dense_dsp_t *p, const mcu_context_t *
 
         for (int32_t column = 0; column < window->x.output; column++) {
             make_pixel(input + column * window->x.stride * window->input_channels,
-                       output + column * window->output_channels, p->stream);
+                       output + column * window->output_channels, p->packed);
         }
     }
 }

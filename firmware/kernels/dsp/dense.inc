@@ -14,10 +14,10 @@
 
 /* Adds the four inputs in `odd` to the sums of four channels. */
 .macro mcu_dense_accumulate
-    ldr     word1, [stream, #4]
-    ldr     word2, [stream, #8]
-    ldr     word3, [stream, #12]
-    ldr     word0, [stream], #16
+    ldr     word1, [packed, #4]
+    ldr     word2, [packed, #8]
+    ldr     word3, [packed, #12]
+    ldr     word0, [packed], #16
     sxtb16  even, odd
     sxtb16  odd, odd, ror #8
     mcu_dense_pair sum0, sum1, even, word0
@@ -37,13 +37,13 @@
 
 /* Defines an mcu_dense_pixel_t.
  *
- * For each four channels the stream has: two biases, four words for each four inputs, two
+ * For each four channels `packed` has: two biases, four words for each four inputs, two
  * corrections, shifts and four multipliers. Without `per_channel`, one shift and one multiplier
- * open the stream instead. */
+ * open `packed` instead. */
 .macro mcu_dense_pixel symbol, depth, channels, per_channel, blended, format:vararg
     input       .req r0
     odd         .req r1
-    stream      .req r2
+    packed      .req r2
     word0       .req r3
     word1       .req r4
     word2       .req r5
@@ -75,12 +75,12 @@
     mcu_add output_end, output, \channels, spare
     mcu_add end, input, (\depth / 4 * 4), spare
     .if \per_channel == 0
-        ldm     stream!, {shifts, multiplier}
+        ldm     packed!, {shifts, multiplier}
     .endif
     push    {input, output, output_end, shifts, multiplier}
 1:
-    ldr     sum1, [stream], #4
-    ldr     sum3, [stream], #4
+    ldr     sum1, [packed], #4
+    ldr     sum3, [packed], #4
     mov     sum0, sum1
     mov     sum2, sum3
     mcu_repeat (\depth / 4), 8, mcu_dense_four, mcu_dense_compare
@@ -98,13 +98,13 @@
         mcu_dense_accumulate
     .endif
 
-    ldr     even, [stream], #4
-    ldr     spare, [stream], #4
+    ldr     even, [packed], #4
+    ldr     spare, [packed], #4
     ldr     input, [sp, #.Linput]
     ldr     output, [sp, #.Loutput]
     ldr     output_end, [sp, #.Loutput_end]
     .if \per_channel
-        ldr     shifts, [stream], #4
+        ldr     shifts, [packed], #4
     .else
         ldr     shifts, [sp, #.Lshift]
         ldr     multiplier, [sp, #.Lmultiplier]
@@ -117,7 +117,7 @@
             beq     2f
         .endif
         .if \per_channel
-            ldr     multiplier, [stream], #4
+            ldr     multiplier, [packed], #4
             .if \channel > 0
                 lsrs    shifts, shifts, #8
             .endif
@@ -131,7 +131,7 @@
 2:
     add     sp, sp, #20
     pop     {r4-r11, pc}
-    mcu_end_function \symbol, input, odd, stream, word0, word1, word2, word3, end, even, spare, \
+    mcu_end_function \symbol, input, odd, packed, word0, word1, word2, word3, end, even, spare, \
         sum0, sum1, sum2, sum3, output, output_end, shifts, multiplier
 .endm
 

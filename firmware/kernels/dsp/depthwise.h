@@ -5,7 +5,7 @@
 #include "lines.h"
 
 /* Makes one output row from the listed lines of the input. */
-typedef void mcu_depthwise_row_t(const int8_t *input, int8_t *output, const uint32_t *stream,
+typedef void mcu_depthwise_row_t(const int8_t *input, int8_t *output, const uint32_t *packed,
                                  const int32_t *lines);
 
 MCU_HELPER void mcu_depthwise_rows(const mcu_depthwise_dsp_t *p, const mcu_context_t *context,
@@ -18,7 +18,7 @@ MCU_HELPER void mcu_depthwise_rows(const mcu_depthwise_dsp_t *p, const mcu_conte
 
     for (int32_t row = context->first_row; row < end_row; row++) {
         mcu_list_lines(lines, &p->window, row);
-        make_row(input, output + mcu_output_row(&p->window, row), p->stream, lines);
+        make_row(input, output + mcu_output_row(&p->window, row), p->packed, lines);
     }
 }
 

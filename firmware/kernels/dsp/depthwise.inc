@@ -49,7 +49,7 @@
     .if .Lword_taps > 4
         .set .Lword_taps, 4
     .endif
-    ldr     odd, [stream], #4
+    ldr     odd, [packed], #4
 .endm
 
 .macro mcu_depthwise_unpack
@@ -134,10 +134,10 @@
 .Lstrip\@:
     mcu_add x0, output, .Lchannels, x0
     strd    output, x0, [sp, #.Loutput]
-    ldr     stream, [sp, #.Lstream]
+    ldr     packed, [sp, #.Lpacked]
 .Lchannel\@:
     ldr     lines, [sp, #.Llines]
-    ldr     sum0, [stream], #4
+    ldr     sum0, [packed], #4
     ldr     line, [lines], #4
     .irp pixel, 1, 2, 3, 4, 5
         .if \pixel < .Lpixels
@@ -160,11 +160,11 @@
     .endif
 
     .if .Ltaps & 3
-        ldrb    shift, [stream, #-1]
+        ldrb    shift, [packed, #-1]
     .else
-        ldr     shift, [stream], #4
+        ldr     shift, [packed], #4
     .endif
-    ldr     multiplier, [stream], #4
+    ldr     multiplier, [packed], #4
     ldr     output, [sp, #.Loutput]
     ldr     x0, [sp, #.Loutput_end]
     .irp pixel, 5, 4, 3, 2, 1
@@ -211,14 +211,14 @@
 /* Defines an mcu_depthwise_row_t. The row is `left` strips that reach into the padding, `inner`
  * that do not and so share their code, and `right` that finish it.
  *
- * For each channel the stream has: bias, each line's weights in whole words, shift, multiplier.
+ * For each channel `packed` has: bias, each line's weights in whole words, shift, multiplier.
  * The shift takes the last byte of the weights where that is free. */
 .macro mcu_depthwise_row symbol, pixels, left, inner, right, input_width, output_width, taps, \
         stride, dilation, padding, pads_lines, input_channels, channels, input_zero_point, \
         format:vararg
     input       .req r0
     line        .req r1
-    stream      .req r2
+    packed      .req r2
     lines       .req r3
     x0          .req r4
     x1          .req r5
@@ -238,7 +238,7 @@
     .set .Loutput, 0
     .set .Loutput_end, 4
     .set .Lstrips_end, 8
-    .set .Lstream, 12
+    .set .Lpacked, 12
     .set .Llines, 16
     .set .Lturns, 20
 
@@ -256,7 +256,7 @@
     mcu_function \symbol
     push    {r4-r11, lr}
     movw    x0, #(\channels / \input_channels)
-    push    {stream, lines, x0}
+    push    {packed, lines, x0}
     sub     sp, sp, #12
     mcu_add input, input, (-\padding * \input_channels), x0
 
@@ -277,7 +277,7 @@
 
     add     sp, sp, #24
     pop     {r4-r11, pc}
-    mcu_end_function \symbol, input, line, stream, lines, x0, x1, even, odd, output, multiplier, \
+    mcu_end_function \symbol, input, line, packed, lines, x0, x1, even, odd, output, multiplier, \
         shift, sum0, sum1, sum2, sum3, sum4, sum5
 .endm
 

@@ -8,14 +8,14 @@
 typedef struct {
     /* Where the lines are adjacent, each of these is the start of the first. */
     const int8_t *starts[3];
-    /* Where each line's weights are in a channel's part of the stream, in bytes. */
+    /* Where each line's weights are in a channel's part of `packed`, in bytes. */
     int32_t weights[3];
     /* All ones where the line stands in for padding, and so has no effect. */
     int16_t is_padding[3];
 } mcu_three_lines_t;
 
 typedef void mcu_depthwise_3x3_row_t(const mcu_three_lines_t *lines, int8_t *output,
-                                     const uint32_t *stream);
+                                     const uint32_t *packed);
 
 MCU_HELPER void mcu_find_three_lines(mcu_three_lines_t *restrict lines, const int8_t *input,
                                      const mcu_depthwise3x3_dsp_t *p, int32_t row)
@@ -49,7 +49,7 @@ MCU_HELPER void mcu_depthwise_3x3_rows(const mcu_depthwise3x3_dsp_t *p,
     for (int32_t row = context->first_row; row < end_row; row++) {
         mcu_three_lines_t lines;
         mcu_find_three_lines(&lines, input, p, row);
-        make_row(&lines, output + mcu_output_row(&p->window, row), p->stream);
+        make_row(&lines, output + mcu_output_row(&p->window, row), p->packed);
     }
 }
 

@@ -144,7 +144,7 @@
 /* Defines an mcu_depthwise_3x3_row_t. `pitch` is the distance between the lines, or 0 if it varies.
  * Then each line needs a pointer, and the bias and the multiplier give way to the stack.
  *
- * For each channel the stream has: bias, multiplier, and for each line a word of the shift and
+ * For each channel `packed` has: bias, multiplier, and for each line a word of the shift and
  * taps 0, 2 and 1. One more channel follows the last, and is loaded but not used. */
 .macro mcu_depthwise_3x3_row symbol, width, copies, stride, padding, pads_right, pads_lines, \
         pitch, input_channels, channels, input_zero_point, format:vararg
@@ -181,12 +181,12 @@
     .set .Llast_pixel, 8
     .set .Lturns, 12
     .set .Lzero_points, 16
-    .set .Lstream, 20
-    .set .Lstream_end, 24
+    .set .Lpacked, 20
+    .set .Lpacked_end, 24
     .set .Lweights, 28
     .set .Lpair_is_padding, 40
     .set .Lthird_is_padding, 44
-    .set .Lplain_end, 48                    /* the stream's end, or 0 if a line is padding */
+    .set .Lplain_end, 48                    /* `packed`'s end, or 0 if a line is padding */
 
     .set .Lstride, \stride
     .set .Lpitch, \pitch
@@ -241,7 +241,7 @@
     .endif
 
 .Lload\@:
-    ldr     pair, [sp, #.Lstream]
+    ldr     pair, [sp, #.Lpacked]
     ldr     done, [sp, #.Lweights]
     ldr     spare, [sp, #(.Lweights + 4)]
     ldr     pair_tap0, [sp, #(.Lweights + 8)]
@@ -250,8 +250,8 @@
     ldr     shift_tap2, [pair, pair_tap0]
     ldr     new_multiplier, [pair, #4]
     ldr     new_bias, [pair], #.Lchannel_bytes
-    ldr     taps01, [sp, #(.Lstream_end + \pads_lines * (.Lplain_end - .Lstream_end))]
-    str     pair, [sp, #.Lstream]
+    ldr     taps01, [sp, #(.Lpacked_end + \pads_lines * (.Lplain_end - .Lpacked_end))]
+    str     pair, [sp, #.Lpacked]
     cmp     pair, taps01
     pkhbt   pair_tap0, done, spare, lsl #16
     pkhtb   pair_tap2, spare, done, asr #16
@@ -262,7 +262,7 @@
     sxtb16  shift_tap2, shift_tap2
     bls     .Lchannel\@
     .if \pads_lines
-        ldr     done, [sp, #.Lstream_end]
+        ldr     done, [sp, #.Lpacked_end]
         cmp     pair, done
         mcu_3x3_drop_padding
         bls     .Lchannel\@

@@ -6,7 +6,7 @@
 
 /* Makes every channel of a few pixels, one above another. `list` has the input pixel for each tap
  * of each of them, and then where each goes. */
-typedef void mcu_depthwise_column_t(const int8_t *const *list, const uint32_t *stream,
+typedef void mcu_depthwise_column_t(const int8_t *const *list, const uint32_t *packed,
                                     int32_t channels);
 
 /* Lists the inputs of the pixels from `row` down, and returns the end of the list. */
@@ -68,7 +68,7 @@ MCU_HELPER void mcu_depthwise_columns(const mcu_depthwise_column_dsp_t *p,
                 places[pixel] = output + mcu_output_row(window, row + mcu_min(pixel, rows - 1)) +
                                 column * window->output_channels;
             }
-            make_column(list, p->stream, window->output_channels);
+            make_column(list, p->packed, window->output_channels);
         }
     }
 }

@@ -16,7 +16,7 @@
 .endm
 
 .macro mcu_column_weights
-    ldr     taps23, [stream], #4
+    ldr     taps23, [packed], #4
     sxtb16  taps01, taps23
     sxtb16  taps23, taps23, ror #8
 .endm
@@ -86,11 +86,11 @@
 /* Defines an mcu_depthwise_column_t for one pixel or four. `slides` says that the four are listed
  * as one run of inputs.
  *
- * For each channel, from the last to the first, the stream has: bias, words of taps 0, 2, 1 and 3,
+ * For each channel, from the last to the first, `packed` has: bias, words of taps 0, 2, 1 and 3,
  * multiplier. The shift is the top byte of the last of those words. */
 .macro mcu_depthwise_column symbol, pixels, slides, taps, format:vararg
     list        .req r0
-    stream      .req r1
+    packed      .req r1
     channel     .req r2
     fours_end   .req r3
     x0          .req r4
@@ -118,7 +118,7 @@
     mcu_add fours_end, list, (.Llead_bytes + (\taps & ~3) * .Ltap_bytes), x0
     subs    channel, channel, #1
 .Lchannel\@:
-    ldr     sum0, [stream], #4
+    ldr     sum0, [packed], #4
     .if \slides
         mcu_column_load x2, x0, x1
         pkhbt   x0, x0, x2, lsl #16
@@ -141,7 +141,7 @@
         mcu_column_last_tap taps23, x2, x3, x0
     .endif
 
-    ldr     multiplier, [stream], #4
+    ldr     multiplier, [packed], #4
     .irp pixel, 0, 1, 2, 3
         .if \pixel < \pixels
             ldr     x\pixel, [list, #(4 * \pixel)]
@@ -158,7 +158,7 @@
     subs    channel, channel, #1
     bpl     .Lchannel\@
     pop     {r4-r11, pc}
-    mcu_end_function \symbol, list, stream, channel, fours_end, x0, x1, x2, x3, sum0, sum1, sum2, \
+    mcu_end_function \symbol, list, packed, channel, fours_end, x0, x1, x2, x3, sum0, sum1, sum2, \
         sum3, taps01, taps23, multiplier, shift
 .endm
 

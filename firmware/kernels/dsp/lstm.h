@@ -11,7 +11,7 @@
 /* What one time step works on. The assembly knows the order. */
 typedef struct {
     const uint32_t *tile; /* the input, and then the hidden state */
-    const uint32_t *stream;
+    const uint32_t *packed;
     const int16_t *curve;
     int16_t *cell;
     void *output;
@@ -37,7 +37,7 @@ MCU_INLINE mcu_status_t mcu_lstm_dsp(const mcu_lstm_dsp_t *p, mcu_context_t *con
     uint32_t *hidden_lane = tile + (p->sizes.features + 3) / 4 * 2 * lanes;
     mcu_lstm_frame_t frame = {
         .tile = tile,
-        .stream = p->stream,
+        .packed = p->packed,
         .curve = p->curve + MCU_LSTM_CURVE_MIDDLE,
         .cell = mcu_output(context, p->cell),
         .output = NULL,

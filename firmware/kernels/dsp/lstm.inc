@@ -118,7 +118,7 @@
 .endm
 
 /* Defines an mcu_lstm_step_t. Each gate has a multiplier and a shift for the input (im, is) and for
- * the hidden state (hm, hs). For each cell the stream has the input's rows, which are biased, and
+ * the hidden state (hm, hs). For each cell `packed` has the input's rows, which are biased, and
  * then the hidden state's, which are not. */
 .macro mcu_lstm_step symbol, features, cells, element_bytes, lanes, input_blended, hidden_blended, \
         im0, is0, im1, is1, im2, is2, im3, is3, hm0, hs0, hm1, hs1, hm2, hs2, hm3, hs3, \
@@ -146,7 +146,7 @@
         ldr     tile, [sp, #.Llstm_hidden]
         ldr     sum0, [x1], #4
         ldr     sum2, [x1], #4
-        mcu_add stream, stream, (8 * .Llstm_steps + 16), x0
+        mcu_add packed, packed, (8 * .Llstm_steps + 16), x0
         b       3f
 2:
         ldr     tile, [sp, #.Llstm_tile]

@@ -2,7 +2,7 @@
  *
  * A vector is first widened into a tile: a list of steps, each a word with two int16 in it. A tile
  * with two lanes holds two vectors. Rows are paired as pair.inc describes.
- * For four rows the stream has: two biases, two words a step, and two corrections. */
+ * For four rows `packed` has: two biases, two words a step, and two corrections. */
 #ifndef MCU_DSP_MATRIX_INC
 #define MCU_DSP_MATRIX_INC
 
@@ -75,7 +75,7 @@
 .macro mcu_matrix_function symbol
     tile    .req r0
     x0      .req r1
-    stream  .req r2
+    packed  .req r2
     x1      .req r3
     word0   .req r4
     word1   .req r5
@@ -97,7 +97,7 @@
 .endm
 
 .macro mcu_end_matrix_function symbol
-    mcu_end_function \symbol, tile, x0, x1, stream, word0, word1, word2, word3, spare, end, \
+    mcu_end_function \symbol, tile, x0, x1, packed, word0, word1, word2, word3, spare, end, \
         sum0, sum1, sum2, sum3, next0, next1, next2, next3
 .endm
 
@@ -123,10 +123,10 @@
 .macro mcu_matrix_two_steps start1, start3
     ldr     x1, [tile, #4]
     ldr     x0, [tile], #8
-    ldr     word0, [stream], #16
-    ldr     word1, [stream, #-12]
-    ldr     word2, [stream, #-8]
-    ldr     word3, [stream, #-4]
+    ldr     word0, [packed], #16
+    ldr     word1, [packed, #-12]
+    ldr     word2, [packed, #-8]
+    ldr     word3, [packed, #-4]
     mcu_matrix_pair sum0, sum1, x0, word0, \start1
     mcu_matrix_pair sum2, sum3, x0, word1, \start3
     mcu_matrix_pair sum0, sum1, x1, word2
@@ -137,24 +137,24 @@
     cmp     tile, end
 .endm
 
-/* The sums of four rows with a tile of one lane. Unless they are `biased`, the stream has only
- * weights. `tile` and `stream` move past what is read. */
+/* The sums of four rows with a tile of one lane. Unless they are `biased`, `packed` has only
+ * weights. `tile` and `packed` move past what is read. */
 .macro mcu_matrix_rows length, biased, unrolled
     .set .Lfours, (\length + 3) / 4
     .if .Lfours - 1 > \unrolled
         mcu_add end, tile, (8 * .Lfours), end
     .endif
     .if \biased
-        ldr     sum1, [stream], #4
-        ldr     sum3, [stream], #4
+        ldr     sum1, [packed], #4
+        ldr     sum3, [packed], #4
         mcu_matrix_two_steps sum1, sum3
     .else
         mcu_matrix_two_steps zero, zero
     .endif
     mcu_repeat (.Lfours - 1), \unrolled, mcu_matrix_two_steps, mcu_matrix_compare
     .if \biased
-        ldr     word0, [stream], #4
-        ldr     word1, [stream], #4
+        ldr     word0, [packed], #4
+        ldr     word1, [packed], #4
         mcu_pair_finish sum0, sum1, word0
         mcu_pair_finish sum2, sum3, word1
     .elseif .Lblended
@@ -176,9 +176,9 @@
 .macro mcu_matrix_step_twice start1, start3
     ldr     x1, [tile, #.Llane_offset]
     ldr     x0, [tile], #.Lstep_stride
-    ldr     word0, [stream], #8
+    ldr     word0, [packed], #8
     mcu_matrix_pair_twice 0, 1, \start1
-    ldr     word0, [stream, #-4]
+    ldr     word0, [packed, #-4]
     mcu_matrix_pair_twice 2, 3, \start3
 .endm
 
@@ -187,12 +187,12 @@
 .macro mcu_matrix_rows_twice length, lane_offset, step_stride, unrolled, compare
     .set .Llane_offset, \lane_offset
     .set .Lstep_stride, \step_stride
-    ldr     next1, [stream], #4
-    ldr     next3, [stream], #4
+    ldr     next1, [packed], #4
+    ldr     next3, [packed], #4
     mcu_matrix_step_twice next1, next3
     mcu_repeat ((\length + 3) / 4 * 2 - 1), \unrolled, mcu_matrix_step_twice, \compare
-    ldr     word0, [stream], #4
-    ldr     word1, [stream], #4
+    ldr     word0, [packed], #4
+    ldr     word1, [packed], #4
     mcu_pair_finish sum0, sum1, word0
     mcu_pair_finish sum2, sum3, word1
     mcu_pair_finish next0, next1, word0

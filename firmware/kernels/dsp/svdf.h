@@ -5,9 +5,9 @@
 #include "matrix.h"
 
 /* Puts each filter's newest value in the place of its oldest. */
-typedef void mcu_svdf_features_t(const uint32_t *tile, void *state, const uint32_t *stream);
+typedef void mcu_svdf_features_t(const uint32_t *tile, void *state, const uint32_t *packed);
 /* Rotates each filter's memory back into order, while multiplying it by the time weights. */
-typedef void mcu_svdf_time_t(void *state, int8_t *output, const uint32_t *stream);
+typedef void mcu_svdf_time_t(void *state, int8_t *output, const uint32_t *packed);
 
 MCU_INLINE mcu_status_t mcu_svdf_dsp(const mcu_svdf_dsp_t *p, mcu_context_t *context,
                                      mcu_vector_widen_t *widen, mcu_svdf_features_t *features,
@@ -20,8 +20,8 @@ MCU_INLINE mcu_status_t mcu_svdf_dsp(const mcu_svdf_dsp_t *p, mcu_context_t *con
 
     for (int32_t batch = 0; batch < p->sizes.batches; batch++) {
         widen(tile, input);
-        features(tile, state, p->feature_stream);
-        time(state, output, p->time_stream);
+        features(tile, state, p->feature_packed);
+        time(state, output, p->time_packed);
         input += p->sizes.features;
         output += p->sizes.units;
         state += p->state_bytes;

@@ -13,7 +13,7 @@
     .endif
 .endm
 
-/* Defines an mcu_svdf_features_t. The stream has biased rows, as matrix.inc describes. */
+/* Defines an mcu_svdf_features_t. `packed` has biased rows, as matrix.inc describes. */
 .macro mcu_svdf_features symbol, features, filters, memory, state_bytes, blended, multiplier, \
         shift, zero_point
     .set .Lstate_bytes, \state_bytes
@@ -60,10 +60,10 @@
 /* Moves `words` of memory, 1 or 2, back by one element. */
 .macro mcu_svdf_words words=2
     ldr     values0, [state, #.Lstate_bytes]
-    ldr     weights0, [stream], #4
+    ldr     weights0, [packed], #4
     .if \words == 2
         ldr     values1, [state, #(4 + .Lstate_bytes)]
-        ldr     weights1, [stream], #4
+        ldr     weights1, [packed], #4
         str     values1, [state, #4]
         mcu_svdf_multiply values1, weights1
     .endif
@@ -88,12 +88,12 @@
     .endif
 .endm
 
-/* Defines an mcu_svdf_time_t. For each unit the stream has a bias, and then the weights of each of
+/* Defines an mcu_svdf_time_t. For each unit `packed` has a bias, and then the weights of each of
  * its filters, filled out to whole words. */
 .macro mcu_svdf_time symbol, units, rank, memory, state_bytes, multiplier, shift, zero_point
     state       .req r0
     output      .req r1
-    stream      .req r2
+    packed      .req r2
     sum         .req r3
     values0     .req r4
     values1     .req r5
@@ -117,7 +117,7 @@
     .if \rank > 1
         mcu_constant filters, \rank
     .endif
-    ldr     sum, [stream], #4
+    ldr     sum, [packed], #4
 2:
     mcu_svdf_element ldrs, newest, [state]
     .if .Lkept_bytes / 8 > 4
@@ -127,7 +127,7 @@
     .if .Lkept_bytes & 4
         mcu_svdf_words 1
     .endif
-    ldr     weights0, [stream], #4
+    ldr     weights0, [packed], #4
     .irp index, 0, 1, 2
         .if \index < .Lsingles
             mcu_svdf_element ldrs, values0, [state, #\state_bytes]
@@ -147,7 +147,7 @@
     cmp     output, output_end
     bne     1b
     pop     {r4-r11, pc}
-    mcu_end_function \symbol, state, output, stream, sum, values0, values1, weights0, weights1, \
+    mcu_end_function \symbol, state, output, packed, sum, values0, values1, weights0, weights1, \
         newest, output_end, filters, even, spare, end
 .endm
 

@@ -8,7 +8,7 @@
 typedef const int16_t *mcu_wide_gather_t(int16_t *lane, const void *input, const int32_t *lines,
                                          int32_t origin);
 /* Makes every channel of one pixel, or of two. */
-typedef void mcu_wide_multiply_t(const int16_t *tile, void *output, const uint32_t *stream);
+typedef void mcu_wide_multiply_t(const int16_t *tile, void *output, const uint32_t *packed);
 
 MCU_HELPER void mcu_wide_conv_rows(const mcu_wide_layer_t *p, const mcu_wide_tile_t *tile,
                                    const mcu_context_t *context, mcu_wide_gather_t *gather,
@@ -17,7 +17,7 @@ MCU_HELPER void mcu_wide_conv_rows(const mcu_wide_layer_t *p, const mcu_wide_til
 {
     const mcu_window_t *window = &p->window;
     const void *input = mcu_input(context, p->input);
-    const uint32_t *stream = p->stream;
+    const uint32_t *packed = p->packed;
     int32_t *lines = mcu_output(context, p->lines);
     int16_t *first_lane = mcu_output(context, tile->lanes);
     int16_t *second_lane = first_lane + tile->second_lane;
@@ -32,12 +32,12 @@ MCU_HELPER void mcu_wide_conv_rows(const mcu_wide_layer_t *p, const mcu_wide_til
 
         for (int32_t left = tile->pairs; left > 0; left--) {
             gather(second_lane, input, lines, origin + stride);
-            multiply_two(gather(first_lane, input, lines, origin), output, stream);
+            multiply_two(gather(first_lane, input, lines, origin), output, packed);
             origin += 2 * stride;
             output += 2 * pixel_bytes;
         }
         for (int32_t left = window->x.output - 2 * tile->pairs; left > 0; left--) {
-            multiply_one(gather(first_lane, input, lines, origin), output, stream);
+            multiply_one(gather(first_lane, input, lines, origin), output, packed);
             origin += stride;
             output += pixel_bytes;
         }

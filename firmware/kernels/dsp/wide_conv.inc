@@ -31,9 +31,9 @@
         ldr     x1, [tile, #.Llane_offset]
     .endif
     ldr     x0, [tile], #4
-    ldr     word0, [stream], #4
+    ldr     word0, [packed], #4
     .if .Lweight_bytes == 2
-        ldr     word1, [stream], #4
+        ldr     word1, [packed], #4
     .else
         mcu_pair_unpack word0, word1
     .endif
@@ -48,7 +48,7 @@
 /* Defines an mcu_wide_multiply_t for windows of `length` inputs.
  *
  * Sums of one word are made four channels at a time, from biased rows as matrix.inc describes. Long
- * ones are made two at a time, and a step of the stream is a word for each, or an unblended pair. */
+ * ones are made two at a time, and a step of `packed` is a word for each, or an unblended pair. */
 .macro mcu_wide_multiply symbol, lanes, lane_offset, length, weight_bytes, blended, format:vararg
     mcu_wide_format \format
     .set .Llanes, \lanes

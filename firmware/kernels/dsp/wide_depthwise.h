@@ -5,7 +5,7 @@
 #include "lines.h"
 
 /* Makes every channel of the pixel whose inputs are `offset` bytes past the listed taps. */
-typedef void mcu_wide_depthwise_pixel_t(const uint32_t *taps, void *output, const uint32_t *stream,
+typedef void mcu_wide_depthwise_pixel_t(const uint32_t *taps, void *output, const uint32_t *packed,
                                         int32_t offset);
 
 /* Writes the address of each tap of the window that starts at column `origin`, or 0 for padding. */
@@ -45,7 +45,7 @@ MCU_HELPER void mcu_wide_depthwise_rows(const mcu_wide_layer_t *p, const mcu_con
                 mcu_wide_list_taps(taps, p, input, lines, origin);
                 listed = origin;
             }
-            make_pixel(taps, output, p->stream, (origin - listed) * pixel_bytes);
+            make_pixel(taps, output, p->packed, (origin - listed) * pixel_bytes);
             origin += stride;
             output += pixel_bytes;
         }

@@ -8,7 +8,7 @@
  * uint8, it is minus the input's zero point, and `spare` and `end` are minus the weights'. */
 .macro mcu_wide_depthwise_tap
     ldr     word0, [tile], #4
-    ldr     word1, [stream], #4
+    ldr     word1, [packed], #4
     cbz     word0, 2f
     ldr     x0, [word0, word2]
     .if .Lsums == .Llong_sums
@@ -37,7 +37,7 @@
 
 /* Defines an mcu_wide_depthwise_pixel_t. A group is four channels, or two with long sums.
  *
- * For each group the stream has: biases unless the sums are long, two words of zero points for
+ * For each group `packed` has: biases unless the sums are long, two words of zero points for
  * uint8, and a word of weights for each tap. */
 .macro mcu_wide_depthwise_pixel symbol, taps, input_zero_point, format:vararg
     mcu_wide_format \format
@@ -53,10 +53,10 @@
             mov     sum\index, #0
         .endr
     .elseif .Lelement_bytes == 2
-        ldm     stream!, {sum0, sum1, sum2, sum3}
+        ldm     packed!, {sum0, sum1, sum2, sum3}
         add     word3, word2, #4
     .else
-        ldm     stream!, {sum0, sum1, sum2, sum3, spare, end}
+        ldm     packed!, {sum0, sum1, sum2, sum3, spare, end}
     .endif
     mcu_repeat \taps, 9, mcu_wide_depthwise_tap, mcu_wide_compare
     .if .Lsums == .Llong_sums

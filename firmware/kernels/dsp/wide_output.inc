@@ -1,6 +1,6 @@
 /* Takes sums to int16 or uint8 outputs, for the functions of wide_conv.inc and wide_depthwise.inc.
  *
- * Sums are of three kinds, and the stream ends each group of channels with these words for each:
+ * Sums are of three kinds, and `packed` ends each group of channels with these words for each:
  *
  *   wrapping  32 bits, as mcu_requantize takes them   multiplier, scale
  *   short     defined in 64 bits, but within 32       scale
@@ -36,7 +36,7 @@
     .set .Lhigh, \high
 .endm
 
-/* Opens a function whose arguments are a tile, an output and a stream. */
+/* Opens a function whose arguments are a tile, an output and `packed`. */
 .macro mcu_wide_function symbol, tile_bytes
     mcu_matrix_function \symbol
     push    {r4-r11, lr}
@@ -106,8 +106,8 @@
         asrs    x1, word1, #16
         smlal   \low, \high, tile, x1
     .endif
-    ldr     x1, [stream, #-16]
-    ldr     tile, [stream, #-12]
+    ldr     x1, [packed, #-16]
+    ldr     tile, [packed, #-12]
     umlal   x1, tile, \low, word0
     mla     \high, \high, word0, tile
     asr     \high, \high, word1
@@ -126,9 +126,9 @@
 
 .macro mcu_wide_long_channel lanes, index, low, high
     mcu_wide_check \index, 2
-    ldr     word0, [stream, #8]
-    ldr     word1, [stream, #12]
-    adds    stream, stream, #16
+    ldr     word0, [packed, #8]
+    ldr     word1, [packed, #12]
+    adds    packed, packed, #16
     .if \lanes == 2
         mcu_wide_long next\low, next\high, 1
     .endif
@@ -145,9 +145,9 @@
         .irp index, 0, 1, 2, 3
             mcu_wide_check \index, 4
             .if .Lsums == .Lwrapping_sums
-                ldr     word0, [stream], #4
+                ldr     word0, [packed], #4
             .endif
-            ldr     word1, [stream], #4
+            ldr     word1, [packed], #4
             .if \lanes == 2
                 mcu_wide_word next\index, 1
             .endif

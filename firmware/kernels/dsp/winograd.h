@@ -12,7 +12,7 @@
 typedef struct {
     uint32_t *terms;
     int32_t *sums;
-    const uint32_t *stream;
+    const uint32_t *packed;
     int8_t *upper; /* the first output of each row; the upper row is written first */
     int8_t *lower;
     int32_t bytes; /* of each row */
@@ -46,7 +46,7 @@ MCU_HELPER void mcu_winograd_rows(const mcu_winograd_dsp_t *p, const mcu_context
     }
     operands.terms = mcu_output(context, p->terms);
     operands.sums = mcu_output(context, p->sums);
-    operands.stream = p->stream;
+    operands.packed = p->packed;
 
     for (int32_t first = 0; first < window->x.output; first += MCU_WINOGRAD_COLUMNS) {
         const int32_t columns = mcu_min(window->x.output - first, MCU_WINOGRAD_COLUMNS);

@@ -78,8 +78,8 @@
 
 /* Adds one step of one term to the sums of two channels: r6 to r9, and r10 to lr. */
 .macro mcu_winograd_step is_first=0
-    ldr     weights_b, [stream, #4]
-    ldr     weights_a, [stream], #8
+    ldr     weights_b, [packed, #4]
+    ldr     weights_a, [packed], #8
     ldr     x1, [terms, #4]
     ldr     x0, [terms], #8
     mcu_winograd_multiply r6, x0, weights_a, \is_first
@@ -120,11 +120,11 @@
 
 /* Defines an mcu_winograd_strip_t. `is_odd` says that a row's last tile has only one column.
  *
- * For each pair of channels the stream has two words for each step of each term, and then each
+ * For each pair of channels `packed` has two words for each step of each term, and then each
  * channel's bias, multiplier and shift. */
 .macro mcu_winograd_strip symbol, steps, channels, is_odd, format:vararg
     terms       .req r0
-    stream      .req r1
+    packed      .req r1
     x0          .req r2
     x1          .req r3
     weights_a   .req r4
@@ -139,7 +139,7 @@
     /* On the stack. The first six are a copy of the operands. */
     .set .Lterms, 0
     .set .Lsums, 4
-    .set .Lstream, 8
+    .set .Lpacked, 8
     .set .Lupper, 12
     .set .Llower, 16
     .set .Lbytes, 20
@@ -172,7 +172,7 @@
 
 .Lpair\@:
     ldr     terms, [sp, #.Lterms]
-    ldr     stream, [sp, #.Lstream]
+    ldr     packed, [sp, #.Lpacked]
     ldr     x0, [sp, #.Lsums]
 .Lterm\@:
     str     x0, [sp, #.Lnext_sums]
@@ -193,8 +193,8 @@
 
     ldr     sums, [sp, #.Lsums]
 .Lchannel\@:
-    ldm     stream!, {bias, multiplier, shift}
-    str     stream, [sp, #.Lstream]
+    ldm     packed!, {bias, multiplier, shift}
+    str     packed, [sp, #.Lpacked]
     ldr     upper, [sp, #.Lupper]
     ldr     lower, [sp, #.Llower]
     ldr     r2, [sp, #.Lbytes]
@@ -234,7 +234,7 @@
 .Lstored\@:
     ldr     r3, [sp, #.Lchannels_made]
     ldr     sums, [sp, #.Lsums]
-    ldr     stream, [sp, #.Lstream]
+    ldr     packed, [sp, #.Lpacked]
     adds    r3, r3, #1
     str     r3, [sp, #.Lchannels_made]
     movw    r2, #\channels
@@ -247,7 +247,7 @@
 .Ldone\@:
     add     sp, sp, #.Lframe
     pop     {r4-r11, pc}
-    mcu_end_function \symbol, terms, stream, x0, x1, weights_a, weights_b, sums, upper, lower, \
+    mcu_end_function \symbol, terms, packed, x0, x1, weights_a, weights_b, sums, upper, lower, \
         bias, multiplier, shift
 .endm
 

@@ -7,7 +7,7 @@
 #include "../dsp/lines.h"
 
 /* Makes one output row. `work` starts with the list of lines; conv.inc describes the rest. */
-typedef void mcu_mve_conv_row_t(const int8_t *input, int8_t *output, const uint32_t *stream,
+typedef void mcu_mve_conv_row_t(const int8_t *input, int8_t *output, const uint32_t *packed,
                                 int32_t *work);
 
 MCU_HELPER void mcu_mve_conv_rows(const mcu_conv_mve_t *p, const mcu_context_t *context,
@@ -21,7 +21,7 @@ MCU_HELPER void mcu_mve_conv_rows(const mcu_conv_mve_t *p, const mcu_context_t *
 
     for (int32_t row = context->first_row; row < end_row; row++) {
         mcu_list_lines(work, window, row);
-        make_row(input, output + mcu_output_row(window, row), p->stream, work);
+        make_row(input, output + mcu_output_row(window, row), p->packed, work);
     }
 }
 

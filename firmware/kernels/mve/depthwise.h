@@ -17,7 +17,7 @@ typedef struct {
 
 /* Makes a stretch of `length` outputs. */
 typedef void mcu_mve_depthwise_stretch_t(const mcu_mve_tap_t *taps, int8_t *output,
-                                         const uint32_t *stream, int32_t length);
+                                         const uint32_t *packed, int32_t length);
 
 /* Lists the taps of the window that starts at column `origin`, down it and then across. */
 MCU_HELPER void mcu_mve_list_taps(mcu_mve_tap_t *restrict taps, const mcu_depthwise_mve_t *p,
@@ -59,7 +59,7 @@ MCU_HELPER void mcu_mve_depthwise_rows(const mcu_depthwise_mve_t *p, const mcu_c
             const int32_t pixels = column == p->first_inner ? p->inner_pixels : 1;
             const int32_t length = pixels * window->output_channels;
             mcu_mve_list_taps(taps, p, input, lines, column * x->stride - x->padding);
-            make_stretch(taps, output, p->stream, length);
+            make_stretch(taps, output, p->packed, length);
             output += length;
             column += pixels;
         }

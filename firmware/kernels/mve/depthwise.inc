@@ -4,13 +4,13 @@
  * are added while they are still int16, which halves the widening. Word `k` of the `i`th vector of
  * sums is then channel 4 * k + i, and narrowing puts the channels back in order.
  *
- * The stream holds, for each 16 channels: the four vectors of biases, each tap's 16 weights, and
+ * `packed` holds, for each 16 channels: the four vectors of biases, each tap's 16 weights, and
  * the scales of each vector of sums. */
 #include "vector.inc"
 
 .macro mcu_mve_load_tap inputs, weights
     ldrd    r4, r5, [tap], #8
-    vldrb.u8 \weights, [stream], #16
+    vldrb.u8 \weights, [packed], #16
     mla     r4, r5, offset, r4
     vldrb.u8 \inputs, [r4]
 .endm
@@ -40,7 +40,7 @@
     mcu_mve_load_tap q7, q6
     vmullb.s8 q6, q7, q6
     vadd.i16 q4, q4, q6
-    vldrb.u8 q6, [stream, #-16]     /* no register was free to keep the weights */
+    vldrb.u8 q6, [packed, #-16]     /* no register was free to keep the weights */
     vmullt.s8 q6, q7, q6
     vadd.i16 q5, q5, q6
     mcu_mve_accumulate q4, q0, q2
@@ -62,7 +62,7 @@
 .macro mcu_mve_depthwise_vector tap_count, paired
     mov     tap, taps
     .irp sums, q0, q1, q2, q3
-        vldrw.u32 \sums, [stream], #16
+        vldrw.u32 \sums, [packed], #16
     .endr
     .if \paired
         mcu_mve_repeat_taps (\tap_count / 2), mcu_mve_two_taps
@@ -94,7 +94,7 @@
     output      .req r1
     weights     .req r2
     length      .req r3
-    stream      .req r7
+    packed      .req r7
     tap         .req r8
     offset      .req r9
     zero_point  .req r10
@@ -106,7 +106,7 @@
     mcu_mve_constant zero_point, .Lzero_point
 
 .Lnext_period\@:
-    mov     stream, weights
+    mov     packed, weights
     .if \period <= 16
         mcu_mve_depthwise_vector \tap_count, \paired
         .if \shares_vectors
@@ -144,5 +144,5 @@
 
     vpop    {d8-d15}
     pop     {r4-r11, pc}
-    mcu_end_function \symbol, taps, output, weights, length, stream, tap, offset, zero_point, channels
+    mcu_end_function \symbol, taps, output, weights, length, packed, tap, offset, zero_point, channels
 .endm

@@ -6,7 +6,7 @@
 #include "require.h"
 
 /* Makes one output row from one input row. */
-typedef void mcu_mve_pointwise_row_t(const int8_t *input, int8_t *output, const uint32_t *stream);
+typedef void mcu_mve_pointwise_row_t(const int8_t *input, int8_t *output, const uint32_t *packed);
 
 MCU_HELPER void mcu_mve_pointwise_rows(const mcu_pointwise_mve_t *p, const mcu_context_t *context,
                                        mcu_mve_pointwise_row_t *make_row)
@@ -18,7 +18,7 @@ MCU_HELPER void mcu_mve_pointwise_rows(const mcu_pointwise_mve_t *p, const mcu_c
 
     for (int32_t row = context->first_row; row < end_row; row++) {
         make_row(input + mcu_input_row(window, mcu_row_span(window, row), 0),
-                 output + mcu_output_row(window, row), p->stream);
+                 output + mcu_output_row(window, row), p->packed);
     }
 }
 

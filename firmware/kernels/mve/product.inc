@@ -4,7 +4,7 @@
  * tile is 2 pixels by 4 channels, or 1 pixel by a group of 4 or 8. A step is 16 inputs; weights of
  * zero fill the last, so what lies beyond the inputs does not matter.
  *
- * The stream holds, for each group of channels: each step's 16 weights for each channel; and then,
+ * `packed` holds, for each group of channels: each step's 16 weights for each channel; and then,
  * for each four channels, their biases and their scales. A scale that all channels share comes
  * once, before the groups, as three words: left shift, multiplier and negated right shift. */
 #ifndef MCU_MVE_PRODUCT_INC
@@ -12,7 +12,7 @@
 
 #include "vector.inc"
 
-/* Opens a function that takes an input, an output, a stream and perhaps one more argument. */
+/* Opens a function that takes an input, an output, `packed` and perhaps one more argument. */
 .macro mcu_mve_begin_product symbol, steps, group, output_channels, format:vararg
     mcu_function \symbol
     mcu_mve_output_format \format
@@ -23,7 +23,7 @@
 
     first   .req r1                 /* the inputs of each pixel */
     second  .req r3
-    stream  .req r5
+    packed  .req r5
     output  .req r7
     passes  .req r9
     groups  .req r11
@@ -42,7 +42,7 @@
     push    {r0-r3}
     .set .Linput_slot, 0
     .set .Lend_slot, 4
-    .set .Lstream_slot, 8
+    .set .Lpacked_slot, 8
     .set .Lextra_slot, 12
 .endm
 
@@ -55,7 +55,7 @@
 .endm
 
 .macro mcu_mve_end_product symbol
-    mcu_end_function \symbol, first, second, stream, output, passes, groups
+    mcu_end_function \symbol, first, second, packed, output, passes, groups
 .endm
 
 .macro mcu_mve_load_step inputs, from
@@ -77,7 +77,7 @@
 /* Loads and products take turns, since the core overlaps one with the other. */
 .macro mcu_mve_channel_step channel, first_sum, second_sum
     .if \channel < .Lchannels
-        vldrb.u8 q2, [stream], #16
+        vldrb.u8 q2, [packed], #16
         mcu_mve_dot \first_sum, q0
         .if .Lpixels == 2
             .if \channel == 0
@@ -107,7 +107,7 @@
 
 /* Takes vectors of sums of the same four channels to outputs. r0 holds the zero point. */
 .macro mcu_mve_finish sums:vararg
-    vldrw.u32 q2, [stream], #16
+    vldrw.u32 q2, [packed], #16
     .irp sum, \sums
         vadd.i32 \sum, \sum, q2
     .endr
@@ -191,7 +191,7 @@
 /* Makes every channel of the pixels at `first` and `second`, and moves `output` past them. */
 .macro mcu_mve_multiply pixels
     .set .Lpixels, \pixels
-    ldr     stream, [sp, #.Lstream_slot]
+    ldr     packed, [sp, #.Lpacked_slot]
     .if .Loutput_channels >= .Lgroup
         mcu_mve_constant groups, (.Loutput_channels / .Lgroup)
 .Lnext_group\@:

@@ -33,7 +33,7 @@
 
 /* Rescales vectors of sums of the same four channels, exactly as mcu_rescale does.
  *
- * Scales for each channel are read from `stream` as they are needed, so their registers may be
+ * Scales for each channel are read from `packed` as they are needed, so their registers may be
  * one: four bytes of left shifts if the layer is unshifted, four multipliers, and four bytes of
  * negated right shifts. Otherwise the registers already hold them.
  *
@@ -42,7 +42,7 @@
 .macro mcu_mve_rescale left, multiplier, right, spare, sums:vararg
     .if .Lunshifted
         .if .Lper_channel
-            vldrb.s32 \left, [stream], #4
+            vldrb.s32 \left, [packed], #4
         .endif
         .irp sum, \sums
             vshl.s32 \sum, \sum, \left
@@ -50,14 +50,14 @@
     .endif
 
     .if .Lper_channel
-        vldrw.u32 \multiplier, [stream], #16
+        vldrw.u32 \multiplier, [packed], #16
     .endif
     .irp sum, \sums
         vqrdmulh.s32 \sum, \sum, \multiplier
     .endr
 
     .if .Lper_channel
-        vldrb.s32 \right, [stream], #4
+        vldrb.s32 \right, [packed], #4
     .endif
     .irp sum, \sums
         .if .Llow < .Lzero_point

@@ -2,11 +2,11 @@
 
 import itertools
 
-from mcutool.backend.plan.placement import Block
+from mcutool.backend.plan.placement import Allocation
 from mcutool.ir.program import Buffer, Program, Step, Storage, Stream
 from mcutool.ir.program.struct import Access
 
-Lifetimes = dict[Buffer, Block]
+Lifetimes = dict[Buffer, Allocation]
 
 
 def find_lifetimes(program: Program) -> Lifetimes:
@@ -15,8 +15,10 @@ def find_lifetimes(program: Program) -> Lifetimes:
 
     def touch(buffer: Buffer, times: range, alignment: int = 1, margin: int = 0) -> None:
         if buffer.storage is Storage.ARENA:
-            old = blocks.get(buffer) or Block(buffer.nbytes, buffer.alignment, times[0], times.stop)
-            blocks[buffer] = Block(
+            old = blocks.get(buffer) or Allocation(
+                buffer.nbytes, buffer.alignment, times[0], times.stop
+            )
+            blocks[buffer] = Allocation(
                 buffer.nbytes,
                 max(old.alignment, alignment),
                 min(old.start, times.start),
@@ -35,7 +37,7 @@ def find_lifetimes(program: Program) -> Lifetimes:
                 if is_read and step.routine.may_overlap:
                     times = range(time - 1, time)
                 elif isinstance(task, Stream) and not operand.is_scratch:
-                    times = times if buffer in task.fleeting else span
+                    times = times if buffer in task.transient else span
                 touch(buffer, times, step.routine.alignment, is_read * step.routine.over_read)
     for view in program.survivors:
         touch(view.buffer, range(len(program.steps), len(program.steps) + 1))

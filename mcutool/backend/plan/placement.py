@@ -10,14 +10,14 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from mcutool.backend.plan.intervals import IntervalMap
 from mcutool.backend.plan.search import Rule, Way, round_up, search
-from mcutool.backend.plan.timeline import Timeline
 
-__all__ = ["Block", "Chain", "extent", "loads_of", "peak_of", "place", "round_up"]
+__all__ = ["Allocation", "Chain", "extent", "loads_of", "peak_of", "place", "round_up"]
 
 
 @dataclass(frozen=True)
-class Block:
+class Allocation:
     """Occupies `size` bytes from time `start` until just before `end`."""
 
     size: int
@@ -33,7 +33,7 @@ class Block:
     """
 
 
-Chain = Sequence[Block]
+Chain = Sequence[Allocation]
 """Blocks of one alignment in order of time, of which only neighbours are alive together."""
 Offsets = list[list[int]]
 """Of each block of each chain."""
@@ -43,7 +43,7 @@ _FIT_ORDERS: tuple[Callable[[int, int, int], tuple[int, ...]], ...] = (
     lambda size, start, end: (start - end, -size),
     lambda size, start, end: (start, -size),
 )
-_SEARCH_ORDERS: tuple[Callable[[Block], tuple[int, ...]], ...] = (
+_SEARCH_ORDERS: tuple[Callable[[Allocation], tuple[int, ...]], ...] = (
     lambda block: (-block.size, block.start),
     lambda block: (block.end, -block.size),
 )
@@ -98,17 +98,17 @@ def loads_of(chains: Sequence[Chain]) -> Iterator[tuple[int, int]]:
     return zip(times, itertools.accumulate(changes[time] for time in times), strict=True)
 
 
-def _in_units(block: Block, unit: int) -> Block:
+def _in_units(block: Allocation, unit: int) -> Allocation:
     size, reach = round_up(block.size, unit), round_up(block.size + block.margin, unit)
     is_whole = (size, reach - size) == (block.size, block.margin)
     return block if is_whole else replace(block, size=size, margin=reach - size)
 
 
-def _least_lead(block: Block) -> int:
+def _least_lead(block: Allocation) -> int:
     return round_up(block.lead or 0, block.alignment)
 
 
-def _together(blocks: Sequence[Block]) -> Iterator[tuple[int, list[int]]]:
+def _together(blocks: Sequence[Allocation]) -> Iterator[tuple[int, list[int]]]:
     """Each block that has any bytes, with the earlier ones that are alive when it starts."""
     alive: list[int] = []
     for index in sorted(range(len(blocks)), key=lambda at: blocks[at].start):
@@ -128,7 +128,7 @@ def _first_fits(chains: Sequence[Chain]) -> Iterator[Offsets]:
         (extent([c], [s]), c[0].start, c[-1].end) for c, s in zip(chains, shapes, strict=True)
     ]
     for key in _FIT_ORDERS:
-        taken = Timeline()
+        taken = IntervalMap()
         offsets = list(shapes)
         for index in sorted(range(len(chains)), key=lambda at: key(*outlines[at])):
             parts = list(zip(chains[index], shapes[index], strict=True))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from mcutool.backend.plan.checker import check_plan
 from mcutool.backend.plan.lifetimes import Lifetimes, find_lifetimes, replaced_in_place, task_times
-from mcutool.backend.plan.placement import Block, extent, loads_of, peak_of, place, round_up
+from mcutool.backend.plan.placement import Allocation, extent, loads_of, peak_of, place, round_up
 from mcutool.backend.plan.plan import STATE_ALIGNMENT, Plan
 from mcutool.ir.program import Buffer, Program, Step, Storage
 from mcutool.ir.program.buffers import WORD
@@ -21,7 +21,7 @@ def plan_memory(program: Program) -> Plan:
 
 def place_buffers(program: Program) -> Plan:
     lifetimes = find_lifetimes(program)
-    chains = list(_chains(lifetimes, dict(_heirs(program, lifetimes))))
+    chains = list(_chains(lifetimes, dict(_reuses(program, lifetimes))))
     problem = [tuple(chain.values()) for chain in chains]
     placed = place(problem)
     offsets = {
@@ -46,7 +46,7 @@ def place_buffers(program: Program) -> Plan:
 def bytes_in_use(program: Program) -> dict[int, int]:
     """At every time, as the plan's lower bound counts them."""
     lifetimes = find_lifetimes(program)
-    chains = _chains(lifetimes, dict(_heirs(program, lifetimes)))
+    chains = _chains(lifetimes, dict(_reuses(program, lifetimes)))
     changes = dict(loads_of([tuple(chain.values()) for chain in chains]))
     loads: dict[int, int] = {}
     for time in range(-1, len(program.steps) + 1):
@@ -64,32 +64,34 @@ def place_state(program: Program) -> tuple[dict[Buffer, int], int]:
     return offsets, round_up(end + max(margins, default=0), STATE_ALIGNMENT)
 
 
-class _Heir(NamedTuple):
-    """The output that may take over an input's bytes. `lead` is as in `Block`."""
+class _Reuse(NamedTuple):
+    """The output that may take over an input's bytes. `lead` is as in `Allocation`."""
 
     output: Buffer
     lead: int | None
 
 
-def _heirs(program: Program, lifetimes: Lifetimes) -> Iterator[tuple[Buffer, _Heir]]:
+def _reuses(program: Program, lifetimes: Lifetimes) -> Iterator[tuple[Buffer, _Reuse]]:
     """The overlaps that tasks ask for, and working in place, which costs nothing."""
     for task, times in zip(program.tasks, task_times(program), strict=True):
         if overlap := task.overlap:
             is_in_place = isinstance(task, Step) and not overlap.lead
-            yield overlap.input, _Heir(overlap.output, None if is_in_place else overlap.lead)
+            yield overlap.input, _Reuse(overlap.output, None if is_in_place else overlap.lead)
         elif isinstance(task, Step) and (pair := replaced_in_place(task, times.start, lifetimes)):
-            yield pair[0], _Heir(pair[1], None)
+            yield pair[0], _Reuse(pair[1], None)
 
 
-def _chains(lifetimes: Lifetimes, heirs: dict[Buffer, _Heir]) -> Iterator[dict[Buffer, Block]]:
+def _chains(
+    lifetimes: Lifetimes, reuses: dict[Buffer, _Reuse]
+) -> Iterator[dict[Buffer, Allocation]]:
     """Buffers that may hand their bytes on from one to the next."""
-    outputs = {heir.output for heir in heirs.values()}
+    outputs = {reuse.output for reuse in reuses.values()}
     for first in (buffer for buffer in lifetimes if buffer not in outputs):
         members = [first]
-        while members[-1] in heirs:
-            members.append(heirs[members[-1]].output)
+        while members[-1] in reuses:
+            members.append(reuses[members[-1]].output)
         alignment = max(lifetimes[buffer].alignment for buffer in members)
-        leads = [*(heirs[buffer].lead for buffer in members[:-1]), None]
+        leads = [*(reuses[buffer].lead for buffer in members[:-1]), None]
         yield {
             buffer: replace(lifetimes[buffer], alignment=alignment, lead=lead)
             for buffer, lead in zip(members, leads, strict=True)

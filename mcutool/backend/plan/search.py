@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 
 class Rule(NamedTuple):
-    """Block `upper` starts at least `distance` bytes above the start of block `lower`."""
+    """Allocation `upper` starts at least `distance` bytes above the start of block `lower`."""
 
     lower: int
     upper: int

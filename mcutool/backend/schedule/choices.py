@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from mcutool.backend.plan.lifetimes import find_lifetimes
 from mcutool.backend.plan.placement import round_up
-from mcutool.backend.schedule.timing import Track, lead
+from mcutool.backend.schedule.dependences import Accesses, lead
 from mcutool.ir.program import Buffer, Overlap, Program, Task
 from mcutool.ir.program.buffers import WORD
 
@@ -49,8 +49,8 @@ class Occupancy:
 
 def with_overlap(
     choice: Choice,
-    inputs: Mapping[Buffer, tuple[Track, ...]],
-    outputs: Mapping[Buffer, tuple[Track, ...]],
+    inputs: Mapping[Buffer, tuple[Accesses, ...]],
+    outputs: Mapping[Buffer, tuple[Accesses, ...]],
 ) -> Iterable[Choice]:
     """The same with the output that saves most written over an input, if any pair saves at all."""
     pairs = [

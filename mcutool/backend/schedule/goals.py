@@ -2,11 +2,12 @@
 
 import bisect
 import math
+from collections.abc import Iterable
 
 from mcutool.backend.plan import Plan
 from mcutool.backend.plan.checker import check_plan
-from mcutool.backend.schedule.menu import Menu
-from mcutool.backend.schedule.routes import Layout, layouts
+from mcutool.backend.schedule.rewriting import PlanCandidate, plan_candidates
+from mcutool.backend.schedule.search_space import SearchSpace
 from mcutool.ir.program import Program
 from mcutool.options.settings import Settings
 from mcutool.targets.cpu import Cpu
@@ -14,65 +15,81 @@ from mcutool.targets.cpu import Cpu
 _SPARE_TIME = {"speed": 0.0005, "balanced": 0.02}
 """The share of its time that a model may give up to save RAM."""
 _ATTEMPTS = 4
-"""A route's size leaves out the gaps that placing its buffers makes, so the first may not do."""
+"""A schedule's size leaves out the gaps that placing its buffers makes, so the first may not do."""
 _PADDING = 16
-"""Gaps of so few bytes come from alignment and over-reads, and no other route would close them."""
+"""Gaps of so few bytes come from alignment and over-reads, so no schedule would close them."""
 
 
-def schedule(program: Program, cpu: Cpu, settings: Settings) -> Plan:
+def best_plan(programs: Iterable[Program], cpu: Cpu, settings: Settings) -> Plan:
+    """Plans each of some equivalent programs, and keeps the first unless another is better.
+
+    Order and nesting are judged by whole tensors, and may spoil a stream that would save more.
+    """
+    every = [plan_program(program, cpu, settings) for program in dict.fromkeys(programs)]
+    budget = math.inf if settings.ram_budget is None else settings.ram_budget
+    if not (plans := [plan for plan in every if plan.ram_bytes <= budget]):
+        return min(every, key=lambda plan: plan.ram_bytes)
+    if settings.ram_budget is not None and settings.optimize != "ram":
+        return min(plans, key=lambda plan: (plan.estimated_cycles, plan.ram_bytes))
+    most_cycles = plans[0].estimated_cycles + _spare_cycles(settings, plans[0].estimated_cycles)
+    in_time = (plan for plan in plans if plan.estimated_cycles <= most_cycles)
+    return min(in_time, key=lambda plan: (plan.ram_bytes, plan.estimated_cycles))
+
+
+def plan_program(program: Program, cpu: Cpu, settings: Settings) -> Plan:
     """`program` has only portable kernels, each run whole. The plan has been checked.
 
     If no plan is within the budget, it is the smallest.
     """
     if settings.ram_budget is None:
-        menu = Menu(program, cpu, may_spend=settings.optimize == "speed")
-        spare = spare_cycles(settings, menu.least_cycles)
-        menu.widen(spare)
-        plan = _smallest(program, menu, menu.least_cycles + spare)
+        space = SearchSpace(program, cpu, allow_costly=settings.optimize == "speed")
+        spare = _spare_cycles(settings, space.least_cycles)
+        space.expand(spare)
+        plan = _smallest(program, space, space.least_cycles + spare)
     else:
         plan = _within_budget(program, cpu, settings.optimize, settings.ram_budget)
     check_plan(plan)
     return plan
 
 
-def spare_cycles(settings: Settings, cycles: int) -> float:
+def _spare_cycles(settings: Settings, cycles: int) -> float:
     """How many more a model may take, to save RAM."""
     return math.inf if settings.optimize == "ram" else _SPARE_TIME[settings.optimize] * cycles
 
 
 def _within_budget(program: Program, cpu: Cpu, goal: str, budget: int) -> Plan:
     """What is weighed does not depend on the budget, so a larger one is never slower."""
-    menu = Menu(program, cpu, may_spend=False)
-    menu.widen(math.inf)
-    plan = _smallest(program, menu, math.inf)
+    space = SearchSpace(program, cpu, allow_costly=False)
+    space.expand(math.inf)
+    plan = _smallest(program, space, math.inf)
     if plan.ram_bytes > budget:
         return plan
     if goal != "ram":
-        plan = _fastest(program, menu, budget - plan.state_bytes, plan)
+        plan = _fastest(program, space, budget - plan.state_bytes, plan)
     if goal == "speed":
-        menu = Menu(program, cpu, may_spend=True)
-        menu.widen(math.inf)
-        plan = _fastest(program, menu, budget - plan.state_bytes, plan)
+        space = SearchSpace(program, cpu, allow_costly=True)
+        space.expand(math.inf)
+        plan = _fastest(program, space, budget - plan.state_bytes, plan)
     return plan
 
 
-def _smallest(program: Program, menu: Menu, cycles: float) -> Plan:
+def _smallest(program: Program, space: SearchSpace, cycles: float) -> Plan:
     """Of the plans that take no more than so many cycles."""
 
     def is_in_time(nbytes: int) -> bool:
-        route = menu.fastest_within(nbytes)
-        return route is not None and route.cycles <= cycles
+        schedule = space.fastest_within(nbytes)
+        return schedule is not None and schedule.cycles <= cycles
 
-    sizes = menu.sizes
+    sizes = space.sizes
     limit = missed = sizes[bisect.bisect_left(sizes, True, key=is_in_time)]
-    plans: dict[Layout, Plan] = {}
+    plans: dict[PlanCandidate, Plan] = {}
     for _ in range(_ATTEMPTS):
-        route = menu.fastest_within(limit)
-        assert route is not None
-        for layout in layouts(route, route.nbytes):
-            if layout not in plans:
-                plans[layout] = layout.plan(program)
-            if plans[layout].arena_bytes <= limit + _PADDING:
+        schedule = space.fastest_within(limit)
+        assert schedule is not None
+        for candidate in plan_candidates(schedule, schedule.nbytes):
+            if candidate not in plans:
+                plans[candidate] = candidate.plan(program)
+            if plans[candidate].arena_bytes <= limit + _PADDING:
                 break
         else:
             missed = limit
@@ -83,15 +100,19 @@ def _smallest(program: Program, menu: Menu, cycles: float) -> Plan:
     return best
 
 
-def _fastest(program: Program, menu: Menu, arena_bytes: int, best: Plan) -> Plan:
-    """Goes through ever smaller routes, until even free slides would not let one beat `best`."""
+def _fastest(program: Program, space: SearchSpace, arena_bytes: int, best: Plan) -> Plan:
+    """Goes through ever smaller schedules, until even free slides would not let one beat `best`."""
     limit = arena_bytes
-    while route := menu.fastest_within(limit):
-        ideal = menu.fastest_within(limit, with_slides=False)
+    while schedule := space.fastest_within(limit):
+        ideal = space.fastest_within(limit, with_slides=False)
         if ideal and ideal.cycles >= best.estimated_cycles:
             break
-        faster = (e for e in layouts(route, arena_bytes) if e.cycles < best.estimated_cycles)
-        plans = (layout.plan(program) for layout in sorted(faster, key=lambda each: each.cycles))
+        faster = (
+            e for e in plan_candidates(schedule, arena_bytes) if e.cycles < best.estimated_cycles
+        )
+        plans = (
+            candidate.plan(program) for candidate in sorted(faster, key=lambda each: each.cycles)
+        )
         best = next((plan for plan in plans if plan.arena_bytes <= arena_bytes), best)
-        limit = route.nbytes - 1
+        limit = schedule.nbytes - 1
     return best

@@ -38,14 +38,14 @@ class _Uses:
 
 def nest_parts(program: Program) -> Program:
     """Gives `program` itself where no copy can go without raising the peak of whole buffers."""
-    rules, layout = _Rules(program), _Layout(program)
+    rules, nesting = _Rules(program), _Nesting(program)
     dropped: set[Item] = set()
     for time, step in enumerate(program.steps):
-        if any(layout.nest(part, place, time) for part, place in rules.options(time)):
+        if any(nesting.nest(part, place, time) for part, place in rules.options(time)):
             dropped.add(step)
     if not dropped:
         return program
-    return replace(program, body=tuple(layout.moved(i) for i in program.body if i not in dropped))
+    return replace(program, body=tuple(nesting.moved(i) for i in program.body if i not in dropped))
 
 
 def _runs(kernel: Kernel) -> tuple[_Run, _Run] | None:
@@ -81,7 +81,7 @@ class _Rules:
         self._fixed = {v.buffer for v in (*(p.view for p in program.inputs), *program.results)}
         starts = set(program.labels.values())
         starts |= {time + 1 for time, step in enumerate(program.steps) if step.kernel.labels()}
-        self._stretches = list(itertools.accumulate(t in starts for t in range(len(self._runs))))
+        self._basic_blocks = list(itertools.accumulate(t in starts for t in range(len(self._runs))))
         """Equal for steps that no jump comes between."""
         self._joins = {buffer for buffer in self._uses if self._is_join(buffer)}
 
@@ -104,7 +104,7 @@ class _Rules:
         return (
             part.is_whole
             and part.buffer not in self._fixed
-            and self._run_together(uses.reads | uses.writes)
+            and self._share_a_basic_block(uses.reads | uses.writes)
             # Tuned kernels load whole words.
             and place.span.start % part.buffer.alignment == 0
             and place.buffer.alignment % part.buffer.alignment == 0
@@ -117,16 +117,16 @@ class _Rules:
         spans.sort(key=lambda span: span.start)
         return (
             len(spans) == len(uses.writes)
-            and self._run_together(uses.writes)
+            and self._share_a_basic_block(uses.writes)
             and all(one.stop <= other.start for one, other in itertools.pairwise(spans))
             and max(uses.writes) < min(uses.reads, default=len(self._runs))
         )
 
-    def _run_together(self, times: set[int]) -> bool:
-        return len({self._stretches[time] for time in times}) == 1
+    def _share_a_basic_block(self, times: set[int]) -> bool:
+        return len({self._basic_blocks[time] for time in times}) == 1
 
 
-class _Layout:
+class _Nesting:
     """Which buffer lies in which, and how many bytes are then alive at each time."""
 
     def __init__(self, program: Program) -> None:

@@ -15,7 +15,7 @@ _SLOWEST = 2
 
 
 @dataclass(frozen=True)
-class Option:
+class CostedRoutine:
     routine: Routine
     cycles: int
 
@@ -26,24 +26,24 @@ class Option:
 
 
 @dataclass(frozen=True)
-class Routines:
+class RoutineOptions:
     kernel: Kernel
     cpu: Cpu
-    may_spend: bool
+    allow_costly: bool
 
     @functools.cached_property
     def _estimates(self) -> list[tuple[type[Variant[Any]], int]]:
-        found = estimates(self.kernel, self.cpu, self.may_spend)
+        found = estimates(self.kernel, self.cpu, self.allow_costly)
         return sorted(found.items(), key=lambda pair: pair[1])
 
     @functools.cached_property
-    def fastest(self) -> Option:
+    def fastest(self) -> CostedRoutine:
         for variant, cycles in self._estimates:
-            return Option(variant.of(self.kernel), cycles)
-        return Option(self.kernel, self.kernel.plain_cycles())
+            return CostedRoutine(variant.of(self.kernel), cycles)
+        return CostedRoutine(self.kernel, self.kernel.plain_cycles())
 
     @functools.cached_property
-    def all(self) -> list[Option]:
+    def all(self) -> list[CostedRoutine]:
         """Each takes less scratch than the one before."""
         options = [self.fastest]
         usual = min(
@@ -51,12 +51,12 @@ class Routines:
         )
         for variant, cycles in self._estimates[1:]:
             if options[-1].scratch_bytes and cycles <= _SLOWEST * usual:
-                option = Option(variant.of(self.kernel), cycles)
+                option = CostedRoutine(variant.of(self.kernel), cycles)
                 if option.scratch_bytes < options[-1].scratch_bytes:
                     options.append(option)
         return options
 
-    def within(self, scratch_bytes: int) -> Option:
+    def within(self, scratch_bytes: int) -> CostedRoutine:
         """The fastest that needs no more, or else the one that needs least."""
         if self.fastest.scratch_bytes <= scratch_bytes:
             return self.fastest

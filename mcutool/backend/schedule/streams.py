@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 
 from mcutool.backend.plan.placement import round_up
 from mcutool.backend.schedule.choices import Choice, Occupancy, room_for, with_overlap
-from mcutool.backend.schedule.members import Member
-from mcutool.backend.schedule.pacing import Use, Uses, find_paces
-from mcutool.backend.schedule.routines import Routines
-from mcutool.backend.schedule.timing import Track, lead
-from mcutool.ir.program import Buffer, Kernel, Pace, Step, Storage, Stream, Task
+from mcutool.backend.schedule.dependences import Accesses, lead
+from mcutool.backend.schedule.pipelining import Use, Uses, find_timings
+from mcutool.backend.schedule.routines import RoutineOptions
+from mcutool.backend.schedule.stages import Stage
+from mcutool.ir.program import Buffer, Kernel, StageTiming, Step, Storage, Stream, Task
 from mcutool.ir.program.buffers import WORD
 from mcutool.targets.cpu import Cpu
 
@@ -21,31 +21,31 @@ _TURN_CYCLES = 45
 
 
 @dataclass(frozen=True)
-class Draft:
+class StreamCandidate:
     """Some steps as they would run in one stream."""
 
     steps: range
-    members: tuple[Member, ...]
+    stages: tuple[Stage, ...]
     uses: Uses
     occupancy: Occupancy
     cpu: Cpu
-    may_spend: bool
+    allow_costly: bool
 
     @functools.cached_property
-    def paces(self) -> list[Pace]:
-        return find_paces(self.members, self.uses)
+    def timings(self) -> list[StageTiming]:
+        return find_timings(self.stages, self.uses)
 
     @functools.cached_property
     def ticks(self) -> int:
-        return max(pace.end for pace in self.paces)
+        return max(timing.end for timing in self.timings)
 
     @property
-    def is_sensible(self) -> bool:
+    def is_within_limits(self) -> bool:
         return self.ticks <= _MOST_TICKS
 
     @functools.cached_property
     def cycles(self) -> int:
-        return sum(member.cycles + self.ticks * _TURN_CYCLES for member in self.members)
+        return sum(stage.cycles + self.ticks * _TURN_CYCLES for stage in self.stages)
 
     @functools.cached_property
     def inner(self) -> dict[Buffer, int]:
@@ -60,9 +60,9 @@ class Draft:
     @functools.cached_property
     def own_bytes(self) -> int:
         """Line buffers and scratch."""
-        kept, passing = 0, [member.option.scratch_bytes for member in self.members]
+        kept, passing = 0, [stage.option.scratch_bytes for stage in self.stages]
         for buffer, capacity in self.inner.items():
-            if self._is_fleeting(buffer):
+            if self._is_transient(buffer):
                 for place in range(self.uses[buffer][0].place, self.uses[buffer][-1].place + 1):
                     passing[place] += round_up(capacity, WORD)
             else:
@@ -77,15 +77,15 @@ class Draft:
         nbytes = occupancy.entering[steps.start] + sum(map(room_for, newer)) + self.own_bytes
         apart = Choice(steps, nbytes, self.cycles, None, self._tasks)
         dying = [b for b in older if occupancy.dies(b, steps) and not self._is_written(b)]
-        inputs = {buffer: tracks for buffer in dying if (tracks := self._all_tracks[buffer])}
-        outputs = {buffer: tracks for buffer in newer if (tracks := self._writers(buffer))}
+        inputs = {buffer: accesses for buffer in dying if (accesses := self._all_accesses[buffer])}
+        outputs = {buffer: accesses for buffer in newer if (accesses := self._writers(buffer))}
         for choice in (apart, *with_overlap(apart, inputs, outputs)):
             yield replace(choice, nbytes=max(choice.nbytes, self._finishing_bytes))
 
     @functools.cached_property
     def _finishing_bytes(self) -> int:
         """What is in use after the loop, while totals become outputs."""
-        kernels = (kernel for member in self.members for kernel in member.form.after)
+        kernels = (kernel for stage in self.stages for kernel in stage.form.after)
         touched = {operand.view.buffer for kernel in kernels for operand in kernel.operands()}
         totals = (buffer for buffer in touched if buffer in self.uses)
         return self.occupancy.entering[self.steps.stop] + sum(map(room_for, totals))
@@ -93,37 +93,39 @@ class Draft:
     def _is_written(self, buffer: Buffer) -> bool:
         return any(use.is_write for use in self.uses[buffer])
 
-    def _tracks(self, uses: Sequence[Use]) -> tuple[Track, ...]:
-        """None at all, unless every use is a sweep."""
-        tracks = tuple(Track(u.sweep, self.paces[u.place], u.place) for u in uses if u.sweep)
-        return tracks if len(tracks) == len(uses) else ()
+    def _accesses(self, uses: Sequence[Use]) -> tuple[Accesses, ...]:
+        """None at all, unless every use is a pattern."""
+        accesses = tuple(
+            Accesses(u.pattern, self.timings[u.place], u.place) for u in uses if u.pattern
+        )
+        return accesses if len(accesses) == len(uses) else ()
 
     @functools.cached_property
-    def _all_tracks(self) -> dict[Buffer, tuple[Track, ...]]:
-        return {buffer: self._tracks(uses) for buffer, uses in self.uses.items()}
+    def _all_accesses(self) -> dict[Buffer, tuple[Accesses, ...]]:
+        return {buffer: self._accesses(uses) for buffer, uses in self.uses.items()}
 
-    def _writers(self, buffer: Buffer) -> tuple[Track, ...]:
-        return self._tracks([use for use in self.uses[buffer] if use.is_write])
+    def _writers(self, buffer: Buffer) -> tuple[Accesses, ...]:
+        return self._accesses([use for use in self.uses[buffer] if use.is_write])
 
     def _capacity(self, buffer: Buffer) -> int:
-        tracks, writers = self._all_tracks[buffer], self._writers(buffer)
+        accesses, writers = self._all_accesses[buffer], self._writers(buffer)
         # The rows of one call stay together, which lets a variant's tiles span them.
-        calls = (track.sweep.stride * track.pace.count for track in writers)
-        line = math.lcm(*(track.sweep.line for track in tracks), *calls)
-        if not tracks or not line:
+        calls = (access.pattern.stride * access.timing.count for access in writers)
+        line = math.lcm(*(access.pattern.line for access in accesses), *calls)
+        if not accesses or not line:
             return buffer.nbytes
-        return min(round_up(lead(writers, tracks), line), buffer.nbytes)
+        return min(round_up(lead(writers, accesses), line), buffer.nbytes)
 
-    def _is_fleeting(self, buffer: Buffer) -> bool:
+    def _is_transient(self, buffer: Buffer) -> bool:
         """Whether all of its users run at the same ticks, and on just the same rows."""
-        size, tracks = self.inner[buffer], self._all_tracks[buffer]
+        size, accesses = self.inner[buffer], self._all_accesses[buffer]
         return (
             size < buffer.nbytes
-            and len({(track.pace.period, track.pace.phase) for track in tracks}) == 1
+            and len({(access.timing.period, access.timing.phase) for access in accesses}) == 1
             and all(
-                t.sweep.stride * t.pace.count == size
-                and 0 <= t.sweep.start <= t.sweep.stride - t.sweep.length
-                for t in tracks
+                t.pattern.stride * t.timing.count == size
+                and 0 <= t.pattern.start <= t.pattern.stride - t.pattern.length
+                for t in accesses
             )
         )
 
@@ -134,15 +136,17 @@ class Draft:
             if size < buffer.nbytes
         }
 
-        def step(kernel: Kernel, member: Member) -> Step:
-            option = Routines(kernel, self.cpu, self.may_spend).within(member.option.scratch_bytes)
-            return Step(kernel, option.routine, member.step.origins)
+        def step(kernel: Kernel, stage: Stage) -> Step:
+            option = RoutineOptions(kernel, self.cpu, self.allow_costly).within(
+                stage.option.scratch_bytes
+            )
+            return Step(kernel, option.routine, stage.step.origins)
 
         stream = Stream(
-            tuple(step(each.form.kernel.in_line_buffers(lines), each) for each in self.members),
-            tuple(self.paces),
-            frozenset(line for buffer, line in lines.items() if self._is_fleeting(buffer)),
+            tuple(step(each.form.kernel.in_line_buffers(lines), each) for each in self.stages),
+            tuple(self.timings),
+            frozenset(line for buffer, line in lines.items() if self._is_transient(buffer)),
         )
-        before = (step(kernel, each) for each in self.members for kernel in each.form.before)
-        after = (step(kernel, each) for each in self.members for kernel in each.form.after)
+        before = (step(kernel, each) for each in self.stages for kernel in each.form.before)
+        after = (step(kernel, each) for each in self.stages for kernel in each.form.after)
         return [*before, stream, *after]

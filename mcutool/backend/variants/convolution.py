@@ -18,7 +18,7 @@ class PackedConv(Variant[Conv]):
     input: Input
     output: Output
     window: Window
-    stream: WordTable
+    packed: WordTable
     """Weights, biases and scales, in the order that the assembly reads them."""
 
 

@@ -61,6 +61,6 @@ def bytes_to_words(values: Array) -> Array:
     return np.ascontiguousarray(pad_to(values, WORD, -1), np.uint8).view("<u4")
 
 
-def stream_of(*columns: Array) -> NDArray[np.uint32]:
+def interleave(*columns: Array) -> NDArray[np.uint32]:
     """Interleaves arrays of words by their first axis. Values wrap, as the sums do."""
     return np.hstack([part.reshape(len(part), -1).astype(np.uint32) for part in columns]).ravel()

@@ -17,7 +17,7 @@ _PORTABLE_ADD_CYCLES = 100
 """For each element."""
 
 
-def fuse_residuals(program: Program, cpu: Cpu, may_spend: bool = False) -> Program:
+def fuse_residuals(program: Program, cpu: Cpu, allow_costly: bool = False) -> Program:
     """The convolution's own result is then never stored, so observers no longer see it."""
     uses = Counter(operand.view.buffer for step in program.steps for operand in step.operands)
     uses.update(view.buffer for view in program.results)
@@ -33,7 +33,7 @@ def fuse_residuals(program: Program, cpu: Cpu, may_spend: bool = False) -> Progr
         if type(conv) is not Conv or type(add) is not Add or uses[conv.output.buffer] != 2:
             continue
         fused = _fused(conv, add)
-        if fused and _is_faster(fused, conv, add, cpu, may_spend):
+        if fused and _is_faster(fused, conv, add, cpu, allow_costly):
             origins = tuple(dict.fromkeys(first.origins + second.origins))
             body[before], body[at] = None, Step(fused, fused, origins)
             hidden.add(conv.output.buffer)
@@ -70,9 +70,9 @@ def _fused(conv: Conv, add: Add) -> ConvAdd | None:
     )
 
 
-def _is_faster(fused: ConvAdd, conv: Conv, add: Add, cpu: Cpu, may_spend: bool) -> bool:
+def _is_faster(fused: ConvAdd, conv: Conv, add: Add, cpu: Cpu, allow_costly: bool) -> bool:
     def least(kernel: Kernel) -> int | None:
-        return min(estimates(kernel, cpu, may_spend).values(), default=None)
+        return min(estimates(kernel, cpu, allow_costly).values(), default=None)
 
     together, convolution = least(fused), least(conv)
     if together is None or convolution is None:

@@ -24,14 +24,16 @@ def variants() -> tuple[type[Variant[Any]], ...]:
     )
 
 
-def estimates(kernel: Kernel, cpu: Cpu, may_spend: bool = False) -> dict[type[Variant[Any]], int]:
+def estimates(
+    kernel: Kernel, cpu: Cpu, allow_costly: bool = False
+) -> dict[type[Variant[Any]], int]:
     """The cycles of each variant that can run the kernel."""
     return {
         variant: cycles
         for variant in variants()
         if variant.replaces is type(kernel)
         and variant.needs in cpu.features
-        and (may_spend or not variant.is_costly)
+        and (allow_costly or not variant.is_costly)
         and not (variant.over_read and _reads_external(kernel))
         and (cycles := variant.cycles(kernel)) is not None
     }

@@ -14,7 +14,7 @@ from mcutool.device.harness.protocol import (
     REQUEST_HEADER,
     SEQUENCES,
     Command,
-    Status,
+    ReplyStatus,
 )
 from mcutool.device.harness.wire import Wire
 from mcutool.support.errors import BoardError
@@ -64,11 +64,11 @@ class Link:
             attempts -= 1
             self._wire.send(request)
             for status, reply in self._replies(command, sequence):
-                if status == Status.DONE:
+                if status == ReplyStatus.DONE:
                     return reply
-                if status == Status.FAULT:
+                if status == ReplyStatus.FAULT:
                     raise read_fault(self.name, reply)
-                if status != Status.RUNNING:
+                if status != ReplyStatus.RUNNING:
                     raise self._refusal(command, status)
                 if not is_running:
                     # Retries go on, since a lost result or a restart looks like a slow model.
@@ -92,13 +92,13 @@ class Link:
                 return
 
     def _refusal(self, command: Command, status: int) -> BoardError:
-        if status == Status.NO_SESSION:
+        if status == ReplyStatus.NO_SESSION:
             return SessionLostError(
                 f"The run was cut short, because {self.name} restarted.",
                 "Check its power and any watchdog, and that no other program is using the port. "
                 "If it restarts at the same point, try --on emulator.",
             )
-        if status == Status.BROKEN_GUARD:
+        if status == ReplyStatus.BROKEN_GUARD:
             return BoardError(
                 f"The model wrote outside its arena on {self.name}: a guard byte has changed, "
                 "so its outputs cannot be trusted.",

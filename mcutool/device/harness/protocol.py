@@ -26,7 +26,7 @@ class Command(enum.IntEnum):
     STACK = 12
 
 
-class Status(enum.IntEnum):
+class ReplyStatus(enum.IntEnum):
     DONE = 0
     RUNNING = 1
     NO_SESSION = 2

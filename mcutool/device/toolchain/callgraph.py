@@ -12,7 +12,7 @@ from elftools.elf.relocation import RelocationSection
 from elftools.elf.sections import Symbol, SymbolTableSection
 
 from mcutool.device.toolchain.image import flash_contents
-from mcutool.device.toolchain.thumb import Routine, read_routine
+from mcutool.device.toolchain.thumb import Subroutine, read_routine
 from mcutool.targets.board import Board
 
 _THUMB = 1
@@ -62,7 +62,7 @@ def read_call_graph(elf: bytes, board: Board) -> CallGraph:
     def owner(address: int) -> int:
         return starts[bisect.bisect_right(starts, address) - 1]
 
-    def link(start: int, routine: Routine) -> Function:
+    def link(start: int, routine: Subroutine) -> Function:
         callees = {owner(address) for address in routine.calls | routine.jumps} - {start}
         recursion = routine.calls & {start}
         return Function(

@@ -31,7 +31,7 @@ class UnboundedStackError(Exception):
 
 
 @dataclass(frozen=True)
-class Routine:
+class Subroutine:
     frame_bytes: int
     """The sum of all that it pushes. No path takes more, as no loop pushes more than it pops."""
     calls: frozenset[int]
@@ -39,7 +39,7 @@ class Routine:
     calls_through_pointer: bool
 
 
-def read_routine(flash: bytes, origin: int, spans: Iterable[range]) -> Routine:
+def read_routine(flash: bytes, origin: int, spans: Iterable[range]) -> Subroutine:
     """`spans` are the addresses of its instructions, without the data among them."""
     frame_bytes, is_indirect = 0, False
     calls: set[int] = set()
@@ -63,7 +63,7 @@ def read_routine(flash: bytes, origin: int, spans: Iterable[range]) -> Routine:
         else:
             frame_bytes += _pushed_bytes(text)
             lowerings.pop(text.partition(" ")[2].partition(",")[0], None)
-    return Routine(frame_bytes, frozenset(calls), frozenset(jumps), is_indirect)
+    return Subroutine(frame_bytes, frozenset(calls), frozenset(jumps), is_indirect)
 
 
 def _pushed_bytes(text: str) -> int:

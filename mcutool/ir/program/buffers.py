@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from mcutool.ir.graph import Array, DType, Shape
 from mcutool.ir.graph.tensor import unpack_int4
-from mcutool.ir.program.sweep import Sweep
+from mcutool.ir.program.access import AccessPattern
 
 WORD = 4
 """Every buffer starts on a multiple of this."""
@@ -47,7 +47,7 @@ class View:
     dtype: DType
     shape: Shape
     offset: int = 0
-    motion: Sweep | None = None
+    motion: AccessPattern | None = None
     """Of a view that moves on with each row of a stream. `offset` counts from where it then is."""
 
     @classmethod

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import ClassVar, Generic, Self, TypeVar
 
 from mcutool.ir.program.buffers import Buffer, View
-from mcutool.ir.program.machine import Machine
+from mcutool.ir.program.context import Context
 from mcutool.ir.program.struct import Struct
 from mcutool.targets.cpu import Feature
 
@@ -48,7 +48,7 @@ class Kernel(Routine):
     always_jumps: ClassVar[bool] = False
 
     @abc.abstractmethod
-    def simulate(self, machine: Machine) -> None:
+    def simulate(self, context: Context) -> None:
         """Written from the mathematics, not from the C, so that each checks the other."""
 
     @property
@@ -69,7 +69,7 @@ class Kernel(Routine):
         return None
 
     def in_line_buffers(self, lines: Mapping[Buffer, Buffer]) -> Self:
-        """With line buffers in the place of some of the buffers that it sweeps."""
+        """With line buffers in the place of some of the buffers that it works through by rows."""
         return self.with_views(lambda v: replace(v, buffer=lines.get(v.buffer, v.buffer)))
 
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 from mcutool.ir.graph import Origin
 from mcutool.ir.program.buffers import Buffer, Storage, View
+from mcutool.ir.program.context import ALL_ROWS
 from mcutool.ir.program.kernel import Kernel, Routine
-from mcutool.ir.program.machine import ALL_ROWS
 from mcutool.ir.program.struct import Access, Operand
 
 

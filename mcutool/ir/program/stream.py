@@ -10,7 +10,7 @@ from mcutool.ir.program.step import Overlap, Step
 
 
 @dataclass(frozen=True)
-class Pace:
+class StageTiming:
     """Call `k` is at tick `phase + k * period`, and makes `count` of `rows` from `k * count`."""
 
     rows: int
@@ -39,14 +39,14 @@ class Stream:
     """At each tick, the steps whose turn it is run in order."""
 
     steps: tuple[Step, ...]
-    paces: tuple[Pace, ...]
-    fleeting: frozenset[Buffer] = frozenset()
+    timings: tuple[StageTiming, ...]
+    transient: frozenset[Buffer] = frozenset()
     """Line buffers that carry nothing from one tick to the next."""
     overlap: Overlap | None = None
 
     @property
     def ticks(self) -> int:
-        return max(pace.end for pace in self.paces)
+        return max(timing.end for timing in self.timings)
 
     @property
     def origins(self) -> tuple[Origin, ...]:
@@ -64,6 +64,6 @@ class Stream:
         return [
             (step, rows)
             for tick in range(self.ticks)
-            for step, pace in zip(self.steps, self.paces, strict=True)
-            if (rows := pace.rows_at(tick))
+            for step, timing in zip(self.steps, self.timings, strict=True)
+            if (rows := timing.rows_at(tick))
         ]

@@ -27,8 +27,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcutool.ir.graph import DType
+from mcutool.ir.program.access import AccessPattern
 from mcutool.ir.program.buffers import View
-from mcutool.ir.program.sweep import Sweep
 
 
 class Access(enum.Flag):
@@ -102,7 +102,7 @@ class Operand:
     view: View
     access: Access
     is_scratch: bool = False
-    sweep: Sweep | None = None
+    pattern: AccessPattern | None = None
     """Without one, any row of the work may touch any byte of the view."""
 
     # Flags are slow to combine, and planning asks these of every operand many times.
@@ -117,7 +117,7 @@ class Operand:
     def span(self, rows: range) -> range:
         """The bytes of the buffer that some rows of the work touch."""
         start = self.view.offset
-        return self.sweep.span(rows) if self.sweep else range(start, start + self.view.nbytes)
+        return self.pattern.span(rows) if self.pattern else range(start, start + self.view.nbytes)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -145,9 +145,9 @@ class Struct:
                 yield from (Operand(view, member.access) for view in value)
             elif member.access and value is not None:
                 is_scratch = Mark.SCRATCH in member.marks
-                yield Operand(value, member.access, is_scratch, self.sweep(member.name))
+                yield Operand(value, member.access, is_scratch, self.pattern(member.name))
 
-    def sweep(self, name: str) -> Sweep | None:
+    def pattern(self, name: str) -> AccessPattern | None:
         """How the work moves through the operand in a field."""
         view: View = getattr(self, name)
         return view.motion

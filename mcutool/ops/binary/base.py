@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from mcutool.ir.graph import Array, Layer, Shape, Tensor
-from mcutool.ir.program import Kernel, Machine, RowForm, View
+from mcutool.ir.program import Context, Kernel, RowForm, View
 from mcutool.ir.program.struct import Input, Output
+from mcutool.ops.chunks import cut_into_rows
 from mcutool.ops.forms import QUANTIZED
-from mcutool.ops.pieces import cut_into_rows
 from mcutool.ops.strided import Strided
 from mcutool.ops.walk import Walk, broadcast_shape
 
@@ -31,10 +31,10 @@ class Binary(Kernel):
     @abc.abstractmethod
     def combine(self, left: Array, right: Array) -> Array: ...
 
-    def simulate(self, machine: Machine) -> None:
-        left = machine.read(self.left).ravel()[self.walk.indices(0)]
-        right = machine.read(self.right).ravel()[self.walk.indices(1)]
-        machine.write(self.output, self.combine(left, right).reshape(self.output.shape))
+    def simulate(self, context: Context) -> None:
+        left = context.read(self.left).ravel()[self.walk.indices(0)]
+        right = context.read(self.right).ravel()[self.walk.indices(1)]
+        context.write(self.output, self.combine(left, right).reshape(self.output.shape))
 
     def in_place(self) -> tuple[View, ...]:
         return replaceable(self.output, self.left, self.right)
@@ -49,13 +49,13 @@ def elementwise_by_rows(
     """For a kernel whose `walk` is over the fields `inputs`, and fills its `output` in order."""
     arrays = [Strided.along(walk, at, getattr(kernel, name)) for at, name in enumerate(inputs)]
     result = Strided.of(output, arrays[0].shape)
-    pieces = cut_into_rows([*arrays, result], most)
-    if pieces is None:
+    chunks = cut_into_rows([*arrays, result], most)
+    if chunks is None:
         return None
-    *arrays, result = pieces.arrays
+    *arrays, result = chunks.arrays
     changes: dict[str, Any] = {name: a.view for name, a in zip(inputs, arrays, strict=True)}
     changes |= {"output": result.view, "walk": Walk.of(result.shape, [a.strides for a in arrays])}
-    return RowForm(replace(kernel, **changes), pieces.count)
+    return RowForm(replace(kernel, **changes), chunks.count)
 
 
 def replaceable(output: View, *operands: View) -> tuple[View, ...]:

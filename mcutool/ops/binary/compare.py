@@ -11,7 +11,7 @@ from mcutool.ops.binary.arithmetic import require_unscaled
 from mcutool.ops.binary.base import Binary, are_quantized, broadcast_shapes, share_quantization
 from mcutool.ops.binary.plain import Arithmetic, CombineInteger
 from mcutool.ops.binary.quantized import Term
-from mcutool.ops.binary.real import Reals, Ruler
+from mcutool.ops.binary.real import QuantParams, Reals
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.forms import STORABLE, Form, Reference, uniform
 from mcutool.ops.quantization import quantization_of
@@ -63,11 +63,11 @@ class CompareReal(Compare):
     """Compares the floats that values stand for."""
 
     right: Typed[Input]
-    left_ruler: Ruler
-    right_ruler: Ruler
+    left_quant: QuantParams
+    right_quant: QuantParams
 
     def combine(self, left: Array, right: Array) -> Array:
-        return self.relation.holds(self.left_ruler.reals(left), self.right_ruler.reals(right))
+        return self.relation.holds(self.left_quant.reals(left), self.right_quant.reals(right))
 
 
 def _has_reference(tensor: Tensor) -> bool:
@@ -89,8 +89,8 @@ def lower_comparison(layer: Layer, emit: Emitter) -> None:
         emit(Compare.over(*views, relation=relation))
     elif is_quantized:
         first, second = Reals.of(left, emit), Reals.of(right, emit)
-        rulers = {"left_ruler": first.ruler, "right_ruler": second.ruler}
-        emit(CompareReal.over(first.view, second.view, views[2], relation=relation, **rulers))
+        quants = {"left_quant": first.quant, "right_quant": second.quant}
+        emit(CompareReal.over(first.view, second.view, views[2], relation=relation, **quants))
     else:
         require_unscaled(left, right)
         emit(Compare.over(*views, relation=relation))

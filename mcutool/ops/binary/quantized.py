@@ -18,7 +18,7 @@ from mcutool.ops.quantization import Range, Scale, scale_and_zero
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Quantized(Binary):
+class QuantizedBinary(Binary):
     source = "kernels/binary/quantized.h"
 
     left: Typed[Input]
@@ -51,7 +51,7 @@ class Term(Struct):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Add(Quantized):
+class Add(QuantizedBinary):
     """Brings both operands to one fine scale, combines them, and rescales the result."""
 
     operation: Fixed[Arithmetic]
@@ -65,7 +65,7 @@ class Add(Quantized):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Factors(Quantized):
+class Factors(QuantizedBinary):
     """Operands that keep their own scales."""
 
     left_zero_point: int

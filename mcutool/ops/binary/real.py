@@ -25,7 +25,7 @@ from mcutool.ops.refusal import require
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Ruler(Struct):
+class QuantParams(Struct):
     """The reals that a tensor's integers stand for. Floats stand for themselves."""
 
     scale: float = 1.0
@@ -45,7 +45,7 @@ class Reals:
     """Memory, and what the values in it stand for."""
 
     view: View
-    ruler: Ruler = Ruler()
+    quant: QuantParams = QuantParams()
 
     @classmethod
     def of(cls, tensor: Tensor, emit: Emitter) -> "Reals":
@@ -54,7 +54,7 @@ class Reals:
         if tensor.is_constant and quantization_of(tensor).per_channel:
             return cls(View.constant(tensor.name, _dequantize_channels(tensor)))
         scale, zero_point = scale_and_zero(tensor)
-        return cls(emit.view(tensor), Ruler(scale=scale, zero_point=zero_point))
+        return cls(emit.view(tensor), QuantParams(scale=scale, zero_point=zero_point))
 
     @classmethod
     def temporary(cls, role: str, shape: Shape, emit: Emitter) -> "Reals":
@@ -84,19 +84,19 @@ class CombineReal(Binary):
     right: Typed[Input]
     output: Typed[Output]
     operation: Fixed[Arithmetic]
-    left_ruler: Ruler
-    right_ruler: Ruler
-    output_ruler: Ruler
+    left_quant: QuantParams
+    right_quant: QuantParams
+    output_quant: QuantParams
     range: FloatRange
     """Of the values that are stored."""
 
     def combine(self, left: Array, right: Array) -> Array:
-        left, right = self.left_ruler.reals(left), self.right_ruler.reals(right)
+        left, right = self.left_quant.reals(left), self.right_quant.reals(right)
         if self.operation.divides:
             check_divisors(right)
         result = self.operation.on_floats(left, right)
         is_float = self.output.dtype.is_float
-        return self.range.apply(result if is_float else self.output_ruler.nearest(result))
+        return self.range.apply(result if is_float else self.output_quant.nearest(result))
 
 
 def combine_reals(
@@ -113,8 +113,8 @@ def combine_reals(
     return CombineReal.over(
         *views,
         operation=operation,
-        left_ruler=left.ruler,
-        right_ruler=right.ruler,
-        output_ruler=output.ruler,
+        left_quant=left.quant,
+        right_quant=right.quant,
+        output_quant=output.quant,
         range=bounds,
     )

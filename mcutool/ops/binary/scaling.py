@@ -2,18 +2,18 @@
 
 from mcutool.ir.graph import DType, Layer, Tensor
 from mcutool.ops.binary.plain import Arithmetic
-from mcutool.ops.binary.quantized import Add, Div, Mul, Prelu, Quantized, Term
+from mcutool.ops.binary.quantized import Add, Div, Mul, Prelu, QuantizedBinary, Term
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.fixedpoint import INT32_MAX
 from mcutool.ops.quantization import Range, Scale, quantization_of, scale_and_zero
 
 _LARGEST_FACTOR = 2**29
 
-_Choice = tuple[type[Quantized], float, dict[str, object]]
+_Choice = tuple[type[QuantizedBinary], float, dict[str, object]]
 """A kernel, the factor that gives its output, and the parameters that are its own."""
 
 
-def fixed_point_kernel(layer: Layer, limits: Range, emit: Emitter) -> Quantized | None:
+def fixed_point_kernel(layer: Layer, limits: Range, emit: Emitter) -> QuantizedBinary | None:
     """The reference's way of computing a quantised layer, if it has one that holds the values."""
     (left, right), output, operation = layer.operands, layer.output, Arithmetic[layer.operator]
     if quantization_of(left).per_channel or quantization_of(right).per_channel:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mcutool.ir.graph import DType, Layer, Shape, Tensor
-from mcutool.ir.program import Kernel, Machine, RowForm, View
+from mcutool.ir.program import Context, Kernel, RowForm, View
 from mcutool.ir.program.struct import Input, Output, Typed
 from mcutool.ops.binary.arithmetic import require_unscaled
 from mcutool.ops.binary.base import (
@@ -36,13 +36,13 @@ class Select(Kernel):
     output: Typed[Output]
     walk: Walk
 
-    def simulate(self, machine: Machine) -> None:
+    def simulate(self, context: Context) -> None:
         condition, if_true, if_false = (
-            machine.read(view).ravel()[self.walk.indices(number)]
+            context.read(view).ravel()[self.walk.indices(number)]
             for number, view in enumerate((self.condition, self.if_true, self.if_false))
         )
         chosen = np.where(condition, if_true, if_false)
-        machine.write(self.output, chosen.reshape(self.output.shape))
+        context.write(self.output, chosen.reshape(self.output.shape))
 
     def in_place(self) -> tuple[View, ...]:
         return replaceable(self.output, self.condition, self.if_true, self.if_false)
@@ -60,7 +60,7 @@ def _on_scale_of(output: Tensor, tensor: Tensor, emit: Emitter) -> View:
         return emit.view(tensor)
     memory = emit.temporary("rescaled", tensor.dtype, tensor.shape)
     one = Reals(View.constant("one", np.ones(1, np.float32)))
-    rescaled = Reals(memory, Reals.of(output, emit).ruler)
+    rescaled = Reals(memory, Reals.of(output, emit).quant)
     emit(combine_reals(Arithmetic.MUL, Reals.of(tensor, emit), one, rescaled))
     return memory
 

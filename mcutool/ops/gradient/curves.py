@@ -8,7 +8,7 @@ import numpy as np
 
 from mcutool.ir.graph import Array, DType, Layer
 from mcutool.ir.graph.options import Options
-from mcutool.ir.program import Kernel, Machine, View
+from mcutool.ir.program import Context, Kernel, View
 from mcutool.ir.program.struct import Fixed, Input, Output
 from mcutool.ops.arguments import same_shape
 from mcutool.ops.emitter import Emitter
@@ -61,13 +61,13 @@ class CurveGradient(Kernel):
     def in_place(self) -> tuple[View, ...]:
         return self.gradient, self.point
 
-    def simulate(self, machine: Machine) -> None:
-        point = machine.read(self.point).astype(np.float64)
+    def simulate(self, context: Context) -> None:
+        point = context.read(self.point).astype(np.float64)
         if self.curve is Curve.LEAKY_RELU:
             derivative = np.where(point > 0, 1, self.slope)
         else:
             derivative = (BY_OUTPUT | _BY_INPUT)[self.curve](point)
-        machine.write(self.output, machine.read(self.gradient) * derivative)
+        context.write(self.output, context.read(self.gradient) * derivative)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mcutool.ir.graph import Array, DType, Layer
-from mcutool.ir.program import Kernel, Machine, Struct
+from mcutool.ir.program import Context, Kernel, Struct
 from mcutool.ir.program.struct import Input, OptionalUpdated, Scratch
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.gradient.totals import TotalsOptions, add_to, gradient_operator, open_totals
@@ -23,12 +23,12 @@ class MatrixTotals(Struct):
     weights: OptionalUpdated
     bias: OptionalUpdated
 
-    def add(self, machine: Machine, slopes: Array, vectors: Array) -> None:
+    def add(self, context: Context, slopes: Array, vectors: Array) -> None:
         """From the matrix's products with `vectors`, whose gradients are `slopes`."""
         if self.weights is not None:
-            add_to(machine, self.weights, np.tensordot(slopes, vectors, ((0, 1), (0, 1))))
+            add_to(context, self.weights, np.tensordot(slopes, vectors, ((0, 1), (0, 1))))
         if self.bias is not None:
-            add_to(machine, self.bias, slopes.sum(axis=(0, 1)))
+            add_to(context, self.bias, slopes.sum(axis=(0, 1)))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -50,19 +50,19 @@ class GruGradient(Kernel):
     carried: Scratch
     """The gradients of the states on both sides of a step."""
 
-    def simulate(self, machine: Machine) -> None:
-        cell, inputs = self.cell, self.timeline.by_step(machine, self.input)
-        states, gates = [self.timeline.by_batch(machine, self.initial)], []
+    def simulate(self, context: Context) -> None:
+        cell, inputs = self.cell, self.timeline.by_step(context, self.input)
+        states, gates = [self.timeline.by_batch(context, self.initial)], []
         for now in inputs:
-            gates.append(cell.gates(machine, now, states[-1]))
+            gates.append(cell.gates(context, now, states[-1]))
             states.append(gates[-1].next_state(states[-1]))
 
         given = np.zeros((len(inputs), *states[0].shape))
-        given[0 if self.keeps_every_step else -1 :] = machine.read(self.gradient)
+        given[0 if self.keeps_every_step else -1 :] = context.read(self.gradient)
         new, old = np.zeros((2, len(inputs), self.timeline.batches, 3 * cell.units))
         carried, recurrent_weights = (
             np.zeros(given[0].shape),
-            cell.from_hidden.real_weights(machine),
+            cell.from_hidden.real_weights(context),
         )
         for step, at in reversed(list(enumerate(gates))):
             state = carried + given[step]
@@ -73,12 +73,12 @@ class GruGradient(Kernel):
             old[step] = np.hstack([update, reset, candidate * at.reset])
             carried = state * at.update + old[step] @ recurrent_weights
 
-        self.from_input.add(machine, new, inputs)
-        self.from_hidden.add(machine, old, np.array(states[:-1]))
+        self.from_input.add(context, new, inputs)
+        self.from_hidden.add(context, old, np.array(states[:-1]))
         if self.input_total is not None:
-            add_to(machine, self.input_total, new @ cell.from_input.real_weights(machine))
+            add_to(context, self.input_total, new @ cell.from_input.real_weights(context))
         if self.initial_total is not None:
-            add_to(machine, self.initial_total, carried)
+            add_to(context, self.initial_total, carried)
 
 
 @dataclass(frozen=True, kw_only=True)

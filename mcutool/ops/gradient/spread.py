@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mcutool.ir.graph import Layer, Shape
-from mcutool.ir.program import Kernel, Machine
+from mcutool.ir.program import Context, Kernel
 from mcutool.ir.program.struct import Input, Updated
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.gradient.totals import TotalsOptions, add_to, gradient_operator, open_totals
@@ -24,10 +24,10 @@ class Spread(Kernel):
     total_start: int
     factor: float
 
-    def simulate(self, machine: Machine) -> None:
-        terms = machine.read(self.gradient).ravel()[self.walk.indices(0)]
+    def simulate(self, context: Context) -> None:
+        terms = context.read(self.gradient).ravel()[self.walk.indices(0)]
         sums = np.bincount(self.total_start + self.walk.indices(1), terms, self.total.size)
-        add_to(machine, self.total, self.factor * sums)
+        add_to(context, self.total, self.factor * sums)
 
 
 @dataclass(frozen=True, kw_only=True)

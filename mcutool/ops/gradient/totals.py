@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from mcutool.ir.graph import Array, DType, Layer, Shape
 from mcutool.ir.graph.options import Options
-from mcutool.ir.program import Machine, View
+from mcutool.ir.program import Context, View
 from mcutool.ops.copy import fill, scalar
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.forms import Form, maybe
@@ -41,5 +41,5 @@ def open_totals(layer: Layer, emit: Emitter) -> list[View]:
     return [emit.view(state or next(outputs)) for state in layer.inputs[-count:]]
 
 
-def add_to(machine: Machine, total: View, values: Array) -> None:
-    machine.write(total, machine.read(total) + values.reshape(total.shape))
+def add_to(context: Context, total: View, values: Array) -> None:
+    context.write(total, context.read(total) + values.reshape(total.shape))

@@ -9,7 +9,7 @@ from itertools import product
 import numpy as np
 
 from mcutool.ir.graph import Array, Layer, Shape
-from mcutool.ir.program import Kernel, Machine
+from mcutool.ir.program import Context, Kernel
 from mcutool.ir.program.struct import Fixed, Input, OptionalInput, Updated
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.gradient.totals import TotalsOptions, add_to, gradient_operator, open_totals
@@ -58,12 +58,12 @@ class ConvGradient(Kernel):
         depth = self.window.input_channels // self.groups
         return _CYCLES_PER_PRODUCT * math.prod(self.window.output_shape) * self.window.taps * depth
 
-    def simulate(self, machine: Machine) -> None:
-        window, other, sums = self.window, machine.read(self.other), np.zeros(self.total.size)
+    def simulate(self, context: Context) -> None:
+        window, other, sums = self.window, context.read(self.other), np.zeros(self.total.size)
         of_weights = self.factor is Factor.WEIGHTS
         image, weights = (other, sums) if of_weights else (sums, other)
         image, filters = image.reshape(_input_shape(window)), self._filters(weights)
-        gradient = machine.read(self.gradient).astype(np.float64).reshape(window.output_shape)
+        gradient = context.read(self.gradient).astype(np.float64).reshape(window.output_shape)
         for tap, outputs, inputs in _taps(window):
             slopes = self._by_group(gradient[outputs])
             if of_weights:
@@ -71,7 +71,7 @@ class ConvGradient(Kernel):
             else:
                 pixels = gradient[outputs].shape[:3]
                 image[inputs] += (slopes @ filters[tap]).swapaxes(0, 1).reshape(*pixels, -1)
-        add_to(machine, self.total, sums)
+        add_to(context, self.total, sums)
 
     def _filters(self, weights: Array) -> Array:
         """A view that is taps by groups by a group's outputs by its inputs."""
@@ -98,14 +98,14 @@ class PoolGradient(Kernel):
     window: Window
     is_max: Fixed[bool]
 
-    def simulate(self, machine: Machine) -> None:
+    def simulate(self, context: Context) -> None:
         window, taps = self.window, list(_taps(self.window))
-        shares = self._winners(machine) if self.is_max else self._even_shares()
-        gradient = machine.read(self.gradient).reshape(window.output_shape)
+        shares = self._winners(context) if self.is_max else self._even_shares()
+        gradient = context.read(self.gradient).reshape(window.output_shape)
         sums = np.zeros(_input_shape(window))
         for tap, outputs, inputs in taps:
             sums[inputs] += (shares[tap] * gradient)[outputs]
-        add_to(machine, self.total, sums)
+        add_to(context, self.total, sums)
 
     def _even_shares(self) -> Array:
         present = np.zeros((self.window.taps, *self.window.output_shape[:3], 1))
@@ -113,9 +113,9 @@ class PoolGradient(Kernel):
             present[tap][outputs] = 1
         return np.asarray(present / present.sum(axis=0))
 
-    def _winners(self, machine: Machine) -> Array:
+    def _winners(self, context: Context) -> Array:
         assert self.input is not None
-        image = machine.read(self.input).reshape(_input_shape(self.window))
+        image = context.read(self.input).reshape(_input_shape(self.window))
         largest = np.full(self.window.output_shape, -np.inf)
         winners = np.full(self.window.output_shape, -1)
         for tap, outputs, inputs in _taps(self.window):

@@ -6,7 +6,7 @@ import numpy as np
 
 from mcutool.ir.graph import Array, DType, Layer, Shape
 from mcutool.ir.graph.options import SoftmaxOptions
-from mcutool.ir.program import Kernel, Machine
+from mcutool.ir.program import Context, Kernel
 from mcutool.ir.program.status import KernelError, Status
 from mcutool.ir.program.struct import Fixed, Input, Output
 from mcutool.ops.emitter import Emitter
@@ -25,20 +25,20 @@ class Loss(Kernel):
     loss: Output
     gradient: Output
 
-    def deliver(self, machine: Machine, loss: float, gradient: Array) -> None:
+    def deliver(self, context: Context, loss: float, gradient: Array) -> None:
         if not np.isfinite(np.float32(loss)):
             raise KernelError(Status.NOT_FINITE)
-        machine.write(self.loss, loss)
-        machine.write(self.gradient, gradient.reshape(self.gradient.shape))
+        context.write(self.loss, loss)
+        context.write(self.gradient, gradient.reshape(self.gradient.shape))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class SquaredError(Loss):
     count: int
 
-    def simulate(self, machine: Machine) -> None:
-        errors = machine.read(self.scores).astype(np.float64) - machine.read(self.target)
-        self.deliver(machine, float(np.mean(errors**2)), 2 * errors / self.count)
+    def simulate(self, context: Context) -> None:
+        errors = context.read(self.scores).astype(np.float64) - context.read(self.target)
+        self.deliver(context, float(np.mean(errors**2)), 2 * errors / self.count)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -51,14 +51,14 @@ class CrossEntropy(Loss):
     has_labels: Fixed[bool]
     """Whether the target is a class's number for each row, and not a probability for each class."""
 
-    def simulate(self, machine: Machine) -> None:
-        wanted = self._probabilities(machine.read(self.target))
-        logits = machine.read(self.scores).astype(np.float64).reshape(wanted.shape)
+    def simulate(self, context: Context) -> None:
+        wanted = self._probabilities(context.read(self.target))
+        logits = context.read(self.scores).astype(np.float64).reshape(wanted.shape)
         logits *= self.beta
         logits -= logits.max(axis=1, keepdims=True)
         logs = logits - np.log(np.exp(logits).sum(axis=1, keepdims=True))
         gradient = np.exp(logs) * wanted.sum(axis=1, keepdims=True) - wanted
-        self.deliver(machine, -np.sum(wanted * logs) / self.rows, gradient * self.beta / self.rows)
+        self.deliver(context, -np.sum(wanted * logs) / self.rows, gradient * self.beta / self.rows)
 
     def _probabilities(self, target: Array) -> Array:
         if not np.all((target >= 0) & (target <= (self.classes - 1 if self.has_labels else 1))):

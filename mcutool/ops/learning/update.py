@@ -6,7 +6,7 @@ import numpy as np
 
 from mcutool.ir.graph import DType, Layer
 from mcutool.ir.graph.options import Options
-from mcutool.ir.program import Kernel, Label, Machine
+from mcutool.ir.program import Context, Kernel, Label
 from mcutool.ir.program.status import KernelError, Status
 from mcutool.ir.program.struct import Updated
 from mcutool.ops.emitter import Emitter
@@ -42,15 +42,15 @@ class CountSample(BatchKernel):
     limit: float
     target: Label
 
-    def simulate(self, machine: Machine) -> None:
-        pending = machine.read(self.pending).item() + 1
-        machine.write(self.pending, 0)
-        if not np.all(np.abs(machine.read(self.sums)) <= self.limit):
-            machine.write(self.sums, 0)
+    def simulate(self, context: Context) -> None:
+        pending = context.read(self.pending).item() + 1
+        context.write(self.pending, 0)
+        if not np.all(np.abs(context.read(self.sums)) <= self.limit):
+            context.write(self.sums, 0)
             raise KernelError(Status.NOT_FINITE)
         if pending < self.batch:
-            machine.write(self.pending, pending)
-            machine.jump = self.target
+            context.write(self.pending, pending)
+            context.jump = self.target
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -58,10 +58,10 @@ class Sgd(BatchKernel):
     weights: Updated
     learning_rate: float
 
-    def simulate(self, machine: Machine) -> None:
-        weights = machine.read(self.weights)
-        weights -= self.learning_rate * machine.read(self.sums) / self.batch
-        machine.write(self.sums, 0)
+    def simulate(self, context: Context) -> None:
+        weights = context.read(self.weights)
+        weights -= self.learning_rate * context.read(self.sums) / self.batch
+        context.write(self.sums, 0)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -76,17 +76,17 @@ class Adam(BatchKernel):
     square_rate: float = _SQUARE_RATE
     epsilon: float = _EPSILON
 
-    def simulate(self, machine: Machine) -> None:
+    def simulate(self, context: Context) -> None:
         weights, moments, corrections = map(
-            machine.read, (self.weights, self.moments, self.corrections)
+            context.read, (self.weights, self.moments, self.corrections)
         )
-        gradient = machine.read(self.sums) / self.batch
+        gradient = context.read(self.sums) / self.batch
         rates = np.array([self.mean_rate, self.square_rate], np.float32)
         corrections += rates * (1 - corrections)
         moments += rates[:, None] * (np.stack([gradient, gradient**2]) - moments)
         mean, square = moments / corrections[:, None]
         weights -= self.learning_rate * mean / (np.sqrt(square) + self.epsilon)
-        machine.write(self.sums, 0)
+        context.write(self.sums, 0)
 
 
 _FLOAT = DType.FLOAT32

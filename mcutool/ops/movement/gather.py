@@ -8,7 +8,7 @@ import numpy as np
 
 from mcutool.ir.graph import Array, DType, Layer, Shape, Tensor
 from mcutool.ir.graph.options import GatherOptions
-from mcutool.ir.program import Kernel, Machine, View
+from mcutool.ir.program import Context, Kernel, View
 from mcutool.ir.program.status import KernelError, Status
 from mcutool.ir.program.struct import FloatTable, Input, Int32Table, Output, Typed
 from mcutool.ops.arguments import positive_axis
@@ -93,15 +93,15 @@ class Gather(Kernel):
             slice_bytes=source.dtype.nbytes(inner),
         )
 
-    def simulate(self, machine: Machine) -> None:
-        indices = machine.read(self.indices).reshape(self.batches, self.count, self.depth)
+    def simulate(self, context: Context) -> None:
+        indices = context.read(self.indices).reshape(self.batches, self.count, self.depth)
         inner = self.slice_bytes // self.input.dtype.nbytes()
-        source = machine.read(self.input).reshape(self.batches, self.groups, *self.limits, inner)
+        source = context.read(self.input).reshape(self.batches, self.groups, *self.limits, inner)
         result = np.empty((self.batches, self.groups, self.count, inner), source.dtype)
         for batch, coordinates in enumerate(_checked(indices, self.limits)):
             picked = source[batch][:, *coordinates.T]
             result[batch] = picked.reshape(self.groups, -1, inner)
-        machine.write(self.output, result.reshape(self.output.shape))
+        context.write(self.output, result.reshape(self.output.shape))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -121,13 +121,13 @@ class GatherScaled(Kernel):
     scale_per_row: bool
     zero_point_per_row: bool
 
-    def simulate(self, machine: Machine) -> None:
-        rows = _checked(machine.read(self.indices).ravel(), self.rows)
+    def simulate(self, context: Context) -> None:
+        rows = _checked(context.read(self.indices).ravel(), self.rows)
         scales, zero_points = (
             np.broadcast_to(each, self.rows)[rows, None] for each in (self.scales, self.zero_points)
         )
-        integers = machine.read(self.table).reshape(self.rows, self.columns)[rows]
-        machine.write(self.output, ((integers - zero_points) * scales).reshape(self.output.shape))
+        integers = context.read(self.table).reshape(self.rows, self.columns)[rows]
+        context.write(self.output, ((integers - zero_points) * scales).reshape(self.output.shape))
 
 
 def resample(emit: Emitter, source: View, indices: Sequence[Array], result: Tensor) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from mcutool.ir.graph import Array, DType, Layer, Shape
 from mcutool.ir.graph.options import ResizeBilinearOptions, ResizeNearestNeighborOptions
-from mcutool.ir.program import Kernel, Machine, Struct
+from mcutool.ir.program import Context, Kernel, Struct
 from mcutool.ir.program.struct import FloatTable, Input, Int32Table, Output, Typed
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.fixedpoint import round_away
@@ -66,10 +66,10 @@ class Bilinear(Kernel):
     fractions: Int32Table
     """How far each row, then each column, is past the index before it."""
 
-    def simulate(self, machine: Machine) -> None:
-        corners = self.grid.corners(machine.read(self.input).astype(np.int64), self.fractions, _ONE)
+    def simulate(self, context: Context) -> None:
+        corners = self.grid.corners(context.read(self.input).astype(np.int64), self.fractions, _ONE)
         total = sum(values * down * across for values, down, across in corners)
-        machine.write(self.output, round_away(total / _ONE**2))
+        context.write(self.output, round_away(total / _ONE**2))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -83,10 +83,10 @@ class BilinearFloat(Kernel):
     grid: Grid
     fractions: FloatTable
 
-    def simulate(self, machine: Machine) -> None:
-        corners = self.grid.corners(machine.read(self.input).astype(np.float32), self.fractions, 1)
+    def simulate(self, context: Context) -> None:
+        corners = self.grid.corners(context.read(self.input).astype(np.float32), self.fractions, 1)
         total = sum(values * down * across for values, down, across in corners)
-        machine.write(self.output, total if self.output.dtype.is_float else np.floor(total + _HALF))
+        context.write(self.output, total if self.output.dtype.is_float else np.floor(total + _HALF))
 
 
 def _shapes(layer: Layer) -> list[Shape]:

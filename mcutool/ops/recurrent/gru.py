@@ -6,7 +6,7 @@ import numpy as np
 
 from mcutool.ir.graph import Array, DType, Layer, Shape
 from mcutool.ir.graph.options import Activation, GRUOptions
-from mcutool.ir.program import Kernel, Machine, Struct
+from mcutool.ir.program import Context, Kernel, Struct
 from mcutool.ir.program.struct import Fixed, Input, Output, Scratch
 from mcutool.ops.copy import Copy
 from mcutool.ops.emitter import Emitter
@@ -50,9 +50,9 @@ class GruCell(Struct):
             units=layer.input(3).shape[1],
         )
 
-    def gates(self, machine: Machine, inputs: Array, hidden: Array) -> Gates:
-        new = np.hsplit(self.from_input.times(machine, inputs), 3)
-        old = np.hsplit(self.from_hidden.times(machine, hidden), 3)
+    def gates(self, context: Context, inputs: Array, hidden: Array) -> Gates:
+        new = np.hsplit(self.from_input.times(context, inputs), 3)
+        old = np.hsplit(self.from_hidden.times(context, hidden), 3)
         update, reset = logistic(new[0] + old[0]), logistic(new[1] + old[1])
         return Gates(update, reset, old[2], np.tanh(new[2] + reset * old[2]))
 
@@ -71,12 +71,12 @@ class Gru(Kernel):
     timeline: Timeline
     keeps_every_step: bool
 
-    def simulate(self, machine: Machine) -> None:
-        hidden, history = self.timeline.by_batch(machine, self.initial), []
-        for inputs in self.timeline.by_step(machine, self.input):
-            hidden = self.cell.gates(machine, inputs, hidden).next_state(hidden)
+    def simulate(self, context: Context) -> None:
+        hidden, history = self.timeline.by_batch(context, self.initial), []
+        for inputs in self.timeline.by_step(context, self.input):
+            hidden = self.cell.gates(context, inputs, hidden).next_state(hidden)
             history.append(hidden)
-        machine.write(self.output, history if self.keeps_every_step else history[-1:])
+        context.write(self.output, history if self.keeps_every_step else history[-1:])
 
 
 def _shapes(layer: Layer) -> list[Shape]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from mcutool.ir.graph import Array, DType, Layer
 from mcutool.ir.graph.options import Activation
-from mcutool.ir.program import Kernel, Machine, Struct
+from mcutool.ir.program import Context, Kernel, Struct
 from mcutool.ir.program.struct import Fixed, Input, OptionalInput, Output, Scratch, Updated
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.quantization import FloatRange
@@ -49,17 +49,17 @@ class LstmFloatGate(Struct):
             norm_bias=emit.optional_view(gate.bias if gate.norm else None),
         )
 
-    def sums(self, machine: Machine, inputs: Array, hidden: Array, cell: Array) -> Array:
-        sums = self.from_input.times(machine, inputs)
-        sums += self.from_hidden.times(machine, hidden)
+    def sums(self, context: Context, inputs: Array, hidden: Array, cell: Array) -> Array:
+        sums = self.from_input.times(context, inputs)
+        sums += self.from_hidden.times(context, hidden)
         if self.peephole.weights is not None:
-            sums += cell * self.peephole.real_weights(machine).ravel()
+            sums += cell * self.peephole.real_weights(context).ravel()
         if self.norm_weights is not None:
             deviations = np.sqrt(sums.var(axis=1, keepdims=True) + _EPSILON)
             sums = (sums - sums.mean(axis=1, keepdims=True)) / deviations
-            sums *= machine.read(self.norm_weights)
+            sums *= context.read(self.norm_weights)
         if self.norm_bias is not None:
-            sums += machine.read(self.norm_bias).ravel()
+            sums += context.read(self.norm_bias).ravel()
         return sums
 
 
@@ -119,12 +119,12 @@ class LstmFloat(Kernel):
             projection_range=clip_range(inputs.options.proj_clip),
         )
 
-    def simulate(self, machine: Machine) -> None:
+    def simulate(self, context: Context) -> None:
         timeline = self.sizes.timeline
-        hidden, cell = (timeline.by_batch(machine, state) for state in (self.hidden, self.cell))
-        outputs = timeline.by_step(machine, self.output)
-        for step, inputs in enumerate(timeline.by_step(machine, self.input)):
-            seen = machine, inputs, hidden, cell
+        hidden, cell = (timeline.by_batch(context, state) for state in (self.hidden, self.cell))
+        outputs = timeline.by_step(context, self.output)
+        for step, inputs in enumerate(timeline.by_step(context, self.input)):
+            seen = context, inputs, hidden, cell
             kept = logistic(self.forget_gate.sums(*seen))
             admitted = 1 - kept if self.is_coupled else logistic(self.input_gate.sums(*seen))
             candidate = self.activation.apply(self.cell_gate.sums(*seen))
@@ -132,5 +132,5 @@ class LstmFloat(Kernel):
             # The output gate's peephole sees the new cell.
             result = logistic(self.output_gate.sums(*seen)) * self.activation.apply(cell)
             if self.is_projected:
-                result = self.projection_range.apply(self.projection.times(machine, result))
+                result = self.projection_range.apply(self.projection.times(context, result))
             outputs[step] = hidden[...] = result

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mcutool.ir.graph import Array, DType, Layer, Tensor
-from mcutool.ir.program import Kernel, Machine, Struct
+from mcutool.ir.program import Context, Kernel, Struct
 from mcutool.ir.program.struct import Fixed, Input, OptionalInput, Output, Scratch, Typed, Updated
 from mcutool.ops import fixed16, fixedpoint
 from mcutool.ops.emitter import Emitter
@@ -77,7 +77,7 @@ class LstmNorm(Struct):
             least_variance=int(np.clip(np.float32(10000 * scale), 1, 2**30)),
         )
 
-    def apply(self, machine: Machine, sums: Array) -> Array:
+    def apply(self, context: Context, sums: Array) -> Array:
         if self.weights is None:
             return sums
         count, one = sums.shape[1], 1 << _NORM_BITS
@@ -85,9 +85,9 @@ class LstmNorm(Struct):
         squares = np.square(sums).sum(axis=1, keepdims=True) * (one**2 // count)
         variance = _truncated(squares - mean**2, one**2)
         factor = inverse_sqrt(np.where(variance < 1, self.least_variance, variance))
-        weighted = fixedpoint.rescale(sums * one - mean, *factor) * machine.read(self.weights)
+        weighted = fixedpoint.rescale(sums * one - mean, *factor) * context.read(self.weights)
         if self.bias is not None:
-            weighted += machine.read(self.bias).ravel()
+            weighted += context.read(self.bias).ravel()
         rounded = fixedpoint.wrap(fixedpoint.rounding_shift(weighted, _NORM_BITS))
         return _INT16.apply(self.scale.apply(rounded))
 
@@ -117,19 +117,19 @@ class LstmGeneralGate(Struct):
             norm=LstmNorm.of(emit, gate),
         )
 
-    def sums(self, machine: Machine, inputs: Array, hidden: Array, cell: Array) -> Array:
+    def sums(self, context: Context, inputs: Array, hidden: Array, cell: Array) -> Array:
         """The running sum is saturated after each term."""
         terms = [
-            scaled_product(machine, self.from_input, inputs),
-            scaled_product(machine, self.from_hidden, hidden),
+            scaled_product(context, self.from_input, inputs),
+            scaled_product(context, self.from_hidden, hidden),
         ]
         if self.peephole is not None:
-            products = cell.astype(np.int64) * machine.read(self.peephole)
+            products = cell.astype(np.int64) * context.read(self.peephole)
             terms.append(self.peephole_scale.apply(products))
         sums = np.zeros(cell.shape, np.int64)
         for term in terms:
             sums = _INT16.apply(fixedpoint.wrap(sums + term))
-        return self.norm.apply(machine, sums)
+        return self.norm.apply(context, sums)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -213,12 +213,12 @@ class LstmGeneral(Kernel):
         matrices = (each for gate in gates for each in (gate.from_input, gate.from_hidden))
         return matrix_overflow((*matrices, self.projection), self.input)
 
-    def simulate(self, machine: Machine) -> None:
+    def simulate(self, context: Context) -> None:
         timeline = self.sizes.timeline
-        hidden, cell = (timeline.by_batch(machine, state) for state in (self.hidden, self.cell))
-        outputs = timeline.by_step(machine, self.output)
-        for step, inputs in enumerate(timeline.by_step(machine, self.input)):
-            seen = machine, inputs, hidden, cell
+        hidden, cell = (timeline.by_batch(context, state) for state in (self.hidden, self.cell))
+        outputs = timeline.by_step(context, self.output)
+        for step, inputs in enumerate(timeline.by_step(context, self.input)):
+            seen = context, inputs, hidden, cell
             keep = fixed16.logistic(self.forget_gate.sums(*seen))
             if self.is_coupled:
                 admit = fixed16.ONE - keep
@@ -234,7 +234,7 @@ class LstmGeneral(Kernel):
             shown = self.shown_scale.apply(show * squashed) + self.shown_zero_point
             result = self.shown_range.apply(fixedpoint.wrap(shown)).astype(hidden.dtype)
             if self.is_projected:
-                sums = scaled_product(machine, self.projection, result)
+                sums = scaled_product(context, self.projection, result)
                 result = self.hidden_range.apply(fixedpoint.wrap(sums + self.hidden_zero_point))
             outputs[step] = hidden[...] = result
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mcutool.ir.graph import Array, DType, Layer
-from mcutool.ir.program import Kernel, Machine, Struct, View
+from mcutool.ir.program import Context, Kernel, Struct, View
 from mcutool.ir.program.struct import Input, Output, Typed, Updated
 from mcutool.ops import fixedpoint
 from mcutool.ops.bounds import Bounds
@@ -47,8 +47,8 @@ def cell_range(inputs: LstmInputs) -> Range:
     return Range(low=-limit, high=limit)
 
 
-def scaled_product(machine: Machine, matrix: Matrix, vectors: Array) -> Array:
-    sums, scale = matrix.times(machine, vectors), matrix.scale
+def scaled_product(context: Context, matrix: Matrix, vectors: Array) -> Array:
+    sums, scale = matrix.times(context, vectors), matrix.scale
     if vectors.dtype == np.int16:
         return fixedpoint.rescale_wide(sums, scale.multiplier, scale.shift)
     return scale.apply(fixedpoint.wrap(sums))
@@ -79,10 +79,10 @@ class LstmGate(Struct):
             ),
         )
 
-    def sums(self, machine: Machine, inputs: Array, hidden: Array) -> Array:
+    def sums(self, context: Context, inputs: Array, hidden: Array) -> Array:
         """Each product is scaled and saturated by itself, and then their sum is saturated."""
-        from_input = _INT16.apply(scaled_product(machine, self.from_input, inputs))
-        from_hidden = _INT16.apply(scaled_product(machine, self.from_hidden, hidden))
+        from_input = _INT16.apply(scaled_product(context, self.from_input, inputs))
+        from_hidden = _INT16.apply(scaled_product(context, self.from_hidden, hidden))
         return _INT16.apply(from_input + from_hidden)
 
 
@@ -163,11 +163,11 @@ class Lstm(Kernel):
         matrices = (each for gate in self.gates for each in (gate.from_input, gate.from_hidden))
         return matrix_overflow(matrices, self.input)
 
-    def simulate(self, machine: Machine) -> None:
+    def simulate(self, context: Context) -> None:
         timeline = self.sizes.timeline
-        hidden, cell = (timeline.by_batch(machine, state) for state in (self.hidden, self.cell))
-        outputs = timeline.by_step(machine, self.output)
-        for step, inputs in enumerate(timeline.by_step(machine, self.input)):
-            sums = [gate.sums(machine, inputs, hidden) for gate in self.gates]
+        hidden, cell = (timeline.by_batch(context, state) for state in (self.hidden, self.cell))
+        outputs = timeline.by_step(context, self.output)
+        for step, inputs in enumerate(timeline.by_step(context, self.input)):
+            sums = [gate.sums(context, inputs, hidden) for gate in self.gates]
             cell[...], hidden[...] = self.update.apply(sums, cell)
             outputs[step] = hidden

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mcutool.ir.graph import Array, Shape, Tensor
-from mcutool.ir.program import Machine, Struct, View
+from mcutool.ir.program import Context, Struct, View
 from mcutool.ir.program.struct import FloatTable, Input, OptionalInput
 from mcutool.ops import fixedpoint
 from mcutool.ops.bounds import Bounds
@@ -56,12 +56,12 @@ class Matrix(Struct):
         table = View.constant(f"{weights.name} (bias)", folded if wide else folded.astype(np.int32))
         return cls(weights=emit.view(weights), bias=table, scale=scale)
 
-    def times(self, machine: Machine, vectors: Array) -> Array:
+    def times(self, context: Context, vectors: Array) -> Array:
         """The biased sums of products with each row of `vectors`."""
-        return self.biased(machine, vectors.astype(np.int64) @ machine.read(self.weights).T)
+        return self.biased(context, vectors.astype(np.int64) @ context.read(self.weights).T)
 
-    def biased(self, machine: Machine, sums: Array) -> Array:
-        return sums if self.bias is None else sums + machine.read(self.bias).ravel()
+    def biased(self, context: Context, sums: Array) -> Array:
+        return sums if self.bias is None else sums + context.read(self.bias).ravel()
 
     def sum_bounds(self, vector: Bounds, rows_per_sum: int = 1) -> Bounds:
         return vector.weighted(self.weights).in_groups(rows_per_sum).biased(self.bias)
@@ -90,15 +90,15 @@ class FloatMatrix(Struct):
             per_row=len(scales) > 1,
         )
 
-    def real_weights(self, machine: Machine) -> Array:
+    def real_weights(self, context: Context) -> Array:
         assert self.weights is not None
-        rows = machine.read(self.weights).reshape(self.weights.shape[0], -1)
+        rows = context.read(self.weights).reshape(self.weights.shape[0], -1)
         return rows * self.scales.astype(np.float64)[:, None]
 
-    def times(self, machine: Machine, vectors: Array) -> Array:
+    def times(self, context: Context, vectors: Array) -> Array:
         """The biased sums of products with each row of `vectors`."""
-        sums = vectors @ self.real_weights(machine).T
-        return np.asarray(sums if self.bias is None else sums + machine.read(self.bias).ravel())
+        sums = vectors @ self.real_weights(context).T
+        return np.asarray(sums if self.bias is None else sums + context.read(self.bias).ravel())
 
 
 def matrix_shape(weights: Tensor) -> Shape:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mcutool.ir.graph import Array, Layer, Shape, Tensor
-from mcutool.ir.program import Machine, Struct, View
+from mcutool.ir.program import Context, Struct, View
 from mcutool.ops.copy import Copy
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.refusal import require
@@ -35,11 +35,11 @@ class Timeline(Struct):
         steps, batches = shape[:2] if time_major else shape[1::-1]
         return cls(steps=steps, batches=batches, time_major=time_major)
 
-    def by_step(self, machine: Machine, view: View) -> Array:
+    def by_step(self, context: Context, view: View) -> Array:
         """The elements themselves, not a copy, as steps by batches by features."""
-        values = machine.read(view)
+        values = context.read(view)
         return values if self.time_major else np.swapaxes(values, 0, 1)
 
-    def by_batch(self, machine: Machine, state: View) -> Array:
+    def by_batch(self, context: Context, state: View) -> Array:
         """A state's elements themselves, with a row for each batch."""
-        return machine.read(state).reshape(self.batches, -1)
+        return context.read(state).reshape(self.batches, -1)

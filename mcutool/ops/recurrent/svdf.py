@@ -6,7 +6,7 @@ import numpy as np
 
 from mcutool.ir.graph import Array, DType, Layer, Shape
 from mcutool.ir.graph.options import Activation, SVDFOptions
-from mcutool.ir.program import Kernel, Machine, Struct
+from mcutool.ir.program import Context, Kernel, Struct
 from mcutool.ir.program.struct import Fixed, Input, Output, Typed, Updated
 from mcutool.ops import fixedpoint
 from mcutool.ops.bounds import Bounds
@@ -61,9 +61,9 @@ class SvdfKernel(Kernel):
     """Batches by filters by time, with the oldest first."""
     sizes: SvdfSizes
 
-    def filter(self, machine: Machine, newest: Array, time_weights: Array) -> Array:
+    def filter(self, context: Context, newest: Array, time_weights: Array) -> Array:
         """Moves the state on by one step, and gives each unit's sum over its filters and time."""
-        state = machine.read(self.state).reshape(*newest.shape, self.sizes.memory)
+        state = context.read(self.state).reshape(*newest.shape, self.sizes.memory)
         state[...] = np.dstack([state[..., 1:], newest.astype(state.dtype)])
         return np.asarray((state * time_weights).reshape(*self.output.shape, -1).sum(axis=2))
 
@@ -79,14 +79,14 @@ class Svdf(SvdfKernel):
     output_range: Range
     output_zero_point: int
 
-    def simulate(self, machine: Machine) -> None:
-        sums = fixedpoint.wrap(self.feature.times(machine, machine.read(self.input)))
+    def simulate(self, context: Context) -> None:
+        sums = fixedpoint.wrap(self.feature.times(context, context.read(self.input)))
         # The reference adds the zero point after it clamps, so the result may wrap.
         newest = self.state_range.apply(self.feature.scale.apply(sums)) + self.state_zero_point
-        sums = self.filter(machine, newest, machine.read(self.time.weights).astype(np.int64))
-        scaled = self.time.scale.apply(fixedpoint.wrap(self.time.biased(machine, sums)))
+        sums = self.filter(context, newest, context.read(self.time.weights).astype(np.int64))
+        scaled = self.time.scale.apply(fixedpoint.wrap(self.time.biased(context, sums)))
         results = fixedpoint.wrap(scaled + self.output_zero_point)
-        machine.write(self.output, self.output_range.apply(results))
+        context.write(self.output, self.output_range.apply(results))
 
     def overflow(self) -> str | None:
         scale, zero, limits = self.feature.scale, self.state_zero_point, self.state_range
@@ -107,12 +107,12 @@ class SvdfFloat(SvdfKernel):
     time: FloatMatrix
     activation: Nonlinearity
 
-    def simulate(self, machine: Machine) -> None:
-        newest = self.feature.times(machine, machine.read(self.input))
-        sums = self.filter(machine, newest, self.time.real_weights(machine))
+    def simulate(self, context: Context) -> None:
+        newest = self.feature.times(context, context.read(self.input))
+        sums = self.filter(context, newest, self.time.real_weights(context))
         if self.time.bias is not None:
-            sums += machine.read(self.time.bias).ravel()
-        machine.write(self.output, self.activation.apply(sums))
+            sums += context.read(self.time.bias).ravel()
+        context.write(self.output, self.activation.apply(sums))
 
 
 def _shapes(layer: Layer) -> list[Shape]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from mcutool.ir.graph import Array, DType, Layer, Shape
 from mcutool.ir.graph.options import CumsumOptions
-from mcutool.ir.program import Machine
+from mcutool.ir.program import Context
 from mcutool.ops.bounds import Bounds
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.fixedpoint import rounding_shift, wrap
@@ -41,21 +41,21 @@ class Cumulative(MappingKernel):
 class CumulativeSum(Cumulative):
     """On floats, or on plain integers, which wrap."""
 
-    def simulate(self, machine: Machine) -> None:
+    def simulate(self, context: Context) -> None:
         wide = np.float64 if self.input.dtype.is_float else np.int64
-        self.write(machine, self.partial_sums(self.rows(machine).astype(wide)))
+        self.write(context, self.partial_sums(self.rows(context).astype(wide)))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class QuantizedCumulativeSum(Cumulative):
     rescaling: Rescaling
 
-    def simulate(self, machine: Machine) -> None:
+    def simulate(self, context: Context) -> None:
         to, places = self.rescaling, 31 - _FRACTION_BITS
-        sums = wrap(self.partial_sums(to.centre(self.rows(machine))))
+        sums = wrap(self.partial_sums(to.centre(self.rows(context))))
         fine = (sums * to.scale.multiplier + 2 ** (places - 1)) >> places
         steps = rounding_shift(fine, _FRACTION_BITS - to.scale.shift)
-        self.write(machine, to.range.apply(steps + to.zero_point))
+        self.write(context, to.range.apply(steps + to.zero_point))
 
     def overflow(self) -> str | None:
         terms = Bounds.of(self.input, self.rescaling.input_zero_point)

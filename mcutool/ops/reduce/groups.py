@@ -5,11 +5,11 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from mcutool.ir.graph import Array, Layer, Shape
-from mcutool.ir.program import Kernel, Machine, RowForm, Struct, View
+from mcutool.ir.program import Context, Kernel, RowForm, Struct, View
 from mcutool.ir.program.struct import Input, Output, Typed
-from mcutool.ops.accumulate import Feed
+from mcutool.ops.accumulate import RowInput
 from mcutool.ops.arguments import constant_ints, positive_axis
-from mcutool.ops.pieces import cut_dense
+from mcutool.ops.chunks import cut_dense
 from mcutool.ops.refusal import require
 from mcutool.ops.strided import Strided
 from mcutool.ops.walk import Walk, dense_strides
@@ -74,7 +74,7 @@ class GroupKernel(Kernel):
         groups = self.groups
         match groups.as_images():
             case (1, pixels, channels):
-                feed = Feed.of(Strided.of(self.input, (pixels, channels)), most)
+                feed = RowInput.of(Strided.of(self.input, (pixels, channels)), most)
                 return self.accumulating(feed) if feed else None
         count = groups.starts.length
         cut = cut_dense([self.input, self.output], count, most) if groups.are_rows else None
@@ -84,16 +84,16 @@ class GroupKernel(Kernel):
         fewer = Groups.rows_of((count // calls, groups.size))
         return RowForm(replace(self, input=source, output=result, groups=fewer), calls)
 
-    def accumulating(self, feed: Feed) -> RowForm | None:
+    def accumulating(self, feed: RowInput) -> RowForm | None:
         """The row form, if it has one, where each group is a channel of one image."""
         return None
 
-    def rows(self, machine: Machine) -> Array:
+    def rows(self, context: Context) -> Array:
         """The input, with a row for each group."""
-        return machine.read(self.input).ravel()[self.groups.indices()]
+        return context.read(self.input).ravel()[self.groups.indices()]
 
-    def write(self, machine: Machine, results: Array) -> None:
-        machine.write(self.output, results.reshape(self.output.shape))
+    def write(self, context: Context, results: Array) -> None:
+        context.write(self.output, results.reshape(self.output.shape))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -103,8 +103,8 @@ class MappingKernel(GroupKernel):
     def in_place(self) -> tuple[View, ...]:
         return (self.input,)
 
-    def write(self, machine: Machine, results: Array) -> None:
-        machine.write(self.output.reshape((self.output.size,)), results, self.groups.indices())
+    def write(self, context: Context, results: Array) -> None:
+        context.write(self.output.reshape((self.output.size,)), results, self.groups.indices())
 
 
 def constant_axis(layer: Layer) -> int:

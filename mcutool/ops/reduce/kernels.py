@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mcutool.ir.graph import DType
-from mcutool.ir.program import Machine, RowForm
+from mcutool.ir.program import Context, RowForm
 from mcutool.ir.program.struct import Fixed, Input
-from mcutool.ops.accumulate import Feed, Finish, FinishFloat
+from mcutool.ops.accumulate import Finish, FinishFloat, RowInput
 from mcutool.ops.bounds import Bounds
 from mcutool.ops.fixedpoint import INT32_MAX, rescale_wide, wrap
 from mcutool.ops.quantization import FloatRange
@@ -48,7 +48,7 @@ class Reducer(GroupKernel):
 
     reduction: Fixed[Reduction]
 
-    def accumulating(self, feed: Feed) -> RowForm | None:
+    def accumulating(self, feed: RowInput) -> RowForm | None:
         if self.reduction not in (Reduction.MAX, Reduction.MIN):
             return None
         extremes = feed.extremes(largest=self.reduction is Reduction.MAX)
@@ -62,12 +62,12 @@ class Reduce(Reducer):
 
     identity: Input
 
-    def simulate(self, machine: Machine) -> None:
-        rows, initial = self.rows(machine).astype(np.int64), machine.read(self.identity).item()
+    def simulate(self, context: Context) -> None:
+        rows, initial = self.rows(context).astype(np.int64), context.read(self.identity).item()
         results = _UFUNCS[self.reduction].reduce(rows, axis=1, initial=initial)
         if self.reduction is Reduction.MEAN and self.groups.size:
             results = (results - np.fmod(results, self.groups.size)) // self.groups.size
-        self.write(machine, results)
+        self.write(context, results)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -76,7 +76,7 @@ class ReduceFloat(Reducer):
 
     identity: float
 
-    def accumulating(self, feed: Feed) -> RowForm | None:
+    def accumulating(self, feed: RowInput) -> RowForm | None:
         if self.reduction not in (Reduction.SUM, Reduction.MEAN):
             return super().accumulating(feed)
         sums = feed.float_sums(compensated=True)
@@ -89,16 +89,16 @@ class ReduceFloat(Reducer):
         )
         return sums.then(finish)
 
-    def simulate(self, machine: Machine) -> None:
+    def simulate(self, context: Context) -> None:
         # A product stays in single precision, where it may overflow or vanish part of the way.
         precision = np.float32 if self.reduction is Reduction.PRODUCT else np.float64
         results = _UFUNCS[self.reduction].reduce(
-            self.rows(machine), axis=1, dtype=precision, initial=self.identity
+            self.rows(context), axis=1, dtype=precision, initial=self.identity
         )
         if self.reduction is Reduction.MEAN and self.groups.size:
             # The sum is rounded first, as in a stream, so that the plan changes no bit.
             results = results.astype(np.float32) / np.float32(self.groups.size)
-        self.write(machine, results)
+        self.write(context, results)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -109,14 +109,14 @@ class QuantizedSum(GroupKernel):
 
     rescaling: Rescaling
 
-    def simulate(self, machine: Machine) -> None:
-        sums = wrap(self.rescaling.centre(self.rows(machine)).sum(axis=1))
-        self.write(machine, self.rescaling.finish(self.rescaling.scale.apply(sums)))
+    def simulate(self, context: Context) -> None:
+        sums = wrap(self.rescaling.centre(self.rows(context)).sum(axis=1))
+        self.write(context, self.rescaling.finish(self.rescaling.scale.apply(sums)))
 
     def overflow(self) -> str | None:
         return self.rescaling.sum_overflow(self.input, self.groups.size)
 
-    def accumulating(self, feed: Feed) -> RowForm:
+    def accumulating(self, feed: RowInput) -> RowForm:
         sums = feed.sums()
         finish = FinishSum(
             sums=sums.totals,
@@ -134,10 +134,10 @@ class FinishSum(Finish):
 
     rescaling: Rescaling
 
-    def simulate(self, machine: Machine) -> None:
+    def simulate(self, context: Context) -> None:
         to = self.rescaling
-        sums = wrap(machine.read(self.sums).astype(np.int64) - to.input_zero_point * self.count)
-        self.write(machine, to.finish(to.scale.apply(sums)))
+        sums = wrap(context.read(self.sums).astype(np.int64) - to.input_zero_point * self.count)
+        self.write(context, to.finish(to.scale.apply(sums)))
 
     def overflow(self) -> str | None:
         return self.rescaling.sum_overflow(self.output, self.count)
@@ -151,12 +151,12 @@ class QuantizedProduct(GroupKernel):
 
     rescaling: Rescaling
 
-    def simulate(self, machine: Machine) -> None:
-        first, *others = self.rescaling.centre(self.rows(machine)).T
+    def simulate(self, context: Context) -> None:
+        first, *others = self.rescaling.centre(self.rows(context)).T
         product, scale = first, self.rescaling.scale
         for factor in (*others, 1):
             product = rescale_wide(product * factor, scale.multiplier, scale.shift)
-        self.write(machine, self.rescaling.finish(product))
+        self.write(context, self.rescaling.finish(product))
 
     def overflow(self) -> str | None:
         factor, scale = Bounds.of(self.input, self.rescaling.input_zero_point), self.rescaling.scale

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mcutool.ir.graph import Array
-from mcutool.ir.program import Machine, RowForm
+from mcutool.ir.program import Context, RowForm
 from mcutool.ir.program.struct import Fixed, Input
 from mcutool.ops.fixedpoint import rescale
 from mcutool.ops.inverse_sqrt import inverse_sqrt
@@ -42,16 +42,16 @@ class Normalize(MappingKernel):
         # An instance's gamma and beta go by its number, which a piece does not know.
         return None if self.by_instance else super().by_rows(most)
 
-    def simulate(self, machine: Machine) -> None:
-        rows, is_float = self.rows(machine), self.input.dtype.is_float
+    def simulate(self, context: Context) -> None:
+        rows, is_float = self.rows(context), self.input.dtype.is_float
         deviations, squares = self._of_floats(rows) if is_float else self._of_integers(rows)
         real = deviations.dtype.type
         spread = np.sqrt(squares / real(self.divisor) + real(self.epsilon))
         spread = np.maximum(spread, real(self.least_spread))
         shape = (len(rows), 1) if self.by_instance else (rows.shape[1],)
-        gamma, beta = (np.resize(machine.read(view), shape) for view in (self.gamma, self.beta))
+        gamma, beta = (np.resize(context.read(view), shape) for view in (self.gamma, self.beta))
         results = self.range.apply(deviations * gamma / spread + beta)
-        self.write(machine, results if is_float else np.floor(results + real(32768.5)) - 32768)
+        self.write(context, results if is_float else np.floor(results + real(32768.5)) - 32768)
 
     def _of_floats(self, rows: Array) -> tuple[Array, Array]:
         """The deviations, and the sum of their squares, which may overflow single precision."""
@@ -85,9 +85,9 @@ class NormalizeBytes(MappingKernel):
     zero_point: int
     range: Range
 
-    def simulate(self, machine: Machine) -> None:
-        offsets = self.rows(machine).astype(np.int64) - self.input_zero_point
+    def simulate(self, context: Context) -> None:
+        offsets = self.rows(context).astype(np.int64) - self.input_zero_point
         multipliers, shifts = inverse_sqrt(np.square(offsets).sum(axis=1, keepdims=True))
         shifts = shifts + UNIT_BITS - self.headroom_bits
         steps = rescale(offsets << self.headroom_bits, multipliers, shifts)
-        self.write(machine, self.range.apply(steps + self.zero_point))
+        self.write(context, self.range.apply(steps + self.zero_point))

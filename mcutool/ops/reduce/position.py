@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mcutool.ir.graph import DType, Layer, Shape
-from mcutool.ir.program import Machine
+from mcutool.ir.program import Context
 from mcutool.ir.program.struct import Fixed, Output, Typed
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.forms import INDEX, QUANTIZED, Form, Reference
@@ -34,10 +34,10 @@ class FindExtreme(GroupKernel):
     output: Typed[Output]
     largest: Fixed[bool]
 
-    def simulate(self, machine: Machine) -> None:
-        rows = self.rows(machine)
+    def simulate(self, context: Context) -> None:
+        rows = self.rows(context)
         extremes = (np.fmax if self.largest else np.fmin).reduce(rows, axis=1, keepdims=True)
-        self.write(machine, np.where(np.isnan(rows[:, 0]), 0, np.argmax(rows == extremes, axis=1)))
+        self.write(context, np.where(np.isnan(rows[:, 0]), 0, np.argmax(rows == extremes, axis=1)))
 
 
 def _shapes(layer: Layer) -> list[Shape]:

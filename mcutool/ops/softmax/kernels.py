@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mcutool.ir.graph import Array
-from mcutool.ir.program import Kernel, Machine, RowForm, View
+from mcutool.ir.program import Context, Kernel, RowForm, View
 from mcutool.ir.program.struct import Fixed, Input, Int16Table, Output, Typed
+from mcutool.ops.chunks import cut_dense
 from mcutool.ops.fixedexp import bit_length, logarithm, reciprocal
 from mcutool.ops.fixedpoint import high_multiply, rounding_shift
 from mcutool.ops.interpolation import interpolate
-from mcutool.ops.pieces import cut_dense
 from mcutool.ops.quantization import Range, Scale
 from mcutool.ops.softmax.exponentials import Exponentials
 
@@ -36,14 +36,14 @@ class RowKernel(Kernel):
         calls, (source, result) = cut
         return RowForm(replace(self, input=source, output=result, rows=self.rows // calls), calls)
 
-    def distances(self, machine: Machine) -> Array:
+    def distances(self, context: Context) -> Array:
         """How far each element is below the largest in its row."""
         wide = np.float64 if self.input.dtype.is_float else np.int64
-        values = machine.read(self.input).reshape(self.rows, self.depth).astype(wide)
+        values = context.read(self.input).reshape(self.rows, self.depth).astype(wide)
         return np.asarray(values.max(axis=1, keepdims=True) - values)
 
-    def write(self, machine: Machine, results: Array) -> None:
-        machine.write(self.output, results.reshape(self.output.shape))
+    def write(self, context: Context, results: Array) -> None:
+        context.write(self.output, results.reshape(self.output.shape))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -51,10 +51,10 @@ class SoftmaxFloat(RowKernel):
     beta: float
     logarithmic: Fixed[bool]
 
-    def simulate(self, machine: Machine) -> None:
-        exponents = -self.beta * self.distances(machine)
+    def simulate(self, context: Context) -> None:
+        exponents = -self.beta * self.distances(context)
         logs = exponents - np.log(np.exp(exponents).sum(axis=1, keepdims=True))
-        self.write(machine, logs if self.logarithmic else np.exp(logs))
+        self.write(context, logs if self.logarithmic else np.exp(logs))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -73,14 +73,14 @@ class Softmax(TabulatedKernel):
     gain: int
     output_bits: int
 
-    def simulate(self, machine: Machine) -> None:
-        distances = self.distances(machine)
+    def simulate(self, context: Context) -> None:
+        distances = self.distances(context)
         sums, integer_bits = self.exponentials.sums(distances)
         length = bit_length(sums)
         inverse = reciprocal(sums << (32 - length)) * self.gain >> GAIN_BITS
         shares = high_multiply(inverse, self.exponentials.at(distances))
         steps = rounding_shift(shares, np.minimum(length + integer_bits - 1 - self.output_bits, 32))
-        self.write(machine, self.range.apply(steps + self.zero_point))
+        self.write(context, self.range.apply(steps + self.zero_point))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -93,16 +93,16 @@ class LogSoftmax(TabulatedKernel):
     reach: int
     """Any greater distance gives the least output."""
 
-    def simulate(self, machine: Machine) -> None:
+    def simulate(self, context: Context) -> None:
         def scaled(values: Array, scale: Scale) -> Array:
             places = 31 - scale.shift
             return np.asarray((values * scale.multiplier + (1 << places >> 1)) >> places)
 
-        distances = self.distances(machine)
+        distances = self.distances(context)
         logs = logarithm(*self.exponentials.sums(distances))
         fine = scaled(-distances, self.distance_scale) - scaled(logs, self.log_scale)
         results = self.range.apply(rounding_shift(fine, self.fraction_bits) + self.zero_point)
-        self.write(machine, np.where(distances > self.reach, self.range.low, results))
+        self.write(context, np.where(distances > self.reach, self.range.low, results))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -114,11 +114,11 @@ class InterpolatedSoftmax(RowKernel):
     exponentials: Int16Table
     reciprocals: Int16Table
 
-    def simulate(self, machine: Machine) -> None:
-        arguments = np.clip(self.scale.apply(-self.distances(machine)), -65535, 0)
+    def simulate(self, context: Context) -> None:
+        arguments = np.clip(self.scale.apply(-self.distances(context)), -65535, 0)
         powers = interpolate(self.exponentials, arguments + 32767)
         sums = powers.sum(axis=1, keepdims=True)
         length = bit_length(sums)
         fractions = rounding_shift(sums << 17, length) - 2**16
         inverse = interpolate(self.reciprocals, np.minimum(fractions, 65535) - 32768)
-        self.write(machine, np.minimum(rounding_shift(powers * inverse, length - 1), 32767))
+        self.write(context, np.minimum(rounding_shift(powers * inverse, length - 1), 32767))

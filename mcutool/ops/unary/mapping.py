@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from mcutool.ir.graph import Array, Layer
-from mcutool.ir.program import Kernel, Machine, RowForm, View
+from mcutool.ir.program import Context, Kernel, RowForm, View
 from mcutool.ir.program.struct import Input, Output, Typed
 from mcutool.ops.arguments import same_shape
+from mcutool.ops.chunks import cut_into_rows
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.forms import Form
-from mcutool.ops.pieces import cut_into_rows
 from mcutool.ops.registry import Lower, operator
 from mcutool.ops.strided import Strided
 
@@ -40,17 +40,17 @@ class MapKernel(Kernel):
     def apply(self, values: Array) -> Array:
         """Takes and gives flat arrays."""
 
-    def simulate(self, machine: Machine) -> None:
-        results = self.apply(machine.read(self.input).ravel())
-        machine.write(self.output, results.reshape(self.output.shape))
+    def simulate(self, context: Context) -> None:
+        results = self.apply(context.read(self.input).ravel())
+        context.write(self.output, results.reshape(self.output.shape))
 
     def by_rows(self, most: int) -> RowForm | None:
         arrays = [Strided.of(view, (self.count,)) for view in (self.input, self.output)]
-        pieces = cut_into_rows(arrays, most)
-        if pieces is None:
+        chunks = cut_into_rows(arrays, most)
+        if chunks is None:
             return None
-        source, result = (array.view for array in pieces.arrays)
-        return RowForm(replace(self, input=source, output=result, count=source.size), pieces.count)
+        source, result = (array.view for array in chunks.arrays)
+        return RowForm(replace(self, input=source, output=result, count=source.size), chunks.count)
 
     def in_place(self) -> tuple[View, ...]:
         # C lets memory be used as two types at once only if they are bytes.

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mcutool.ir.graph import Array, Tensor
-from mcutool.ir.program import Kernel, Machine
+from mcutool.ir.program import Context, Kernel
 from mcutool.ir.program.status import KernelError, Status
 from mcutool.ir.program.struct import Input, Typed
 from mcutool.ops.emitter import Emitter
@@ -25,8 +25,8 @@ class CheckAtLeast(Kernel):
     count: int
     least: int
 
-    def simulate(self, machine: Machine) -> None:
-        if np.any(machine.read(self.input) < self.least):
+    def simulate(self, context: Context) -> None:
+        if np.any(context.read(self.input) < self.least):
             raise KernelError(Status.BAD_VALUE)
 
 

@@ -20,7 +20,7 @@ from mcutool.transforms.passes.parts import (
     with_input,
     writing,
 )
-from mcutool.transforms.passes.rewrite import Context, Patch
+from mcutool.transforms.passes.rewrite import Patch, RuleContext
 
 _WEIGHTS = 1
 """Which input they are, in every operator that has them."""
@@ -44,7 +44,7 @@ _END_IN_A_CLAMP = (*_WEIGHTED, "ADD", "SUB", "MUL", "DIV", "AVERAGE_POOL_2D", "M
 _CLAMPS = {a.name: a for a in (Activation.RELU, Activation.RELU6, Activation.RELU_N1_TO_1)}
 
 
-def fuse_activation(layer: Layer, context: Context) -> Patch | None:
+def fuse_activation(layer: Layer, context: RuleContext) -> Patch | None:
     """One that changes scale stays: fused, it would round once where the model rounds twice."""
     if layer.operator not in _CLAMPS or not same_meaning(layer.input(0), layer.output):
         return None
@@ -52,7 +52,7 @@ def fuse_activation(layer: Layer, context: Context) -> Patch | None:
     return _ending_with(producer, layer, _CLAMPS[layer.operator]) if producer else None
 
 
-def keep_weights_small(layer: Layer, context: Context) -> Patch | None:
+def keep_weights_small(layer: Layer, context: RuleContext) -> Patch | None:
     """A float layer reads its weights as they are stored, and no DEQUANTIZE expands them."""
     if layer.operator not in _WEIGHTED:
         return None
@@ -65,7 +65,7 @@ def keep_weights_small(layer: Layer, context: Context) -> Patch | None:
     return Patch((with_input(layer, _WEIGHTS, stored),), fused=(expand,))
 
 
-def fold_channel_arithmetic(layer: Layer, context: Context) -> Patch | None:
+def fold_channel_arithmetic(layer: Layer, context: RuleContext) -> Patch | None:
     """Folds a MUL or ADD by a constant for each channel, such as BatchNorm's, into weights."""
     if layer.operator not in ("MUL", "ADD") or layer.output.dtype is not DType.FLOAT32:
         return None
@@ -85,7 +85,7 @@ def fold_channel_arithmetic(layer: Layer, context: Context) -> Patch | None:
     return _ending_with(folded, layer, activation) if folded else None
 
 
-def _scaled(layer: Layer, factors: Array, context: Context) -> Layer | None:
+def _scaled(layer: Layer, factors: Array, context: RuleContext) -> Layer | None:
     weights, places = layer.input(_WEIGHTS), _WEIGHTED[layer.operator]
     if (
         weights.dtype is not DType.FLOAT32
@@ -102,7 +102,7 @@ def _scaled(layer: Layer, factors: Array, context: Context) -> Layer | None:
     return None if bias is None else _with_finite(scaled, places.bias, bias * factors)
 
 
-def _shifted(layer: Layer, terms: Array, context: Context) -> Layer | None:
+def _shifted(layer: Layer, terms: Array, context: RuleContext) -> Layer | None:
     bias, index = _bias(layer), _WEIGHTED[layer.operator].bias
     return None if bias is None else _with_finite(layer, index, bias + terms)
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from mcutool.ir.graph import Graph, Tensor
 from mcutool.ops.registry import operator_for
 from mcutool.transforms.passes.parts import VIEWS
-from mcutool.transforms.passes.sequencing import Job, Value, leanest_order
+from mcutool.transforms.passes.sequencing import Job, Variable, leanest_order
 
 
 def reorder_layers(graph: Graph, keeps_inputs: bool = False) -> Graph:
@@ -44,12 +44,12 @@ def _jobs(graph: Graph, keeps_inputs: bool) -> list[Job]:
     return jobs
 
 
-def _values(graph: Graph, keeps_inputs: bool) -> dict[Tensor, Value]:
+def _values(graph: Graph, keeps_inputs: bool) -> dict[Tensor, Variable]:
     """For each tensor in the arena. A view shares that of its source."""
     owners = {tensor: tensor for tensor in graph.inputs if not tensor.dtype.is_opaque}
     for layer in graph.layers:
         source = owners.get(layer.input(0)) if layer.operator in VIEWS else None
         owners |= {t: source or t for t in layer.outputs if not t.dtype.is_opaque}
     kept = {owners.get(t) for t in (*graph.outputs, *(graph.inputs if keeps_inputs else ()))}
-    values = {owner: Value(owner.nbytes, owner in kept) for owner in owners.values()}
+    values = {owner: Variable(owner.nbytes, owner in kept) for owner in owners.values()}
     return {tensor: values[owner] for tensor, owner in owners.items()}

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from mcutool.ir.graph import Array, DType, Layer, Shape, Tensor
 from mcutool.ir.graph.tensor import pack_int4, unpack_int4
-from mcutool.transforms.passes.rewrite import Context
+from mcutool.transforms.passes.rewrite import RuleContext
 
 VIEWS = ("RESHAPE", "SQUEEZE", "EXPAND_DIMS")
 CONVOLUTIONS = ("CONV_2D", "DEPTHWISE_CONV_2D")
@@ -23,19 +23,19 @@ def same_meaning(one: Tensor, other: Tensor) -> bool:
     return alike and not is_per_channel(one)
 
 
-def mover(context: Context, tensor: Tensor, *operators: str) -> Layer | None:
+def mover(context: RuleContext, tensor: Tensor, *operators: str) -> Layer | None:
     """The producer of `tensor`, if it is one of `operators` and does not requantise."""
     layer = context.producer(tensor, *operators)
     return layer if layer and same_meaning(layer.input(0), tensor) else None
 
 
-def behind_view(context: Context, tensor: Tensor) -> Tensor:
+def behind_view(context: RuleContext, tensor: Tensor) -> Tensor:
     """The tensor that `tensor` is a reshape of, or else itself."""
     layer = mover(context, tensor, *VIEWS)
     return layer.input(0) if layer else tensor
 
 
-def sole_producer(context: Context, tensor: Tensor, *operators: str) -> Layer | None:
+def sole_producer(context: RuleContext, tensor: Tensor, *operators: str) -> Layer | None:
     """The layer behind `tensor`, through any reshape, if its result is read nowhere else."""
     result = behind_view(context, tensor)
     shared = context.is_shared(tensor) or context.is_shared(result)

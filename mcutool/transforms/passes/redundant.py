@@ -9,7 +9,7 @@ from dataclasses import replace
 from mcutool.ir.graph import Graph, Layer, Tensor
 from mcutool.ir.graph.options import ActivatedOptions, Activation
 from mcutool.transforms.passes.parts import VIEWS, behind_view, elements, same_meaning, view
-from mcutool.transforms.passes.rewrite import Context, Patch, rewrite
+from mcutool.transforms.passes.rewrite import Patch, RuleContext, rewrite
 
 _COPIES_IF_SIZE_IS_KEPT = (
     *("BROADCAST_TO", "CAST", "CONCATENATION", "MIRROR_PAD", "PACK", "PAD", "PADV2"),
@@ -19,7 +19,7 @@ _LARGEST_COMPARED = 256
 """Constants of more bytes are the same only if they are one tensor, so weights are not read."""
 
 
-def copy_to_view(layer: Layer, context: Context) -> Patch | None:
+def copy_to_view(layer: Layer, context: RuleContext) -> Patch | None:
     if layer.operator not in _COPIES_IF_SIZE_IS_KEPT or len(layer.outputs) != 1:
         return None
     source, *arguments = layer.operands
@@ -34,14 +34,14 @@ def copy_to_view(layer: Layer, context: Context) -> Patch | None:
     return Patch((view(source, layer.output),))
 
 
-def join_views(layer: Layer, context: Context) -> Patch | None:
+def join_views(layer: Layer, context: RuleContext) -> Patch | None:
     if layer.operator not in VIEWS:
         return None
     source = behind_view(context, layer.input(0))
     return None if source is layer.input(0) else Patch((view(source, layer.output),))
 
 
-def skip_idle_views(layer: Layer, context: Context) -> Patch | None:
+def skip_idle_views(layer: Layer, context: RuleContext) -> Patch | None:
     def original(tensor: Tensor) -> Tensor:
         source = behind_view(context, tensor)
         return source if source.shape == tensor.shape else tensor
@@ -53,7 +53,7 @@ def skip_idle_views(layer: Layer, context: Context) -> Patch | None:
 def merge_duplicates(graph: Graph) -> Graph:
     firsts: dict[Hashable, Layer] = {}
 
-    def reuse_first(layer: Layer, context: Context) -> Patch | None:
+    def reuse_first(layer: Layer, context: RuleContext) -> Patch | None:
         if layer.operator in VIEWS and layer.input(0).shape == layer.output.shape:
             return None
         first = firsts.setdefault(_signature(layer), layer)

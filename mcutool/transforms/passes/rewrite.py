@@ -25,7 +25,7 @@ class Patch:
     """Layers whose work the new ones take on, and whose origins they will name too."""
 
 
-class Context:
+class RuleContext:
     """What a rule may ask about the graph round its layer."""
 
     def __init__(self, graph: Graph, may_round: bool) -> None:
@@ -45,17 +45,17 @@ class Context:
         return self._reads[tensor] > 1
 
 
-Rule = Callable[[Layer, Context], Patch | None]
+Rule = Callable[[Layer, RuleContext], Patch | None]
 
 
 def rewrite(graph: Graph, rules: Sequence[Rule], may_round: bool = False) -> Graph:
     """Where several rules apply, the first wins. The rules must not undo one another."""
-    while (swept := _Sweep(graph, rules, may_round).run()) != graph.layers:
+    while (swept := _Rewriter(graph, rules, may_round).run()) != graph.layers:
         graph = replace(graph, layers=swept)
     return graph
 
 
-class _Sweep(Context):
+class _Rewriter(RuleContext):
     """One walk in execution order.
 
     A patch's layers are looked at next, so a change travels the whole graph in one sweep. Another

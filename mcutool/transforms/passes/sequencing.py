@@ -20,7 +20,7 @@ _BRANCHES = 6
 
 
 @dataclass(frozen=True, eq=False)
-class Value:
+class Variable:
     """Memory that one job writes, or that is there from the start."""
 
     nbytes: int
@@ -32,9 +32,9 @@ class Value:
 class Job:
     after: frozenset[int]
     """The numbers of earlier jobs that must stay ahead of it."""
-    reads: frozenset[Value]
-    writes: frozenset[Value]
-    replaces: frozenset[Value] = frozenset()
+    reads: frozenset[Variable]
+    writes: frozenset[Variable]
+    replaces: frozenset[Variable] = frozenset()
     """What it may write its result over, if it is the last reader."""
 
 
@@ -81,7 +81,7 @@ class _Search:
         self._jobs = jobs
         self._awaited = [_union(1 << other for other in job.after) for job in jobs]
         self._followers = [0] * len(jobs)
-        self._readers: dict[Value, int] = {}
+        self._readers: dict[Variable, int] = {}
         for number, job in enumerate(jobs):
             for other in job.after:
                 self._followers[other] |= 1 << number

@@ -36,7 +36,7 @@ from mcutool.transforms.passes.parts import (
     with_input,
 )
 from mcutool.transforms.passes.redundant import join_views, skip_idle_views
-from mcutool.transforms.passes.rewrite import Context, Patch, rewrite
+from mcutool.transforms.passes.rewrite import Patch, RuleContext, rewrite
 
 Order = tuple[int, ...]
 """For each axis of a transpose's output, the axis of the input that it is."""
@@ -62,7 +62,7 @@ def _bytes_transposed(graph: Graph) -> int:
     return sum(tensor.nbytes for layer in layers for tensor in layer.outputs)
 
 
-def join_transposes(layer: Layer, context: Context) -> Patch | None:
+def join_transposes(layer: Layer, context: RuleContext) -> Patch | None:
     """Two in a row are one, and one that moves no element is a reshape."""
     if layer.operator != "TRANSPOSE" or not same_meaning(layer.input(0), layer.output):
         return None
@@ -73,7 +73,7 @@ def join_transposes(layer: Layer, context: Context) -> Patch | None:
     return Patch((joined,), fused=(first,) if first else ())
 
 
-def permute_dense_columns(layer: Layer, context: Context) -> Patch | None:
+def permute_dense_columns(layer: Layer, context: RuleContext) -> Patch | None:
     if layer.operator != "FULLY_CONNECTED" or not _may_reorder_sums(layer, context):
         return None
     transpose = mover(context, behind_view(context, layer.input(0)), "TRANSPOSE")
@@ -98,7 +98,7 @@ def permute_dense_columns(layer: Layer, context: Context) -> Patch | None:
     return None
 
 
-def delay_transpose(layer: Layer, context: Context, may_add: bool) -> Patch | None:
+def delay_transpose(layer: Layer, context: RuleContext, may_add: bool) -> Patch | None:
     """Swaps a layer with the transposes of its inputs.
 
     Unless `may_add`, one of those must go, and no other input may come to need one.
@@ -142,7 +142,9 @@ def _data_inputs(layer: Layer) -> int:
     return len(layer.inputs) if whole and len(layer.outputs) == 1 else 0
 
 
-def _in_source_order(layer: Layer, order: Order, context: Context) -> tuple[Layer, Order] | None:
+def _in_source_order(
+    layer: Layer, order: Order, context: RuleContext
+) -> tuple[Layer, Order] | None:
     """The layer with its axes renumbered, and the transpose that its output then needs."""
     if layer.operator in VIEWS:
         axes = matching_axes(layer.input(0).shape, layer.output.shape)
@@ -167,7 +169,7 @@ def _in_source_order(layer: Layer, order: Order, context: Context) -> tuple[Laye
     return layer, order
 
 
-def _restored(context: Context, tensor: Tensor, order: Order) -> tuple[Tensor, list[Layer]]:
+def _restored(context: RuleContext, tensor: Tensor, order: Order) -> tuple[Tensor, list[Layer]]:
     """`tensor` as it would be before a transpose by `order`, and the layers that make that."""
     shape, inverse = (1,) * (len(order) - tensor.rank) + tensor.shape, _inverse(order)
     if tensor.is_constant:
@@ -179,7 +181,7 @@ def _restored(context: Context, tensor: Tensor, order: Order) -> tuple[Tensor, l
     return result, [view(tensor, widened), _transpose(widened, inverse, result)]
 
 
-def _transpose_of(context: Context, tensor: Tensor, order: Order, result: Tensor) -> Layer:
+def _transpose_of(context: RuleContext, tensor: Tensor, order: Order, result: Tensor) -> Layer:
     """Transposes `tensor`, or what it is itself a transpose of."""
     if first := mover(context, tensor, "TRANSPOSE"):
         return _transpose(first.input(0), _permuted(_order(first), order), result)
@@ -193,7 +195,7 @@ def _transpose(source: Tensor, order: Order, result: Tensor) -> Layer:
     return Layer("TRANSPOSE", (source, indices("order", order)), (result,))
 
 
-def _may_reorder_sums(layer: Layer, context: Context) -> bool:
+def _may_reorder_sums(layer: Layer, context: RuleContext) -> bool:
     return context.may_round or not layer.output.dtype.is_float
 
 

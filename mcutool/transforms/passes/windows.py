@@ -17,10 +17,10 @@ from mcutool.transforms.passes.parts import (
     sole_producer,
     writing,
 )
-from mcutool.transforms.passes.rewrite import Context, Patch
+from mcutool.transforms.passes.rewrite import Patch, RuleContext
 
 
-def absorb_pad(layer: Layer, context: Context) -> Patch | None:
+def absorb_pad(layer: Layer, context: RuleContext) -> Patch | None:
     """A 1-D convolution has a reshape between the two."""
     if layer.operator not in CONVOLUTIONS or not isinstance(layer.options, DilatedOptions):
         return None
@@ -41,7 +41,7 @@ def absorb_pad(layer: Layer, context: Context) -> Patch | None:
     return Patch(reading(padding, pad.input(0), shape), fused=(pad,))
 
 
-def restore_dilation(layer: Layer, context: Context) -> Patch | None:
+def restore_dilation(layer: Layer, context: RuleContext) -> Patch | None:
     """TensorFlow dilates a convolution by putting it between SPACE_TO_BATCH_ND and its inverse."""
     if layer.operator != "BATCH_TO_SPACE_ND" or not same_meaning(layer.input(0), layer.output):
         return None

@@ -20,28 +20,28 @@ from mcutool.ir.graph.options import (
 from mcutool.ops.arguments import positive_axis
 from mcutool.ops.quantization import require_same_quantization
 from mcutool.ops.refusal import UnsupportedLayerError, require
-from mcutool.ops.region import Fit
+from mcutool.ops.region import RegionMode
 from mcutool.ops.registry import operator_for
 from mcutool.support import limits
-from mcutool.transforms.shapes.draft import Draft, Known, constant
-from mcutool.transforms.shapes.sized import Piece, Sized, flat_room, paste
+from mcutool.transforms.shapes.builder import FoldingBuilder, Known, constant
+from mcutool.transforms.shapes.sized import Region, Sized, flat_room, paste
 
-Rule = Callable[[Draft, Layer, Sequence[Sized]], Sized | None]
+Rule = Callable[[FoldingBuilder, Layer, Sequence[Sized]], Sized | None]
 
 _FAR = 2**30
 
 
-def rewrite(draft: Draft, layer: Layer, inputs: Sequence[Sized]) -> Sized | None:
+def rewrite(builder: FoldingBuilder, layer: Layer, inputs: Sequence[Sized]) -> Sized | None:
     """The layer's output, or None if it has nothing that depends on data, or no rule."""
     has_arguments = layer.operator in ("SLICE", "STRIDED_SLICE", "RESHAPE")
     is_computed = has_arguments and not all(each.data.is_constant for each in inputs[1:])
     if len(layer.outputs) != 1 or (not is_computed and all(each.is_static for each in inputs)):
         return None
     rule = _elementwise if operator_for(layer).elementwise else _RULES.get(layer.operator)
-    return rule(draft, layer, inputs) if rule else None
+    return rule(builder, layer, inputs) if rule else None
 
 
-def _argument(draft: Draft, value: Sized, length: int) -> tuple[Tensor, Known]:
+def _argument(builder: FoldingBuilder, value: Sized, length: int) -> tuple[Tensor, Known]:
     """A vector of sizes or positions as int32, and what is known of it."""
     if not value.is_static:
         raise UnsupportedLayerError(f"the length of {value.data.name!r} depends on data")
@@ -51,39 +51,43 @@ def _argument(draft: Draft, value: Sized, length: int) -> tuple[Tensor, Known]:
         raise UnsupportedLayerError(
             f"{vector.name!r} stands for {length:,} axes; the limit is {limits.RANK.most}"
         )
-    known = draft.known(vector)
+    known = builder.known(vector)
     if vector.dtype is DType.INT64:
         for operator, limit in (("MINIMUM", _FAR), ("MAXIMUM", -_FAR)):
-            vector = draft.apply(operator, vector, constant(limit, DType.INT64), like=DType.INT64)
-        vector = draft.apply("CAST", vector)
+            vector = builder.apply(operator, vector, constant(limit, DType.INT64), like=DType.INT64)
+        vector = builder.apply("CAST", vector)
     return vector, known
 
 
-def _where(draft: Draft, condition: Tensor | Sequence[bool], *values: Tensor | int) -> Tensor:
+def _where(
+    builder: FoldingBuilder, condition: Tensor | Sequence[bool], *values: Tensor | int
+) -> Tensor:
     chooser = condition if isinstance(condition, Tensor) else constant(condition, DType.BOOL)
-    return draft.apply("SELECT_V2", chooser, *values)
+    return builder.apply("SELECT_V2", chooser, *values)
 
 
-def _equals(draft: Draft, left: Tensor, right: Tensor | int) -> Tensor:
-    return draft.apply("EQUAL", left, right, like=DType.BOOL)
+def _equals(builder: FoldingBuilder, left: Tensor, right: Tensor | int) -> Tensor:
+    return builder.apply("EQUAL", left, right, like=DType.BOOL)
 
 
-def _product(draft: Draft, vector: Tensor) -> Tensor:
-    return draft.apply("REDUCE_PROD", vector, [0])
+def _product(builder: FoldingBuilder, vector: Tensor) -> Tensor:
+    return builder.apply("REDUCE_PROD", vector, [0])
 
 
 def _bounded(known: Known, bounds: Sequence[int]) -> Shape:
     return tuple(bound if size is None else size for size, bound in zip(known, bounds, strict=True))
 
 
-def _keep_axes(draft: Draft, value: Sized, axes: Sequence[int]) -> Sized:
+def _keep_axes(builder: FoldingBuilder, value: Sized, axes: Sequence[int]) -> Sized:
     """Drops the other axes, which must have size 1."""
-    extents = draft.apply("GATHER", value.extents, axes)
+    extents = builder.apply("GATHER", value.extents, axes)
     known, bounds = tuple(value.known[a] for a in axes), tuple(value.bounds[a] for a in axes)
     return Sized(value.data, extents, known, bounds)
 
 
-def _cut(draft: Draft, source: Sized, corner: Tensor, extents: Tensor, known: Known) -> Sized:
+def _cut(
+    builder: FoldingBuilder, source: Sized, corner: Tensor, extents: Tensor, known: Known
+) -> Sized:
     bounds = _bounded(known, source.bounds)
     require(
         all(0 <= size <= limit for size, limit in zip(bounds, source.bounds, strict=True)),
@@ -93,27 +97,29 @@ def _cut(draft: Draft, source: Sized, corner: Tensor, extents: Tensor, known: Kn
         extents if None in known else constant(bounds),
         flat_room(bounds, source.data.size),
     )
-    data = paste(draft, [Piece(source, extents, corner)], extents, room)
+    data = paste(builder, [Region(source, extents, corner)], extents, room)
     return Sized(data, extents, known, bounds)
 
 
-def _slice(draft: Draft, layer: Layer, inputs: Sequence[Sized]) -> Sized:
+def _slice(builder: FoldingBuilder, layer: Layer, inputs: Sequence[Sized]) -> Sized:
     source = inputs[0]
     require_same_quantization(source.data, layer.output)
-    (begin, starts), (size, sizes) = (_argument(draft, each, source.rank) for each in inputs[1:])
-    rest = draft.apply("SUB", source.extents, begin)
+    (begin, starts), (size, sizes) = (_argument(builder, each, source.rank) for each in inputs[1:])
+    rest = builder.apply("SUB", source.extents, begin)
     known = tuple(
         size if size != -1 else None if start is None or whole is None else whole - start
         for start, size, whole in zip(starts, sizes, source.known, strict=True)
     )
-    return _cut(draft, source, begin, _where(draft, _equals(draft, size, -1), rest, size), known)
+    return _cut(
+        builder, source, begin, _where(builder, _equals(builder, size, -1), rest, size), known
+    )
 
 
-def _strided_slice(draft: Draft, layer: Layer, inputs: Sequence[Sized]) -> Sized:
+def _strided_slice(builder: FoldingBuilder, layer: Layer, inputs: Sequence[Sized]) -> Sized:
     source, options = inputs[0], layer.options_as(StridedSliceOptions)
     require_same_quantization(source.data, layer.output)
     (begin, starts), (end, ends), (_, strides) = (
-        _argument(draft, each, source.rank) for each in inputs[1:]
+        _argument(builder, each, source.rank) for each in inputs[1:]
     )
     if options.ellipsis_mask or options.new_axis_mask or options.offset or set(strides) != {1}:
         raise UnsupportedLayerError(
@@ -125,17 +131,17 @@ def _strided_slice(draft: Draft, layer: Layer, inputs: Sequence[Sized]) -> Sized
     )
 
     def position(index: Tensor) -> Tensor:
-        is_negative = draft.apply("LESS", index, 0, like=DType.BOOL)
-        return _where(draft, is_negative, draft.apply("ADD", index, source.extents), index)
+        is_negative = builder.apply("LESS", index, 0, like=DType.BOOL)
+        return _where(builder, is_negative, builder.apply("ADD", index, source.extents), index)
 
     def clamped(index: Tensor) -> Tensor:
-        return draft.apply("MAXIMUM", draft.apply("MINIMUM", index, source.extents), 0)
+        return builder.apply("MAXIMUM", builder.apply("MINIMUM", index, source.extents), 0)
 
     # A range is cut to fit, but a single index that is out of range is an error.
-    first = _where(draft, from_start, 0, position(begin))
-    first = _where(draft, shrinks, first, clamped(first))
-    last = _where(draft, to_end, source.extents, clamped(position(end)))
-    length = draft.apply("MAXIMUM", draft.apply("SUB", last, first), 0)
+    first = _where(builder, from_start, 0, position(begin))
+    first = _where(builder, shrinks, first, clamped(first))
+    last = _where(builder, to_end, source.extents, clamped(position(end)))
+    length = builder.apply("MAXIMUM", builder.apply("SUB", last, first), 0)
 
     def known_length(axis: int) -> int | None:
         whole = source.known[axis]
@@ -145,21 +151,21 @@ def _strided_slice(draft: Draft, layer: Layer, inputs: Sequence[Sized]) -> Sized
         return len(range(whole)[start:stop])
 
     known = tuple(1 if shrinks[axis] else known_length(axis) for axis in range(source.rank))
-    result = _cut(draft, source, first, _where(draft, shrinks, 1, length), known)
-    return _keep_axes(draft, result, [axis for axis in range(source.rank) if not shrinks[axis]])
+    result = _cut(builder, source, first, _where(builder, shrinks, 1, length), known)
+    return _keep_axes(builder, result, [axis for axis in range(source.rank) if not shrinks[axis]])
 
 
-def _reshape(draft: Draft, layer: Layer, inputs: Sequence[Sized]) -> Sized | None:
+def _reshape(builder: FoldingBuilder, layer: Layer, inputs: Sequence[Sized]) -> Sized | None:
     if len(inputs) < 2 or inputs[1].rank != 1:
         return None
     source = inputs[0]
-    wanted, sizes = _argument(draft, inputs[1], inputs[1].data.size)
-    total, is_free = _product(draft, source.extents), _equals(draft, wanted, -1)
-    others = draft.apply("MAXIMUM", _product(draft, _where(draft, is_free, 1, wanted)), 1)
-    extents = _where(draft, is_free, draft.apply("DIV", total, others), wanted)
-    agrees = _equals(draft, _product(draft, extents), total)
+    wanted, sizes = _argument(builder, inputs[1], inputs[1].data.size)
+    total, is_free = _product(builder, source.extents), _equals(builder, wanted, -1)
+    others = builder.apply("MAXIMUM", _product(builder, _where(builder, is_free, 1, wanted)), 1)
+    extents = _where(builder, is_free, builder.apply("DIV", total, others), wanted)
+    agrees = _equals(builder, _product(builder, extents), total)
     room = source.data.size
-    data = draft.apply("CHECKED", source.data, extents, agrees, like=layer.output, shape=(room,))
+    data = builder.apply("CHECKED", source.data, extents, agrees, like=layer.output, shape=(room,))
 
     known = tuple(None if size is None or size < 0 else size for size in sizes)
     bounds = _bounded(known, [room // math.prod(size or 1 for size in known)] * len(known))
@@ -167,11 +173,11 @@ def _reshape(draft: Draft, layer: Layer, inputs: Sequence[Sized]) -> Sized | Non
     return Sized(data, extents, bounds if is_determined else known, bounds)
 
 
-def _shape(draft: Draft, layer: Layer, inputs: Sequence[Sized]) -> Sized:
-    return Sized.of(draft.apply("CAST", inputs[0].extents, like=layer.output))
+def _shape(builder: FoldingBuilder, layer: Layer, inputs: Sequence[Sized]) -> Sized:
+    return Sized.of(builder.apply("CAST", inputs[0].extents, like=layer.output))
 
 
-def _concatenation(draft: Draft, layer: Layer, inputs: Sequence[Sized]) -> Sized | None:
+def _concatenation(builder: FoldingBuilder, layer: Layer, inputs: Sequence[Sized]) -> Sized | None:
     options, rank = layer.options_as(ConcatenationOptions), inputs[0].rank
     require(all(each.rank == rank for each in inputs), "its inputs differ in rank")
     if options.activation is not Activation.NONE:
@@ -182,12 +188,12 @@ def _concatenation(draft: Draft, layer: Layer, inputs: Sequence[Sized]) -> Sized
     for each in inputs:
         require_same_quantization(each.data, layer.output)
         # Along the other axes every input must be as large as the first.
-        extents = _where(draft, is_joined, each.extents, inputs[0].extents)
-        agrees = _equals(draft, extents, each.extents)
-        checked = draft.apply("CHECKED", extents, [0], agrees, shape=extents.shape)
-        pieces.append(Piece(each, checked, destination=end))
-        end = draft.apply("ADD", end, _where(draft, is_joined, extents, 0))
-    extents = _where(draft, is_joined, end, inputs[0].extents)
+        extents = _where(builder, is_joined, each.extents, inputs[0].extents)
+        agrees = _equals(builder, extents, each.extents)
+        checked = builder.apply("CHECKED", extents, [0], agrees, shape=extents.shape)
+        pieces.append(Region(each, checked, destination=end))
+        end = builder.apply("ADD", end, _where(builder, is_joined, extents, 0))
+    extents = _where(builder, is_joined, end, inputs[0].extents)
 
     known = [
         next((i.known[a] for i in inputs if i.known[a] is not None), None) for a in range(rank)
@@ -201,24 +207,24 @@ def _concatenation(draft: Draft, layer: Layer, inputs: Sequence[Sized]) -> Sized
         known[axis] = min(declared.shape[axis], bounds[axis])
     shape = _bounded(tuple(known), bounds)
     room = flat_room(shape, sum(each.data.size for each in inputs))
-    return Sized(paste(draft, pieces, extents, room), extents, tuple(known), shape)
+    return Sized(paste(builder, pieces, extents, room), extents, tuple(known), shape)
 
 
-def _with_rank(draft: Draft, value: Sized, rank: int) -> Sized:
+def _with_rank(builder: FoldingBuilder, value: Sized, rank: int) -> Sized:
     ones = (1,) * (rank - value.rank)
-    extents = draft.apply("CONCATENATION", ones, value.extents) if ones else value.extents
+    extents = builder.apply("CONCATENATION", ones, value.extents) if ones else value.extents
     return Sized(value.data, extents, ones + value.known, ones + value.bounds)
 
 
-def _elementwise(draft: Draft, layer: Layer, inputs: Sequence[Sized]) -> Sized:
+def _elementwise(builder: FoldingBuilder, layer: Layer, inputs: Sequence[Sized]) -> Sized:
     """Broadcasts the operands to one actual shape, and then runs over all the room."""
     rank = max(each.rank for each in inputs)
-    ranked = [_with_rank(draft, each, rank) for each in inputs]
+    ranked = [_with_rank(builder, each, rank) for each in inputs]
     arrays = [each for each in ranked if not (each.is_static and each.data.size == 1)]
     arrays = list({each.extents: each for each in arrays}.values())
     extents = arrays[0].extents
     for each in arrays[1:]:
-        extents = _where(draft, _equals(draft, extents, 1), each.extents, extents)
+        extents = _where(builder, _equals(builder, extents, 1), each.extents, extents)
 
     def known_size(sizes: Sequence[int | None]) -> int | None:
         fixed = [size for size in sizes if size not in (1, None)]
@@ -230,13 +236,13 @@ def _elementwise(draft: Draft, layer: Layer, inputs: Sequence[Sized]) -> Sized:
 
     def spread(each: Sized) -> Tensor:
         if each.is_static and each.data.size == 1:
-            return draft.apply("RESHAPE", each.data, [1], like=each.data)
+            return builder.apply("RESHAPE", each.data, [1], like=each.data)
         # Integers are pasted anew even so, because what an earlier layer left spare may be zero.
         if each.extents is extents and each.data.shape == room and each.data.dtype.is_float:
             return each.data
-        return paste(draft, [Piece(each, extents)], extents, room, fit=Fit.BROADCAST)
+        return paste(builder, [Region(each, extents)], extents, room, mode=RegionMode.BROADCAST)
 
-    (data,) = draft.add(replace(layer, inputs=tuple(map(spread, ranked))), [room])
+    (data,) = builder.add(replace(layer, inputs=tuple(map(spread, ranked))), [room])
     return Sized(data, extents, known, bounds)
 
 
@@ -255,7 +261,7 @@ def _neutral(operator: str, tensor: Tensor) -> float | None:
     return None if tensor.quantization else 1
 
 
-def _reduction(draft: Draft, layer: Layer, inputs: Sequence[Sized]) -> Sized | None:
+def _reduction(builder: FoldingBuilder, layer: Layer, inputs: Sequence[Sized]) -> Sized | None:
     """Spreads the input over its bounds, among neutral elements, and packs the result again."""
     source, listed = inputs
     neutral = _neutral(layer.operator, source.data)
@@ -264,23 +270,23 @@ def _reduction(draft: Draft, layer: Layer, inputs: Sequence[Sized]) -> Sized | N
     axes = {positive_axis(axis, source.rank) for axis in listed.data.data.ravel().tolist()}
     is_reduced = [axis in axes for axis in range(source.rank)]
     whole = constant(source.bounds)
-    spread = paste(draft, [Piece(source, source.extents)], whole, source.bounds, neutral)
+    spread = paste(builder, [Region(source, source.extents)], whole, source.bounds, neutral)
     operator = "SUM" if layer.operator == "MEAN" else layer.operator
-    reduced = draft.apply(operator, spread, listed.data, options=layer.options, like=layer.output)
+    reduced = builder.apply(operator, spread, listed.data, options=layer.options, like=layer.output)
     if layer.operator == "MEAN":
-        count = _product(draft, _where(draft, is_reduced, source.extents, 1))
-        divisor = draft.apply("CAST", count, like=DType.FLOAT32)
-        reduced = draft.apply("DIV", reduced, divisor, like=reduced)
+        count = _product(builder, _where(builder, is_reduced, source.extents, 1))
+        divisor = builder.apply("CAST", count, like=DType.FLOAT32)
+        reduced = builder.apply("DIV", reduced, divisor, like=reduced)
 
     bounds = tuple(1 if axis in axes else size for axis, size in enumerate(source.bounds))
     known = tuple(1 if axis in axes else size for axis, size in enumerate(source.known))
     result = Sized(reduced, constant(bounds), bounds, bounds)
     if None in known:
-        extents = _where(draft, is_reduced, 1, source.extents)
-        result = _cut(draft, result, constant([0] * source.rank), extents, known)
+        extents = _where(builder, is_reduced, 1, source.extents)
+        result = _cut(builder, result, constant([0] * source.rank), extents, known)
     if layer.options_as(ReducerOptions).keep_dims:
         return result
-    return _keep_axes(draft, result, [axis for axis in range(source.rank) if axis not in axes])
+    return _keep_axes(builder, result, [axis for axis in range(source.rank) if axis not in axes])
 
 
 _RULES: dict[str, Rule] = {

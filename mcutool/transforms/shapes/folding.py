@@ -4,7 +4,7 @@ import numpy as np
 
 from mcutool.ir.graph import Array, Graph, Layer
 from mcutool.ir.program import Step
-from mcutool.ir.program.machine import Heap
+from mcutool.ir.program.context import Heap
 from mcutool.ir.program.status import KernelError
 from mcutool.ops.lowering import Lowering
 
@@ -29,14 +29,14 @@ def is_worth_folding(layer: Layer, only_shapes: bool) -> bool:
 
 def evaluate(layer: Layer) -> list[Array] | None:
     """The layer's outputs, or None if it is refused or fails, which later stages will report."""
-    emit, machine = Lowering(), Heap()
+    emit, context = Lowering(), Heap()
     emit.graph(Graph("", (), layer.outputs, (layer,)))
     if emit.refusals:
         return None
     try:
         with np.errstate(all="ignore"):
             for step in (item for item in emit.body if isinstance(item, Step)):
-                step.kernel.simulate(machine)
+                step.kernel.simulate(context)
     except KernelError:
         return None
-    return [machine.read(emit.view(tensor)) for tensor in layer.outputs]
+    return [context.read(emit.view(tensor)) for tensor in layer.outputs]

@@ -11,7 +11,7 @@ from mcutool.ops.refusal import LayerError, UnsupportedLayerError
 from mcutool.options.settings import Settings
 from mcutool.support.errors import UsageError
 from mcutool.transforms.shapes import dynamic
-from mcutool.transforms.shapes.draft import Draft, inferred_shapes
+from mcutool.transforms.shapes.builder import FoldingBuilder, inferred_shapes
 from mcutool.transforms.shapes.sized import Sized, pin
 
 
@@ -63,7 +63,7 @@ class _Resolver:
     def __init__(self, folds_only_shapes: bool, findings: Findings) -> None:
         self._folds_only_shapes = folds_only_shapes
         self._findings = findings
-        self._draft = Draft(folds_only_shapes)
+        self._builder = FoldingBuilder(folds_only_shapes)
         self._values: dict[Tensor, Tensor | Sized] = {}
 
     def graph(self, graph: Graph, arguments: Sequence[Tensor], is_main: bool = False) -> Graph:
@@ -77,16 +77,16 @@ class _Resolver:
             )
             stand_ins[declared] = parameter
         for layer in graph.layers:
-            self._draft.origins = layer.origins
+            self._builder.origins = layer.origins
             for declared, value in zip(layer.outputs, self._layer(layer), strict=True):
                 self._define(declared, value)
         outputs = [stand_ins.get(t) or self._output(t, graph, is_main) for t in graph.outputs]
-        layers = tuple(self._draft.layers)
+        layers = tuple(self._builder.layers)
         return replace(graph, inputs=tuple(inputs), outputs=tuple(outputs), layers=layers)
 
     def _define(self, declared: Tensor, value: Tensor | Sized) -> None:
         if isinstance(value, Sized) and value.is_static:
-            value = pin(self._draft, value, value.bounds, declared)
+            value = pin(self._builder, value, value.bounds, declared)
         self._values[declared] = value
         if isinstance(value, Tensor):
             self._findings.shapes[declared] = value.shape
@@ -98,15 +98,15 @@ class _Resolver:
         if isinstance(value, Tensor):
             return value
         producer = next(layer for layer in graph.layers if declared in layer.outputs)
-        self._draft.origins = producer.origins
+        self._builder.origins = producer.origins
         if is_main:
-            return self._draft.apply("SIZED", value.data, value.extents, like=declared)
+            return self._builder.apply("SIZED", value.data, value.extents, like=declared)
         return self._static(declared, producer, "and cannot leave its graph")
 
     def _layer(self, layer: Layer) -> Sequence[Tensor | Sized]:
         try:
             inputs = [Sized.of(self._values.get(tensor, tensor)) for tensor in layer.operands]
-            if result := dynamic.rewrite(self._draft, layer, inputs):
+            if result := dynamic.rewrite(self._builder, layer, inputs):
                 return [result]
         except LayerError as error:
             self._findings.refusals.append(Refusal(layer, error))
@@ -121,7 +121,7 @@ class _Resolver:
             shapes = (
                 None  # Runtimes disagree on such a file, so lowering reports the contradiction.
             )
-        return self._draft.add(resolved, shapes)
+        return self._builder.add(resolved, shapes)
 
     @staticmethod
     def _allows(declared: Tensor, shape: Shape) -> bool:
@@ -139,7 +139,7 @@ class _Resolver:
             shape = tuple(declared.shape[a] if a in free else n for a, n in enumerate(value.bounds))
             is_fixed = declared.size > 1 and not set(free) & set(declared.open_axes)
             if is_fixed and math.prod(shape) <= value.data.size:
-                return pin(self._draft, value, shape, declared)
+                return pin(self._builder, value, shape, declared)
         reason = f"the size of {declared.name!r} depends on data, {problem}"
         self._findings.refusals.append(Refusal(layer, UnsupportedLayerError(reason)))
         # Zeros stand in, so that the layers after this one can be checked too.

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mcutool.ir.graph import DType, Shape, Tensor
-from mcutool.ops.region import Fit, PasteOptions
-from mcutool.transforms.shapes.draft import Draft, Known, constant
+from mcutool.ops.region import PasteOptions, RegionMode
+from mcutool.transforms.shapes.builder import FoldingBuilder, Known, constant
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Sized:
 
 
 @dataclass(frozen=True)
-class Piece:
+class Region:
     """A box to take from `source`, and where to put it. Corners default to the origin."""
 
     source: Sized
@@ -43,12 +43,12 @@ class Piece:
 
 
 def paste(
-    draft: Draft,
-    pieces: Sequence[Piece],
+    builder: FoldingBuilder,
+    pieces: Sequence[Region],
     extents: Tensor,
     room: Shape,
     filler: float | None = None,
-    fit: Fit = Fit.EXACT,
+    mode: RegionMode = RegionMode.EXACT,
 ) -> Tensor:
     """A tensor of shape `room`, which starts with an array of shape `extents` made of `pieces`."""
     like, origin = pieces[0].source.data, constant([0] * extents.size)
@@ -59,7 +59,7 @@ def paste(
     for piece in pieces:
         operands += (piece.source.data, piece.source.extents, piece.corner or origin)
         operands += (piece.extents, piece.destination or origin)
-    return draft.apply("PASTE", *operands, options=PasteOptions(fit=fit), like=like, shape=room)
+    return builder.apply("PASTE", *operands, options=PasteOptions(mode=mode), like=like, shape=room)
 
 
 def flat_room(bounds: Shape, most: int) -> Shape:
@@ -67,9 +67,9 @@ def flat_room(bounds: Shape, most: int) -> Shape:
     return (max(min(math.prod(bounds), most), 1),)
 
 
-def pin(draft: Draft, value: Sized, shape: Shape, like: Tensor) -> Tensor:
+def pin(builder: FoldingBuilder, value: Sized, shape: Shape, like: Tensor) -> Tensor:
     """An ordinary tensor, after a check at run time that the actual shape is `shape`."""
     if value.extents.is_constant and value.data.size == math.prod(shape):
-        return draft.apply("RESHAPE", value.data, shape, like=like)
-    agrees = draft.apply("EQUAL", value.extents, shape, like=DType.BOOL)
-    return draft.apply("CHECKED", value.data, value.extents, agrees, like=like, shape=shape)
+        return builder.apply("RESHAPE", value.data, shape, like=like)
+    agrees = builder.apply("EQUAL", value.extents, shape, like=DType.BOOL)
+    return builder.apply("CHECKED", value.data, value.extents, agrees, like=like, shape=shape)

@@ -18,7 +18,7 @@ _PROGRESS = 3
 
 
 @dataclass(frozen=True)
-class Layout:
+class StateLayout:
     """Views of one store, which is a checkpoint. Each group has the trained tensors in order."""
 
     store: Store
@@ -33,7 +33,7 @@ class Layout:
     moments: Learned | None
 
     @classmethod
-    def of(cls, model: Graph, trained: Sequence[Tensor], training: Training) -> "Layout":
+    def of(cls, model: Graph, trained: Sequence[Tensor], training: Training) -> "StateLayout":
         """`trained` are float32 constants."""
         values = [np.asarray(tensor.data, "<f4").tobytes() for tensor in trained]
         header = checkpoint.HEADER.pack(

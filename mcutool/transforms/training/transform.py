@@ -19,7 +19,7 @@ from mcutool.support.errors import UnsupportedError
 from mcutool.transforms.passes.dead import remove_dead_layers
 from mcutool.transforms.training.ending import Scores, restoring_layers, scores_of
 from mcutool.transforms.training.gradients import backward
-from mcutool.transforms.training.layout import Layout
+from mcutool.transforms.training.layout import StateLayout
 from mcutool.transforms.training.lifting import lift
 from mcutool.transforms.training.selection import choose
 
@@ -32,7 +32,7 @@ class Trainable:
     """An int32 label for each row of the output, or a float for each of its elements."""
     layers: tuple[Origin, ...]
     """Those that are trained."""
-    layout: Layout
+    layout: StateLayout
     forward: Graph
     """The model with its head in float, and the weights from which training starts."""
     replaced: frozenset[bytes]
@@ -75,7 +75,7 @@ def make_trainable(model: Graph, resolved: Graph, training: Training) -> Trainab
     chosen = choose(resolved, training)
     lifted = lift(resolved, chosen)
     scores = scores_of(lifted, training)
-    layout = Layout.of(model, lifted.trained, training)
+    layout = StateLayout.of(model, lifted.trained, training)
     target = _target(scores, training)
     learning = _learning(_reading(lifted.head, layout.weights), scores, target, layout, training)
 
@@ -122,7 +122,7 @@ def _target(scores: Scores, training: Training) -> Tensor:
 
 
 def _learning(
-    head: Sequence[Layer], scores: Scores, target: Tensor, layout: Layout, training: Training
+    head: Sequence[Layer], scores: Scores, target: Tensor, layout: StateLayout, training: Training
 ) -> Graph:
     """The loss, the backward pass and the update. Its inputs are what these read of the rest."""
     origins = head[-1].origins

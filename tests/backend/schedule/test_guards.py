@@ -10,7 +10,7 @@ from mcutool.backend.plan.checker import check_plan
 from mcutool.backend.plan.ownership import PlanClashError
 from mcutool.ir.graph import DType
 from mcutool.ir.graph.options import ConcatenationOptions
-from mcutool.ir.program import Pace, Step, Stream
+from mcutool.ir.program import StageTiming, Step, Stream
 from mcutool.ops.lowering import lower
 from mcutool.sim.executor import Executor
 from tests.backend.schedule import networks
@@ -25,9 +25,9 @@ def with_stream(plan, change):
 
 def shifted(plan, place, ticks):
     def change(stream):
-        paces = list(stream.paces)
-        paces[place] = replace(paces[place], phase=paces[place].phase + ticks)
-        return replace(stream, paces=tuple(paces))
+        timings = list(stream.timings)
+        timings[place] = replace(timings[place], phase=timings[place].phase + ticks)
+        return replace(stream, timings=tuple(timings))
 
     return with_stream(plan, change)
 
@@ -64,8 +64,8 @@ def test_a_row_read_before_its_last_part_is_written():
     steps = tuple(Step(kernel, kernel, ()) for kernel in kernels)
 
     def streamed(*phases):
-        paces = tuple(Pace(rows=40, count=1, phase=phase) for phase in phases)
-        return replace(program, body=(Stream(steps, paces),))
+        timings = tuple(StageTiming(rows=40, count=1, phase=phase) for phase in phases)
+        return replace(program, body=(Stream(steps, timings),))
 
     plan_memory(streamed(0, 1, 1, 1))
     with pytest.raises(PlanClashError, match="too late"):

@@ -15,7 +15,7 @@ from mcutool.ir.graph.options import (
     ReducerOptions,
     ResizeNearestNeighborOptions,
 )
-from mcutool.ops.accumulate import Accumulator, Feed
+from mcutool.ops.accumulate import Accumulator, RowInput
 from tests.backend.schedule.networks import conv
 from tests.backend.schedule.test_streams import M4, RAM, outputs_of, whole
 from tests.helpers import layers
@@ -91,7 +91,7 @@ def test_accumulated_floats_have_the_same_bits_in_c():
     plan = compile_graph(graph, settings=RAM)
     assert accumulators(plan) == len(HEADS)
     assert_same(graph, outputs_of(plan, samples), outputs_of(whole(graph), samples))
-    with mock.patch.object(Feed, "of", return_value=None):
+    with mock.patch.object(RowInput, "of", return_value=None):
         expected = run_on_host(graph, samples, RAM)
     np.testing.assert_equal(run_on_host(graph, samples, RAM), expected)
 

@@ -63,9 +63,9 @@ def test_plain_kernels_stream_cleanly_under_the_sanitizers(middle, dtype):
 def test_nothing_is_computed_twice(middle):
     for task in compile_graph(bulging(middle)[0], M4, RAM).program.tasks:
         if isinstance(task, Stream):
-            for step, pace in zip(task.steps, task.paces, strict=True):
+            for step, timing in zip(task.steps, task.timings, strict=True):
                 made = [row for each, rows in task.calls() if each is step for row in rows]
-                assert made == list(range(pace.rows))
+                assert made == list(range(timing.rows))
 
 
 def test_the_table_does_not_grow_with_the_image():

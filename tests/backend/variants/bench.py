@@ -12,7 +12,7 @@ from mcutool.device.harness import open_emulator
 from mcutool.device.toolchain import build_firmware
 from mcutool.ir.graph import DType, Tensor
 from mcutool.ir.program import Buffer, Kernel, Port, Program, Step, Storage, View
-from mcutool.ir.program.machine import ALL_ROWS
+from mcutool.ir.program.context import ALL_ROWS
 from mcutool.ir.program.struct import Access
 from mcutool.ops.forms import FLOAT_TOLERANCE
 from mcutool.ops.registry import operators

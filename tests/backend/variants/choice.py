@@ -3,7 +3,7 @@
 from mcutool.backend.variants.select import estimates
 
 
-def fastest_routine(kernel, cpu, may_spend=False):
+def fastest_routine(kernel, cpu, allow_costly=False):
     """The variant with the lowest estimate, or the portable kernel where none applies."""
-    cycles = estimates(kernel, cpu, may_spend)
+    cycles = estimates(kernel, cpu, allow_costly)
     return min(cycles, key=cycles.__getitem__).of(kernel) if cycles else kernel

@@ -10,8 +10,8 @@ from dataclasses import replace
 import pytest
 
 from mcutool.backend.schedule.choices import Occupancy
-from mcutool.backend.schedule.routines import Option
-from mcutool.backend.schedule.singles import single_choices
+from mcutool.backend.schedule.routines import CostedRoutine
+from mcutool.backend.schedule.whole_steps import whole_step_choices
 from mcutool.backend.variants.dsp.depthwise_column import DepthwiseColumnDsp
 from mcutool.backend.variants.dsp.maximum import MaxPoolDsp
 from mcutool.backend.variants.dsp.sum import GlobalAverageDsp
@@ -68,7 +68,7 @@ def overlapped(kernel, routine):
     read = [operand.view for operand in step.operands if operand.access is Access.READ]
     *inputs, output = (Port(Tensor("", v.dtype, v.shape), v) for v in (*read, kernel.output))
     occupancy = Occupancy(Program(tuple(inputs), (output,), (step,)))
-    overlap = list(single_choices(step, 0, Option(routine, 0), occupancy))[-1].overlap
+    overlap = list(whole_step_choices(step, 0, CostedRoutine(routine, 0), occupancy))[-1].overlap
     if overlap is None or not overlap.lead:
         return None
     shared = Buffer("shared", Storage.ARENA, overlap.nbytes)

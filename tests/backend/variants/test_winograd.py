@@ -11,7 +11,7 @@ AXIS = same(16, 3)
 
 def test_it_needs_leave_to_spend_memory():
     kernel = layer(AXIS, AXIS, 32, 32).kernel()
-    assert isinstance(fastest_routine(kernel, M4, may_spend=True), WinogradDsp)
+    assert isinstance(fastest_routine(kernel, M4, allow_costly=True), WinogradDsp)
     assert not isinstance(fastest_routine(kernel, M4), WinogradDsp)
 
 
@@ -29,4 +29,4 @@ def test_it_needs_leave_to_spend_memory():
     ],
 )
 def test_it_is_not_chosen_where_it_would_be_wrong_or_slower(case):
-    assert not isinstance(fastest_routine(case.kernel(), M4, may_spend=True), WinogradDsp)
+    assert not isinstance(fastest_routine(case.kernel(), M4, allow_costly=True), WinogradDsp)

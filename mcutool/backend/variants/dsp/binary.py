@@ -3,18 +3,18 @@
 from dataclasses import astuple, dataclass
 from typing import Self, TypeVar
 
+from mcutool.backend.variants.affine import fit_affine
 from mcutool.backend.variants.dsp.elements import NARROW_TYPES, element_format
-from mcutool.backend.variants.plane import fit_plane
 from mcutool.ir.program import Struct, Variant, View
 from mcutool.ir.program.kernel import Assembly
 from mcutool.ir.program.struct import Fixed, Input, Output
 from mcutool.ops.binary.base import replaceable
 from mcutool.ops.binary.plain import Arithmetic
-from mcutool.ops.binary.quantized import Add, Mul, Quantized, Term
+from mcutool.ops.binary.quantized import Add, Mul, QuantizedBinary, Term
 from mcutool.ops.quantization import Scale
 from mcutool.targets.cpu import Feature
 
-_QuantizedT = TypeVar("_QuantizedT", bound=Quantized)
+_QuantizedT = TypeVar("_QuantizedT", bound=QuantizedBinary)
 
 _HALF = 2**30
 """The least multiplier that can be doubled as requantize.inc describes."""
@@ -90,13 +90,13 @@ class ByteAddDsp(BinaryDsp[Add]):
     @classmethod
     def cycles(cls, kernel: Add) -> int | None:
         cycles = _cycles(kernel, 7)
-        return cycles if cycles and fit_plane(kernel) else None
+        return cycles if cycles and fit_affine(kernel) else None
 
     @classmethod
     def of(cls, kernel: Add) -> Self:
-        plane = fit_plane(kernel)
-        assert plane is not None
-        return cls.running(kernel, "mcu_byte_add", *astuple(plane))
+        affine = fit_affine(kernel)
+        assert affine is not None
+        return cls.running(kernel, "mcu_byte_add", *astuple(affine))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -114,7 +114,7 @@ class ByteMulDsp(BinaryDsp[Mul]):
         return cls.running(kernel, "mcu_byte_mul", *zero_points, *_output(kernel))
 
 
-def _cycles(kernel: Quantized, per_element: int) -> int | None:
+def _cycles(kernel: QuantizedBinary, per_element: int) -> int | None:
     dtype, walk = kernel.output.dtype, kernel.walk
     applies = (
         kernel.left.dtype is kernel.right.dtype is dtype
@@ -126,7 +126,7 @@ def _cycles(kernel: Quantized, per_element: int) -> int | None:
     return _SET_UP_CYCLES + walk.runs * (6 + walk.length * per_element) if applies else None
 
 
-def _layout(kernel: Quantized) -> tuple[int, ...]:
+def _layout(kernel: QuantizedBinary) -> tuple[int, ...]:
     walk = kernel.walk
     (left_pitch, right_pitch), (left, right) = walk.table[1:, [0, -1]].T.tolist()
     shape = walk.runs, walk.length, left_pitch, left, right_pitch, right
@@ -137,7 +137,7 @@ def _doubled(scale: Scale) -> tuple[int, int]:
     return 2 * scale.multiplier, scale.shift
 
 
-def _output(kernel: Quantized) -> tuple[int, ...]:
+def _output(kernel: QuantizedBinary) -> tuple[int, ...]:
     return kernel.output_zero_point, *_doubled(kernel.output_scale)
 
 

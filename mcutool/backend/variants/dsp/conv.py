@@ -7,11 +7,11 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
+from mcutool.backend.variants.affine import fit_affine
 from mcutool.backend.variants.convolution import is_packable, is_padded, line_list, output_pixels
 from mcutool.backend.variants.dsp.pairs import Pairs
 from mcutool.backend.variants.dsp.tiling import Tiling, fastest_tiling
 from mcutool.backend.variants.packing import Channels, pad_to
-from mcutool.backend.variants.plane import fit_plane
 from mcutool.ir.graph import Array, DType
 from mcutool.ir.program import Struct, Variant, View
 from mcutool.ir.program.buffers import WORD
@@ -45,7 +45,7 @@ class TiledConv(Struct):
     origin: int
     """Where in a line the first window starts."""
     stride: int
-    stream: WordTable
+    packed: WordTable
     group_words: int
     padding: WordTable
     """The input's zero point, in every byte."""
@@ -59,7 +59,7 @@ class TiledConv(Struct):
 
     @classmethod
     def of(cls, kernel: Conv, tiling: Tiling, addition: tuple[int, ...] = ()) -> Self:
-        window, (stream, packing) = kernel.window, _packed(kernel, tiling)
+        window, (packed, packing) = kernel.window, _packed(kernel, tiling)
 
         def multiply(pixels: int) -> Assembly:
             steps = pixels, tiling.slots, tiling.taps, *tiling.loop(pixels)
@@ -80,8 +80,8 @@ class TiledConv(Struct):
             rows_together=tiling.rows_together,
             origin=-window.x.padding * window.input_channels,
             stride=tiling.stride,
-            stream=stream,
-            group_words=len(stream) // kernel.groups,
+            packed=packed,
+            group_words=len(packed) // kernel.groups,
             padding=np.full(tiling.padding_words, zero_points, np.uint32),
             lines=line_list(window),
             tile=View.allocate("tile", DType.UINT32, (tiling.steps, tiling.slots)),
@@ -93,7 +93,7 @@ class TiledConv(Struct):
 
 
 class _Packed(NamedTuple):
-    stream: NDArray[np.uint32]
+    packed: NDArray[np.uint32]
     arguments: tuple[int, ...]
     """What the assembly must know of it."""
 
@@ -108,7 +108,7 @@ def _packed(kernel: Conv, tiling: Tiling) -> _Packed:
     if (key := (kernel.weights, kernel.bias, kernel.input_zero_point, order)) not in known:
         channels = Channels.of(kernel)
         pairs = _pairs(channels, tiling)
-        known[key] = _Packed(pairs.stream(), (int(pairs.blended), *channels.output_format))
+        known[key] = _Packed(pairs.pack(), (int(pairs.blended), *channels.output_format))
     return known[key]
 
 
@@ -196,17 +196,17 @@ class ConvAddDsp(TiledVariant[ConvAdd]):
     @classmethod
     def cycles(cls, kernel: ConvAdd) -> int | None:
         convolution = super().cycles(kernel)
-        if convolution is None or fit_plane(kernel.add, whole_slopes=True) is None:
+        if convolution is None or fit_affine(kernel.add, whole_slopes=True) is None:
             return None
         outputs = output_pixels(kernel.window) * kernel.window.output_channels
         return convolution + _ADDITION_CYCLES * outputs
 
     @classmethod
     def of(cls, kernel: ConvAdd) -> Self:
-        plane, limits = fit_plane(kernel.add, whole_slopes=True), kernel.addition.range
-        assert plane is not None
-        factors = plane.left_slope // 256, plane.right_slope // 256
-        addition = *factors, plane.intercept, plane.fraction_bits, limits.low, limits.high
+        affine, limits = fit_affine(kernel.add, whole_slopes=True), kernel.addition.range
+        assert affine is not None
+        factors = affine.left_slope // 256, affine.right_slope // 256
+        addition = *factors, affine.intercept, affine.fraction_bits, limits.low, limits.high
         tiled = TiledConv.of(kernel, cls.tiling(kernel), addition)
         return cls(
             tiled=replace(tiled, addend=kernel.addend, addend_rows_held=kernel.addend_rows_held)

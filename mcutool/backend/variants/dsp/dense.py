@@ -7,7 +7,7 @@ import numpy as np
 
 from mcutool.backend.variants.convolution import PackedConv, is_dense, output_pixels
 from mcutool.backend.variants.dsp.pairs import Pairs, in_step_order
-from mcutool.backend.variants.packing import Channels, pad_to, stream_of
+from mcutool.backend.variants.packing import Channels, interleave, pad_to
 from mcutool.ir.program.kernel import Assembly
 from mcutool.ir.program.struct import Fixed
 from mcutool.ops.conv import Conv
@@ -36,17 +36,17 @@ class DenseDsp(PackedConv):
         pairs = Pairs.of(channels, in_step_order(pad_to(channels.weights, 4, -1)), _GROUP)
         per_channel = kernel.requantization.per_channel
         if per_channel:
-            stream = pairs.stream()
+            packed = pairs.pack()
         else:
-            scale = stream_of(pairs.shifts[0], channels.multipliers[:1])
-            stream = np.hstack([scale, stream_of(pairs.biases, pairs.weights, pairs.corrections)])
+            scale = interleave(pairs.shifts[0], channels.multipliers[:1])
+            packed = np.hstack([scale, interleave(pairs.biases, pairs.weights, pairs.corrections)])
         shape = window.input_channels, window.output_channels
         arguments = *shape, int(per_channel), int(pairs.blended), *channels.output_format
         return cls(
             input=kernel.input,
             output=kernel.output,
             window=window,
-            stream=stream,
+            packed=packed,
             make_pixel=Assembly(
                 "kernels/dsp/dense.inc", "mcu_dense_pixel", "mcu_dense_pixel_t", arguments
             ),

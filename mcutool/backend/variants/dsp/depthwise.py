@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from mcutool.backend.variants.convolution import PackedConv, is_depthwise, is_padded, line_list
 from mcutool.backend.variants.dsp.reach import LARGEST_OFFSET
-from mcutool.backend.variants.packing import Channels, bytes_to_words, pad_to, stream_of
+from mcutool.backend.variants.packing import Channels, bytes_to_words, interleave, pad_to
 from mcutool.ir.program.buffers import WORD
 from mcutool.ir.program.kernel import Assembly
 from mcutool.ir.program.struct import Fixed, Scratch
@@ -54,7 +54,7 @@ class DepthwiseDsp(PackedConv):
             input=kernel.input,
             output=kernel.output,
             window=window,
-            stream=_stream(channels),
+            packed=_pack(channels),
             lines=line_list(window),
             make_row=Assembly(
                 "kernels/dsp/depthwise.inc", "mcu_depthwise_row", "mcu_depthwise_row_t", arguments
@@ -106,11 +106,11 @@ def _fastest_strips(window: Window) -> _Strips | None:
     return min(possible, key=lambda strips: strips.cycles(window), default=None)
 
 
-def _stream(channels: Channels) -> NDArray[np.uint32]:
+def _pack(channels: Channels) -> NDArray[np.uint32]:
     lines = channels.weights[..., 0]
     padded = pad_to(lines, WORD, -1)
     if padded.shape == lines.shape:
         weights_and_shift = bytes_to_words(lines), channels.right_shifts
-        return stream_of(channels.biases, *weights_and_shift, channels.multipliers)
+        return interleave(channels.biases, *weights_and_shift, channels.multipliers)
     padded[:, -1, -1] = channels.right_shifts
-    return stream_of(channels.biases, bytes_to_words(padded), channels.multipliers)
+    return interleave(channels.biases, bytes_to_words(padded), channels.multipliers)

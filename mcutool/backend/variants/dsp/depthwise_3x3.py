@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from mcutool.backend.variants.convolution import PackedConv, is_depthwise, is_padded
 from mcutool.backend.variants.dsp.reach import LARGEST_OFFSET
-from mcutool.backend.variants.packing import Channels, bytes_to_words, stream_of
+from mcutool.backend.variants.packing import Channels, bytes_to_words, interleave
 from mcutool.ir.program.kernel import Assembly
 from mcutool.ir.program.struct import Fixed
 from mcutool.ops.conv import Conv
@@ -49,7 +49,7 @@ class Depthwise3x3Dsp(PackedConv):
             input=kernel.input,
             output=kernel.output,
             window=window,
-            stream=_stream(channels),
+            packed=_pack(channels),
             adjacent=_pitch(window) > 0,
             make_row=Assembly(
                 "kernels/dsp/depthwise_3x3.inc",
@@ -84,9 +84,9 @@ def _pitch(window: Window) -> int:
     return pitch if never_splits and window.y.dilation == 1 and 2 * pitch <= LARGEST_OFFSET else 0
 
 
-def _stream(channels: Channels) -> NDArray[np.uint32]:
+def _pack(channels: Channels) -> NDArray[np.uint32]:
     lines = np.empty((len(channels.weights), _TAPS, 4), np.int64)
     lines[..., 0] = channels.right_shifts[:, np.newaxis]
     lines[..., 1:] = channels.weights[..., [0, 2, 1], 0]
-    stream = stream_of(channels.biases, channels.multipliers, bytes_to_words(lines))
-    return np.pad(stream, (0, len(stream) // len(lines)))
+    packed = interleave(channels.biases, channels.multipliers, bytes_to_words(lines))
+    return np.pad(packed, (0, len(packed) // len(lines)))

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from mcutool.backend.variants.convolution import PackedConv, is_depthwise, is_padded
 from mcutool.backend.variants.dsp.pairs import in_step_order
-from mcutool.backend.variants.packing import Channels, bytes_to_words, stream_of
+from mcutool.backend.variants.packing import Channels, bytes_to_words, interleave
 from mcutool.ir.graph import DType
 from mcutool.ir.program import View
 from mcutool.ir.program.buffers import WORD
@@ -54,7 +54,7 @@ class DepthwiseColumnDsp(PackedConv):
             input=kernel.input,
             output=kernel.output,
             window=window,
-            stream=_stream(channels),
+            packed=_pack(channels),
             pixels=column.pixels,
             slides=column.slides,
             four_zero_points=np.full(WORD, kernel.input_zero_point, np.int8).view(np.int32).item(),
@@ -106,9 +106,9 @@ class _Column:
         return window.batches * groups * window.x.output * column
 
 
-def _stream(channels: Channels) -> NDArray[np.uint32]:
+def _pack(channels: Channels) -> NDArray[np.uint32]:
     weights = channels.weights.reshape(len(channels.weights), -1)
     padded = np.pad(weights, [(0, 0), (0, WORD - weights.shape[1] % WORD)])
     padded[:, -1] = channels.right_shifts
     words = bytes_to_words(in_step_order(padded))
-    return stream_of(channels.biases[::-1], words[::-1], channels.multipliers[::-1])
+    return interleave(channels.biases[::-1], words[::-1], channels.multipliers[::-1])

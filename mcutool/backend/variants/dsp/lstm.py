@@ -16,7 +16,7 @@ from mcutool.backend.variants.dsp.matrix import (
     widening,
 )
 from mcutool.backend.variants.dsp.short_sums import has_short_scale, short_scale, sums_fit_a_word
-from mcutool.backend.variants.packing import stream_of
+from mcutool.backend.variants.packing import interleave
 from mcutool.ir.graph import Array, DType
 from mcutool.ir.program import Variant, View
 from mcutool.ir.program.kernel import Assembly
@@ -51,7 +51,7 @@ class LstmDsp(Variant[Lstm]):
     hidden: Updated
     cell: Updated
     sizes: LstmSizes
-    stream: WordTable
+    packed: WordTable
     curve: Int16Table
     tile: Scratch
     """The widened inputs and hidden state, and then what a first step leaves for a second."""
@@ -97,7 +97,7 @@ class LstmDsp(Variant[Lstm]):
             hidden=kernel.hidden,
             cell=kernel.cell,
             sizes=sizes,
-            stream=stream_of(*input_rows.biased(biases), hidden_rows.words),
+            packed=interleave(*input_rows.biased(biases), hidden_rows.words),
             curve=_whole_curve(kernel.update.gate_curves),
             tile=View.allocate("tile", DType.UINT32, (vectors + (lanes - 1) * 2 * sizes.cells,)),
             lanes=lanes,

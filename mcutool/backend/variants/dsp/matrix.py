@@ -57,7 +57,7 @@ class Rows:
         return cls(blended, (halves[..., 0] | halves[..., 1] << 16).swapaxes(1, 2))
 
     def biased(self, biases: Array) -> tuple[Array, Array, Array]:
-        """The columns of a stream."""
+        """The columns of the packed constants."""
         groups = in_groups(biases, ROWS_AT_ONCE)
         a, b = groups[:, 0::2], groups[:, 1::2]
         return b, self.words, a if self.blended else a - b

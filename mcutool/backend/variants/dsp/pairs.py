@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from mcutool.backend.variants.packing import Channels, bytes_to_words, in_groups, stream_of
+from mcutool.backend.variants.packing import Channels, bytes_to_words, in_groups, interleave
 from mcutool.ir.graph import Array
 from mcutool.ir.program.buffers import WORD
 
@@ -47,8 +47,10 @@ class Pairs:
             multipliers=in_groups(channels.multipliers, group),
         )
 
-    def stream(self) -> NDArray[np.uint32]:
-        return stream_of(self.biases, self.weights, self.corrections, self.shifts, self.multipliers)
+    def pack(self) -> NDArray[np.uint32]:
+        return interleave(
+            self.biases, self.weights, self.corrections, self.shifts, self.multipliers
+        )
 
 
 def _can_blend(a: Array, b: Array) -> bool:

@@ -14,7 +14,7 @@ from mcutool.backend.variants.dsp.matrix import (
     weights_of,
     widening,
 )
-from mcutool.backend.variants.packing import bytes_to_words, stream_of
+from mcutool.backend.variants.packing import bytes_to_words, interleave
 from mcutool.ir.graph import DType
 from mcutool.ir.program import Variant, View
 from mcutool.ir.program.kernel import Assembly
@@ -37,8 +37,8 @@ class SvdfDsp(Variant[Svdf]):
     sizes: SvdfSizes
     state_bytes: int
     """Of one batch."""
-    feature_stream: WordTable
-    time_stream: WordTable
+    feature_packed: WordTable
+    time_packed: WordTable
     tile: Scratch
     widen: Fixed[Assembly]
     features: Fixed[Assembly]
@@ -73,8 +73,8 @@ class SvdfDsp(Variant[Svdf]):
             state=kernel.state,
             sizes=sizes,
             state_bytes=filters * sizes.memory * element_bytes,
-            feature_stream=stream_of(*rows.biased(biases_of(feature, filters))),
-            time_stream=stream_of(
+            feature_packed=interleave(*rows.biased(biases_of(feature, filters))),
+            time_packed=interleave(
                 biases_of(time, sizes.units), time_words.reshape(sizes.units, -1)
             ),
             tile=View.allocate("tile", DType.UINT32, (tile_steps(sizes.features),)),

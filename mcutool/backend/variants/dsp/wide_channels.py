@@ -39,17 +39,17 @@ class WideLayer(Struct):
     output: Output
     window: Window
     element_bytes: int
-    stream: WordTable
+    packed: WordTable
     lines: Scratch
 
     @classmethod
-    def of(cls, kernel: IntegerConvolution, stream: Array) -> Self:
+    def of(cls, kernel: IntegerConvolution, packed: Array) -> Self:
         return cls(
             input=kernel.input,
             output=kernel.output,
             window=kernel.window,
             element_bytes=kernel.input.dtype.nbytes(),
-            stream=stream,
+            packed=packed,
             lines=line_list(kernel.window),
         )
 
@@ -97,7 +97,7 @@ class WideChannels:
         return cls(kernel, sums, weights, biases, multipliers, shifts) if can_scale else None
 
     def scales(self, weight_zero_points: Array | int = 0) -> Array:
-        """The words that end the stream of each channel."""
+        """The words that end the packed constants of each channel."""
         high_half = weight_zero_points << 16
         if self.sums is Sums.WRAPPING:
             shifts = np.where(self.multipliers == 0, VANISHING_SHIFT, -self.shifts)

@@ -16,7 +16,7 @@ from mcutool.backend.variants.dsp.wide_channels import (
     fits,
     halves_to_words,
 )
-from mcutool.backend.variants.packing import in_groups, pad_to, stream_of
+from mcutool.backend.variants.packing import in_groups, interleave, pad_to
 from mcutool.ir.graph import Array, DType
 from mcutool.ir.program import Struct, Variant, View
 from mcutool.ir.program.kernel import Assembly
@@ -57,7 +57,7 @@ class WideTile(Struct):
 
 @dataclass(frozen=True)
 class _Weights:
-    """As the stream holds them."""
+    """As the packed constants hold them."""
 
     values: Array
     nbytes: int
@@ -119,11 +119,11 @@ class WideConv(Variant[_ConvT], Generic[_ConvT]):
         assert weights is not None
         scales = in_groups(channels.scales(weights.zero_points), channels.sums.group)
         if channels.sums is Sums.LONG:
-            blended, stream = False, stream_of(weights.long_steps(), scales)
+            blended, packed = False, interleave(weights.long_steps(), scales)
         else:
             largest_input = 255 if kernel.input.dtype is DType.UINT8 else 2**15
             rows = Rows.of(weights.values, DType.INT16, largest_input)
-            blended, stream = rows.blended, stream_of(*rows.biased(channels.biases), scales)
+            blended, packed = rows.blended, interleave(*rows.biased(channels.biases), scales)
         packing = weights.values.shape[1], weights.nbytes, int(blended)
         output_format = channels.output_format(weights.has_offset)
 
@@ -134,7 +134,7 @@ class WideConv(Variant[_ConvT], Generic[_ConvT]):
 
         # A function that is never called would still take flash.
         return cls(
-            layer=WideLayer.of(kernel, stream),
+            layer=WideLayer.of(kernel, packed),
             tile=tile,
             gather=_gather(kernel),
             multiply_two=multiply(2 if tile.pairs else 1),

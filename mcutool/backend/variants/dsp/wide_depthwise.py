@@ -12,7 +12,7 @@ from mcutool.backend.variants.dsp.wide_channels import (
     fits,
     halves_to_words,
 )
-from mcutool.backend.variants.packing import bytes_to_words, in_groups, stream_of
+from mcutool.backend.variants.packing import bytes_to_words, in_groups, interleave
 from mcutool.ir.graph import Array, DType
 from mcutool.ir.program import Variant, View
 from mcutool.ir.program.kernel import Assembly
@@ -53,7 +53,7 @@ class WideDepthwise(Variant[_ConvT], Generic[_ConvT]):
         arguments = taps, kernel.input_zero_point, *channels.output_format()
         scales = in_groups(channels.scales(), channels.sums.group)
         return cls(
-            layer=WideLayer.of(kernel, stream_of(*_operands(channels), scales)),
+            layer=WideLayer.of(kernel, interleave(*_operands(channels), scales)),
             taps=View.allocate("taps", DType.UINT32, (taps,)),
             make_pixel=Assembly(
                 "kernels/dsp/wide_depthwise.inc",
@@ -87,7 +87,7 @@ def _can_assemble(channels: WideChannels) -> bool:
 
 
 def _operands(channels: WideChannels) -> tuple[Array, ...]:
-    """The columns of the stream that come before the scales."""
+    """The columns of the packed constants that come before the scales."""
     weights = in_groups(channels.weights, channels.sums.group).swapaxes(1, 2)
     if channels.sums is Sums.LONG:
         return (halves_to_words(weights),)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from mcutool.backend.variants.convolution import PackedConv, is_packable
 from mcutool.backend.variants.dsp.pairs import in_step_order
-from mcutool.backend.variants.packing import Channels, in_groups, pad_to, stream_of
+from mcutool.backend.variants.packing import Channels, in_groups, interleave, pad_to
 from mcutool.ir.graph import DType
 from mcutool.ir.program import View
 from mcutool.ir.program.buffers import WORD
@@ -69,7 +69,7 @@ class WinogradDsp(PackedConv):
             input=kernel.input,
             output=kernel.output,
             window=window,
-            stream=_stream(channels),
+            packed=_pack(channels),
             padding=np.full(2 * steps, kernel.input_zero_point, np.int8),
             terms=View.allocate("terms", DType.UINT32, (steps, _TERMS, _TILES)),
             sums=View.allocate("sums", DType.INT32, (_TERMS, 2, _TILES)),
@@ -90,9 +90,9 @@ def _steps(kernel: Conv) -> int:
     return 2 * -(-kernel.window.input_channels // WORD)
 
 
-def _stream(channels: Channels) -> NDArray[np.uint32]:
+def _pack(channels: Channels) -> NDArray[np.uint32]:
     weights = in_step_order(pad_to(channels.weights, WORD, -1))
     terms = np.einsum("iy,jx,oyxd->oijd", _FILTER_TRANSFORM, _FILTER_TRANSFORM, weights)
     words = np.ascontiguousarray(terms, "<i2").view("<u4")
     endings = np.stack([channels.biases, channels.multipliers, channels.right_shifts], axis=1)
-    return stream_of(np.moveaxis(in_groups(words, 2), 1, -1), in_groups(endings, 2))
+    return interleave(np.moveaxis(in_groups(words, 2), 1, -1), in_groups(endings, 2))

@@ -25,7 +25,7 @@ _SLACK = 1.03
 
 
 @dataclass(frozen=True)
-class Tiling:
+class RegisterTiling:
     kernel: ConvFloat
     pixels: int
     channels: int
@@ -101,7 +101,7 @@ class Tiling:
         return window.y.taps * line + 13 * pixels * self.channels + 35 + 3 * missed // 16
 
 
-def _tilings(kernel: ConvFloat) -> Iterator[Tiling]:
+def _tilings(kernel: ConvFloat) -> Iterator[RegisterTiling]:
     window, x = kernel.window, kernel.window.x
     shares_inputs = x.dilation == 1 and x.stride < min(x.taps, _MOST_TAPS_AT_ONCE)
     for pixels, channels, taps, unroll in itertools.product(
@@ -110,7 +110,7 @@ def _tilings(kernel: ConvFloat) -> Iterator[Tiling]:
         range(1, min(x.taps, _MOST_TAPS_AT_ONCE) + 1) if shares_inputs else (1,),
         (1, 2, 4, 8),
     ):
-        tiling = Tiling(kernel, pixels, channels, taps, unroll)
+        tiling = RegisterTiling(kernel, pixels, channels, taps, unroll)
         if (
             window.output_channels // kernel.groups % channels == 0
             and unroll <= window.input_channels // kernel.groups
@@ -121,7 +121,7 @@ def _tilings(kernel: ConvFloat) -> Iterator[Tiling]:
             yield tiling
 
 
-def best_tiling(kernel: ConvFloat) -> Tiling | None:
+def best_tiling(kernel: ConvFloat) -> RegisterTiling | None:
     """None if the window is so wide that any tiling would take too much code."""
     tilings = list(_tilings(kernel))
     limit = _SLACK * min((tiling.cycles for tiling in tilings), default=0)

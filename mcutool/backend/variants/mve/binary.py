@@ -12,12 +12,12 @@ from mcutool.ir.program.kernel import Assembly
 from mcutool.ir.program.struct import Fixed, Input, Output
 from mcutool.ops.binary.base import replaceable
 from mcutool.ops.binary.plain import Arithmetic
-from mcutool.ops.binary.quantized import Add, Mul, Quantized, Term
+from mcutool.ops.binary.quantized import Add, Mul, QuantizedBinary, Term
 from mcutool.ops.fixedpoint import high_multiply
 from mcutool.ops.quantization import Scale
 from mcutool.targets.cpu import Feature
 
-QuantizedT = TypeVar("QuantizedT", bound=Quantized)
+QuantizedT = TypeVar("QuantizedT", bound=QuantizedBinary)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -79,7 +79,7 @@ class MulMve(BinaryMve[Mul]):
         return cls.calling(kernel, "mcu_mve_product", ending)
 
 
-def _cycles(kernel: Quantized, per_vector: int) -> int | None:
+def _cycles(kernel: QuantizedBinary, per_vector: int) -> int | None:
     walk, views = kernel.walk, (kernel.left, kernel.right, kernel.output)
     is_int8 = all(view.dtype is DType.INT8 for view in views)
     if not is_int8 or walk.rank > 2 or kernel.output.size == 0:
@@ -104,7 +104,7 @@ def _term(term: Term) -> tuple[int, ...]:
     return multiplier, left, right, int(np.any(2 * (products % 2**right) == 2**right))
 
 
-def _ending(kernel: Quantized, *zero_points: int) -> tuple[int, ...]:
+def _ending(kernel: QuantizedBinary, *zero_points: int) -> tuple[int, ...]:
     """The arguments that both macros end with."""
     walk, scale, limits = kernel.walk, kernel.output_scale, kernel.range
     pitches_and_strides = walk.table[1:, [0, -1]].ravel().tolist()

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from mcutool.backend.variants.convolution import PackedConv, is_dense, is_mixing, is_padded
-from mcutool.backend.variants.mve.packing import VECTOR, Product, product_cycles, vectors
+from mcutool.backend.variants.mve.packing import VECTOR, PackedMatrix, product_cycles, vectors
 from mcutool.ir.graph import DType
 from mcutool.ir.program import View
 from mcutool.ir.program.buffers import WORD
@@ -35,13 +35,13 @@ class PointwiseMve(PackedConv):
 
     @classmethod
     def of(cls, kernel: Conv) -> Self:
-        window, product = kernel.window, Product.of(kernel)
-        arguments = window.x.output, window.x.stride * window.input_channels, *product.arguments
+        window, matrix = kernel.window, PackedMatrix.of(kernel)
+        arguments = window.x.output, window.x.stride * window.input_channels, *matrix.arguments
         return cls(
             input=kernel.input,
             output=kernel.output,
             window=window,
-            stream=product.stream,
+            packed=matrix.packed,
             make_row=Assembly(
                 "kernels/mve/pointwise.inc",
                 "mcu_mve_pointwise_row",
@@ -75,13 +75,13 @@ class ConvMve(PackedConv):
     def of(cls, kernel: Conv) -> Self:
         window, x, depth = kernel.window, kernel.window.x, kernel.window.input_channels
         runs, length = _runs(window)
-        product = Product.of(kernel, runs)
+        matrix = PackedMatrix.of(kernel, runs)
         arguments = (
             *(x.output, x.stride * depth, window.y.taps, x.input * depth, x.padding * depth),
             *(runs, length, x.dilation * depth),
             *(int(is_padded(window.y)), int(is_padded(x)), int(_is_unrolled(window))),
             kernel.input_zero_point,
-            *product.arguments,
+            *matrix.arguments,
         )
         copies = min(x.output, 2) * vectors(window.y.taps * runs * length)
         words = window.y.taps + 2 + (copies + 1) * VECTOR // WORD
@@ -89,7 +89,7 @@ class ConvMve(PackedConv):
             input=kernel.input,
             output=kernel.output,
             window=window,
-            stream=product.stream,
+            packed=matrix.packed,
             work=View.allocate("work", DType.INT32, (words,)),
             make_row=Assembly(
                 "kernels/mve/conv.inc", "mcu_mve_conv_row", "mcu_mve_conv_row_t", arguments

@@ -7,7 +7,7 @@ import numpy as np
 
 from mcutool.backend.variants.convolution import PackedConv, is_depthwise, line_list
 from mcutool.backend.variants.mve.packing import LANES, VECTOR, Scales, vectors
-from mcutool.backend.variants.packing import Channels, bytes_to_words, in_groups, stream_of
+from mcutool.backend.variants.packing import Channels, bytes_to_words, in_groups, interleave
 from mcutool.ir.graph import Array, DType
 from mcutool.ir.program import View
 from mcutool.ir.program.kernel import Assembly
@@ -53,7 +53,7 @@ class DepthwiseMve(PackedConv):
 
         by_lane = in_groups(np.tile(np.arange(depth), pixels), VECTOR)
         by_sum = by_lane.reshape(-1, LANES, VECTOR // LANES).swapaxes(1, 2)
-        stream = stream_of(
+        packed = interleave(
             channels.biases[by_sum],
             bytes_to_words(weights[by_lane].swapaxes(1, 2)),
             scales.by_vector(by_sum.reshape(-1, LANES)).reshape(len(by_lane), -1),
@@ -67,7 +67,7 @@ class DepthwiseMve(PackedConv):
             input=kernel.input,
             output=kernel.output,
             window=window,
-            stream=stream,
+            packed=packed,
             zero_points=np.full(VECTOR, kernel.input_zero_point, np.int8),
             first_inner=inner.start,
             inner_pixels=max(len(inner), 1),

@@ -6,7 +6,13 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from mcutool.backend.variants.packing import Channels, bytes_to_words, in_groups, pad_to, stream_of
+from mcutool.backend.variants.packing import (
+    Channels,
+    bytes_to_words,
+    in_groups,
+    interleave,
+    pad_to,
+)
 from mcutool.ir.graph import Array
 from mcutool.ops.conv import Conv
 from mcutool.ops.window import Window
@@ -51,10 +57,10 @@ class Scales:
 
 
 @dataclass(frozen=True)
-class Product:
+class PackedMatrix:
     """A matrix of weights, packed for product.inc."""
 
-    stream: NDArray[np.uint32]
+    packed: NDArray[np.uint32]
     arguments: tuple[int, ...]
     """Those of the macro `mcu_mve_begin_product`."""
 
@@ -77,7 +83,7 @@ class Product:
             parts.append(bytes_to_words(weights[first : first + group].swapaxes(0, 1)))
             parts.append(endings[first // LANES : (first + group) // LANES])
         return cls(
-            stream=stream_of(*(part.reshape(1, -1) for part in parts)),
+            packed=interleave(*(part.reshape(1, -1) for part in parts)),
             arguments=(weights.shape[1], group, count, *scales.output_format, int(per_channel)),
         )
 

@@ -25,7 +25,7 @@ def inferred_shapes(layer: Layer) -> Sequence[Shape] | None:
     return shapes if len(shapes) == len(layer.outputs) else None
 
 
-class Draft:
+class FoldingBuilder:
     def __init__(self, folds_only_shapes: bool) -> None:
         self.layers: list[Layer] = []
         self.origins: tuple[Origin, ...] = ()

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 from mcutool.backend.plan.planner import place_state
 from mcutool.backend.schedule.choices import Choice, Occupancy
-from mcutool.backend.schedule.members import Gait, Member, Members
-from mcutool.backend.schedule.pacing import Uses, can_follow, with_uses_of
-from mcutool.backend.schedule.routines import Routines
-from mcutool.backend.schedule.singles import single_choices
-from mcutool.backend.schedule.streams import Draft
+from mcutool.backend.schedule.pipelining import Uses, can_follow, with_uses_of
+from mcutool.backend.schedule.routines import RoutineOptions
+from mcutool.backend.schedule.stages import Granularity, Stage, StageOptions
+from mcutool.backend.schedule.streams import StreamCandidate
+from mcutool.backend.schedule.whole_steps import whole_step_choices
 from mcutool.ir.program import Program
 from mcutool.ops.slide import Slide
 from mcutool.support import limits
@@ -21,7 +21,7 @@ _LONGEST_STREAM = 16
 
 
 @dataclass(frozen=True)
-class Route:
+class Schedule:
     """Choices that cover every step once."""
 
     choices: tuple[Choice, ...]
@@ -32,19 +32,19 @@ class Route:
         return max((choice.nbytes for choice in self.choices), default=0)
 
 
-class Menu:
-    def __init__(self, program: Program, cpu: Cpu, may_spend: bool) -> None:
-        self._program, self._cpu, self._may_spend = program, cpu, may_spend
+class SearchSpace:
+    def __init__(self, program: Program, cpu: Cpu, allow_costly: bool) -> None:
+        self._program, self._cpu, self._allow_costly = program, cpu, allow_costly
         self._occupancy = Occupancy(program)
         limits.RAM_BYTES.check(max(self._occupancy.entering) + place_state(program)[1])
-        self._routines = [Routines(step.kernel, cpu, may_spend) for step in program.steps]
+        self._routines = [RoutineOptions(step.kernel, cpu, allow_costly) for step in program.steps]
         self._starting_at = [
-            list(single_choices(step, time, routines.fastest, self._occupancy))
+            list(whole_step_choices(step, time, routines.fastest, self._occupancy))
             for time, (step, routines) in enumerate(zip(program.steps, self._routines, strict=True))
         ]
         self.least_cycles = sum(routines.fastest.cycles for routines in self._routines)
 
-    def widen(self, spare_cycles: float) -> None:
+    def expand(self, spare_cycles: float) -> None:
         """Adds leaner variants and streams round the heaviest steps, while that may help."""
         steps, entering = self._program.steps, self._occupancy.entering
         floor = max(entering[0], entering[-1])
@@ -52,61 +52,63 @@ class Menu:
         heavy = [time for time, nbytes in enumerate(fastest) if nbytes > floor]
         for time in heavy:
             for option in self._routines[time].all[1:]:
-                self._starting_at[time] += single_choices(
+                self._starting_at[time] += whole_step_choices(
                     steps[time], time, option, self._occupancy
                 )
         least = [min(choice.nbytes for choice in each) for each in self._starting_at]
         ceiling = max(least, default=0)
-        members = list(map(Members, steps, self._routines))
+        stages = list(map(StageOptions, steps, self._routines))
         # A jump could land in the middle of a stream.
-        walls = sorted({*self._program.labels.values(), len(steps)})
-        drafted: set[int] = set()
+        barriers = sorted({*self._program.labels.values(), len(steps)})
+        explored: set[int] = set()
         for time in sorted(heavy, key=lambda time: -fastest[time]):
             if fastest[time] <= floor:
                 break
-            for first in sorted(set(range(time + 1)[-_LONGEST_STREAM:]) - drafted):
-                drafted.add(first)
-                end = min(first + _LONGEST_STREAM, walls[bisect.bisect_right(walls, first)])
-                for draft in self._drafts(first, members[first:end], ceiling, spare_cycles):
-                    for choice in draft.choices():
+            for first in sorted(set(range(time + 1)[-_LONGEST_STREAM:]) - explored):
+                explored.add(first)
+                end = min(first + _LONGEST_STREAM, barriers[bisect.bisect_right(barriers, first)])
+                for stream in self._streams(first, stages[first:end], ceiling, spare_cycles):
+                    for choice in stream.choices():
                         self._starting_at[first].append(choice)
                         for each in choice.steps:
                             least[each] = min(least[each], choice.nbytes)
-            # Every way to run this step is now known, and no route can be smaller than the least.
+            # Every way to run this step is now known, and the least bounds every schedule.
             floor = max(floor, least[time])
 
-    def _drafts(
-        self, first: int, candidates: Sequence[Members], most_bytes: int, spare_cycles: float
-    ) -> Iterator[Draft]:
+    def _streams(
+        self, first: int, candidates: Sequence[StageOptions], most_bytes: int, spare_cycles: float
+    ) -> Iterator[StreamCandidate]:
         seen: set[tuple[int, ...]] = set()
-        for gait in Gait:
-            members: tuple[Member, ...] = ()
+        for granularity in Granularity:
+            stages: tuple[Stage, ...] = ()
             uses: Uses = {}
             for time, candidate in enumerate(candidates, first):
-                if (member := candidate.at(gait)) is None:
+                if (stage := candidate.at(granularity)) is None:
                     break
-                members, uses = (*members, member), with_uses_of(member, len(members), uses)
-                if not can_follow(members, uses):
+                stages, uses = (*stages, stage), with_uses_of(stage, len(stages), uses)
+                if not can_follow(stages, uses):
                     break
-                if (key := tuple(map(id, members))) in seen:
+                if (key := tuple(map(id, stages))) in seen:
                     continue
                 steps = range(first, time + 1)
-                draft = Draft(steps, members, uses, self._occupancy, self._cpu, self._may_spend)
+                stream = StreamCandidate(
+                    steps, stages, uses, self._occupancy, self._cpu, self._allow_costly
+                )
                 if (
-                    not draft.is_sensible
-                    or draft.cycles - sum(each.whole_cycles for each in members) > spare_cycles
-                    or draft.own_bytes > most_bytes
+                    not stream.is_within_limits
+                    or stream.cycles - sum(each.whole_cycles for each in stages) > spare_cycles
+                    or stream.own_bytes > most_bytes
                 ):
                     break
                 seen.add(key)
-                yield draft
+                yield stream
 
     @property
     def sizes(self) -> list[int]:
-        """Every limit at which the best route could change, in order."""
+        """Every limit at which the best schedule could change, in order."""
         return sorted({0, *(choice.nbytes for each in self._starting_at for choice in each)})
 
-    def fastest_within(self, nbytes: int, with_slides: bool = True) -> Route | None:
+    def fastest_within(self, nbytes: int, with_slides: bool = True) -> Schedule | None:
         """By dynamic programming over the steps, and whether the last output ran into its input.
 
         Each such output lies lower than the one before, so the next is charged for a slide back up.
@@ -116,20 +118,20 @@ class Menu:
         ]
         best[0][False] = 0, None, False
         for time, choices in enumerate(self._starting_at):
-            for has_sunk, (cycles, _, _) in sorted(best[time].items()):
+            for in_chain, (cycles, _, _) in sorted(best[time].items()):
                 for choice in (each for each in choices if each.nbytes <= nbytes):
                     total, overlap = cycles + choice.cycles, choice.overlap
-                    if with_slides and has_sunk and overlap and overlap.lead:
+                    if with_slides and in_chain and overlap and overlap.lead:
                         total += Slide.cycles_for(overlap.input.nbytes)
-                    sinks = overlap is not None and (has_sunk or overlap.lead > 0)
+                    chained = overlap is not None and (in_chain or overlap.lead > 0)
                     arrivals = best[choice.steps.stop]
-                    if sinks not in arrivals or total < arrivals[sinks][0]:
-                        arrivals[sinks] = total, choice, has_sunk
+                    if chained not in arrivals or total < arrivals[chained][0]:
+                        arrivals[chained] = total, choice, in_chain
         if not best[-1]:
             return None
-        route: list[Choice] = []
-        cycles, last, had_sunk = min(best[-1].values(), key=lambda arrival: arrival[0])
+        schedule: list[Choice] = []
+        cycles, last, was_in_chain = min(best[-1].values(), key=lambda arrival: arrival[0])
         while last is not None:
-            route.append(last)
-            _, last, had_sunk = best[last.steps.start][had_sunk]
-        return Route(tuple(reversed(route)), cycles)
+            schedule.append(last)
+            _, last, was_in_chain = best[last.steps.start][was_in_chain]
+        return Schedule(tuple(reversed(schedule)), cycles)

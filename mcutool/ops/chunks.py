@@ -1,25 +1,25 @@
-"""Cuts a loop over strided arrays into equal pieces, so that a stream can run one at a time.
+"""Cuts a loop over strided arrays into equal chunks, so that a stream can run one at a time.
 
-A piece's views move on with each row of the stream. So a kernel needs no C of its own for this.
+A chunk's views move on with each row of the stream. So a kernel needs no C of its own for this.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from mcutool.ir.graph import DType
-from mcutool.ir.program import Sweep, View
+from mcutool.ir.program import AccessPattern, View
 from mcutool.ops.strided import Strided
 
 
 @dataclass(frozen=True)
-class Pieces:
+class Chunks:
     count: int
     arrays: tuple[Strided, ...]
-    """Each array's part in one piece."""
+    """Each array's part in one chunk."""
 
 
-def cut_into_rows(arrays: Sequence[Strided], most: int) -> Pieces | None:
-    """Cuts the first axis of arrays, which they share, into pieces of up to `most` rows."""
+def cut_into_rows(arrays: Sequence[Strided], most: int) -> Chunks | None:
+    """Cuts the first axis of arrays, which they share, into chunks of up to `most` rows."""
     moving = [array for array in arrays if array.strides[0]]
     if not arrays[0].size or not all(map(_can_move, moving)):
         return None
@@ -27,15 +27,15 @@ def cut_into_rows(arrays: Sequence[Strided], most: int) -> Pieces | None:
     steps = max((n for n in map(_steps_in_a_row, moving) if extent % n == 0), default=1)
     rows = extent // steps
     together = next(n for n in range(min(most, rows), 0, -1) if rows % n == 0)
-    return Pieces(rows // together, tuple(_piece(array, steps * together) for array in arrays))
+    return Chunks(rows // together, tuple(_chunk(array, steps * together) for array in arrays))
 
 
 def cut_dense(views: Sequence[View], items: int, most: int) -> tuple[int, list[View]] | None:
-    """Cuts views that each hold `items` equal parts. Gives the count of pieces, and one of each."""
+    """Cuts views that each hold `items` equal parts. Gives the count of chunks, and one of each."""
     if items < 2:
         return None
-    pieces = cut_into_rows([Strided.of(view, (items, view.size // items)) for view in views], most)
-    return (pieces.count, [array.view for array in pieces.arrays]) if pieces else None
+    chunks = cut_into_rows([Strided.of(view, (items, view.size // items)) for view in views], most)
+    return (chunks.count, [array.view for array in chunks.arrays]) if chunks else None
 
 
 def _can_move(array: Strided) -> bool:
@@ -49,7 +49,7 @@ def _steps_in_a_row(array: Strided) -> int:
     return max(array.view.size // rows // array.strides[0], 1)
 
 
-def _piece(array: Strided, steps: int) -> Strided:
+def _chunk(array: Strided, steps: int) -> Strided:
     first, view = array.select(0, range(steps)), array.view
     if not array.strides[0]:
         return first
@@ -57,7 +57,7 @@ def _piece(array: Strided, steps: int) -> Strided:
     below, size = -sum(min(reach, 0) for reach in reaches), 1 + sum(map(abs, reaches))
     start = view.offset + view.dtype.nbytes(array.start - below)
     stride, length = view.dtype.nbytes(steps * array.strides[0]), view.dtype.nbytes(size)
-    # A piece cannot wrap round the end of a line buffer.
+    # A chunk cannot wrap round the end of a line buffer.
     line = stride if start % stride + length <= stride else 0
-    motion = Sweep(start, stride, length, range(view.buffer.nbytes), line)
+    motion = AccessPattern(start, stride, length, range(view.buffer.nbytes), line)
     return replace(first, view=View(view.buffer, view.dtype, (size,), motion=motion), start=below)

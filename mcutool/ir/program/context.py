@@ -14,7 +14,7 @@ from mcutool.ir.program.struct import Label
 ALL_ROWS = range(sys.maxsize)
 
 
-class Machine(abc.ABC):
+class Context(abc.ABC):
     def __init__(self) -> None:
         self.rows = ALL_ROWS
         """The rows to make in this call, for window kernels and views that move."""
@@ -39,7 +39,7 @@ class Machine(abc.ABC):
         self.read(view)[where] = values
 
 
-class Heap(Machine):
+class Heap(Context):
     """Memory with no plan: each buffer is an array of its own."""
 
     def __init__(self) -> None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Sweep:
+class AccessPattern:
     """Row `r` touches `length` bytes from `start + r * stride`, as far as they are in `bounds`.
 
     Positions are those of the whole buffer, even where a line buffer stands in for it.

@@ -1,4 +1,4 @@
-"""Rewrites a program to follow a route, and places its buffers."""
+"""Rewrites a program to follow a schedule, and places its buffers."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -6,41 +6,41 @@ from dataclasses import dataclass, replace
 from mcutool.backend.plan import Plan
 from mcutool.backend.plan.planner import place_buffers
 from mcutool.backend.schedule.choices import Choice
-from mcutool.backend.schedule.menu import Route
+from mcutool.backend.schedule.search_space import Schedule
 from mcutool.ir.graph import DType
 from mcutool.ir.program import Buffer, Item, Overlap, Program, Step, Stream, Task, View
 from mcutool.ops.slide import Slide
 
 
 @dataclass(frozen=True)
-class Layout:
-    """A route, and the steps before which a chain of overlaps starts afresh with a slide."""
+class PlanCandidate:
+    """A schedule, and the steps before which a chain of overlaps starts afresh with a slide."""
 
-    route: Route
+    schedule: Schedule
     slides: frozenset[int]
 
     @property
     def cycles(self) -> int:
-        choices = self.route.choices
+        choices = self.schedule.choices
         moved = (c.overlap.input for c in choices if c.overlap and c.steps.start in self.slides)
         return sum(c.cycles for c in choices) + sum(Slide.cycles_for(b.nbytes) for b in moved)
 
     def plan(self, program: Program) -> Plan:
-        plan = place_buffers(_rewritten(program, self.route.choices, self.slides))
+        plan = place_buffers(_rewritten(program, self.schedule.choices, self.slides))
         return replace(plan, estimated_cycles=self.cycles)
 
 
-def layouts(route: Route, room: int) -> Iterator[Layout]:
+def plan_candidates(schedule: Schedule, room: int) -> Iterator[PlanCandidate]:
     """From that with the fewest slides that `room` allows, to that in which no chain sinks.
 
     More room only adds to the front of the list.
     """
     while True:
-        slides, deepest = _slides(route.choices, room)
-        yield Layout(route, slides)
+        slides, deepest = _slides(schedule.choices, room)
+        yield PlanCandidate(schedule, slides)
         if not deepest:
             return
-        room = deepest - 1 if deepest > route.nbytes else 0
+        room = deepest - 1 if deepest > schedule.nbytes else 0
 
 
 def _slides(choices: Sequence[Choice], room: int) -> tuple[frozenset[int], int]:

@@ -1,7 +1,7 @@
 """Finds a formula with one rounding that gives exactly the bytes of an 8-bit ADD or SUB.
 
 The reference rounds up to five times, but all save the last are so fine that they decide few of the
-65,536 pairs of inputs, or none. So a plane close to the real one nearly always fits every pair.
+65,536 pairs of inputs, or none. So a formula close to the real sum nearly always fits them all.
 """
 
 import functools
@@ -29,7 +29,7 @@ _NUDGES = sorted(
 
 
 @dataclass(frozen=True)
-class Plane:
+class AffineSum:
     """The output before its clamp is
     `((left_slope * left >> 8) + (right_slope * right >> 8) + intercept) >> fraction_bits`.
 
@@ -50,8 +50,8 @@ class _Sum:
     arithmetic: tuple[object, ...]
 
 
-def fit_plane(kernel: Add, whole_slopes: bool = False) -> Plane | None:
-    """A plane that has been checked against every pair of inputs, if one is found.
+def fit_affine(kernel: Add, whole_slopes: bool = False) -> AffineSum | None:
+    """An affine sum that has been checked against every pair of inputs, if one is found.
 
     With `whole_slopes` both are multiples of 256, so that the products need no shift.
     """
@@ -65,7 +65,7 @@ def fit_plane(kernel: Add, whole_slopes: bool = False) -> Plane | None:
 
 
 @functools.lru_cache(maxsize=4096)
-def _fit(addition: _Sum, whole_slopes: bool) -> Plane | None:
+def _fit(addition: _Sum, whole_slopes: bool) -> AffineSum | None:
     kernel, dtype = addition.kernel, addition.kernel.output.dtype
     left = _slope(kernel.left_term, kernel.output_scale)
     right = _slope(kernel.right_term, kernel.output_scale) * _SIGNS[kernel.operation]
@@ -95,7 +95,7 @@ def _fit(addition: _Sum, whole_slopes: bool) -> Plane | None:
         low, high = (least - sums).max(), (most - sums).min()
         intercept = int(np.clip(round((at_origin + 0.5) * 2**bits), low, high))
         if low <= high and np.abs(sums + intercept).max() <= INT32_MAX:
-            return Plane(left_slope, right_slope, intercept, bits)
+            return AffineSum(left_slope, right_slope, intercept, bits)
     return None
 
 

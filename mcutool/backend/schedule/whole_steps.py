@@ -5,13 +5,15 @@ from dataclasses import replace
 
 from mcutool.backend.plan.lifetimes import replaced_in_place
 from mcutool.backend.schedule.choices import Choice, Occupancy, room_for, with_overlap
-from mcutool.backend.schedule.routines import Option
-from mcutool.backend.schedule.timing import Track
-from mcutool.ir.program import Buffer, Overlap, Pace, Step, Storage
+from mcutool.backend.schedule.dependences import Accesses
+from mcutool.backend.schedule.routines import CostedRoutine
+from mcutool.ir.program import Buffer, Overlap, StageTiming, Step, Storage
 from mcutool.ir.program.struct import Access
 
 
-def single_choices(step: Step, time: int, option: Option, occupancy: Occupancy) -> Iterator[Choice]:
+def whole_step_choices(
+    step: Step, time: int, option: CostedRoutine, occupancy: Occupancy
+) -> Iterator[Choice]:
     steps, step = range(time, time + 1), replace(step, routine=option.routine)
     data = dict.fromkeys(o.view.buffer for o in step.operands if not o.is_scratch)
     born = [buffer for buffer in data if occupancy.is_born(buffer, steps)]
@@ -25,15 +27,15 @@ def single_choices(step: Step, time: int, option: Option, occupancy: Occupancy) 
     if step.kernel.row_count:
         read = step.buffers(Storage.ARENA, Access.READ)
         dying = [buffer for buffer in read if occupancy.dies(buffer, steps)]
-        yield from with_overlap(apart, _tracks(step, dying), _tracks(step, born))
+        yield from with_overlap(apart, _accesses(step, dying), _accesses(step, born))
 
 
-def _tracks(step: Step, buffers: list[Buffer]) -> dict[Buffer, tuple[Track, ...]]:
-    """Of those buffers that the step only sweeps."""
-    pace = Pace(step.kernel.row_count, step.routine.rows_at_once())
-    sweeps = {b: [o.sweep for o in step.operands if o.view.buffer is b] for b in buffers}
+def _accesses(step: Step, buffers: list[Buffer]) -> dict[Buffer, tuple[Accesses, ...]]:
+    """Of those buffers that the step touches only row by row."""
+    timing = StageTiming(step.kernel.row_count, step.routine.rows_at_once())
+    patterns = {b: [o.pattern for o in step.operands if o.view.buffer is b] for b in buffers}
     return {
-        buffer: tuple(Track(sweep, pace) for sweep in found if sweep)
-        for buffer, found in sweeps.items()
+        buffer: tuple(Accesses(pattern, timing) for pattern in found if pattern)
+        for buffer, found in patterns.items()
         if all(found)
     }
