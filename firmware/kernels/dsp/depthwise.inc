@@ -134,7 +134,7 @@
 .Lstrip\@:
     mcu_add x0, output, .Lchannels, x0
     strd    output, x0, [sp, #.Loutput]
-    ldr     packed, [sp, #.Lpacked]
+    ldr     packed, [sp, #.Lpacked_slot]
 .Lchannel\@:
     ldr     lines, [sp, #.Llines]
     ldr     sum0, [packed], #4
@@ -238,7 +238,7 @@
     .set .Loutput, 0
     .set .Loutput_end, 4
     .set .Lstrips_end, 8
-    .set .Lpacked, 12
+    .set .Lpacked_slot, 12
     .set .Llines, 16
     .set .Lturns, 20
 
