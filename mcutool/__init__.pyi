@@ -1,37 +1,44 @@
-from .api.board_under_test import BoardUnderTest
-from .api.building import BuildReport, build
-from .api.catalog import BoardInfo, OperatorForm, OperatorInfo, boards, operators
+from .api.building import build
 from .api.compilation import CompiledModel, compile
 from .api.conversion import convert, save
-from .api.diagnosis import Diagnosis, doctor
-from .api.evaluation import Evaluation, evaluate
-from .api.flashing import Flashed, flash
-from .api.generating import Generated, GeneratedModel, generate
-from .api.inspection import GraphInfo, Inspection, LayerInfo, inspect
-from .api.profiling import LayerProfile, Profile, profile
-from .api.reporting import Report, report
+from .api.evaluation import evaluate
+from .api.flashing import flash
+from .api.generating import generate
+from .api.inspection import inspect
+from .api.profiling import profile
+from .api.reporting import report
 from .api.running import run
 from .api.simulator import Observation, Simulator
-from .api.splitting import Part, Split, split
-from .api.squashing import Squashed, squash, unsquash
+from .api.splitting import split
+from .api.squashing import squash, unsquash
 from .api.testing import test
-from .api.training import Epoch, Trained, train
-from .backend.trainable import TrainingCost
+from .api.training import train
 from .codegen.projects import Format
+from .device.board_under_test import BoardUnderTest
+from .device.checkup.diagnosis import Diagnosis, doctor
 from .device.checkup.finding import Finding
 from .device.testing.mismatches import Mismatch
 from .device.testing.verdict import HiddenLayer, Timing, Verdict
+from .device.training import Epoch, Trained
 from .frontend.builder import ModelBuilder, Value
 from .frontend.model import Model, load
 from .frontend.types import Quantized
 from .ir.graph.graph import Origin
 from .ir.graph.info import TensorInfo
+from .options.device import DeviceOptions, Where
 from .options.extension import Extension
-from .options.places import Where
 from .options.preprocessing import Preprocessing
 from .options.settings import Optimize, Settings
 from .options.training import Loss, Optimizer, Training
 from .plugins.declarations import CustomLayer, CustomOperator, ExternalLayer
+from .reports.build import BuildReport, Flashed, Generated, GeneratedModel
+from .reports.catalog import BoardInfo, OperatorForm, OperatorInfo, boards, operators
+from .reports.evaluation import Evaluation
+from .reports.inspection import GraphInfo, Inspection, LayerInfo
+from .reports.page.facts import Report
+from .reports.profile import LayerProfile, Profile
+from .reports.split import Part, Split, Squashed
+from .reports.training_cost import TrainingCost
 from .samples.data import Data
 from .support.errors import (
     BoardError,
@@ -55,6 +62,7 @@ __all__ = [
     "CustomLayer",
     "CustomOperator",
     "Data",
+    "DeviceOptions",
     "Diagnosis",
     "DoesNotFitError",
     "Epoch",

@@ -15,8 +15,8 @@ import pytest
 from mcutool.support.errors import McutoolError
 
 if TYPE_CHECKING:
-    from mcutool.api.bench import Bench
-    from mcutool.api.board_under_test import BoardUnderTest
+    from mcutool.device.bench import Bench
+    from mcutool.device.board_under_test import BoardUnderTest
 
 _BENCH: pytest.StashKey[Bench | str] = pytest.StashKey()
 """Where this run's tests go, or why they cannot run."""
@@ -96,7 +96,7 @@ def _choose_bench(config: pytest.Config) -> Bench | str:
         return chosen
     if not (name := _board_name(config)):
         return _NO_BOARD
-    from mcutool.api.bench import Bench
+    from mcutool.device.bench import Bench
 
     if chosen:
         return Bench(*chosen)

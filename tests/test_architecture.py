@@ -1,9 +1,10 @@
 """Rules that hold across the whole codebase."""
 
 import ast
+import graphlib
 import pkgutil
 import subprocess
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import pytest
@@ -71,6 +72,26 @@ def test_imports_run_one_way(imports):
         return PIPELINE.index(path[0] if path and path[0] in PIPELINE else "api")
 
     assert [(module, name) for module, name in imports if place(name) > place(module)] == []
+
+
+def test_no_modules_import_each_other(imports):
+    modules = {module for module, _ in imports}
+
+    def home(name):
+        places = (name, (*name, "__init__"), name[:-1], (*name[:-1], "__init__"))
+        return next((place for place in places if place in modules), None)
+
+    needs = defaultdict(set)
+    for module, name in imports:
+        needs[module].add(home(name))
+    graphlib.TopologicalSorter({m: each - {m} for m, each in needs.items()}).prepare()
+
+
+def test_no_class_name_is_defined_twice():
+    trees = (ast.parse(file.read_text(encoding="utf-8")) for file in PACKAGE.rglob("*.py"))
+    classes = (node for tree in trees for node in tree.body if isinstance(node, ast.ClassDef))
+    names = Counter(node.name for node in classes)
+    assert [name for name, count in names.items() if count > 1] == []
 
 
 def test_no_private_name_is_imported(imports):

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+import mcutool
 from mcutool.targets.board import board_names
 
 ROOT = Path(__file__).parents[1]
@@ -44,3 +45,13 @@ def test_every_page_is_in_an_index():
 def test_every_board_has_a_row():
     page = prose(ROOT / "docs/boards.md").partition("\n## ")[0]
     assert sorted(re.findall(r"^\| `(.+?)` \|", page, re.MULTILINE)) == board_names()
+
+
+def test_every_public_name_is_in_the_manual():
+    manual = "".join(page.read_text(encoding="utf-8") for page in ROOT.glob("docs/**/*.md"))
+    assert [n for n in mcutool.__all__ if not re.search(rf"(`|mcutool\.){n}\b", manual)] == []
+
+
+def test_examples_use_public_names_only():
+    sources = "".join(file.read_text(encoding="utf-8") for file in ROOT.glob("examples/**/*.py"))
+    assert set(re.findall(r"\bmcutool\.(\w+)", sources)) <= set(mcutool.__all__)

@@ -15,18 +15,6 @@ from sklearn.model_selection import train_test_split
 from torch import nn
 
 import mcutool
-from mcutool.formats.writer import write_bytes
-from mcutool.ir.graph import Array, DType, Graph, Quantization, Tensor
-from mcutool.ir.graph.options import (
-    Activation,
-    Conv2DOptions,
-    FullyConnectedOptions,
-    Options,
-    Padding,
-    Pool2DOptions,
-    SoftmaxOptions,
-)
-from mcutool.ops.graph_builder import GraphBuilder
 
 FOLDER = Path(__file__).parent
 EPOCHS, BATCH, SAVED_SAMPLES = 40, 32, 20
@@ -47,7 +35,7 @@ class Network(nn.Module):
         return [first, second, self.dense(pooled.permute(0, 2, 3, 1).flatten(1))]
 
 
-def train(images: Array, labels: Array) -> Network:
+def train(images: np.ndarray, labels: np.ndarray) -> Network:
     torch.manual_seed(0)
     network, inputs, targets = Network(), torch.from_numpy(images), torch.from_numpy(labels)
     optimizer = torch.optim.Adam(network.parameters(), lr=3e-3)
@@ -59,51 +47,26 @@ def train(images: Array, labels: Array) -> Network:
     return network.requires_grad_(False)
 
 
-def covering(values: Array) -> Quantization:
+def covering(values: np.ndarray) -> mcutool.Quantized:
     """The int8 quantisation that spans `values` and zero."""
     low, high = min(values.min(), 0), max(values.max(), 0)
     scale = (high - low) / 255
-    return Quantization.of(scale, round(-128 - low / scale))
+    return mcutool.Quantized(scale, round(-128 - low / scale))
 
 
-def quantize(network: Network, images: Array) -> Graph:
+def quantize(network: Network, images: np.ndarray) -> mcutool.Model:
     """Scales come from the ranges that the training images reach."""
     first, second, logits = (covering(each.numpy()) for each in network(torch.from_numpy(images)))
-    builder = GraphBuilder()
-
-    def weighted(
-        operator: str, name: str, source: Tensor, options: Options, output: Quantization
-    ) -> Tensor:
-        layer = network.get_submodule(name)
-        weights, bias = layer.weight.numpy(), layer.bias.numpy()
-        weights = np.moveaxis(weights, 1, -1)
-        scales = np.abs(weights).reshape(len(weights), -1).max(axis=1) / 127
-        products = scales * source.quantization.scales[0]
-        integers = np.rint((weights.T / scales).T)
-        inputs = [
-            source,
-            builder.constant(integers, DType.INT8, Quantization.of(scales), f"{name}/weights"),
-            builder.constant(
-                np.rint(bias / products), DType.INT32, Quantization.of(products), f"{name}/bias"
-            ),
-        ]
-        return builder.layer(operator, inputs, options, quantization=output, name=name)
-
-    relu = Conv2DOptions(activation=Activation.RELU)
-    halve = Pool2DOptions(
-        padding=Padding.VALID, filter_height=2, filter_width=2, stride_h=2, stride_w=2
-    )
-    x = builder.input((1, 8, 8, 1), DType.INT8, covering(images), "image")
-    x = weighted("CONV_2D", "conv1", x, relu, first)
-    x = weighted("CONV_2D", "conv2", x, relu, second)
-    x = builder.layer("MAX_POOL_2D", [x], halve, name="pool")
-    shape = builder.constant([1, -1], DType.INT32, name="flatten/shape")
-    x = builder.layer("RESHAPE", [x, shape], name="flatten")
-    x = weighted("FULLY_CONNECTED", "dense", x, FullyConnectedOptions(), logits)
-    shares = Quantization.of(1 / 256, -128)
-    return builder.finish(
-        builder.layer("SOFTMAX", [x], SoftmaxOptions(), quantization=shares, name="scores")
-    )
+    b = mcutool.ModelBuilder("digits")
+    x = b.input((1, 8, 8, 1), dtype=covering(images), name="image")
+    for name, dtype in (("conv1", first), ("conv2", second)):
+        weights, bias = (each.numpy() for each in network.get_submodule(name).parameters())
+        options = {"filter_layout": "OIHW", "padding": "same", "activation": "relu"}
+        x = b.conv2d(x, weights, bias=bias, dtype=dtype, name=name, **options)
+    x = b.flatten(b.max_pool2d(x, 2, name="pool"), name="flatten")
+    weights, bias = (each.numpy() for each in network.dense.parameters())
+    x = b.dense(x, weights, weight_layout="OI", bias=bias, dtype=logits, name="dense")
+    return b.finish(b.softmax(x, name="scores"))
 
 
 def main() -> None:
@@ -114,7 +77,7 @@ def main() -> None:
     )
     network = train(train_images, train_labels)
     path = FOLDER / "digits.circle"
-    path.write_bytes(write_bytes(quantize(network, train_images)))
+    mcutool.save(quantize(network, train_images), path)
 
     model = mcutool.load(path)
     (scale,), (zero_point,) = model.inputs[0].scales, model.inputs[0].zero_points

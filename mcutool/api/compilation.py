@@ -1,6 +1,6 @@
 """A model with its kernels chosen and its memory planned."""
 
-from mcutool.api.generating import Generated, by_name, write_library
+from mcutool.api.generating import by_name, write_library
 from mcutool.api.simulator import Simulator, simulator_of
 from mcutool.backend.compiler import plan_to_fit
 from mcutool.backend.plan import Plan
@@ -8,6 +8,7 @@ from mcutool.codegen.projects import Format
 from mcutool.frontend.model import Model, as_model, graph_of
 from mcutool.ir.graph.info import tensor_info
 from mcutool.options.settings import DEFAULTS, Settings
+from mcutool.reports.build import Generated
 from mcutool.support.outputs import StrPath
 from mcutool.targets.cpu import Cpu
 from mcutool.targets.selection import cpu_or_board

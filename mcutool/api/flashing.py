@@ -1,32 +1,14 @@
 """Puts a model's firmware on a board."""
 
-from dataclasses import dataclass
-
 from mcutool.backend.compiler import plan_to_fit
 from mcutool.device.flashing import choose_probe
 from mcutool.device.toolchain.firmware import firmware_for
 from mcutool.frontend.model import Model, graph_of
 from mcutool.options.settings import DEFAULTS, Settings
+from mcutool.reports.build import Flashed
 from mcutool.support.errors import UsageError
 from mcutool.support.outputs import StrPath
 from mcutool.targets.board import load_board
-
-
-@dataclass(frozen=True)
-class Flashed:
-    """An image that was written, read back and started."""
-
-    board: str
-    chip: str
-    """As pyOCD names it. It may be a larger one than the board's."""
-    probe: str
-    ports: tuple[str, ...]
-    """The probe's serial ports."""
-    build_id: str
-    address: int
-    flash_bytes: int
-    recovered: bool
-    """Whether an nRF52 was found locked, and so was erased whole."""
 
 
 def flash(

@@ -2,65 +2,27 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from mcutool.api.sources import files_read
 from mcutool.backend.fit import check_fit_together
 from mcutool.backend.plan import Plan
-from mcutool.backend.trainable import TrainingCost, plan_with_cost
 from mcutool.codegen.generate import generate_bundle
 from mcutool.codegen.naming import check_names, name_from
 from mcutool.codegen.projects import Format
 from mcutool.codegen.projects.layouts import always_has_runners, lay_out
 from mcutool.codegen.runner import portable_runner, served_model
 from mcutool.frontend.model import Model, as_model, graph_of
-from mcutool.ir.graph import Origin
 from mcutool.options.settings import DEFAULTS, Settings
 from mcutool.options.training import Training
 from mcutool.plugins.binding import names_external_layers
+from mcutool.reports.build import Generated, describe_bundle
+from mcutool.reports.training_cost import TrainingCost, plan_with_cost
 from mcutool.support.errors import UsageError
 from mcutool.support.folders import write_folder
 from mcutool.support.outputs import StrPath
 from mcutool.targets.cpu import Cpu
 from mcutool.targets.selection import cpu_or_board
-
-
-@dataclass(frozen=True)
-class GeneratedModel:
-    """One of the models in a generated folder."""
-
-    name: str
-    """The prefix of its C API, and the stem of its header."""
-    arena_bytes: int
-    """The part of the arena that it uses."""
-    state_bytes: int
-    constant_bytes: int
-    training: TrainingCost | None = None
-    """The share of those that is for training."""
-    keeps_state: bool = False
-    """Whether an inference depends on those before it, back to the last reset."""
-
-
-@dataclass(frozen=True)
-class Generated:
-    """What `generate` wrote. The arena is the largest model's; state and constants are totals."""
-
-    name: str
-    """The stem of the C file. For one model, it is also the prefix of the C API."""
-    cpu: str
-    files: tuple[str, ...]
-    """Relative to the output folder."""
-    arena_bytes: int
-    state_bytes: int
-    constant_bytes: int
-    arena_lower_bound: int
-    """The most bytes that this plan has in use at once. No placement of it can take fewer."""
-    peak_layers: tuple[Origin, ...]
-    """The layers that run then. None do where the inputs or outputs alone set the peak."""
-    models: tuple[GeneratedModel, ...]
-    user_functions: tuple[str, ...]
-    """The C functions that your project must define."""
 
 
 def generate(
@@ -115,7 +77,6 @@ def write_library(
     sources: Sequence[Path] = (),
 ) -> Generated:
     bundle = generate_bundle(plans)
-    largest = max(plans.values(), key=lambda plan: plan.arena_bytes)
     runners = {
         each.name: portable_runner(each, served_model(plans[each.name]))
         for each in bundle.libraries
@@ -123,29 +84,7 @@ def write_library(
     }
     files = lay_out(bundle, core, format, runners)
     write_folder(Path(output), files, sources, keys=[f"{name}.h" for name in plans])
-    parts = tuple(
-        GeneratedModel(
-            each.name,
-            each.arena_bytes,
-            plan.state_bytes,
-            each.constant_bytes,
-            cost,
-            keeps_state=bool(plan.recurrent_state),
-        )
-        for each, plan, cost in zip(bundle.libraries, plans.values(), costs, strict=True)
-    )
-    return Generated(
-        bundle.name,
-        core.name,
-        tuple(files),
-        bundle.arena_bytes,
-        sum(part.state_bytes for part in parts),
-        sum(part.constant_bytes for part in parts),
-        largest.lower_bound,
-        largest.peak_layers,
-        parts,
-        tuple(sorted({f.symbol for each in bundle.libraries for f in each.user_functions})),
-    )
+    return describe_bundle(bundle, list(plans.values()), core, tuple(files), costs)
 
 
 def by_name(given: Sequence[Model | StrPath], name: str | Sequence[str] | None) -> dict[str, Model]:

@@ -1,91 +1,17 @@
 """Finds where an inference spends its time."""
 
-import json
-from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, field
+from typing import Unpack
 
-import numpy as np
-
-from mcutool.api.inspection import inspect
-from mcutool.backend.plan import Plan
-from mcutool.codegen import csyntax
-from mcutool.codegen.table import Entry, Table
-from mcutool.device import harness
-from mcutool.device.connection import choose_place, open_device
+from mcutool.device.connection import choose_place
 from mcutool.device.target import Target
-from mcutool.device.testing.verdict import Method
-from mcutool.device.toolchain.firmware import firmware_for
 from mcutool.frontend.model import Model, as_model, graph_of
-from mcutool.ir.graph import Array, Origin
-from mcutool.ir.program import Boundary, Program, Task
-from mcutool.options.places import Where
+from mcutool.options.device import DeviceOptions, Where
 from mcutool.options.preprocessing import AUTOMATIC, Preprocessing
 from mcutool.options.settings import DEFAULTS, Settings
-from mcutool.samples.data import Data, explaining_random_inputs, gather_inputs
-from mcutool.sim.executor import Executor
-from mcutool.sim.stimulus import Noise
+from mcutool.reports.profile import Profile, profile_plan
+from mcutool.samples.data import Data
 from mcutool.support.errors import BoardError, UsageError
 from mcutool.support.outputs import StrPath
-
-_JSON_FORMAT = 1
-
-
-@dataclass(frozen=True)
-class LayerProfile:
-    """The work of a layer in one inference, however often it ran."""
-
-    layers: tuple[Origin, ...]
-    """Several where they were fused. None for a copy that puts an output in its place."""
-    kernels: tuple[str, ...]
-    """The C functions that ran it. None where it needs no work, as a reshape does."""
-    macs: int
-    """As the model file has them, whether or not mcutool found a way to skip some."""
-    instructions: int | None
-    cycles: int | None
-    cycles_per_mac: float | None
-    milliseconds: float | None
-
-
-@dataclass(frozen=True)
-class Profile:
-    """The first inference after a reset. A figure is None where `method` cannot give it."""
-
-    model: str
-    board: str
-    on: Where
-    """Where the model ran. Only "board" is hardware."""
-    method: Method
-    """Cycles "measured" by the core, cycles "modelled" by the emulator, or only "instructions"."""
-    clock_hz: int
-    macs: int
-    instructions: int | None
-    cycles: int | None
-    cycles_per_mac: float | None
-    milliseconds: float | None
-    stack_bytes: int | None
-    """The most that the inference used. Only the built-in emulator can tell."""
-    layers: tuple[LayerProfile, ...] = field(repr=False)
-
-    def to_json(self) -> str:
-        return json.dumps({"format": _JSON_FORMAT, **asdict(self)}, indent=2)
-
-
-@dataclass(frozen=True)
-class _Counts:
-    total: int
-    by_step: Counter[int]
-
-    def of(self, steps: Iterable[int]) -> int:
-        return sum(self.by_step[step] for step in steps)
-
-
-@dataclass(frozen=True)
-class _Readings:
-    method: Method
-    instructions: _Counts | None = None
-    cycles: _Counts | None = None
-    stack_bytes: int | None = None
 
 
 def profile(
@@ -95,12 +21,8 @@ def profile(
     on: Where | None = None,
     inputs: Data | None = None,
     preprocessing: Preprocessing = AUTOMATIC,
-    port: str | None = None,
-    probe: str | None = None,
-    flash: bool = True,
-    recover: bool = False,
-    cc: str | None = None,
     settings: Settings = DEFAULTS,
+    **device: Unpack[DeviceOptions],
 ) -> Profile:
     """Counts the work of each layer, in the firmware that `build` makes.
 
@@ -112,15 +34,7 @@ def profile(
             "Use --on emulator or --on board, or leave it out.",
         )
     model = as_model(model)
-    target = Target.of(
-        choose_place(board, on, port, probe),
-        board,
-        port,
-        cc,
-        probe=probe,
-        flash=flash,
-        recover=recover,
-    )
+    target = Target.of(choose_place(board, on, device), board, device)
     assert target.board is not None
     if target.on == "sim":
         raise BoardError(
@@ -129,132 +43,3 @@ def profile(
         )
     plan = target.compile(graph_of(model), settings)
     return profile_plan(model, target, plan, settings, inputs, preprocessing)
-
-
-def profile_plan(
-    model: Model,
-    target: Target,
-    plan: Plan,
-    settings: Settings,
-    inputs: Data | None = None,
-    preprocessing: Preprocessing = AUTOMATIC,
-) -> Profile:
-    assert target.board is not None
-    clock_hz = target.board.clock_hz
-    program, entries = plan.program, Table.of(plan.program).entries
-    if inputs is None:
-        random = np.random.default_rng(0)
-        sample = tuple(Noise().draw(p.tensor, random) for p in program.inputs)
-    else:
-        sample = gather_inputs(inputs, graph_of(model), plan.program.input_tensors, preprocessing)[
-            0
-        ]
-
-    with explaining_random_inputs(inputs is None):
-        runs = _count_runs(plan, sample)
-    unclaimed_macs = {o: macs * runs[o] for o, macs in _macs(model, runs, settings).items()}
-    readings = _take_readings(target, plan, [values.tobytes() for values in sample])
-
-    def describe(origins: tuple[Origin, ...], steps: Sequence[int]) -> LayerProfile:
-        macs = sum(unclaimed_macs.pop(origin, 0) for origin in origins)
-        cycles = readings.cycles.of(steps) if readings.cycles else None
-        return LayerProfile(
-            layers=origins,
-            kernels=kernel_names(entries[step] for step in steps),
-            macs=macs,
-            instructions=readings.instructions.of(steps) if readings.instructions else None,
-            cycles=cycles,
-            cycles_per_mac=_ratio(cycles, macs),
-            milliseconds=_ratio(cycles, clock_hz / 1000),
-        )
-
-    layers = tuple(describe(*group) for group in steps_by_layer(program, entries).items())
-    macs = sum(layer.macs for layer in layers)
-    cycles = readings.cycles.total if readings.cycles else None
-    return Profile(
-        model=model.name,
-        board=target.board.name,
-        on=target.on,
-        method=readings.method,
-        clock_hz=clock_hz,
-        macs=macs,
-        instructions=readings.instructions.total if readings.instructions else None,
-        cycles=cycles,
-        cycles_per_mac=_ratio(cycles, macs),
-        milliseconds=_ratio(cycles, clock_hz / 1000),
-        stack_bytes=readings.stack_bytes,
-        layers=layers,
-    )
-
-
-def kernel_names(entries: Iterable[Entry]) -> tuple[str, ...]:
-    names = (csyntax.identifier(type(entry.routine)) for entry in entries if not entry.is_control)
-    return tuple(dict.fromkeys(names))
-
-
-def _ratio(cycles: int | None, unit: float) -> float | None:
-    return cycles / unit if cycles is not None and unit else None
-
-
-def _take_readings(target: Target, plan: Plan, inputs: Sequence[bytes]) -> _Readings:
-    assert target.board is not None
-    if target.on == "emulator" and target.board.qemu is None:
-        tally = harness.meter_inference(firmware_for(plan, target.board, target.cc), inputs)
-        instructions = _Counts(tally.instructions.total(), tally.instructions)
-        if tally.cycles is None:
-            return _Readings("instructions", instructions, None, tally.stack_bytes)
-        cycles = _Counts(tally.cycles.total(), tally.cycles)
-        return _Readings("modelled", instructions, cycles, tally.stack_bytes)
-
-    with open_device(target, plan) as device:
-        device.write_inputs(inputs)
-        total = device.invoke()
-        if total is None:
-            raise BoardError(
-                f"The {target.board.name} gave no count for the inference: its counter does not "
-                "run, or the inference outlasts the counter's 32 bits.",
-                "Use --on emulator, or profile a smaller model.",
-            )
-        by_step = device.time_steps(inputs, len(Table.of(plan.program).entries))
-    counts = _Counts(total, Counter(dict(enumerate(by_step))))
-    if target.on == "board":
-        return _Readings("measured", cycles=counts)
-    return _Readings("instructions", instructions=counts)
-
-
-def _count_runs(plan: Plan, sample: Sequence[Array]) -> Counter[Origin]:
-    """How often each of the model's layers runs, which branches and loops leave to the data."""
-    ends: Counter[tuple[Origin, str, str]] = Counter()
-
-    def observe(boundary: Boundary) -> None:
-        layer = boundary.layer
-        if boundary.is_end:
-            ends.update((origin, layer.operator, layer.name) for origin in layer.origins)
-
-    Executor(plan).invoke(sample, observe)
-    runs: Counter[Origin] = Counter()
-    for (origin, _, _), count in ends.items():  # A pass may have cut a layer into several.
-        runs[origin] = max(runs[origin], count)
-    return runs
-
-
-def _macs(model: Model, origins: Iterable[Origin], settings: Settings) -> dict[Origin, int]:
-    listed = inspect(model, settings=settings)
-    graphs = {"": listed.layers} | {graph.name: graph.layers for graph in listed.nested_graphs}
-    return {origin: graphs[origin.graph][origin.number].macs for origin in origins}
-
-
-def steps_by_layer(
-    program: Program, entries: Sequence[Entry]
-) -> dict[tuple[Origin, ...], list[int]]:
-    """The numbers of the entries that do each layer's work, in the program's order."""
-    working = {origin for step in program.steps for origin in step.origins}
-    groups: dict[tuple[Origin, ...], list[int]] = {}
-    for item in program.body:
-        if isinstance(item, Task):
-            groups |= {step.origins: [] for step in item.steps}
-        elif isinstance(item, Boundary):
-            groups |= {(origin,): [] for origin in item.layer.origins if origin not in working}
-    for number, entry in enumerate(entries):
-        groups[entry.origins].append(number)
-    return groups

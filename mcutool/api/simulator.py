@@ -1,20 +1,19 @@
 """The simulator, with observers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from numpy.typing import ArrayLike
 
 from mcutool.backend.compiler import plan_to_fit
 from mcutool.backend.plan import Plan
+from mcutool.device.runtime import one_sample
 from mcutool.frontend.model import Model, graph_of
 from mcutool.ir.graph import Array, Origin
 from mcutool.ir.graph.info import TensorInfo, tensor_info
 from mcutool.ir.program import Boundary
 from mcutool.options.settings import DEFAULTS, Settings
-from mcutool.samples.reader import Reader
 from mcutool.sim.executor import Executor
-from mcutool.support.errors import InputError
 from mcutool.support.outputs import StrPath
 from mcutool.targets.cpu import find_cpu
 
@@ -75,12 +74,3 @@ def simulator_of(plan: Plan) -> Simulator:
     simulator = Simulator.__new__(Simulator)
     simulator._executor = Executor(plan)
     return simulator
-
-
-def one_sample(inputs: Sequence[ArrayLike], plan: Plan) -> Sequence[Array]:
-    samples = Reader([port.tensor for port in plan.program.inputs]).from_arrays(inputs)
-    if len(samples) > 1:
-        raise InputError(
-            f"invoke takes one sample, not {len(samples)}.", "Use mcutool.run for several."
-        )
-    return samples[0]

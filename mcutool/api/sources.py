@@ -27,4 +27,6 @@ def warn_of_lost(model: Model, written: Graph) -> None:
     """For a command that makes a new model from this one's graph."""
     file = file_of(model)
     if file and (lost := ", ".join(find_lost(file.content, graph_of(model), written))):
-        _log.warning(f"Of {file.path.name!r}, the new model leaves out {lost}.")
+        _log.warning(
+            f"Of {file.path.name if file.path else model.name!r}, the new model leaves out {lost}."
+        )

@@ -1,36 +1,25 @@
 """Puts a part of a model inside one layer, and takes it out again."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from mcutool.api.conversion import require_circle_name
 from mcutool.api.sources import files_read, warn_of_lost
-from mcutool.api.splitting import choose_groups, macs_by_layer
+from mcutool.api.splitting import choose_groups
 from mcutool.formats.writer import write_bytes
 from mcutool.frontend.model import Model, as_model, graph_of, load_any_signature, source_of
 from mcutool.ir.graph import Graph
 from mcutool.ir.graph.squash import inline_subnets, is_squashed, subnet_of
 from mcutool.options.settings import DEFAULTS, Settings
+from mcutool.reports.inspection import macs_by_layer
+from mcutool.reports.split import Squashed
 from mcutool.samples.data import paths_in
 from mcutool.support.errors import UsageError
 from mcutool.support.outputs import Kind, StrPath, protect, write_file
 from mcutool.transforms.splitting.cutting import cut_graph
 from mcutool.transforms.splitting.squash import squash_part
 from mcutool.transforms.splitting.standalone import chain_of
-
-
-@dataclass(frozen=True)
-class Squashed:
-    """The layer that `squash` made."""
-
-    number: int
-    """In the model that it wrote."""
-    name: str
-    part: int
-    layers: tuple[int, ...]
-    """The numbers that the part's layers have in the source model."""
-    macs: int
 
 
 def squash(
@@ -51,7 +40,7 @@ def squash(
     graph = graph_of(model)
     groups, _ = choose_groups(model, at, parts, part_file, settings)
     chain_of(graph, groups, settings)  # Refuses cuts that no other engine could work with.
-    by_layer = macs_by_layer(model, settings)
+    by_layer = macs_by_layer(graph, settings)
     macs = [sum(by_layer[number] for number in group) for group in groups]
     if main is None:
         main = macs.index(max(macs))

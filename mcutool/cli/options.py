@@ -1,24 +1,25 @@
 """Options that several commands share."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, cast
 
-from cyclopts import Parameter
+from cyclopts import Parameter, Token
 
 import mcutool
-from mcutool.options.settings import DEFAULTS, Optimize, Settings, StateMode
+from mcutool.options.device import DeviceOptions, Where
+from mcutool.options.settings import Settings
+from mcutool.options.sizes import OptionalSize
 from mcutool.support.errors import UsageError
 
 ModelFile = Annotated[Path, Parameter(help="A .circle or .tflite file.")]
 Board = Annotated[str, Parameter(help="A name from `mcutool boards`, or a folder.")]
 OptionalBoard = Annotated[str | None, Parameter(help="A name from `mcutool boards`, or a folder.")]
-Port = Annotated[str | None, Parameter(help="The board's serial port or pyserial URL.")]
 Probe = Annotated[
     str | None, Parameter(help="All or part of a debug probe's id, from `mcutool doctor`.")
 ]
-NoFlash = Annotated[bool, Parameter(help="Use the firmware that the board already holds.")]
 Recover = Annotated[bool, Parameter(help="If the chip is locked, erase all of it to unlock it.")]
 Compiler = Annotated[
     str | None, Parameter(help="A compiler in place of the built-in clang: arm-none-eabi-gcc.")
@@ -31,94 +32,89 @@ InputFiles = Annotated[
         help="Samples: .npz, .npy, .bin, CSV, image or WAV files, or folders of them.",
     ),
 ]
-Shapes = Annotated[
-    tuple[str, ...],
-    Parameter(
-        json_list=False,
-        show_default=False,
-        help="The shape of an input with open axes: 4,28,28,1 or NAME=4,28,28,1. May be repeated.",
-    ),
-]
-Plugins = Annotated[
-    tuple[Path, ...],
-    Parameter(
-        json_list=False,
-        show_default=False,
-        help="A Python file that declares custom operators or external layers. May be repeated.",
-    ),
-]
 Signature = Annotated[
     str | None, Parameter(help="Which entry point of the file to use. `inspect` lists them.")
 ]
 _REPEATED = Parameter(json_list=False, show_default=False)
 
 
+def _no(name: str, text: str) -> Parameter:
+    """A flag that turns a field off."""
+    return Parameter(name=name, help=text, converter=lambda _, __: False, show_default=False)
+
+
+def _parse_shapes(_: object, tokens: Sequence[Token]) -> dict[str, tuple[int, ...]]:
+    """A shape with no name is for the input in the same position."""
+    shapes = {}
+    for position, text in enumerate(token.value for token in tokens):
+        name, _, sizes = text.rpartition("=")
+        extents = re.split(r"\s*[,xX\s]\s*", sizes.strip("[]() ").rstrip(","))
+        if not all(extent.isdecimal() for extent in extents):
+            raise UsageError(
+                f"{text!r} is not a shape.", "Write it as 4,28,28,1 or NAME=4,28,28,1."
+            )
+        shapes[name or f"in{position}"] = tuple(map(int, extents))
+    return shapes
+
+
+Shapes = Annotated[
+    Mapping[str, Sequence[int]],
+    _REPEATED,
+    Parameter(
+        name="--shape",
+        converter=_parse_shapes,
+        accepts_keys=False,
+        json_dict=False,
+        n_tokens=1,
+        help="The shape of an input with open axes: 4,28,28,1 or NAME=4,28,28,1. May be repeated.",
+    ),
+]
+Size = Annotated[
+    OptionalSize, Parameter(converter=lambda _, words: words[-1].value, metavar="SIZE")
+]
+Plugins = Annotated[
+    tuple[Path, ...],
+    _REPEATED,
+    Parameter(
+        name="--plugin",
+        help="A Python file that declares custom operators or external layers. May be repeated.",
+    ),
+]
+
+
 @Parameter(name="*", group="Compilation")
 @dataclass(frozen=True, kw_only=True)
-class Compilation:
-    """The command line's spelling of `Settings`.
+class Compilation(Settings):
+    """`Settings`, where the command line spells a field differently."""
 
-    Parameters
-    ----------
-    optimize
-        What to favour.
-    ram_budget
-        The most bytes that the arena and the model's state may take together.
-    state
-        Whether recurrent state passes from one inference to the next. Unless told, it does.
-    no_passes
-        Skip the optional clean-up passes.
-    max_iterations
-        How many rounds a loop may make before the inference ends with an error status.
-    keep_inputs
-        Leave the inputs as they were after an inference, which may take more RAM.
-    external_io
-        Read and write the caller's own buffers, so that inputs and outputs leave the arena.
-    external
-        A squashed layer, by number or name, that a C function of yours runs. May be repeated.
-    source
-        A C file or folder with such functions, to link into what is built. May be repeated.
-    """
-
-    optimize: Optimize = DEFAULTS.optimize
-    ram_budget: int | None = None
-    signature: Signature = None
-    shape: Shapes = ()
-    state: StateMode | None = None
-    no_passes: bool = False
-    max_iterations: int = DEFAULTS.max_iterations
-    keep_inputs: bool = False
-    external_io: bool = False
-    plugin: Plugins = ()
+    ram_budget: Size = OptionalSize()
+    shapes: Shapes = field(default_factory=dict)
+    passes: Annotated[bool, _no("--no-passes", "Skip the optional clean-up passes.")] = True
+    plugins: Plugins = ()
     external: Annotated[tuple[str, ...], _REPEATED] = ()
-    source: Annotated[tuple[Path, ...], _REPEATED] = ()
+    sources: Annotated[tuple[Path, ...], _REPEATED, Parameter(name="--source")] = ()
+    signature: Signature = None
 
     def load(self, model: Path) -> "mcutool.Model":
         return mcutool.load(model, signature=self.signature)
 
-    def settings(self) -> Settings:
-        return Settings(
-            optimize=self.optimize,
-            ram_budget=self.ram_budget,
-            shapes=dict(_parse_shape(*each) for each in enumerate(self.shape)),
-            state=self.state,
-            passes=not self.no_passes,
-            max_iterations=self.max_iterations,
-            keep_inputs=self.keep_inputs,
-            external_io=self.external_io,
-            plugins=self.plugin,
-            external=self.external,
-            sources=self.source,
-        )
+
+@Parameter(name="*", group="Device")
+@dataclass(frozen=True, kw_only=True)
+class Connection:
+    port: Annotated[str | None, Parameter(help="The board's serial port or pyserial URL.")] = None
+    probe: Probe = None
+    flash: Annotated[bool, _no("--no-flash", "Use the firmware that the board already holds.")] = (
+        True
+    )
+    recover: Recover = False
+    cc: Compiler = None
+
+    def options(self) -> DeviceOptions:
+        return cast(DeviceOptions, asdict(self))
+
+    def simulator_unless_told(self, on: Where | None) -> Where:
+        return on or ("board" if self.port or self.probe else "sim")
 
 
-DEFAULT_COMPILATION = Compilation()
-
-
-def _parse_shape(position: int, text: str) -> tuple[str, tuple[int, ...]]:
-    """A shape with no name is for the input in the same position."""
-    name, _, sizes = text.rpartition("=")
-    extents = re.split(r"\s*[,xX\s]\s*", sizes.strip("[]() ").rstrip(","))
-    if not all(extent.isdecimal() for extent in extents):
-        raise UsageError(f"{text!r} is not a shape.", "Write it as 4,28,28,1 or NAME=4,28,28,1.")
-    return name or f"in{position}", tuple(map(int, extents))
+DEFAULT_COMPILATION, DEFAULT_CONNECTION = Compilation(), Connection()

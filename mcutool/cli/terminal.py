@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TextIO
 
+from mcutool.options.device import Where
 from mcutool.support.errors import UsageError
 from mcutool.support.outputs import printable
 
@@ -65,3 +66,10 @@ def showing_warnings() -> Iterator[None]:
         yield
     finally:
         logging.lastResort = usual
+
+
+def note_fallback(asked: Where | None, used: Where, board: str) -> None:
+    if asked is None and used == "emulator":
+        note(f"No {board} board is attached, so the same image ran on the emulated board.")
+    elif asked is None and used == "sim":
+        note(f"No {board} board is attached and it has no emulator, so only the simulator ran.")

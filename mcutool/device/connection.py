@@ -3,6 +3,7 @@
 import contextlib
 import logging
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,12 +11,12 @@ from mcutool.backend.plan import Plan
 from mcutool.codegen.generate import generate_library
 from mcutool.codegen.runner import FIRMWARE_NAME, ServedModel, served_model
 from mcutool.device import flashing, harness
-from mcutool.device.target import Answer, Target
+from mcutool.device.target import Target
 from mcutool.device.toolchain import Firmware, OwnFirmware, build_host
 from mcutool.device.toolchain.firmware import firmware_for
 from mcutool.ir.graph import Array
 from mcutool.ir.program.status import Status
-from mcutool.options.places import Where
+from mcutool.options.device import DeviceOptions, Where
 from mcutool.sim.executor import StoppedError, actual_part
 from mcutool.support.errors import BoardError, InferenceError, UsageError
 from mcutool.support.outputs import StrPath
@@ -26,12 +27,38 @@ _USUAL_BAUD = 115_200
 _log = logging.getLogger("mcutool")
 
 
-def choose_place(board: StrPath, on: Where | None, port: str | None, probe: str | None) -> Where:
+@dataclass(frozen=True)
+class Answer:
+    outputs: tuple[Array, ...]
+    cycles: int | None
+
+
+@dataclass(frozen=True)
+class DeviceRuntime:
+    """Gives a device the interface of the simulator."""
+
+    device: harness.Device
+    plan: Plan
+
+    def reset(self) -> None:
+        self.device.reset()
+
+    def invoke(self, inputs: Sequence[Array]) -> tuple[Array, ...]:
+        return infer_on(self.device, self.plan, inputs).outputs
+
+    def save_checkpoint(self) -> bytes:
+        return self.device.save_checkpoint()
+
+    def restore_checkpoint(self, checkpoint: bytes) -> None:
+        self.device.restore_checkpoint(checkpoint)
+
+
+def choose_place(board: StrPath, on: Where | None, device: DeviceOptions) -> Where:
     """Unless told where, tests run on an attached board, else its emulator, else the simulator.
 
     A kit shows by its serial port, so that a computer with none never loads pyOCD or scans USB.
     """
-    if on or port or probe:
+    if on or device.get("port") or device.get("probe"):
         return on or "board"
     loaded = load_board(board)
     if harness.find_ports(loaded):

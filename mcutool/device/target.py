@@ -1,16 +1,13 @@
-"""Compiles for any of the places where a model can run, and runs it there."""
+"""Where a model is to run, and how to get it there."""
 
-import contextlib
-from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import get_args
 
 from mcutool.backend.compiler import plan_to_fit
 from mcutool.backend.plan import Plan
-from mcutool.ir.graph import Array, Graph
-from mcutool.options.places import Where
+from mcutool.ir.graph import Graph
+from mcutool.options.device import DeviceOptions, Where
 from mcutool.options.settings import Settings
-from mcutool.sim.executor import Executor
 from mcutool.support.errors import UsageError
 from mcutool.support.outputs import StrPath
 from mcutool.targets.board import Board, board_names, load_board
@@ -18,41 +15,31 @@ from mcutool.targets.cpu import GENERIC, Cpu, find_cpu
 
 
 @dataclass(frozen=True)
-class Answer:
-    outputs: tuple[Array, ...]
-    cycles: int | None = None
-
-
-Infer = Callable[[Sequence[Array]], Answer]
-
-
-@dataclass(frozen=True)
 class Target:
     on: Where
     board: Board | None
-    port: str | None
-    cc: str | None
-    probe: str | None = None
-    flash: bool = True
-    recover: bool = False
     cpu: Cpu | None = None
     """In place of a board, for firmware of the user's own."""
     baud: int | None = None
+    port: str | None = None
+    probe: str | None = None
+    flash: bool = True
+    recover: bool = False
+    cc: str | None = None
 
     @classmethod
     def of(
         cls,
         on: Where,
         board: StrPath | None,
-        port: str | None,
-        cc: str | None,
-        *,
-        probe: str | None = None,
-        flash: bool = True,
-        recover: bool = False,
+        device: DeviceOptions,
         cpu: str | None = None,
         baud: int | None = None,
     ) -> "Target":
+        """Checks that the options agree."""
+        loaded = None if board is None else load_board(board)
+        target = cls(on, loaded, None if cpu is None else find_cpu(cpu), baud, **device)
+        port, probe, flash = target.port, target.probe, target.flash
         if on not in get_args(Where):
             raise UsageError(
                 f"Cannot run on {on!r}.", f"Choose among {', '.join(get_args(Where))}."
@@ -77,16 +64,14 @@ class Target:
                 raise UsageError(
                     f"A {noun} is of no use with --on {on}.", "Leave out one of the two."
                 )
-        if recover and not flash:
+        if target.recover and not flash:
             raise UsageError("--recover is of no use with --no-flash.", "Leave out one of the two.")
-        loaded = None if board is None else load_board(board)
         if on == "emulator" and loaded and not loaded.emulator:
             raise UsageError(
                 f"The board {loaded.name} has no emulator.",
                 "Use --on board, host or sim, or add a [qemu] table to its board.toml.",
             )
-        core = None if cpu is None else find_cpu(cpu)
-        return cls(on, loaded, port, cc, probe, flash, recover, core, baud)
+        return target
 
     def planned_for(self) -> tuple[Cpu, Board | None]:
         """The core that runs the model, and the board that it must fit."""
@@ -96,16 +81,3 @@ class Target:
 
     def compile(self, graph: Graph, settings: Settings) -> Plan:
         return plan_to_fit(graph, *self.planned_for(), settings).accept()
-
-    @contextlib.contextmanager
-    def open(self, plan: Plan) -> Iterator[tuple[Infer, Callable[[], None]]]:
-        """Builds what the place needs, and yields functions to run a sample and to clear state."""
-        if self.on == "sim":
-            executor = Executor(plan)
-            yield lambda inputs: Answer(executor.invoke(inputs)), executor.reset
-            return
-        # The compilers' drivers and the emulator take long to import.
-        from mcutool.device.connection import infer_on, open_device
-
-        with open_device(self, plan) as device:
-            yield lambda inputs: infer_on(device, plan, inputs), device.reset

@@ -7,12 +7,14 @@ from mcutool.formats.reader import Content, map_file, read_bytes
 from mcutool.formats.signatures import Chooser, first_signature, signature_named
 from mcutool.ir.graph import Graph
 from mcutool.ir.graph.info import signature, tensor_info
+from mcutool.support import limits
 from mcutool.support.outputs import StrPath
 
 
 @dataclass(frozen=True)
 class ModelFile:
-    path: Path
+    path: Path | None
+    """None for a model that was given as bytes."""
     content: Content
 
 
@@ -33,17 +35,24 @@ class Model:
         return f"<Model {self.name!r}: {inputs} -> {outputs}>"
 
 
-def load(path: StrPath, *, signature: str | None = None) -> Model:
-    """Reads a model. Its weights stay in the file, which must not change while it is in use.
+def load(source: StrPath | bytes, *, signature: str | None = None) -> Model:
+    """Reads a model from a file, which must not change while it is in use, or from its bytes.
 
     `signature` chooses an entry point, where the file has several and no `serving_default`.
     """
-    return _read(Path(path), signature_named(signature, repr(str(path))))
+    if isinstance(source, bytes | bytearray | memoryview):
+        content = bytes(source)
+        limits.FILE_BYTES.check(len(content), "The model")
+        graph, file_format = read_bytes(content, choose=signature_named(signature, "The model"))
+        return Model("model", file_format.name.lower(), graph, ModelFile(None, content))
+    return _read(Path(source), signature_named(signature, repr(str(source))))
 
 
 def load_any_signature(model: Model | StrPath) -> Model:
     """For work on a whole file, which needs no choice among its signatures."""
-    return model if isinstance(model, Model) else _read(Path(model), first_signature)
+    return (
+        as_model(model) if isinstance(model, Model | bytes) else _read(Path(model), first_signature)
+    )
 
 
 def _read(path: Path, choose: Chooser) -> Model:

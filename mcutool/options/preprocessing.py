@@ -25,26 +25,31 @@ class Preprocessing:
     values: Values | None = None
     """What the numbers in an array or a table are. Pixels go from 0 to 255."""
     pixel_range: tuple[float, float] | None = None
-    """The real values of black and white."""
+    """The real values of black and white, such as 0,1 or -1,1 or 0,255."""
     mean: tuple[float, ...] = ()
-    """Subtracted from pixels once they are in their range: one, or one for each channel."""
+    """Subtracted from pixels once they are in their range: one number, or one for each channel."""
     std: tuple[float, ...] = ()
     """Divides pixels after that."""
     resize: Resize = "stretch"
+    """How an image gets the input's size."""
     channel_order: ChannelOrder = "rgb"
+    """The order of colours that the model takes."""
     layout: Layout | None = None
+    """Whether channels are last or first, if the shape does not tell."""
     background: Background = "white"
     """What shows through transparent pixels, and fills padding."""
     audio_length: AudioLength = "exact"
+    """For a sound of another length: refuse it, cut or pad it, or make several samples."""
     audio_peak: float | None = None
-    """The real value of a full-scale sound."""
+    """The real value of a full-scale sound, such as 32768."""
     decimal: Decimal | None = None
+    """A table's decimal mark, if its numbers do not tell."""
     header_rows: int | None = None
     """How many rows of a table, not counting blank ones, are above its numbers."""
     columns: tuple[str, ...] = ()
-    """The columns of a table to read: headings, numbers from 1, or ranges such as "2-65"."""
+    """The columns of a table to read: headings, numbers from 1, or ranges such as 2-65."""
     raw_type: RawType | None = None
-    """The elements of a .bin file."""
+    """The elements of a .bin file. By default they are the input's own."""
 
     def __post_init__(self) -> None:
         for name, choices in {

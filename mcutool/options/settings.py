@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal, get_args
 
 from mcutool.options.extension import Extension, require_list
+from mcutool.options.sizes import OptionalSize
 from mcutool.support.errors import UsageError
 
 Optimize = Literal["speed", "balanced", "ram"]
@@ -21,7 +22,7 @@ class Settings:
     optimize
         What to favour. `ram` gives up tuned kernels whose scratch would enlarge the arena.
     ram_budget
-        The most bytes that the arena and the model's state may take together.
+        The most bytes that the arena and the model's state may take together, such as 32K.
     shapes
         Shapes for inputs that have open axes, by name or as in0, in1, ... An open batch is 1.
     state
@@ -43,7 +44,7 @@ class Settings:
     """
 
     optimize: Optimize = "balanced"
-    ram_budget: int | None = None
+    ram_budget: OptionalSize = OptionalSize()
     shapes: Mapping[str, Sequence[int]] = field(default_factory=dict)
     state: StateMode | None = None
     passes: bool = True
@@ -62,8 +63,6 @@ class Settings:
             raise UsageError(f"Cannot optimize for {self.optimize!r}.", f"Choose among {choices}.")
         if self.state not in (None, *get_args(StateMode)):
             raise UsageError(f"Cannot {self.state!r} the state.", "Choose keep or reset.")
-        if self.ram_budget is not None and self.ram_budget < 0:
-            raise UsageError("The RAM budget is negative.", "Give it as a number of bytes.")
         if not 0 <= self.max_iterations < 2**31:
             raise UsageError("The iteration limit is out of range.", "Give 0 to 2,147,483,647.")
 

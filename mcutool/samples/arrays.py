@@ -144,3 +144,10 @@ def by_name(
             )
         found.append(arrays[key])
     return found
+
+
+def stack_samples(arrays: Sequence[Array]) -> Array:
+    """An array of objects, if their shapes differ."""
+    if len({array.shape for array in arrays}) == 1:
+        return np.stack(arrays)
+    return np.fromiter(arrays, object)

@@ -40,6 +40,10 @@ class Samples:
     def __getitem__(self, index: int) -> tuple[Array, ...]:
         return tuple(array[index] for array in self.arrays)
 
+    def as_given(self, results: Array) -> Array:
+        """Without the axis of samples, if these came without it."""
+        return results[0, ...] if self.is_single else results
+
 
 class Reader:
     """Reads values for `tensors`, which a .npz file may key as PREFIX0, PREFIX1 and so on."""

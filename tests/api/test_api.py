@@ -98,3 +98,14 @@ def test_reprs_are_short(example):
     assert len(repr(mcutool.inspect(model))) < 400
     evaluation = mcutool.evaluate(model, example.with_name("seven.png"), expect=[7])
     assert repr(evaluation) == "<Evaluation of 1 sample, accuracy 100.0%>"
+
+
+def test_a_model_loads_from_the_bytes_that_a_converter_returns(example, tmp_path):
+    model = mcutool.load(example.read_bytes())
+    image = np.arange(64, dtype=np.int8).reshape(model.inputs[0].shape)
+    assert np.array_equal(mcutool.run(model, image), mcutool.run(example, image))
+    mcutool.save(model, tmp_path / "again.circle")
+    assert mcutool.load(tmp_path / "again.circle").outputs == model.outputs
+    for damaged in (b"", b"no model", example.read_bytes()[:100]):
+        with pytest.raises(mcutool.ModelError):
+            mcutool.load(damaged)

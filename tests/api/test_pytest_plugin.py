@@ -11,7 +11,7 @@ import pytest
 
 import mcutool
 from mcutool import pytest_plugin
-from mcutool.api.bench import Bench
+from mcutool.device.bench import Bench
 from mcutool.ir.graph import DType, Tensor
 from tests.helpers import flow
 from tests.helpers.kits import Kit, attached, conftest_with_kits

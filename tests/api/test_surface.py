@@ -9,6 +9,7 @@ from collections import defaultdict
 import pytest
 
 import mcutool
+from mcutool.options.sizes import OptionalSize
 
 PUBLIC = {name: getattr(mcutool, name) for name in mcutool.__all__}
 CLASSES = [each for each in PUBLIC.values() if inspect.isclass(each)]
@@ -42,7 +43,7 @@ def test_no_private_type_is_taken_or_given():
     ]
     own = {kind for kind in types_in(hints) if kind.__module__.startswith("mcutool")}
     assert mcutool.TensorInfo in own
-    assert own - set(CLASSES) == set()
+    assert own - set(CLASSES) == {OptionalSize}  # Takes and gives plain values.
 
 
 def test_no_module_has_a_public_name():

@@ -31,10 +31,8 @@ def shrink(monkeypatch):
     def to(**sizes):
         board = load_board("nrf52")
         regions = {key: Region(getattr(board, key).origin, size) for key, size in sizes.items()}
-        for module in ("building", "fitting", "target"):
-            monkeypatch.setattr(
-                f"mcutool.api.{module}.load_board", lambda _: replace(board, **regions)
-            )
+        for module in ("api.building", "targets.selection", "device.target"):
+            monkeypatch.setattr(f"mcutool.{module}.load_board", lambda _: replace(board, **regions))
 
     return to
 

@@ -14,7 +14,7 @@ from mcutool.cli.options import (
     ModelFile,
 )
 from mcutool.cli.terminal import show
-from mcutool.cli.training_options import NO_TRAINING, TrainingOptions
+from mcutool.cli.training_options import TrainingOptions
 from mcutool.reports.text import building as view
 
 
@@ -26,7 +26,7 @@ def build(
     output: Annotated[Path | None, Parameter(alias="-o")] = None,
     cc: Compiler = None,
     compilation: Compilation = DEFAULT_COMPILATION,
-    learning: TrainingOptions = NO_TRAINING,
+    learning: TrainingOptions | None = None,
 ) -> None:
     """Write the C sources and a firmware image, and print the RAM and flash that it takes.
 
@@ -45,8 +45,8 @@ def build(
                 folder,
                 board=board,
                 cc=cc,
-                settings=compilation.settings(),
-                training=learning.training(),
+                settings=compilation,
+                training=learning,
             ),
             folder,
         )

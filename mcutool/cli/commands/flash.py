@@ -34,6 +34,6 @@ def flash(
         probe=probe,
         recover=recover,
         cc=cc,
-        settings=compilation.settings(),
+        settings=compilation,
     )
     show(*view.flashed(result))

@@ -12,7 +12,7 @@ from mcutool.cli.options import (
     OptionalBoard,
 )
 from mcutool.cli.terminal import show
-from mcutool.cli.training_options import NO_TRAINING, TrainingOptions
+from mcutool.cli.training_options import TrainingOptions
 from mcutool.codegen.projects import Format
 from mcutool.reports.text import building as view
 
@@ -28,7 +28,7 @@ def generate(
     format: Format = "plain",
     runner: bool = False,
     compilation: Compilation = DEFAULT_COMPILATION,
-    learning: TrainingOptions = NO_TRAINING,
+    learning: TrainingOptions | None = None,
 ) -> None:
     """Write a self-contained C library. This needs no compiler.
 
@@ -57,7 +57,7 @@ def generate(
         name=name,
         format=format,
         runner=runner,
-        settings=compilation.settings(),
-        training=learning.training(),
+        settings=compilation,
+        training=learning,
     )
     show(*view.generated(result, output))

@@ -2,7 +2,6 @@
 
 import mcutool
 from mcutool.cli.options import (
-    Compilation,
     ModelFile,
     Plugins,
     Shapes,
@@ -19,7 +18,7 @@ def inspect(
     json: bool = False,
     open: str | None = None,
     signature: Signature = None,
-    shape: Shapes = (),
+    shape: Shapes | None = None,
     plugin: Plugins = (),
 ) -> None:
     """List the layers in execution order, with their tensors, weights and MACs.
@@ -36,6 +35,6 @@ def inspect(
     inspection = mcutool.inspect(
         model if signature is None else mcutool.load(model, signature=signature),
         subnet=open,
-        settings=Compilation(shape=shape, plugin=plugin).settings(),
+        settings=mcutool.Settings(shapes=shape or {}, plugins=plugin),
     )
     show(*(inspection.to_json().split("\n") if json else view.listing(inspection)))

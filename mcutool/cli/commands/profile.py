@@ -4,19 +4,15 @@ import mcutool
 from mcutool.cli.input_options import DEFAULT_READING, Reading
 from mcutool.cli.options import (
     DEFAULT_COMPILATION,
+    DEFAULT_CONNECTION,
     Board,
     Compilation,
-    Compiler,
+    Connection,
     InputFiles,
     ModelFile,
-    NoFlash,
-    Port,
-    Probe,
-    Recover,
 )
-from mcutool.cli.places import note_fallback
-from mcutool.cli.terminal import show
-from mcutool.options.places import Where
+from mcutool.cli.terminal import note_fallback, show
+from mcutool.options.device import Where
 from mcutool.reports.text import profile as view
 
 
@@ -28,11 +24,7 @@ def profile(
     on: Where | None = None,
     json: bool = False,
     inputs: InputFiles = None,
-    port: Port = None,
-    probe: Probe = None,
-    no_flash: NoFlash = False,
-    recover: Recover = False,
-    cc: Compiler = None,
+    connection: Connection = DEFAULT_CONNECTION,
     reading: Reading = DEFAULT_READING,
     compilation: Compilation = DEFAULT_COMPILATION,
 ) -> None:
@@ -52,13 +44,9 @@ def profile(
         board=board,
         on=on,
         inputs=inputs or None,
-        preprocessing=reading.preprocessing(),
-        port=port,
-        probe=probe,
-        flash=not no_flash,
-        recover=recover,
-        cc=cc,
-        settings=compilation.settings(),
+        preprocessing=reading,
+        settings=compilation,
+        **connection.options(),
     )
     note_fallback(on, result.on, result.board)
     show(*(result.to_json().split("\n") if json else view.profile(result)))

@@ -30,7 +30,7 @@ def report(
         The file to write. It is written even if the model does not fit.
     """
     result = mcutool.report(
-        compilation.load(model), output, board=board, cc=cc, settings=compilation.settings()
+        compilation.load(model), output, board=board, cc=cc, settings=compilation
     )
     show(*view.reported(result, output))
     if result.misfit:

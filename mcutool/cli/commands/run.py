@@ -9,19 +9,15 @@ import mcutool
 from mcutool.cli.input_options import DEFAULT_READING, Reading
 from mcutool.cli.options import (
     DEFAULT_COMPILATION,
+    DEFAULT_CONNECTION,
     Compilation,
-    Compiler,
+    Connection,
     InputFiles,
     ModelFile,
-    NoFlash,
     OptionalBoard,
-    Port,
-    Probe,
-    Recover,
 )
-from mcutool.cli.places import simulator_unless_told
 from mcutool.cli.terminal import show
-from mcutool.options.places import Where
+from mcutool.options.device import Where
 from mcutool.reports.text import run as view
 from mcutool.support.errors import UsageError
 
@@ -38,11 +34,7 @@ def run(
     trace: Path | None = None,
     on: Where | None = None,
     board: OptionalBoard = None,
-    port: Port = None,
-    probe: Probe = None,
-    no_flash: NoFlash = False,
-    recover: Recover = False,
-    cc: Compiler = None,
+    connection: Connection = DEFAULT_CONNECTION,
     reading: Reading = DEFAULT_READING,
     compilation: Compilation = DEFAULT_COMPILATION,
 ) -> None:
@@ -70,7 +62,7 @@ def run(
         raise UsageError("There are no samples to run.", "Give them with --input FILE.npz.")
     if top < 1:
         raise UsageError("--top is too low.", "Give 1 or more.")
-    on = simulator_unless_told(on, port, probe)
+    on = connection.simulator_unless_told(on)
     result = mcutool.evaluate(
         loaded,
         inputs or (),
@@ -78,15 +70,11 @@ def run(
         expect=expect or None,
         output=output,
         trace=trace,
-        preprocessing=reading.preprocessing(),
+        preprocessing=reading,
         on=on,
         board=board,
-        port=port,
-        probe=probe,
-        flash=not no_flash,
-        recover=recover,
-        cc=cc,
-        settings=compilation.settings(),
+        settings=compilation,
+        **connection.options(),
     )
     if labels or (result.expected_classes and not output):
         show(*view.classes(result, top))

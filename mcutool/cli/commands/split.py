@@ -61,7 +61,7 @@ def split(
             parts=parts,
             part_file=part_file,
             main=main,
-            settings=compilation.settings(),
+            settings=compilation,
         )
         show(*view.squashed(squashed, squash))
         return
@@ -77,7 +77,7 @@ def split(
         part_file=part_file,
         cpu=cpu,
         board=board,
-        settings=compilation.settings(),
+        settings=compilation,
     )
     show(*view.parts(result, output))
 

@@ -9,19 +9,15 @@ import mcutool
 from mcutool.cli.input_options import DEFAULT_READING, Reading
 from mcutool.cli.options import (
     DEFAULT_COMPILATION,
+    DEFAULT_CONNECTION,
     Compilation,
-    Compiler,
+    Connection,
     InputFiles,
     ModelFile,
-    NoFlash,
     OptionalBoard,
-    Port,
-    Probe,
-    Recover,
 )
-from mcutool.cli.places import note_fallback
-from mcutool.cli.terminal import show
-from mcutool.options.places import Where
+from mcutool.cli.terminal import note_fallback, show
+from mcutool.options.device import Where
 from mcutool.reports.text import verdict as view
 from mcutool.support.outputs import Kind, protect, require_writable, write_file
 
@@ -40,12 +36,8 @@ def test(
     json: bool = False,
     junit: Path | None = None,
     save_to: Path = Path("build"),
-    port: Port = None,
-    probe: Probe = None,
-    no_flash: NoFlash = False,
-    recover: Recover = False,
     baud: int | None = None,
-    cc: Compiler = None,
+    connection: Connection = DEFAULT_CONNECTION,
     reading: Reading = DEFAULT_READING,
     compilation: Compilation = DEFAULT_COMPILATION,
 ) -> int:
@@ -77,7 +69,7 @@ def test(
     if junit:
         from mcutool.api.sources import files_read  # Too slow an import for --help.
 
-        protect(files_read(model, board, compilation.settings(), inputs, expect), junit)
+        protect(files_read(model, board, compilation, inputs, expect), junit)
         require_writable(junit, Kind.JUNIT)
     verdict = mcutool.test(
         compilation.load(model),
@@ -85,18 +77,14 @@ def test(
         cpu=cpu,
         on=on,
         inputs=inputs or None,
-        preprocessing=reading.preprocessing(),
+        preprocessing=reading,
         expect=expect or None,
         samples=samples,
         seed=seed,
         save_to=save_to,
-        port=port,
-        probe=probe,
-        flash=not no_flash,
-        recover=recover,
         baud=baud,
-        cc=cc,
-        settings=compilation.settings(),
+        settings=compilation,
+        **connection.options(),
     )
     note_fallback(on, verdict.on, verdict.board)
     show(*(verdict.to_json().split("\n") if json else view.verdict(verdict)))

@@ -10,18 +10,14 @@ import mcutool
 from mcutool.cli.input_options import DEFAULT_READING, Reading
 from mcutool.cli.options import (
     DEFAULT_COMPILATION,
+    DEFAULT_CONNECTION,
     Compilation,
-    Compiler,
+    Connection,
     ModelFile,
-    NoFlash,
     OptionalBoard,
-    Port,
-    Probe,
-    Recover,
 )
-from mcutool.cli.places import simulator_unless_told
 from mcutool.cli.terminal import show
-from mcutool.options.places import Where
+from mcutool.options.device import Where
 from mcutool.options.training import Loss, Optimizer, Training
 from mcutool.reports.text import train as view
 
@@ -45,11 +41,7 @@ def train(
     resume: Path | None = None,
     on: Where | None = None,
     board: OptionalBoard = None,
-    port: Port = None,
-    probe: Probe = None,
-    no_flash: NoFlash = False,
-    recover: Recover = False,
-    cc: Compiler = None,
+    connection: Connection = DEFAULT_CONNECTION,
     reading: Reading = DEFAULT_READING,
     compilation: Compilation = DEFAULT_COMPILATION,
 ) -> None:
@@ -104,15 +96,11 @@ def train(
         checkpoint=checkpoint,
         resume=resume,
         observer=_show_progress,
-        preprocessing=reading.preprocessing(),
-        on=simulator_unless_told(on, port, probe),
+        preprocessing=reading,
+        on=connection.simulator_unless_told(on),
         board=board,
-        port=port,
-        probe=probe,
-        flash=not no_flash,
-        recover=recover,
-        cc=cc,
-        settings=compilation.settings(),
+        settings=compilation,
+        **connection.options(),
     )
     show(*view.summary(trained, output, has_validation=validation is not None))
 

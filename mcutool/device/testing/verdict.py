@@ -8,7 +8,7 @@ from typing import Any, Literal
 from mcutool.device.testing.mismatches import Mismatch, Reference
 from mcutool.formats.junit import junit_xml
 from mcutool.ir.graph import Origin
-from mcutool.options.places import Where
+from mcutool.options.device import Where
 
 _FORMAT = 1
 

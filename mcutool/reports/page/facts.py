@@ -4,9 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from mcutool.backend.plan import Plan
+from mcutool.codegen.table import Table
 from mcutool.device.toolchain import Firmware
 from mcutool.ir.graph import Graph, Origin, Shape
 from mcutool.options.settings import Settings
+from mcutool.reports.inspection import Inspection
+from mcutool.reports.profile import Profile, kernel_names, steps_by_layer
 from mcutool.support.errors import DoesNotFitError
 from mcutool.targets.board import Board
 
@@ -56,3 +59,48 @@ class Facts:
     total: Total | None
     uncounted: str | None
     """Why there is no total."""
+
+
+def layer_facts(graph: Graph, inspection: Inspection) -> dict[Origin, LayerFacts]:
+    layers = (layer for each in graph.walk() for layer in each.layers)
+    nested = (info for each in inspection.nested_graphs for info in each.layers)
+    return {
+        layer.origins[0]: LayerFacts(
+            tuple((tensor.dtype, tensor.shape) for tensor in info.outputs),
+            info.weight_bytes,
+            info.macs,
+        )
+        for layer, info in zip(layers, (*inspection.layers, *nested), strict=True)
+    }
+
+
+def total_of(profile: Profile) -> Total:
+    return Total(profile.cycles or profile.instructions or 0, profile.milliseconds)
+
+
+def work_of(plan: Plan, profile: Profile | None) -> tuple[Work, ...]:
+    if profile:
+        return tuple(
+            Work(each.layers, each.kernels, each.cycles or each.instructions)
+            for each in profile.layers
+        )
+    entries = Table.of(plan.program).entries
+    return tuple(
+        Work(origins, kernel_names(entries[step] for step in steps), None)
+        for origins, steps in steps_by_layer(plan.program, entries).items()
+    )
+
+
+@dataclass(frozen=True)
+class Report:
+    """The main figures of the page. Those of memory are as in `BuildReport`."""
+
+    arena_bytes: int
+    arena_lower_bound: int
+    peak_layers: tuple[Origin, ...]
+    ram_bytes: int
+    flash_bytes: int
+    misfit: DoesNotFitError | None
+    """What `build` would raise, if the model does not fit."""
+    profile: Profile | None
+    """From the emulator. None if the model could not run there, and the page says why."""

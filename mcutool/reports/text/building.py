@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING
 from mcutool.reports.text.layout import columns, count
 
 if TYPE_CHECKING:
-    import mcutool
+    from mcutool.reports.build import BuildReport, Flashed, Generated
+    from mcutool.reports.page.facts import Report
+    from mcutool.reports.training_cost import TrainingCost
 
 _PEAK_LAYERS_SHOWN = 3
 
 
-def _arena(result: mcutool.Generated | mcutool.BuildReport | mcutool.Report) -> Iterator[str]:
+def _arena(result: Generated | BuildReport | Report) -> Iterator[str]:
     layers = result.peak_layers
     bound = f"The arena's lower bound for this plan is {result.arena_lower_bound:,} B"
     if not layers:
@@ -26,14 +28,14 @@ def _arena(result: mcutool.Generated | mcutool.BuildReport | mcutool.Report) -> 
         yield from (f"    from {layers[0]}", f"    to {layers[-1]}")
 
 
-def reported(result: mcutool.Report, file: Path) -> Iterator[str]:
+def reported(result: Report, file: Path) -> Iterator[str]:
     yield f"Wrote {file}"
     yield from _arena(result)
     if result.profile is None:
         yield "No cycles were counted, and the page says why"
 
 
-def _stack(report: mcutool.BuildReport) -> str:
+def _stack(report: BuildReport) -> str:
     if report.inference_stack_bytes is None:
         return "The stack is the board's allowance: no bound could be read from the code"
     return (
@@ -42,7 +44,7 @@ def _stack(report: mcutool.BuildReport) -> str:
     )
 
 
-def _training(cost: mcutool.TrainingCost | None) -> Iterator[str]:
+def _training(cost: TrainingCost | None) -> Iterator[str]:
     if cost is None:
         return
     yield f"It trains {count(cost.parameters, 'parameter')}, in"
@@ -55,7 +57,7 @@ def _training(cost: mcutool.TrainingCost | None) -> Iterator[str]:
     )
 
 
-def generated(result: mcutool.Generated, folder: Path) -> Iterator[str]:
+def generated(result: Generated, folder: Path) -> Iterator[str]:
     paths = {Path(file).name: folder / file for file in result.files}
     headers = [str(paths[f"{model.name}.h"]) for model in result.models]
     yield f"Wrote {', '.join(headers)} and {count(len(result.files) - len(headers), 'more file')}"
@@ -82,7 +84,7 @@ def generated(result: mcutool.Generated, folder: Path) -> Iterator[str]:
         yield from (f"  {line}" for line in _training(model.training))
 
 
-def built(report: mcutool.BuildReport, folder: Path) -> Iterator[str]:
+def built(report: BuildReport, folder: Path) -> Iterator[str]:
     def usage(memory: str, used: int, size: int, parts: str) -> list[str]:
         return [memory, f"{used:,}", "of", f"{size:,} B", f"{used / size:.0%}", f"({parts})"]
 
@@ -104,7 +106,7 @@ def built(report: mcutool.BuildReport, folder: Path) -> Iterator[str]:
     yield f"Wrote {folder / 'firmware.hex'}, with its .elf, .bin, .map, sources and report.json"
 
 
-def flashed(result: mcutool.Flashed) -> Iterator[str]:
+def flashed(result: Flashed) -> Iterator[str]:
     if result.recovered:
         yield "The chip was locked, so all of it was erased."
     yield (

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 from mcutool.reports.text.layout import columns
 
 if TYPE_CHECKING:
-    import mcutool
+    from mcutool.reports.catalog import BoardInfo, OperatorForm, OperatorInfo
 
 
-def boards(listed: Sequence[mcutool.BoardInfo]) -> Iterator[str]:
+def boards(listed: Sequence[BoardInfo]) -> Iterator[str]:
     rows = (
         [b.name, b.cpu, f"{b.flash_bytes // 1024} KB", f"{b.ram_bytes // 1024} KB", b.description]
         for b in listed
@@ -22,17 +22,17 @@ def boards(listed: Sequence[mcutool.BoardInfo]) -> Iterator[str]:
     yield from ("", "--board also takes a folder with your own board.toml.")
 
 
-def operators(listed: Sequence[mcutool.OperatorInfo]) -> Iterator[str]:
+def operators(listed: Sequence[OperatorInfo]) -> Iterator[str]:
     for operator in listed:
         yield f"{operator.name}  {operator.note}".rstrip()
         yield from columns(["", f.reference, f.tolerance, f.types] for f in operator.forms)
 
 
-def operator_table(listed: Sequence[mcutool.OperatorInfo]) -> Iterator[str]:
+def operator_table(listed: Sequence[OperatorInfo]) -> Iterator[str]:
     """Markdown, with a row for each operator and reference."""
     yield from ("| Operator | Types | Reference | Tolerance | Note |", "|---|---|---|---|---|")
     for operator in listed:
-        rows: dict[str, list[mcutool.OperatorForm]] = {}
+        rows: dict[str, list[OperatorForm]] = {}
         for form in operator.forms:
             rows.setdefault(form.reference, []).append(form)
         for index, (reference, forms) in enumerate(rows.items()):

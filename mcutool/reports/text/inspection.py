@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING
 from mcutool.reports.text.layout import columns, count
 
 if TYPE_CHECKING:
-    import mcutool
+    from mcutool.ir.graph.info import TensorInfo
+    from mcutool.reports.inspection import Inspection, LayerInfo
 
 
-def _type(tensor: mcutool.TensorInfo) -> str:
+def _type(tensor: TensorInfo) -> str:
     return f"{tensor.dtype}{list(tensor.shape)}"
 
 
@@ -20,14 +21,14 @@ def _span(values: Sequence[float]) -> str:
     return f"{low:.6g}" if low == high else f"{low:.3g}..{high:.3g}"
 
 
-def _quantization(tensor: mcutool.TensorInfo) -> str:
+def _quantization(tensor: TensorInfo) -> str:
     if not tensor.scales:
         return ""
     scales = "scale" if len(tensor.scales) == 1 else f"{len(tensor.scales)} scales"
     return f"{scales} {_span(tensor.scales)}, zero {_span(tensor.zero_points)}"
 
 
-def _tensor_row(role: str, tensor: mcutool.TensorInfo) -> list[str]:
+def _tensor_row(role: str, tensor: TensorInfo) -> list[str]:
     if role == "in" and (tensor.is_constant or tensor.is_variable):
         role = "const" if tensor.is_constant else "state"
     return [
@@ -39,13 +40,13 @@ def _tensor_row(role: str, tensor: mcutool.TensorInfo) -> list[str]:
     ]
 
 
-def _tensor_rows(each: mcutool.LayerInfo | mcutool.Inspection) -> list[list[str]]:
+def _tensor_rows(each: LayerInfo | Inspection) -> list[list[str]]:
     return [_tensor_row("in", tensor) for tensor in each.inputs] + [
         _tensor_row("out", tensor) for tensor in each.outputs
     ]
 
 
-def _layers(layers: Sequence[mcutool.LayerInfo]) -> Iterator[str]:
+def _layers(layers: Sequence[LayerInfo]) -> Iterator[str]:
     rows = iter(columns((row for layer in layers for row in _tensor_rows(layer)), [2]))
     for layer in layers:
         costs = [f"{layer.macs:,} MACs"] if layer.macs else []
@@ -61,7 +62,7 @@ def _layers(layers: Sequence[mcutool.LayerInfo]) -> Iterator[str]:
         yield from (next(rows) for _ in (*layer.inputs, *layer.outputs))
 
 
-def listing(result: mcutool.Inspection) -> Iterator[str]:
+def listing(result: Inspection) -> Iterator[str]:
     yield f"{result.model} ({result.model_format})"
     if len(result.signatures) > 1:
         yield f"Signatures: {', '.join(result.signatures)}"

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 from mcutool.reports.text.layout import columns
 
 if TYPE_CHECKING:
-    import mcutool
+    from mcutool.reports.profile import LayerProfile, Profile
 
 
-def profile(result: mcutool.Profile) -> Iterator[str]:
+def profile(result: Profile) -> Iterator[str]:
     unit = "Instructions" if result.cycles is None else "Cycles"
     yield _heading(result)
     yield ""
@@ -32,7 +32,7 @@ def profile(result: mcutool.Profile) -> Iterator[str]:
     yield from columns(rows, right_aligned=range(2, 2 + len(total)))
 
 
-def _heading(result: mcutool.Profile) -> str:
+def _heading(result: Profile) -> str:
     clock = f"{result.clock_hz / 1e6:g} MHz"
     emulated = f"on the emulated {result.board} (not hardware)"
     return (
@@ -45,9 +45,7 @@ def _heading(result: mcutool.Profile) -> str:
     )
 
 
-def _figures(
-    part: mcutool.Profile | mcutool.LayerProfile, whole: mcutool.Profile, unit: str
-) -> dict[str, str]:
+def _figures(part: Profile | LayerProfile, whole: Profile, unit: str) -> dict[str, str]:
     """The cells of a row, by their headings."""
     work, all_work = (
         (each.instructions if unit == "Instructions" else each.cycles) or 0

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING
 from mcutool.reports.text.layout import columns
 
 if TYPE_CHECKING:
-    import mcutool
+    from mcutool.ir.graph.info import TensorInfo
+    from mcutool.reports.evaluation import Evaluation
 
 
-def values(tensors: Sequence[mcutool.TensorInfo], result: mcutool.Evaluation) -> Iterator[str]:
+def values(tensors: Sequence[TensorInfo], result: Evaluation) -> Iterator[str]:
     import numpy as np
 
     for index, (tensor, arrays) in enumerate(zip(tensors, result.real_outputs, strict=True)):
@@ -25,7 +26,7 @@ def values(tensors: Sequence[mcutool.TensorInfo], result: mcutool.Evaluation) ->
             yield from [f"{name}  {text}"] if len(lines) == 1 else [name, *lines]
 
 
-def classes(result: mcutool.Evaluation, top: int) -> list[str]:
+def classes(result: Evaluation, top: int) -> list[str]:
     def label(number: int) -> str:
         return result.labels[number] if result.labels else f"class {number}"
 
@@ -40,7 +41,7 @@ def classes(result: mcutool.Evaluation, top: int) -> list[str]:
     return columns(rows)
 
 
-def summary(result: mcutool.Evaluation) -> Iterator[str]:
+def summary(result: Evaluation) -> Iterator[str]:
     total = len(result.samples)
     for name, share in (("Accuracy", result.accuracy), ("Agreement", result.agreement)):
         if share is not None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from mcutool.reports.text.layout import columns, count
 
 if TYPE_CHECKING:
-    from mcutool import Split, Squashed
+    from mcutool.reports.split import Split, Squashed
 
 
 def parts(result: "Split", folder: Path) -> list[str]:

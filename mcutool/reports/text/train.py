@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from mcutool.reports.text.layout import count
 
 if TYPE_CHECKING:
-    from mcutool import Trained
+    from mcutool.device.training import Trained
 
 _PLACES = {
     "sim": "in the simulator",

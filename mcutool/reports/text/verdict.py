@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from mcutool.reports.text.layout import count
 
 if TYPE_CHECKING:
-    import mcutool
+    from mcutool.device.testing.verdict import Timing, Verdict
 
 _MISMATCHES_SHOWN = 4
 _REFERENCES = {"simulator": "the simulator", "expected": "the expected outputs"}
@@ -21,7 +21,7 @@ _REASONS = {
 }
 
 
-def verdict(result: mcutool.Verdict) -> Iterator[str]:
+def verdict(result: Verdict) -> Iterator[str]:
     yield _headline(result)
     yield from _mismatches(result)
     if result.saved_input:
@@ -40,7 +40,7 @@ def verdict(result: mcutool.Verdict) -> Iterator[str]:
         yield f"Stack: {result.stack_bytes:,} B used with the test runner{bound}"
 
 
-def _headline(result: mcutool.Verdict) -> str:
+def _headline(result: Verdict) -> str:
     place = {
         "sim": "in the simulator only (no C and no hardware ran)",
         "host": "on this computer (not hardware)",
@@ -57,14 +57,14 @@ def _headline(result: mcutool.Verdict) -> str:
     return f"FAIL {place}: {failed} of {samples} differed"
 
 
-def _mismatches(result: mcutool.Verdict) -> Iterator[str]:
+def _mismatches(result: Verdict) -> Iterator[str]:
     for mismatch in result.mismatches[:_MISMATCHES_SHOWN]:
         yield from mismatch.describe()
     if rest := result.mismatches[_MISMATCHES_SHOWN:]:
         yield f"--json lists {count(len(rest), 'more difference')}"
 
 
-def _time(timing: mcutool.Timing) -> str:
+def _time(timing: Timing) -> str:
     if timing.cycles is None:
         return f"{timing.instructions:,} instructions (the emulator gives no cycles)"
     duration = f", {timing.milliseconds:,.2f} ms" if timing.milliseconds is not None else ""

@@ -9,16 +9,16 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mcutool.api.simulator import one_sample
 from mcutool.backend.plan import Plan
 from mcutool.device import harness
 from mcutool.device.connection import infer_on, open_firmware
+from mcutool.device.runtime import one_sample
 from mcutool.device.target import Target
 from mcutool.device.toolchain import Firmware
 from mcutool.device.toolchain.firmware import firmware_for
 from mcutool.frontend.model import Model, as_model, graph_of
 from mcutool.ir.graph import Array
-from mcutool.options.places import Where
+from mcutool.options.device import Where
 from mcutool.options.settings import DEFAULTS, Settings
 from mcutool.sim.compare import differing
 from mcutool.sim.executor import Executor

@@ -9,7 +9,7 @@ from urllib.parse import quote
 import platformdirs
 from filelock import FileLock, Timeout
 
-from mcutool.api.board_under_test import BoardUnderTest, Builds
+from mcutool.device.board_under_test import BoardUnderTest, Builds
 from mcutool.device.flashing import choose_probe, find_probes
 from mcutool.device.harness import find_ports
 from mcutool.device.target import Target
@@ -66,9 +66,7 @@ class Bench:
     def lend(self) -> Iterator[BoardUnderTest]:
         with contextlib.ExitStack() as held:
             probe = held.enter_context(_any_free(self.probes)) if self.probes else None
-            target = Target.of(
-                "board" if probe else "emulator", self.board, None, None, probe=probe
-            )
+            target = Target.of("board" if probe else "emulator", self.board, {"probe": probe})
             yield BoardUnderTest(target, self._builds, held.enter_context(contextlib.ExitStack()))
 
 

@@ -1,0 +1,57 @@
+"""Counts the work of one inference, step by step, by the best means that a place has."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from mcutool.backend.plan import Plan
+from mcutool.codegen.table import Table
+from mcutool.device import harness
+from mcutool.device.connection import open_device
+from mcutool.device.target import Target
+from mcutool.device.testing.verdict import Method
+from mcutool.device.toolchain.firmware import firmware_for
+from mcutool.support.errors import BoardError
+
+
+@dataclass(frozen=True)
+class Counts:
+    total: int
+    by_step: Counter[int]
+
+    def of(self, steps: Iterable[int]) -> int:
+        return sum(self.by_step[step] for step in steps)
+
+
+@dataclass(frozen=True)
+class Readings:
+    method: Method
+    instructions: Counts | None = None
+    cycles: Counts | None = None
+    stack_bytes: int | None = None
+
+
+def take_readings(target: Target, plan: Plan, inputs: Sequence[bytes]) -> Readings:
+    assert target.board is not None
+    if target.on == "emulator" and target.board.qemu is None:
+        tally = harness.meter_inference(firmware_for(plan, target.board, target.cc), inputs)
+        instructions = Counts(tally.instructions.total(), tally.instructions)
+        if tally.cycles is None:
+            return Readings("instructions", instructions, None, tally.stack_bytes)
+        cycles = Counts(tally.cycles.total(), tally.cycles)
+        return Readings("modelled", instructions, cycles, tally.stack_bytes)
+
+    with open_device(target, plan) as device:
+        device.write_inputs(inputs)
+        total = device.invoke()
+        if total is None:
+            raise BoardError(
+                f"The {target.board.name} gave no count for the inference: its counter does not "
+                "run, or the inference outlasts the counter's 32 bits.",
+                "Use --on emulator, or profile a smaller model.",
+            )
+        by_step = device.time_steps(inputs, len(Table.of(plan.program).entries))
+    counts = Counts(total, Counter(dict(enumerate(by_step))))
+    if target.on == "board":
+        return Readings("measured", cycles=counts)
+    return Readings("instructions", instructions=counts)

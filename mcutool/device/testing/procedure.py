@@ -1,0 +1,99 @@
+"""The steps of `test`: choose samples, run and compare them, and save one that fails."""
+
+import hashlib
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from mcutool.backend.plan import Plan
+from mcutool.device.connection import open_device
+from mcutool.device.runtime import run_samples
+from mcutool.device.target import Target
+from mcutool.device.testing.comparison import Examination
+from mcutool.device.testing.layerwise import coverage
+from mcutool.device.testing.mismatches import compare_outputs
+from mcutool.device.testing.verdict import Verdict
+from mcutool.ir.graph import Array, Graph
+from mcutool.samples.arrays import inputs_npz_bytes
+from mcutool.samples.reader import Samples
+from mcutool.sim.stimulus import extreme_samples, lively_samples
+from mcutool.support.errors import UsageError
+from mcutool.support.outputs import Kind, write_file
+
+_log = logging.getLogger("mcutool")
+
+
+def generate_samples(plan: Plan, count: int, seed: int) -> Samples:
+    """`count` random ones, and then extreme ones."""
+    random = np.random.default_rng(seed)
+    made = lively_samples(plan, count, random) + extreme_samples(plan, random)
+    return Samples(tuple(map(np.stack, zip(*made, strict=True))), count_without_arrays=len(made))
+
+
+def run_test(
+    verdict: Verdict,
+    graph: Graph,
+    target: Target,
+    plan: Plan,
+    samples: Samples,
+    expected: Samples | None,
+) -> Verdict:
+    """Adds to `verdict` how the target's results compare with the simulator's and `expected`."""
+    outputs: Sequence[tuple[Array, ...] | None]
+    if target.on == "sim":
+        outputs = list(zip(*run_samples(target, plan, samples), strict=True))
+    else:
+        verdict, outputs = _examine(verdict, graph, target, plan, samples)
+    mismatches, ports = list(verdict.mismatches), plan.program.outputs
+    if expected is not None:
+        verdict = replace(verdict, references=(*verdict.references, "expected"))
+        for number, have in enumerate(outputs):
+            if have is not None:
+                want = expected[number]
+                mismatches += compare_outputs(ports, have, want, number, "output", "expected")
+    return replace(verdict, mismatches=tuple(sorted(mismatches, key=lambda each: each.sample)))
+
+
+def _examine(
+    verdict: Verdict, graph: Graph, target: Target, plan: Plan, samples: Samples
+) -> tuple[Verdict, list[tuple[Array, ...] | None]]:
+    """Adds what a device shows to `verdict`, and gives the device's outputs."""
+    with open_device(target, plan) as device:
+        examination = Examination(device, target, plan, samples.starts)
+        outputs = [examination.follow(n, samples[n]) for n in range(len(samples))]
+        examination.run_ordinary_invoke()
+    compared, hidden = coverage(graph, plan, examination.layers_run)
+    return replace(
+        verdict,
+        references=("simulator",),
+        mismatches=tuple(examination.mismatches),
+        compared_layers=compared,
+        hidden_layers=hidden,
+        timing=examination.timing,
+        stack_bytes=examination.stack_bytes,
+        stack_bound_bytes=examination.stack_bound_bytes,
+    ), outputs
+
+
+def save_input(folder: Path, name: str, plan: Plan, samples: Samples, failed: int) -> str | None:
+    """Saves a sample, and those before it in its file if there is state. A failure only warns."""
+    if not plan.program.inputs:
+        return None
+    first = max(n for n in samples.starts if n <= failed) if plan.state_bytes else failed
+    arrays = [array[first : failed + 1] for array in samples.arrays]
+    # Named by its content, so that it replaces nothing else, not even this test's own input.
+    mark = hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()[:8]
+    path = folder / f"{name}-mismatch-{mark}.npz"
+    try:
+        write_file(
+            path,
+            inputs_npz_bytes(arrays, [port.tensor for port in plan.program.inputs]),
+            Kind.ARRAYS,
+        )
+    except UsageError as error:
+        _log.warning(f"The input was not saved. {error.cause}")
+        return None
+    return str(path)

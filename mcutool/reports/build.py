@@ -1,0 +1,161 @@
+"""What was generated, built or flashed, and the memory that it takes."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING
+
+from mcutool.backend.plan import Plan
+from mcutool.codegen.library import Bundle, Library
+from mcutool.ir.graph import Origin
+from mcutool.reports.training_cost import TrainingCost
+from mcutool.targets.cpu import Cpu
+
+if TYPE_CHECKING:  # The toolchain takes long to import, and generating needs none.
+    from mcutool.device.toolchain import Firmware
+
+_REPORT_FORMAT = 1
+
+
+@dataclass(frozen=True)
+class BuildReport:
+    """What report.json holds. RAM and flash include the test runner."""
+
+    model: str
+    board: str
+    compiler: str
+    build_id: str
+    arena_bytes: int
+    arena_lower_bound: int
+    peak_layers: tuple[Origin, ...]
+    """Both as in `Generated`."""
+    state_bytes: int
+    static_bytes: int
+    """All other variables: the model's handle, the arena's guards, and any external buffers."""
+    stack_bytes: int
+    """An upper bound for the whole firmware, exceptions included. The image reserves just this."""
+    inference_stack_bytes: int | None
+    """An upper bound for the invoke function alone. None if the code shows no bound;
+    `stack_bytes` is then the board's allowance."""
+    ram_bytes: int
+    """The sum of arena, state, statics and stack."""
+    board_ram_bytes: int
+    constant_bytes: int
+    flash_bytes: int
+    board_flash_bytes: int
+    """Less any application offset."""
+    training: TrainingCost | None = None
+
+    def to_json(self) -> str:
+        return json.dumps({"format": _REPORT_FORMAT, **asdict(self)}, indent=2)
+
+
+@dataclass(frozen=True)
+class GeneratedModel:
+    """One of the models in a generated folder."""
+
+    name: str
+    """The prefix of its C API, and the stem of its header."""
+    arena_bytes: int
+    """The part of the arena that it uses."""
+    state_bytes: int
+    constant_bytes: int
+    training: TrainingCost | None = None
+    """The share of those that is for training."""
+    keeps_state: bool = False
+    """Whether an inference depends on those before it, back to the last reset."""
+
+
+@dataclass(frozen=True)
+class Generated:
+    """What `generate` wrote. The arena is the largest model's; state and constants are totals."""
+
+    name: str
+    """The stem of the C file. For one model, it is also the prefix of the C API."""
+    cpu: str
+    files: tuple[str, ...]
+    """Relative to the output folder."""
+    arena_bytes: int
+    state_bytes: int
+    constant_bytes: int
+    arena_lower_bound: int
+    """The most bytes that this plan has in use at once. No placement of it can take fewer."""
+    peak_layers: tuple[Origin, ...]
+    """The layers that run then. None do where the inputs or outputs alone set the peak."""
+    models: tuple[GeneratedModel, ...]
+    user_functions: tuple[str, ...]
+    """The C functions that your project must define."""
+
+
+@dataclass(frozen=True)
+class Flashed:
+    """An image that was written, read back and started."""
+
+    board: str
+    chip: str
+    """As pyOCD names it. It may be a larger one than the board's."""
+    probe: str
+    ports: tuple[str, ...]
+    """The probe's serial ports."""
+    build_id: str
+    address: int
+    flash_bytes: int
+    recovered: bool
+    """Whether an nRF52 was found locked, and so was erased whole."""
+
+
+def describe_build(
+    name: str, plan: Plan, library: Library, firmware: "Firmware", cost: TrainingCost | None
+) -> BuildReport:
+    return BuildReport(
+        model=name,
+        board=firmware.board.name,
+        compiler=firmware.compiler,
+        build_id=firmware.build_id,
+        arena_bytes=library.arena_bytes,
+        arena_lower_bound=plan.lower_bound,
+        peak_layers=plan.peak_layers,
+        state_bytes=plan.state_bytes,
+        static_bytes=firmware.ram_bytes - firmware.stack_bytes - plan.ram_bytes,
+        stack_bytes=firmware.stack_bytes,
+        inference_stack_bytes=firmware.inference_stack_bytes,
+        ram_bytes=firmware.ram_bytes,
+        board_ram_bytes=firmware.board.ram.size,
+        constant_bytes=library.constant_bytes,
+        flash_bytes=firmware.flash_bytes,
+        board_flash_bytes=firmware.board.image_room,
+        training=cost,
+    )
+
+
+def describe_bundle(
+    bundle: Bundle,
+    plans: Sequence[Plan],
+    core: Cpu,
+    files: tuple[str, ...],
+    costs: Sequence[TrainingCost | None],
+) -> Generated:
+    largest = max(plans, key=lambda plan: plan.arena_bytes)
+    parts = tuple(
+        GeneratedModel(
+            each.name,
+            each.arena_bytes,
+            plan.state_bytes,
+            each.constant_bytes,
+            cost,
+            keeps_state=bool(plan.recurrent_state),
+        )
+        for each, plan, cost in zip(bundle.libraries, plans, costs, strict=True)
+    )
+    return Generated(
+        bundle.name,
+        core.name,
+        files,
+        bundle.arena_bytes,
+        sum(part.state_bytes for part in parts),
+        sum(part.constant_bytes for part in parts),
+        largest.lower_bound,
+        largest.peak_layers,
+        parts,
+        tuple(sorted({f.symbol for each in bundle.libraries for f in each.user_functions})),
+    )

@@ -1,0 +1,165 @@
+"""What a model's outputs mean: real values, classes and accuracy."""
+
+import os
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import cast
+
+import numpy as np
+
+from mcutool.ir.graph import Array, Tensor
+from mcutool.ir.program import Port
+from mcutool.options.preprocessing import Preprocessing
+from mcutool.samples.arrays import stack_samples
+from mcutool.samples.classes import Classes, read_labels
+from mcutool.samples.data import Data
+from mcutool.samples.expectations import are_true_classes, expected_classes, expected_outputs
+from mcutool.samples.reader import Samples
+from mcutool.samples.shapes import essential
+from mcutool.samples.values import dequantize
+from mcutool.support.errors import InputError, UsageError
+from mcutool.support.outputs import StrPath
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """The results of some samples. Every array has a first axis that counts them."""
+
+    samples: tuple[str, ...]
+    """A name for each: its file, with its place there if the file has several."""
+    outputs: tuple[Array, ...]
+    """In the model's own types."""
+    real_outputs: tuple[Array, ...]
+    scores: Array | None
+    """A row of real scores for each sample, from the first output that is a vector."""
+    labels: tuple[str, ...]
+    expected_classes: tuple[int, ...] | None
+    """The true classes, if `expect` gave them: by number, by label or as one-hot rows."""
+    agreement: float | None
+    """If `expect` gave other scores, the share of samples whose top class is the same in those."""
+    largest_differences: tuple[float, ...] | None
+    """For each output, in real values, if whole outputs were expected."""
+    layers: Mapping[str, Array]
+    """If traced, every input and every layer's result, by name."""
+
+    @property
+    def classes(self) -> tuple[int, ...]:
+        """The class with the highest score, for each sample."""
+        return () if self.scores is None else tuple(self.scores.argmax(axis=1).tolist())
+
+    @property
+    def accuracy(self) -> float | None:
+        if self.expected_classes is None:
+            return None
+        return float(np.mean(np.equal(self.classes, self.expected_classes)))
+
+    def __repr__(self) -> str:
+        count = len(self.samples)
+        accuracy = "" if self.accuracy is None else f", accuracy {self.accuracy:.1%}"
+        return f"<Evaluation of {count:,} sample{'s' * (count != 1)}{accuracy}>"
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """How to judge the outputs of some samples. It is made first, so that mistakes show early."""
+
+    ports: tuple[Port, ...]
+    samples: Samples
+    scored: int | None
+    """The output that has a score for each class."""
+    labels: tuple[str, ...]
+    true_classes: Sequence[int] | None = None
+    expected: Samples | None = None
+
+    @classmethod
+    def of(
+        cls,
+        ports: tuple[Port, ...],
+        samples: Samples,
+        labels: StrPath | Sequence[str] | None,
+        expect: Data | Sequence[int] | None,
+        preprocessing: Preprocessing,
+    ) -> "Scoring":
+        scored = next((n for n, each in enumerate(ports) if _is_vector(each)), None)
+        count = 0 if scored is None else ports[scored].tensor.size
+        scoring = cls(ports, samples, scored, _labels(labels, count, ports))
+        if expect is None:
+            return scoring
+        known = Classes(count, scoring.labels)
+        if count and (classes := expected_classes(expect, known, samples)) is not None:
+            return replace(scoring, true_classes=classes)
+        whole = expected_outputs(cast(Data, expect), ports, samples, preprocessing, real=True)
+        rows = scoring._scores(whole.arrays)
+        is_true = rows is not None and are_true_classes(cast(Data, expect), rows)
+        classes = rows.argmax(axis=1).tolist() if rows is not None and is_true else None
+        return replace(scoring, true_classes=classes, expected=whole)
+
+    def evaluation(self, outputs: tuple[Array, ...], layers: Mapping[str, Array]) -> Evaluation:
+        real = tuple(map(_real, outputs, (port.tensor for port in self.ports)))
+        scores, agreement, differences = self._scores(real), None, None
+        if self.expected:
+            differences = tuple(map(_largest_difference, real, self.expected.arrays))
+            others = self._scores(self.expected.arrays)
+            if scores is not None and others is not None and self.true_classes is None:
+                agreement = float(np.mean(scores.argmax(axis=1) == others.argmax(axis=1)))
+        return Evaluation(
+            samples=_sample_names(self.samples),
+            outputs=outputs,
+            real_outputs=real,
+            scores=scores,
+            labels=self.labels,
+            expected_classes=None if self.true_classes is None else tuple(self.true_classes),
+            agreement=agreement,
+            largest_differences=differences,
+            layers=layers,
+        )
+
+    def _scores(self, outputs: Sequence[Array]) -> Array | None:
+        if self.scored is None:
+            return None
+        return outputs[self.scored].reshape(-1, self.ports[self.scored].tensor.size)
+
+
+def _is_vector(port: Port) -> bool:
+    return len(essential(port.tensor.shape)) == 1 and port.tensor.size > 1 and not port.extents
+
+
+def _labels(
+    labels: StrPath | Sequence[str] | None, count: int, ports: Sequence[Port]
+) -> tuple[str, ...]:
+    if labels is None:
+        return ()
+    if not count:
+        raise UsageError(
+            "Labels need an output with a score for each class, and this model's are "
+            f"{', '.join(port.tensor.describe() for port in ports)}.",
+            "Leave out --labels.",
+        )
+    if isinstance(labels, str | os.PathLike):
+        return read_labels(Path(labels), count)
+    if len(labels) != count:
+        raise InputError(f"There are {len(labels)} labels for {count} classes.", "Give one each.")
+    return tuple(labels)
+
+
+def _real(array: Array, tensor: Tensor) -> Array:
+    if array.dtype == object:
+        return stack_samples([dequantize(each, tensor) for each in array])
+    return dequantize(array, tensor)
+
+
+def _largest_difference(have: Array, want: Array) -> float:
+    differs = (have != want) & ~(np.isnan(have) & np.isnan(want))
+    return float(np.abs(have[differs].astype(np.float64) - want[differs]).max(initial=0))
+
+
+def _sample_names(samples: Samples) -> tuple[str, ...]:
+    if not samples.sources:
+        return tuple(map(str, range(len(samples))))
+    totals, seen, names = Counter(samples.sources), Counter[Path](), []
+    for path in samples.sources:
+        names.append(f"{path}[{seen[path]}]" if totals[path] > 1 else str(path))
+        seen[path] += 1
+    return tuple(names)
