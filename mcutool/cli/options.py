@@ -87,7 +87,7 @@ Plugins = Annotated[
 class Compilation(Settings):
     """`Settings`, where the command line spells a field differently."""
 
-    ram_budget: Size = OptionalSize()
+    ram_budget: Size = OptionalSize()  # noqa: RUF009
     shapes: Shapes = field(default_factory=dict)
     passes: Annotated[bool, _no("--no-passes", "Skip the optional clean-up passes.")] = True
     plugins: Plugins = ()

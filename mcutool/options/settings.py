@@ -44,7 +44,7 @@ class Settings:
     """
 
     optimize: Optimize = "balanced"
-    ram_budget: OptionalSize = OptionalSize()
+    ram_budget: OptionalSize = OptionalSize()  # noqa: RUF009
     shapes: Mapping[str, Sequence[int]] = field(default_factory=dict)
     state: StateMode | None = None
     passes: bool = True
