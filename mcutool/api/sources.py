@@ -1,16 +1,11 @@
-"""What a command owes to the files that it reads."""
+"""The files that a command reads."""
 
-import logging
 from pathlib import Path
 
-from mcutool.formats.extras import find_lost
-from mcutool.frontend.model import Model, file_of, graph_of, source_of
-from mcutool.ir.graph import Graph
+from mcutool.frontend.model import Model, source_of
 from mcutool.options.settings import Settings
 from mcutool.samples.data import paths_in
 from mcutool.support.outputs import StrPath
-
-_log = logging.getLogger("mcutool")
 
 
 def files_read(
@@ -21,12 +16,3 @@ def files_read(
     board_file = board and Path(board).is_dir() and Path(board, "board.toml")
     given = (source, board_file or board, *settings.plugins, *settings.sources, *data)
     return [path for each in given for path in paths_in(each)]
-
-
-def warn_of_lost(model: Model, written: Graph) -> None:
-    """For a command that makes a new model from this one's graph."""
-    file = file_of(model)
-    if file and (lost := ", ".join(find_lost(file.content, graph_of(model), written))):
-        _log.warning(
-            f"Of {file.path.name if file.path else model.name!r}, the new model leaves out {lost}."
-        )

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from mcutool.api.sources import files_read, warn_of_lost
+from mcutool.api.sources import files_read
 from mcutool.formats.writer import write_bytes
-from mcutool.frontend.model import Model, as_model, graph_of
+from mcutool.frontend.model import Model, as_model, graph_of, warn_of_lost
 from mcutool.options.settings import DEFAULTS, Settings
 from mcutool.reports.inspection import macs_by_layer
 from mcutool.reports.split import Split, describe_split

@@ -5,10 +5,17 @@ from dataclasses import replace
 from pathlib import Path
 
 from mcutool.api.conversion import require_circle_name
-from mcutool.api.sources import files_read, warn_of_lost
+from mcutool.api.sources import files_read
 from mcutool.api.splitting import choose_groups
 from mcutool.formats.writer import write_bytes
-from mcutool.frontend.model import Model, as_model, graph_of, load_any_signature, source_of
+from mcutool.frontend.model import (
+    Model,
+    as_model,
+    graph_of,
+    load_any_signature,
+    source_of,
+    warn_of_lost,
+)
 from mcutool.ir.graph import Graph
 from mcutool.ir.graph.squash import inline_subnets, is_squashed, subnet_of
 from mcutool.options.settings import DEFAULTS, Settings

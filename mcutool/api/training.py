@@ -8,7 +8,7 @@ from typing import Unpack
 import numpy as np
 
 from mcutool.api.conversion import require_circle_name
-from mcutool.api.sources import files_read, warn_of_lost
+from mcutool.api.sources import files_read
 from mcutool.backend.trainable import plan_training
 from mcutool.device.learner import Learner
 from mcutool.device.runtime import open_runtime
@@ -23,7 +23,7 @@ from mcutool.device.training import (
     suited_to,
 )
 from mcutool.formats.writer import write_bytes
-from mcutool.frontend.model import Model, as_model, graph_of
+from mcutool.frontend.model import Model, as_model, graph_of, warn_of_lost
 from mcutool.ir.graph import Graph
 from mcutool.options.device import DeviceOptions, Where
 from mcutool.options.preprocessing import AUTOMATIC, Preprocessing

@@ -6,7 +6,6 @@ from typing import Literal, TypeVar
 
 from numpy.typing import ArrayLike
 
-from mcutool.api.sources import warn_of_lost
 from mcutool.formats.extras import inherit
 from mcutool.formats.reader import read_bytes
 from mcutool.formats.signatures import first_signature
@@ -15,7 +14,7 @@ from mcutool.frontend import by_name, linear, pools, types
 from mcutool.frontend.arguments import axes_of, choice, integers
 from mcutool.frontend.geometry import Margins, Pair
 from mcutool.frontend.inclusion import include
-from mcutool.frontend.model import Model, as_model, graph_of
+from mcutool.frontend.model import Model, as_model, graph_of, warn_of_lost
 from mcutool.frontend.sketch import Sketch
 from mcutool.frontend.types import Type, indices, is_quantized, type_of, typed
 from mcutool.frontend.weights import Given, Weights

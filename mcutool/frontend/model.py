@@ -1,14 +1,18 @@
 """A loaded model, as callers see it."""
 
+import logging
 from dataclasses import dataclass
 from pathlib import Path
 
+from mcutool.formats.extras import find_lost
 from mcutool.formats.reader import Content, map_file, read_bytes
 from mcutool.formats.signatures import Chooser, first_signature, signature_named
 from mcutool.ir.graph import Graph
 from mcutool.ir.graph.info import signature, tensor_info
 from mcutool.support import limits
 from mcutool.support.outputs import StrPath
+
+_log = logging.getLogger("mcutool")
 
 
 @dataclass(frozen=True)
@@ -76,3 +80,11 @@ def source_of(model: Model) -> Path | None:
 
 def file_of(model: Model) -> ModelFile | None:
     return model._file
+
+
+def warn_of_lost(model: Model, written: Graph) -> None:
+    """For a command that makes a new model from this one's graph."""
+    file = file_of(model)
+    if file and (lost := ", ".join(find_lost(file.content, graph_of(model), written))):
+        name = file.path.name if file.path else model.name
+        _log.warning(f"Of {name!r}, the new model leaves out {lost}.")

@@ -34,7 +34,7 @@ class Gauge:
 
 
 @dataclass(frozen=True)
-class Row:
+class LayerRow:
     place: int
     """In the order of the model file."""
     hover: Hover
@@ -108,7 +108,9 @@ def _gauges(facts: Facts) -> tuple[Gauge, Gauge]:
     )
 
 
-def _rows(facts: Facts, moments: Sequence[Moment], keys: Mapping[Origin, int]) -> Iterator[Row]:
+def _rows(
+    facts: Facts, moments: Sequence[Moment], keys: Mapping[Origin, int]
+) -> Iterator[LayerRow]:
     most: Counter[tuple[Origin, ...]] = Counter()
     for moment in moments[1:-1]:
         most[moment.origins] = max(most[moment.origins], moment.nbytes)
@@ -118,7 +120,7 @@ def _rows(facts: Facts, moments: Sequence[Moment], keys: Mapping[Origin, int]) -
         names = tuple(origin.name for origin in work.origins)
         kernels = ", ".join(work.kernels) or "none"
         title = wording.layers(work.origins) if work.origins else "A copy to an output"
-        yield Row(
+        yield LayerRow(
             place=min((keys[origin] for origin in work.origins), default=len(keys)),
             hover=Hover(work.origins, title, (*names, f"Kernel: {kernels}")),
             name=" + ".join(names) or "(an output of the model)",
