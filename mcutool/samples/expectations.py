@@ -11,7 +11,7 @@ from mcutool.options.preprocessing import Preprocessing
 from mcutool.samples.arrays import TARGET_KEYS, read_numpy
 from mcutool.samples.classes import Classes
 from mcutool.samples.data import Data, paths_in, read_data
-from mcutool.samples.files import Kind, kind_of, reading, require_same_names
+from mcutool.samples.files import FileKind, kind_of, reading, require_same_names
 from mcutool.samples.reader import Reader, Samples
 from mcutool.samples.values import Converter, dequantize, is_one_hot, readings
 from mcutool.support.errors import InputError, UsageError
@@ -92,9 +92,9 @@ def _are_labels(data: object, paths: Sequence[Path]) -> bool:
 def _in_file(path: Path, classes: Classes, samples: Samples) -> list[int] | None:
     with reading(path):
         kind = None if path.is_dir() else kind_of(path)
-        if kind is Kind.TABLE:
+        if kind is FileKind.TABLE:
             return classes.read(path, len(samples), samples.sources)
-        return _in_arrays(read_numpy(path), classes, samples) if kind is Kind.NUMPY else None
+        return _in_arrays(read_numpy(path), classes, samples) if kind is FileKind.NUMPY else None
 
 
 def _in_arrays(

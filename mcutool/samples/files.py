@@ -14,7 +14,7 @@ from mcutool.samples.notes import Notes
 from mcutool.support.errors import InputError
 
 
-class Kind(enum.Enum):
+class FileKind(enum.Enum):
     NUMPY = ".npy .npz"
     RAW = ".bin .raw"
     TABLE = ".csv .tsv .txt"
@@ -22,12 +22,12 @@ class Kind(enum.Enum):
     AUDIO = ".wav"
 
 
-_KINDS = {suffix: kind for kind in Kind for suffix in kind.value.split()}
+_KINDS = {suffix: kind for kind in FileKind for suffix in kind.value.split()}
 _CLUTTER = ("thumbs.db", "ehthumbs.db", "desktop.ini", "__macosx", "__pycache__", "icon\r")
 _READABLE = f"Give files that end in {', '.join(_KINDS)}, or a folder of them."
 
 
-def kind_of(path: Path) -> Kind:
+def kind_of(path: Path) -> FileKind:
     if kind := _KINDS.get(path.suffix.lower()):
         return kind
     with reading(path):

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from mcutool.ir.graph import Array, Tensor
 from mcutool.options.preprocessing import AUTOMATIC, Preprocessing
 from mcutool.samples.arrays import by_name, read_numpy, read_raw
-from mcutool.samples.files import Kind, kind_of, list_files, reading, require_same_names
+from mcutool.samples.files import FileKind, kind_of, list_files, reading, require_same_names
 from mcutool.samples.metadata import with_model_defaults
 from mcutool.samples.notes import Notes
 from mcutool.samples.shapes import picture_layouts, stack
@@ -125,7 +125,7 @@ class Reader:
         """For one tensor, or else for all."""
         source = repr(str(path))
         with reading(path):
-            content = read_numpy(path) if kind_of(path) is Kind.NUMPY else None
+            content = read_numpy(path) if kind_of(path) is FileKind.NUMPY else None
             if not isinstance(content, dict):
                 if not self._converters:
                     raise InputError("The model has no inputs.", f"Leave out {source}.")
@@ -142,11 +142,11 @@ class Reader:
         source, arguments = repr(str(path)), (path, tensor, converter.options, self._notes)
         # Images and sounds each bring in a library that most runs do not need.
         match kind_of(path):
-            case Kind.IMAGE:
+            case FileKind.IMAGE:
                 from mcutool.samples.images import read_image
 
                 array = converter.pixels(read_image(*arguments), source)
-            case Kind.AUDIO:
+            case FileKind.AUDIO:
                 from mcutool.samples.audio import read_audio
 
                 sound, rate = read_audio(*arguments)
@@ -157,7 +157,7 @@ class Reader:
                         "Resample the sounds to the rate that the model was trained on.",
                     )
                 array = converter.real(sound, source)
-            case Kind.TABLE:
+            case FileKind.TABLE:
                 rows = self._in_first_order(*read_table(*arguments), converter, source)
                 shape = tensor.shape if rows.size == tensor.size else (-1, *tensor.shape)
                 return self._fit(rows.reshape(shape), converter, source)
