@@ -19,7 +19,7 @@ from mcutool.formats.schema import Format
 from mcutool.formats.writer import pack, write_bytes
 from mcutool.frontend.model import Model
 from mcutool.ir.graph import DType, Graph, Layer, Tensor
-from mcutool.ir.graph.options import IfOptions
+from mcutool.ir.graph.control import IfOptions
 from mcutool.ir.graph.squash import squashed_layer
 from mcutool.ops.graph_builder import GraphBuilder
 from mcutool.support import limits

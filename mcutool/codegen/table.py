@@ -25,12 +25,10 @@ Lanes = Mapping[tuple[Buffer, AccessPattern], int]
 """The space through which a step reaches each of its views that move."""
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class LoopControl(Routine):
     source = "runtime/stream.h"
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class TakeTurn(LoopControl):
     phase: int
     period: int
@@ -39,7 +37,6 @@ class TakeTurn(LoopControl):
     skip: int
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class AimLane(LoopControl):
     space: int
     buffer: Input
@@ -48,7 +45,6 @@ class AimLane(LoopControl):
     stride: int
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class NextTick(LoopControl):
     ticks: int
     back: int

@@ -12,9 +12,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from flatbuffers import number_types
-from flatbuffers.table import Table
 
+from mcutool.formats import flat
 from mcutool.ir.graph import Array, DType, Layer, Tensor
 from mcutool.support.errors import UnsupportedError
 
@@ -107,29 +106,15 @@ class Listed:
 
 def listed_in(metadata: bytes, graph: int) -> Iterator[Listed]:
     """The compressed tensors of one graph, from the flatbuffer that is stored as METADATA."""
-    root = Table(metadata, Table(metadata, 0).Indirect(0))
-    if (version := root.GetSlot(_slot(0), _VERSION, number_types.Uint32Flags)) > _VERSION:
+    root = flat.root(metadata)
+    if (version := flat.scalar(root, 0, "I", _VERSION)) > _VERSION:
         raise UnsupportedError(
             f"The model's {METADATA} has version {version}, and mcutool reads {_VERSION}.",
             "Give the model as it was before its weights were compressed.",
         )
-    for listing in itertools.islice(_children(root, 1), graph, graph + 1):
-        for entry in _children(listing, 0):
-            yield Listed(
-                entry.GetSlot(_slot(0), 0, number_types.Int32Flags),
-                entry.GetSlot(_slot(1), 0, number_types.Uint32Flags),
-                entry.GetSlot(_slot(2), 0, number_types.Uint8Flags),
-            )
-
-
-def _slot(field: int) -> int:
-    return 4 + 2 * field
-
-
-def _children(table: Any, field: int) -> Iterator[Any]:
-    if place := table.Offset(_slot(field)):
-        for index in range(table.VectorLen(place)):
-            yield Table(table.Bytes, table.Indirect(table.Vector(place) + 4 * index))
+    for listing in itertools.islice(flat.children(root, 1), graph, graph + 1):
+        for entry in flat.children(listing, 0):
+            yield Listed(*(flat.scalar(entry, field, code) for field, code in enumerate("iIB")))
 
 
 def _damaged(tensor: Tensor, fault: str) -> CompressionError:

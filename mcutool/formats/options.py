@@ -2,7 +2,7 @@
 
 import enum
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
 from types import UnionType
 from typing import Any, get_args, get_origin, get_type_hints
@@ -10,9 +10,13 @@ from typing import Any, get_args, get_origin, get_type_hints
 import numpy as np
 
 from mcutool.formats import schema
-from mcutool.ir.graph import DType, Graph, options
+from mcutool.ir.graph import DType, Graph, control, options
 from mcutool.ir.graph.options import Options, UnknownOptions
 
+TABLES: Mapping[str, Any] = {
+    name: kind for name, kind in (vars(options) | vars(control)).items() if name.endswith("Options")
+}
+"""The class for each of the schema's tables that has one."""
 _QUANT_SPEC = 14
 """The place of a field of tflite's FullyConnectedOptions that names a scheme of quantisation."""
 
@@ -30,7 +34,7 @@ class _Field:
 
 @functools.cache
 def _fields(kind: type) -> tuple[_Field, ...]:
-    found, hints = [], get_type_hints(kind, localns={"Graph": Graph})
+    found, hints = [], get_type_hints(kind)
     for name in (field.name for field in fields(kind) if field.metadata.get("stored", True)):
         hint = hints[name]
         present = get_args(hint)[0] if isinstance(hint, UnionType) else hint
@@ -54,8 +58,7 @@ def read_options(operator: Any, graph_at: Callable[[int], Graph]) -> Options | N
     if spec and stored.VectorLen(spec):
         return UnknownOptions(table=f"{name} with a quant_spec")
     values = vars(schema.table(f"{name}T").InitFromBuf(stored.Bytes, stored.Pos))
-    kind: Any = getattr(options, name, None)
-    if kind is None:
+    if (kind := TABLES.get(name)) is None:
         return UnknownOptions(table=name) if values else None
     read: Options = kind(
         **{

@@ -4,11 +4,12 @@ It is a flatbuffer, whose offsets only point forward. So the new tables are put 
 bytes and point into them, and the description of each tensor is kept without being understood.
 """
 
-import struct
 from collections.abc import Sequence
 
 import flatbuffers
 from flatbuffers.table import Table
+
+from mcutool.formats import flat
 
 _IDENTIFIER = b"M001"
 # Fields of ModelMetadata, and of SubGraphMetadata. All hold offsets.
@@ -25,26 +26,24 @@ Sources = Sequence[int | None]
 def with_ports(metadata: bytes, inputs: Sources, outputs: Sources) -> bytes | None:
     """None if `metadata` is damaged."""
     try:
-        return _Rewriter(metadata).rewrite(inputs, outputs)
-    except (struct.error, IndexError, TypeError, ValueError):
+        return _Relinker(metadata).rewrite(flat.root(metadata), inputs, outputs)
+    except flat.DAMAGE:
         return None
 
 
-class _Rewriter:
+class _Relinker:
     def __init__(self, old: bytes) -> None:
-        self._old = old
         self._builder = flatbuffers.Builder()
         self._builder.Prep(16, len(old))
         self._builder.CreateByteVector(old)
         self._origin = self._builder.Offset() - 4  # The vector starts with its length.
 
-    def rewrite(self, inputs: Sources, outputs: Sources) -> bytes:
-        root = self._follow(0)
-        old = self._elements(root, _SUBGRAPHS)[0]
+    def rewrite(self, root: Table, inputs: Sources, outputs: Sources) -> bytes:
+        old, *_ = flat.children(root, _SUBGRAPHS)
         subgraph = self._kept(old, _GENERAL_FIELDS)
         sides = (_INPUTS, inputs, _INPUT_FIELDS), (_OUTPUTS, outputs, _OUTPUT_FIELDS)
         for field, sources, dependent in sides:
-            if tensors := self._elements(old, field):
+            if tensors := [each.Pos for each in flat.children(old, field)]:
                 new = [self._table({}) if n is None else self._origin - tensors[n] for n in sources]
                 subgraph[field] = self._vector(new)
             if list(sources) == list(range(len(tensors))):
@@ -54,24 +53,8 @@ class _Rewriter:
         self._builder.Finish(self._table(model), file_identifier=_IDENTIFIER)
         return bytes(self._builder.Output())
 
-    def _follow(self, position: int) -> int:
-        target = position + int(struct.unpack_from("<I", self._old, position)[0])
-        if target >= len(self._old):
-            raise IndexError(target)
-        return target
-
-    def _field(self, table: int, field: int) -> int | None:
-        offset = Table(self._old, table).Offset(4 + 2 * field)
-        return self._follow(table + offset) if offset else None
-
-    def _elements(self, table: int, field: int) -> list[int]:
-        if (vector := self._field(table, field)) is None:
-            return []
-        (count,) = struct.unpack_from("<I", self._old, vector)
-        return [self._follow(vector + 4 + 4 * index) for index in range(count)]
-
-    def _kept(self, table: int, fields: Sequence[int]) -> dict[int, int]:
-        return {each: self._origin - at for each in fields if (at := self._field(table, each))}
+    def _kept(self, table: Table, fields: Sequence[int]) -> dict[int, int]:
+        return {each: self._origin - at.Pos for each in fields if (at := flat.child(table, each))}
 
     def _table(self, fields: dict[int, int]) -> int:
         self._builder.StartObject(max(fields, default=-1) + 1)

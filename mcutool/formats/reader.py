@@ -20,8 +20,9 @@ from mcutool.formats.schema import Format
 from mcutool.formats.signatures import Chooser, signature_named
 from mcutool.ir.graph import Array, DType, Graph, Layer, Quantization, Tensor
 from mcutool.ir.graph.graph import Signature, number_layers
-from mcutool.ir.graph.options import CustomOptions, SquashedOptions
+from mcutool.ir.graph.options import CustomOptions
 from mcutool.ir.graph.size import check_rank, check_size
+from mcutool.ir.graph.squash import SquashedOptions
 from mcutool.ir.graph.verify import find_faults
 from mcutool.support import limits
 from mcutool.support.errors import ModelError

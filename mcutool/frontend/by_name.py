@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
 from typing import Any
 
+from mcutool.formats.options import TABLES
 from mcutool.frontend.arguments import choice, integers
 from mcutool.frontend.types import Quantized, Type, is_quantized, typed
 from mcutool.ir.graph import DType, Graph, Layer, Tensor, options
@@ -13,7 +14,7 @@ from mcutool.ops.forms import choices
 from mcutool.ops.registry import operators
 from mcutool.support.errors import UsageError
 
-_TABLES = {name.lower(): kind for name, kind in vars(options).items() if name.endswith("Options")}
+_TABLES = {name.lower(): kind for name, kind in TABLES.items()}
 _SHARED_TABLES: dict[str, type[Options]] = {
     **dict.fromkeys(("AVERAGE_POOL_2D", "MAX_POOL_2D", "L2_POOL_2D"), options.Pool2DOptions),
     **dict.fromkeys(("MEAN", "SUM"), options.ReducerOptions),

@@ -7,7 +7,8 @@ import numpy as np
 
 from mcutool.frontend.types import holding
 from mcutool.ir.graph import DType, Graph, Layer, Tensor
-from mcutool.ir.graph.options import CallOnceOptions, VarHandleOptions
+from mcutool.ir.graph.control import CallOnceOptions
+from mcutool.ir.graph.options import VarHandleOptions
 from mcutool.ir.program import Step
 from mcutool.ops.lowering import Lowering
 from mcutool.support.errors import UsageError

@@ -18,7 +18,6 @@ from mcutool.ops.quantization import FloatRange
 from mcutool.ops.strided import Strided
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class Accumulator(Kernel):
     source = "kernels/accumulate.h"
 
@@ -34,7 +33,6 @@ class Accumulator(Kernel):
         return self.channels * (10 + 8 * self.pixels)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class AccumulateSum(Accumulator):
     """Of quantised values as they are stored, in 32 bits, which wrap."""
 
@@ -46,7 +44,6 @@ class AccumulateSum(Accumulator):
         return self.channels * (6 + 3 * self.pixels)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class AccumulateFloat(Accumulator):
     compensated: Fixed[bool]
     """Whether the sums are followed by what each has lost to rounding."""
@@ -63,7 +60,6 @@ class AccumulateFloat(Accumulator):
         context.write(self.totals, np.concatenate([sums, lost]))
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class AccumulateExtreme(Accumulator):
     """The totals have the input's type. NaN is passed over."""
 
@@ -74,7 +70,6 @@ class AccumulateExtreme(Accumulator):
         context.write(self.totals, (np.fmax if self.largest else np.fmin).reduce(values))
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class Finish(Kernel):
     """Makes each channel's output from its sum of `count` inputs."""
 
@@ -87,7 +82,6 @@ class Finish(Kernel):
         context.write(self.output, results.reshape(self.output.shape))
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class FinishFloat(Finish):
     """Divides by the count."""
 

@@ -1,12 +1,11 @@
 """IF, WHILE and CALL_ONCE. Nested graphs are laid out in line, between jumps, in the one arena."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from mcutool.ir.graph import DType, Graph, Layer, Shape, Tensor
-from mcutool.ir.graph.options import CallOnceOptions, IfOptions, WhileOptions
+from mcutool.ir.graph.control import CallOnceOptions, IfOptions, WhileOptions
 from mcutool.ir.program import Buffer, Context, Kernel, Label, Storage, View
 from mcutool.ir.program.status import KernelError, Status
 from mcutool.ir.program.struct import Input, Updated
@@ -19,7 +18,6 @@ from mcutool.ops.registry import operator
 _ARGUMENT = (*STORABLE, DType.RESOURCE)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class Jump(Kernel):
     source = "kernels/control.h"
     always_jumps = True
@@ -30,7 +28,6 @@ class Jump(Kernel):
         context.jump = self.target
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class JumpUnless(Kernel):
     source = "kernels/control.h"
 
@@ -42,7 +39,6 @@ class JumpUnless(Kernel):
             context.jump = self.target
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class CountRound(Kernel):
     source = "kernels/control.h"
 

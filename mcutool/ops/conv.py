@@ -7,7 +7,7 @@ There is one class for each type of sum: int32, int64 and float.
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Annotated, Self
 
 import numpy as np
@@ -25,7 +25,6 @@ _HUGE = 1e30
 """From here on a float input may overflow a sum, as an infinity that a layer has clamped does."""
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class Convolution(WindowKernel):
     source = "kernels/conv.h"
 
@@ -77,7 +76,6 @@ class Convolution(WindowKernel):
         return sums if self.bias is None else sums + context.read(self.bias).ravel()
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class IntegerConvolution(Convolution):
     input_zero_point: int
     requantization: Requantization
@@ -92,7 +90,6 @@ class IntegerConvolution(Convolution):
         return inputs.weighted(self.weights, self.weight_zero_points).biased(self.bias)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class Conv(IntegerConvolution):
     """Sums and bias are int32, and weights have 8 bits at most."""
 
@@ -104,7 +101,6 @@ class Conv(IntegerConvolution):
         return self.sum_bounds().overflow(to.multipliers, to.shifts)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class ConvWide(IntegerConvolution):
     """Sums and bias are int64."""
 
@@ -116,7 +112,6 @@ class ConvWide(IntegerConvolution):
         return self.sum_bounds().wide_overflow(to.multipliers, to.shifts)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class ConvFloat(Convolution):
     """Weights of any type are widened as they are read, so flash holds them as the file does."""
 

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -16,7 +16,6 @@ from mcutool.ops.quantization import Range, Scale
 from mcutool.ops.window import held_in
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class Addition(Struct):
     """The arithmetic of a quantised ADD."""
 
@@ -27,7 +26,6 @@ class Addition(Struct):
     range: Range
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class ConvAdd(Conv):
     """The convolution's result is rounded and clamped as if it were stored."""
 

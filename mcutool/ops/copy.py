@@ -1,7 +1,5 @@
 """The kernel that moves elements without changing them."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from mcutool.ir.graph import DType
@@ -13,7 +11,6 @@ from mcutool.ops.strided import Strided
 from mcutool.ops.walk import Walk
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class Copy(Kernel):
     """A strided copy. Array 0 of the walk is the input, and array 1 the output."""
 

@@ -4,7 +4,7 @@ import abc
 import enum
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -63,7 +63,6 @@ def _first_window(axis: Axis) -> range:
     return range(axis.input)[max(-axis.padding, 0) : max(axis.taps - axis.padding, 0)]
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class PoolKernel(WindowKernel):
     source = "kernels/pool.h"
 
@@ -93,7 +92,6 @@ class PoolKernel(WindowKernel):
         """The row form of an average over `count` pixels."""
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class Pool(PoolKernel):
     range: Range
 
@@ -114,7 +112,6 @@ class Pool(PoolKernel):
         return sums.then(finish)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class FinishAverage(Finish):
     source = "kernels/pool.h"
 
@@ -125,7 +122,6 @@ class FinishAverage(Finish):
         self.write(context, self.range.apply(_rounded_average(sums, self.count)))
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class PoolFloat(PoolKernel):
     range: FloatRange
 
@@ -150,7 +146,6 @@ class PoolFloat(PoolKernel):
         return sums.then(finish)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class PoolScaling(Struct):
     input_zero_point: int
     factor: float
@@ -162,7 +157,6 @@ class PoolScaling(Struct):
         return self.range.apply(round_away(pooled * np.float32(self.factor)) + self.zero_point)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class PoolRescaled(PoolKernel):
     """For quantisers that give a pool's output its own scale, often far finer than its input's.
 
@@ -195,7 +189,6 @@ class PoolRescaled(PoolKernel):
         return sums.then(finish)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class FinishRescaled(Finish):
     source = "kernels/pool.h"
 

@@ -1,7 +1,6 @@
 """Turns tensors' scales, zero points and fused activations into kernel parameters."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -104,7 +103,6 @@ def _bounds(activation: Activation) -> tuple[float, float]:
     return _ACTIVATION_BOUNDS[activation]
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class FloatRange(Struct):
     """A fused activation on floats. NaN passes through it."""
 
@@ -120,7 +118,6 @@ class FloatRange(Struct):
         return np.clip(values, self.low, self.high)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class Range(Struct):
     """A fused activation on quantised integers, within the limits of their type."""
 
@@ -155,7 +152,6 @@ def _split(real: ArrayLike) -> tuple[Array, Array]:
     return multipliers, shifts
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class Scale(Struct):
     """A real factor in fixed point."""
 
@@ -171,7 +167,6 @@ class Scale(Struct):
         return fixedpoint.rescale(values, self.multiplier, self.shift)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class Requantization(Struct):
     """Takes sums to the output's scale, with one factor or one for each channel."""
 

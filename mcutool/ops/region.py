@@ -5,7 +5,6 @@
 
 import enum
 import math
-from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -48,7 +47,6 @@ def _box(shape: Shape, corner: Shape, extents: Shape) -> tuple[slice, ...]:
     return tuple(slice(start, start + extent) for start, extent, _ in ranges)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class CopyRegion(Kernel):
     """Copies a box between dense arrays, each of which fills the start of its view."""
 
@@ -87,7 +85,6 @@ class CopyRegion(Kernel):
         context.write(self.output.reshape((self.output.size,)), values, where)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class CheckShape(Kernel):
     source = "kernels/region.h"
 
@@ -103,7 +100,6 @@ class CheckShape(Kernel):
             raise KernelError(Status.BAD_SHAPE)
 
 
-@dataclass(frozen=True, kw_only=True)
 class PasteOptions(Options):
     mode: RegionMode = RegionMode.EXACT
 

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Annotated
 
 import numpy as np
@@ -29,7 +29,6 @@ def _table() -> NDArray[np.uint16]:
     return table
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class Sigmoid(Struct):
     """Both functions, for one input scale. Results have 15 fractional bits.
 

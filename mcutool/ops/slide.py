@@ -1,12 +1,9 @@
 """Moves a tensor within the arena, to make room below it for an output that will overlap it."""
 
-from dataclasses import dataclass
-
 from mcutool.ir.program import Context, Kernel
 from mcutool.ir.program.struct import Input, Output
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class Slide(Kernel):
     """Both operands are whole buffers."""
 

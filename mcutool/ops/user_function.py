@@ -20,7 +20,7 @@ Simulate = Callable[[Sequence[Array]], Sequence[Array]]
 
 _NAME = "USER_FUNCTION"
 _POINTER_BYTES = 8
-"""Enough on any context, so that one plan serves both a board and this computer."""
+"""Enough on any machine, so that one plan serves both a board and this computer."""
 _SCRATCH_ALIGNMENT = 16
 """That of an arena, so that the function can give its scratch to another generated library."""
 
@@ -45,13 +45,11 @@ class Implementation(abc.ABC):
     def call(self, layer: Layer) -> UserCall: ...
 
 
-@dataclass(frozen=True, kw_only=True)
 class UserOptions(CustomOptions):
     name: str = _NAME
     implementation: Implementation
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class CallUser(Kernel):
     source = "kernels/user_function.h"
 

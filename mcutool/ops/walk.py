@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -32,7 +31,6 @@ def broadcast_strides(shape: Shape, rank: int) -> Strides:
     return tuple(s if n > 1 else 0 for n, s in zip(padded, dense_strides(padded), strict=True))
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class Walk(Struct):
     """Visits an index space in row-major order, and keeps a position in each of some arrays.
 

@@ -20,7 +20,6 @@ _OUTPUT_CYCLES = 20
 _TAP_CYCLES = 4
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class Axis(Struct):
     """Tap `k` of output `i` is input `i * stride + k * dilation - padding`, if there is one.
 
@@ -80,7 +79,6 @@ class Axis(Struct):
                 yield tap, slice(first, end), inputs[first:end]
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class Window(Struct):
     """Rows are numbered through the whole batch, and row `r` is stored at `r % rows_held`.
 
@@ -192,7 +190,6 @@ class Tap:
     """Rows by columns by input channels."""
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class WindowKernel(Kernel):
     """Makes the output rows that the context asks for, and reads only the rows that they need."""
 

@@ -12,7 +12,7 @@ from mcutool.device.connection import infer_on
 from mcutool.device.harness import open_host
 from mcutool.device.toolchain import build_host
 from mcutool.ir.graph import DType, Layer, Tensor
-from mcutool.ir.graph.options import CallOnceOptions
+from mcutool.ir.graph.control import CallOnceOptions
 from mcutool.options.settings import Settings
 from mcutool.sim.executor import Executor
 from mcutool.support.errors import InferenceError, UnsupportedError

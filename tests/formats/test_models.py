@@ -15,6 +15,7 @@ from mcutool.formats.reader import read_bytes, read_file
 from mcutool.formats.schema import Format
 from mcutool.formats.writer import write_bytes
 from mcutool.ir.graph import DType, Graph, Layer, Tensor, options
+from mcutool.ir.graph.control import CallOnceOptions
 from mcutool.ops.refusal import UnsupportedLayerError
 from mcutool.ops.registry import operator_for
 from mcutool.support.errors import ModelError, UnsupportedError
@@ -78,10 +79,10 @@ def test_a_loaded_model_outlasts_its_file(network, tmp_path):
     assert summary(graph) == summary(network)
 
 
-@pytest.mark.parametrize("name", [name for name in schema.OPTIONS_CODES if hasattr(options, name)])
+@pytest.mark.parametrize("name", sorted({*schema.OPTIONS_CODES} & {*options_codec.TABLES}))
 def test_option_classes_match_the_schema(name):
     stored = vars(schema.table(f"{name}T")())
-    assert {field.stored_name for field in options_codec._fields(getattr(options, name))} == {
+    assert {field.stored_name for field in options_codec._fields(options_codec.TABLES[name])} == {
         *stored
     }
 
@@ -215,7 +216,7 @@ def test_damage_is_named(network, damage, cause):
 def test_a_graph_that_calls_itself_is_refused():
     inner = Graph("inner", (), (), ())
     graph = Graph(
-        "main", (), (), (Layer("CALL_ONCE", (), (), options.CallOnceOptions(init_subgraph=inner)),)
+        "main", (), (), (Layer("CALL_ONCE", (), (), CallOnceOptions(init_subgraph=inner)),)
     )
     assert read_bytes(write_bytes(graph))[0].layers[0].subgraphs[0].name == "inner"
 

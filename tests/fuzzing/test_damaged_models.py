@@ -14,7 +14,8 @@ from mcutool.formats.reader import read_bytes
 from mcutool.formats.schema import Format
 from mcutool.formats.writer import pack, write_bytes
 from mcutool.ir.graph import DType, Graph, Layer, Quantization, Tensor
-from mcutool.ir.graph.options import CastOptions, IfOptions, Pool2DOptions, SplitOptions
+from mcutool.ir.graph.control import IfOptions
+from mcutool.ir.graph.options import CastOptions, Pool2DOptions, SplitOptions
 from mcutool.support.errors import UnsupportedError
 from tests.fuzzing.commands import try_commands
 from tests.fuzzing.damage import damage, unpack

@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from mcutool.ir.graph import DType, Layer, Tensor
-from mcutool.ir.graph.options import IfOptions, VarHandleOptions, WhileOptions
+from mcutool.ir.graph.control import IfOptions, WhileOptions
+from mcutool.ir.graph.options import VarHandleOptions
 from tests.helpers.maker import Maker
 
 

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from mcutool.backend.plan.planner import plan_memory
 from mcutool.ir.graph import DType, Graph, Quantization
 from mcutool.ir.graph.options import (
     Activation,
@@ -29,6 +28,7 @@ from mcutool.transforms.prepare import prepare
 from tests.helpers import layers
 from tests.helpers.checks import assert_same, simulate
 from tests.helpers.maker import Maker
+from tests.helpers.plans import checked_placement
 
 DTYPES = (DType.FLOAT32, DType.INT8, DType.UINT8, DType.INT16)
 TO_NCHW, TO_NHWC = (0, 3, 1, 2), (0, 2, 3, 1)
@@ -120,7 +120,7 @@ class Calibrator(Maker):
     def _run(self, layer):
         """Skips the scheduler, which takes longer than the layer and changes no value."""
         graph = alone(layer)
-        executor = Executor(plan_memory(lower(prepare(graph, AS_WRITTEN), AS_WRITTEN)))
+        executor = Executor(checked_placement(lower(prepare(graph, AS_WRITTEN), AS_WRITTEN)))
         return np.stack([executor.invoke(sample)[0] for sample in self.inputs_for(graph)])
 
 

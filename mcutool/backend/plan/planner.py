@@ -4,19 +4,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from mcutool.backend.plan.checker import check_plan
 from mcutool.backend.plan.lifetimes import Lifetimes, find_lifetimes, replaced_in_place, task_times
 from mcutool.backend.plan.placement import Allocation, extent, loads_of, peak_of, place, round_up
 from mcutool.backend.plan.plan import STATE_ALIGNMENT, Plan
 from mcutool.ir.program import Buffer, Program, Step, Storage
 from mcutool.ir.program.buffers import WORD
-
-
-def plan_memory(program: Program) -> Plan:
-    """Places every buffer, and has the result checked independently."""
-    plan = place_buffers(program)
-    check_plan(plan)
-    return plan
 
 
 def place_buffers(program: Program) -> Plan:

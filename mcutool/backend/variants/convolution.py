@@ -1,7 +1,5 @@
 """What the convolution variants of every family have in common."""
 
-from dataclasses import dataclass
-
 from mcutool.ir.graph import DType
 from mcutool.ir.program import Variant, View
 from mcutool.ir.program.struct import Input, Output, WordTable
@@ -10,7 +8,6 @@ from mcutool.ops.window import Axis, Window
 from mcutool.targets.cpu import Feature
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class PackedConv(Variant[Conv]):
     replaces = Conv
     needs = Feature.DSP

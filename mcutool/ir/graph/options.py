@@ -8,16 +8,11 @@ sizes and softmax's beta default to 1.
 mcutool computes such layers in float, and keeps the field for the files that it writes.
 """
 
-from __future__ import annotations
-
 import enum
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from dataclasses import field
 
 from mcutool.ir.graph.dtype import DType
-
-if TYPE_CHECKING:
-    from mcutool.ir.graph.graph import Graph
+from mcutool.ir.record import ValueRecord
 
 
 class Activation(enum.Enum):
@@ -50,45 +45,31 @@ class RopeMode(enum.Enum):
     GPT_J = 1
 
 
-@dataclass(frozen=True, kw_only=True)
-class Options:
+class Options(ValueRecord):
     """The base of all options."""
 
 
-@dataclass(frozen=True, kw_only=True)
 class CustomOptions(Options):
     name: str = ""
     data: bytes = b""
 
 
-@dataclass(frozen=True, kw_only=True)
-class SquashedOptions(CustomOptions):
-    """Those of the custom layer that carries a subnet. See `mcutool.ir.graph.squash`."""
-
-    name: str = "MCUTOOL_SUBNET"
-    subnet: Graph | None = None
-
-
-@dataclass(frozen=True, kw_only=True)
 class UnknownOptions(Options):
     """A table that has no class here, so its contents were not read."""
 
     table: str = ""
 
 
-@dataclass(frozen=True, kw_only=True)
 class ActivatedOptions(Options):
     activation: Activation = Activation.NONE
 
 
-@dataclass(frozen=True, kw_only=True)
 class WindowOptions(ActivatedOptions):
     padding: Padding = Padding.SAME
     stride_h: int = 1
     stride_w: int = 1
 
 
-@dataclass(frozen=True, kw_only=True)
 class DilatedOptions(WindowOptions):
     dilation_h_factor: int = 1
     dilation_w_factor: int = 1
@@ -97,30 +78,25 @@ class DilatedOptions(WindowOptions):
     and right. Only passes set this, and no file can say it."""
 
 
-@dataclass(frozen=True, kw_only=True)
 class Conv2DOptions(DilatedOptions):
     quantized_bias_type: DType = DType.FLOAT32
     """INT32 asks an int16 layer with no bias for 32-bit sums."""
 
 
-@dataclass(frozen=True, kw_only=True)
 class DepthwiseConv2DOptions(DilatedOptions):
     depth_multiplier: int = 0
 
 
-@dataclass(frozen=True, kw_only=True)
 class TransposeConvOptions(WindowOptions):
     quantized_bias_type: DType = DType.FLOAT32
     """Kept for LiteRT. TFLite Micro gives this layer 64-bit sums whatever it says."""
 
 
-@dataclass(frozen=True, kw_only=True)
 class Pool2DOptions(WindowOptions):
     filter_height: int = 1
     filter_width: int = 1
 
 
-@dataclass(frozen=True, kw_only=True)
 class FullyConnectedOptions(ActivatedOptions):
     weights_format: WeightsFormat = WeightsFormat.DEFAULT
     keep_num_dims: bool = False
@@ -128,138 +104,112 @@ class FullyConnectedOptions(ActivatedOptions):
     quantized_bias_type: DType = DType.FLOAT32
 
 
-@dataclass(frozen=True, kw_only=True)
 class BatchMatMulOptions(Options):
     adjoint_lhs: bool = False
     adjoint_rhs: bool = False
     asymmetric_quantize_inputs: bool = False
 
 
-@dataclass(frozen=True, kw_only=True)
 class AddOptions(ActivatedOptions):
     pot_scale_int16: bool = True
 
 
-@dataclass(frozen=True, kw_only=True)
 class SubOptions(ActivatedOptions):
     pot_scale_int16: bool = True
 
 
-@dataclass(frozen=True, kw_only=True)
 class MulOptions(ActivatedOptions):
     pass
 
 
-@dataclass(frozen=True, kw_only=True)
 class DivOptions(ActivatedOptions):
     pass
 
 
-@dataclass(frozen=True, kw_only=True)
 class LeakyReluOptions(Options):
     alpha: float = 0.0
 
 
-@dataclass(frozen=True, kw_only=True)
 class GeluOptions(Options):
     approximate: bool = False
 
 
-@dataclass(frozen=True, kw_only=True)
 class SoftmaxOptions(Options):
     beta: float = 1.0
 
 
-@dataclass(frozen=True, kw_only=True)
 class CastOptions(Options):
     in_data_type: DType = DType.FLOAT32
     out_data_type: DType = DType.FLOAT32
 
 
-@dataclass(frozen=True, kw_only=True)
 class ReducerOptions(Options):
     keep_dims: bool = False
 
 
-@dataclass(frozen=True, kw_only=True)
 class ArgMaxOptions(Options):
     output_type: DType = DType.FLOAT32
 
 
-@dataclass(frozen=True, kw_only=True)
 class ArgMinOptions(Options):
     output_type: DType = DType.FLOAT32
 
 
-@dataclass(frozen=True, kw_only=True)
 class CumsumOptions(Options):
     exclusive: bool = False
     reverse: bool = False
 
 
-@dataclass(frozen=True, kw_only=True)
 class L2NormOptions(ActivatedOptions):
     pass
 
 
-@dataclass(frozen=True, kw_only=True)
 class InstanceNormOptions(ActivatedOptions):
     epsilon: float = 0.0
 
 
-@dataclass(frozen=True, kw_only=True)
 class RmsNormOptions(Options):
     epsilon: float = 0.0
 
 
-@dataclass(frozen=True, kw_only=True)
 class RoPEOptions(Options):
     mode: RopeMode = RopeMode.GPT_NEOX
 
 
-@dataclass(frozen=True, kw_only=True)
 class ReshapeOptions(Options):
     new_shape: tuple[int, ...] | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
 class SqueezeOptions(Options):
     squeeze_dims: tuple[int, ...] | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
 class ShapeOptions(Options):
     out_type: DType = DType.FLOAT32
 
 
-@dataclass(frozen=True, kw_only=True)
 class ConcatenationOptions(ActivatedOptions):
     axis: int = 0
 
 
-@dataclass(frozen=True, kw_only=True)
 class PackOptions(Options):
     values_count: int = 0
     axis: int = 0
 
 
-@dataclass(frozen=True, kw_only=True)
 class UnpackOptions(Options):
     num: int = 0
     axis: int = 0
 
 
-@dataclass(frozen=True, kw_only=True)
 class SplitOptions(Options):
     num_splits: int = 0
 
 
-@dataclass(frozen=True, kw_only=True)
 class SplitVOptions(Options):
     num_splits: int = 0
 
 
-@dataclass(frozen=True, kw_only=True)
 class StridedSliceOptions(Options):
     begin_mask: int = 0
     end_mask: int = 0
@@ -269,46 +219,38 @@ class StridedSliceOptions(Options):
     offset: bool = False
 
 
-@dataclass(frozen=True, kw_only=True)
 class GatherOptions(Options):
     axis: int = 0
     batch_dims: int = 0
 
 
-@dataclass(frozen=True, kw_only=True)
 class MirrorPadOptions(Options):
     mode: MirrorPadMode = MirrorPadMode.REFLECT
 
 
-@dataclass(frozen=True, kw_only=True)
 class SpaceToDepthOptions(Options):
     block_size: int = 0
 
 
-@dataclass(frozen=True, kw_only=True)
 class DepthToSpaceOptions(Options):
     block_size: int = 0
 
 
-@dataclass(frozen=True, kw_only=True)
 class ResizeBilinearOptions(Options):
     align_corners: bool = False
     half_pixel_centers: bool = False
 
 
-@dataclass(frozen=True, kw_only=True)
 class ResizeNearestNeighborOptions(Options):
     align_corners: bool = False
     half_pixel_centers: bool = False
 
 
-@dataclass(frozen=True, kw_only=True)
 class SVDFOptions(ActivatedOptions):
     rank: int = 0
     asymmetric_quantize_inputs: bool = False
 
 
-@dataclass(frozen=True, kw_only=True)
 class UnidirectionalSequenceLSTMOptions(ActivatedOptions):
     cell_clip: float = 0.0
     proj_clip: float = 0.0
@@ -317,30 +259,11 @@ class UnidirectionalSequenceLSTMOptions(ActivatedOptions):
     asymmetric_quantize_inputs: bool = False
 
 
-@dataclass(frozen=True, kw_only=True)
 class GRUOptions(ActivatedOptions):
     return_sequences: bool = False
     time_major: bool = False
 
 
-@dataclass(frozen=True, kw_only=True)
 class VarHandleOptions(Options):
     container: str = ""
     shared_name: str = ""
-
-
-@dataclass(frozen=True, kw_only=True)
-class IfOptions(Options):
-    then_subgraph: Graph | None = None
-    else_subgraph: Graph | None = None
-
-
-@dataclass(frozen=True, kw_only=True)
-class WhileOptions(Options):
-    cond_subgraph: Graph | None = None
-    body_subgraph: Graph | None = None
-
-
-@dataclass(frozen=True, kw_only=True)
-class CallOnceOptions(Options):
-    init_subgraph: Graph | None = None

@@ -11,8 +11,15 @@ from dataclasses import replace
 import numpy as np
 
 from mcutool.ir.graph.graph import Graph, Layer
-from mcutool.ir.graph.options import SquashedOptions
+from mcutool.ir.graph.options import CustomOptions
 from mcutool.ir.graph.tensor import Tensor
+
+
+class SquashedOptions(CustomOptions):
+    """Those of the custom layer that carries a subnet."""
+
+    name: str = "MCUTOOL_SUBNET"
+    subnet: Graph | None = None
 
 
 def squashed_layer(subnet: Graph) -> Layer:

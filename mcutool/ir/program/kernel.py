@@ -14,7 +14,6 @@ from mcutool.targets.cpu import Feature
 _CYCLES_PER_ELEMENT = 12
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class Routine(Struct, abc.ABC):
     """One call of a C function. `ConvFloat` is `mcu_conv_float`, and takes `mcu_conv_float_t`."""
 
@@ -41,7 +40,6 @@ class Routine(Struct, abc.ABC):
         return 1
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class Kernel(Routine):
     """A computation: its meaning in NumPy, and the portable C that runs it on any core."""
 
@@ -88,7 +86,6 @@ class RowForm:
 KernelT = TypeVar("KernelT", bound=Kernel)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class Variant(Routine, Generic[KernelT]):
     """Faster C that gives the same result as a kernel, with its own packing and scratch."""
 

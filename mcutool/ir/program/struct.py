@@ -29,6 +29,7 @@ from numpy.typing import NDArray
 from mcutool.ir.graph import DType
 from mcutool.ir.program.access import AccessPattern
 from mcutool.ir.program.buffers import View
+from mcutool.ir.record import IdentityRecord
 
 
 class Access(enum.Flag):
@@ -120,8 +121,7 @@ class Operand:
         return self.pattern.span(rows) if self.pattern else range(start, start + self.view.nbytes)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Struct:
+class Struct(IdentityRecord):
     """Parameters that C and the simulator share."""
 
     @classmethod

@@ -2,7 +2,7 @@
 
 import abc
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, Self
 
 from mcutool.ir.graph import Array, Layer, Shape, Tensor
@@ -14,7 +14,6 @@ from mcutool.ops.strided import Strided
 from mcutool.ops.walk import Walk, broadcast_shape
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class Binary(Kernel):
     """A subclass repeats an operand as `Typed` where its C needs the type."""
 

@@ -1,7 +1,6 @@
 """Comparisons and the logical operators, whose results are bool."""
 
 import enum
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -34,7 +33,6 @@ class Relation(enum.Enum):
         return np.asarray(self.value(left, right))
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class Compare(Binary):
     """Compares values as they are stored."""
 
@@ -47,7 +45,6 @@ class Compare(Binary):
         return self.relation.holds(left, right)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class CompareFixed(Compare):
     """Compares 8-bit values as the reference does: each rounded to a multiple of 1/256."""
 
@@ -58,7 +55,6 @@ class CompareFixed(Compare):
         return self.relation.holds(self.left_term.apply(left), self.right_term.apply(right))
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class CompareReal(Compare):
     """Compares the floats that values stand for."""
 

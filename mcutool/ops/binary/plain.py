@@ -3,7 +3,6 @@
 import enum
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -77,7 +76,6 @@ def check_divisors(divisors: Array) -> None:
         raise KernelError(Status.BAD_VALUE)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class CombineFloat(Binary):
     source = "kernels/binary/plain.h"
 
@@ -88,7 +86,6 @@ class CombineFloat(Binary):
         return self.range.apply(self.operation.on_floats(left, right))
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class CombineInteger(Binary):
     """The output has the type of `left`, which may be wider than that of `right`."""
 

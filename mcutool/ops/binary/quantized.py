@@ -3,8 +3,6 @@
 Each rounds in its own way, which is why one kernel cannot serve them all.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from mcutool.ir.graph import Array, Tensor
@@ -17,7 +15,6 @@ from mcutool.ops.fixedpoint import high_multiply, rounding_shift, wrap
 from mcutool.ops.quantization import Range, Scale, scale_and_zero
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class QuantizedBinary(Binary):
     source = "kernels/binary/quantized.h"
 
@@ -32,7 +29,6 @@ class QuantizedBinary(Binary):
         return self.range.apply(wrap(scaled + self.output_zero_point))
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class Term(Struct):
     """Takes an operand to a fine scale that it shares with another."""
 
@@ -50,7 +46,6 @@ class Term(Struct):
         return self.scale.apply((values.astype(np.int64) - self.zero_point) << self.headroom_bits)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class Add(QuantizedBinary):
     """Brings both operands to one fine scale, combines them, and rescales the result."""
 
@@ -64,7 +59,6 @@ class Add(QuantizedBinary):
         return self.finish(self.output_scale.apply(fine))
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class Factors(QuantizedBinary):
     """Operands that keep their own scales."""
 
@@ -75,13 +69,11 @@ class Factors(QuantizedBinary):
         return left - np.int64(self.left_zero_point), right - np.int64(self.right_zero_point)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class Mul(Factors):
     def combine(self, left: Array, right: Array) -> Array:
         return self.finish(self.output_scale.apply(np.multiply(*self.centre(left, right))))
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class Prelu(Factors):
     positive_scale: Scale
 
@@ -91,7 +83,6 @@ class Prelu(Factors):
         return self.finish(np.where(values >= 0, self.positive_scale.apply(values), negative))
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class Div(Factors):
     """Multiplies by the divisor's reciprocal, with both operands normalised to 31 bits."""
 

@@ -3,7 +3,7 @@
 One kernel does all three an element at a time, so that no tensor of floats takes up RAM.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -24,7 +24,6 @@ from mcutool.ops.quantization import (
 from mcutool.ops.refusal import require
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class QuantParams(Struct):
     """The reals that a tensor's integers stand for. Floats stand for themselves."""
 
@@ -45,7 +44,7 @@ class Reals:
     """Memory, and what the values in it stand for."""
 
     view: View
-    quant: QuantParams = QuantParams()
+    quant: QuantParams = field(default_factory=QuantParams)
 
     @classmethod
     def of(cls, tensor: Tensor, emit: Emitter) -> "Reals":
@@ -74,7 +73,6 @@ def _dequantize_channels(tensor: Tensor) -> Array:
     return np.asarray(steps * np.reshape(quantization.scales, column), np.float32)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class CombineReal(Binary):
     """Any of the operands may be float."""
 

@@ -1,7 +1,5 @@
 """Choosing between two tensors by a third. No other kernel has three operands that broadcast."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from mcutool.ir.graph import DType, Layer, Shape, Tensor
@@ -26,7 +24,6 @@ from mcutool.ops.walk import Walk
 _NOTE = "Operands on other scales than the output's are rescaled."
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class Select(Kernel):
     source = "kernels/binary/select.h"
 

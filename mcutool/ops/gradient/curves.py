@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -46,7 +45,6 @@ _BY_INPUT: dict[Curve, _Derivative] = {
 }
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class CurveGradient(Kernel):
     source = "kernels/gradient/curves.h"
 
@@ -70,7 +68,6 @@ class CurveGradient(Kernel):
         context.write(self.output, context.read(self.gradient) * derivative)
 
 
-@dataclass(frozen=True, kw_only=True)
 class CurveGradientOptions(Options):
     curve: Curve = Curve.RELU
     slope: float = 0.0

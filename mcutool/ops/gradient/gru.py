@@ -4,8 +4,6 @@ The kernel runs the layer again for its states, and works out each step's gates 
 forward pass keeps nothing for it, and it needs one float for each unit and step.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from mcutool.ir.graph import Array, DType, Layer
@@ -18,7 +16,6 @@ from mcutool.ops.recurrent.state import Timeline
 from mcutool.ops.refusal import UnsupportedLayerError
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class MatrixTotals(Struct):
     weights: OptionalUpdated
     bias: OptionalUpdated
@@ -31,7 +28,6 @@ class MatrixTotals(Struct):
             add_to(context, self.bias, slopes.sum(axis=(0, 1)))
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class GruGradient(Kernel):
     source = "kernels/gradient/gru.h"
 
@@ -81,7 +77,6 @@ class GruGradient(Kernel):
             add_to(context, self.initial_total, carried)
 
 
-@dataclass(frozen=True, kw_only=True)
 class GruGradientOptions(TotalsOptions):
     wanted: tuple[int, ...] = ()
     """For each total, which of the GRU's inputs it is the gradient of."""

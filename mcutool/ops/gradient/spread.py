@@ -1,7 +1,5 @@
 """The gradient of whatever only moves, repeats or adds up elements."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from mcutool.ir.graph import Layer, Shape
@@ -12,7 +10,6 @@ from mcutool.ops.gradient.totals import TotalsOptions, add_to, gradient_operator
 from mcutool.ops.walk import Strides, Walk
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class Spread(Kernel):
     """Adds a multiple of array 0 of the walk to array 1, which may visit an element many times."""
 
@@ -30,7 +27,6 @@ class Spread(Kernel):
         add_to(context, self.total, self.factor * sums)
 
 
-@dataclass(frozen=True, kw_only=True)
 class SpreadOptions(TotalsOptions):
     extents: Shape = ()
     gradient_strides: Strides = ()

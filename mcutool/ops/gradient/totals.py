@@ -5,7 +5,6 @@ None stands for the next of the layer's outputs, which starts from zero.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from mcutool.ir.graph import Array, DType, Layer, Shape
 from mcutool.ir.graph.options import Options
@@ -16,7 +15,6 @@ from mcutool.ops.forms import Form, maybe
 from mcutool.ops.registry import Lower, operator
 
 
-@dataclass(frozen=True, kw_only=True)
 class TotalsOptions(Options):
     shapes: tuple[Shape, ...] = ()
     """Of the totals."""

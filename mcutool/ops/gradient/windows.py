@@ -3,7 +3,6 @@
 import enum
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
@@ -39,7 +38,6 @@ class Factor(enum.Enum):
     WEIGHTS = enum.auto()
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class ConvGradient(Kernel):
     """Adds the gradient of one factor, which depends only on the other."""
 
@@ -85,7 +83,6 @@ class ConvGradient(Kernel):
         return image.reshape(-1, self.groups, image.shape[-1] // self.groups).swapaxes(0, 1)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class PoolGradient(Kernel):
     """An average shares a gradient among its inputs. A maximum gives it to the first largest."""
 
@@ -124,12 +121,10 @@ class PoolGradient(Kernel):
         return np.asarray(np.equal.outer(np.arange(self.window.taps), winners))
 
 
-@dataclass(frozen=True, kw_only=True)
 class WindowGradientOptions(TotalsOptions):
     window: Window | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
 class ConvGradientOptions(WindowGradientOptions):
     groups: int = 1
     factor: Factor = Factor.INPUT

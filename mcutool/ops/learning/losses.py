@@ -1,7 +1,5 @@
 """Losses. Each gives its value, and its gradient with respect to the scores."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from mcutool.ir.graph import Array, DType, Layer, Shape
@@ -16,7 +14,6 @@ from mcutool.ops.registry import operator
 _FLOAT = DType.FLOAT32
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class Loss(Kernel):
     source = "kernels/learning/loss.h"
 
@@ -32,7 +29,6 @@ class Loss(Kernel):
         context.write(self.gradient, gradient.reshape(self.gradient.shape))
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class SquaredError(Loss):
     count: int
 
@@ -41,7 +37,6 @@ class SquaredError(Loss):
         self.deliver(context, float(np.mean(errors**2)), 2 * errors / self.count)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class CrossEntropy(Loss):
     """Of the softmax of each row, averaged over the rows."""
 

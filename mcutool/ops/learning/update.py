@@ -1,7 +1,5 @@
 """From the sums of a batch's gradients to new weights."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from mcutool.ir.graph import DType, Layer
@@ -19,13 +17,11 @@ _LARGEST_SUM = 1e18
 _MEAN_RATE, _SQUARE_RATE, _EPSILON = 0.1, 0.001, 1e-7
 
 
-@dataclass(frozen=True, kw_only=True)
 class UpdateOptions(Options):
     learning_rate: float = 0.0
     batch: int = 1
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class BatchKernel(Kernel):
     source = "kernels/learning/update.h"
 
@@ -34,7 +30,6 @@ class BatchKernel(Kernel):
     batch: int
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class CountSample(BatchKernel):
     """Jumps unless this step fills the batch. It gives up a batch whose sums are spoilt."""
 
@@ -53,7 +48,6 @@ class CountSample(BatchKernel):
             context.jump = self.target
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class Sgd(BatchKernel):
     weights: Updated
     learning_rate: float
@@ -64,7 +58,6 @@ class Sgd(BatchKernel):
         context.write(self.sums, 0)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class Adam(BatchKernel):
     weights: Updated
     moments: Updated

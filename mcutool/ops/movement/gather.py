@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -49,7 +48,6 @@ def _require_within(indices: View, limits: Shape) -> None:
         )
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class Gather(Kernel):
     """Takes [batches, groups, *limits, slice] at the indices [batches, count, depth]."""
 
@@ -104,7 +102,6 @@ class Gather(Kernel):
         context.write(self.output, result.reshape(self.output.shape))
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class GatherScaled(Kernel):
     """Takes rows of integers to float. Unlike a gather and a cast, it knows each row's scale."""
 

@@ -4,8 +4,6 @@ Bilinear resizing has its own kernels, because its weights change from pixel to 
 as no convolution does.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from mcutool.ir.graph import Array, DType, Layer, Shape
@@ -32,7 +30,6 @@ _ONE = 1 << 10
 _HALF = np.float32(0.5)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class Grid(Struct):
     """The four input pixels round each output pixel."""
 
@@ -56,7 +53,6 @@ class Grid(Struct):
         ]
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class Bilinear(Kernel):
     source = "kernels/resize.h"
 
@@ -72,7 +68,6 @@ class Bilinear(Kernel):
         context.write(self.output, round_away(total / _ONE**2))
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class BilinearFloat(Kernel):
     """Also for uint8, which the reference interpolates in float32."""
 

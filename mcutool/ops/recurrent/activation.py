@@ -1,7 +1,6 @@
 """The fused activations of float recurrent layers, which unlike others include tanh."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -21,7 +20,6 @@ def logistic(values: Array) -> Array:
     return np.asarray(1 / (1 + np.exp(-values)))
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class Nonlinearity(Struct):
     is_tanh: bool
     range: FloatRange

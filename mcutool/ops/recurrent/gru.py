@@ -32,7 +32,6 @@ class Gates:
         return np.asarray(self.update * hidden + (1 - self.update) * self.candidate)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class GruCell(Struct):
     """Each matrix stacks the rows of the update gate, the reset gate and the candidate."""
 
@@ -57,7 +56,6 @@ class GruCell(Struct):
         return Gates(update, reset, old[2], np.tanh(new[2] + reset * old[2]))
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class Gru(Kernel):
     source = "kernels/gru.h"
 

@@ -1,7 +1,5 @@
 """The LSTM on floats, with any of coupled gates, peepholes, projection and layer normalisation."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from mcutool.ir.graph import Array, DType, Layer
@@ -20,7 +18,6 @@ _EPSILON = 1e-8
 """What layer normalisation adds to a variance."""
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class LstmFloatGate(Struct):
     from_input: FloatMatrix
     from_hidden: FloatMatrix
@@ -63,7 +60,6 @@ class LstmFloatGate(Struct):
         return sums
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class LstmFloat(Kernel):
     source = "kernels/lstm_float.h"
 

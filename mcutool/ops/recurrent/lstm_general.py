@@ -3,7 +3,7 @@
 TFLite Micro has none of these, so this kernel rounds as LiteRT does.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -55,7 +55,6 @@ def _truncated(dividend: Array, divisor: int) -> Array:
     return np.asarray(np.sign(dividend) * (np.abs(dividend) // divisor))
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class LstmNorm(Struct):
     """Layer normalisation of one gate's sums."""
 
@@ -92,7 +91,6 @@ class LstmNorm(Struct):
         return _INT16.apply(self.scale.apply(rounded))
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class LstmGeneralGate(Struct):
     from_input: Matrix
     from_hidden: Matrix
@@ -132,7 +130,6 @@ class LstmGeneralGate(Struct):
         return self.norm.apply(context, sums)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class LstmGeneral(Kernel):
     source = "kernels/lstm_general.h"
 

@@ -12,7 +12,6 @@ from mcutool.ops.refusal import UnsupportedLayerError, require
 _BIAS_TYPES = {DType.FLOAT32: DType.FLOAT32, DType.INT8: DType.INT32, DType.INT16: DType.INT64}
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class LstmSizes(Struct):
     timeline: Timeline
     features: int

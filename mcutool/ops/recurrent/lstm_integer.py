@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -62,7 +61,6 @@ def matrix_overflow(matrices: Iterable[Matrix], vectors: View) -> str | None:
     return next(filter(None, found), None)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class LstmGate(Struct):
     from_input: Matrix
     from_hidden: Matrix
@@ -86,7 +84,6 @@ class LstmGate(Struct):
         return _INT16.apply(from_input + from_hidden)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class LstmUpdate(Struct):
     """All that follows the gates' sums, which variants share with the portable kernel."""
 
@@ -124,7 +121,6 @@ class LstmUpdate(Struct):
         return cell, self.hidden_range.apply(fixedpoint.wrap(shown + self.hidden_zero_point))
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class Lstm(Kernel):
     source = "kernels/lstm.h"
 

@@ -1,7 +1,5 @@
 """The matrix-vector products that recurrent kernels are made of."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from mcutool.ir.graph import Array, Shape, Tensor
@@ -14,7 +12,6 @@ from mcutool.ops.quantization import Scale, channel_quantization, quantization_o
 from mcutool.ops.refusal import UnsupportedLayerError, require
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class Matrix(Struct):
     """Integer weights, and what takes their sums of products to the scale of a result."""
 
@@ -67,7 +64,6 @@ class Matrix(Struct):
         return vector.weighted(self.weights).in_groups(rows_per_sum).biased(self.bias)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class FloatMatrix(Struct):
     """Weights that multiply floats. They may be stored as integers, with a scale for each row."""
 

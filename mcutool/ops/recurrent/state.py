@@ -1,7 +1,5 @@
 """Where a recurrent layer keeps its state, and the order of its time steps."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from mcutool.ir.graph import Array, Layer, Shape, Tensor
@@ -21,7 +19,6 @@ def writable_state(layer: Layer, state: Tensor, emit: Emitter) -> View:
     return copy
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class Timeline(Struct):
     """Finds each time step of each batch among the rows of an input or output."""
 

@@ -1,7 +1,5 @@
 """SVDF: a dense layer, each of whose results then passes through its own filter over time."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from mcutool.ir.graph import Array, DType, Layer, Shape
@@ -26,7 +24,6 @@ from mcutool.ops.refusal import UnsupportedLayerError, require
 from mcutool.ops.registry import operator
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class SvdfSizes(Struct):
     batches: int
     features: int
@@ -51,7 +48,6 @@ class SvdfSizes(Struct):
         return cls(batches=batches, features=features, units=units, rank=rank, memory=memory)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class SvdfKernel(Kernel):
     source = "kernels/svdf.h"
 
@@ -68,7 +64,6 @@ class SvdfKernel(Kernel):
         return np.asarray((state * time_weights).reshape(*self.output.shape, -1).sum(axis=2))
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class Svdf(SvdfKernel):
     """Int8, with time weights of the state's type."""
 
@@ -100,7 +95,6 @@ class Svdf(SvdfKernel):
         return sums.overflow(self.time.scale.multiplier, self.time.scale.shift)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class SvdfFloat(SvdfKernel):
     weight_type: Fixed[DType]
     feature: FloatMatrix

@@ -1,6 +1,5 @@
 """CUMSUM. Its kernels store every partial sum, where a reduction stores the last."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -22,7 +21,6 @@ _FRACTION_BITS = 19
 """Kept by the first of the reference's two roundings."""
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class Cumulative(MappingKernel):
     """Groups lie along one axis."""
 
@@ -37,7 +35,6 @@ class Cumulative(MappingKernel):
         return (sums[:, :-1] if self.exclusive else sums[:, 1:])[:, ::order]
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class CumulativeSum(Cumulative):
     """On floats, or on plain integers, which wrap."""
 
@@ -46,7 +43,6 @@ class CumulativeSum(Cumulative):
         self.write(context, self.partial_sums(self.rows(context).astype(wide)))
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class QuantizedCumulativeSum(Cumulative):
     rescaling: Rescaling
 

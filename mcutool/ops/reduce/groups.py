@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from mcutool.ir.graph import Array, Layer, Shape
 from mcutool.ir.program import Context, Kernel, RowForm, Struct, View
@@ -15,7 +15,6 @@ from mcutool.ops.strided import Strided
 from mcutool.ops.walk import Walk, dense_strides
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class Groups(Struct):
     """A kernel finishes one group before the next, so its accumulator needs no memory."""
 
@@ -62,7 +61,6 @@ class Groups(Struct):
         return self.starts.indices(0)[:, None] + self.within.indices(0)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class GroupKernel(Kernel):
     """Gives a result for each group."""
 
@@ -96,7 +94,6 @@ class GroupKernel(Kernel):
         context.write(self.output, results.reshape(self.output.shape))
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class MappingKernel(GroupKernel):
     """Gives a result for each element, and never reads an element after storing its result."""
 

@@ -1,7 +1,7 @@
 """Kernels that make one number of each group. A pool cannot: it knows only height and width."""
 
 import enum
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -42,7 +42,6 @@ _UFUNCS: dict[Reduction, np.ufunc] = {
 }
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class Reducer(GroupKernel):
     source = "kernels/reduce.h"
 
@@ -56,7 +55,6 @@ class Reducer(GroupKernel):
         return extremes.then(replace(self, input=extremes.totals, groups=singly))
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class Reduce(Reducer):
     """On plain integers, which wrap. A mean is rounded towards zero."""
 
@@ -70,7 +68,6 @@ class Reduce(Reducer):
         self.write(context, results)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class ReduceFloat(Reducer):
     """As in the reference, a maximum or minimum passes over NaN."""
 
@@ -101,7 +98,6 @@ class ReduceFloat(Reducer):
         self.write(context, results)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class QuantizedSum(GroupKernel):
     """A sum in 32 bits, taken to the output's scale. For a mean, the scale also divides."""
 
@@ -128,7 +124,6 @@ class QuantizedSum(GroupKernel):
         return sums.then(finish)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class FinishSum(Finish):
     source = "kernels/reduce.h"
 
@@ -143,7 +138,6 @@ class FinishSum(Finish):
         return self.rescaling.sum_overflow(self.output, self.count)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class QuantizedProduct(GroupKernel):
     """Applies the scale once for each factor, so that partial products stay in range."""
 

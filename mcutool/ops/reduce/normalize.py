@@ -1,7 +1,5 @@
 """Kernels that divide each group by a measure of its spread."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from mcutool.ir.graph import Array
@@ -16,7 +14,6 @@ UNIT_BITS = 7
 """The bytes of a unit vector are in steps of 1/128."""
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class Normalize(MappingKernel):
     """gamma * x / max(sqrt(sum(x**2) / divisor + epsilon), least_spread) + beta.
 
@@ -73,7 +70,6 @@ class Normalize(MappingKernel):
         return offsets.astype(np.float32) - rest / size, total(offsets**2) - rest * rest / size
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class NormalizeBytes(MappingKernel):
     """Makes unit vectors with the reference's fixed-point inverse square root."""
 

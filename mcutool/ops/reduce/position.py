@@ -1,7 +1,5 @@
 """ARG_MAX and ARG_MIN. Their kernel keeps a position where a reduction keeps a value."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from mcutool.ir.graph import DType, Layer, Shape
@@ -25,7 +23,6 @@ _FORMS = (
 _NOTE = "The first of equal elements wins. NaN wins only if it comes first."
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class FindExtreme(GroupKernel):
     """Groups lie along one axis."""
 

@@ -1,7 +1,5 @@
 """The way from a quantised input to a quantised output."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from mcutool.ir.graph import Array, Layer
@@ -16,7 +14,6 @@ def scale_ratio(layer: Layer) -> float:
     return scale_and_zero(layer.input(0))[0] / scale_and_zero(layer.output)[0]
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class Rescaling(Struct):
     input_zero_point: int
     scale: Scale

@@ -1,7 +1,5 @@
 """Tables of exp(-step * d), where d is how far an integer is below its row's maximum."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from mcutool.ir.graph import Array, DType
@@ -31,7 +29,6 @@ def reference_reach(step: float) -> int:
     return min((31 << ARGUMENT_BITS) >> max(int(shift), 0), 255)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class Exponentials(Struct):
     """With 31 fractional bits."""
 

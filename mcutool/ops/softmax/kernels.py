@@ -1,6 +1,6 @@
 """The kernels of softmax. Each needs a row's maximum and sum before it can store anything."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -17,7 +17,6 @@ from mcutool.ops.softmax.exponentials import Exponentials
 GAIN_BITS = 30
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class RowKernel(Kernel):
     source = "kernels/softmax.h"
 
@@ -46,7 +45,6 @@ class RowKernel(Kernel):
         context.write(self.output, results.reshape(self.output.shape))
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class SoftmaxFloat(RowKernel):
     beta: float
     logarithmic: Fixed[bool]
@@ -57,7 +55,6 @@ class SoftmaxFloat(RowKernel):
         self.write(context, logs if self.logarithmic else np.exp(logs))
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class TabulatedKernel(RowKernel):
     input: Typed[Input]
     output: Typed[Output]
@@ -66,7 +63,6 @@ class TabulatedKernel(RowKernel):
     range: Range
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class Softmax(TabulatedKernel):
     """A probability of one is gain * 2**(output_bits - GAIN_BITS) steps of the output."""
 
@@ -83,7 +79,6 @@ class Softmax(TabulatedKernel):
         self.write(context, self.range.apply(steps + self.zero_point))
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class LogSoftmax(TabulatedKernel):
     """Both scales give steps of the output, in fixed point."""
 
@@ -105,7 +100,6 @@ class LogSoftmax(TabulatedKernel):
         self.write(context, np.where(distances > self.reach, self.range.low, results))
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class InterpolatedSoftmax(RowKernel):
     """The reference's int16 softmax, which interpolates both the exponential and the reciprocal."""
 

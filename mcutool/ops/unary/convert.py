@@ -1,7 +1,7 @@
 """QUANTIZE, DEQUANTIZE and CAST. Only these kernels cross between floats and integers."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -24,7 +24,6 @@ from mcutool.ops.unary.mapping import MapKernel, unary_operator
 from mcutool.ops.unary.ramps import emit_ramp, scale_ratio
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class Quantize(MapKernel):
     source = "kernels/convert.h"
 
@@ -40,7 +39,6 @@ def _steps(reals: Array, scales: Array | float) -> Array:
     return np.asarray(np.nan_to_num(round_away(reals / np.asarray(scales, np.float32))))
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class Dequantize(MapKernel):
     source = "kernels/convert.h"
 
@@ -62,7 +60,6 @@ class Dequantize(MapKernel):
         return np.ravel(centred.astype(np.float32) * self.scales[:, np.newaxis])
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class Cast(MapKernel):
     source = "kernels/convert.h"
 

@@ -3,7 +3,6 @@
 import enum
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -86,7 +85,6 @@ _EXACT: dict[Curve, Callable[[Array], Array]] = {
 }
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class MapFloat(MapKernel):
     source = "kernels/unary_float.h"
 

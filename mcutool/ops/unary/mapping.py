@@ -2,7 +2,7 @@
 
 import abc
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, Self
 
 from mcutool.ir.graph import Array, Layer
@@ -20,7 +20,6 @@ def unary_operator(name: str, *forms: Form, note: str = "") -> Callable[[Lower],
     return operator(name, forms=forms, shapes=same_shape, elementwise=True, note=note)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class MapKernel(Kernel):
     """Makes each element of the output from the same element of the input."""
 

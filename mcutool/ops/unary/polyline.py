@@ -6,7 +6,6 @@ inputs: each result is one of the two integers nearest to the exact value.
 """
 
 import bisect
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -26,7 +25,6 @@ def _between(start: Array, end: Array, along: Array, width: Array | int) -> Arra
     return np.asarray(start + ((end - start) * along + width // 2) // width)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class MapPolyline(MapKernel):
     knots: Int16Table
     """The inputs at which pieces meet, from the least int16 to the greatest."""

@@ -5,7 +5,6 @@ integers and bools have no scale, and wrap instead of saturating, so they have t
 """
 
 import enum
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -22,7 +21,6 @@ from mcutool.ops.unary.mapping import MapKernel, unary_operator
 from mcutool.ops.unary.tables import emit_lookup
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class Ramp(Struct):
     input_zero_point: int
     above: Scale
@@ -39,7 +37,6 @@ class Ramp(Struct):
         return self.range.apply(wrap(scaled + self.output_zero_point))
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class MapRamp(MapKernel):
     ramp: Ramp
 
@@ -78,7 +75,6 @@ class IntegerMap(enum.Enum):
     NOT = enum.auto()
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class MapInteger(MapKernel):
     function: Fixed[IntegerMap]
 

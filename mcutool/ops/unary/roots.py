@@ -4,8 +4,6 @@ The int16 root is computed, not looked up: each of its float operations rounds a
 so it can equal the reference exactly.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from mcutool.ir.graph import Array, Tensor
@@ -17,7 +15,6 @@ from mcutool.ops.quantization import scale_and_zero
 from mcutool.ops.unary.mapping import MapKernel
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class CheckAtLeast(Kernel):
     source = "kernels/unary.h"
 
@@ -42,7 +39,6 @@ def truncated_root(values: Array, scale: float, output_scale: float) -> Array:
     return np.asarray(np.trunc(np.sqrt(reals) / np.float32(output_scale)))
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class MapRoot(MapKernel):
     source = "kernels/unary_float.h"
 

@@ -5,7 +5,6 @@ interpolate: in the reference's own two ways where it has the function, and othe
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -17,7 +16,6 @@ from mcutool.ops.sigmoid import Sigmoid
 from mcutool.ops.unary.mapping import MapKernel
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class MapByte(MapKernel):
     table: Int8Table
     """The output's byte for each byte of the input, read as unsigned."""
@@ -33,7 +31,6 @@ def emit_lookup(layer: Layer, emit: Emitter, function: Callable[[Array], Array])
     emit(MapByte.over(layer, emit, table=results.astype(np.int8)))
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class MapInterpolated(MapKernel):
     table: Int16Table
 
@@ -41,7 +38,6 @@ class MapInterpolated(MapKernel):
         return interpolate(self.table, values)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class MapSigmoid(MapKernel):
     is_tanh: Fixed[bool]
     sigmoid: Sigmoid

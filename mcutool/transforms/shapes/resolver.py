@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from mcutool.ir.graph import Array, Graph, Layer, Shape, Tensor
-from mcutool.ir.graph.options import WhileOptions
+from mcutool.ir.graph.control import WhileOptions
 from mcutool.ops.lowering import Refusal
 from mcutool.ops.refusal import LayerError, UnsupportedLayerError
 from mcutool.options.settings import Settings

@@ -10,8 +10,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mcutool.ir.graph import DType, Graph, Layer, Origin, Tensor
+from mcutool.ir.graph.control import IfOptions
 from mcutool.ir.graph.graph import Signature
-from mcutool.ir.graph.options import IfOptions, SoftmaxOptions
+from mcutool.ir.graph.options import SoftmaxOptions
 from mcutool.ops.learning.update import UpdateOptions
 from mcutool.ops.registry import operator_for
 from mcutool.options.training import Training

@@ -5,7 +5,6 @@ from dataclasses import replace
 import pytest
 
 from mcutool.backend.compiler import compile_graph
-from mcutool.backend.plan import plan_memory
 from mcutool.backend.plan.checker import check_plan
 from mcutool.backend.plan.ownership import PlanClashError
 from mcutool.ir.graph import DType
@@ -16,6 +15,7 @@ from mcutool.sim.executor import Executor
 from tests.backend.schedule import networks
 from tests.backend.schedule.test_streams import M4, RAM, bulging
 from tests.helpers.maker import Maker
+from tests.helpers.plans import checked_placement
 
 
 def with_stream(plan, change):
@@ -67,6 +67,6 @@ def test_a_row_read_before_its_last_part_is_written():
         timings = tuple(StageTiming(rows=40, count=1, phase=phase) for phase in phases)
         return replace(program, body=(Stream(steps, timings),))
 
-    plan_memory(streamed(0, 1, 1, 1))
+    checked_placement(streamed(0, 1, 1, 1))
     with pytest.raises(PlanClashError, match="too late"):
-        plan_memory(streamed(0, 1, 0, 0))
+        checked_placement(streamed(0, 1, 0, 0))

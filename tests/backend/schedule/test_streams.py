@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from mcutool.backend.compiler import compile_graph
-from mcutool.backend.plan import plan_memory
 from mcutool.codegen.table import Table
 from mcutool.ir.graph import DType
 from mcutool.ir.program import Stream
@@ -20,6 +19,7 @@ from tests.backend.test_graphs import SEEDS, draw
 from tests.helpers.checks import assert_same, run_on_emulator, run_on_host
 from tests.helpers.graphs import DTYPES
 from tests.helpers.maker import Maker
+from tests.helpers.plans import checked_placement
 
 M4 = find_cpu("cortex-m4")
 RAM = Settings(optimize="ram")
@@ -27,7 +27,7 @@ RAM = Settings(optimize="ram")
 
 def whole(graph):
     """A plan with no streams and no overlaps."""
-    return plan_memory(lower(prepare(graph)))
+    return checked_placement(lower(prepare(graph)))
 
 
 def outputs_of(plan, samples):

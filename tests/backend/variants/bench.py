@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from mcutool.backend.plan import plan_memory
 from mcutool.backend.plan.placement import round_up
 from mcutool.codegen.generate import generate_library
 from mcutool.device.harness import open_emulator
@@ -18,6 +17,7 @@ from mcutool.ops.forms import FLOAT_TOLERANCE
 from mcutool.ops.registry import operators
 from mcutool.sim.executor import Executor
 from mcutool.targets.board import load_board
+from tests.helpers.plans import checked_placement
 
 NAME = "bench"
 _GUARD_BYTES = 5
@@ -41,7 +41,6 @@ static mcu_status_t mcu_select_rows(const mcu_select_rows_t *p, mcu_context_t *c
 """
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class SelectRows(Kernel):
     source = "runtime/interpreter.h"
 
@@ -116,7 +115,7 @@ class Bench:
             assert variant.cycles(placed) is not None, call.label
             steps += [Step(select, select, ()), Step(placed, variant.of(placed), ())]
         ports = (Port(Tensor("operands", DType.UINT8, self._whole.shape), self._whole),)
-        self.plan = plan_memory(Program(ports, ports, tuple(steps)))
+        self.plan = checked_placement(Program(ports, ports, tuple(steps)))
         operators()  # A header may name the structs of other operators, which this imports.
         library = generate_library(self.plan, NAME)
         source = _SELECT_ROWS + library.files[f"{NAME}.c"]

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from mcutool.backend.compiler import compile_graph
-from mcutool.backend.plan import plan_memory
 from mcutool.backend.variants.residual import fuse_residuals
 from mcutool.codegen.generate import generate_library
 from mcutool.device.connection import infer_on
@@ -22,6 +21,7 @@ from tests.helpers.checks import SANITIZED, STRICT, assert_same, run_on_emulator
 from tests.helpers.graphs import AS_WRITTEN
 from tests.helpers.maker import Maker
 from tests.helpers.needs import need_program
+from tests.helpers.plans import checked_placement
 
 M4 = find_cpu("cortex-m4")
 SHAPE = 2, 5, 6, 7
@@ -59,7 +59,7 @@ def test_fused_blocks_give_the_same_bytes(blocks):
     expected = simulate(graph, samples)
     assert_same(graph, run_on_emulator(graph, samples), expected)
 
-    plan = plan_memory(fuse_residuals(lower(graph), M4))
+    plan = checked_placement(fuse_residuals(lower(graph), M4))
     program = build_host(generate_library(plan, "model"), need_program("gcc"), STRICT + SANITIZED)
     with open_host(program) as device:
         assert_same(graph, [infer_on(device, plan, sample).outputs for sample in samples], expected)

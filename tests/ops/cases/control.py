@@ -1,7 +1,7 @@
 import numpy as np
 
 from mcutool.ir.graph import DType, Layer, Tensor
-from mcutool.ir.graph.options import CallOnceOptions
+from mcutool.ir.graph.control import CallOnceOptions
 from mcutool.ops.forms import choices
 from tests.helpers import flow, layers
 from tests.ops.cases import case, formula

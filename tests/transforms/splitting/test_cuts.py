@@ -8,8 +8,8 @@ import pytest
 import mcutool
 from mcutool import Settings, UsageError
 from mcutool.ir.graph import DType, Layer, Quantization, Tensor
+from mcutool.ir.graph.control import CallOnceOptions
 from mcutool.ir.graph.options import (
-    CallOnceOptions,
     Conv2DOptions,
     CustomOptions,
     FullyConnectedOptions,

@@ -14,8 +14,8 @@ from mcutool.formats import payload
 from mcutool.formats.reader import read_bytes, read_file
 from mcutool.formats.writer import write_bytes
 from mcutool.ir.graph import DType, Graph, Layer, Tensor
-from mcutool.ir.graph.options import CustomOptions, SquashedOptions
-from mcutool.ir.graph.squash import inline_subnets, squashed_layer, subnet_of
+from mcutool.ir.graph.options import CustomOptions
+from mcutool.ir.graph.squash import SquashedOptions, inline_subnets, squashed_layer, subnet_of
 from mcutool.targets.cpu import find_cpu
 from mcutool.transforms.splitting.cutting import cut_graph, intervals
 from mcutool.transforms.splitting.squash import squash_part

@@ -1,6 +1,6 @@
 """Quantised sums and products whose broadcast takes at most two loops."""
 
-from dataclasses import astuple, dataclass
+from dataclasses import astuple
 from typing import Self, TypeVar
 
 from mcutool.backend.variants.affine import fit_affine
@@ -23,14 +23,12 @@ _OPERATIONS = (Arithmetic.ADD, Arithmetic.SUB, Arithmetic.SQUARED_DIFFERENCE, Ar
 _SET_UP_CYCLES = 60
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class BinaryOperands(Struct):
     left: Input
     right: Input
     output: Output
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class BinaryDsp(Variant[_QuantizedT]):
     needs = Feature.DSP
 
@@ -49,7 +47,6 @@ class BinaryDsp(Variant[_QuantizedT]):
         return replaceable(self.arrays.output, self.arrays.left, self.arrays.right)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class AddDsp(BinaryDsp[Add]):
     source = "kernels/dsp/binary.h"
     replaces = Add
@@ -66,7 +63,6 @@ class AddDsp(BinaryDsp[Add]):
         return cls.running(kernel, "mcu_stepwise", operation, *terms, *_output(kernel))
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class MulDsp(BinaryDsp[Mul]):
     source = "kernels/dsp/binary.h"
     replaces = Mul
@@ -82,7 +78,6 @@ class MulDsp(BinaryDsp[Mul]):
         return cls.running(kernel, "mcu_stepwise", operation, *terms, *_output(kernel))
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class ByteAddDsp(BinaryDsp[Add]):
     source = "kernels/dsp/binary.h"
     replaces = Add
@@ -99,7 +94,6 @@ class ByteAddDsp(BinaryDsp[Add]):
         return cls.running(kernel, "mcu_byte_add", *astuple(affine))
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class ByteMulDsp(BinaryDsp[Mul]):
     source = "kernels/dsp/binary.h"
     replaces = Mul

@@ -1,6 +1,6 @@
 """Convolutions as a matrix product over tiles of pixels, alone or with an addition after them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import ClassVar, Generic, NamedTuple, Self, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -29,7 +29,6 @@ _ADDITION_CYCLES = 6
 _ConvT = TypeVar("_ConvT", bound=Conv)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class TiledConv(Struct):
     """The parameters of `mcu_conv_tiles`. `Tiling` explains those that share its names."""
 
@@ -152,7 +151,6 @@ def _gather(tiling: Tiling) -> Assembly:
     return Assembly(source, "mcu_conv_gather", "mcu_conv_gather_t", tuple(map(int, arguments)))
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class TiledVariant(Variant[_ConvT], Generic[_ConvT]):
     needs = Feature.DSP
     most_pixels: ClassVar[int] = 4
@@ -175,20 +173,17 @@ class TiledVariant(Variant[_ConvT], Generic[_ConvT]):
         return self.tiled.rows_together
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class ConvDsp(TiledVariant[Conv]):
     source = "kernels/dsp/conv.h"
     replaces = Conv
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class LeanConvDsp(ConvDsp):
     """Never faster than `ConvDsp`, but its tile takes as little as half the scratch."""
 
     most_pixels = 2
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class ConvAddDsp(TiledVariant[ConvAdd]):
     source = "kernels/dsp/conv.h"
     replaces = ConvAdd

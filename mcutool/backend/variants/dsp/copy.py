@@ -45,7 +45,6 @@ class _Nest:
         return self.run_bytes, self.fill_bytes, *loops
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class CopyDsp(Variant[Copy]):
     source = "kernels/dsp/copy.h"
     replaces = Copy

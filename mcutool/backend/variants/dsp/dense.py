@@ -1,6 +1,5 @@
 """Dense layers, where each weight is used once and reading it is most of the work."""
 
-from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -16,7 +15,6 @@ _GROUP = 4
 """The channels that one pass over the input makes."""
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class DenseDsp(PackedConv):
     source = "kernels/dsp/dense.h"
 

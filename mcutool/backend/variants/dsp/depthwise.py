@@ -22,7 +22,6 @@ _MOST_EDGE_STRIPS = 16
 _MOST_CHANNELS = 2**16 - 1
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class DepthwiseDsp(PackedConv):
     source = "kernels/dsp/depthwise.h"
 

@@ -1,6 +1,5 @@
 """Depthwise convolutions with a window of 3 by 3, whose weights fit in registers."""
 
-from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -19,7 +18,6 @@ _COPIES = {1: 5, 2: 3}
 """For each stride, how many times a pixel's code may be repeated."""
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class Depthwise3x3Dsp(PackedConv):
     source = "kernels/dsp/depthwise_3x3.h"
 

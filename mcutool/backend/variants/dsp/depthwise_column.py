@@ -21,7 +21,6 @@ _TALLEST = 4
 """The most pixels made together."""
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class DepthwiseColumnDsp(PackedConv):
     source = "kernels/dsp/depthwise_column.h"
 

@@ -1,7 +1,6 @@
 """The integer LSTM, with each time step as one assembler function."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -40,7 +39,6 @@ _FEWEST_STEPS_IN_TWOS = 4
 """Shorter sequences gain too little to pay for the scratch."""
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class LstmDsp(Variant[Lstm]):
     replaces = Lstm
     needs = Feature.DSP

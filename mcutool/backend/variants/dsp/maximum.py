@@ -1,6 +1,5 @@
 """Maximum pooling and reduction, a word of channels at a time."""
 
-from dataclasses import dataclass
 from typing import Self
 
 from mcutool.backend.variants.convolution import output_pixels
@@ -20,7 +19,6 @@ from mcutool.targets.cpu import Feature
 _MOST_UNROLLED_TAPS = 5
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class MaxPoolDsp(Variant[Pool]):
     source = "kernels/dsp/maximum.h"
     replaces = Pool
@@ -67,7 +65,6 @@ class MaxPoolDsp(Variant[Pool]):
         )
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class ReduceMaxDsp(Variant[Reduce]):
     """Over the middle axis of images by pixels by channels."""
 

@@ -1,6 +1,5 @@
 """Sums and averages over all the pixels of an image, four channels at a time."""
 
-from dataclasses import dataclass
 from typing import Self
 
 from mcutool.backend.variants.dsp.elements import element_format
@@ -18,7 +17,6 @@ from mcutool.targets.cpu import Feature
 _LANES = 4
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class GlobalAverageDsp(Variant[Pool]):
     source = "kernels/dsp/sum.h"
     replaces = Pool
@@ -52,7 +50,6 @@ class GlobalAverageDsp(Variant[Pool]):
         )
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class QuantizedSumDsp(Variant[QuantizedSum]):
     source = "kernels/dsp/sum.h"
     replaces = QuantizedSum

@@ -1,6 +1,5 @@
 """Int8 SVDF, with int8 or int16 state."""
 
-from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -25,7 +24,6 @@ from mcutool.targets.cpu import Feature
 _MACROS = "kernels/dsp/svdf.inc"
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class SvdfDsp(Variant[Svdf]):
     replaces = Svdf
     needs = Feature.DSP

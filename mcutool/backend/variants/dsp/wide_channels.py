@@ -33,7 +33,6 @@ class Sums(enum.IntEnum):
         return 2 if self is Sums.LONG else 4
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class WideLayer(Struct):
     input: Input
     output: Output

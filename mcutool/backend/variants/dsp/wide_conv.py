@@ -30,7 +30,6 @@ _LONGEST_TOTAL = 2**16 - 1
 _ConvT = TypeVar("_ConvT", bound=IntegerConvolution)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class WideTile(Struct):
     lanes: Scratch
     second_lane: int
@@ -86,7 +85,6 @@ class _Weights:
         return halves_to_words(256 * pairs[:, 0] + (pairs[:, 1] & 0xFF))
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class WideConv(Variant[_ConvT], Generic[_ConvT]):
     needs = Feature.DSP
     over_read = OVER_READ
@@ -142,13 +140,11 @@ class WideConv(Variant[_ConvT], Generic[_ConvT]):
         )
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class WideConv32Dsp(WideConv[Conv]):
     source = "kernels/dsp/wide_conv.h"
     replaces = Conv
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class WideConv64Dsp(WideConv[ConvWide]):
     source = "kernels/dsp/wide_conv.h"
     replaces = ConvWide

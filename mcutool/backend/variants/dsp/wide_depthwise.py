@@ -1,6 +1,5 @@
 """Int16 and uint8 depthwise convolutions, a few channels of one pixel at a time."""
 
-from dataclasses import dataclass
 from typing import Generic, Self, TypeVar
 
 from mcutool.backend.variants.convolution import output_pixels
@@ -23,7 +22,6 @@ from mcutool.targets.cpu import Feature
 _ConvT = TypeVar("_ConvT", bound=IntegerConvolution)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class WideDepthwise(Variant[_ConvT], Generic[_ConvT]):
     needs = Feature.DSP
     over_read = OVER_READ
@@ -64,13 +62,11 @@ class WideDepthwise(Variant[_ConvT], Generic[_ConvT]):
         )
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class WideDepthwise32Dsp(WideDepthwise[Conv]):
     source = "kernels/dsp/wide_depthwise.h"
     replaces = Conv
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class WideDepthwise64Dsp(WideDepthwise[ConvWide]):
     source = "kernels/dsp/wide_depthwise.h"
     replaces = ConvWide

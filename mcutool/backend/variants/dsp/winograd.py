@@ -1,6 +1,5 @@
 """3x3 convolutions by Winograd's F(2x2, 3x3), which makes 4 outputs from 16 products, not 36."""
 
-from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -29,7 +28,6 @@ _FILTER_TRANSFORM = np.array([[2, 0, 0], [1, 1, 1], [1, -1, 1], [0, 0, 2]])
 """Doubled, to be whole. It applies along both axes, so every sum comes out four times too large."""
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class WinogradDsp(PackedConv):
     source = "kernels/dsp/winograd.h"
     is_costly = True

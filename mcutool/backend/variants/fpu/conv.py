@@ -1,6 +1,5 @@
 """Float convolutions of every kind: dense, depthwise, grouped and plain."""
 
-from dataclasses import dataclass
 from typing import Self
 
 from mcutool.backend.variants.fpu.tiling import WEIGHT_CYCLES, best_tiling
@@ -12,7 +11,6 @@ from mcutool.ops.conv import ConvFloat
 from mcutool.targets.cpu import Feature
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class ConvFpu(Variant[ConvFloat]):
     source = "kernels/fpu/conv.h"
     replaces = ConvFloat

@@ -1,6 +1,5 @@
 """Sums and products of int8 operands whose broadcast takes at most two loops."""
 
-from dataclasses import dataclass
 from typing import Self, TypeVar
 
 import numpy as np
@@ -20,7 +19,6 @@ from mcutool.targets.cpu import Feature
 QuantizedT = TypeVar("QuantizedT", bound=QuantizedBinary)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class BinaryMve(Variant[QuantizedT]):
     needs = Feature.MVE
 
@@ -42,7 +40,6 @@ class BinaryMve(Variant[QuantizedT]):
         )
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class AddMve(BinaryMve[Add]):
     source = "kernels/mve/binary.h"
     replaces = Add
@@ -64,7 +61,6 @@ class AddMve(BinaryMve[Add]):
         return cls.calling(kernel, "mcu_mve_sum", arguments)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class MulMve(BinaryMve[Mul]):
     source = "kernels/mve/binary.h"
     replaces = Mul

@@ -1,6 +1,5 @@
 """Convolutions that mix all their input channels, and dense layers."""
 
-from dataclasses import dataclass
 from typing import Self
 
 from mcutool.backend.variants.convolution import PackedConv, is_dense, is_mixing, is_padded
@@ -18,7 +17,6 @@ _MOST_UNROLLED_COPIES = 24
 """Each takes 8 bytes of code, and a longer window hides the cost of a loop."""
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class PointwiseMve(PackedConv):
     source = "kernels/mve/pointwise.h"
     needs = Feature.MVE
@@ -51,7 +49,6 @@ class PointwiseMve(PackedConv):
         )
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class ConvMve(PackedConv):
     source = "kernels/mve/conv.h"
     needs = Feature.MVE

@@ -1,6 +1,5 @@
 """Convolutions in which each output channel reads the input channel of the same number."""
 
-from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -17,7 +16,6 @@ from mcutool.ops.window import Window
 from mcutool.targets.cpu import Feature
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class DepthwiseMve(PackedConv):
     source = "kernels/mve/depthwise.h"
     needs = Feature.MVE

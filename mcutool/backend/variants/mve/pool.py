@@ -1,6 +1,5 @@
 """Maximum and average pooling."""
 
-from dataclasses import dataclass
 from typing import Self
 
 from mcutool.backend.variants.convolution import output_pixels
@@ -17,7 +16,6 @@ _MOST_AVERAGED = 256
 """The sum of so many int8 values fits in int16."""
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class PoolMve(Variant[Pool]):
     source = "kernels/mve/pool.h"
     replaces = Pool

@@ -1,6 +1,5 @@
 """Int8 ADD and SUB of operands that do not broadcast."""
 
-from dataclasses import dataclass
 from typing import Self
 
 from mcutool.ir.graph import DType
@@ -15,7 +14,6 @@ _HEADROOM_BITS = 20
 _LOWER_BITS = 31 - _HEADROOM_BITS
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class SplitTerm(Struct):
     """A `Term` whose multiplier is cut in two where its product is rounded."""
 
@@ -41,7 +39,6 @@ class SplitTerm(Struct):
         )
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class FlatAdd(Variant[Add]):
     replaces = Add
 
@@ -65,7 +62,6 @@ def is_flat(kernel: Add) -> bool:
     )
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class AddPortable(FlatAdd):
     source = "kernels/portable/add.h"
     needs = Feature.NONE

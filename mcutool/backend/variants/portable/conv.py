@@ -1,6 +1,5 @@
 """Int8 convolutions in C. Estimates are for a Cortex-M0+, where the assembly must beat them."""
 
-from dataclasses import dataclass
 from typing import Self
 
 from mcutool.backend.variants.convolution import is_dense, is_depthwise, is_mixing, output_pixels
@@ -23,7 +22,6 @@ _POINTER = DType.INT64
 """Wide enough for a host."""
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class ConvPortable(DrivenConv):
     source = "kernels/portable/conv.h"
     needs = Feature.NONE
@@ -43,7 +41,6 @@ class ConvPortable(DrivenConv):
         return cls(layer=layer, sources=source_list(kernel.window, _POINTER), tile=tile_of(layer))
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class DepthwisePortable(DrivenConv):
     source = "kernels/portable/depthwise.h"
     needs = Feature.NONE
@@ -62,7 +59,6 @@ class DepthwisePortable(DrivenConv):
         return cls(layer=layer, sources=source_list(kernel.window, _POINTER))
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class DensePortable(DrivenConv):
     source = "kernels/portable/dense.h"
     needs = Feature.NONE

@@ -41,7 +41,6 @@ class Packing:
         return pad_to(flat, self.step, 1).reshape(len(flat), -1, self.step).astype(np.int16)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class PackedLayer(Struct):
     input: Input
     output: Output
@@ -82,7 +81,6 @@ class PackedLayer(Struct):
         )
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class DrivenConv(Variant[Conv]):
     replaces = Conv
 

@@ -1,6 +1,5 @@
 """Int8 ADD and SUB of operands that do not broadcast."""
 
-from dataclasses import dataclass
 from typing import Self
 
 from mcutool.backend.variants.portable.add import FlatAdd, is_flat
@@ -11,7 +10,6 @@ from mcutool.ops.binary.quantized import Add
 from mcutool.targets.cpu import Feature
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class AddThumb1(FlatAdd):
     source = "kernels/thumb1/add.h"
     needs = Feature.THUMB1

@@ -1,6 +1,6 @@
 """Int8 convolutions. Estimates are for a Cortex-M0+ with the one-cycle multiplier."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -25,7 +25,6 @@ from mcutool.targets.cpu import Feature
 _POINTER = DType.UINT32
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class ConvThumb1(DrivenConv):
     source = "kernels/thumb1/conv.h"
     needs = Feature.THUMB1
@@ -53,7 +52,6 @@ class ConvThumb1(DrivenConv):
         )
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class DepthwiseThumb1(DrivenConv):
     source = "kernels/thumb1/depthwise.h"
     needs = Feature.THUMB1
@@ -79,7 +77,6 @@ class DepthwiseThumb1(DrivenConv):
         )
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class DenseThumb1(DrivenConv):
     source = "kernels/thumb1/dense.h"
     needs = Feature.THUMB1
