@@ -17,7 +17,7 @@ typedef struct {
     uint8_t bytes[MCU_FRAME_WIRE_BYTES - 2u];
 } mcu_frame_decoder_t;
 
-/* Takes one byte from the wire. If that ends a sound frame, returns the size of its packet, which
+/* Takes one byte from the wire. If that ends a valid frame, returns the size of its packet, which
  * is in decoder->bytes until the next call. Otherwise returns 0. */
 size_t mcu_frame_decode(mcu_frame_decoder_t *decoder, uint8_t byte);
 

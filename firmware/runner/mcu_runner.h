@@ -27,10 +27,10 @@ typedef struct {
     uint32_t (*stack_use)(void); /* The most bytes in use since its last call. May be NULL. */
 } mcu_runner_port_t;
 
-/* Hears the number of each step before it runs, and one past the last at the end. */
+/* Called with the number of each step before it runs, and with one past the last at the end. */
 typedef void mcu_runner_observer_t(void *user, int step);
 
-/* A generated library, with its name taken out of its API. */
+/* A generated library's API, as function pointers that do not depend on its name. */
 typedef struct {
     uint8_t source_id[MCU_RUNNER_ID_BYTES];
     uint8_t build_id[MCU_RUNNER_ID_BYTES]; /* Zeros, unless mcutool compiled it. */
@@ -55,11 +55,11 @@ extern const mcu_runner_model_t mcu_runner_model;
 void mcu_runner_init(const mcu_runner_model_t *model, const mcu_runner_port_t *port);
 
 /* After init, answers requests until port->read has no byte. One of them may be an inference.
- * One that `mcutool test` follows layer by layer calls port->read until it has ended, so read must
+ * While `mcutool test` checks its layers, this calls port->read until it has ended, so read must
  * not depend on your main loop: let it call your USB stack's task, if that needs polling. */
 void mcu_runner_poll(void);
 
-/* Both of those: the whole service, for a read function that waits. */
+/* Calls init and then poll. With a read function that blocks, it is the whole main loop. */
 void mcu_runner_serve(const mcu_runner_model_t *model, const mcu_runner_port_t *port);
 
 /* For a fault handler in which port->write works, and which then resets the chip. `instruction` is

@@ -18,7 +18,7 @@ void mcu_stopwatch_init(mcu_stopwatch_t *watch, uint32_t (*cycles)(void), uint32
     void (*const volatile lap)(void *, int) = mcu_stopwatch_lap;
     mcu_stopwatch_t trial = {.cycles = cycles};
 
-    /* Step 0 takes the lap with a cold cache, and step 1 the one that is kept. */
+    /* Measures the overhead: step 0 warms the cache, and step 1 is the reading that is kept. */
     lap(&trial, 0);
     lap(&trial, 1);
     lap(&trial, 2);

@@ -17,7 +17,7 @@ typedef struct {
 
 void mcu_stopwatch_init(mcu_stopwatch_t *watch, uint32_t (*cycles)(void), uint32_t first_step);
 
-/* An observer, whose `user` is a stopwatch. The watch stands still while this runs. */
+/* An observer, whose `user` is a stopwatch. Its own time is not counted. */
 void mcu_stopwatch_lap(void *user, int step);
 
 #endif

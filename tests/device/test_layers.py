@@ -12,10 +12,10 @@ from mcutool.backend.compiler import compile_graph
 from mcutool.codegen import generate
 from mcutool.device import connection as devices
 from mcutool.device import harness
+from mcutool.device.harness.debugger import Breakpoint
 from mcutool.device.harness.digest import digest
 from mcutool.device.harness.link import Link
 from mcutool.device.harness.protocol import Command
-from mcutool.device.harness.watch import Look
 from mcutool.device.testing.mismatches import find_mismatch
 from mcutool.device.toolchain import build_host
 from mcutool.ir.graph import DType, Origin, Quantization, Tensor
@@ -51,7 +51,7 @@ def inject(monkeypatch):
                 files[path] = files[path].replace(old, new, 1)
             return replace(library, files=files)
 
-        monkeypatch.setattr(generate, "generate_library", faulty)
+        monkeypatch.setattr("mcutool.device.toolchain.firmware.generate_library", faulty)
         monkeypatch.setattr(devices, "generate_library", faulty)
 
     return edit
@@ -204,9 +204,11 @@ def test_a_digest_of_floats_allows_rounding_and_no_error():
     with harness.open_host(build_host(generate.generate_library(plan, "model"))) as device:
 
         def passes(actual, expected):
-            look = Look(0, 0, position, expected.nbytes, digest(expected, tolerance_for(expected)))
+            point = Breakpoint(
+                0, 0, position, expected.nbytes, digest(expected, tolerance_for(expected))
+            )
 
-            failure = device.watch([(-actual).tobytes()]).first_failure([look])
+            failure = device.debug([(-actual).tobytes()]).run_to_failure([point])
             device.finish()
             return failure is None
 
@@ -220,7 +222,7 @@ def test_a_digest_of_floats_allows_rounding_and_no_error():
                     assert not passes(
                         np.where(np.arange(300) == at, np.float32(wrong), expected), expected
                     )
-        device.watch([expected.tobytes()])  # Left unfinished, as by a host that has gone.
+        device.debug([expected.tobytes()])  # Left unfinished, as by a host that has gone.
         assert device.infer([bytes(1200)]).outputs == (np.full(300, -0.0, np.float32).tobytes(),)
 
 

@@ -9,9 +9,9 @@ import pytest
 from mcutool.backend.compiler import compile_graph
 from mcutool.device.emulator import EmulatedSerial
 from mcutool.device.harness import Device, Timeouts, meter_inference, open_emulator
+from mcutool.device.harness.debugger import Breakpoint
 from mcutool.device.harness.digest import Digest
 from mcutool.device.harness.link import Link
-from mcutool.device.harness.watch import Look
 from mcutool.device.harness.wire import SerialWire
 from mcutool.device.toolchain import build_firmware
 from mcutool.device.toolchain.callgraph import read_call_graph
@@ -40,7 +40,7 @@ def painted(firmware, inputs):
         device = Device(Link(SerialWire("the board", port), Timeouts()), on_m4)
         device.infer(inputs)
         if firmware.model.step_layers:
-            device.watch(inputs).first_failure([Look(0, 0, 0, 4, Digest(1, 0))])
+            device.debug(inputs).run_to_failure([Breakpoint(0, 0, 0, 4, Digest(1, 0))])
             device.finish()
         stack = port.machine._core.mem_read(NRF52.ram.origin, firmware.stack_bytes)
     at_power_on = random.Random(0).randbytes(NRF52.ram.size)

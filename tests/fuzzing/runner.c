@@ -144,7 +144,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         add_record(kind, data + at, taken);
         at += taken;
     }
-    /* Whatever came before, a new host is answered. Its first HELLO may only end a watch. */
+    /* Whatever came before, a new host is answered. Its first HELLO may only end a halt. */
     add_request(HELLO, data, 0);
     add_request(HELLO, data, 0);
 

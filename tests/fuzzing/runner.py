@@ -23,14 +23,14 @@ _FLAGS = (
 
 
 def _session():
-    """An input with each command in it, since chance is slow to get inside a watch."""
-    crc_look = struct.pack("<HIHBI", 0, 0, 8, 0, 0)
-    float_look = struct.pack("<HIHBI", 1, 104, 8, 150, 0)
+    """An input with each command in it, since chance is slow to halt an inference."""
+    crc_breakpoint = struct.pack("<HIHBI", 0, 0, 8, 0, 0)
+    float_breakpoint = struct.pack("<HIHBI", 1, 104, 8, 150, 0)
     bodies = {
         Command.WRITE: [struct.pack("<HI4s", 1, 0, b"data")],
         Command.READ: [struct.pack("<HIB", 1, 0, 4)],
         Command.TIME_STEPS: [bytes(4)],
-        Command.CHECK: [crc_look, float_look],
+        Command.CHECK: [crc_breakpoint, float_breakpoint],
         Command.PEEK: [struct.pack("<IB", 0, 4)],
     }
     requests = [bytes([each]) + body for each in Command for body in bodies.get(each, [b""])]

@@ -4,10 +4,10 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from mcutool.device.harness.debugger import Debugger
 from mcutool.device.harness.link import Link
 from mcutool.device.harness.protocol import LOCATION, READ_BYTES, WORD, WRITE_BYTES, Command
 from mcutool.device.harness.session import Build, Session
-from mcutool.device.harness.watch import Watch
 from mcutool.device.toolchain import Firmware, OwnFirmware
 from mcutool.support.errors import InferenceError, InputError
 
@@ -55,13 +55,13 @@ class Device:
         cycles = self.invoke()
         return Inference(self._read_outputs(), cycles)
 
-    def watch(self, inputs: Sequence[bytes]) -> Watch:
-        """Starts an inference that pauses for looks at its layers. `finish` must follow."""
+    def debug(self, inputs: Sequence[bytes]) -> Debugger:
+        """Starts an inference that halts at breakpoints. `finish` must follow."""
         self.write_inputs(inputs)
-        return Watch(self._session)
+        return Debugger(self._session)
 
     def finish(self) -> Inference:
-        """Runs the rest of a watched inference."""
+        """Runs the rest of the inference that `debug` started."""
         self._run(Command.FINISH)
         return Inference(self._read_outputs(), None)
 

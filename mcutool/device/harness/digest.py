@@ -1,8 +1,8 @@
-"""Four bytes by which a runner checks a piece of a result: the host's half of mcu_look.c."""
+"""The four-byte digest of a range of a tensor: the host's half of mcu_digest.c."""
 
 import math
 import zlib
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,8 +14,7 @@ _EXPONENT_BIAS = 150
 _HUGE, _INFINITE, _NOT_A_NUMBER = 1 << 26, 0x5A5A5A5, 0x6D2B79F
 
 
-@dataclass(frozen=True)
-class Digest:
+class Digest(NamedTuple):
     scale: int
     """0 for a CRC. For floats, the exponent field of the unit in which they are summed."""
     value: int

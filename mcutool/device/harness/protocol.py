@@ -19,7 +19,7 @@ class Command(enum.IntEnum):
     READ = 5
     TIME_STEPS = 6
     TRACE = 7
-    WATCH = 8
+    DEBUG = 8
     CHECK = 9
     PEEK = 10
     FINISH = 11
@@ -40,11 +40,11 @@ REPLY_HEADER = struct.Struct("<BIB")  # command with REPLY_FLAG, sequence, statu
 GREETING = struct.Struct(f"<B{ID_BYTES}s{ID_BYTES}sB")  # version, source id, build id, init status
 FAULT = struct.Struct("<4I")  # instruction, cause, address, one more than the traced step
 LOCATION = struct.Struct("<HI")  # tensor index, offset
-LOOK = struct.Struct("<HIHBI")  # step, position, size with SAME_CALL, scale, digest
+BREAKPOINT = struct.Struct("<HIHBI")  # step, position, size with SAME_CALL, scale, digest
 SAME_CALL = 0x8000
 PEEK = struct.Struct("<IB")  # position, size
 WORD = struct.Struct("<I")  # a step's number, or a count of cycles
 
 WRITE_BYTES = PACKET_BYTES - REQUEST_HEADER.size - LOCATION.size
 READ_BYTES = PACKET_BYTES - REPLY_HEADER.size
-LOOKS_AT_ONCE = (PACKET_BYTES - REQUEST_HEADER.size) // LOOK.size
+BREAKPOINTS_AT_ONCE = (PACKET_BYTES - REQUEST_HEADER.size) // BREAKPOINT.size

@@ -53,8 +53,8 @@ class Examination:
             self._executor.reset()
         expected = trace(self._executor, sample)
         self.layers_run.update(result.layer for result in expected.results)
-        watch = self._device.watch(_as_bytes(sample))
-        if first := self._checker.first_mismatch(watch, expected, number):
+        debugger = self._device.debug(_as_bytes(sample))
+        if first := self._checker.first_mismatch(debugger, expected, number):
             self.mismatches.append(first)
         try:
             outputs = outputs_of(self._plan, self._device.finish())

@@ -8,8 +8,8 @@ import numpy as np
 from mcutool.backend.plan import Plan
 from mcutool.codegen import csyntax
 from mcutool.codegen.table import Table
+from mcutool.device.harness.debugger import MOST_CHECKED_BYTES, Breakpoint, Debugger
 from mcutool.device.harness.digest import digest
-from mcutool.device.harness.watch import LOOK_BYTES, Look, Watch
 from mcutool.device.testing.mismatches import Mismatch, find_mismatch
 from mcutool.device.testing.verdict import HiddenLayer
 from mcutool.ir.graph import Array, Graph, Layer, Origin
@@ -30,22 +30,23 @@ class LayerChecker:
                 self._positions[view.buffer] = position
             position += view.nbytes
 
-    def first_mismatch(self, watch: Watch, trace: Trace, sample: int) -> Mismatch | None:
-        """The first in time, so that all that the layer had read by then was right."""
+    def first_mismatch(self, debugger: Debugger, trace: Trace, sample: int) -> Mismatch | None:
+        """The earliest layer to differ. Its inputs were right, so the fault is its own."""
         tolerances = {result: tolerance_for(result.values) for result in trace.results}
         pieces = [part for piece in trace.pieces for part in _parts(piece)]
-        pending = [(piece, self._look(piece, tolerances[piece.result])) for piece in pieces]
+        pending = [(piece, self._breakpoint(piece, tolerances[piece.result])) for piece in pieces]
         culprit: Piece | None = None
         actual: dict[Result, Array] = {}
-        while (failed := watch.first_failure([look for _, look in pending])) is not None:
-            (piece, look), pending = pending[failed], pending[failed + 1 :]
+        while (failed := debugger.run_to_failure([each for _, each in pending])) is not None:
+            (piece, failure), pending = pending[failed], pending[failed + 1 :]
             result = piece.result
-            if watch.has_ended:
+            if debugger.has_ended:
                 runs = np.array([result.earlier_runs])
                 name = f"the number of runs that make {result.tensor.name}"
-                return _blame(piece, runs, runs + 1, name, sample)
+                return _layer_mismatch(piece, runs, runs + 1, name, sample)
             values = actual.setdefault(result, result.values.copy())
-            _part_of(values, piece)[:] = np.frombuffer(watch.fetch(look), values.dtype)
+            data = debugger.read_memory(failure.position, failure.size)
+            _part_of(values, piece)[:] = np.frombuffer(data, values.dtype)
             # A digest of floats may fail though they are within tolerance.
             if culprit is None and differing(values, result.values).any():
                 culprit = piece
@@ -53,17 +54,19 @@ class LayerChecker:
         if culprit is None:
             return None
         result = culprit.result
-        return _blame(culprit, actual[result], result.values, result.tensor.name, sample)
+        return _layer_mismatch(culprit, actual[result], result.values, result.tensor.name, sample)
 
-    def _look(self, piece: Piece, tolerance: float) -> Look:
+    def _breakpoint(self, piece: Piece, tolerance: float) -> Breakpoint:
         position = self._positions[piece.buffer] + piece.offset
         expected = digest(_part_of(piece.result.values, piece), tolerance)
-        return Look(piece.call, self._entries[piece.step], position, len(piece.span), expected)
+        return Breakpoint(
+            piece.call, self._entries[piece.step], position, len(piece.span), expected
+        )
 
 
 def _parts(piece: Piece) -> Iterator[Piece]:
-    for start in range(0, len(piece.span), LOOK_BYTES):
-        span = piece.span[start : start + LOOK_BYTES]
+    for start in range(0, len(piece.span), MOST_CHECKED_BYTES):
+        span = piece.span[start : start + MOST_CHECKED_BYTES]
         yield replace(piece, span=span, offset=piece.offset + start)
 
 
@@ -72,7 +75,9 @@ def _part_of(values: Array, piece: Piece) -> Array:
     return values.reshape(-1)[first:end]
 
 
-def _blame(piece: Piece, actual: Array, expected: Array, name: str, sample: int) -> Mismatch | None:
+def _layer_mismatch(
+    piece: Piece, actual: Array, expected: Array, name: str, sample: int
+) -> Mismatch | None:
     return find_mismatch(
         actual,
         expected,
@@ -90,8 +95,8 @@ def coverage(
     """Divides the model's layers into compared and hidden ones. Those in `ran` gave a result."""
     ends = [item for item in plan.program.body if isinstance(item, Boundary) and item.is_end]
     kept = {origin for end in ends for origin in end.layer.origins}
-    visible = {origin for end in ends if end.ports for origin in _namesakes(end.layer)}
-    compared = {origin for layer in ran for origin in _namesakes(layer)}
+    visible = {origin for end in ends if end.ports for origin in _stored_origin(end.layer)}
+    compared = {origin for layer in ran for origin in _stored_origin(layer)}
     # A squashed layer reaches the program only if it is external. Any other is inlined.
     subnets = (subnet_of(layer) for layer in graph.layers if kept.intersection(layer.origins))
     external = {each for subnet in subnets if subnet for each in _by_origin(subnet)}
@@ -114,7 +119,7 @@ def _by_origin(graph: Graph) -> dict[Origin, Layer]:
     return {o: layer for each in graph.walk() for layer in each.layers for o in layer.origins}
 
 
-def _namesakes(layer: Layer) -> list[Origin]:
-    """Of the layers that run as one, that whose result is stored. Passes add notes to its name."""
+def _stored_origin(layer: Layer) -> list[Origin]:
+    """Of fused layers, the one whose result is stored. Passes may add a suffix to its name."""
     named = [o for o in layer.origins if f"{layer.name} (".startswith(f"{o.name} (")]
     return sorted(named or layer.origins)[-1:]

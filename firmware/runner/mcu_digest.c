@@ -1,15 +1,13 @@
-#include "mcu_look.h"
+#include "mcu_digest.h"
 
 #include "mcu_frame.h"
-
-#define SAME_CALL 0x8000u
 
 #define SIGN 0x80000000u
 #define HIDDEN_BIT 0x00800000u
 #define HUGE_UNITS (1u << 26)
 #define INFINITE_UNITS 0x5A5A5A5u
 #define NAN_UNITS 0x6D2B79Fu
-/* Half of what one element that is off by the tolerance moves a sum at the least. */
+/* Allowed in each sum. One element that is out of tolerance moves a sum by at least twice this. */
 #define SLACK (1u << 17)
 
 /* A float as a whole number of units. Integers do the work, since the core may have no FPU. */
@@ -46,8 +44,7 @@ static bool is_near(uint32_t sum, uint32_t upper_half)
     return sum - (upper_half << 16) + SLACK < 2 * SLACK;
 }
 
-/* With a `scale` of 0 it is a CRC. Otherwise the bytes are floats, whose rounding may differ. */
-static bool has_digest(const uint8_t *bytes, size_t size, uint8_t scale, uint32_t digest)
+bool mcu_digest_matches(const uint8_t *bytes, size_t size, uint8_t scale, uint32_t digest)
 {
     if (scale == 0) {
         return mcu_frame_crc(bytes, size) == digest;
@@ -62,31 +59,4 @@ static bool has_digest(const uint8_t *bytes, size_t size, uint8_t scale, uint32_
         high += units * weight_of(bits >> 16);
     }
     return is_near(low, digest) && is_near(high, digest >> 16);
-}
-
-const uint8_t *mcu_look_locate(const mcu_runner_model_t *model, size_t position, size_t size)
-{
-    const uint8_t *bytes = model->arena;
-    size_t count = model->arena_bytes;
-
-    for (uint32_t i = 0; position >= count && i < model->output_count; i++) {
-        position -= count;
-        bytes = model->output((int)i);
-        count = model->output_bytes[i];
-    }
-    return position < count && size <= count - position ? bytes + position : NULL;
-}
-
-mcu_look_result_t mcu_look(const mcu_runner_model_t *model, const uint8_t look[MCU_LOOK_BYTES],
-                           uint32_t step, bool is_new)
-{
-    const uint32_t size_and_flag = mcu_frame_get(look + 6, 2);
-    const size_t size = size_and_flag & ~SAME_CALL;
-
-    if (!(size_and_flag & SAME_CALL) && !(is_new && mcu_frame_get(look, 2) == (step & 0xFFFFu))) {
-        return MCU_LOOK_NOT_YET;
-    }
-    const uint8_t *const bytes = mcu_look_locate(model, mcu_frame_get(look + 2, 4), size);
-    return bytes && has_digest(bytes, size, look[8], mcu_frame_get(look + 9, 4)) ? MCU_LOOK_PASSED
-                                                                                 : MCU_LOOK_FAILED;
 }
