@@ -6,8 +6,7 @@ import subprocess
 import pytest
 
 import mcutool
-from mcutool.codegen import runtime
-from mcutool.device.toolchain import sources
+from mcutool.codegen import runner, runtime
 from mcutool.support.resources import FIRMWARE
 from tests.helpers import layers
 from tests.helpers.firmware import arm_compiler, m4
@@ -40,7 +39,7 @@ def builds(tmp_path_factory):
     for path in ("kernels/function.inc", "runner/mcu_frame.c"):
         (later / path).write_text((later / path).read_text() + "/* changed */\n")
     with pytest.MonkeyPatch.context() as patch:
-        for module in (runtime, sources):
+        for module in (runtime, runner):
             patch.setattr(module, "FIRMWARE", later)
         generate("version")
     return folder
