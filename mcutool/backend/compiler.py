@@ -68,8 +68,10 @@ def plan_to_fit(graph: Graph, cpu: Cpu, board: Board | None, settings: Settings)
 def _lower_each_order(graph: Graph, settings: Settings) -> list[Program]:
     """The file's order of layers, and another if it keeps fewer bytes alive."""
     keeps_inputs = settings.keep_inputs or settings.external_io
-    orders = [graph, reorder_layers(graph, keeps_inputs)] if settings.passes else [graph]
-    return [arrange_ports(lower(each, settings), settings) for each in dict.fromkeys(orders)]
+    programs = [lower(graph, settings)]  # First, since it refuses what cannot run.
+    if settings.passes and (reordered := reorder_layers(graph, keeps_inputs)) is not graph:
+        programs.append(lower(reordered, settings))
+    return [arrange_ports(each, settings) for each in programs]
 
 
 def _plan(programs: Sequence[Program], cpu: Cpu, settings: Settings) -> Plan:

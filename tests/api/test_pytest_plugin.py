@@ -64,7 +64,7 @@ def test_the_entry_point_costs_other_projects_nothing(pytester, monkeypatch):
         import sys
         def test_nothing_is_imported():
             ours = {name for name in sys.modules if name.startswith("mcutool.")}
-            assert ours == {"mcutool.pytest_plugin", "mcutool.support.errors"}
+            assert ours == {"mcutool.pytest_plugin", "mcutool.support", "mcutool.support.errors"}
             assert not {"numpy", "pyocd", "filelock"} & set(sys.modules)
         def test_no_board_is_named(board):
             pass

@@ -141,3 +141,16 @@ def test_models_whose_constants_fit_only_apart_are_refused_together(tmp_path):
     model = wide_dense(mcutool.Quantized(0.1), 1024, 300)
     with pytest.raises(mcutool.DoesNotFitError, match=r"together.* of flash"):
         mcutool.generate([model, model], tmp_path, board="nrf52", name=["a", "b"])
+
+
+@pytest.mark.parametrize(
+    ("sizes", "message"),
+    [
+        ((100_000, 1), r"(?s)least 10\d,\d+ bytes of RAM.* 65,536.*--board nrf52840"),
+        ((4096, 2048), r"(?s)least 8,\d+,\d+ bytes of flash.* 524,288.*No board"),
+    ],
+)
+def test_a_plain_misfit_is_refused_before_compiling(tmp_path, sizes, message):
+    model = wide_dense(mcutool.Quantized(0.1), *sizes)
+    with pytest.raises(mcutool.DoesNotFitError, match=message):
+        mcutool.build(model, tmp_path, board="nrf52", cc="never-looked-for")

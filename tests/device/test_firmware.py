@@ -183,18 +183,6 @@ def test_a_60_kb_arena_fits_the_nrf52():
     assert build_firmware(library, NRF52).ram_bytes <= NRF52.ram.size
 
 
-@pytest.mark.parametrize(
-    ("sizes", "message"),
-    [
-        ({"arena_bytes": 100_000}, r"(?s)least 102,048 bytes of RAM.* 65,536.*--board nrf52840"),
-        ({"constant_bytes": 8 << 20}, r"(?s)least 8,388,608 bytes of flash.* 524,288.*No board"),
-    ],
-)
-def test_a_plain_misfit_is_refused_before_compiling(sizes, message):
-    with pytest.raises(DoesNotFitError, match=message):
-        build_firmware(replace(RUNNING_SUM, **sizes), NRF52, cc="never-looked-for")
-
-
 def test_a_misfit_that_only_linking_shows_is_measured(cross_cc):
     library = toy(
         "*OUT(char, 0) = table[*IN(int, 0)] + scratch[0];",
