@@ -1,7 +1,7 @@
 """Puts a model's firmware on a board."""
 
 from mcutool.backend.compiler import plan_to_fit
-from mcutool.device.flashing import choose_probe
+from mcutool.device.flashing import find_flasher
 from mcutool.device.toolchain.firmware import firmware_for
 from mcutool.frontend.model import Model, graph_of
 from mcutool.options.settings import DEFAULTS, Settings
@@ -31,13 +31,10 @@ def flash(
             "Add one, or write firmware.hex from `mcutool build` with the board's own tool.",
         )
     plan = plan_to_fit(graph, target.cpu, target, settings).accept()
-    chosen = choose_probe(target, probe)
+    chosen = find_flasher(target, probe)
+    assert chosen is not None
     firmware = firmware_for(plan, target, cc)
-    from mcutool.device.flashing.programmer import (
-        program,
-    )  # Finding a probe has shown that pyOCD is here.
-
-    programmed = program(target, firmware.image, chosen, recover)
+    programmed = chosen.program(target, firmware.image, recover)
     return Flashed(
         board=target.name,
         chip=programmed.chip,

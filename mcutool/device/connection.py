@@ -18,7 +18,7 @@ from mcutool.ir.graph import Array
 from mcutool.ir.program.status import Status
 from mcutool.options.device import DeviceOptions, Where
 from mcutool.sim.executor import StoppedError, actual_part
-from mcutool.support.errors import BoardError, InferenceError, UsageError
+from mcutool.support.errors import BoardError, InferenceError
 from mcutool.support.outputs import StrPath
 from mcutool.targets.board import Board, load_board
 
@@ -70,7 +70,7 @@ def open_device(target: Target, plan: Plan) -> contextlib.AbstractContextManager
     if target.on == "host":
         return harness.open_host(build_host(generate_library(plan, FIRMWARE_NAME), target.cc))
     if target.on == "board" and not target.flash:
-        return _open_as_it_is(target, plan, served_model(plan))
+        return _open_without_flashing(target, plan, served_model(plan))
     assert target.board is not None
     return open_firmware(target, plan, firmware_for(plan, target.board, target.cc))
 
@@ -82,13 +82,11 @@ def open_firmware(
     if target.on == "emulator":
         return harness.open_emulator(firmware, _timeouts(target, plan))
     if not target.flash:
-        return _open_as_it_is(target, plan, firmware.model)
-    probe = _probe_for(target, firmware.board)
-    ports = [target.port] if target.port else _attached_ports(firmware.board, probe)
-    if probe and firmware.board.programming:
-        from mcutool.device.flashing.programmer import program  # It imports pyOCD, which is slow.
-
-        program(firmware.board, firmware.image, probe, target.recover)
+        return _open_without_flashing(target, plan, firmware.model)
+    flasher = flashing.find_flasher(firmware.board, target.probe, target.port)
+    ports = _ports(target, firmware.board, flasher)
+    if flasher and firmware.board.programming:
+        flasher.program(firmware.board, firmware.image, target.recover)
     else:
         lack = (
             f"no probe is part of the port {target.port}, and --probe names none"
@@ -130,7 +128,7 @@ def outputs_of(plan: Plan, inference: harness.Inference) -> tuple[Array, ...]:
     )
 
 
-def _open_as_it_is(
+def _open_without_flashing(
     target: Target, plan: Plan, model: ServedModel
 ) -> contextlib.AbstractContextManager[harness.Device]:
     """Whoever compiled the firmware, it must come from the same generated sources."""
@@ -139,8 +137,10 @@ def _open_as_it_is(
         assert target.port is not None
         firmware = OwnFirmware(model, target.baud or _USUAL_BAUD, None)
         return harness.open_port(firmware, target.port, _timeouts(target, plan))
-    probe = _probe_for(target, board)
-    ports = [target.port] if target.port else _attached_ports(board, probe)
+    probe = (
+        None if target.probe is None else flashing.find_flasher(board, target.probe, target.port)
+    )
+    ports = _ports(target, board, probe)
     firmware = OwnFirmware(model, target.baud or board.uart.baud, board.clock_hz)
     return _open_first_that_answers(firmware, ports, _timeouts(target, plan))
 
@@ -150,23 +150,9 @@ def _timeouts(target: Target, plan: Plan) -> harness.Timeouts:
     return harness.Timeouts.allowing(plan.estimated_cycles, clock_hz)
 
 
-def _probe_for(target: Target, board: Board) -> flashing.Probe | None:
-    if target.probe is not None:
-        chosen = flashing.choose_probe(board, target.probe)
-        owner = flashing.probe_behind(target.port) if target.port else None
-        if owner and owner != chosen:
-            raise UsageError(
-                f"The port {target.port} is part of the probe {owner.id}, not of {chosen.id}.",
-                "Leave out --port or --probe.",
-            )
-        return chosen
-    if not (target.flash and board.programming):
-        return None
-    # A port that is no probe's may lead to another board, or another room, so nothing is guessed.
-    return flashing.probe_behind(target.port) if target.port else flashing.choose_probe(board, None)
-
-
-def _attached_ports(board: Board, probe: flashing.Probe | None) -> Sequence[str]:
+def _ports(target: Target, board: Board, probe: flashing.Flasher | None) -> Sequence[str]:
+    if target.port:
+        return [target.port]
     if ports := probe.ports if probe else harness.find_ports(board):
         return ports
     if probe is None:

@@ -4,6 +4,7 @@ import enum
 from dataclasses import dataclass
 
 from mcutool.support.errors import UsageError
+from mcutool.targets.architecture import CORTEX_M, Architecture
 
 
 class Feature(enum.Flag):
@@ -22,7 +23,11 @@ class Feature(enum.Flag):
 @dataclass(frozen=True)
 class Cpu:
     name: str
+    architecture: Architecture | None = None
     features: Feature = Feature.NONE
+    fpus: tuple[str | None, ...] = (None,)
+    """What a board may choose, as GCC's -mfpu spells it. None is software floating point."""
+    may_have_caches: bool = False
 
 
 _MAINLINE = Feature.THUMB1 | Feature.DSP | Feature.FPU
@@ -30,14 +35,15 @@ _MAINLINE = Feature.THUMB1 | Feature.DSP | Feature.FPU
 GENERIC = Cpu("generic")
 CPUS = (
     GENERIC,
-    Cpu("cortex-m0", Feature.THUMB1),
-    Cpu("cortex-m0plus", Feature.THUMB1),
-    Cpu("cortex-m3", Feature.THUMB1),
-    Cpu("cortex-m4", _MAINLINE),
-    Cpu("cortex-m7", _MAINLINE),
-    Cpu("cortex-m23", Feature.THUMB1),
-    Cpu("cortex-m33", _MAINLINE),
-    Cpu("cortex-m55", _MAINLINE | Feature.MVE),
+    Cpu("cortex-m0", CORTEX_M, Feature.THUMB1),
+    Cpu("cortex-m0plus", CORTEX_M, Feature.THUMB1),
+    Cpu("cortex-m3", CORTEX_M, Feature.THUMB1),
+    Cpu("cortex-m4", CORTEX_M, _MAINLINE, (None, "fpv4-sp-d16")),
+    Cpu("cortex-m7", CORTEX_M, _MAINLINE, (None, "fpv5-sp-d16", "fpv5-d16"), may_have_caches=True),
+    Cpu("cortex-m23", CORTEX_M, Feature.THUMB1),
+    Cpu("cortex-m33", CORTEX_M, _MAINLINE, (None, "fpv5-sp-d16")),
+    # Its kernels use Helium, which software floating point turns off.
+    Cpu("cortex-m55", CORTEX_M, _MAINLINE | Feature.MVE, ("auto",), may_have_caches=True),
 )
 
 

@@ -8,9 +8,9 @@ from dataclasses import replace
 import pytest
 
 from mcutool.device.harness import open_emulator
-from mcutool.device.harness.qemu import PROGRAM
 from mcutool.device.toolchain import build_firmware
 from mcutool.device.toolchain.firmware import ELF
+from mcutool.targets.architecture import CORTEX_M
 from mcutool.targets.board import Qemu, load_board
 from mcutool.targets.cpu import find_cpu
 from tests.device.models import RUNNING_SUM, assert_sums_correctly, running_sum_firmware
@@ -58,7 +58,7 @@ def test_caches_that_are_absent_or_on_are_left_alone(m7, words):
 
 
 def test_a_cortex_m7_answers_in_qemu(m7):
-    need_program(PROGRAM)
+    need_program(CORTEX_M.qemu)
     with open_emulator(m7) as device:
         assert_sums_correctly(device, 1)
 
@@ -71,7 +71,15 @@ def test_a_bootloaders_trap_of_unaligned_accesses_is_cleared():
 
 def test_a_cortex_m55_turns_its_loop_cache_on(tmp_path):
     (tmp_path / ELF).write_bytes(running_sum_firmware("mps3-an547", None).files[ELF])
-    command = [need_program(PROGRAM), "-machine", "mps3-an547", "-kernel", ELF, "-display", "none"]
+    command = [
+        need_program(CORTEX_M.qemu),
+        "-machine",
+        "mps3-an547",
+        "-kernel",
+        ELF,
+        "-display",
+        "none",
+    ]
     command += [
         "-monitor",
         "none",

@@ -6,8 +6,9 @@ import struct
 import pytest
 from elftools.elf.elffile import ELFFile
 
-from mcutool.device.emulator import cortex_m, machine
-from mcutool.device.emulator.peripheral import Register
+from mcutool.device.architectures.cortex_m import core as cortex_m
+from mcutool.device.emulator import machine
+from mcutool.device.emulator.peripheral import Latch, Register
 from mcutool.device.harness import Timeouts, open_emulator
 from mcutool.device.toolchain import build_firmware
 from mcutool.support.errors import BoardError
@@ -97,23 +98,28 @@ def test_the_emulator_reports_no_cycles():
         assert device.infer([b"", bytes(SAMPLE_BYTES)]).cycles is None
 
 
+def replace_registers(monkeypatch, registers):
+    chip = machine._CHIPS["nrf52"]
+    monkeypatch.setitem(machine._CHIPS, "nrf52", lambda line: chip(line) | registers)
+
+
 def test_a_counter_that_runs_is_reported_across_its_wrap(monkeypatch):
     step = 0x7000_0001
     ticks = itertools.count(step=step)
     counter = {cortex_m.DWT_CYCCNT: Register(read=lambda: next(ticks) % 2**32)}
-    monkeypatch.setattr(machine, "system_registers", lambda: cortex_m.system_registers() | counter)
+    replace_registers(monkeypatch, counter)
     with open_emulator(running_sum_firmware("nrf52", None)) as device:
         assert [device.infer([b"", bytes(SAMPLE_BYTES)]).cycles for _ in range(3)] == [step] * 3
 
 
 def test_a_counter_that_a_debugger_stopped_is_started_again(monkeypatch):
-    registers = cortex_m.system_registers()
-    switches = [registers[cortex_m.DCB_DEMCR], registers[cortex_m.DWT_CTRL]]
+    registers = {at: Latch().register() for at in (cortex_m.DCB_DEMCR, cortex_m.DWT_CTRL)}
+    switches = list(registers.values())
     ticks = itertools.count()
     registers[cortex_m.DWT_CYCCNT] = Register(
         read=lambda: next(ticks) if all(switch.read() for switch in switches) else 0
     )
-    monkeypatch.setattr(machine, "system_registers", lambda: registers)
+    replace_registers(monkeypatch, registers)
     with open_emulator(running_sum_firmware("nrf52", None)) as device:
         for switch in switches:
             switch.write(0)

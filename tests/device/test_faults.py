@@ -12,11 +12,11 @@ from elftools.elf.elffile import ELFFile
 from mcutool.backend.compiler import compile_graph
 from mcutool.codegen.generate import generate_library
 from mcutool.device.harness import Timeouts, open_emulator
-from mcutool.device.harness.qemu import PROGRAM
 from mcutool.device.toolchain import build_firmware
 from mcutool.ops.graph_builder import GraphBuilder
 from mcutool.options.settings import Settings
 from mcutool.support.errors import BoardError
+from mcutool.targets.architecture import CORTEX_M
 from mcutool.targets.board import load_board
 from mcutool.targets.cpu import GENERIC
 from tests.helpers.needs import need_program
@@ -70,7 +70,7 @@ def sabotaged(board, cc):
 
 def fault_of(firmware, action):
     if firmware.board.qemu:
-        need_program(PROGRAM)
+        need_program(CORTEX_M.qemu)
     with open_emulator(firmware, Timeouts(reply_seconds=0.1, attempts=300)) as device:
         device.infer([struct.pack("<f", HARMLESS)])
         with pytest.raises(BoardError) as caught:

@@ -12,7 +12,7 @@ from intelhex import IntelHex
 
 from mcutool.codegen.runner import translation_units
 from mcutool.device.harness import open_emulator
-from mcutool.device.toolchain import build_firmware, sources
+from mcutool.device.toolchain import build_firmware, objects, sources
 from mcutool.device.toolchain.cross import find_cross_compiler
 from mcutool.device.toolchain.workspace import open_workspace
 from mcutool.device.toolchain.zig import CLANG_HEADERS
@@ -65,7 +65,7 @@ def test_parallel_builds_in_another_folder_are_identical(cross_cc, tmp_path, mon
     folder = tmp_path / "with spaces"
     folder.mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(folder))
-    monkeypatch.setattr("mcutool.device.toolchain.firmware._runner_objects", {})
+    monkeypatch.setattr("mcutool.device.toolchain.objects._cache", {})
     with ThreadPoolExecutor() as pool:
         builds = [pool.submit(build_firmware, RUNNING_SUM, NRF52, cross_cc) for _ in range(2)]
     assert [build.result() for build in builds] == [expected, expected]
@@ -76,15 +76,15 @@ def test_objects_of_earlier_builds_never_change_an_image(monkeypatch):
     running_sum_firmware("nrf52", None)
     slower = replace(NRF52, uart=replace(NRF52.uart, baud=9600))
     after_others = [build_firmware(RUNNING_SUM, slower) for _ in range(2)]
-    monkeypatch.setattr("mcutool.device.toolchain.firmware._runner_objects", {})
+    monkeypatch.setattr("mcutool.device.toolchain.objects._cache", {})
     assert after_others == [build_firmware(RUNNING_SUM, slower)] * 2
 
 
 def test_an_object_depends_on_every_header_that_its_unit_reaches():
     files = {"r/a.c": b'#include "b.h"', "r/b.h": b'#include "b.h"\n#include "c.h"', "r/c.h": b""}
-    assert sources.with_includes("r/a.c", files | {"r/d.h": b"other"}) == tuple(files.values())
+    assert objects.with_includes("r/a.c", files | {"r/d.h": b"other"}) == tuple(files.values())
     del files["r/c.h"]
-    assert sources.with_includes("r/a.c", files) is None
+    assert objects.with_includes("r/a.c", files) is None
 
 
 def test_the_build_id_follows_sources_board_and_compiler():

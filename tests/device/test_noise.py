@@ -7,7 +7,7 @@ import subprocess
 import mcutool
 from mcutool.codegen.runner import ServedModel, portable_runner, translation_units
 from mcutool.device.harness import Device, Timeouts, connect, frame
-from mcutool.device.harness.emulated import EmulatorWire
+from mcutool.device.harness.emulated import UnicornTransport
 from mcutool.device.harness.link import Link
 from mcutool.device.harness.protocol import Command
 from mcutool.device.toolchain import OwnFirmware
@@ -42,7 +42,7 @@ int exchange(const uint8_t *request, int size, uint8_t *reply)
 """
 
 
-class NoisyWire:
+class NoisyTransport:
     """Changes one byte in a thousand, in both directions."""
 
     name = "the noisy line"
@@ -82,7 +82,7 @@ def test_a_thousand_inferences_of_a_stateful_model_give_no_wrong_result(tmp_path
     runner = ctypes.CDLL(str(tmp_path / "runner.so"))
     runner.start()
 
-    wire = NoisyWire(runner)
+    wire = NoisyTransport(runner)
     assert_sums_correctly(Device(Link(wire, Timeouts()), OwnFirmware(model, 0, None)), count=1000)
     assert wire.corrupted > 1000
 
@@ -92,14 +92,13 @@ def test_a_check_of_layers_outlasts_a_restart_a_late_hello_and_lost_replies(
 ):
     sent = []
 
-    class UnrulyWire(EmulatorWire):
+    class UnrulyTransport(UnicornTransport):
         def send(self, data):
             sent.append(data)
             commands = [frame.Decoder().feed(each)[0][0] for each in dict.fromkeys(sent)]
             if commands[-1] == Command.CHECK and sent.count(data) == 1:
                 if commands.count(Command.CHECK) == 2:
-                    self.close()
-                    self.port = self._power_on()
+                    self.power_cycle()
                 elif commands.count(Command.CHECK) == 5:
                     super().send(sent[0])
             super().send(data * 2)
@@ -113,7 +112,7 @@ def test_a_check_of_layers_outlasts_a_restart_a_late_hello_and_lost_replies(
         m, m.source((1, 8), DType.FLOAT32), *[DType.FLOAT32] * 2, memory=4
     )
     model = save(m.finish(recurrent.svdf(m, inputs)), tmp_path / "svdf.circle")
-    monkeypatch.setattr(connect, "EmulatorWire", UnrulyWire)
+    monkeypatch.setitem(connect._EMULATORS, "unicorn", UnrulyTransport)
     verdict = mcutool.test(model, board="nrf52", on="emulator")
     assert verdict.passed
     assert verdict.compared_layers

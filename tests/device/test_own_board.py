@@ -11,9 +11,9 @@ from intelhex import IntelHex
 import mcutool
 from mcutool.backend.fit import Footprint, find_misfit
 from mcutool.device.harness import open_emulator
-from mcutool.device.harness.qemu import PROGRAM
 from mcutool.device.toolchain import build_firmware
 from mcutool.support.errors import BoardError, DoesNotFitError, ToolchainError, UsageError
+from mcutool.targets.architecture import CORTEX_M
 from mcutool.targets.board import load_board
 from tests.device.boards import own_board, with_offset
 from tests.device.models import RUNNING_SUM, assert_sums_correctly, running_sum_firmware, toy
@@ -51,7 +51,7 @@ def acme(parent, *edits, driver=DRIVER):
 
 
 def test_a_driver_in_the_folder_runs_the_model(tmp_path):
-    need_program(PROGRAM)
+    need_program(CORTEX_M.qemu)
     verdict = mcutool.test(MODEL, board=acme(tmp_path), samples=1)
     assert (verdict.on, verdict.board, verdict.passed) == ("emulator", "my board", True)
     assert "simulator" in verdict.references
@@ -80,7 +80,7 @@ def test_without_an_emulator_only_the_simulator_runs(tmp_path, cli):
 def test_an_image_runs_at_its_offset_and_holds_nothing_below(tmp_path, like):
     board = load_board(own_board(tmp_path, like, with_offset(0x2_0000)))
     if board.qemu:
-        need_program(PROGRAM)
+        need_program(CORTEX_M.qemu)
     read_vtor = toy("*OUT(uint32_t, 0) = *(volatile uint32_t *)0xE000ED08;", outputs=[4])
     firmware, origin = build_firmware(read_vtor, board), board.flash.origin + 0x2_0000
     records = IntelHex(io.StringIO(firmware.files["firmware.hex"].decode()))
@@ -104,7 +104,7 @@ def test_flash_may_lie_above_ram(tmp_path):
 
 
 def test_an_emulator_with_less_memory_than_its_board_says_so():
-    need_program(PROGRAM)
+    need_program(CORTEX_M.qemu)
     large = replace(running_sum_firmware("nucleo-f429zi", None), ram_bytes=150_000)
     with pytest.raises(DoesNotFitError, match="not its emulator"), open_emulator(large):
         pass
@@ -113,8 +113,8 @@ def test_an_emulator_with_less_memory_than_its_board_says_so():
 @pytest.mark.parametrize(
     ("wiring", "cause"),
     [
-        ({"tx_pin": 7}, "TX on P0.06, and the board's is wired to P0.07"),
-        ({"rx_pin": 40}, "RX on P0.08, and the board's is wired to P1.08"),
+        ({"tx_pin": "P0.07"}, "TX on P0.06, and the board's is wired to P0.07"),
+        ({"rx_pin": "P1.08"}, "RX on P0.08, and the board's is wired to P1.08"),
         ({"baud": 9600}, "baud, and the board's at 9,600"),
     ],
 )

@@ -11,7 +11,8 @@ from unicorn import UC_HOOK_BLOCK
 
 import mcutool
 from benchmarks.__main__ import main as run_benchmarks
-from mcutool.device.emulator import Machine, cortex_m, timing
+from mcutool.device.architectures.cortex_m import core as cortex_m
+from mcutool.device.emulator import Machine, timing
 from mcutool.device.emulator.peripheral import Register
 from mcutool.ir.graph import DType, Tensor
 from mcutool.ir.graph.options import FullyConnectedOptions

@@ -266,7 +266,7 @@ def test_the_runner_refuses_bad_requests_and_survives_noise_under_sanitizers():
         for command, body in bad_requests:
             with pytest.raises(BoardError, match="refused"):
                 device._session.request(command, body)
-        device._session._link._wire.send(random.Random(0).randbytes(50_000))
+        device._session._link._transport.send(random.Random(0).randbytes(50_000))
         assert_sums_correctly(device)
 
 

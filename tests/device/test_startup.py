@@ -6,9 +6,10 @@ import struct
 import pytest
 
 from mcutool.device.harness import open_emulator
-from mcutool.device.harness.qemu import INSTRUCTION_SECONDS, PROGRAM
+from mcutool.device.harness.qemu import INSTRUCTION_SECONDS
 from mcutool.device.toolchain import build_firmware
 from mcutool.support.errors import BoardError
+from mcutool.targets.architecture import CORTEX_M
 from mcutool.targets.board import board_names, load_board
 from tests.device.models import toy
 from tests.helpers.needs import need_program
@@ -36,7 +37,7 @@ COUNT_DOWN = toy(
 
 
 def emulate(library, board, cc=None):
-    need_program(PROGRAM)
+    need_program(CORTEX_M.qemu)
     return open_emulator(build_firmware(library, load_board(board), cc))
 
 

@@ -7,16 +7,15 @@ from dataclasses import replace
 import pytest
 
 from mcutool.backend.compiler import compile_graph
-from mcutool.device.emulator import EmulatedSerial
+from mcutool.device.architectures.cortex_m.callgraph import read_call_graph
+from mcutool.device.architectures.cortex_m.thumb import UnboundedStackError, read_routine
 from mcutool.device.harness import Device, Timeouts, meter_inference, open_emulator
 from mcutool.device.harness.debugger import Breakpoint
 from mcutool.device.harness.digest import Digest
+from mcutool.device.harness.emulated import UnicornTransport
 from mcutool.device.harness.link import Link
-from mcutool.device.harness.wire import SerialWire
 from mcutool.device.toolchain import build_firmware
-from mcutool.device.toolchain.callgraph import read_call_graph
 from mcutool.device.toolchain.firmware import firmware_for
-from mcutool.device.toolchain.thumb import UnboundedStackError, read_routine
 from mcutool.ir.graph import DType
 from mcutool.options.settings import Settings
 from mcutool.support.errors import BoardError
@@ -36,13 +35,13 @@ EXCEPTION_BYTES = {NRF52: 72 + 3 * 36, M0: 3 * 36}
 def painted(firmware, inputs):
     """The deepest stack of an inference, and since reset. The emulated M4 runs an M0's code too."""
     on_m4 = replace(firmware, board=NRF52)
-    with EmulatedSerial(NRF52, firmware.image, 60) as port:
-        device = Device(Link(SerialWire("the board", port), Timeouts()), on_m4)
+    with UnicornTransport(on_m4, Timeouts()) as transport:
+        device = Device(Link(transport, Timeouts()), on_m4)
         device.infer(inputs)
         if firmware.model.step_layers:
             device.debug(inputs).run_to_failure([Breakpoint(0, 0, 0, 4, Digest(1, 0))])
             device.finish()
-        stack = port.machine._core.mem_read(NRF52.ram.origin, firmware.stack_bytes)
+        stack = transport.machine._core.mem_read(NRF52.ram.origin, firmware.stack_bytes)
     at_power_on = random.Random(0).randbytes(NRF52.ram.size)
     untouched = next(index for index, byte in enumerate(stack) if byte != at_power_on[index])
     # The meter starts one call early, in the runner's binding.

@@ -6,14 +6,14 @@ import socketserver
 import subprocess
 import threading
 
-from mcutool.device.harness.qemu import PROGRAM
+from mcutool.targets.architecture import CORTEX_M
 from tests.helpers.needs import need_program
 
 
 def cortex_m4(image):
     """The command that runs `image` on mps2-an386, with its UART on standard input and output."""
     return [
-        *(need_program(PROGRAM), "-machine", "mps2-an386", "-kernel", image, "-semihosting"),
+        *(need_program(CORTEX_M.qemu), "-machine", "mps2-an386", "-kernel", image, "-semihosting"),
         *("-display", "none", "-monitor", "none"),
         *("-chardev", "stdio,id=uart,signal=off", "-serial", "chardev:uart"),
     ]

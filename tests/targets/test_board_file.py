@@ -4,6 +4,7 @@ import pytest
 
 from mcutool.support.errors import UsageError
 from mcutool.targets.board import board_names, load_board
+from mcutool.targets.board.model import pin_number
 from tests.device.boards import own_board, with_offset
 
 NUCLEO = "nucleo-f429zi"
@@ -16,8 +17,8 @@ def test_each_shipped_board_says_how_it_was_checked():
 
 
 def test_pins_count_through_the_ports():
-    assert load_board("microbit-v2").uart.rx_pin == 40
-    assert load_board(NUCLEO).uart.tx_pin == 56
+    assert pin_number(load_board("microbit-v2").uart.rx_pin) == 40
+    assert pin_number(load_board(NUCLEO).uart.tx_pin) == 56
 
 
 @pytest.mark.parametrize("name", ["nrf53", ""])
@@ -60,6 +61,9 @@ def test_another_encoding_is_named(tmp_path):
         ("nrf52", ("format = 1", ""), "format is missing"),
         ("nrf52", ("0x8_0000", "512K"), "is not valid TOML"),
         ("nrf52", ("baud =", "baudrate ="), "uart.baudrate is not a known key. Did you mean baud?"),
+        ("nrf52", ("format = 1", 'format = 1\nown_driver = "a.c"'), "own_driver is not a known"),
+        ("nrf52", ("format = 1", "format = 1\nqemu = 1"), "qemu has 1, and needs a table"),
+        ("nrf52", ("parts = [", "parts = 1 # "), "parts has 1, and needs a list"),
         ("nrf52", ("[ram]", "[RAM]"), "Did you mean ram?"),
         ("nrf52", ("target =", "taget ="), "Did you mean target?"),
         ("nrf52", ("baud =", "vendor = 1\nbaud ="), "The keys there are baud, tx_pin"),

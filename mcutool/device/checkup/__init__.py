@@ -1,4 +1,4 @@
-"""Looks at what this computer has attached and lacks.
+"""The checks of `doctor`: compilers, emulators, probes and ports.
 
 Any library may be the broken thing, so each is imported only by the check that needs it.
 """

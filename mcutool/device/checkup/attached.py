@@ -53,8 +53,7 @@ def ports(boards: Sequence[Board]) -> Iterator[Finding]:
         yield failure("pyserial", error, reinstall("pyserial"))
         return
     for port in found:
-        ids = [UsbId(port.vid, port.pid)] if port.vid and port.pid else []
-        served = tuple(board.name for board in boards if set(ids) & set(board.usb_ids))
+        served = tuple(each.name for each in boards if (port.vid, port.pid) in each.usb_ids)
         node = Path(port.device)
         if _is_forbidden(node):
             detail = f"{port.description}, which you may not open"
@@ -85,7 +84,7 @@ def _probes_in_pyocd() -> list[Finding]:
 
 
 def _probes_on_usb() -> list[tuple[UsbId, Path]]:
-    """Each with the file that Linux guards it by. Listing a device takes no permission."""
+    """Each with its device node on Linux. Listing a device takes no permission."""
     import libusb_package
     from pyocd.probe.pydapaccess.interface.common import KNOWN_CMSIS_DAP_IDS
     from pyocd.probe.stlink.usb import STLinkUSBInterface as StLink

@@ -10,6 +10,7 @@ from dataclasses import replace
 from mcutool import optional
 from mcutool.device.checkup.finding import Finding, reinstall
 from mcutool.support.processes import process_group
+from mcutool.targets.architecture import CORTEX_M
 from mcutool.targets.board import Board
 
 _SECONDS = 20.0
@@ -18,8 +19,7 @@ _START_UNICORN = (
     "import capstone, unicorn as u; u.Uc(u.UC_ARCH_ARM, u.UC_MODE_THUMB).mem_map(0, 4096); "
     "print(u.__version__)"
 )
-_GCC = "arm-none-eabi-gcc"
-_QEMU = "qemu-system-arm"
+_GCC, _QEMU = CORTEX_M.gcc, CORTEX_M.qemu
 _INSTALL_GCC = {
     "linux": "Install your system's package (on Debian and Ubuntu: apt install gcc-arm-none-eabi).",
     "darwin": "Run: brew install --cask gcc-arm-embedded",
@@ -96,6 +96,6 @@ def _ask(name: str, command: Sequence[str], remedy: str) -> str | Finding:
         return Finding(name, "unusable", f"it gave no answer in {_SECONDS:g} s", remedy)
     if done.returncode == 0:
         return done.stdout
-    last_words = done.stderr.strip().splitlines()[-1:]
-    detail = ": ".join([f"it failed with status {done.returncode}", *last_words])
+    last_line = done.stderr.strip().splitlines()[-1:]
+    detail = ": ".join([f"it failed with status {done.returncode}", *last_line])
     return Finding(name, "unusable", detail, remedy)

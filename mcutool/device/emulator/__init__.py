@@ -2,6 +2,5 @@
 
 from mcutool.device.emulator.machine import Machine
 from mcutool.device.emulator.meter import Tally
-from mcutool.device.emulator.port import EmulatedSerial
 
-__all__ = ["EmulatedSerial", "Machine", "Tally"]
+__all__ = ["Machine", "Tally"]

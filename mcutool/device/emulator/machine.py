@@ -1,29 +1,23 @@
 """A core, its memories and its peripherals, on Unicorn."""
 
 import random
-import struct
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
 
 import unicorn
-from unicorn import Uc, UcError, arm_const
+from unicorn import Uc, UcError
 
-from mcutool.device.emulator.cortex_m import SCB_CPACR, system_registers
-from mcutool.device.emulator.fpu import guard_fpu
+from mcutool.device.architectures import SUPPORT
 from mcutool.device.emulator.meter import Meter
 from mcutool.device.emulator.nrf52 import nrf52_registers
-from mcutool.device.emulator.peripheral import Register, SerialLine
+from mcutool.device.emulator.peripheral import Latch, Register, SerialLine
 from mcutool.device.toolchain import Firmware
 from mcutool.support.errors import BoardError
 from mcutool.targets.board import Board
 
-# UC_MODE_MCLASS would make every core an M33, so the model is chosen in plain Thumb mode.
-_CORES = {"cortex-m4": arm_const.UC_CPU_ARM_CORTEX_M4}
 _CHIPS = {"nrf52": nrf52_registers}
 
 _PAGE_BYTES = 0x1000
-_THUMB = 1
-_NEVER_REACHED = 0xFFFF_FFFE
 _ACCESSES = {
     unicorn.UC_MEM_READ_UNMAPPED: "a read from",
     unicorn.UC_MEM_WRITE_UNMAPPED: "a write to",
@@ -53,26 +47,21 @@ class Machine:
         self._is_waiting = False
         self._fault: str | None = None
         self._line = SerialLine(transmit, self._wait_for_input, board.uart, self._fail)
-        self._registers = (
-            system_registers() | _CHIPS[board.chip](self._line) | dict(registers or {})
-        )
+        self._cpu = cpu = SUPPORT[board.architecture].emulate(board)
+        self._core = cpu.uc
+        self._registers = {address: Latch().register() for address in cpu.system_registers}
+        self._registers |= _CHIPS[board.chip](self._line) | dict(registers or {})
         # Python cannot act on Ctrl-C or a deadline in a thread that is inside Unicorn.
         self._worker = ThreadPoolExecutor(max_workers=1)
 
-        self._core = Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB)
-        self._core.ctl_set_cpu_model(_CORES[board.cpu.name])
         self._map_memories(image)
         for page in {address - address % _PAGE_BYTES for address in self._registers}:
             self._core.mmio_map(page, _PAGE_BYTES, self._on_read, page, self._on_write, page)
         # These hooks cost nothing until they fire, unlike those on code or on valid accesses.
         self._core.hook_add(unicorn.UC_HOOK_MEM_INVALID, self._on_bad_access)
         self._core.hook_add(unicorn.UC_HOOK_INTR, self._on_exception)
-        guard_fpu(self._core, self._registers[SCB_CPACR], self._fail)
-
-        stack_top, entry = struct.unpack_from("<II", image)
-        self._stack_bytes = stack_top - board.ram.origin
-        self._core.reg_write(arm_const.UC_ARM_REG_SP, stack_top)
-        self._core.reg_write(arm_const.UC_ARM_REG_PC, entry)
+        cpu.reset(image, lambda address: self._registers[address].read(), self._fail)
+        self._stack_bytes = self._core.reg_read(cpu.sp) - board.ram.origin
 
     def receive(self, data: bytes) -> None:
         """Gives bytes to the UART, and returns when the firmware has dealt with them all."""
@@ -80,25 +69,22 @@ class Machine:
             self._line.received.extend(data)
             self._run()
         if self._fault is not None:
+            pc = self._core.reg_read(self._cpu.pc)
             raise BoardError(
-                f"The emulated {self._board.name} stopped at {self._pc:#010x}: {self._fault}.",
+                f"The emulated {self._board.name} stopped at {pc:#010x}: {self._fault}.",
                 "firmware.map, from `mcutool build`, shows the function at that address. "
                 "If the code is as mcutool generated it, please report this as a bug.",
             )
 
     def attach_meter(self, firmware: Firmware) -> Meter:
         """Counts the next inference. `firmware` is that of the image which is running."""
-        return Meter(self._core, firmware)
+        return Meter(self._cpu, firmware)
 
-    def peek(self, address: int, size: int) -> bytes:
-        return bytes(self._core.mem_read(address, size))
+    def peek(self, addresses: range) -> bytes:
+        return bytes(self._core.mem_read(addresses.start, len(addresses)))
 
     def close(self) -> None:
         self._worker.shutdown()
-
-    @property
-    def _pc(self) -> int:
-        return int(self._core.reg_read(arm_const.UC_ARM_REG_PC))
 
     def _map_memories(self, image: bytes) -> None:
         flash, ram = self._board.flash, self._board.ram
@@ -110,7 +96,7 @@ class Machine:
 
     def _run(self) -> None:
         self._is_waiting = False
-        running = self._worker.submit(self._core.emu_start, self._pc | _THUMB, _NEVER_REACHED)
+        running = self._worker.submit(self._cpu.resume)
         try:
             running.result(self._hang_seconds)
         except TimeoutError:
@@ -151,7 +137,7 @@ class Machine:
         self, core: Uc, access: int, address: int, size: int, value: int, _: object
     ) -> bool:
         # A push stores up to 32 registers below the stack pointer before it moves the pointer.
-        stack_reach = core.reg_read(arm_const.UC_ARM_REG_SP) - 32 * 4
+        stack_reach = core.reg_read(self._cpu.sp) - 32 * 4
         if stack_reach <= address < self._board.ram.origin:
             self._fail(f"its stack of {self._stack_bytes:,} bytes overflowed")
         else:

@@ -1,24 +1,22 @@
 """Counts what one inference costs, from outside the firmware, so that counting adds nothing.
 
-It sees each straight run of code and each read of a constant. The interpreter reads its table of
-steps just before it runs one, which tells the meter whose turn it is.
+It hooks each basic block and each read of a constant. The interpreter reads a step's entry in its
+table just before it runs that step, which tells the meter which step to charge.
 """
 
-import io
 import itertools
 from array import array
 from collections import Counter
 from dataclasses import dataclass
 
-from elftools.elf.elffile import ELFFile
-from elftools.elf.sections import SymbolTableSection
-from unicorn import UC_HOOK_BLOCK, Uc, arm_const
+from unicorn import UC_HOOK_BLOCK, Uc
 
+from mcutool.device.architectures.interface import EmulatedCore
 from mcutool.device.emulator import timing
+from mcutool.device.image import symbol_extent
 from mcutool.device.toolchain import Firmware
-from mcutool.device.toolchain.firmware import ELF
 
-_THUMB = 1
+_MODE_BIT = 1  # Of a code address, on cores that have one.
 _STEP_BYTES = 8  # sizeof(mcu_step_t), whose first member is the kernel
 _SIZE_BITS = 16  # A block is kept as one integer: its address, and then its size.
 _NOWHERE = -1
@@ -27,7 +25,7 @@ _PAINT = b"\xc5"
 
 @dataclass(frozen=True)
 class Tally:
-    """The work of one inference. By step: the first and last bear the call and the return."""
+    """The work of one inference. By step: the first includes the call, and the last the return."""
 
     instructions: Counter[int]
     cycles: Counter[int] | None
@@ -36,13 +34,13 @@ class Tally:
 
 
 class Meter:
-    """Watches the next inference of a core that is waiting. It slows the core for good."""
+    """Counts the next inference of an idle core. Its hooks slow that core from then on."""
 
-    def __init__(self, core: Uc, firmware: Firmware) -> None:
-        self._core, self._board = core, firmware.board
-        elf = ELFFile(io.BytesIO(firmware.files[ELF]))
-        self._table = _extent(elf, "mcu_steps")[:-_STEP_BYTES:_STEP_BYTES]
-        self._next_edge = _extent(elf, "invoke_model").start & ~_THUMB
+    def __init__(self, cpu: EmulatedCore, firmware: Firmware) -> None:
+        self._cpu, self._core, self._board = cpu, cpu.uc, firmware.board
+        core, elf = cpu.uc, firmware.elf
+        self._table = symbol_extent(elf, "mcu_steps")[:-_STEP_BYTES:_STEP_BYTES]
+        self._breakpoint = symbol_extent(elf, "invoke_model").start & ~_MODE_BIT
         self._stack_pointer: int | None = None
         self._stack_bytes = 0
 
@@ -58,7 +56,7 @@ class Meter:
 
         # A hook on reads would corrupt IT blocks, so the constants become a peripheral instead.
         # The linker script starts them on a page of their own.
-        self._constants_start = _extent(elf, "mcu_constants_start").start
+        self._constants_start = symbol_extent(elf, "mcu_constants_start").start
         size = self._board.flash.end - self._constants_start
         self._constants = bytes(core.mem_read(self._constants_start, size))
         core.mem_unmap(self._constants_start, size)
@@ -70,10 +68,10 @@ class Meter:
         is_modelled = self._board.cpu.name == timing.MODELLED_CPU
         return Tally(self._instructions, self._cycles if is_modelled else None, self._stack_bytes)
 
-    # These two run millions of times, and leave all that can wait to `_settle`.
+    # These two run millions of times, and leave all that can wait to `_charge_step`.
 
     def _on_block(self, core: Uc, address: int, size: int, _: object) -> None:
-        if address == self._next_edge:
+        if address == self._breakpoint:
             if self._stack_pointer is None:
                 self._enter()
             else:
@@ -82,25 +80,25 @@ class Meter:
 
     def _on_read(self, core: Uc, offset: int, size: int, _: object) -> int:
         if (address := self._constants_start + offset) in self._table:
-            self._settle()
+            self._charge_step()
             self._step = self._table.index(address)
         self._flash_reads += 1
         return int.from_bytes(self._constants[offset : offset + size], "little")
 
     def _enter(self) -> None:
         self._blocks, self._flash_reads = array("Q"), 0
-        self._next_edge = self._core.reg_read(arm_const.UC_ARM_REG_LR) & ~_THUMB
-        self._stack_pointer = top = self._core.reg_read(arm_const.UC_ARM_REG_SP)
+        self._breakpoint = self._core.reg_read(self._cpu.return_address) & ~_MODE_BIT
+        self._stack_pointer = top = self._core.reg_read(self._cpu.sp)
         bottom = self._board.ram.origin
         self._core.mem_write(bottom, _PAINT * (top - bottom))
 
     def _leave(self, top: int) -> None:
-        self._settle()
-        self._next_edge = _NOWHERE
+        self._charge_step()
+        self._breakpoint = _NOWHERE
         bottom = self._board.ram.origin
         self._stack_bytes = len(self._core.mem_read(bottom, top - bottom).lstrip(_PAINT))
 
-    def _settle(self) -> None:
+    def _charge_step(self) -> None:
         """Charges the current step with all that has been seen since the last call."""
         blocks, self._blocks = self._blocks, array("Q")
         flash_reads, self._flash_reads = self._flash_reads, 0
@@ -126,12 +124,3 @@ class Meter:
 def _span(block: int) -> range:
     address, size = divmod(block, 1 << _SIZE_BITS)
     return range(address, address + size)
-
-
-def _extent(elf: ELFFile, name: str) -> range:
-    """The addresses of a symbol. A compiler may leave out the table of a model with no steps."""
-    symbols = elf.get_section_by_name(".symtab")
-    assert isinstance(symbols, SymbolTableSection)
-    for symbol in symbols.get_symbol_by_name(name) or ():
-        return range(symbol["st_value"], symbol["st_value"] + symbol["st_size"])
-    return range(0)

@@ -63,13 +63,13 @@ class _Uart:
     def _is_running(self, start: Latch) -> bool:
         return self._enable.value == _UART_ENABLED and start.value != 0
 
-    def _reaches_line(self, signal: str, selected: Latch, wired: int | None) -> bool:
+    def _reaches_line(self, signal: str, selected: Latch, wired: str | None) -> bool:
         """On a board, a wrong setting gives silence or noise. Here it ends the run."""
         baud, expected = self._rate.value * _BAUD_PER_UNIT, self._line.wiring.baud
-        if wired is not None and selected.value != wired:
+        if wired is not None and _pin_name(selected.value) != wired:
             self._line.fail(
                 f"its UART has {signal} on {_pin_name(selected.value)}, "
-                f"and the board's is wired to {_pin_name(wired)}"
+                f"and the board's is wired to {wired}"
             )
         elif abs(baud / expected - 1) > _BAUD_TOLERANCE:
             self._line.fail(f"its UART runs at {baud:,.0f} baud, and the board's at {expected:,}")

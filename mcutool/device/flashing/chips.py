@@ -1,4 +1,4 @@
-"""Tells which chip a probe is wired to. pyOCD believes whatever it is told."""
+"""Tells which chip a probe is wired to. pyOCD does not check the target that it is given."""
 
 from dataclasses import dataclass
 
@@ -17,40 +17,40 @@ _STM32F4_FLASH_SIZE = 0x1FFF_7A20  # Kilobytes, in the upper half of the word.
 
 
 @dataclass(frozen=True)
-class _Mark:
-    """A value that the maker put in a chip."""
+class _IdRegister:
+    """A register that identifies a chip, and the value that it must hold."""
 
     address: int
     value: int
     mask: int = 0xFFFF_FFFF
 
-    def is_on(self, target: CoreSightTarget) -> bool:
+    def matches(self, target: CoreSightTarget) -> bool:
         try:
             return bool(target.read32(self.address) & self.mask == self.value)
         except exceptions.TransferFaultError:
             return False
 
 
-_STM32F42X = _Mark(_STM32_DBGMCU_IDCODE, 0x419, 0xFFF)
+_STM32F42X = _IdRegister(_STM32_DBGMCU_IDCODE, 0x419, 0xFFF)
 
 
-def _stm32f42x(kilobytes: int) -> tuple[_Mark, ...]:
-    return (
-        _STM32F42X,
-        _Mark(_STM32F4_FLASH_SIZE, kilobytes << 16, 0xFFFF_0000),
-    )
+def _stm32f42x(kilobytes: int) -> tuple[_IdRegister, ...]:
+    return _STM32F42X, _IdRegister(_STM32F4_FLASH_SIZE, kilobytes << 16, 0xFFFF_0000)
 
 
-_MARKS = {
+_ID_REGISTERS = {
     **{
-        f"nrf{part:x}": (_Mark(_NRF52_FICR_INFO_PART, part),)
+        f"nrf{part:x}": (_IdRegister(_NRF52_FICR_INFO_PART, part),)
         for part in (0x52805, 0x52810, 0x52811, 0x52820, 0x52832, 0x52833, 0x52840)
     },
-    "nrf51822": (_Mark(_NRF51_FICR_CODEPAGESIZE, 1024), _Mark(_NRF51_FICR_CODESIZE, 256)),
+    "nrf51822": (
+        _IdRegister(_NRF51_FICR_CODEPAGESIZE, 1024),
+        _IdRegister(_NRF51_FICR_CODESIZE, 256),
+    ),
     "stm32f429xg": _stm32f42x(1024),
     "stm32f429xi": _stm32f42x(2048),
 }
-# The STM32F439 is an F429 with a cryptographic unit, and has the same marks.
+# The STM32F439 is an F429 with a cryptographic unit, and has the same ids.
 _SAME_AS = {
     "nrf51": "nrf51822",
     "nrf52": "nrf52832",
@@ -60,7 +60,7 @@ _SAME_AS = {
 
 
 def can_identify(board: Board) -> bool:
-    return all(part in _MARKS for part in _parts(board))
+    return all(part in _ID_REGISTERS for part in _parts(board))
 
 
 def is_locked_nrf52(target: CoreSightTarget) -> bool:
@@ -87,10 +87,12 @@ def check_chip(target: CoreSightTarget, board: Board) -> str:
         if core.lower().replace("+", "plus") != board.cpu.name:
             raise wrong_chip(f"a chip with a {core}", board)
         return _parts(board)[0]
-    if any(_STM32F42X in _MARKS[part] for part in _parts(board)) and _STM32F42X.is_on(target):
+    if any(_STM32F42X in _ID_REGISTERS[part] for part in _parts(board)) and _STM32F42X.matches(
+        target
+    ):
         target.halt()  # While its firmware sleeps, only the core's own registers read true.
-    for part, marks in _MARKS.items():
-        if all(mark.is_on(target) for mark in marks):
+    for part, registers in _ID_REGISTERS.items():
+        if all(each.matches(target) for each in registers):
             if part not in _parts(board):
                 raise wrong_chip(f"an {part}", board)
             return part
@@ -107,5 +109,5 @@ def wrong_chip(found: str, board: Board) -> BoardError:
 
 def _parts(board: Board) -> list[str]:
     assert board.programming is not None
-    names = (name.lower() for name in (board.programming.target, *board.programming.parts))
+    names = board.programming.target, *board.programming.parts
     return list(dict.fromkeys(_SAME_AS.get(name, name) for name in names))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import serial
 from serial.tools import list_ports
 
+from mcutool.device.flashing.flasher import Programmed
 from mcutool.device.harness import find_ports
 from mcutool.optional import PYOCD
 from mcutool.support.errors import BoardError, UsageError
@@ -17,10 +18,17 @@ _SEGGER = 0x1366
 
 @dataclass(frozen=True)
 class Probe:
+    """A debug probe, which flashes through pyOCD."""
+
     id: str
     description: str
     ports: tuple[str, ...]
     """The serial ports of the same USB device."""
+
+    def program(self, board: Board, image: bytes, recover: bool) -> Programmed:
+        from mcutool.device.flashing.programmer import program
+
+        return program(board, image, self.id, recover)
 
 
 def find_probes() -> list[Probe]:

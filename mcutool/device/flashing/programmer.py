@@ -1,7 +1,6 @@
 """Writes an image to a chip, reads it back and starts it."""
 
 import logging
-from dataclasses import dataclass
 
 from pyocd.core.session import Session
 from pyocd.core.target import Target
@@ -10,7 +9,7 @@ from pyocd.flash.loader import MemoryLoader
 from pyocd.target.family.target_nRF52 import NRF52
 
 from mcutool.device.flashing import chips
-from mcutool.device.flashing.probes import Probe
+from mcutool.device.flashing.flasher import Programmed
 from mcutool.device.flashing.session import FAILURES, new_session, opened, reason
 from mcutool.support.errors import BoardError, UsageError
 from mcutool.targets.board import Board
@@ -29,21 +28,15 @@ _log = logging.getLogger("mcutool")
 _progress = logging.getLogger("mcutool.progress")
 
 
-@dataclass(frozen=True)
-class Programmed:
-    chip: str
-    recovered: bool
-
-
-def program(board: Board, image: bytes, probe: Probe, recover: bool) -> Programmed:
+def program(board: Board, image: bytes, probe_id: str, recover: bool) -> Programmed:
     """Erases only the sectors of the image, unless the chip is locked and `recover` is set."""
     assert board.programming is not None
     is_known = chips.can_identify(board)
-    is_locked = is_known and _look_first(board, probe)
+    is_locked = is_known and _identify_chip(board, probe_id)
     if is_locked:
         _check_may_erase(board, recover)
     session = new_session(
-        probe.id,
+        probe_id,
         board.programming.target,
         auto_unlock=is_locked if is_known else recover and not board.application_offset,
         # Resuming would also clear DEMCR, and so stop the cycle counter that the image starts.
@@ -66,16 +59,16 @@ def program(board: Board, image: bytes, probe: Probe, recover: bool) -> Programm
             _start(target, board)
         except FAILURES as error:
             raise BoardError(
-                f"Flashing through the probe {probe.id} stopped part-way: {reason(error)}. "
+                f"Flashing through the probe {probe_id} stopped part-way: {reason(error)}. "
                 "The board may hold only part of the image.",
                 "Check the cable and the board's power, and flash it again.",
             ) from error
     return Programmed(chip, recovered=is_locked)
 
 
-def _look_first(board: Board, probe: Probe) -> bool:
+def _identify_chip(board: Board, probe_id: str) -> bool:
     """Refuses a wrong chip before halting it or running a maker's routine. True if it is locked."""
-    session = new_session(probe.id, "cortex_m", connect_mode="attach", allow_no_cores=True)
+    session = new_session(probe_id, "cortex_m", connect_mode="attach", allow_no_cores=True)
     with opened(session):
         if not chips.is_locked_nrf52(session.target):
             chips.check_chip(session.target, board)
@@ -126,7 +119,7 @@ def _check_offset(target: CoreSightTarget, board: Board) -> None:
 
 
 def _keep_unlocked(target: CoreSightTarget) -> None:
-    """The image's start-up code does the other half. To an older nRF52, this value means locked."""
+    """Disables APPROTECT in UICR, as the start-up code expects. An older nRF52 would lock."""
     is_recent = isinstance(target, NRF52) and target.hardened_approtect
     if is_recent and target.read32(_UICR_APPROTECT) & 0xFF != _HW_DISABLED:
         target.write_uicr(_UICR_APPROTECT, _HW_DISABLED)  # As image data, it would erase UICR.
@@ -152,7 +145,7 @@ def _write(session: Session, origin: int, image: bytes) -> None:
 
 
 def _read_back(target: CoreSightTarget, origin: int, image: bytes) -> None:
-    """pyOCD does not."""
+    """Verifies the write, which pyOCD does not do."""
     held = bytearray()
     while len(held) < len(image):
         size = min(_READ_BYTES, len(image) - len(held))

@@ -2,8 +2,8 @@
 
 from mcutool.device.harness.connect import find_ports, open_emulator, open_host, open_port
 from mcutool.device.harness.device import Device, Inference, ModelStatusError
+from mcutool.device.harness.emulated import meter_inference
 from mcutool.device.harness.link import Timeouts
-from mcutool.device.harness.metering import meter_inference
 
 __all__ = [
     "Device",

@@ -1,18 +1,18 @@
 """The ways to reach a runner. Each yields a device that is ready for inferences."""
 
 import errno
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 
 import serial
 from serial.tools import list_ports
 
 from mcutool.device.harness.device import Device
-from mcutool.device.harness.emulated import EmulatorWire
+from mcutool.device.harness.emulated import UnicornTransport
 from mcutool.device.harness.link import Link, Timeouts
-from mcutool.device.harness.process import ProcessWire
+from mcutool.device.harness.process import ProcessTransport
 from mcutool.device.harness.qemu import INSTRUCTION_SECONDS, open_qemu
-from mcutool.device.harness.wire import SerialWire
+from mcutool.device.harness.transport import SerialTransport, Transport
 from mcutool.device.toolchain import Firmware, HostProgram, OwnFirmware
 from mcutool.device.toolchain.host import PROGRAM
 from mcutool.device.toolchain.workspace import open_workspace
@@ -20,14 +20,16 @@ from mcutool.support.errors import BoardError
 from mcutool.targets.board import Board
 
 _DEFAULT_TIMEOUTS = Timeouts()
+_EMULATORS: dict[str, Callable[[Firmware, Timeouts], AbstractContextManager[Transport]]] = {
+    "qemu": open_qemu,
+    "unicorn": UnicornTransport,
+}
 
 
 def find_ports(board: Board) -> list[str]:
     """The serial ports whose USB ids are the board's. Only a handshake tells what runs there."""
-    usb_ids = {(usb_id.vendor, usb_id.product) for usb_id in board.usb_ids}
-    return [
-        port.device for port in sorted(list_ports.comports()) if (port.vid, port.pid) in usb_ids
-    ]
+    ports = sorted(list_ports.comports())
+    return [port.device for port in ports if (port.vid, port.pid) in board.usb_ids]
 
 
 @contextmanager
@@ -48,19 +50,16 @@ def open_port(
     except (OSError, ValueError) as error:
         raise _cannot_open(port, error) from error
     with opened:
-        yield Device(Link(SerialWire(f"the board on {port}", opened), timeouts), firmware)
+        yield Device(Link(SerialTransport(f"the board on {port}", opened), timeouts), firmware)
 
 
 @contextmanager
 def open_emulator(firmware: Firmware, timeouts: Timeouts = _DEFAULT_TIMEOUTS) -> Iterator[Device]:
     board = firmware.board
-    if board.qemu:
-        with open_qemu(firmware, timeouts) as wire:
-            per_instruction = INSTRUCTION_SECONDS * board.clock_hz
-            yield Device(Link(wire, timeouts), firmware, ticks_per_count=per_instruction)
-        return
-    with closing(EmulatorWire(firmware, timeouts)) as emulator:
-        yield Device(Link(emulator, timeouts), firmware)
+    assert board.emulator is not None
+    ticks_per_count = INSTRUCTION_SECONDS * board.clock_hz if board.qemu else 1
+    with _EMULATORS[board.emulator](firmware, timeouts) as transport:
+        yield Device(Link(transport, timeouts), firmware, ticks_per_count)
 
 
 @contextmanager
@@ -68,10 +67,10 @@ def open_host(program: HostProgram, timeouts: Timeouts = _DEFAULT_TIMEOUTS) -> I
     with open_workspace({PROGRAM: program.executable}) as workspace:
         executable = workspace.folder / PROGRAM
         executable.chmod(0o700)
-        with ProcessWire(
+        with ProcessTransport(
             "the host program", [str(executable)], workspace.folder, timeouts, group=workspace.group
-        ) as wire:
-            yield Device(Link(wire, timeouts), program)
+        ) as transport:
+            yield Device(Link(transport, timeouts), program)
 
 
 def _cannot_open(port: str, error: OSError | ValueError) -> BoardError:

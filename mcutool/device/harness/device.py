@@ -34,7 +34,7 @@ class Inference:
 
 
 class Device:
-    """Exists only once the far end has shown that it runs this very build. Starts reset."""
+    """A runner that has shown, by the handshake, that it serves `build`. Its model starts reset."""
 
     def __init__(self, link: Link, build: Build, ticks_per_count: float = 1) -> None:
         """Every reading of the runner's counter is divided by `ticks_per_count`."""
@@ -74,16 +74,16 @@ class Device:
         """For a model in training. After a restart, the device goes on from here."""
         index = len(self._model.output_bytes)
         checkpoint = self._read_output(index, self._model.served_state_bytes)
-        self._session.start_over_from(self._restoring(checkpoint))
+        self._session.set_baseline(self._restoring(checkpoint))
         return checkpoint
 
     def restore_checkpoint(self, checkpoint: bytes) -> None:
-        """The runner has no room for a second copy to check, so it must be known to be sound."""
+        """The runner has no room for a second copy to check, so the caller must validate it."""
         writes = self._restoring(checkpoint)
-        self._session.start_over_from(writes)
+        self._session.set_baseline(writes)
         for request in writes:
             self._session.request(*request)
-            self._session.forget()
+            self._session.clear_history()
 
     def write_inputs(self, inputs: Sequence[bytes]) -> None:
         sizes = tuple(map(len, inputs))
@@ -94,7 +94,7 @@ class Device:
                 "Give one buffer for each input, in the model's own type and shape.",
             )
         if not self._model.has_state:
-            self._session.forget()
+            self._session.clear_history()
         for index, data in enumerate(inputs):
             for request in _writes(index, data):
                 self._session.request(*request)

@@ -1,56 +1,67 @@
-"""A wire to the built-in emulator."""
+"""The transport to the built-in emulator, and an inference under that emulator's meter."""
 
-import io
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING
 
-from elftools.elf.elffile import ELFFile
-from elftools.elf.sections import SymbolTableSection
-
+from mcutool.device.harness.device import Device
 from mcutool.device.harness.faults import FaultError
-from mcutool.device.harness.link import Timeouts
-from mcutool.device.harness.protocol import WORD
+from mcutool.device.harness.link import Link, Timeouts
+from mcutool.device.image import symbol_extent
 from mcutool.device.toolchain import Firmware
-from mcutool.device.toolchain.firmware import ELF
 from mcutool.optional import UNICORN
 from mcutool.support.errors import BoardError
 
 if TYPE_CHECKING:
-    from mcutool.device.emulator import EmulatedSerial
+    from mcutool.device.emulator import Machine, Tally
 
 
-class EmulatorWire:
-    """The emulator knows more of a fault than the firmware could, so this is the fault handler."""
+class UnicornTransport(AbstractContextManager["UnicornTransport"]):
+    """Sending runs the board until it wants more input, so receiving never has to wait.
+
+    The emulator knows more of a fault than the firmware could, so this is also the fault handler.
+    """
 
     def __init__(self, firmware: Firmware, timeouts: Timeouts) -> None:
         self.name = f"the emulated {firmware.board.name}"
-        self._firmware = firmware
-        self._timeouts = timeouts
-        self.port = self._power_on()
+        self._firmware, self._timeouts = firmware, timeouts
+        self.machine = self._power_on()
+
+    def __exit__(self, *_: object) -> None:
+        self.machine.close()
 
     def send(self, data: bytes) -> None:
         try:
-            self.port.write(data)
+            self.machine.receive(data)
         except BoardError as error:
-            traced_step = self._read_word("mcu_traced_step")
-            self.port.close()
-            self.port = self._power_on()
-            raise FaultError(error.cause, error.remedy, traced_step) from error
+            traced_step = self.machine.peek(symbol_extent(self._firmware.elf, "mcu_traced_step"))
+            self.power_cycle()
+            step = int.from_bytes(traced_step, "little")
+            raise FaultError(error.cause, error.remedy, step) from error
 
     def receive(self) -> bytes:
-        return self.port.read(self.port.in_waiting)
+        data = bytes(self._unread)
+        self._unread.clear()
+        return data
 
-    def close(self) -> None:
-        self.port.close()
+    def power_cycle(self) -> None:
+        self.machine.close()
+        self.machine = self._power_on()
 
-    def _power_on(self) -> "EmulatedSerial":
+    def _power_on(self) -> "Machine":
         UNICORN.require()
-        from mcutool.device.emulator import EmulatedSerial
+        from mcutool.device.emulator import Machine
 
+        self._unread = bytearray()
         board, image = self._firmware.board, self._firmware.image
-        return EmulatedSerial(board, image, self._timeouts.inference_seconds)
+        return Machine(board, image, self._unread.extend, self._timeouts.inference_seconds)
 
-    def _read_word(self, name: str) -> int:
-        table = ELFFile(io.BytesIO(self._firmware.files[ELF])).get_section_by_name(".symtab")
-        assert isinstance(table, SymbolTableSection)
-        (symbol,) = table.get_symbol_by_name(name) or []
-        return int.from_bytes(self.port.machine.peek(symbol["st_value"], WORD.size), "little")
+
+def meter_inference(firmware: Firmware, inputs: Sequence[bytes]) -> "Tally":
+    timeouts = Timeouts(inference_seconds=1800)  # The meter slows the emulator many times over.
+    with UnicornTransport(firmware, timeouts) as transport:
+        device = Device(Link(transport, timeouts), firmware)
+        device.write_inputs(inputs)
+        meter = transport.machine.attach_meter(firmware)
+        device.invoke()
+    return meter.tally()

@@ -20,7 +20,7 @@ _CAUSES = {
 
 
 class FaultError(BoardError):
-    """The firmware stopped, and the board starts afresh."""
+    """The firmware faulted, and the board has been reset."""
 
     def __init__(self, cause: str, remedy: str, traced_step: int) -> None:
         """`traced_step` is as the runner holds it: one more than the number, or 0."""

@@ -16,7 +16,7 @@ def encode(packet: bytes) -> bytes:
 
 
 class Decoder:
-    """Finds the sound packets in a stream that arrives in pieces, and drops all else."""
+    """Finds the valid packets in a stream that arrives in pieces, and drops all else."""
 
     def __init__(self) -> None:
         self._partial = b""

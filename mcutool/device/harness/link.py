@@ -1,4 +1,4 @@
-"""Requests that are obeyed once, over a wire that may lose or damage bytes."""
+"""Requests that are executed exactly once, over a transport that may lose or damage bytes."""
 
 import math
 import secrets
@@ -16,7 +16,7 @@ from mcutool.device.harness.protocol import (
     Command,
     ReplyStatus,
 )
-from mcutool.device.harness.wire import Wire
+from mcutool.device.harness.transport import Transport
 from mcutool.support.errors import BoardError
 
 _ESTIMATE_MARGIN = 20
@@ -45,24 +45,24 @@ class SessionLostError(BoardError):
 
 
 class Link:
-    def __init__(self, wire: Wire, timeouts: Timeouts) -> None:
-        self.name = wire.name
-        self._wire = wire
+    def __init__(self, transport: Transport, timeouts: Timeouts) -> None:
+        self.name = transport.name
+        self._transport = transport
         self._timeouts = timeouts
         self._decoder = frame.Decoder()
-        # A random start keeps what an earlier connection left on the wire from passing as ours.
+        # A random start keeps what an earlier connection left in transit from passing as ours.
         self._sequence = secrets.randbelow(SEQUENCES)
-        self._bytes_heard = 0
+        self._bytes_received = 0
 
     def request(self, command: Command, body: bytes = b"") -> bytes:
         """Returns the body of the reply. The runner knows a retry by its sequence number."""
         sequence = self._sequence = (self._sequence + 1) % SEQUENCES
-        self._bytes_heard = 0
+        self._bytes_received = 0
         request = frame.encode(REQUEST_HEADER.pack(command, sequence) + body)
         attempts, is_running = self._timeouts.attempts, False
         while attempts > 0:
             attempts -= 1
-            self._wire.send(request)
+            self._transport.send(request)
             for status, reply in self._replies(command, sequence):
                 if status == ReplyStatus.DONE:
                     return reply
@@ -81,8 +81,8 @@ class Link:
     def _replies(self, command: Command, sequence: int) -> Iterator[tuple[int, bytes]]:
         """The status and body of each reply to this request, until it is time to send it again."""
         deadline = time.monotonic() + self._timeouts.reply_seconds
-        while data := self._wire.receive():
-            self._bytes_heard += len(data)
+        while data := self._transport.receive():
+            self._bytes_received += len(data)
             for packet in self._decoder.feed(data):
                 if len(packet) >= REPLY_HEADER.size:
                     kind, number, status = REPLY_HEADER.unpack_from(packet)
@@ -114,9 +114,9 @@ class Link:
         cause = (
             f"No answer came from {self.name} to {self._timeouts.attempts} {command.name} requests"
         )
-        if self._bytes_heard:
+        if self._bytes_received:
             return BoardError(
-                f"{cause}, only {self._bytes_heard:,} bytes of something else.",
+                f"{cause}, only {self._bytes_received:,} bytes of something else.",
                 "Check the baud rate and the wiring, and that the board holds mcutool's runner "
                 "and not another program.",
             )

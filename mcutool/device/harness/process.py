@@ -1,4 +1,4 @@
-"""A wire to the standard input and output of a program on this computer."""
+"""A transport to the standard input and output of a program on this computer."""
 
 import contextlib
 import queue
@@ -6,14 +6,13 @@ import subprocess
 import threading
 from collections.abc import Sequence
 from pathlib import Path
-from types import TracebackType
-from typing import IO, Self
+from typing import IO
 
 from mcutool.device.harness.link import Timeouts
 from mcutool.support.errors import BoardError, ToolchainError
 
 
-class ProcessWire:
+class ProcessTransport(contextlib.AbstractContextManager["ProcessTransport"]):
     """Leaving the context ends the program, and fails if it crashed or wrote to stderr."""
 
     def __init__(
@@ -53,12 +52,7 @@ class ProcessWire:
         self._reader = threading.Thread(target=self._pump, args=[self._process.stdout], daemon=True)
         self._reader.start()
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(
-        self, kind: type[BaseException] | None, error: object, trace: TracebackType | None
-    ) -> None:
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         if kind is not None or not self._ends_with_input:
             self._process.kill()
             self._finish()

@@ -10,14 +10,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from mcutool.device.harness.link import Timeouts
-from mcutool.device.harness.process import ProcessWire
+from mcutool.device.harness.process import ProcessTransport
 from mcutool.device.toolchain import Firmware
 from mcutool.device.toolchain.firmware import ELF
 from mcutool.device.toolchain.workspace import open_workspace
 from mcutool.support.errors import DoesNotFitError, ToolchainError
 from mcutool.targets.board import Qemu
 
-PROGRAM = "qemu-system-arm"
 _BOOTLOADER = "bootloader.bin"
 _VECTOR_BYTES = 64
 _LOOPBACK = "127.0.0.1"
@@ -27,10 +26,10 @@ INSTRUCTION_SECONDS = 2**_ICOUNT_SHIFT * 1e-9
 """Of virtual time. It is over two ticks of each board's timer, so that ticks round to a count."""
 
 
-class QemuWire:
-    """When the connection breaks, the process says why."""
+class QemuTransport:
+    """The UART's socket. If that breaks, it raises the error of QEMU's process."""
 
-    def __init__(self, process: ProcessWire, connection: socket.socket) -> None:
+    def __init__(self, process: ProcessTransport, connection: socket.socket) -> None:
         self.name = process.name
         self._process = process
         self._connection = connection
@@ -49,7 +48,7 @@ class QemuWire:
 
 
 @contextmanager
-def open_qemu(firmware: Firmware, timeouts: Timeouts) -> Iterator[QemuWire]:
+def open_qemu(firmware: Firmware, timeouts: Timeouts) -> Iterator[QemuTransport]:
     with (
         socket.create_server((_LOOPBACK, 0)) as server,
         _start(firmware, timeouts, server.getsockname()[1]) as process,
@@ -57,10 +56,10 @@ def open_qemu(firmware: Firmware, timeouts: Timeouts) -> Iterator[QemuWire]:
     ):
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         connection.settimeout(timeouts.reply_seconds)
-        yield QemuWire(process, connection)
+        yield QemuTransport(process, connection)
 
 
-def _accept(server: socket.socket, process: ProcessWire, timeouts: Timeouts) -> socket.socket:
+def _accept(server: socket.socket, process: ProcessTransport, timeouts: Timeouts) -> socket.socket:
     server.settimeout(timeouts.reply_seconds)
     deadline = time.monotonic() + _START_SECONDS
     while time.monotonic() < deadline:
@@ -68,22 +67,22 @@ def _accept(server: socket.socket, process: ProcessWire, timeouts: Timeouts) -> 
             return server.accept()[0]
         process.receive()  # Raises if QEMU has ended.
     raise ToolchainError(
-        f"{PROGRAM} did not connect its UART within {_START_SECONDS} s.",
+        f"QEMU did not connect its UART within {_START_SECONDS} s.",
         f"Check that programs on this computer may connect to {_LOOPBACK}.",
     )
 
 
 @contextmanager
-def _start(firmware: Firmware, timeouts: Timeouts, port: int) -> Iterator[ProcessWire]:
-    board, program = firmware.board, shutil.which(PROGRAM)
+def _start(firmware: Firmware, timeouts: Timeouts, port: int) -> Iterator[ProcessTransport]:
+    board, qemu = firmware.board, firmware.board.architecture.qemu
     assert board.qemu is not None
-    if program is None:
+    if (program := shutil.which(qemu)) is None:
         raise ToolchainError(
-            f"Emulating the {board.name} board needs {PROGRAM}, which was not found.",
-            "Install QEMU 7.2 or later (on Debian, the package qemu-system-arm).",
+            f"Emulating the {board.name} board needs {qemu}, which was not found.",
+            f"Install QEMU 7.2 or later (on Debian, the package {qemu}).",
         )
     _check_fit(firmware, board.qemu)
-    files = {ELF: firmware.files[ELF]}
+    files = {ELF: firmware.elf}
     command = [
         *(program, "-machine", board.qemu.machine, "-kernel", ELF),
         *(word for setting in board.qemu.globals for word in ("-global", setting)),
@@ -99,11 +98,11 @@ def _start(firmware: Firmware, timeouts: Timeouts, port: int) -> Iterator[Proces
     name = f"the emulated {board.name}"
     with (
         open_workspace(files) as workspace,
-        ProcessWire(
+        ProcessTransport(
             name, command, workspace.folder, timeouts, ends_with_input=False, group=workspace.group
-        ) as wire,
+        ) as transport,
     ):
-        yield wire
+        yield transport
 
 
 def _check_fit(firmware: Firmware, qemu: Qemu) -> None:

@@ -1,4 +1,4 @@
-"""A conversation with the right firmware, which outlasts a restart and locates a fault."""
+"""A session with a runner: checks its identity, recovers from restarts and locates faults."""
 
 import logging
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from mcutool.support.errors import BoardError
 Build = Firmware | HostProgram | OwnFirmware
 
 MOST_RESTARTS = 3
-"""That one request outlasts."""
+"""During one request."""
 MOST_REPLAYED = 100_000
 """Requests since a reset. This bounds the memory that a replay needs, and its time."""
 
@@ -25,21 +25,21 @@ _log = logging.getLogger("mcutool")
 
 
 class Session:
-    """Keeps the requests that made the model's state, to make it again after a restart."""
+    """Logs the requests that made the model's state, and replays them after a restart."""
 
     def __init__(self, link: Link, build: Build) -> None:
         self.name = link.name
         self._link = link
         self._build = build
         self._history: list[tuple[Command, bytes]] = []
-        self._footing: Sequence[tuple[Command, bytes]] = ()
-        self._is_in_step = True
-        self._shake_hands()
+        self._baseline: Sequence[tuple[Command, bytes]] = ()
+        self._is_synchronised = True
+        self._handshake()
 
     def request(self, command: Command, body: bytes = b"") -> bytes:
         """As `Link.request`, and the reply is what it would have been with no restart."""
         try:
-            return self._insist(command, body)
+            return self._request_with_recovery(command, body)
         except FaultError as fault:
             if command in (Command.CHECK, Command.FINISH):
                 raise self._in_layer(fault) from None
@@ -47,22 +47,22 @@ class Session:
                 raise self._locate(fault) from None
             raise
 
-    def forget(self) -> None:
-        """Says that nothing which was requested so far matters to what follows."""
+    def clear_history(self) -> None:
+        """For when no request so far affects what follows."""
         self._history.clear()
 
-    def start_over_from(self, footing: Sequence[tuple[Command, bytes]]) -> None:
-        """Says that these requests make the model's present state, whatever it held before.
+    def set_baseline(self, baseline: Sequence[tuple[Command, bytes]]) -> None:
+        """Starts every replay with these requests, which restore the model's present state.
 
         This is for trained weights. A reset leaves them as they are, so a replay that began with
         only a reset would lose steps after a restart, and repeat them after any other failure.
         """
-        self.forget()
-        self._footing = footing
+        self.clear_history()
+        self._baseline = baseline
 
-    def _insist(self, command: Command, body: bytes) -> bytes:
-        if command == Command.RESET and not self._footing:
-            self.forget()
+    def _request_with_recovery(self, command: Command, body: bytes) -> bytes:
+        if command == Command.RESET and not self._baseline:
+            self.clear_history()
         for _ in range(MOST_RESTARTS):
             try:
                 return self._attempt(command, body)
@@ -71,11 +71,11 @@ class Session:
         return self._attempt(command, body)
 
     def _attempt(self, command: Command, body: bytes) -> bytes:
-        if not self._is_in_step:
+        if not self._is_synchronised:
             self._replay()
-        self._is_in_step = False  # Any failure leaves it unknown what was obeyed.
+        self._is_synchronised = False  # Any failure leaves it unknown what was executed.
         reply = self._link.request(command, body)
-        self._is_in_step = True
+        self._is_synchronised = True
         if command not in (Command.READ, Command.PEEK) and not self._is_history_full:
             self._history.append((command, body))
         return reply
@@ -90,15 +90,15 @@ class Session:
                 f"The model's state on {self.name} was lost, and the run is too long to repeat.",
                 "Check its power and any watchdog, and run again.",
             )
-        self._shake_hands()  # It may have restarted because something else was flashed.
+        self._handshake()  # It may have restarted because something else was flashed.
         self._link.request(Command.RESET)
-        for command, body in (*self._footing, *self._history):
+        for command, body in (*self._baseline, *self._history):
             self._link.request(command, body)
 
     def _locate(self, fault: FaultError) -> BoardError:
         """Repeats the inference with its steps traced. Address and layer come from that one run."""
         try:
-            self._insist(Command.TRACE, b"")
+            self._request_with_recovery(Command.TRACE, b"")
         except FaultError as again:
             return self._in_layer(again) if again.step is not None else fault
         except BoardError:
@@ -114,7 +114,7 @@ class Session:
             return fault
         return BoardError(f"{fault.cause} It was in {layers[fault.step]}.", fault.remedy)
 
-    def _shake_hands(self) -> None:
+    def _handshake(self) -> None:
         greeting = self._link.request(Command.HELLO)
         version = int.from_bytes(greeting[:1], "little")
         if version != VERSION or len(greeting) != GREETING.size:

@@ -1,10 +1,11 @@
-"""The compilers that can build for a board: the built-in clang, or the user's Arm GCC."""
+"""The compilers that can build for a board: the built-in clang, or the user's GCC."""
 
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from mcutool.device.architectures import SUPPORT
 from mcutool.device.toolchain.sources import C_FLAGS
 from mcutool.device.toolchain.workspace import find_compiler, run
 from mcutool.device.toolchain.zig import CLANG_HEADERS, ZIG, ZIG_VERSION, compiler_rt
@@ -35,14 +36,8 @@ class CrossCompiler:
 
 
 def find_cross_compiler(board: Board, cc: str | None) -> CrossCompiler:
-    return _clang(board) if cc is None else _gcc(board, cc)
-
-
-def _core_flags(board: Board) -> tuple[str, ...]:
-    # Both compilers default to all that the core can have, and only GCC can spell that.
-    fpu = () if board.fpu in (None, "auto") else (f"-mfpu={board.fpu}",)
-    abi = "hard" if board.fpu else "soft"
-    return (f"-mcpu={board.cpu.name}", "-mthumb", *fpu, f"-mfloat-abi={abi}")
+    core = SUPPORT[board.architecture].core_flags(board)
+    return _clang(board, core) if cc is None else _gcc(board, core, cc)
 
 
 @functools.cache
@@ -50,11 +45,11 @@ def _clang_version() -> str:
     return run([ZIG, "clang", "-dumpversion"]).strip()
 
 
-def _clang(board: Board) -> CrossCompiler:
+def _clang(board: Board, core: tuple[str, ...]) -> CrossCompiler:
     return CrossCompiler(
         version=f"clang {_clang_version()} (ziglang {ZIG_VERSION})",
         compile=(ZIG, "clang", "-nostdinc", "-isystem", CLANG_HEADERS),
-        flags=("--target=arm-none-eabi", *_core_flags(board), *_FIRMWARE_FLAGS),
+        flags=(f"--target={board.architecture.triple}", *core, *_FIRMWARE_FLAGS),
         link=(ZIG, "ld.lld"),
         linker_prefix="",
         support_name="compiler_rt.o",
@@ -62,13 +57,13 @@ def _clang(board: Board) -> CrossCompiler:
     )
 
 
-def _gcc(board: Board, cc: str) -> CrossCompiler:
-    gcc, core = find_compiler(cc), _core_flags(board)
+def _gcc(board: Board, core: tuple[str, ...], cc: str) -> CrossCompiler:
+    gcc = find_compiler(cc)
     machine = run([gcc, "-dumpmachine"]).strip()
-    if not machine.startswith("arm-"):
+    if machine.partition("-")[0] != board.architecture.triple.partition("-")[0]:
         raise ToolchainError(
             f"{cc} compiles for {machine or 'an unknown machine'}, not for a {board.cpu.name}.",
-            "Use --cc arm-none-eabi-gcc, or leave out --cc to use the built-in compiler.",
+            f"Use --cc {board.architecture.gcc}, or leave out --cc to use the built-in compiler.",
         )
     # The banner opens with the program's file name, which says nothing about the compiler.
     release = run([gcc, "--version"]).splitlines()[0].partition(" ")[2]

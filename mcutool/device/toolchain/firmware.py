@@ -1,6 +1,6 @@
 """Builds the image for a board."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
@@ -9,9 +9,11 @@ from mcutool.backend.plan import Plan
 from mcutool.codegen.generate import generate_library
 from mcutool.codegen.library import Library
 from mcutool.codegen.runner import FIRMWARE_NAME, ServedModel, translation_units
-from mcutool.device.toolchain import image, sources
+from mcutool.device import image
+from mcutool.device.architectures import SUPPORT
+from mcutool.device.toolchain import sources
 from mcutool.device.toolchain.cross import CrossCompiler, find_cross_compiler
-from mcutool.device.toolchain.stack import bound_stack
+from mcutool.device.toolchain.objects import compile_units
 from mcutool.device.toolchain.user_code import gather_user_code
 from mcutool.device.toolchain.workspace import CommandError, Workspace, open_workspace
 from mcutool.support.errors import ToolchainError
@@ -21,7 +23,6 @@ ELF, HEX, BIN, MAP = "firmware.elf", "firmware.hex", "firmware.bin", "firmware.m
 
 _LINKER_OPTIONS = ("--gc-sections", "--nmagic", f"-Map={MAP}")
 _AMPLE_BYTES = 256 << 20
-_runner_objects: dict[Hashable, bytes] = {}
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,10 @@ class Firmware:
     @property
     def footprint(self) -> Footprint:
         return Footprint(self.flash_bytes, self.ram_bytes)
+
+    @property
+    def elf(self) -> bytes:
+        return self.files[ELF]
 
     @property
     def image(self) -> bytes:
@@ -75,7 +80,7 @@ def firmware_for(plan: Plan, board: Board, cc: str | None) -> Firmware:
 
 
 def link_firmware(library: Library, board: Board, cc: str | None) -> Firmware:
-    """Compiles with the built-in clang, or with the Arm GCC that `cc` names.
+    """Compiles with the built-in clang, or with the GCC that `cc` names.
 
     An image that is too large is linked for ample memory, so that it can still be measured.
     """
@@ -86,11 +91,12 @@ def link_firmware(library: Library, board: Board, cc: str | None) -> Firmware:
     runner = sources.board_runner(board)
     files, model, build_id = sources.bind(library, runner | user.files, settings)
     # Users' C may include any file or hide a header, and nothing tells when an object is stale.
-    reusable = {} if board.own_driver or user.files else runner
+    cacheable = {} if board.own_driver or user.files else runner
     with open_workspace(files) as workspace, _blaming_own_driver(board), user.blamed():
-        objects = _compile(workspace, compiler, translation_units(files), reusable)
+        command = (*compiler.compile, *compiler.flags)
+        objects = compile_units(workspace, command, translation_units(files), cacheable)
         objects, trial = _trial_link(workspace, compiler, objects, board)
-        bound = bound_stack(trial, board, library.name)
+        bound = SUPPORT[board.architecture].bound_stack(trial, board, library.name)
         stack_bytes = bound.firmware_bytes if bound else board.stack_bytes
         ram_bytes = image.ram_bytes(trial, board) - board.stack_bytes + stack_bytes
         footprint = Footprint(len(image.flash_contents(trial, board)), ram_bytes)
@@ -137,22 +143,6 @@ def _blaming_own_driver(board: Board) -> Iterator[None]:
         raise ToolchainError(error.cause, remedy) from error
 
 
-def _compile(
-    workspace: Workspace, compiler: CrossCompiler, units: Sequence[str], runner: Mapping[str, bytes]
-) -> list[str]:
-    """A process compiles a unit only once if it and all that it includes are in `runner`."""
-    command = (*compiler.compile, *compiler.flags)
-    read = {unit: sources.with_includes(unit, runner) for unit in units}
-    keys = {unit: (compiler.version, command, unit, read[unit]) for unit in units}
-    missing = [unit for unit in units if keys[unit] not in _runner_objects]
-    workspace.write({f"{u}.o": _runner_objects[keys[u]] for u in units if u not in missing})
-    workspace.run_together([(*command, "-c", unit, "-o", f"{unit}.o") for unit in missing])
-    _runner_objects.update(
-        {keys[u]: workspace.read(f"{u}.o") for u in missing if read[u] is not None}
-    )
-    return [f"{unit}.o" for unit in units]
-
-
 def _trial_link(
     workspace: Workspace, compiler: CrossCompiler, objects: list[str], board: Board
 ) -> tuple[list[str], bytes]:
@@ -163,7 +153,7 @@ def _trial_link(
     except CommandError as error:
         if "undefined" not in error.output:
             raise
-        # Few images need the support routines, and clang's are slow to come by the first time.
+        # Few images need the support routines, and clang's take long to build the first time.
         workspace.write({compiler.support_name: compiler.support()})
         objects = [*objects, compiler.support_name]
         elf = _link(workspace, compiler, objects, "trial.ld", "--emit-relocs")

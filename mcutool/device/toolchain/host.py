@@ -1,12 +1,12 @@
 """Builds the runner and a library as a program for this computer."""
 
-import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from mcutool.codegen.library import Library
 from mcutool.codegen.runner import ServedModel, translation_units
 from mcutool.device.toolchain import sources
+from mcutool.device.toolchain.objects import compile_units
 from mcutool.device.toolchain.user_code import gather_user_code
 from mcutool.device.toolchain.workspace import find_compiler, open_workspace
 from mcutool.device.toolchain.zig import ZIG
@@ -30,20 +30,9 @@ def build_host(library: Library, cc: str | None = None, flags: Sequence[str] = (
     runner = sources.host_runner()
     user = gather_user_code(library)
     files, model, build_id = sources.bind(library, runner | user.files, command)
-    objects = _runner_objects(command)
-    with open_workspace({**files, **objects}) as workspace, user.blamed():
+    with open_workspace(files) as workspace, user.blamed():
+        objects = compile_units(workspace, command, translation_units(runner), runner)
         units = translation_units(files.keys() - runner.keys())
         workspace.run(*command, *user.include_flags, *units, *objects, "-o", PROGRAM)
         executable = workspace.read(PROGRAM)
     return HostProgram(executable, build_id, model)
-
-
-@functools.cache
-def _runner_objects(command: tuple[str, ...]) -> Mapping[str, bytes]:
-    """The runner is the same for every model, so a process compiles it once."""
-    runner, objects = sources.host_runner(), {}
-    with open_workspace(runner) as workspace:
-        for unit in translation_units(runner):
-            workspace.run(*command, "-c", unit, "-o", f"{unit}.o")
-            objects[f"{unit}.o"] = workspace.read(f"{unit}.o")
-    return objects

@@ -1,7 +1,5 @@
 """Gathers the files of a build: the library under src/, and all else under runner/."""
 
-import posixpath
-import re
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, replace
 
@@ -18,9 +16,9 @@ from mcutool.codegen.runner import (
 )
 from mcutool.support.resources import FIRMWARE
 from mcutool.targets.board import Board
+from mcutool.targets.board.model import pin_number
 
 LINKER_SCRIPT = "runner/firmware.ld"
-_CORES_WITH_CACHES = ("cortex-m7", "cortex-m55")
 
 # A fused multiply-add rounds once where the simulator rounds twice.
 C_FLAGS = ("-std=c99", "-O2", "-ffp-contract=off", "-Isrc")
@@ -33,7 +31,7 @@ def host_runner() -> dict[str, bytes]:
 def board_runner(board: Board) -> dict[str, bytes]:
     return {
         **runner_with(
-            FIRMWARE / "startup" / "mcu_cortex_m.c",
+            FIRMWARE / "startup" / board.architecture.startup,
             FIRMWARE / "startup" / "mcu_memory.c",
             *sorted((FIRMWARE / "chips").glob("*.h")),
         ),
@@ -50,12 +48,13 @@ def _driver(board: Board) -> dict[str, bytes]:
 
 
 def _board_header(board: Board) -> bytes:
-    uart = replace(board.uart, clock_hz=board.uart.clock_hz or board.clock_hz)
+    uart = asdict(replace(board.uart, clock_hz=board.uart.clock_hz or board.clock_hz))
+    uart |= {key: pin_number(uart[key]) for key in ("tx_pin", "rx_pin") if uart[key]}
     settings = {
         "CLOCK_HZ": board.clock_hz,
         "APPLICATION_OFFSET": board.application_offset,
-        "CORE_MAY_HAVE_CACHES": int(board.cpu.name in _CORES_WITH_CACHES),
-        **{f"UART_{key.upper()}": v for key, v in asdict(uart).items() if v is not None},
+        "CORE_MAY_HAVE_CACHES": int(board.cpu.may_have_caches),
+        **{f"UART_{key.upper()}": v for key, v in uart.items() if v is not None},
     }
     return render("firmware/mcu_board.h.j2", settings=settings).encode()
 
@@ -72,15 +71,3 @@ def bind(
     build_id = hash_files(runner, (model.source_id, *settings))
     bound = binding(library, model.source_id, build_id)
     return {**library_files(library), **runner, BINDING: bound}, model, build_id
-
-
-def with_includes(unit: str, files: Mapping[str, bytes]) -> tuple[bytes, ...] | None:
-    """A unit and the headers that it names in quotes, at any depth. None if `files` lacks one."""
-    names = [unit]
-    for name in names:
-        if name not in files:
-            return None
-        for header in re.findall(rb'#include "(.+?)"', files[name]):
-            if (path := posixpath.join(posixpath.dirname(name), header.decode())) not in names:
-                names.append(path)
-    return tuple(files[name] for name in names)

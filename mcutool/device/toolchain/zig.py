@@ -7,6 +7,7 @@ import importlib.resources
 import zlib
 from pathlib import Path
 
+from mcutool.device.architectures import SUPPORT
 from mcutool.device.toolchain.workspace import cache_folder, open_workspace
 from mcutool.support.errors import UsageError
 from mcutool.support.outputs import staging_in
@@ -17,25 +18,16 @@ ZIG = str(_PACKAGE / "zig")
 ZIG_VERSION = importlib.metadata.version("ziglang")
 CLANG_HEADERS = str(_PACKAGE / "lib" / "include")
 
-_FPU_FEATURES = {
-    "fpv4-sp-d16": "vfp4d16sp",
-    "fpv5-sp-d16": "fp_armv8d16sp",
-    "fpv5-d16": "fp_armv8d16",
-    "auto": "fp_armv8d16",
-}
-
 
 def compiler_rt(board: Board) -> bytes:
     """An object with soft float, 64-bit division and the like. Takes seconds, so it is cached."""
-    abi, cpu = "eabi", board.cpu.name.replace("-", "_")
-    if board.fpu:
-        abi, cpu = "eabihf", f"{cpu}+{_FPU_FEATURES[board.fpu]}"
+    target, cpu = SUPPORT[board.architecture].zig_target(board)
     entry = cache_folder() / f"compiler_rt-{ZIG_VERSION}-{cpu}.gz"
     # The checksum that gzip keeps shows up a damaged entry.
     with contextlib.suppress(OSError, EOFError, zlib.error):
         if cached := gzip.decompress(entry.read_bytes()):
             return cached
-    built = _build_compiler_rt(f"thumb-freestanding-{abi}", cpu)
+    built = _build_compiler_rt(target, cpu)
     # Without a cache, the next build is only slower.
     with contextlib.suppress(UsageError), staging_in(entry.parent, entry) as staging:
         (staging / entry.name).write_bytes(gzip.compress(built))

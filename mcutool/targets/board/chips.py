@@ -1,10 +1,9 @@
 """What each driver in firmware/chips/ needs of a board.toml, and what its chip cannot do."""
 
-import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
-from mcutool.targets.board.schema import BoardFile
+from mcutool.targets.board.model import Board, pin_number
 
 _MHZ = 1_000_000
 _BAUD_TOLERANCE = 0.02
@@ -35,26 +34,17 @@ STM32F4_USARTS = {
 }
 
 
-def pin_number(name: str | None) -> int | None:
-    """Counts through the ports: "P1.08" is 32 + 8, and "PD8" is 3 * 16 + 8."""
-    if match := re.fullmatch(r"P([0-9])[._]([012]?[0-9]|3[01])", (name or "").upper()):
-        return 32 * int(match[1]) + int(match[2])
-    if match := re.fullmatch(r"P([A-Z])_?(0?[0-9]|1[0-5])", (name or "").upper()):
-        return 16 * (ord(match[1]) - ord("A")) + int(match[2])
-    return None
-
-
-def _nrf51(board: BoardFile) -> Iterator[str]:
+def _nrf51(board: Board) -> Iterator[str]:
     yield from _uart_keys(board, "tx_pin", "rx_pin", "interrupt")
-    yield from _fixed(board, "cpu", board.cpu, "cortex-m0")
+    yield from _fixed(board, "cpu", board.cpu.name, "cortex-m0")
     yield from _fixed(board, "clock_hz", board.clock_hz, 16 * _MHZ)
     yield from _fixed(board, "uart.interrupt", board.uart.interrupt, 2)
     yield from _nordic(board, pin_count=32)
 
 
-def _nrf52(board: BoardFile) -> Iterator[str]:
+def _nrf52(board: Board) -> Iterator[str]:
     yield from _uart_keys(board, "tx_pin", "rx_pin")
-    yield from _fixed(board, "cpu", board.cpu, "cortex-m4")
+    yield from _fixed(board, "cpu", board.cpu.name, "cortex-m4")
     yield from _fixed(board, "clock_hz", board.clock_hz, 64 * _MHZ)
     target = board.programming.target if board.programming else ""
     yield from _nordic(board, _NRF52_PIN_COUNTS.get(target, 48))
@@ -62,13 +52,12 @@ def _nrf52(board: BoardFile) -> Iterator[str]:
         yield "application_offset must be a multiple of 4,096, since flash is erased by the page."
 
 
-def _nordic(board: BoardFile, pin_count: int) -> Iterator[str]:
+def _nordic(board: Board, pin_count: int) -> Iterator[str]:
     yield from _flash_origin(board, 0)
     if not 0x2000_0000 <= board.ram.origin <= 0x2004_0000 - board.ram.size:
         yield f"ram must lie between 0x20000000 and 0x20040000 on the {board.chip}."
     for key, name in (("tx_pin", board.uart.tx_pin), ("rx_pin", board.uart.rx_pin)):
-        number = pin_number(name)
-        if name and number is not None and (number >= pin_count or not name[1].isdigit()):
+        if name and (pin_number(name) >= pin_count or not name[1].isdigit()):
             port, pin = divmod(pin_count - 1, 32)
             yield f"uart.{key} is {name}, and this chip has only P0.00 to P{port}.{pin:02}."
     if board.uart.baud not in NORDIC_BAUDS:
@@ -76,9 +65,9 @@ def _nordic(board: BoardFile, pin_count: int) -> Iterator[str]:
         yield f"uart.baud is {board.uart.baud}, and the driver has only {rates}."
 
 
-def _stm32f4(board: BoardFile) -> Iterator[str]:
+def _stm32f4(board: Board) -> Iterator[str]:
     yield from _uart_keys(board, "tx_pin", "rx_pin", "address", "interrupt")
-    yield from _fixed(board, "cpu", board.cpu, "cortex-m4")
+    yield from _fixed(board, "cpu", board.cpu.name, "cortex-m4")
     yield from _flash_origin(board, 0x0800_0000)
     if board.clock_hz not in range(48 * _MHZ, 168 * _MHZ + 1, _MHZ):
         yield f"clock_hz is {board.clock_hz:,}, and the driver makes whole MHz from 48 to 168."
@@ -97,12 +86,12 @@ def _stm32f4(board: BoardFile) -> Iterator[str]:
         ("tx_pin", uart.tx_pin, usart.tx_pins),
         ("rx_pin", uart.rx_pin, usart.rx_pins),
     ):
-        if name and (name[1:2].isdigit() or pin_number(name) not in map(pin_number, pins)):
+        if name and name not in pins:
             yield f"uart.{key} is {name}, and {usart.name} has it on {' or '.join(pins)}."
     yield from _divided_baud(uart.baud, board.clock_hz // usart.clock_divisor, divisor_bits=16)
 
 
-def _cmsdk(board: BoardFile) -> Iterator[str]:
+def _cmsdk(board: Board) -> Iterator[str]:
     yield from _uart_keys(board, "address", "interrupt", optional="clock_hz")
     uart = board.uart
     if uart.address is not None and (uart.address % 4096 or uart.address < 0x4000_0000):
@@ -110,20 +99,20 @@ def _cmsdk(board: BoardFile) -> Iterator[str]:
     yield from _divided_baud(uart.baud, uart.clock_hz or board.clock_hz, divisor_bits=20)
 
 
-def _uart_keys(board: BoardFile, *needed: str, optional: str = "") -> Iterator[str]:
-    given = board.uart.model_fields_set
+def _uart_keys(board: Board, *needed: str, optional: str = "") -> Iterator[str]:
+    given = {key for key, value in vars(board.uart).items() if value is not None}
     for key in sorted(set(needed) - given):
         yield f"uart.{key} is missing, and the {board.chip} driver needs it."
     for key in sorted(given - {"baud", optional, *needed}):
         yield f"uart.{key} has no effect on the {board.chip} driver. Leave it out."
 
 
-def _fixed(board: BoardFile, key: str, given: object, only: object) -> Iterator[str]:
+def _fixed(board: Board, key: str, given: object, only: object) -> Iterator[str]:
     if given not in (only, None):
         yield f"{key} is {given}, and must be {only} on the {board.chip}."
 
 
-def _flash_origin(board: BoardFile, origin: int) -> Iterator[str]:
+def _flash_origin(board: Board, origin: int) -> Iterator[str]:
     if board.flash.origin != origin:
         yield (
             f"flash.origin must be {origin:#x} on the {board.chip}. "
@@ -138,7 +127,7 @@ def _divided_baud(baud: int, clock_hz: int, divisor_bits: int) -> Iterator[str]:
         yield f"uart.baud is {baud}, and the nearest that this UART can make is {nearest:.0f}."
 
 
-CHIPS: Mapping[str, Callable[[BoardFile], Iterator[str]]] = {
+CHIPS: Mapping[str, Callable[[Board], Iterator[str]]] = {
     "cmsdk": _cmsdk,
     "nrf51": _nrf51,
     "nrf52": _nrf52,

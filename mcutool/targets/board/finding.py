@@ -5,7 +5,7 @@ from pathlib import Path
 
 from mcutool.support.errors import UsageError
 from mcutool.support.resources import BOARDS
-from mcutool.targets.board.facts import Board
+from mcutool.targets.board.model import Board
 
 _FILE = "board.toml"
 

@@ -3,10 +3,10 @@
 from dataclasses import replace
 from unittest import mock
 
-from mcutool.device.harness.qemu import PROGRAM
 from mcutool.device.toolchain import build_firmware, cross, sources
 from mcutool.device.toolchain.firmware import ELF
 from mcutool.device.toolchain.workspace import open_workspace
+from mcutool.targets.architecture import CORTEX_M
 from mcutool.targets.board import Region, load_board
 from mcutool.targets.cpu import Feature
 from tests.helpers.needs import need_program
@@ -72,7 +72,7 @@ def run_in_qemu(bench, board, cc, *flags):
     samples = b"".join(sample.tobytes() for sample in bench.samples())
     with open_workspace({ELF: image, "in": samples}) as workspace:
         workspace.run(
-            *(need_program(PROGRAM), "-machine", board.qemu.machine, "-kernel", ELF),
+            *(need_program(CORTEX_M.qemu), "-machine", board.qemu.machine, "-kernel", ELF),
             *(word for setting in board.qemu.globals for word in ("-global", setting)),
             *("-display", "none", "-monitor", "none", "-semihosting", "-no-reboot"),
         )

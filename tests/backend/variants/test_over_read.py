@@ -6,7 +6,7 @@ from unittest import mock
 import unicorn
 
 from mcutool.backend.variants.select import variants
-from mcutool.device.emulator import machine
+from mcutool.device.architectures.cortex_m import core as cortex_m
 from mcutool.device.harness import open_emulator
 from mcutool.device.toolchain import build_firmware
 from mcutool.targets.board import load_board
@@ -34,7 +34,7 @@ def furthest_reads(calls):
         core.hook_add(unicorn.UC_HOOK_MEM_READ, note, (variant, end), first, last)
 
     firmware = build_firmware(bench.library, BOARD)
-    with mock.patch.object(machine, "Uc", return_value=core), open_emulator(firmware) as device:
+    with mock.patch.object(cortex_m, "Uc", return_value=core), open_emulator(firmware) as device:
         (result,) = device.infer([sample]).outputs
         start = BOARD.ram.origin + core.mem_read(BOARD.ram.origin, BOARD.ram.size).index(result)
         watch(None, start + 3)  # The runner reads the first guard as it starts to send the result.

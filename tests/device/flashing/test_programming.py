@@ -9,7 +9,6 @@ import pytest
 from pyocd.core.exceptions import ProbeError
 
 from mcutool.device.flashing import chips, find_probes
-from mcutool.device.flashing.programmer import program
 from mcutool.device.harness import open_port
 from mcutool.device.toolchain import build_firmware
 from mcutool.support.errors import BoardError, UsageError
@@ -30,7 +29,7 @@ def firmware():
 
 
 def flash(firmware, recover=False, **changes):
-    return program(replace(firmware.board, **changes), firmware.image, find_probes()[0], recover)
+    return find_probes()[0].program(replace(firmware.board, **changes), firmware.image, recover)
 
 
 def assert_answers(kit, firmware):
@@ -174,7 +173,7 @@ def test_a_chip_that_mcutool_does_not_know_is_checked_by_its_core(firmware):
     with attached(Kit()) as (kit,):
         board = replace(load_board("microbit"), programming=Programming("lpc11u24"))
         with pytest.raises(BoardError, match="wired to a chip with a Cortex-M4"):
-            program(board, firmware.image, find_probes()[0], recover=False)
+            find_probes()[0].program(board, firmware.image, recover=False)
         assert_untouched(kit.chip)
 
 

@@ -7,7 +7,7 @@ import pytest
 
 import mcutool
 from mcutool.device.harness import connect, frame
-from mcutool.device.harness.emulated import EmulatorWire
+from mcutool.device.harness.emulated import UnicornTransport
 from mcutool.device.harness.protocol import Command
 from tests.helpers.kits import Kit, attached
 from tests.helpers.needs import need_module
@@ -49,7 +49,7 @@ def test_fifty_steps_on_the_emulated_nrf52_track_the_simulator(train):
 def test_a_bad_link_neither_repeats_a_step_nor_loses_one(train, monkeypatch, caplog):
     sent, commands = {}, []
 
-    class UnrulyWire(EmulatorWire):
+    class UnrulyTransport(UnicornTransport):
         def send(self, data):
             if data not in sent:
                 sent[data] = command = frame.Decoder().feed(data)[0][0]
@@ -57,8 +57,7 @@ def test_a_bad_link_neither_repeats_a_step_nor_loses_one(train, monkeypatch, cap
                 moment = command, commands.count(command)
                 # In an epoch, while a checkpoint is restored, and while one is saved.
                 if moment in ((Command.INVOKE, 4), (Command.WRITE, 2), (Command.READ, 22)):
-                    self.close()
-                    self.port = self._power_on()
+                    self.power_cycle()
                 elif moment == (Command.INVOKE, 25):
                     # A late HELLO ends the session, and leaves the trained weights in place.
                     super().send(next(iter(sent)))
@@ -70,7 +69,7 @@ def test_a_bad_link_neither_repeats_a_step_nor_loses_one(train, monkeypatch, cap
 
     options = {"epochs": 2, "biases_only": True, "batch": 3, **EMULATED}
     wanted = train(**options)
-    monkeypatch.setattr(connect, "EmulatorWire", UnrulyWire)
+    monkeypatch.setitem(connect._EMULATORS, "unicorn", UnrulyTransport)
     assert train(**options) == wanted
     assert caplog.text.count("restarted") == 4
 

@@ -3,7 +3,7 @@
 import subprocess
 from pathlib import Path
 
-from mcutool.device.harness.qemu import PROGRAM
+from mcutool.targets.architecture import CORTEX_M
 from tests.helpers.needs import need_program
 
 MACHINE = Path(__file__).parent
@@ -14,6 +14,6 @@ def run_on(machine, folder, *arguments):
     layout = "-Wl,-ereset,--section-start=.vectors=0,-Ttext=0x100,-Tdata=0x20000000,-znoexecstack"
     link = [need_program("arm-none-eabi-gcc"), "-nostartfiles", layout, *arguments]
     subprocess.run(link, cwd=folder, check=True)
-    qemu = [need_program(PROGRAM), "-machine", machine, "-kernel", "a.out", "-semihosting"]
+    qemu = [need_program(CORTEX_M.qemu), "-machine", machine, "-kernel", "a.out", "-semihosting"]
     quiet = "-display", "none", "-monitor", "none", "-serial", "none"
     return subprocess.run([*qemu, *quiet], cwd=folder, timeout=60).returncode

@@ -3,10 +3,14 @@
 from dataclasses import dataclass
 from typing import Protocol
 
+import serial
+
 from mcutool.support.errors import BoardError
 
 
-class Wire(Protocol):
+class Transport(Protocol):
+    """May lose or damage bytes. A Link makes it reliable."""
+
     @property
     def name(self) -> str:
         """What is at the far end, as a message would call it: "the board on COM3"."""
@@ -17,21 +21,10 @@ class Wire(Protocol):
         """Whatever has arrived. Empty if nothing came within the time allowed for a reply."""
 
 
-class SerialPort(Protocol):
-    """The part of pyserial's interface that every kind of port has, and that a wire needs."""
-
-    @property
-    def in_waiting(self) -> int: ...
-
-    def read(self, size: int, /) -> bytes: ...
-
-    def write(self, data: bytes, /) -> int | None: ...
-
-
 @dataclass(frozen=True)
-class SerialWire:
+class SerialTransport:
     name: str
-    port: SerialPort
+    port: serial.Serial
 
     def send(self, data: bytes) -> None:
         try:

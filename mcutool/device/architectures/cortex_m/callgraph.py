@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from elftools.elf.elffile import ELFFile
 from elftools.elf.enums import ENUM_RELOC_TYPE_ARM
 from elftools.elf.relocation import RelocationSection
-from elftools.elf.sections import Symbol, SymbolTableSection
+from elftools.elf.sections import Symbol
 
-from mcutool.device.toolchain.image import flash_contents
-from mcutool.device.toolchain.thumb import Subroutine, read_routine
+from mcutool.device.architectures.cortex_m.thumb import Subroutine, read_routine
+from mcutool.device.image import flash_contents, symbol_table
 from mcutool.targets.board import Board
 
 _THUMB = 1
@@ -30,7 +30,7 @@ class Function:
 
 @dataclass(frozen=True)
 class CallGraph:
-    """A function goes by its first address. Symbols whose code overlaps are one function."""
+    """Functions, by their first address. Symbols whose code overlaps are one function."""
 
     functions: Mapping[int, Function]
     by_name: Mapping[str, int]
@@ -40,7 +40,7 @@ class CallGraph:
     text_end: int
 
     def function_at(self, address: int) -> int | None:
-        """That whose code or literals hold an address. None for data."""
+        """The function whose code or literals hold an address. None for data."""
         starts = (start for start in self.functions if start <= address < self.text_end)
         return max(starts, default=None)
 
@@ -48,9 +48,7 @@ class CallGraph:
 def read_call_graph(elf: bytes, board: Board) -> CallGraph:
     """`elf` was linked with --emit-relocs, which tells a pointer from a weight of equal value."""
     file = ELFFile(io.BytesIO(elf))
-    table = file.get_section_by_name(".symtab")
-    assert isinstance(table, SymbolTableSection)
-    symbols = list(table.iter_symbols())
+    symbols = list(symbol_table(file).iter_symbols())
     text = file.get_section_by_name(".text")
     assert text is not None
     entries = {

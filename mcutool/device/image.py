@@ -1,8 +1,9 @@
-"""Reads from a linked ELF file what goes into flash, and how much RAM it takes."""
+"""Reads from a linked ELF file what goes into flash, how much RAM it takes, and its symbols."""
 
 import io
 
 from elftools.elf.elffile import ELFFile
+from elftools.elf.sections import SymbolTableSection
 from intelhex import IntelHex
 
 from mcutool.targets.board import Board
@@ -28,6 +29,19 @@ def ram_bytes(elf: bytes, board: Board) -> int:
     if board.flash.origin > board.ram.origin:
         ends = [end for end in ends if end <= board.flash.origin]
     return max(ends) - board.ram.origin
+
+
+def symbol_table(file: ELFFile) -> SymbolTableSection:
+    table = file.get_section_by_name(".symtab")
+    assert isinstance(table, SymbolTableSection)
+    return table
+
+
+def symbol_extent(elf: bytes, name: str) -> range:
+    """The addresses of a symbol. Empty if it is absent, as the table of no steps may be."""
+    for symbol in symbol_table(ELFFile(io.BytesIO(elf))).get_symbol_by_name(name) or ():
+        return range(symbol["st_value"], symbol["st_value"] + symbol["st_size"])
+    return range(0)
 
 
 def intel_hex(contents: bytes, board: Board) -> bytes:

@@ -2,10 +2,10 @@
 
 import functools
 from collections.abc import Mapping
-from dataclasses import dataclass
 
-from mcutool.device.toolchain.callgraph import CallGraph, read_call_graph
-from mcutool.device.toolchain.thumb import UnboundedStackError
+from mcutool.device.architectures.cortex_m.callgraph import CallGraph, read_call_graph
+from mcutool.device.architectures.cortex_m.thumb import UnboundedStackError
+from mcutool.device.architectures.interface import StackBound
 from mcutool.targets.board import Board
 
 _ALIGNMENT = 16
@@ -15,19 +15,10 @@ _EXCEPTION_BYTES = 36
 _FPU_CONTEXT_BYTES = 72
 
 _Tables = tuple[frozenset[int], ...]
-"""Tables of functions, outermost first. One that a table led to calls only through later tables."""
-
-
-@dataclass(frozen=True)
-class StackBound:
-    inference_bytes: int
-    """From the call of NAME_invoke, with no interrupt."""
-    firmware_bytes: int
-    """From reset, with every exception handler entered at the deepest point."""
+"""Dispatch tables, outermost first. A function called through one can use only the later ones."""
 
 
 def bound_stack(elf: bytes, board: Board, name: str) -> StackBound | None:
-    """None if the code has no bound that can be read from it. Generated code has one."""
     try:
         return _bound(read_call_graph(elf, board), board, name)
     except UnboundedStackError:
@@ -74,7 +65,7 @@ def _bound(graph: CallGraph, board: Board, name: str) -> StackBound:
         return any(graph.functions[each].calls_through_pointer for each in reach(address))
 
     def chain(functions: frozenset[int]) -> int:
-        """Any pointer may hold any of them. Those that call on may all be active, each once."""
+        """The depth of an indirect call to any of them. Those that make one too may all nest."""
         own = {each: depth(each, (), frozenset()) for each in functions}
         calling = sum(own[each] for each in functions if calls_back(each))
         return calling + max((own[each] for each in functions if not calls_back(each)), default=0)
@@ -91,7 +82,7 @@ def _bound(graph: CallGraph, board: Board, name: str) -> StackBound:
 def _divide_callbacks(
     graph: CallGraph, pointers: Mapping[int, int], roots: set[int]
 ) -> tuple[frozenset[int], frozenset[int]]:
-    """The functions whose address the code under `roots` can come by, and those that the rest can.
+    """Divides address-taken functions into those of the code under `roots`, and the others.
 
     The library gives the runner no callback, and an ordinary inference gets none from it. An
     address in data counts for both.
