@@ -62,7 +62,7 @@ bool mcu_link_receive(mcu_link_t *link)
         /* Ignoring replies keeps a line that echoes from talking to itself. */
         if (size >= MCU_LINK_REQUEST_HEADER_BYTES && !(mcu_link_command(link) & REPLY_FLAG) &&
             accept_request(link)) {
-            link->request_size = size - MCU_LINK_REQUEST_HEADER_BYTES;
+            link->request_size = (uint8_t)(size - MCU_LINK_REQUEST_HEADER_BYTES);
             return true;
         }
     }

@@ -39,10 +39,10 @@ typedef enum {
 typedef struct {
     mcu_runner_port_t port;
     mcu_frame_decoder_t decoder; /* Holds the latest request, until the next is received. */
-    size_t request_size;         /* Of its body. */
     /* The latest reply, kept to answer a retry without executing the request again. */
     size_t reply_size;
     uint8_t reply[MCU_FRAME_PACKET_BYTES];
+    uint8_t request_size; /* Of the latest request's body. */
     bool in_session;
 } mcu_link_t;
 

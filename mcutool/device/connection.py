@@ -137,10 +137,8 @@ def _open_without_flashing(
         assert target.port is not None
         firmware = OwnFirmware(model, target.baud or _USUAL_BAUD, None)
         return harness.open_port(firmware, target.port, _timeouts(target, plan))
-    probe = (
-        None if target.probe is None else flashing.find_flasher(board, target.probe, target.port)
-    )
-    ports = _ports(target, board, probe)
+    flasher = flashing.find_flasher(board, target.probe, target.port) if target.probe else None
+    ports = _ports(target, board, flasher)
     firmware = OwnFirmware(model, target.baud or board.uart.baud, board.clock_hz)
     return _open_first_that_answers(firmware, ports, _timeouts(target, plan))
 
