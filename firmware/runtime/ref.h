@@ -21,10 +21,10 @@ typedef struct {
 } mcu_ref_t;
 
 /* clang-format off */
-#define MCU_CONSTANT(array) {MCU_SPACE_NONE, {.address = (array)}}
-#define MCU_IN_SPACE(space, bytes) {(space), {.offset = (bytes)}}
+#define MCU_CONSTANT(array) {.space = MCU_SPACE_NONE, .at.address = (array)}
+#define MCU_ARENA(bytes) {.space = MCU_SPACE_ARENA, .at.offset = (bytes)}
+#define MCU_STATE(bytes) {.space = MCU_SPACE_STATE, .at.offset = (bytes)}
 /* clang-format on */
-#define MCU_ARENA(bytes) MCU_IN_SPACE(MCU_SPACE_ARENA, bytes)
-#define MCU_STATE(bytes) MCU_IN_SPACE(MCU_SPACE_STATE, bytes)
+#define MCU_ABSENT MCU_CONSTANT(NULL) /* an optional input that is left out */
 
 #endif

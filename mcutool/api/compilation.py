@@ -5,6 +5,7 @@ from mcutool.api.simulator import Simulator, simulator_of
 from mcutool.backend.compiler import plan_to_fit
 from mcutool.backend.plan import Plan
 from mcutool.codegen.projects import Format
+from mcutool.codegen.provenance import Provenance, provenance_of
 from mcutool.frontend.model import Model, as_model, graph_of
 from mcutool.ir.graph.info import tensor_info
 from mcutool.options.settings import DEFAULTS, Settings
@@ -17,7 +18,7 @@ from mcutool.targets.selection import cpu_or_board
 class CompiledModel:
     """A model that is planned for one CPU. Get one from `compile`."""
 
-    def __init__(self, model: Model, core: Cpu, plan: Plan) -> None:
+    def __init__(self, model: Model, core: Cpu, plan: Plan, provenance: Provenance) -> None:
         self.model: str = model.name
         self.cpu: str = core.name
         self.inputs = tuple(tensor_info(port.tensor) for port in plan.program.inputs)
@@ -31,6 +32,7 @@ class CompiledModel:
         self.peak_layers = plan.peak_layers
         """The layers that run then. None do where the inputs or outputs alone set the peak."""
         self._model, self._core, self._plan = model, core, plan
+        self._provenance = provenance
 
     def __repr__(self) -> str:
         return (
@@ -52,7 +54,8 @@ class CompiledModel:
     ) -> Generated:
         """Writes this plan as a C library, as `mcutool.generate` does."""
         (prefix,) = by_name([self._model], name)
-        return write_library({prefix: self._plan}, self._core, output, format, runner)
+        plans, provenance = {prefix: self._plan}, {prefix: self._provenance}
+        return write_library(plans, provenance, self._core, output, format, runner)
 
 
 def compile(
@@ -65,4 +68,5 @@ def compile(
     """Plans a model for a CPU, or to fit a board. It writes nothing, and needs no C compiler."""
     core, target = cpu_or_board(cpu, board)
     model = as_model(model)
-    return CompiledModel(model, core, plan_to_fit(graph_of(model), core, target, settings).accept())
+    plan = plan_to_fit(graph_of(model), core, target, settings).accept()
+    return CompiledModel(model, core, plan, provenance_of(model, target or core, settings))

@@ -11,6 +11,7 @@ from mcutool.codegen.generate import generate_bundle
 from mcutool.codegen.naming import check_names, name_from
 from mcutool.codegen.projects import Format
 from mcutool.codegen.projects.layouts import always_has_runners, lay_out
+from mcutool.codegen.provenance import Provenance, provenance_of
 from mcutool.codegen.runner import portable_runner, served_model
 from mcutool.frontend.model import Model, as_model, graph_of
 from mcutool.options.settings import DEFAULTS, Settings
@@ -64,11 +65,15 @@ def generate(
         check_fit_together(list(plans.values()), target)
     costs = [cost for _, cost in planned.values()]
     sources = [path for each in given for path in files_read(each, board, settings)]
-    return write_library(plans, core, output, format, runner, costs, sources)
+    provenance = {
+        n: provenance_of(m, target or core, settings, training) for n, m in models.items()
+    }
+    return write_library(plans, provenance, core, output, format, runner, costs, sources)
 
 
 def write_library(
     plans: Mapping[str, Plan],
+    provenance: Mapping[str, Provenance],
     core: Cpu,
     output: StrPath,
     format: Format,
@@ -76,7 +81,7 @@ def write_library(
     costs: Sequence[TrainingCost | None] = (None,),
     sources: Sequence[Path] = (),
 ) -> Generated:
-    bundle = generate_bundle(plans)
+    bundle = generate_bundle(plans, provenance)
     runners = {
         each.name: portable_runner(each, served_model(plans[each.name]))
         for each in bundle.libraries

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from mcutool.codegen import csyntax
 from mcutool.codegen.library import Library
-from mcutool.codegen.render import render
+from mcutool.codegen.render import render_c
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ def binding(library: Library, source_id: str, build_id: str) -> bytes:
         for index in indices
     ]
     parts = {"training": trains, "steps": bool(library.step_layers)}
-    return render(
+    return render_c(
         "firmware/mcu_binding.c.j2",
         *(f"firmware/binding_{part}.c.j2" for part, is_wanted in parts.items() if is_wanted),
         name=library.name,

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from mcutool.codegen import csyntax
+from mcutool.codegen.naming import Symbols
 from mcutool.ir.graph import Array, DType
 from mcutool.ir.program.buffers import WORD
-
-_BYTES_PER_LINE = 16
 
 
 @dataclass(frozen=True)
@@ -22,8 +21,8 @@ class Constant:
 
 
 class ConstantPool:
-    def __init__(self, prefix: str) -> None:
-        self._prefix = prefix
+    def __init__(self, prefix: str, symbols: Symbols) -> None:
+        self._prefix, self._symbols = prefix, symbols
         self._constants: dict[tuple[DType, int, bytes], Constant] = {}
         self.nbytes = 0
 
@@ -31,8 +30,10 @@ class ConstantPool:
     def constants(self) -> tuple[Constant, ...]:
         return tuple(self._constants.values())
 
-    def symbol(self, data: Array, name: str, alignment: int = WORD, over_read: int = 0) -> str:
-        """The array that holds `data`, followed by `over_read` bytes or more."""
+    def symbol(
+        self, data: Array, name: str, comment: str, alignment: int = WORD, over_read: int = 0
+    ) -> str:
+        """The array of `data` and `over_read` bytes or more after it. Its first use names it."""
         padding = max(-(-over_read // data.itemsize), 1 - data.size)
         values = np.pad(data.ravel(), (0, padding))
         alignment = max(alignment, data.itemsize, WORD)
@@ -40,8 +41,8 @@ class ConstantPool:
         if key not in self._constants:
             self.nbytes += values.nbytes
             self._constants[key] = Constant(
-                f"{self._prefix}_{len(self._constants)}",
-                csyntax.comment(name),
+                self._symbols.claim(self._prefix, name),
+                csyntax.comment(comment),
                 csyntax.element_type(DType.of(values)),
                 values.size,
                 alignment,
@@ -60,5 +61,6 @@ def _lines(values: Array) -> tuple[str, ...]:
             literals = f"0x{digits}".replace(" ", " 0x").split()
         case _:
             literals = list(map(csyntax.integer, values.tolist()))
-    width = max(_BYTES_PER_LINE // values.itemsize, 6)
+    # The count depends only on the type, so that a changed value changes one line of a diff.
+    width = {1: 16, 2: 12, 4: 8 if values.dtype.kind != "f" else 5, 8: 4}[values.itemsize]
     return tuple(", ".join(literals[at : at + width]) for at in range(0, len(literals), width))

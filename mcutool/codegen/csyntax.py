@@ -3,14 +3,22 @@
 import enum
 import math
 import re
-from collections.abc import Iterable
+import textwrap
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from mcutool.ir.graph import DType
 
-_COMMENT_LIMIT = 160
+_COLUMNS = 120
+_LONG_LINE = re.compile(rf"^.{{{_COLUMNS + 1},}}", re.MULTILINE)
+_UNBREAKABLE = re.compile(r'"[^"]*"|/\*.{,40}?\*/ ?')
+"""Strings, and short comments with the argument that they name."""
+_BREAKS = (" && ", " || ", ", ", " = ", " : ", " ", "(")
+"""Where a line of code may end, best first."""
+_INLINE_COLUMNS = 96
+"""The longest nested initialiser that stays on one line."""
 
 
 def identifier(kind: type) -> str:
@@ -42,6 +50,14 @@ def initializer(items: Iterable[str]) -> str:
     return f"{{{', '.join(items)}}}"
 
 
+def designated(member: str, lines: Sequence[str], cast: str = "") -> list[str]:
+    """The lines that initialise a member from `lines`, each of which ends with a comma."""
+    inline = f".{member} = {cast}{{{' '.join(lines).removesuffix(',')}}},"
+    if len(inline) <= _INLINE_COLUMNS:
+        return [inline]
+    return [f".{member} = {cast}{{", *(f"    {line}" for line in lines), "},"]
+
+
 def integer(value: int) -> str:
     # C has no negative literals, and the negation of these does not fit their type.
     return {-(2**31): "INT32_MIN", -(2**63): "INT64_MIN"}.get(value, str(value))
@@ -58,12 +74,37 @@ def real(value: float) -> str:
 
 
 def string(text: str) -> str:
-    """A literal of the text's UTF-8 bytes. None can end it, form a trigraph or open a comment."""
-    escaped = re.sub(rb'[^ -~]|["\\?*]', lambda byte: b"\\%03o" % byte[0][0], text.encode())
-    return f'"{escaped.decode()}"'
+    """Adjacent literals of UTF-8 bytes. No byte can end one, form a trigraph or open a comment."""
+    data = text.encode(errors="replace")
+    escaped = re.sub(rb'[^ -~]|["\\?*]', lambda byte: b"\\%03o" % byte[0][0], data).decode()
+    # A piece ends after a space if it can, and never inside an escape.
+    pieces = re.findall(r".{1,100}$|.{1,99} |.{1,97}(?<!\\)(?<!\\.)(?<!\\..)", escaped)
+    return " ".join(f'"{piece}"' for piece in pieces or [""])
 
 
 def comment(text: str) -> str:
     """Users' text, in any script, less what could end a comment, form a trigraph or hide code."""
-    plain = "".join(c if c.isprintable() and c not in '*?\\"^`' else "_" for c in text)
-    return plain if len(plain) <= _COMMENT_LIMIT else f"{plain[: _COMMENT_LIMIT - 3]}..."
+    return "".join(c if c.isprintable() and c not in '*?\\"^`' else "_" for c in text)
+
+
+def wrap_long_lines(source: str) -> str:
+    return _LONG_LINE.sub(lambda line: _wrap(line[0]), source)
+
+
+def _wrap(line: str) -> str:
+    code = line.lstrip()
+    indent = line.removesuffix(code)
+    if leader := {"/*": " * ", "* ": "* ", "//": "// "}.get(code[:2]):
+        text = line.removesuffix(" */")
+        width, hanging = _COLUMNS - len(" */"), indent + leader
+        wrapped = textwrap.fill(text, width, subsequent_indent=hanging, break_on_hyphens=False)
+        return wrapped + line.removeprefix(text)
+    lines, indent = [], f"{indent}    "
+    while len(line) > _COLUMNS:
+        room = _UNBREAKABLE.sub(lambda part: "_" * len(part[0]), line)[: _COLUMNS - 2]
+        ends = (room.rfind(each, len(indent) + 1) + len(each) for each in _BREAKS)
+        if not (end := next((end for end in ends if end > len(indent) + 1), 0)):
+            break
+        lines.append(line[:end].rstrip())
+        line = indent + line[end:]
+    return (" \\\n" if code.startswith("#") else "\n").join([*lines, line])

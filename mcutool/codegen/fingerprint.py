@@ -3,9 +3,9 @@
 import hashlib
 from collections.abc import Mapping
 
-PENDING = "\0"
-"""Stands for the fingerprint until the files are whole. No name brings this into the C."""
 _DIGITS = 8
+PENDING = "\0" * _DIGITS
+"""A placeholder for the fingerprint, until it is known. No user's text can contain it."""
 
 
 def fingerprint_of(files: Mapping[str, str]) -> str:

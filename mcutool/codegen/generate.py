@@ -7,9 +7,10 @@ from mcutool.backend.plan.plan import ARENA_ALIGNMENT, STATE_ALIGNMENT
 from mcutool.codegen.fingerprint import PENDING, fingerprint_of
 from mcutool.codegen.instances import KernelPool
 from mcutool.codegen.library import Bundle, Library
-from mcutool.codegen.naming import check_names, joint_name
+from mcutool.codegen.naming import Symbols, check_names, joint_name
 from mcutool.codegen.ports import sides_of
-from mcutool.codegen.render import render
+from mcutool.codegen.provenance import Provenance
+from mcutool.codegen.render import render, render_c
 from mcutool.codegen.runtime import (
     assembler_macros,
     guards_for,
@@ -22,15 +23,17 @@ from mcutool.ir.program.status import TRAINING_STATUSES, Status
 
 
 def generate_library(plan: Plan, name: str) -> Library:
-    return generate_bundle({name: plan}).libraries[0]
+    """With no provenance, so that a source id or build id depends only on the code."""
+    return generate_bundle({name: plan}, {}).libraries[0]
 
 
-def generate_bundle(plans: Mapping[str, Plan]) -> Bundle:
+def generate_bundle(plans: Mapping[str, Plan], provenance: Mapping[str, Provenance]) -> Bundle:
     """The models are one translation unit, so they share kernels that are all still static."""
     name = joint_name(check_names(list(plans)))
-    kernels = KernelPool(name)
+    symbols = Symbols()
+    kernels = KernelPool(name, symbols)
     tables = {
-        model: StepTable(plan, kernels, f"_{model}" if len(plans) > 1 else "")
+        model: StepTable(plan, kernels, symbols, f"_{model}" if len(plans) > 1 else "")
         for model, plan in plans.items()
     }
     arena_bytes = max(plan.arena_bytes for plan in plans.values())
@@ -40,14 +43,23 @@ def generate_bundle(plans: Mapping[str, Plan]) -> Bundle:
         for model, table in tables.items()
     }
 
-    files = {f"{model}.h": _header(plan, values[model]) for model, plan in plans.items()}
-    files[f"{name}.c"] = render(
+    def headers(facts: Mapping[str, Provenance]) -> dict[str, str]:
+        return {f"{m}.h": _header(plans[m], values[m], facts.get(m, ())) for m in plans}
+
+    files = headers({})
+    files[f"{name}.c"] = render_c(
         "library/library.c.j2",
         name=name,
         fingerprint=PENDING,
         models={model: _source(plan, values[model]) for model, plan in plans.items()},
         expansions=kernels.expansions,
         instances=kernels.instances,
+    )
+    files[f"{name}_constants.h"] = render_c(
+        "library/constants.h.j2",
+        name=name,
+        fingerprint=PENDING,
+        models={model: table.pool.constants for model, table in tables.items()},
     )
     is_external = any(plan.program.external for plan in plans.values())
     runtime = ["runtime/external.h" if is_external else "runtime/interpreter.h"]
@@ -73,14 +85,16 @@ def generate_bundle(plans: Mapping[str, Plan]) -> Bundle:
             expansions=kernels.expansions,
         )
     fingerprint = fingerprint_of(files)
+    files |= headers(provenance)  # After the hash, which renaming a model's file must not change.
     files = {path: text.replace(PENDING, fingerprint) for path, text in files.items()}
     libraries = (_library(model, table, files, fingerprint) for model, table in tables.items())
     return Bundle(name, files, arena_bytes, tuple(libraries), kernels.needs)
 
 
-def _header(plan: Plan, values: Mapping[str, object]) -> str:
+def _header(plan: Plan, values: Mapping[str, object], provenance: Provenance) -> str:
     parts = [*_features(plan), *(["kept_inputs"] if plan.program.keeps_inputs else [])]
-    return render("library/model.h.j2", *(f"library/{part}.h.j2" for part in parts), **values)
+    templates = (f"library/{part}.h.j2" for part in parts)
+    return render_c("library/model.h.j2", *templates, **values, provenance=provenance)
 
 
 def _source(plan: Plan, values: Mapping[str, object]) -> str:
@@ -118,7 +132,6 @@ def _values(name: str, table: StepTable, arena_bytes: int, names: list[str]) -> 
         "first_external": table.layout.first_external,
         "io_alignment": max((buffer.alignment for buffer in program.external), default=1),
         "user_functions": sorted({each.symbol for each in program.user_functions}),
-        "constants": table.pool.constants,
         "steps": table.entries,
     }
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from mcutool.codegen import csyntax
 from mcutool.codegen.fingerprint import PENDING
+from mcutool.codegen.naming import Symbols
+from mcutool.codegen.runtime import macro_parameters
 from mcutool.ir.program import Routine, Variant
 from mcutool.ir.program.kernel import Assembly, UserFunction
 from mcutool.targets.cpu import Feature
@@ -16,7 +18,8 @@ class Instance:
 
     symbol: str
     function: str
-    arguments: tuple[str, ...]
+    arguments: tuple[tuple[str, str], ...]
+    """The name and value of each."""
     source: str
 
 
@@ -27,10 +30,22 @@ class Expansion:
     symbol: str
     assembly: Assembly
 
+    @property
+    def arguments(self) -> list[str]:
+        """As keyword arguments, under the names that the macro's own definition gives them."""
+        values = self.assembly.arguments
+        names = macro_parameters(self.assembly.source, self.assembly.macro)[1 : len(values) + 1]
+        return [
+            f'{name}="{",".join(map(str, value))}"'
+            if isinstance(value, tuple)
+            else f"{name}={value}"
+            for name, value in zip(names, values, strict=True)
+        ]
+
 
 class KernelPool:
-    def __init__(self, prefix: str) -> None:
-        self._prefix = prefix
+    def __init__(self, prefix: str, symbols: Symbols) -> None:
+        self._prefix, self._symbols = prefix, symbols
         self._instances: dict[tuple[object, ...], Instance] = {}
         self._expansions: dict[Assembly, Expansion] = {}
         self.needs = Feature.NONE
@@ -44,25 +59,28 @@ class KernelPool:
     def expansions(self) -> tuple[Expansion, ...]:
         return tuple(self._expansions.values())
 
-    def instance(self, routine: Routine) -> Instance:
+    def instance(self, routine: Routine, layer: str) -> Instance:
+        """If it is new, it is named after `layer`."""
         if isinstance(routine, Variant):
             self.needs |= routine.needs
         constants = tuple(routine.constant_arguments())
         key = (type(routine), *constants)
         if key not in self._instances:
             function = csyntax.identifier(type(routine))
-            words = [each.name.lower() for each in constants if isinstance(each, enum.Enum)]
-            symbol = "_".join((function, *dict.fromkeys(words), str(len(self._instances))))
-            arguments = tuple(map(self._argument, constants))
+            words = [each.name.lower() for _, each in constants if isinstance(each, enum.Enum)]
+            symbol = self._symbols.claim(function, *dict.fromkeys(words), layer)
+            arguments = tuple((name, self._argument(value, layer)) for name, value in constants)
             self._instances[key] = Instance(symbol, function, arguments, routine.source)
         return self._instances[key]
 
-    def _argument(self, value: object) -> str:
+    def _argument(self, value: object, layer: str) -> str:
         if isinstance(value, UserFunction):
             return value.symbol
         if not isinstance(value, Assembly):
             return csyntax.scalar(value)
-        # Unlike the C functions these are global, so they carry the library's name. With its
-        # fingerprint too, they link with no other build's C.
-        symbol = f"{self._prefix}_{value.macro.lower()}_{len(self._expansions)}_{PENDING}"
-        return self._expansions.setdefault(value, Expansion(symbol, value)).symbol
+        if value not in self._expansions:
+            # Unlike the C functions these are global, so they carry the library's name. With its
+            # fingerprint too, they link with no other build's C.
+            stem = self._symbols.claim(self._prefix, value.macro.removeprefix("mcu_"), layer)
+            self._expansions[value] = Expansion(f"{stem}_{PENDING}", value)
+        return self._expansions[value].symbol

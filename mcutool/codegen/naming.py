@@ -1,11 +1,14 @@
-"""The name of a library, which prefixes its C API and names its files."""
+"""The name of a library, which prefixes its C API and its files, and those of its symbols."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 from mcutool.support.errors import UsageError
 
 _LONGEST = 48
+_LONGEST_SYMBOL = 88
+"""So that any fits a line."""
 # NAME.h would hide a standard header, or NAME_t redefine a standard type or one of ours.
 # Windows takes the last few for devices, whatever their suffix.
 _RESERVED = re.compile(
@@ -15,6 +18,22 @@ _RESERVED = re.compile(
     r"|aux|con|nul|prn|(com|lpt)\d",
     re.IGNORECASE,
 )
+
+
+class Symbols:
+    """The generated identifiers of one translation unit."""
+
+    def __init__(self) -> None:
+        self._uses: Counter[str] = Counter()
+
+    def claim(self, *words: str) -> str:
+        """`words` joined, with a number after them if that name is taken."""
+        stem = name = "_".join(words)[:_LONGEST_SYMBOL]
+        while self._uses[name]:
+            self._uses[stem] += 1
+            name = f"{stem}_{self._uses[stem]}"
+        self._uses[name] = 1
+        return name
 
 
 def _is_usable(name: str) -> bool:

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping
 
 from mcutool.codegen import csyntax
 from mcutool.codegen.declarations import all_structs, declare
-from mcutool.codegen.render import render
+from mcutool.codegen.render import render_c
 from mcutool.support.resources import FIRMWARE
 from mcutool.targets.cpu import Feature
 
@@ -53,7 +53,7 @@ def kernels_header(
     kernels = _joined({p: text for p, text in _collect(headers).items() if p not in foundation})
     named = set(re.findall(r"\bmcu_\w+_t\b", kernels))
     structs = {csyntax.type_name(kind): kind for kind in all_structs()}
-    return render(
+    return render_c(
         "library/kernels.h.j2",
         name=name,
         fingerprint=fingerprint,
@@ -68,6 +68,12 @@ def kernels_header(
 
 def assembler_macros(sources: Iterable[str]) -> str:
     return _joined(_collect(sources))
+
+
+def macro_parameters(source: str, macro: str) -> list[str]:
+    """The names in the definition of an assembler macro."""
+    text = (FIRMWARE / source).read_text(encoding="utf-8").replace("\\\n", "")
+    return re.findall(r"\b[a-z]\w*", re.findall(rf"^\.macro {macro} (.*)", text, re.MULTILINE)[0])
 
 
 def _collect(roots: Iterable[str]) -> dict[str, str]:

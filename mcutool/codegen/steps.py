@@ -1,15 +1,22 @@
 """Turns a plan's steps into C: parameters for each, and the constants that they point to."""
 
-from dataclasses import dataclass
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 from mcutool.backend.plan import Plan
 from mcutool.codegen import csyntax
 from mcutool.codegen.constants import ConstantPool
 from mcutool.codegen.instances import Instance, KernelPool
+from mcutool.codegen.naming import Symbols
 from mcutool.codegen.table import Entry, Table
+from mcutool.ir.graph import short_name
 from mcutool.ir.program import Storage, Struct, View
 from mcutool.ir.program.struct import Label, Member
+
+_LONGEST_WORD = 28
+"""Of a graph's or an operator's name, in a symbol."""
 
 
 @dataclass(frozen=True)
@@ -19,48 +26,74 @@ class StepEntry:
     instance: Instance
     type: str
     fields: tuple[str, ...]
+    """The lines of its initialiser."""
+
+
+@dataclass(frozen=True)
+class _Field:
+    """A place in a step's parameters, and the name of a constant that it points to."""
+
+    entry: Entry
+    stem: str
+    role: tuple[str, ...] = ()
+
+    def child(self, name: str) -> "_Field":
+        return replace(self, role=(*self.role, name))
+
+    def names(self, tensor: str = "") -> tuple[str, str]:
+        """The constant's symbol, and its comment."""
+        role = "_".join(self.role).replace("packed", "packed_weights")
+        source = f", from {short_name(tensor)!r}" if tensor else ""
+        return f"{self.stem}_{role}", f"For {self.entry.description}: {role}{source}"
 
 
 class StepTable:
-    def __init__(self, plan: Plan, kernels: KernelPool, tag: str) -> None:
+    def __init__(self, plan: Plan, kernels: KernelPool, symbols: Symbols, tag: str) -> None:
         """`tag` tells this model's static names from those of others in the same file."""
         self.plan = plan
         self.tag = tag
         self.layout = Table.of(plan.program)
-        self.pool = ConstantPool(f"mcu_data{tag}")
-        self.entries = [
-            StepEntry(
-                f"mcu_params{tag}_{number}",
+        self.pool = ConstantPool(f"mcu{tag}", symbols)
+        self.entries = []
+        for entry in self.layout.entries:
+            layer, operator = _layer_words(entry)
+            kernel = csyntax.identifier(type(entry.routine)).removeprefix("mcu_")
+            step = StepEntry(
+                symbols.claim(f"mcu{tag}", layer, kernel, "params"),
                 csyntax.comment(entry.description),
-                kernels.instance(entry.routine),
+                kernels.instance(entry.routine, layer),
                 csyntax.type_name(type(entry.routine)),
-                self._fields(entry.routine, entry),
+                tuple(self._fields(entry.routine, _Field(entry, f"{layer}_{operator}"))),
             )
-            for number, entry in enumerate(self.layout.entries)
-        ]
+            self.entries.append(step)
 
     @property
     def uses_float(self) -> bool:
         return any(_has_floats(entry.routine) for entry in self.layout.entries)
 
-    def _fields(self, struct: Struct, entry: Entry) -> tuple[str, ...]:
-        return tuple(
-            f".{member.name} = {self._value(member, getattr(struct, member.name), entry)}"
-            for member in struct.members()
-            if member.is_stored
-        )
+    def _fields(self, struct: Struct, field: _Field) -> Iterator[str]:
+        stored = [member for member in struct.members() if member.is_stored]
+        for member in stored:
+            value, child = getattr(struct, member.name), field.child(member.name)
+            if isinstance(value, Struct):
+                # A struct's name is part of a role only if it has siblings, as an LSTM's gates do.
+                has_siblings = sum(each.kind is member.kind for each in stored) > 1
+                lines = list(self._fields(value, child if has_siblings else field))
+                yield from csyntax.designated(member.name, lines)
+            elif member.is_list and value:
+                lines = [f"{self._reference(view, child)}," for view in value]
+                yield from csyntax.designated(member.name, lines, "(const mcu_ref_t[])")
+            else:
+                yield f".{member.name} = {self._value(member, value, child)},"
 
-    def _value(self, member: Member, value: Any, entry: Entry) -> str:
-        if member.is_list:
-            references = csyntax.initializer(self._reference(view, entry) for view in value)
-            return f"(const mcu_ref_t[]){references}" if value else "NULL"
+    def _value(self, member: Member, value: Any, field: _Field) -> str:
+        if member.is_list or (member.pointer and value is None):
+            return "NULL"
         if member.access:
-            return self._reference(value, entry)
+            return self._reference(value, field)
         if member.pointer:
-            assert value is None or value.dtype == member.pointer.element.numpy
-            return "NULL" if value is None else self.pool.symbol(value, member.name)
-        if isinstance(value, Struct):
-            return csyntax.initializer(self._fields(value, entry))
+            assert value.dtype == member.pointer.element.numpy
+            return self.pool.symbol(value, *field.names())
         if member.kind is Label:
             return str(self.layout.labels[value])
         if member.kind is float:
@@ -68,18 +101,33 @@ class StepTable:
         assert member.kind is not int or -(2**31) <= value < 2**31
         return csyntax.scalar(bool(value) if member.kind is bool else value)
 
-    def _reference(self, view: View | None, entry: Entry) -> str:
+    def _reference(self, view: View | None, field: _Field) -> str:
+        entry, routine = field.entry, field.entry.routine
         if view is None:
-            return "MCU_CONSTANT(NULL)"
+            return "MCU_ABSENT"
         if view.is_constant:
-            data, name, routine = view.stored(), view.buffer.name, entry.routine
-            symbol = self.pool.symbol(data, name, routine.alignment, routine.over_read)
+            names = field.names(view.buffer.name)
+            symbol = self.pool.symbol(view.stored(), *names, routine.alignment, routine.over_read)
             return f"MCU_CONSTANT({symbol})"
         if view.motion:
-            return f"MCU_IN_SPACE({entry.lanes[view.buffer, view.motion]}, {view.offset})"
-        if view.buffer.storage is Storage.EXTERNAL:
-            return f"MCU_IN_SPACE({self.layout.space_of(view.buffer)}, {view.offset})"
-        return f"MCU_{view.buffer.storage.name}({self.plan.address(view)})"
+            space = entry.lanes[view.buffer, view.motion]
+        elif view.buffer.storage is Storage.EXTERNAL:
+            space = self.layout.space_of(view.buffer)
+        else:
+            return f"MCU_{view.buffer.storage.name}({self.plan.address(view)})"
+        return f"{{.space = {space}, .at.offset = {view.offset}}}"
+
+
+def _layer_words(entry: Entry) -> tuple[str, str]:
+    """A step's layer and operator as parts of an identifier, such as `layer3` and `conv_2d`."""
+    if not entry.origins:
+        return "model_output", "copy"
+    origin = entry.origins[0]
+    graph, operator = (
+        "_".join(re.findall("[a-z0-9]+", text.lower()))[:_LONGEST_WORD].strip("_")
+        for text in (origin.graph, origin.operator)
+    )
+    return f"{graph}_layer{origin.number}".lstrip("_"), operator or "custom"
 
 
 def _has_floats(struct: Struct) -> bool:

@@ -38,5 +38,7 @@ def training_entry(plan: Plan, pool: ConstantPool) -> TrainingEntry | None:
         state_offset=plan.offsets[store],
         address=f"(uint8_t *)model->state + {plan.offsets[store]}",
         checkpoint_bytes=store.nbytes,
-        initial=pool.symbol(store.data, "the checkpoint's header, and the weights to start from"),
+        initial=pool.symbol(
+            store.data, "initial_checkpoint", "A header, and the untrained weights"
+        ),
     )

@@ -118,7 +118,7 @@ def listed_in(metadata: bytes, graph: int) -> Iterator[Listed]:
 
 
 def _damaged(tensor: Tensor, fault: str) -> CompressionError:
-    return CompressionError(f"the compressed tensor {tensor.name!r} has {fault}")
+    return CompressionError(f"the compressed tensor {tensor.label} has {fault}")
 
 
 def _unknown(tensor: Tensor, scheme: str) -> Tensor:

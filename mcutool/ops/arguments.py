@@ -8,7 +8,7 @@ def constant_ints(layer: Layer, index: int, what: str) -> tuple[int, ...]:
     """The elements of an input that must be known at build time, such as axes or paddings."""
     tensor = layer.input(index)
     if tensor.data is None:
-        raise UnsupportedLayerError(f"its {what} ({tensor.name!r}) is computed at run time")
+        raise UnsupportedLayerError(f"its {what} ({tensor.label}) is computed at run time")
     return tuple(tensor.data.ravel().tolist())
 
 

@@ -70,12 +70,12 @@ class Lowering(Emitter):
 def _check_size(tensor: Tensor) -> None:
     if tensor.nbytes > LARGEST_TENSOR:
         raise UnsupportedLayerError(
-            f"{tensor.name!r} has {tensor.nbytes:,} bytes; the limit is {LARGEST_TENSOR:,}"
+            f"{tensor.label} has {tensor.nbytes:,} bytes; the limit is {LARGEST_TENSOR:,}"
         )
     # An empty tensor has strides too.
     if not tensor.size and math.prod(filter(None, tensor.shape)) > LARGEST_TENSOR:
         raise UnsupportedLayerError(
-            f"{tensor.name!r} is {tensor.describe()}; "
+            f"{tensor.label} is {tensor.describe()}; "
             f"the limit is {LARGEST_TENSOR:,} elements, not counting its empty axes"
         )
 
@@ -84,7 +84,7 @@ def _check_port(tensor: Tensor) -> None:
     """Callers rely on an input's or output's size and scale even where no layer does."""
     if tensor.dtype not in STORABLE:
         raise UnsupportedError(
-            f"The model's input or output {tensor.name!r} is {tensor.dtype}.",
+            f"The model's input or output {tensor.label} is {tensor.dtype}.",
             f"Export it with one of the types {', '.join(STORABLE)}.",
         )
     try:

@@ -25,10 +25,10 @@ _LARGEST_SHIFT = 30
 def quantization_of(tensor: Tensor) -> Quantization:
     quantization = tensor.quantization
     if quantization is None:
-        raise UnsupportedLayerError(f"{tensor.name!r} is {tensor.dtype} but has no scale")
+        raise UnsupportedLayerError(f"{tensor.label} is {tensor.dtype} but has no scale")
     require(
         all(math.isfinite(scale) and scale >= 0 for scale in quantization.scales),
-        f"{tensor.name!r} has a scale that is negative or not finite",
+        f"{tensor.label} has a scale that is negative or not finite",
     )
     return quantization
 
@@ -37,7 +37,7 @@ def zero_points_of(tensor: Tensor) -> tuple[int, ...]:
     zero_points, (low, high) = quantization_of(tensor).zero_points, tensor.dtype.limits
     require(
         all(low <= zero_point <= high for zero_point in zero_points),
-        f"{tensor.name!r} has a zero point outside the range of {tensor.dtype}",
+        f"{tensor.label} has a zero point outside the range of {tensor.dtype}",
     )
     return zero_points
 
@@ -46,8 +46,8 @@ def scale_and_zero(tensor: Tensor) -> tuple[float, int]:
     """The quantisation of a tensor that must have one scale."""
     quantization = quantization_of(tensor)
     if quantization.per_channel:
-        raise UnsupportedLayerError(f"{tensor.name!r} has a scale per channel, and needs just one")
-    require(quantization.scales[0] > 0, f"{tensor.name!r} has a scale of zero")
+        raise UnsupportedLayerError(f"{tensor.label} has a scale per channel, and needs just one")
+    require(quantization.scales[0] > 0, f"{tensor.label} has a scale of zero")
     return quantization.scales[0], zero_points_of(tensor)[0]
 
 
@@ -72,11 +72,11 @@ def require_real_values(tensor: Tensor) -> None:
     if quantization is None or tensor.dtype.numpy.kind not in "iu":
         return
     zero_points_of(tensor)
-    require(all(quantization.scales), f"{tensor.name!r} has a scale of zero")
+    require(all(quantization.scales), f"{tensor.label} has a scale of zero")
     count, axis = len(quantization.scales), quantization.axis
     require(
         count == 1 or (0 <= axis < tensor.rank and tensor.shape[axis] == count),
-        f"{tensor.name!r} is {tensor.describe()}, but has {count} scales along axis {axis}",
+        f"{tensor.label} is {tensor.describe()}, but has {count} scales along axis {axis}",
     )
 
 

@@ -76,7 +76,7 @@ def find_operator(layer: Layer) -> Operator | None:
 
 def refuse_encoded(tensor: Tensor) -> None:
     if tensor.encoding:
-        raise UnsupportedLayerError(f"{tensor.name!r} is {tensor.encoding}")
+        raise UnsupportedLayerError(f"{tensor.label} is {tensor.encoding}")
 
 
 def operator_for(layer: Layer) -> Operator:

@@ -1,8 +1,9 @@
 """The choices that change what is compiled."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal, get_args
 
 from mcutool.options.extension import Extension, require_list
@@ -65,6 +66,18 @@ class Settings:
             raise UsageError(f"Cannot {self.state!r} the state.", "Choose keep or reset.")
         if not 0 <= self.max_iterations < 2**31:
             raise UsageError("The iteration limit is out of range.", "Give 0 to 2,147,483,647.")
+
+    def flags(self) -> Iterator[str]:
+        """As the command line spells them, less defaults, `sources` and the plugins' folders."""
+        yield f"--optimize {self.optimize}"
+        for name in ("ram_budget", "state", "max_iterations", "keep_inputs", "external_io"):
+            if (value := getattr(self, name)) != getattr(DEFAULTS, name):
+                yield f"--{name.replace('_', '-')} {value}".removesuffix(" True")
+        yield from ["--no-passes"] * (not self.passes)
+        yield from (f"--shape {k}={','.join(map(str, v))}" for k, v in self.shapes.items())
+        files = (each for each in self.plugins if isinstance(each, str | os.PathLike))
+        yield from (f"--plugin {Path(each).name}" for each in files)
+        yield from (f"--external {layer}" for layer in self.external)
 
 
 DEFAULTS = Settings()

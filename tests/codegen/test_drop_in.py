@@ -98,10 +98,10 @@ def test_weights_and_kernels_go_to_the_chosen_sections(tmp_path, compiler):
     def sections_of(pattern):
         return {section for name, _, section in project.symbols() if re.match(pattern, name)}
 
-    assert sections_of("mcu_data_cnn") == {".far"}
-    assert sections_of("mcu_data_real") == {".other"}
+    assert sections_of("mcu_cnn_layer(?!.*_params)") == {".far"}
+    assert sections_of("mcu_real_layer(?!.*_params)") == {".other"}
     assert sections_of("cnn_and_real_") == {".fast"}
-    assert sections_of("mcu_(?!data|params|steps)") == {".fast"}
+    assert sections_of("mcu_(?!cnn_|real_|steps)") == {".fast"}
 
 
 def test_a_second_model_of_the_same_layers_adds_no_kernel(tmp_path):
@@ -110,7 +110,7 @@ def test_a_second_model_of_the_same_layers_adds_no_kernel(tmp_path):
         mcutool.generate(saved(tmp_path, "cnn") * len(names), folder, cpu="cortex-m4", name=names)
         project = Project(folder, dict.fromkeys(names, model("cnn")), "A_ARENA_BYTES")
         project.check_on_m4("gcc", "hard", "-O1")
-        pattern = re.compile(r"(a_and_b_|a_)?(mcu_(?!data|params|steps).*?)(_[0-9a-f]{8})?$")
+        pattern = re.compile(r"(?:(a_and_b_|a_)|mcu_)(?!(?:[ab]_)?layer)(\w+_layer\d+)")
         found = ((pattern.match(name), size) for name, size, _ in project.symbols())
         return sorted((bool(match[1]), match[2], size) for match, size in found if match)
 

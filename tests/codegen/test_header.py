@@ -92,4 +92,4 @@ def test_steps_are_commented_with_their_layers(tmp_path):
     generate(m.finish(m.layer("ABS", [m.input((3,))], name="head/size")), tmp_path)
     lines = (tmp_path / "net.c").read_text().splitlines()
     assert [line for line in lines if line.startswith("/* Step 0: ") and "head/size" in line]
-    assert [line for line in lines if "&mcu_params_0" in line and "head/size" in line]
+    assert [line for line in lines if "[0] = " in line and "&mcu_layer0_" in line]

@@ -73,7 +73,7 @@ def test_only_the_kernels_in_use_are_copied(tmp_path):
     m = Maker()
     model = save(m.finish(layers.softmax(m, m.source((4,), DType.INT8))), tmp_path / "m.circle")
     files = mcutool.generate(model, tmp_path / "c", cpu="cortex-m4").files
-    assert files == ("m.h", "m.c", "m_kernels.h", "README.md")
+    assert files == ("m.h", "m.c", "m_constants.h", "m_kernels.h", "README.md")
     kernels = (tmp_path / "c" / "m_kernels.h").read_text()
     assert "mcu_softmax" in kernels
     assert not re.search(r"mcu_conv|mcu_\w*pool", kernels)

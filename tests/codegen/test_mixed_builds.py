@@ -18,7 +18,7 @@ static kws_t model;
 static KWS_ALIGNED uint8_t arena[KWS_ARENA_BYTES];
 int main(void) { return kws_init(&model, arena, sizeof arena) || kws_invoke(&model); }
 """
-LIBRARY = ["kws.h", "kws.c", "kws_kernels.h", "kws_kernels.S"]
+LIBRARY = ["kws.h", "kws.c", "kws_constants.h", "kws_kernels.h", "kws_kernels.S"]
 
 
 @pytest.fixture(scope="module")
@@ -71,7 +71,7 @@ def test_one_file_of_another_build_stops_it(builds, tmp_path, other, file):
 @pytest.mark.parametrize("lto", ["-flto", "-fno-lto"])
 def test_the_linker_takes_only_objects_of_one_build(builds, tmp_path, lto):
     mixed(builds, tmp_path, "version", "kws_kernels.S")
-    assert "undefined reference to `kws_mcu_" in link(tmp_path, lto, "main.c").stderr
+    assert "undefined reference to `kws_conv_" in link(tmp_path, lto, "main.c").stderr
     assert gcc(builds / "first", "-O1", lto, "-c", "main.c", "-o", tmp_path / "m.o").returncode == 0
     assert link(builds / "first", lto, tmp_path / "m.o").returncode == 0
     errors = link(builds / "model", lto, tmp_path / "m.o").stderr

@@ -56,11 +56,11 @@ def sabotaged(board, cc):
     plan = compile_graph(builder.finish(tensor), GENERIC, Settings(passes=False))
     library = generate_library(plan, "model")
     source = library.files["model.c"]
-    kernel = re.search(r"\{(\w+), &mcu_params_1\}", source)[1]
+    kernel = re.search(r"\[1\] = \{\.kernel = (\w+)", source)[1]
     table, run = "static const mcu_step_t mcu_steps", "    return (int)mcu_run("
     noting = "action = (int)*(float *)model_input(model, 0); is_traced = observer != NULL;\n"
     source = (
-        source.replace(f"{kernel}, &mcu_params_1", "saboteur, &mcu_params_1")
+        source.replace(f"[1] = {{.kernel = {kernel}", "[1] = {.kernel = saboteur")
         .replace(table, SABOTAGE.replace("KERNEL", kernel) + table)
         .replace(run, noting + run)
     )

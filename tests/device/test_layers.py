@@ -34,7 +34,7 @@ from tests.helpers.maker import Maker, save
 from tests.helpers.needs import need_program
 
 TABLE = "const uint8_t *table = (const uint8_t *)p->table;"
-RUN = "return mcu_invoke(model, NULL, NULL);"
+RUN = "return mcu_invoke(model, /* observer */ NULL, /* user */ NULL);"
 
 
 @pytest.fixture

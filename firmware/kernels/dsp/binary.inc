@@ -1,5 +1,5 @@
-/* The loops of binary.h. Each defines an mcu_binary_loop_t, and ends its arguments with a `layout`,
- * which is the arguments of mcu_binary_begin. */
+/* The loops of binary.h. Each defines an mcu_binary_loop_t, and ends its arguments with those of
+ * mcu_binary_begin. */
 #ifndef MCU_DSP_BINARY_INC
 #define MCU_DSP_BINARY_INC
 
@@ -24,7 +24,7 @@
     .set .Lleft_gap, (\left_pitch - \length * \left_stride) * .Lelement_bytes
     .set .Lright_gap, (\right_pitch - \length * \right_stride) * .Lelement_bytes
     mcu_function \symbol
-    push    {r4-r11, lr}
+    mcu_save r4, r5, r6, r7, r8, r9, r10, r11, lr
 .endm
 
 .macro mcu_binary_compare
@@ -123,8 +123,10 @@
 
 /* An operand loses its zero point and gains `bits`. Then it is rescaled, unless `doubled`, which
  * is twice the multiplier, is zero. */
-.macro mcu_stepwise symbol, operation, left_zero, left_bits, left_doubled, left_shift, right_zero, \
-        right_bits, right_doubled, right_shift, zero_point, doubled, shift, layout:vararg
+.macro mcu_stepwise symbol, operation, left_zero, left_bits, left_doubled, left_shift, \
+        right_zero, right_bits, right_doubled, right_shift, zero_point, doubled, shift, rows, \
+        length, left_pitch, left_stride, right_pitch, right_stride, element_bytes, is_signed, \
+        low, high
     left_offset         .req r6
     right_offset        .req r7
     left_multiplier     .req r8
@@ -134,7 +136,8 @@
     .set .Lsquared_difference, 2
     .set .Lproduct, 3
     .set .Loperation, \operation
-    mcu_binary_begin \symbol, \layout
+    mcu_binary_begin \symbol, \rows, \length, \left_pitch, \left_stride, \right_pitch, \
+        \right_stride, \element_bytes, \is_signed, \low, \high
     mcu_stepwise_operand left, \left_zero, \left_bits, \left_doubled, \left_shift
     mcu_stepwise_operand right, \right_zero, \right_bits, \right_doubled, \right_shift
     mcu_binary_output \zero_point, \doubled, \shift
@@ -197,14 +200,16 @@
     mcu_bytewise 1, mcu_byte_mul_unpack, mcu_byte_mul_lane
 .endm
 
-.macro mcu_byte_mul symbol, left_zero, right_zero, zero_point, doubled, shift, layout:vararg
+.macro mcu_byte_mul symbol, left_zero, right_zero, zero_point, doubled, shift, rows, length, \
+        left_pitch, left_stride, right_pitch, right_stride, element_bytes, is_signed, low, high
     left_even       .req r5             /* spare, which clamping a byte does not use */
     left_odd        .req r6
     right_even      .req r7
     right_odd       .req r8
     left_offsets    .req r9
     right_offsets   .req r12
-    mcu_binary_begin \symbol, \layout
+    mcu_binary_begin \symbol, \rows, \length, \left_pitch, \left_stride, \right_pitch, \
+        \right_stride, \element_bytes, \is_signed, \low, \high
     mcu_set_word left_offsets, ((-(\left_zero) & 0xffff) * 0x10001)
     mcu_set_word right_offsets, ((-(\right_zero) & 0xffff) * 0x10001)
     mcu_binary_output \zero_point, \doubled, \shift
@@ -238,7 +243,8 @@
 .endm
 
 /* Evaluates a AffineSum, from variants/affine.py. */
-.macro mcu_byte_add symbol, left_factor, right_factor, constant, fraction_bits, layout:vararg
+.macro mcu_byte_add symbol, left_factor, right_factor, constant, fraction_bits, rows, length, \
+        left_pitch, left_stride, right_pitch, right_stride, element_bytes, is_signed, low, high
     left_even       .req r5             /* spare, which clamping a byte does not use */
     left_odd        .req r6
     right_even      .req r7
@@ -248,7 +254,8 @@
     intercept       .req r11
     high_bytes      .req r12
     .set .Lfraction_bits, \fraction_bits
-    mcu_binary_begin \symbol, \layout
+    mcu_binary_begin \symbol, \rows, \length, \left_pitch, \left_stride, \right_pitch, \
+        \right_stride, \element_bytes, \is_signed, \low, \high
     mcu_set_word left_slope, \left_factor
     mcu_set_word right_slope, \right_factor
     mcu_set_word intercept, \constant

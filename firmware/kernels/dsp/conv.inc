@@ -186,7 +186,8 @@
  * for each tap of each step, correction, shifts and two multipliers. Above the shifts is a bit
  * that says whether another pair follows. */
 .macro mcu_conv_multiply symbol, pixels, slots, taps, head, copies, passes, channels, odd, \
-        blended, zero_point, low, high, unshifted, addition:vararg
+        blended, zero_point, low, high, unshifted, add_factor, add_addend_factor, add_offset, \
+        add_shift, add_low, add_high
     tile        .req r0
     x0          .req r1
     packed      .req r2
@@ -235,10 +236,10 @@
     mcu_output_format \zero_point, \low, \high, \unshifted
 
     mcu_function \symbol
-    push    {r4-r11, lr}
+    mcu_save r4, r5, r6, r7, r8, r9, r10, r11, lr
     subs    r3, r3, output
     mcu_add r4, tile, ((\head + \copies * \passes) * .Lstep_bytes), r4
-    push    {r0, r1, r3, r4}
+    mcu_spill r0, r1, r3, r4
 1:
     ldr     tile, [sp, #.Ltile]
     ldr     bias, [packed], #4
@@ -260,9 +261,10 @@
     mcu_conv_each mcu_conv_requantize, a
     lsrs    shifts, shifts, #8
     mcu_conv_each mcu_conv_requantize, b
-    .ifnb \addition
+    .ifnb \add_factor
         .set .Ladds, 1
-        mcu_conv_start_addition \addition
+        mcu_conv_start_addition \add_factor, \add_addend_factor, \add_offset, \add_shift, \
+            \add_low, \add_high
     .endif
 
     mcu_conv_each mcu_conv_store, a, 0
@@ -275,11 +277,11 @@
     cmp     shifts, #255
     bhi     1b
 3:
-    add     sp, sp, #16
+    mcu_release 16
     pop     {r4-r11, pc}
-    mcu_end_function \symbol, tile, x0, x1, x2, packed, weights_a, weights_b, next0, next1, next_a, \
-        multiplier_a, multiplier_b, addend, output, spare, factor, shifts, bias, \
-        sum_a0, sum_b0, sum_a1, sum_b1, sum_a2, sum_b2, sum_a3, sum_b3
+    mcu_end_function \symbol, tile, x0, x1, x2, packed, weights_a, weights_b, next0, next1, \
+        next_a, multiplier_a, multiplier_b, addend, output, spare, factor, shifts, bias, sum_a0, \
+        sum_b0, sum_a1, sum_b1, sum_a2, sum_b2, sum_a3, sum_b3
 .endm
 
 #endif

@@ -72,9 +72,11 @@
 /* Defines an mcu_copy_loops_t that writes runs of `run_bytes`. A run is read from consecutive
  * bytes, or else repeats one element of `fill_bytes` and leaves the input where it was.
  *
- * Up to four `loops` follow, outermost first. Each is a count, and the bytes by which to move the
+ * Up to four loops follow, outermost first. Each is a count, and the bytes by which to move the
  * input and the output after each pass. */
-.macro mcu_copy_loops symbol, run_bytes, fill_bytes, loops:vararg
+.macro mcu_copy_loops symbol, run_bytes, fill_bytes, count0=0, input_gap0=0, output_gap0=0, \
+        count1=0, input_gap1=0, output_gap1=0, count2=0, input_gap2=0, output_gap2=0, count3=0, \
+        input_gap3=0, output_gap3=0
     input       .req r0
     output      .req r1
     word        .req r2
@@ -84,8 +86,9 @@
     .set .Lfill_bytes, \fill_bytes
 
     mcu_function \symbol
-    push    {r4-r7, lr}
-    mcu_copy_nest r4, r5, r6, r7, \loops
+    mcu_save r4, r5, r6, r7, lr
+    mcu_copy_nest r4, r5, r6, r7, \count0, \input_gap0, \output_gap0, \count1, \input_gap1, \
+        \output_gap1, \count2, \input_gap2, \output_gap2, \count3, \input_gap3, \output_gap3
     pop     {r4-r7, pc}
     mcu_end_function \symbol, input, output, word, spare, end
 .endm

@@ -40,7 +40,8 @@
  * For each four channels `packed` has: two biases, four words for each four inputs, two
  * corrections, shifts and four multipliers. Without `per_channel`, one shift and one multiplier
  * open `packed` instead. */
-.macro mcu_dense_pixel symbol, depth, channels, per_channel, blended, format:vararg
+.macro mcu_dense_pixel symbol, depth, channels, per_channel, blended, zero_point, low, high, \
+        unshifted
     input       .req r0
     odd         .req r1
     packed      .req r2
@@ -68,16 +69,16 @@
     .set .Lmultiplier, 16
 
     .set .Lblended, \blended
-    mcu_output_format \format
+    mcu_output_format \zero_point, \low, \high, \unshifted
 
     mcu_function \symbol
-    push    {r4-r11, lr}
+    mcu_save r4, r5, r6, r7, r8, r9, r10, r11, lr
     mcu_add output_end, output, \channels, spare
     mcu_add end, input, (\depth / 4 * 4), spare
     .if \per_channel == 0
         ldm     packed!, {shifts, multiplier}
     .endif
-    push    {input, output, output_end, shifts, multiplier}
+    mcu_spill input, output, output_end, shifts, multiplier
 1:
     ldr     sum1, [packed], #4
     ldr     sum3, [packed], #4
@@ -129,7 +130,7 @@
     cmp     output, output_end
     bne     1b
 2:
-    add     sp, sp, #20
+    mcu_release 20
     pop     {r4-r11, pc}
     mcu_end_function \symbol, input, odd, packed, word0, word1, word2, word3, end, even, spare, \
         sum0, sum1, sum2, sum3, output, output_end, shifts, multiplier

@@ -215,7 +215,7 @@
  * The shift takes the last byte of the weights where that is free. */
 .macro mcu_depthwise_row symbol, pixels, left, inner, right, input_width, output_width, taps, \
         stride, dilation, padding, pads_lines, input_channels, channels, input_zero_point, \
-        format:vararg
+        zero_point, low, high, unshifted
     input       .req r0
     line        .req r1
     packed      .req r2
@@ -251,13 +251,13 @@
     .set .Linput_channels, \input_channels
     .set .Lchannels, \channels
     .set .Linput_zero_point, \input_zero_point
-    mcu_output_format \format
+    mcu_output_format \zero_point, \low, \high, \unshifted
 
     mcu_function \symbol
-    push    {r4-r11, lr}
+    mcu_save r4, r5, r6, r7, r8, r9, r10, r11, lr
     movw    x0, #(\channels / \input_channels)
-    push    {packed, lines, x0}
-    sub     sp, sp, #12
+    mcu_spill packed, lines, x0
+    mcu_allocate 12
     mcu_add input, input, (-\padding * \input_channels), x0
 
     .set .Lcolumn, 0
@@ -275,7 +275,7 @@
         mcu_depthwise_strips 1
     .endr
 
-    add     sp, sp, #24
+    mcu_release 24
     pop     {r4-r11, pc}
     mcu_end_function \symbol, input, line, packed, lines, x0, x1, even, odd, output, multiplier, \
         shift, sum0, sum1, sum2, sum3, sum4, sum5

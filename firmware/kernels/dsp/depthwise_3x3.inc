@@ -147,7 +147,7 @@
  * For each channel `packed` has: bias, multiplier, and for each line a word of the shift and
  * taps 0, 2 and 1. One more channel follows the last, and is loaded but not used. */
 .macro mcu_depthwise_3x3_row symbol, width, copies, stride, padding, pads_right, pads_lines, \
-        pitch, input_channels, channels, input_zero_point, format:vararg
+        pitch, input_channels, channels, input_zero_point, zero_point, low, high, unshifted
     pair            .req r0
     output          .req r1
     spare           .req r2
@@ -195,10 +195,10 @@
     .set .Lchannel_bytes, 20
     .set .Lpads_left, (\padding > 0) & 1
     .set .Lcolumns, (\width - 1) * \stride + 3 - .Lpads_left - \pads_right
-    mcu_output_format \format
+    mcu_output_format \zero_point, \low, \high, \unshifted
 
     mcu_function \symbol
-    push    {r4-r11, lr}
+    mcu_save r4, r5, r6, r7, r8, r9, r10, r11, lr
     ldm     r0, {line0, line1, line2, r7-r11}
     mcu_add r6, r2, (\channels * .Lchannel_bytes), r6
     orrs    r0, r10, r11, lsl #16
@@ -207,8 +207,8 @@
     movne   r12, #0
     mov     r0, #((\input_zero_point & 0xff) * 0x01010101)
     sxtb16  r0, r0
-    push    {r0, r2, r6-r12}
-    sub     sp, sp, #.Lzero_points
+    mcu_spill r0, r2, r6, r7, r8, r9, r10, r11, r12
+    mcu_allocate .Lzero_points
     .if \channels > \input_channels
         movw    r0, #(\channels / \input_channels)
         str     r0, [sp, #.Lturns]
@@ -268,7 +268,7 @@
         bls     .Lchannel\@
     .endif
 
-    add     sp, sp, #(.Lplain_end + 4)
+    mcu_release (.Lplain_end + 4)
     pop     {r4-r11, pc}
     mcu_end_function \symbol, pair, output, spare, line0, line1, line2, done, pair_tap0, \
         pair_tap1, pair_tap2, taps01, shift_tap2, middle, late, third, bias, multiplier, \

@@ -88,7 +88,7 @@
  *
  * For each channel, from the last to the first, `packed` has: bias, words of taps 0, 2, 1 and 3,
  * multiplier. The shift is the top byte of the last of those words. */
-.macro mcu_depthwise_column symbol, pixels, slides, taps, format:vararg
+.macro mcu_depthwise_column symbol, pixels, slides, taps, zero_point, low, high, unshifted
     list        .req r0
     packed      .req r1
     channel     .req r2
@@ -111,10 +111,10 @@
     .set .Lslides, \slides
     .set .Llead_bytes, 12 * \slides
     .set .Ltap_bytes, 4 * \pixels - .Llead_bytes
-    mcu_output_format \format
+    mcu_output_format \zero_point, \low, \high, \unshifted
 
     mcu_function \symbol
-    push    {r4-r11, lr}
+    mcu_save r4, r5, r6, r7, r8, r9, r10, r11, lr
     mcu_add fours_end, list, (.Llead_bytes + (\taps & ~3) * .Ltap_bytes), x0
     subs    channel, channel, #1
 .Lchannel\@:

@@ -173,7 +173,8 @@
     movgt   end, spare
     subs    end, end, base
     ble     \outside
-    push    {count, origin}
+    push    {count, origin}                 /* The EHABI describes only a function's prologue. */
+    mcu_grow_frame 8
     mov     count, end
     sub     origin, base, origin
     add     origin, origin, edge
@@ -186,6 +187,7 @@
     bge     .Lpad\@
     mcu_gather_lines 1, mcu_locate_in_edge, 1
     pop     {count, origin}
+    mcu_grow_frame (-8)
 .endm
 
 .macro mcu_gather_padding_step
@@ -231,7 +233,7 @@
 
     mcu_function \symbol
     .if \runs > 1
-        push    {r0-r4, lr}
+        mcu_save r0, r1, r2, r3, r4, lr
         mcu_constant r4, \runs
 1:
         bl      2f
@@ -242,9 +244,11 @@
         str     r2, [sp, #8]
         subs    r4, r4, #1
         bne     1b
-        add     sp, sp, #16
+        mcu_release 16
         pop     {r4, pc}
+        mcu_end_frame
 2:
+        mcu_begin_frame
     .endif
 
     .if \abreast
@@ -253,15 +257,17 @@
         .if \padded_x
             mcu_unless_inside base, ((\slots - 1) * \stride + \length), 3f
         .endif
-        push    {r4-r7, lr}
+        mcu_save r4, r5, r6, r7, lr
         ldm     r1, {line, padding, input}
         add     base, base, input
         mcu_gather_lines \slots, mcu_locate_in_line, 0
         pop     {r4-r7, pc}
+        mcu_end_frame
 3:
+        mcu_begin_frame
     .endif
 
-    push    {r4-r11, lr}
+    mcu_save r4, r5, r6, r7, r8, r9, r10, r11, lr
     mov     origin, r2
     mov     count, r3
     ldm     r1, {line, padding, input, edge}

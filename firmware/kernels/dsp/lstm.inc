@@ -117,28 +117,32 @@
     ssat    sum3, #(8 * .Llstm_bytes), sum3
 .endm
 
-/* Defines an mcu_lstm_step_t. Each gate has a multiplier and a shift for the input (im, is) and for
- * the hidden state (hm, hs). For each cell `packed` has the input's rows, which are biased, and
+/* Defines an mcu_lstm_step_t. Each gate has a multiplier and a shift for the input and for
+ * the hidden state. For each cell `packed` has the input's rows, which are biased, and
  * then the hidden state's, which are not. */
-.macro mcu_lstm_step symbol, features, cells, element_bytes, lanes, input_blended, hidden_blended, \
-        im0, is0, im1, is1, im2, is2, im3, is3, hm0, hs0, hm1, hs1, hm2, hs2, hm3, hs3, \
-        update:vararg
+.macro mcu_lstm_step symbol, features, cells, element_bytes, lanes, input_blended, \
+        hidden_blended, input_multiplier0, input_shift0, input_multiplier1, input_shift1, \
+        input_multiplier2, input_shift2, input_multiplier3, input_shift3, hidden_multiplier0, \
+        hidden_shift0, hidden_multiplier1, hidden_shift1, hidden_multiplier2, hidden_shift2, \
+        hidden_multiplier3, hidden_shift3, admitted_multiplier, admitted_shift, low, high, \
+        curve_multiplier, curve_shift, hidden_multiplier, hidden_shift, zero_point
     .set .Llstm_bytes, \element_bytes
     .set .Llstm_steps, (\features + 3) / 4 * 2
 
     mcu_matrix_function \symbol
-    push    {r4-r11, lr}
+    mcu_save r4, r5, r6, r7, r8, r9, r10, r11, lr
     ldm     r0, {r1-r7}
     mcu_add r8, r1, (4 * .Llstm_steps * \lanes), r8
     movs    r0, #0
-    push    {r0-r8}
-    sub     sp, sp, #.Llstm_unit
+    mcu_spill r0, r1, r2, r3, r4, r5, r6, r7, r8
+    mcu_allocate .Llstm_unit
 1:
     .set .Lblended, \input_blended
     .if \lanes == 1
         ldr     tile, [sp, #.Llstm_tile]
         mcu_matrix_rows \features, 1, 5
-        mcu_lstm_gates 1, \im0, \is0, \im1, \is1, \im2, \is2, \im3, \is3
+        mcu_lstm_gates 1, \input_multiplier0, \input_shift0, \input_multiplier1, \input_shift1, \
+            \input_multiplier2, \input_shift2, \input_multiplier3, \input_shift3
     .else
         ldr     x1, [sp, #.Llstm_is_second]
         cbz     x1, 2f
@@ -152,7 +156,8 @@
         ldr     tile, [sp, #.Llstm_tile]
         mcu_matrix_rows_twice \features, 4, 8, 7, mcu_lstm_compare
         ldr     x1, [sp, #.Llstm_ahead]
-        mcu_lstm_gates 2, \im0, \is0, \im1, \is1, \im2, \is2, \im3, \is3
+        mcu_lstm_gates 2, \input_multiplier0, \input_shift0, \input_multiplier1, \input_shift1, \
+            \input_multiplier2, \input_shift2, \input_multiplier3, \input_shift3
         str     next0, [x1], #4
         str     next2, [x1], #4
 3:
@@ -163,7 +168,8 @@
 
     .set .Lblended, \hidden_blended
     mcu_matrix_rows \cells, 0, 4
-    mcu_lstm_gates 1, \hm0, \hs0, \hm1, \hs1, \hm2, \hs2, \hm3, \hs3
+    mcu_lstm_gates 1, \hidden_multiplier0, \hidden_shift0, \hidden_multiplier1, \hidden_shift1, \
+        \hidden_multiplier2, \hidden_shift2, \hidden_multiplier3, \hidden_shift3
 
     ldr     word0, [sp, #.Llstm_from_input]
     ldr     word1, [sp, #(.Llstm_from_input + 4)]
@@ -175,7 +181,8 @@
     qadd16  sum0, sum0, word0
     qadd16  sum2, sum2, word1
     mcu_lstm_activate
-    mcu_lstm_update \update
+    mcu_lstm_update \admitted_multiplier, \admitted_shift, \low, \high, \curve_multiplier, \
+        \curve_shift, \hidden_multiplier, \hidden_shift, \zero_point
     .if \element_bytes == 1
         strb    sum3, [word1, tile]
     .else
@@ -187,7 +194,7 @@
     mcu_constant word0, \cells
     cmp     tile, word0
     bne     1b
-    add     sp, sp, #.Llstm_locals
+    mcu_release .Llstm_locals
     pop     {r4-r11, pc}
     mcu_end_matrix_function \symbol
 .endm

@@ -53,7 +53,7 @@
     .set .Llane_stride, 4 * \lanes
 
     mcu_function \symbol
-    push    {lr}
+    mcu_save lr
     mcu_add lr, r1, (\length / 4 * 4 * \element_bytes), lr
     mcu_constant r12, ((-(\zero_point) & 0xffff) * 0x10001)
     mcu_repeat (\length / 4), 2, mcu_vector_four, mcu_vector_compare
@@ -69,7 +69,7 @@
         mcu_vector_store
     .endif
     pop     {pc}
-    .size \symbol, . - \symbol
+    mcu_end_function \symbol
 .endm
 
 .macro mcu_matrix_function symbol

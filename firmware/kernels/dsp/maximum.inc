@@ -20,7 +20,7 @@
     sel     largest, largest, \other
 .endm
 
-.macro mcu_raise_word
+.macro mcu_max_word
     .if .Lis_first == 0
         ldr     held, [output]
     .endif
@@ -48,22 +48,22 @@
     str     largest, [output], #4
 .endm
 
-.macro mcu_raise_compare
+.macro mcu_max_compare
     cmp     output, end
 .endm
 
-.macro mcu_raise_pixels first_pass, bytes, input_step, output_step
+.macro mcu_max_pixels first_pass, bytes, input_step, output_step
     .set .Lis_first, \first_pass
 1:
     .if \bytes / 4 > 2
         mcu_add end, output, (\bytes / 4 * 4), spare
     .endif
-    mcu_repeat (\bytes / 4), 2, mcu_raise_word, mcu_raise_compare
+    mcu_repeat (\bytes / 4), 2, mcu_max_word, mcu_max_compare
     .if \bytes % 4
         /* The last word overlaps the one before. Taking a value in twice changes no maximum. */
         sub     input, input, #(4 - \bytes % 4)
         sub     output, output, #(4 - \bytes % 4)
-        mcu_raise_word
+        mcu_max_word
     .endif
     mcu_advance input, (\input_step - \bytes), spare
     mcu_advance output, (\output_step - \bytes), spare
@@ -77,8 +77,10 @@
     mcu_set_word \to, (((\value) & .Lelement_mask) * (0xffffffff / .Lelement_mask))
 .endm
 
-/* Defines an mcu_raise_t for pixels of at least four `bytes`. The steps are from pixel to pixel. */
-.macro mcu_raise symbol, bytes, taps, tap_bytes, input_step, output_step, format:vararg
+/* Defines an mcu_max_accumulate_t for pixels of at least four `bytes`. The steps are from
+ * pixel to pixel. */
+.macro mcu_max_accumulate symbol, bytes, taps, tap_bytes, input_step, output_step, element_bytes, \
+        is_signed, low, high
     input       .req r0
     output      .req r1
     pixels      .req r2
@@ -92,10 +94,10 @@
     spare       .req lr
     .set .Ltaps, \taps
     .set .Ltap_bytes, \tap_bytes
-    mcu_element_format \format
+    mcu_element_format \element_bytes, \is_signed, \low, \high
 
     mcu_function \symbol
-    push    {r4-r8, lr}
+    mcu_save r4, r5, r6, r7, r8, lr
     .if .Lelement_high < .Ltype_high
         mcu_set_elements highs, .Lelement_high
     .endif
@@ -104,9 +106,9 @@
     .if .Lelement_low > .Ltype_low
         mcu_set_elements lows, .Lelement_low
     .endif
-    mcu_raise_pixels 1, \bytes, \input_step, \output_step
+    mcu_max_pixels 1, \bytes, \input_step, \output_step
 2:
-    mcu_raise_pixels 0, \bytes, \input_step, \output_step
+    mcu_max_pixels 0, \bytes, \input_step, \output_step
     mcu_end_function \symbol, input, output, pixels, is_first, largest, word, held, end, lows, \
         highs, spare
 .endm

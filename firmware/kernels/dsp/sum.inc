@@ -38,7 +38,7 @@
 .endm
 
 /* Defines an mcu_sum_channels_t. */
-.macro mcu_sum_channels symbol, pixels, pixel_bytes, format:vararg
+.macro mcu_sum_channels symbol, pixels, pixel_bytes, element_bytes, is_signed, low, high
     input   .req r0
     sums    .req r1
     word    .req r2
@@ -50,10 +50,10 @@
     end     .req r12
     step    .req lr
     .set .Lpixel_bytes, \pixel_bytes
-    mcu_element_format \format
+    mcu_element_format \element_bytes, \is_signed, \low, \high
 
     mcu_function \symbol
-    push    {r4-r7, lr}
+    mcu_save r4, r5, r6, r7, lr
     mcu_add end, input, (\pixels * \pixel_bytes), spare
     mcu_set_word step, \pixel_bytes
     .irp total, sum0, sum1, sum2, sum3

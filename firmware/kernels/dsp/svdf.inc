@@ -21,7 +21,7 @@
 
     mcu_matrix_function \symbol
     mcu_add r3, r1, (\filters * \memory * \state_bytes), r3
-    push    {r0, r1, r3-r11, lr}
+    mcu_save r0, r1, r3, r4, r5, r6, r7, r8, r9, r10, r11, lr
 1:
     mcu_matrix_rows \features, 1, 4
     ldm     sp, {tile, x0, x1}              /* x0 is the next filter's memory, and x1 the end */
@@ -111,7 +111,7 @@
     .set .Lsingles, (.Lkept_bytes & 3) / \state_bytes
 
     mcu_function \symbol
-    push    {r4-r11, lr}
+    mcu_save r4, r5, r6, r7, r8, r9, r10, r11, lr
     mcu_add output_end, output, \units, spare
 1:
     .if \rank > 1

@@ -49,8 +49,9 @@
  *
  * Sums of one word are made four channels at a time, from biased rows as matrix.inc describes. Long
  * ones are made two at a time, and a step of `packed` is a word for each, or an unblended pair. */
-.macro mcu_wide_multiply symbol, lanes, lane_offset, length, weight_bytes, blended, format:vararg
-    mcu_wide_format \format
+.macro mcu_wide_multiply symbol, lanes, lane_offset, length, weight_bytes, blended, sum_type, \
+        channels, element_bytes, has_offset, zero_point, low, high
+    mcu_wide_format \sum_type, \channels, \element_bytes, \has_offset, \zero_point, \low, \high
     .set .Llanes, \lanes
     .set .Llane_offset, \lane_offset
     .set .Lweight_bytes, \weight_bytes

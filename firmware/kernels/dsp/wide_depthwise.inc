@@ -39,8 +39,9 @@
  *
  * For each group `packed` has: biases unless the sums are long, two words of zero points for
  * uint8, and a word of weights for each tap. */
-.macro mcu_wide_depthwise_pixel symbol, taps, input_zero_point, format:vararg
-    mcu_wide_format \format
+.macro mcu_wide_depthwise_pixel symbol, taps, input_zero_point, sum_type, channels, \
+        element_bytes, has_offset, zero_point, low, high
+    mcu_wide_format \sum_type, \channels, \element_bytes, \has_offset, \zero_point, \low, \high
 
     mcu_wide_function \symbol, (4 * \taps)
     mov     word2, r3

@@ -122,7 +122,7 @@
     .set .Lpadding, (\element_bytes - 1) * (\zero_point & 0xffff) * 0x10001
 
     mcu_function \symbol
-    push    {r0, r4-r10, lr}
+    mcu_save r0, r4, r5, r6, r7, r8, r9, r10, lr
     .if \element_bytes == 1
         mcu_constant minus_zero, ((-(\zero_point) & 0xffff) * 0x10001)
     .endif
@@ -149,7 +149,7 @@
     add     r0, r0, r3
     add     r0, r1, r0, lsl #1
     bx      lr
-    .size \symbol, . - \symbol
+    mcu_end_function \symbol
 .endm
 
 #endif

@@ -39,11 +39,11 @@
 /* Opens a function whose arguments are a tile, an output and `packed`. */
 .macro mcu_wide_function symbol, tile_bytes
     mcu_matrix_function \symbol
-    push    {r4-r11, lr}
+    mcu_save r4, r5, r6, r7, r8, r9, r10, r11, lr
     mcu_add r4, r1, (.Lchannels * .Lelement_bytes), r4
     mcu_add r5, r0, \tile_bytes, r5
-    push    {r0, r1, r4, r5}
-    sub     sp, sp, #.Lwide_tile
+    mcu_spill r0, r1, r4, r5
+    mcu_allocate .Lwide_tile
 .endm
 
 .macro mcu_wide_compare
@@ -160,7 +160,7 @@
     cmp     x0, x1
     bne     1b
 9:
-    add     sp, sp, #.Lwide_locals
+    mcu_release .Lwide_locals
     pop     {r4-r11, pc}
     mcu_end_matrix_function \symbol
 .endm

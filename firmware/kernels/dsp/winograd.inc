@@ -40,7 +40,7 @@
     left    .req r1
 
     mcu_function \symbol
-    push    {r4-r11, lr}
+    mcu_save r4, r5, r6, r7, r8, r9, r10, r11, lr
     ldm     r1, {r2-r5}
     movs    left, #(\steps / 2)
 1:
@@ -122,7 +122,7 @@
  *
  * For each pair of channels `packed` has two words for each step of each term, and then each
  * channel's bias, multiplier and shift. */
-.macro mcu_winograd_strip symbol, steps, channels, is_odd, format:vararg
+.macro mcu_winograd_strip symbol, steps, channels, is_odd, zero_point, low, high, unshifted
     terms       .req r0
     packed      .req r1
     x0          .req r2
@@ -149,11 +149,11 @@
     .set .Lchannels_made, 36
     .set .Lframe, 44
 
-    mcu_output_format \format
+    mcu_output_format \zero_point, \low, \high, \unshifted
 
     mcu_function \symbol
-    push    {r4-r11, lr}
-    sub     sp, sp, #.Lframe
+    mcu_save r4, r5, r6, r7, r8, r9, r10, r11, lr
+    mcu_allocate .Lframe
     ldm     r0, {r0-r5}
     stm     sp, {r0-r5}
     movs    r1, #0
@@ -245,7 +245,7 @@
     bcs     .Lchannel\@
     b       .Lpair\@
 .Ldone\@:
-    add     sp, sp, #.Lframe
+    mcu_release .Lframe
     pop     {r4-r11, pc}
     mcu_end_function \symbol, terms, packed, x0, x1, weights_a, weights_b, sums, upper, lower, \
         bias, multiplier, shift

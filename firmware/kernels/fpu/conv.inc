@@ -277,20 +277,21 @@
  * subroutine, which every layer with the same tile and the same `ending` shares. */
 .macro mcu_fpu_finish pixels, channels, ending
     bl      mcu_fpu_finish_\pixels\()x\channels\()_\ending
-    .ifndef .Lfpu_has_finish_\pixels\()x\channels\()_\ending
-        .set .Lfpu_has_finish_\pixels\()x\channels\()_\ending, 1
-        mcu_fpu_define_finish mcu_fpu_finish_\pixels\()x\channels\()_\ending
+    .set .Lfpu_calls_finish_\pixels\()x\channels\()_\ending, 1
+.endm
+
+/* Defines that subroutine, if it is called and is not yet defined. */
+.macro mcu_fpu_provide_finish pixels, channels, ending
+    .ifdef .Lfpu_calls_finish_\pixels\()x\channels\()_\ending
+        .ifndef .Lfpu_has_finish_\pixels\()x\channels\()_\ending
+            .set .Lfpu_has_finish_\pixels\()x\channels\()_\ending, 1
+            mcu_fpu_define_finish mcu_fpu_finish_\pixels\()x\channels\()_\ending
+        .endif
     .endif
 .endm
 
 .macro mcu_fpu_define_finish symbol
-    .pushsection .text
-    mcu_section \symbol
-    .subsection 1   /* out of the caller's way, where the two share a section */
-    .p2align 2
-    .type \symbol, %function
-    .thumb_func
-\symbol:
+    mcu_local_function \symbol
     .if .Lscales
         mcu_fpu_constants .Lfpu_scales, (.Lscales-1)
         mcu_fpu_each_sum mcu_fpu_scale
@@ -305,8 +306,7 @@
     mcu_fpu_each_sum mcu_fpu_store
     mcu_fpu_each_sum mcu_fpu_zero
     bx      lr
-    .size \symbol, . - \symbol
-    .popsection
+    mcu_end_function \symbol
 .endm
 
 /* Makes `strips` strips, in which the same inputs are padding as in the one at .Lorigin. */
@@ -374,7 +374,7 @@
  * counts the strips that share code, from left to right. */
 .macro mcu_fpu_row symbol, pixels, channels, taps_at_once, unroll, width, outputs_wide, taps, \
         stride, dilation, padding, lines, inputs, outputs, groups, weight_bytes, scales, has_bias, \
-        runs:vararg
+        runs
     operands    .req r0
     from        .req r1
     count       .req r2
@@ -410,8 +410,8 @@
     .set .Lfirst_input, (\pixels + \taps_at_once) * \channels
 
     mcu_function \symbol
-    vpush   {s16-s31}
-    push    {r3-r11, lr}    /* r3 makes room for a count of strips */
+    mcu_save_vfp d8, d9, d10, d11, d12, d13, d14, d15
+    mcu_save r3, r4, r5, r6, r7, r8, r9, r10, r11, lr    /* r3 makes room for a count of strips */
     ldr     output, [operands, #.Lfpu_output]
     mcu_fpu_set offset, (-4*\inputs*\padding)
     .set .Lpixels, \pixels
@@ -426,19 +426,29 @@
     .endr
 
     pop     {r3-r11, lr}
-    vpop    {s16-s31}
+    mcu_describe_restored 4, r3, r4, r5, r6, r7, r8, r9, r10, r11, lr
+    mcu_restore_vfp d8, d9, d10, d11, d12, d13, d14, d15
     bx      lr
-    mcu_end_function \symbol, operands, from, count, tiles, weights0, weights1, weights2, \
+    mcu_end_function \symbol
+
+    .set .Lpixels, 0
+    .rept \pixels
+        .set .Lpixels, .Lpixels + 1
+        mcu_evaluate mcu_fpu_provide_finish, .Lpixels, .Lchannels, .Lending
+    .endr
+    mcu_unreq operands, from, count, tiles, weights0, weights1, weights2, \
         weights3, line, filters, offset, output, channel, spare
 .endm
 
 #else
 
 /* conv.h names the function, but calls it only if it was compiled with other flags than this. */
-.macro mcu_fpu_row symbol, arguments:vararg
+.macro mcu_fpu_row symbol, pixels, channels, taps_at_once, unroll, width, outputs_wide, taps, \
+        stride, dilation, padding, lines, inputs, outputs, groups, weight_bytes, scales, has_bias, \
+        runs
     mcu_function \symbol
     udf     #0
-    .size \symbol, . - \symbol
+    mcu_end_function \symbol
 .endm
 
 #endif

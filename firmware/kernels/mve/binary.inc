@@ -38,7 +38,7 @@
     mcu_function \symbol
     mcu_mve_output_format \format
     .set .Lcovered, (\length + 3) / 4 * 4
-    push    {r4-r10, lr}
+    mcu_save r4, r5, r6, r7, r8, r9, r10, lr
     mcu_mve_constant r3, \length
     mcu_mve_constant r4, \a_zero_point
     mcu_mve_constant r5, \b_zero_point
@@ -67,12 +67,13 @@
         bne     .Lnext_run\@
     .endif
     pop     {r4-r10, pc}
-    .size \symbol, . - \symbol
+    mcu_end_function \symbol
 .endm
 
 /* A term's multiplier is 0 where its shift to the left is all that it needs. */
-.macro mcu_mve_sum symbol, subtracts, a_multiplier, a_left, a_right, a_ties, \
-        b_multiplier, b_left, b_right, b_ties, rest:vararg
+.macro mcu_mve_sum symbol, subtracts, a_multiplier, a_left, a_right, a_ties, b_multiplier, \
+        b_left, b_right, b_ties, runs, length, a_pitch, a_stride, b_pitch, b_stride, \
+        a_zero_point, b_zero_point, multiplier, left, right, zero_point, low, high
     .macro mcu_mve_add_terms
         mcu_mve_scale_by q0, r8, \a_left, \a_multiplier, \a_right, \a_ties
         mcu_mve_scale_by q1, r9, \b_left, \b_multiplier, \b_right, \b_ties
@@ -82,10 +83,15 @@
             vadd.i32 q0, q0, q1
         .endif
     .endm
-    mcu_mve_binary \symbol, mcu_mve_add_terms, \a_multiplier, \b_multiplier, \rest
+    mcu_mve_binary \symbol, mcu_mve_add_terms, \a_multiplier, \b_multiplier, \runs, \length, \
+        \a_pitch, \a_stride, \b_pitch, \b_stride, \a_zero_point, \b_zero_point, \multiplier, \
+        \left, \right, \zero_point, \low, \high
     .purgem mcu_mve_add_terms
 .endm
 
-.macro mcu_mve_product symbol, rest:vararg
-    mcu_mve_binary \symbol, "vmul.i32 q0, q0, q1", 0, 0, \rest
+.macro mcu_mve_product symbol, runs, length, a_pitch, a_stride, b_pitch, b_stride, a_zero_point, \
+        b_zero_point, multiplier, left, right, zero_point, low, high
+    mcu_mve_binary \symbol, "vmul.i32 q0, q0, q1", 0, 0, \runs, \length, \a_pitch, \a_stride, \
+        \b_pitch, \b_stride, \a_zero_point, \b_zero_point, \multiplier, \left, \right, \
+        \zero_point, \low, \high
 .endm

@@ -77,10 +77,13 @@
 .endm
 
 /* Writes an mcu_mve_conv_row_t. Lengths, strides and the padding are in bytes. `unrolled` asks for
- * straight code for windows clear of the padding. `product` is for mcu_mve_begin_product. */
+ * straight code for windows clear of the padding. The arguments from `steps` on are for
+ * mcu_mve_begin_product. */
 .macro mcu_mve_conv_row symbol, width, pixel_stride, line_count, line_length, padding, runs, \
-        run_length, run_stride, pads_lines, pads_columns, unrolled, input_zero_point, product:vararg
-    mcu_mve_begin_product \symbol, \product
+        run_length, run_stride, pads_lines, pads_columns, unrolled, input_zero_point, steps, \
+        group, output_channels, zero_point, low, high, unshifted, per_channel
+    mcu_mve_begin_product \symbol, \steps, \group, \output_channels, \zero_point, \low, \high, \
+        \unshifted, \per_channel
     .set .Lcopies_offset, 4 * (\line_count + 2)
     input   .req r0
     lines   .req r2
@@ -142,8 +145,6 @@
         bx      r12
     .endif
 
-    .irp name, input, lines, origin, copy
-        .unreq \name
-    .endr
+    mcu_unreq input, lines, origin, copy
     mcu_mve_end_product \symbol
 .endm

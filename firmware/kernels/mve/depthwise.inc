@@ -87,9 +87,9 @@
 /* Writes an mcu_mve_depthwise_stretch_t. The weights repeat after each `period` outputs, whose
  * inputs are `stride` bytes on from the last. That is a pixel, or as many as fit in a vector. */
 .macro mcu_mve_depthwise_stretch symbol, tap_count, paired, period, stride, shares_vectors, \
-        format:vararg
+        zero_point, low, high, unshifted
     mcu_function \symbol
-    mcu_mve_output_format \format, 1
+    mcu_mve_output_format \zero_point, \low, \high, \unshifted, 1
     taps        .req r0
     output      .req r1
     weights     .req r2
@@ -100,8 +100,8 @@
     zero_point  .req r10
     channels    .req r11
 
-    push    {r4-r11, lr}
-    vpush   {d8-d15}
+    mcu_save r4, r5, r6, r7, r8, r9, r10, r11, lr
+    mcu_save_vfp d8, d9, d10, d11, d12, d13, d14, d15
     mov     offset, #0
     mcu_mve_constant zero_point, .Lzero_point
 
@@ -142,7 +142,8 @@
     cmp     length, #0
     bgt     .Lnext_period\@
 
-    vpop    {d8-d15}
+    mcu_restore_vfp d8, d9, d10, d11, d12, d13, d14, d15
     pop     {r4-r11, pc}
-    mcu_end_function \symbol, taps, output, weights, length, packed, tap, offset, zero_point, channels
+    mcu_end_function \symbol, taps, output, weights, length, packed, tap, offset, zero_point, \
+        channels
 .endm

@@ -44,7 +44,7 @@
     channels        .req r8
     stride          .req r9
 
-    push    {r4-r10, lr}
+    mcu_save r4, r5, r6, r7, r8, r9, r10, lr
     ldm     r2, {r4-r7}
     mcu_mve_constant stride, \tap_stride
     .if \averages

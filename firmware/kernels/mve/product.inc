@@ -28,9 +28,9 @@
     passes  .req r9
     groups  .req r11
 
-    push    {r4-r11, lr}
+    mcu_save r4, r5, r6, r7, r8, r9, r10, r11, lr
     .if !.Lper_channel
-        vpush   {d8-d13}
+        mcu_save_vfp d8, d9, d10, d11, d12, d13
         ldm     r2!, {r4-r6}
         vdup.32 q4, r4
         vdup.32 q5, r5
@@ -39,7 +39,7 @@
     mov     output, r1
 
     /* The arguments stay on the stack. The slot of the output says where pairs of pixels end. */
-    push    {r0-r3}
+    mcu_spill r0, r1, r2, r3
     .set .Linput_slot, 0
     .set .Lend_slot, 4
     .set .Lpacked_slot, 8
@@ -47,11 +47,13 @@
 .endm
 
 .macro mcu_mve_return_from_product
-    add     sp, #16
+    .cfi_remember_state
+    mcu_release 16
     .if !.Lper_channel
-        vpop    {d8-d13}
+        mcu_restore_vfp d8, d9, d10, d11, d12, d13
     .endif
     pop     {r4-r11, pc}
+    .cfi_restore_state              /* for any subroutine that follows */
 .endm
 
 .macro mcu_mve_end_product symbol

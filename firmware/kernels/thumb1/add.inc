@@ -47,11 +47,11 @@
 .endm
 
 /* Defines an mcu_add_loop_t. Each operand has a zero point, a multiplier and a right shift. */
-.macro mcu_thumb1_add_loop symbol, subtracts, zero_a, multiplier_a, shift_a, \
-        zero_b, multiplier_b, shift_b, multiplier, right_shift, format:vararg
-    mcu_thumb1_format \format
+.macro mcu_thumb1_add_loop symbol, subtracts, zero_a, multiplier_a, shift_a, zero_b, \
+        multiplier_b, shift_b, multiplier, right_shift, zero_point, low, high, unshifted
+    mcu_thumb1_format \zero_point, \low, \high, \unshifted
     mcu_thumb1_enter \symbol
-    push    {r0-r3}
+    mcu_spill r0, r1, r2, r3
     mcu_thumb1_term_parts r8, r9, \multiplier_a
     mcu_thumb1_term_parts r10, r11, \multiplier_b
     mcu_thumb1_word r5, \multiplier

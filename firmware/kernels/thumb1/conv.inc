@@ -81,9 +81,10 @@
 
 /* Defines an mcu_inner_loop_t. Only two weights of -128 can make a half reach 32768; for layers
  * with such a pair, `lowered` takes 1 from each half at each step, and the bias puts it back. */
-.macro mcu_thumb1_conv symbol, copies, skipped, lowered, per_channel, format:vararg
+.macro mcu_thumb1_conv symbol, copies, skipped, lowered, per_channel, zero_point, low, high, \
+        unshifted
     .set .Llowered, \lowered
-    mcu_thumb1_format \format
+    mcu_thumb1_format \zero_point, \low, \high, \unshifted
     mcu_thumb1_open \symbol, 0
     mcu_thumb1_fill_tile
     .if \lowered

@@ -49,8 +49,8 @@
 .endm
 
 /* Defines an mcu_inner_loop_t. */
-.macro mcu_thumb1_dense symbol, copies, skipped, per_channel, format:vararg
-    mcu_thumb1_format \format
+.macro mcu_thumb1_dense symbol, copies, skipped, per_channel, zero_point, low, high, unshifted
+    mcu_thumb1_format \zero_point, \low, \high, \unshifted
     mcu_thumb1_open \symbol, .Ldense_bytes
 
     /* The job's offset is free to hold what the 128s add to every sum. */

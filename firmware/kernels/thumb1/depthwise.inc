@@ -20,8 +20,9 @@
 .endm
 
 /* Defines an mcu_inner_loop_t. `multiplies` says that an input channel has several outputs. */
-.macro mcu_thumb1_depthwise symbol, copies, skipped, multiplies, per_channel, format:vararg
-    mcu_thumb1_format \format
+.macro mcu_thumb1_depthwise symbol, copies, skipped, multiplies, per_channel, zero_point, low, \
+        high, unshifted
+    mcu_thumb1_format \zero_point, \low, \high, \unshifted
     mcu_thumb1_open \symbol, 0
     ldr     r0, [sp, #.Ljob_sources_end]
     mov     r12, r0

@@ -11,24 +11,33 @@
 /* Opens a function, and saves every register that it must. */
 .macro mcu_thumb1_enter symbol
     mcu_function \symbol
-    push    {r4-r7, lr}
+    mcu_save r4, r5, r6, r7, lr
     mov     r4, r8
     mov     r5, r9
     mov     r6, r10
     mov     r7, r11
     push    {r4-r7}
+    mcu_describe_saved 4, r8, r9, r10, r11
+#ifdef MCU_UNWIND_TABLES
+    .save   {r8-r11}
+#endif
 .endm
 
 /* Closes one that has taken `bytes` more of the stack. */
 .macro mcu_thumb1_leave symbol, bytes
-    add     sp, #\bytes
+    mcu_release \bytes
     pop     {r4-r7}
+    mcu_grow_frame (-16)
+    .cfi_register r8, r4
+    .cfi_register r9, r5
+    .cfi_register r10, r6
+    .cfi_register r11, r7
     mov     r8, r4
     mov     r9, r5
     mov     r10, r6
     mov     r11, r7
     pop     {r4-r7, pc}
-    .size \symbol, . - \symbol
+    mcu_end_function \symbol
 .endm
 
 /* Loads a number from -255 to 255. */

@@ -24,7 +24,7 @@
 /* Opens a function whose argument is a job, with `extra` bytes of stack above the copy. */
 .macro mcu_thumb1_open symbol, extra
     mcu_thumb1_enter \symbol
-    sub     sp, #(.Ljob_bytes + \extra)
+    mcu_allocate (.Ljob_bytes + \extra)
     mov     r1, sp
     .rept 2
         ldm     r0!, {r2-r7}

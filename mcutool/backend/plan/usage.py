@@ -5,8 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from mcutool.backend.plan.plan import Plan
-from mcutool.ir.graph import Array, DType, Origin
-from mcutool.ir.graph.graph import brief
+from mcutool.ir.graph import Array, DType, Origin, short_name
 from mcutool.ir.program import Buffer, Storage, Struct, Variant
 
 _LISTED = 3
@@ -52,8 +51,8 @@ def _describe(buffer: Buffer, plan: Plan) -> str:
     for side, ports in sides.items():
         for port in ports:
             if port.view.buffer is buffer:
-                return f"the {side} {brief(port.tensor.name)!r}, {port.tensor.describe()}"
-    return f"{'the state ' * (buffer.storage is Storage.STATE)}{brief(buffer.name)!r}"
+                return f"the {side} {port.tensor.label}, {port.tensor.describe()}"
+    return f"{'the state ' * (buffer.storage is Storage.STATE)}{short_name(buffer.name)!r}"
 
 
 def _name(layers: Sequence[Origin]) -> str:

@@ -1,14 +1,14 @@
-"""The working call that the READMEs and the example sketch show."""
+"""The example call that the READMEs and the example sketch show."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mcutool.codegen.library import Library
-from mcutool.codegen.render import render
+from mcutool.codegen.render import render_c
 
 
 @dataclass(frozen=True)
-class Call:
+class ExampleCall:
     name: str
     macro: str
     inputs: range
@@ -17,7 +17,7 @@ class Call:
     """The template of the function that runs the model."""
 
     @classmethod
-    def of(cls, library: Library) -> "Call":
+    def of(cls, library: Library) -> "ExampleCall":
         return cls(
             name=library.name,
             macro=library.name.upper(),
@@ -39,9 +39,9 @@ class Call:
         return [f"{input}{i}" for i in self.inputs] + [f"{output}{i}" for i in self.outputs]
 
 
-def working_call(libraries: Sequence[Library], arena_bytes: int) -> str:
-    calls = [Call.of(library) for library in libraries]
+def example_code(libraries: Sequence[Library], arena_bytes: int) -> str:
+    calls = [ExampleCall.of(library) for library in libraries]
     parts = ["projects/call/shared.j2"] if len(calls) > 1 else []
     # C has no empty arrays.
     arena_size = f"{calls[0].macro}_ARENA_BYTES" if arena_bytes else "1"
-    return render("projects/call/call.j2", *parts, calls=calls, arena_size=arena_size)
+    return render_c("projects/call/call.j2", *parts, calls=calls, arena_size=arena_size)

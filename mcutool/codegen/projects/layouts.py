@@ -8,8 +8,8 @@ from mcutool.backend.plan.plan import ARENA_ALIGNMENT
 from mcutool.codegen.library import Bundle
 from mcutool.codegen.projects import Format
 from mcutool.codegen.projects.assembler import target_preamble
-from mcutool.codegen.projects.calls import Call, working_call
-from mcutool.codegen.render import render
+from mcutool.codegen.projects.calls import ExampleCall, example_code
+from mcutool.codegen.render import render, render_c
 from mcutool.codegen.runner import translation_units
 from mcutool.codegen.runtime import makes_unaligned_accesses
 from mcutool.support.errors import UsageError
@@ -59,7 +59,7 @@ def lay_out(bundle: Bundle, cpu: Cpu, format: Format, runners: Mapping[str, File
             bundle=bundle,
             cpu=cpu.name,
             headers=[f"{library.name}.h" for library in bundle.libraries],
-            working_call=working_call(bundle.libraries, bundle.arena_bytes),
+            example_code=example_code(bundle.libraries, bundle.arena_bytes),
             arena_alignment=ARENA_ALIGNMENT,
             is_unaligned=makes_unaligned_accesses(bundle.needs),
             uses_helium=Feature.MVE in bundle.needs,
@@ -93,10 +93,10 @@ def _sketches(bundle: Bundle, cpu: Cpu, runners: Mapping[str, Files]) -> dict[st
     for library in bundle.libraries:
         for purpose, support in (("run", {}), ("test", runners[library.name])):
             sketch = f"{purpose}_{library.name}"
-            text = render(
+            text = render_c(
                 f"projects/arduino/{purpose}.ino.j2",
-                call=Call.of(library),
-                working_call=working_call([library], bundle.arena_bytes),
+                call=ExampleCall.of(library),
+                example_code=example_code([library], bundle.arena_bytes),
                 cpu=cpu.name,
             )
             files |= _under(f"examples/{sketch}", {f"{sketch}.ino": text.encode(), **support})

@@ -2,6 +2,16 @@
 
 from mcutool.ir.graph.dtype import DType
 from mcutool.ir.graph.graph import Graph, Layer, Origin
-from mcutool.ir.graph.tensor import Array, Quantization, Shape, Tensor
+from mcutool.ir.graph.tensor import Array, Quantization, Shape, Tensor, short_name
 
-__all__ = ["Array", "DType", "Graph", "Layer", "Origin", "Quantization", "Shape", "Tensor"]
+__all__ = [
+    "Array",
+    "DType",
+    "Graph",
+    "Layer",
+    "Origin",
+    "Quantization",
+    "Shape",
+    "Tensor",
+    "short_name",
+]

@@ -6,12 +6,10 @@ from typing import TypeVar
 
 from mcutool.ir.graph.dtype import DType
 from mcutool.ir.graph.options import CustomOptions, Options
-from mcutool.ir.graph.tensor import Tensor
+from mcutool.ir.graph.tensor import Tensor, short_name
 from mcutool.support.outputs import printable
 
 OptionsT = TypeVar("OptionsT", bound=Options)
-
-_LONGEST_NAME = 80
 
 
 @dataclass(frozen=True, order=True)
@@ -26,12 +24,7 @@ class Origin:
 
     def __str__(self) -> str:
         place = f" of graph {self.graph!r}" if self.graph else ""
-        return f"layer {self.number}{place} ({printable(self.operator)} {brief(self.name)!r})"
-
-
-def brief(name: str) -> str:
-    """For messages. Converters join the names of all that they fuse, to hundreds of characters."""
-    return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 3]}..."
+        return f"layer {self.number}{place} ({printable(self.operator)} {short_name(self.name)!r})"
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +56,7 @@ class Layer:
 
     @property
     def label(self) -> str:
-        return " + ".join(map(str, self.origins)) or f"{self.kind} {self.name!r}"
+        return " + ".join(map(str, self.origins)) or f"{self.kind} {short_name(self.name)!r}"
 
     @property
     def output(self) -> Tensor:

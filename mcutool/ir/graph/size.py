@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from mcutool.ir.graph.graph import Graph, brief
-from mcutool.ir.graph.tensor import Tensor
+from mcutool.ir.graph.graph import Graph
+from mcutool.ir.graph.tensor import Tensor, short_name
 from mcutool.support import limits
 
 
@@ -39,7 +39,7 @@ def check_size(graph: Graph, subject: str = "The model") -> None:
 
 
 def check_rank(name: str, rank: int) -> None:
-    limits.RANK.check(rank, f"The tensor {brief(name)!r}")
+    limits.RANK.check(rank, f"The tensor {short_name(name)!r}")
 
 
 def weight_bytes(graph: Graph) -> int:

@@ -12,6 +12,22 @@ from mcutool.ir.graph.dtype import DType
 Array = NDArray[Any]
 Shape = tuple[int, ...]
 
+_LONGEST_NAME = 48
+
+
+def short_name(name: str) -> str:
+    """A layer's or tensor's name for people to read. Only the full name serves as a key.
+
+    Converters join the names of all that they fuse with semicolons, to hundreds of characters. The
+    first of those says most, and within it the innermost scopes do.
+    """
+    if len(name) > _LONGEST_NAME and ";" in name:
+        name = f"{name.partition(';')[0]};..."
+    if len(name) <= _LONGEST_NAME:
+        return name
+    end = name[len("...") - _LONGEST_NAME :]
+    return f"...{end[max(end.find('/'), 0) :]}"
+
 
 @dataclass(frozen=True)
 class Quantization:
@@ -49,6 +65,11 @@ class Tensor:
     """Axes whose size the exporter left open. `shape` holds the size that it wrote for them."""
     encoding: str | None = None
     """Names a storage scheme, such as sparse, that cannot be run. Any `data` is raw bytes."""
+
+    @property
+    def label(self) -> str:
+        """Its name as messages quote it."""
+        return repr(short_name(self.name))
 
     @property
     def is_constant(self) -> bool:

@@ -12,27 +12,27 @@ def find_faults(graph: Graph) -> Iterator[str]:
         yield from _dataflow_faults(each)
         for tensor in each.tensors():
             if fault := _tensor_fault(tensor):
-                yield f"tensor {tensor.name!r} {fault}"
+                yield f"tensor {tensor.label} {fault}"
 
 
 def _dataflow_faults(graph: Graph) -> Iterator[str]:
     defined = {tensor for tensor in graph.tensors() if tensor.is_constant or tensor.is_variable}
     for tensor in graph.inputs:
         if tensor in defined:
-            yield f"input {tensor.name!r} is listed twice, or is a constant or a variable"
+            yield f"input {tensor.label} is listed twice, or is a constant or a variable"
         defined.add(tensor)
     for layer in graph.layers:
         for tensor in layer.operands:
             # A custom operator, such as Ethos-U's, may be handed its scratch memory this way.
             if tensor not in defined and layer.operator != "CUSTOM":
-                yield f"{layer.label} reads {tensor.name!r}, which nothing before it writes"
+                yield f"{layer.label} reads {tensor.label}, which nothing before it writes"
         for tensor in layer.outputs:
             if tensor in defined:
-                yield f"{layer.label} writes {tensor.name!r}, which already has a value"
+                yield f"{layer.label} writes {tensor.label}, which already has a value"
             defined.add(tensor)
     for tensor in graph.outputs:
         if tensor not in defined:
-            yield f"nothing writes the output {tensor.name!r}"
+            yield f"nothing writes the output {tensor.label}"
 
 
 def _tensor_fault(tensor: Tensor) -> str | None:

@@ -118,7 +118,8 @@ class Assembly:
     macro: str
     signature: str
     """The typedef of the function's type, from the routine's own header."""
-    arguments: tuple[int, ...] = ()
+    arguments: tuple[int | tuple[int, ...], ...] = ()
+    """In the order of the macro's parameters. A tuple is a list for `.irp`."""
 
 
 @dataclass(frozen=True)

@@ -92,7 +92,7 @@ class Program:
 
     @property
     def user_functions(self) -> tuple[UserFunction, ...]:
-        arguments = (each for step in self.steps for each in step.routine.constant_arguments())
+        arguments = (each for step in self.steps for _, each in step.routine.constant_arguments())
         return tuple(dict.fromkeys(each for each in arguments if isinstance(each, UserFunction)))
 
     @property

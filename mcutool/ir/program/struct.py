@@ -167,14 +167,14 @@ class Struct(IdentityRecord):
     def labels(self) -> list[Label]:
         return [getattr(self, member.name) for member in self.members() if member.kind is Label]
 
-    def constant_arguments(self) -> Iterator[object]:
-        """What the C function takes after its parameters and context, in field order."""
+    def constant_arguments(self) -> Iterator[tuple[str, object]]:
+        """The names and values that the C function takes after its context, in field order."""
         for member in self.members():
             value = getattr(self, member.name)
             if Mark.FIXED in member.marks:
-                yield value
+                yield member.name, value
             elif Mark.TYPED in member.marks:
-                yield value.dtype
+                yield f"{member.name}_type", value.dtype
             elif isinstance(value, Struct):
                 yield from value.constant_arguments()
 

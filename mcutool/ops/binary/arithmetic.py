@@ -73,7 +73,7 @@ def require_unscaled(*tensors: Tensor) -> None:
     for tensor in tensors:
         scaling = tensor.quantization
         if scaling and (set(scaling.scales) - {0.0, 1.0} or any(scaling.zero_points)):
-            raise UnsupportedLayerError(f"{tensor.name!r} is {tensor.dtype} with a scale")
+            raise UnsupportedLayerError(f"{tensor.label} is {tensor.dtype} with a scale")
 
 
 def _lower_integers(

@@ -66,7 +66,7 @@ def _dequantize_channels(tensor: Tensor) -> Array:
     axis, count = quantization.axis, len(quantization.scales)
     require(
         0 <= axis < tensor.rank and tensor.shape[axis] == count,
-        f"{tensor.name!r} has {count} scales, which is not the size of its axis {axis}",
+        f"{tensor.label} has {count} scales, which is not the size of its axis {axis}",
     )
     column = (count,) + (1,) * (tensor.rank - 1 - axis)
     steps = tensor.data - np.reshape(zero_points_of(tensor), column)

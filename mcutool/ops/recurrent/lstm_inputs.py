@@ -147,4 +147,4 @@ class LstmInputs:
             (self.cell, cell),
         ):
             if tensor and tensor.dtype is not expected:
-                raise UnsupportedLayerError(f"{tensor.name!r} is {tensor.dtype}, not {expected}")
+                raise UnsupportedLayerError(f"{tensor.label} is {tensor.dtype}, not {expected}")

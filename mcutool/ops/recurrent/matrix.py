@@ -105,12 +105,12 @@ def matrix_shape(weights: Tensor) -> Shape:
 
 def require_shape(tensor: Tensor | None, *shape: int) -> None:
     if tensor is not None:
-        require(tensor.shape == shape, f"{tensor.name!r} must have the shape {list(shape)}")
+        require(tensor.shape == shape, f"{tensor.label} must have the shape {list(shape)}")
 
 
 def require_size(tensor: Tensor | None, size: int) -> None:
     if tensor is not None:
-        require(tensor.size == size, f"{tensor.name!r} must have {size} elements")
+        require(tensor.size == size, f"{tensor.label} must have {size} elements")
 
 
 def require_symmetric(weights: Tensor) -> None:
@@ -120,5 +120,5 @@ def require_symmetric(weights: Tensor) -> None:
 
 def _constant(tensor: Tensor) -> Array:
     if tensor.data is None:
-        raise UnsupportedLayerError(f"{tensor.name!r} must be a constant in an integer layer")
+        raise UnsupportedLayerError(f"{tensor.label} must be a constant in an integer layer")
     return tensor.data

@@ -75,7 +75,7 @@ def _require_parameters(layer: Layer, channels: int) -> None:
     for tensor in layer.operands[1:]:
         require(
             tensor.size in (1, channels),
-            f"{tensor.name!r} has {tensor.size} elements, not 1 or {channels}",
+            f"{tensor.label} has {tensor.size} elements, not 1 or {channels}",
         )
 
 

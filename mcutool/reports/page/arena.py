@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mcutool.backend.plan import Plan
+from mcutool.ir.graph import short_name
 from mcutool.reports.page import wording
 from mcutool.reports.page.occupancy import Area, Moment, Role, Tenant, find_streams
 from mcutool.reports.page.wording import Hover
@@ -78,7 +79,7 @@ def draw_arena(plan: Plan, tenants: Sequence[Tenant], moments: Sequence[Moment])
     def column(moment: Moment) -> Column:
         height = STRIP * moment.nbytes / max(plan.lower_bound, 1)
         is_labelled = (moment.time + 1) % math.ceil(len(moments) / _MOST_TIME_LABELS) == 0
-        details = (*(o.name for o in moment.origins), f"{moment.nbytes:,} bytes in use")
+        details = (*(short_name(o.name) for o in moment.origins), f"{moment.nbytes:,} bytes in use")
         return Column(
             Box((moment.time + 1) * per_step, STRIP - height, per_step, height),
             moment.label if is_labelled else "",
@@ -121,7 +122,7 @@ def name_peak(plan: Plan) -> str:
 
 def _block(tenant: Tenant, box: Box) -> Block:
     buffer = tenant.buffer
-    details = [buffer.name, f"At offset {tenant.area.addresses.start:,}"]
+    details = [short_name(buffer.name), f"At offset {tenant.area.addresses.start:,}"]
     if tenant.writers:
         details.append(f"Written by {wording.layers(tenant.writers)}")
     if buffer.stands_for:

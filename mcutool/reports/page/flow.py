@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from mcutool.ir.graph import Graph, Tensor
+from mcutool.ir.graph import Graph, Tensor, short_name
 from mcutool.reports.page import wording
 from mcutool.reports.page.facts import Facts
 from mcutool.reports.page.wording import Hover
@@ -83,13 +83,15 @@ def draw_flow(graph: Graph, facts: Facts) -> Flow:
 def _stops(graph: Graph, facts: Facts) -> Iterator[Stop]:
     for index, tensor in enumerate(graph.inputs):
         shape = wording.shape(facts.input_shapes[index]) if graph is facts.graph else ""
-        hover = Hover((), f"Input {index}", (tensor.name, f"{tensor.dtype.value} {shape}"))
+        hover = Hover(
+            (), f"Input {index}", (short_name(tensor.name), f"{tensor.dtype.value} {shape}")
+        )
         yield Stop(hover, "", f"input {index}", shape, (), (tensor,))
     for layer in graph.layers:
         (origin,) = layer.origins
         about = facts.layers[origin]
         details = (
-            origin.name,
+            short_name(origin.name),
             *(f"Output: {dtype} {wording.shape(shape)}" for dtype, shape in about.outputs),
             f"{about.weight_bytes:,} bytes of weights, {about.macs:,} MACs",
         )
@@ -97,5 +99,5 @@ def _stops(graph: Graph, facts: Facts) -> Iterator[Stop]:
         hover = Hover((origin,), wording.layers((origin,)), details)
         yield Stop(hover, str(origin.number), layer.kind, shape, layer.operands, layer.outputs)
     for index, tensor in enumerate(graph.outputs):
-        hover = Hover((), f"Output {index}", (tensor.name,))
+        hover = Hover((), f"Output {index}", (short_name(tensor.name),))
         yield Stop(hover, "", f"output {index}", "", (tensor,), ())

@@ -7,9 +7,8 @@ from dataclasses import dataclass
 import jinja2
 from markupsafe import Markup
 
-from mcutool.ir.graph import Origin
+from mcutool.ir.graph import Origin, short_name
 from mcutool.ir.graph.squash import subnet_of
-from mcutool.options.settings import Settings
 from mcutool.reports.page import arena, wording
 from mcutool.reports.page.facts import Facts
 from mcutool.reports.page.flow import draw_flow
@@ -59,7 +58,7 @@ def render_page(facts: Facts) -> str:
     template = _environment().get_template("page.html.j2")
     return template.render(
         facts=facts,
-        flags=" ".join(_flags(facts.settings)),
+        flags=" ".join(facts.settings.flags()),
         unit="instructions" if total and total.milliseconds is None else "modelled cycles",
         keys=keys,
         gauges=_gauges(facts),
@@ -75,19 +74,6 @@ def render_page(facts: Facts) -> str:
         rows=rows,
         slowest=max(rows, key=lambda row: row.count, default=None),
     )
-
-
-def _flags(settings: Settings) -> Iterator[str]:
-    yield f"--optimize {settings.optimize}"
-    if settings.ram_budget is not None:
-        yield f"--ram-budget {settings.ram_budget}"
-    if settings.keep_inputs:
-        yield "--keep-inputs"
-    if settings.external_io:
-        yield "--external-io"
-    yield from (f"--external {layer}" for layer in settings.external)
-    if not settings.passes:
-        yield "--no-passes"
 
 
 def _gauges(facts: Facts) -> tuple[Gauge, Gauge]:
@@ -117,7 +103,7 @@ def _rows(
     unclaimed = dict(facts.layers)  # A layer that was cut in parts is in several rows.
     for work in facts.work:
         layers = [unclaimed.pop(origin) for origin in work.origins if origin in unclaimed]
-        names = tuple(origin.name for origin in work.origins)
+        names = tuple(short_name(origin.name) for origin in work.origins)
         kernels = ", ".join(work.kernels) or "none"
         title = wording.layers(work.origins) if work.origins else "A copy to an output"
         yield LayerRow(
@@ -144,6 +130,7 @@ def _environment() -> jinja2.Environment:
         keep_trailing_newline=True,
     )
     environment.filters |= {"size": wording.size, "grouped": "{:,}".format}
+    environment.filters["short_name"] = short_name
     environment.globals |= {"wording": wording, "arena": arena}
     return environment
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from mcutool.ir.graph import short_name
 from mcutool.reports.text.layout import columns, count
 
 if TYPE_CHECKING:
@@ -28,7 +29,7 @@ def _quantization(tensor: TensorInfo) -> str:
     return f"{scales} {_span(tensor.scales)}, zero {_span(tensor.zero_points)}"
 
 
-def _tensor_row(role: str, tensor: TensorInfo) -> list[str]:
+def _tensor_row(role: str, tensor: TensorInfo, name: str) -> list[str]:
     if role == "in" and (tensor.is_constant or tensor.is_variable):
         role = "const" if tensor.is_constant else "state"
     return [
@@ -36,23 +37,25 @@ def _tensor_row(role: str, tensor: TensorInfo) -> list[str]:
         _type(tensor),
         f"{tensor.nbytes:,} B",
         _quantization(tensor),
-        tensor.name,
+        name,
     ]
 
 
-def _tensor_rows(each: LayerInfo | Inspection) -> list[list[str]]:
-    return [_tensor_row("in", tensor) for tensor in each.inputs] + [
-        _tensor_row("out", tensor) for tensor in each.outputs
-    ]
+def _tensor_rows(
+    each: LayerInfo | Inspection, shown: Callable[[str], str] = str
+) -> list[list[str]]:
+    """A model's own inputs and outputs keep their full names, which options take."""
+    sides = ("in", each.inputs), ("out", each.outputs)
+    return [_tensor_row(role, t, shown(t.name)) for role, side in sides for t in side]
 
 
 def _layers(layers: Sequence[LayerInfo]) -> Iterator[str]:
-    rows = iter(columns((row for layer in layers for row in _tensor_rows(layer)), [2]))
+    rows = iter(columns((row for layer in layers for row in _tensor_rows(layer, short_name)), [2]))
     for layer in layers:
         costs = [f"{layer.macs:,} MACs"] if layer.macs else []
         costs += [f"{layer.weight_bytes:,} B of weights"] if layer.weight_bytes else []
         yield ""
-        yield f"{layer.number:<3} {layer.operator}  {layer.name}" + (
+        yield f"{layer.number:<3} {layer.operator}  {short_name(layer.name)}" + (
             f"  ({', '.join(costs)})" if costs else ""
         )
         if layer.subnet:

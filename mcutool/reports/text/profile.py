@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from mcutool.ir.graph import short_name
 from mcutool.reports.text.layout import columns
 
 if TYPE_CHECKING:
@@ -25,7 +26,7 @@ def profile(result: Profile) -> Iterator[str]:
                 "+".join(origin.operator for origin in each.layers),
                 *_figures(each, result, unit).values(),
                 ", ".join(each.kernels) or "none",
-                " + ".join(origin.name for origin in each.layers) or "(an output of the model)",
+                " + ".join(short_name(o.name) for o in each.layers) or "(an output of the model)",
             ]
         )
     rows.append(["Total", "", *total.values(), "", ""])

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from mcutool.ir.graph import short_name
 from mcutool.reports.text.layout import columns
 
 if TYPE_CHECKING:
@@ -17,7 +18,7 @@ def values(tensors: Sequence[TensorInfo], result: Evaluation) -> Iterator[str]:
 
     for index, (tensor, arrays) in enumerate(zip(tensors, result.real_outputs, strict=True)):
         kind = f"{tensor.dtype}{list(tensor.shape)}{', as real values' if tensor.scales else ''}"
-        yield f"out{index}  {tensor.name}  {kind}"
+        yield f"out{index}  {short_name(tensor.name)}  {kind}"
         for name, array in zip(result.samples, arrays, strict=True):
             text = np.array2string(
                 np.squeeze(array), max_line_width=100, formatter={"float_kind": "{:.6g}".format}

@@ -5,6 +5,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from mcutool.ir.graph import short_name
 from mcutool.reports.text.layout import columns, count
 
 if TYPE_CHECKING:
@@ -49,6 +50,6 @@ def _intervals(numbers: Sequence[int]) -> str:
 def squashed(layer: "Squashed", file: Path) -> list[str]:
     return [
         f"Wrote {file}",
-        f"Its layer {layer.number} ({layer.name}) carries part {layer.part}: "
+        f"Its layer {layer.number} ({short_name(layer.name)}) carries part {layer.part}: "
         f"{count(len(layer.layers), 'layer')}, {layer.macs:,} MACs",
     ]

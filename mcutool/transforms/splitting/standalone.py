@@ -81,7 +81,7 @@ def _check_alone(
     for tensor in part.outputs:
         if tensor in static and tensor not in findings.shapes:
             raise UsageError(
-                f"The size of {tensor.name!r} would depend on data from another part.", _ELSEWHERE
+                f"The size of {tensor.label} would depend on data from another part.", _ELSEWHERE
             )
 
 
@@ -95,12 +95,12 @@ def _check_ports(
     for tensor in _crossing(graph, parts):
         if tensor.dtype not in STORABLE:
             raise UsageError(
-                f"{tensor.name!r} cannot pass between parts: its type is {tensor.dtype}.",
+                f"{tensor.label} cannot pass between parts: its type is {tensor.dtype}.",
                 _ELSEWHERE,
             )
         if tensor not in findings.shapes:
             raise UsageError(
-                f"{tensor.name!r} cannot pass between parts: its size depends on data.", _ELSEWHERE
+                f"{tensor.label} cannot pass between parts: its size depends on data.", _ELSEWHERE
             )
     for part, group in zip(parts, groups, strict=True):
         if not part.outputs:

@@ -31,8 +31,8 @@ class MaxPoolDsp(Variant[Pool]):
     first_inner: int
     """The first output column with no tap in the padding, or -1."""
     inner_pixels: int
-    raise_window: Fixed[Assembly]
-    raise_tap: Fixed[Assembly]
+    max_window: Fixed[Assembly]
+    max_tap: Fixed[Assembly]
 
     @classmethod
     def cycles(cls, kernel: Pool) -> int | None:
@@ -49,9 +49,9 @@ class MaxPoolDsp(Variant[Pool]):
         tap, inner = x.dilation * pixel, _inner_columns(x)
         unrolls = x.taps <= _MOST_UNROLLED_TAPS and (x.taps - 1) * tap <= LARGEST_OFFSET
 
-        def raising(taps: int) -> Assembly:
+        def accumulate(taps: int) -> Assembly:
             shape = pixel, taps, tap, x.stride * pixel, pixel
-            return _raising(*shape, *element_format(dtype, kernel.range))
+            return _max_accumulate(*shape, *element_format(dtype, kernel.range))
 
         return cls(
             input=kernel.input,
@@ -60,8 +60,8 @@ class MaxPoolDsp(Variant[Pool]):
             element_bytes=dtype.nbytes(),
             first_inner=inner[0] if inner else -1,
             inner_pixels=len(inner),
-            raise_window=raising(x.taps if inner and unrolls else 1),
-            raise_tap=raising(1),
+            max_window=accumulate(x.taps if inner and unrolls else 1),
+            max_tap=accumulate(1),
         )
 
 
@@ -77,7 +77,7 @@ class ReduceMaxDsp(Variant[Reduce]):
     images: int
     pixels: int
     pixel_bytes: int
-    raise_pixels: Fixed[Assembly]
+    max_pixels: Fixed[Assembly]
 
     @classmethod
     def cycles(cls, kernel: Reduce) -> int | None:
@@ -99,7 +99,7 @@ class ReduceMaxDsp(Variant[Reduce]):
             images=starts.runs,
             pixels=kernel.groups.size,
             pixel_bytes=pixel,
-            raise_pixels=_raising(pixel, 1, pixel, pixel, 0, *element_format(dtype, limits)),
+            max_pixels=_max_accumulate(pixel, 1, pixel, pixel, 0, *element_format(dtype, limits)),
         )
 
 
@@ -112,5 +112,7 @@ def _inner_columns(x: Axis) -> range:
     return range(max(-(-x.padding // x.stride), 0), min(last + 1, x.output))
 
 
-def _raising(*arguments: int) -> Assembly:
-    return Assembly("kernels/dsp/maximum.inc", "mcu_raise", "mcu_raise_t", arguments)
+def _max_accumulate(*arguments: int) -> Assembly:
+    return Assembly(
+        "kernels/dsp/maximum.inc", "mcu_max_accumulate", "mcu_max_accumulate_t", arguments
+    )

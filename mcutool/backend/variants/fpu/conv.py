@@ -42,7 +42,7 @@ class ConvFpu(Variant[ConvFloat]):
             kernel.weights.dtype.nbytes(),
             0 if kernel.weight_scales is None else 1 + kernel.scale_per_channel,
             int(kernel.bias is not None),
-            *tiling.runs,
+            tiling.runs,
         )
         return cls(
             kernel=kernel,

@@ -52,7 +52,7 @@ def _differentiate(layer: Layer, tape: Tape) -> None:
         raise UnsupportedLayerError("this operator has no gradient")
     for tensor in layer.outputs:
         if tensor.dtype is not DType.FLOAT32:
-            raise UnsupportedLayerError(f"{tensor.name!r} is {tensor.dtype}, which has no gradient")
+            raise UnsupportedLayerError(f"{tensor.label} is {tensor.dtype}, which has no gradient")
     if any(tensor in tape.gradients and tensor.size for tensor in layer.outputs):
         tape.begin(layer)
         RULES[layer.operator](layer, tape)

@@ -71,7 +71,7 @@ class Tape:
         """Has a gradient operator add to the gradients of `tensors`: in state, if they have any."""
         for each in inputs:
             if each is not None and each.dtype is not DType.FLOAT32:
-                raise UnsupportedLayerError(f"its gradient needs {each.name!r} in float32")
+                raise UnsupportedLayerError(f"its gradient needs {each.label} in float32")
         options = replace(options, shapes=tuple(tensor.shape for tensor in tensors))
         outputs = self._append(operator, [*inputs, *map(self._sums.get, tensors)], options)
         in_arena = (tensor for tensor in tensors if tensor not in self._sums)
