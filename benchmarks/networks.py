@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from mcutool.ir.graph import DType, Graph, Quantization, Tensor
+from mcutool.ir.graph.graph import number_layers
 from mcutool.ir.graph.options import AddOptions, Conv2DOptions
 from mcutool.ir.graph.squash import squashed_layer
 from mcutool.ops.graph_builder import GraphBuilder
@@ -20,18 +21,24 @@ class _Network(GraphBuilder):
     def __init__(self, channels: int = _CHANNELS) -> None:
         super().__init__()
         self._random = np.random.default_rng(0)
-        self.image = self.input((1, 16, 16, channels), DType.INT8, self._scale())
+        self.image = replace(self._activation(), name="image", shape=(1, 16, 16, channels))
 
-    def _scale(self) -> Quantization:
-        return Quantization.of(self._random.uniform(0.02, 0.08))
+    def _activation(self) -> Tensor:
+        scale = Quantization.of(self._random.uniform(0.02, 0.08))
+        return Tensor(f"layer_{len(self.layers)}", DType.INT8, (), scale)
 
     def conv(self, image: Tensor, channels: int = _CHANNELS) -> Tensor:
         values = self._random.integers(-127, 128, (channels, 3, 3, image.shape[3]), np.int8)
-        weights = self.constant(values, DType.INT8, Quantization.of(0.002))
-        return self.layer("CONV_2D", [image, weights], Conv2DOptions(), quantization=self._scale())
+        name = f"weights_{len(self.layers)}"
+        weights = Tensor(name, DType.INT8, values.shape, Quantization.of(0.002), values)
+        like = self._activation()
+        return self.apply("CONV_2D", image, weights, options=Conv2DOptions(), like=like)
 
-    def add(self, left: Tensor, right: Tensor) -> Tensor:
-        return self.layer("ADD", [left, right], AddOptions(), quantization=self._scale())
+    def sum(self, left: Tensor, right: Tensor) -> Tensor:
+        return self.apply("ADD", left, right, options=AddOptions(), like=self._activation())
+
+    def finish(self, *outputs: Tensor) -> Graph:
+        return Graph("main", (self.image,), outputs, number_layers(self.layers))
 
 
 def chain(layers: int) -> Graph:
@@ -47,7 +54,7 @@ def residual(layers: int) -> Graph:
     image = network.image
     for _ in range(layers // 4):
         inner = network.conv(network.conv(image, 2 * _CHANNELS))
-        image = network.add(image, network.conv(inner))
+        image = network.sum(image, network.conv(inner))
     return network.finish(image)
 
 

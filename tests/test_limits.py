@@ -21,8 +21,8 @@ from mcutool.frontend.model import Model
 from mcutool.ir.graph import DType, Graph, Layer, Tensor
 from mcutool.ir.graph.control import IfOptions
 from mcutool.ir.graph.squash import squashed_layer
-from mcutool.ops.graph_builder import GraphBuilder
 from mcutool.support import limits
+from tests.helpers.builder import NamingBuilder
 
 ROOT = Path(__file__).parents[1]
 FLAG = Tensor("flag", DType.BOOL, (1,))
@@ -54,7 +54,7 @@ def sparse(name, size):
 
 
 def negations(shape, count=1):
-    builder = GraphBuilder()
+    builder = NamingBuilder()
     return builder.finish(*(builder.layer("NEG", [builder.input(shape)]) for _ in range(count)))
 
 
@@ -188,7 +188,7 @@ print((peak() - before) * 1024)
 
 @pytest.mark.skipif(sys.platform != "linux", reason="It reads the peak from /proc.")
 def test_inspect_leaves_weights_in_the_file(example, tmp_path):
-    builder, side = GraphBuilder(), 2048
+    builder, side = NamingBuilder(), 2048
     image = builder.input((1, 1, 1, side))
     for operator, shape in [
         ("CONV_2D", (side, 1, 1, side)),

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from mcutool.ir.graph import DType
+from mcutool.ir.graph.role import Role
 from mcutool.ir.program import Boundary, Buffer, Item, Port, Program, Step, Storage, View
 from mcutool.ir.program.buffers import WORD
 from mcutool.ir.program.struct import Access
@@ -28,7 +29,7 @@ def _without_recurrent_state(program: Program) -> Program:
     moved = {
         old: replace(old, storage=Storage.ARENA)
         for old in state
-        if old is not program.training_state and old.nbytes
+        if old.role is Role.MODEL and old.nbytes
     }
     program = _moved(program, moved)
     return replace(program, body=(*map(_clearing, moved.values()), *program.body))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from mcutool.backend.plan import Plan
 from mcutool.codegen import csyntax
 from mcutool.codegen.constants import ConstantPool
+from mcutool.ir.graph.role import Role
 
 
 @dataclass(frozen=True)
@@ -28,13 +29,13 @@ def training_entry(plan: Plan, pool: ConstantPool) -> TrainingEntry | None:
     if store is None:
         return None
     assert store.data is not None
-    target, mode = program.inputs[len(program.model_inputs) :]
+    target, mode = program.port(Role.TRAINING_TARGET), program.port(Role.TRAINING_MODE)
     return TrainingEntry(
         target_type=csyntax.element_type(target.view.dtype),
         target_elements=target.view.size,
         target_offset=plan.address(target.view),
         mode_offset=plan.address(mode.view),
-        loss_offset=plan.address(program.outputs[-1].view),
+        loss_offset=plan.address(program.port(Role.TRAINING_LOSS).view),
         state_offset=plan.offsets[store],
         address=f"(uint8_t *)model->state + {plan.offsets[store]}",
         checkpoint_bytes=store.nbytes,

@@ -410,7 +410,7 @@ class _GraphReader:
         data = None if is_computed or is_variable else self._model.buffer(stored.Buffer())
         if data is None and not (is_computed or is_variable) and (encoding or 0 in shape):
             data = np.zeros(0, np.uint8)
-        is_plain = not (encoding or dtype.is_opaque or dtype is DType.INT4)
+        is_plain = not (encoding or dtype.is_opaque or dtype.is_packed)
         if data is not None and is_plain and data.nbytes == dtype.nbytes(math.prod(shape)):
             data = data.view(dtype.numpy).reshape(shape)
         return Tensor(

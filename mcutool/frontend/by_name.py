@@ -7,11 +7,12 @@ from typing import Any
 
 from mcutool.formats.options import TABLES
 from mcutool.frontend.arguments import choice, integers
-from mcutool.frontend.types import Quantized, Type, is_quantized, typed
-from mcutool.ir.graph import DType, Graph, Layer, Tensor, options
+from mcutool.frontend.types import Type, is_quantized, typed
+from mcutool.ir.graph import Graph, Layer, Tensor, options
 from mcutool.ir.graph.options import CustomOptions, Options
-from mcutool.ops.forms import choices
+from mcutool.ops.forms import QUANTIZED, choices
 from mcutool.ops.registry import operators
+from mcutool.ops.scale_rules import FixedRange, SameAsInput
 from mcutool.support.errors import UsageError
 
 _TABLES = {name.lower(): kind for name, kind in TABLES.items()}
@@ -21,37 +22,17 @@ _SHARED_TABLES: dict[str, type[Options]] = {
     "REDUCE": options.ReducerOptions,
     "L2_NORMALIZATION": options.L2NormOptions,
 }
-_KEEP_THEIR_SCALE = frozenset(
-    """AVERAGE_POOL_2D BATCH_TO_SPACE_ND BROADCAST_TO CONCATENATION DEPTH_TO_SPACE EXPAND_DIMS
-    GATHER GATHER_ND MAXIMUM MAX_POOL_2D MEAN MINIMUM MIRROR_PAD PACK PAD PADV2 REDUCE_MAX
-    REDUCE_MIN RELU RELU6 RELU_N1_TO_1 RESHAPE RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR REVERSE_V2
-    SLICE SPACE_TO_BATCH_ND SPACE_TO_DEPTH SPLIT SPLIT_V SQUEEZE STRIDED_SLICE TILE TRANSPOSE
-    UNPACK""".split()  # noqa: SIM905
-)
-_PROBABILITIES = {
-    DType.INT8: Quantized(2**-8, -128),
-    DType.UINT8: Quantized(2**-8, dtype="uint8"),
-    DType.INT16: Quantized(2**-15, dtype="int16"),
-}
-_FIXED_SCALES = {
-    "SOFTMAX": _PROBABILITIES,
-    "LOGISTIC": _PROBABILITIES,
-    "TANH": {
-        DType.INT8: Quantized(2**-7),
-        DType.UINT8: Quantized(2**-7, 128, dtype="uint8"),
-        DType.INT16: Quantized(2**-15, dtype="int16"),
-    },
-}
 
 
 def result_type(operator: str, source: Tensor, given: Type | None) -> Tensor:
     """A tensor of the type that the user gave, or else of the one that goes without saying."""
     if given is not None:
         return typed(given)
-    if not is_quantized(source) or operator in _KEEP_THEIR_SCALE:
+    rule = operators()[operator].scales
+    if not is_quantized(source) or isinstance(rule, SameAsInput):
         return source
-    if fixed := _FIXED_SCALES.get(operator, {}).get(source.dtype):
-        return typed(fixed)
+    if isinstance(rule, FixedRange) and source.dtype in QUANTIZED:
+        return Tensor("", source.dtype, (), rule.quantization(source.dtype))
     raise UsageError(
         f"A quantised {operator} needs to be told the scale of its output.",
         "Give `dtype=mcutool.Quantized(scale, zero_point)`.",

@@ -14,7 +14,7 @@ from mcutool.transforms.shapes.resolver import resolve_shapes
 
 def include(sketch: Sketch, graph: Graph, arguments: Sequence[Tensor] | None) -> Graph:
     """Returns the copy. With no arguments, the model's inputs become the sketch's."""
-    if _variables(graph.layers) & _variables(sketch.layers):
+    if (brought := _variables(graph.layers)) and brought & _variables(sketch.layers):
         raise UsageError(
             "The model has a variable of the same name as one here, so they would share state.",
             "Include it once, or export the models with different names for their variables.",

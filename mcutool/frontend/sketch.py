@@ -1,13 +1,14 @@
 """A graph that a user is writing. Each layer is checked as it is added."""
 
-import itertools
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from mcutool.frontend.state import require_written, with_updates
 from mcutool.frontend.types import indices, type_of
 from mcutool.ir.graph import Graph, Layer, Shape, Tensor
-from mcutool.ir.graph.options import ConcatenationOptions, Options
+from mcutool.ir.graph.options import ConcatenationOptions
+from mcutool.ops.graph_builder import GraphBuilder, with_inferred_outputs
 from mcutool.ops.lowering import find_refusals
 from mcutool.ops.refusal import LayerError, UnsupportedLayerError
 from mcutool.ops.registry import operator_for
@@ -16,14 +17,15 @@ from mcutool.transforms.passes.dead import remove_dead_layers
 from mcutool.transforms.passes.pipeline import run_passes
 
 
-class Sketch:
+class Sketch(GraphBuilder):
     def __init__(self) -> None:
-        self.inputs: list[Tensor] = []
-        self.layers: list[Layer] = []
+        super().__init__()
         self.states: set[Tensor] = set()
         self.updates: dict[Tensor, Tensor] = {}
         """The value that a state has in the next inference."""
         self._names: set[str] = set()
+        self._numbers: Counter[str] = Counter()
+        """For each name, the number below which all its numbered forms are taken."""
         self._name = ""
         self._transposed: dict[Tensor, tuple[Tensor, Shape]] = {}
         self._first_layer = 0
@@ -51,8 +53,11 @@ class Sketch:
         self._names.update(tensor.name for tensor in tensors)
 
     def _unused(self, name: str) -> str:
-        numbered = (f"{name}_{number}" for number in itertools.count(1))
-        return next(each for each in itertools.chain([name], numbered) if each not in self._names)
+        while True:
+            numbered = f"{name}_{self._numbers[name]}" if self._numbers[name] else name
+            if numbered not in self._names:
+                return numbered
+            self._numbers[name] += 1
 
     def _part(self, tensor: Tensor, role: str) -> Tensor:
         part = replace(tensor, name=self._unused(f"{self._name}/{role}"))
@@ -61,8 +66,7 @@ class Sketch:
 
     def append(self, layer: Layer) -> tuple[Tensor, ...]:
         """Adds a layer unchecked, and names its outputs and its nameless constants."""
-        self.layers.append(self._with_names(layer))
-        return self.layers[-1].outputs
+        return super().append(self._with_names(layer))
 
     def _with_names(self, layer: Layer) -> Layer:
         inputs = (t if t is None or t.name else self._part(t, "constant") for t in layer.inputs)
@@ -70,15 +74,10 @@ class Sketch:
         return replace(layer, inputs=tuple(inputs), outputs=tuple(outputs))
 
     def add(self, layer: Layer) -> tuple[Tensor, ...]:
-        """The layer's first output gives the type of any that it lacks. Shapes are worked out."""
+        """Also checks that mcutool can run the layer."""
         try:
-            shapes = operator_for(layer).shapes(layer)
-            kinds = itertools.chain(layer.outputs, itertools.cycle(layer.outputs[:1]))
-            outputs = (
-                Tensor("", like.dtype, shape, like.quantization)
-                for shape, like in zip(shapes, kinds, strict=False)
-            )
-            layer = self._with_names(replace(layer, outputs=tuple(outputs)))
+            operator_for(layer)  # It refuses types that the operator does not take.
+            layer = self._with_names(with_inferred_outputs(layer))
             # A layer with state means nothing apart from its graph, so compiling checks that.
             if not layer.has_effects:
                 for refusal in find_refusals(Graph("", (), (), (layer,))):
@@ -88,21 +87,7 @@ class Sketch:
             if isinstance(error, UnsupportedLayerError):
                 raise UnsupportedError(cause, "`mcutool ops` lists what runs.") from error
             raise UsageError(cause, "Check its arguments against its inputs' shapes.") from error
-        self.layers.append(layer)
-        return layer.outputs
-
-    def apply(
-        self,
-        operator: str,
-        *inputs: Tensor | None,
-        options: Options | None = None,
-        like: Tensor | None = None,
-    ) -> Tensor:
-        """Adds a layer with one output, by default of the type of its first input."""
-        like = like or inputs[0]
-        assert like is not None
-        (output,) = self.add(Layer(operator, inputs, (like,), options))
-        return output
+        return super().append(layer)
 
     def transpose(self, source: Tensor, order: Shape) -> Tensor:
         """Two in a row become one or none, so that NCHW layers meet in NHWC."""
@@ -146,8 +131,9 @@ class Sketch:
     def finish(self, model: str, outputs: Sequence[Tensor], names: Mapping[Tensor, str]) -> Graph:
         """The graph of what the outputs need, with some tensors renamed."""
         graph = Graph("main", tuple(self.inputs), tuple(outputs), tuple(self.layers))
+        wanted = set(names.values())
         for tensor in graph.tensors():
-            if tensor not in names and tensor.name in names.values():
+            if tensor not in names and tensor.name in wanted:
                 raise UsageError(f"The name {tensor.name!r} is taken.", "Choose another.")
         graph = run_passes(with_updates(graph, self.updates, model), [remove_dead_layers])
         require_written(graph, frozenset(self.states))

@@ -49,8 +49,10 @@ def _zeros(state: Tensor) -> Tensor:
 
 def require_written(graph: Graph, states: frozenset[Tensor]) -> None:
     """State that nothing writes would be zero for ever."""
-    for state in (tensor for tensor in graph.tensors() if tensor in states):
-        if not any(_may_write(layer, state) for layer in graph.layers if state in layer.inputs):
+    uses = ((layer, tensor) for layer in graph.layers for tensor in layer.operands)
+    written = {tensor for layer, tensor in uses if tensor in states and _may_write(layer, tensor)}
+    for state in graph.tensors():
+        if state in states and state not in written:
             raise UsageError(
                 f"Nothing writes the state {state.name!r}, so it would always be zero.",
                 "Give it its next value with `update(state, value)`, or use a `constant`.",

@@ -9,8 +9,6 @@ from numpy.typing import ArrayLike
 
 from mcutool.frontend.arguments import choice, numbers
 from mcutool.ir.graph import Array, DType, Quantization, Shape, Tensor
-from mcutool.ir.graph.tensor import pack_int4
-from mcutool.ops.fixedpoint import round_away
 from mcutool.ops.forms import STORABLE
 from mcutool.support.errors import UsageError
 
@@ -75,24 +73,11 @@ def is_quantized(tensor: Tensor) -> bool:
 
 def holding(stored: ArrayLike, like: Tensor) -> Tensor:
     """A constant of the type of `like`, with these very elements."""
-    values = np.array(stored, like.dtype.numpy, order="C")
-    data = pack_int4(values) if like.dtype is DType.INT4 else values
-    return Tensor("", like.dtype, values.shape, like.quantization, data)
+    return Tensor("", like.dtype, (), like.quantization).with_values(stored)
 
 
 def indices(values: ArrayLike) -> Tensor:
     return holding(values, typed("int32"))
-
-
-def spread(tensor: Tensor) -> tuple[Array, Array]:
-    """The scale and the zero point of each element."""
-    found = tensor.quantization
-    assert found is not None
-    shape = [-1 if axis == found.axis else 1 for axis in range(tensor.rank)]
-    return (
-        np.broadcast_to(np.reshape(found.scales, shape), tensor.shape),
-        np.broadcast_to(np.reshape(found.zero_points, shape), tensor.shape),
-    )
 
 
 def constant(given: ArrayLike, kind: Type | None = None) -> Tensor:
@@ -102,8 +87,7 @@ def constant(given: ArrayLike, kind: Type | None = None) -> Tensor:
         kind or {"f": "float32", "b": "bool"}.get(values.dtype.kind, "int32"), values.shape
     )
     if like.quantization and values.dtype.kind == "f":
-        scales, zeros = spread(like)
-        values = round_away(values / scales) + zeros
+        values = like.quantize(values.astype(np.float64))
     if not like.dtype.is_float:
         is_integer = like.dtype in _QUANTIZABLE
         low, high = like.dtype.limits if is_integer else (0, 1)

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mcutool.frontend.arguments import axis_order, numbers
-from mcutool.frontend.types import Quantized, constant, holding, is_quantized, spread, symmetric
+from mcutool.frontend.types import Quantized, constant, holding, is_quantized, symmetric
 from mcutool.ir.graph import Array, DType, Quantization, Tensor
-from mcutool.ir.graph.tensor import unpack_int4
 from mcutool.ops.quantization import quantization_of
+from mcutool.ops.scale_rules import bias_scales
 from mcutool.support.errors import UsageError
 
 Given = Tensor | ArrayLike
@@ -33,7 +33,10 @@ class Weights:
     def of(cls, given: Given, source: Tensor, layout: str, wanted: str) -> Self:
         order = axis_order(layout, wanted)
         if isinstance(given, Tensor):
-            scales = spread(given) if is_quantized(given) else None
+            scales = None
+            if is_quantized(given):
+                each, zeros = given.scales_and_zeros()
+                scales = np.broadcast_to(each, given.shape), np.broadcast_to(zeros, given.shape)
             dtype = None if given.dtype is DType.FLOAT32 else given.dtype
             weights = cls(_elements(given), dtype, scales)
         else:
@@ -107,8 +110,7 @@ def bias_values(given: Given | None, source: Tensor, channels: int) -> Array:
     if not isinstance(given, Tensor):
         values = _reals("bias", given, source)
     elif is_quantized(given):
-        scales, zeros = spread(given)
-        values = scales * (_elements(given) - zeros)
+        values = given.dequantize(_elements(given))
     else:
         values = _elements(given)
     if values.shape != (channels,):
@@ -122,19 +124,18 @@ def bias_values(given: Given | None, source: Tensor, channels: int) -> Array:
 def _bias_tensor(values: Array, source: Tensor, weights: Tensor) -> Tensor:
     if not (is_quantized(source) and is_quantized(weights)):
         return constant(values, "float32")
-    scales = np.multiply(quantization_of(weights).scales, quantization_of(source).scales[0])
+    scales = bias_scales(quantization_of(source), quantization_of(weights))
     is_wide = source.dtype is DType.INT16
     return constant(values, Quantized(scales, dtype="int64" if is_wide else "int32"))
 
 
 def _elements(tensor: Tensor) -> Array:
-    if tensor.data is None or not tensor.is_constant:
+    if not tensor.is_constant:
         raise UsageError(
             f"{tensor.name!r} is not a constant, as weights and biases must be here.",
             "Give an array, or add the layer with `operator`.",
         )
-    flat = unpack_int4(tensor.data)[: tensor.size] if tensor.dtype is DType.INT4 else tensor.data
-    return flat.reshape(tensor.shape)
+    return tensor.values()
 
 
 def _reals(what: str, given: ArrayLike, source: Tensor) -> Array:

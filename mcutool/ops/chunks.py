@@ -6,7 +6,6 @@ A chunk's views move on with each row of the stream. So a kernel needs no C of i
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from mcutool.ir.graph import DType
 from mcutool.ir.program import AccessPattern, View
 from mcutool.ops.strided import Strided
 
@@ -40,7 +39,7 @@ def cut_dense(views: Sequence[View], items: int, most: int) -> tuple[int, list[V
 
 def _can_move(array: Strided) -> bool:
     view = array.view
-    return array.strides[0] > 0 and not view.is_constant and view.dtype is not DType.INT4
+    return array.strides[0] > 0 and not view.is_constant and not view.dtype.is_packed
 
 
 def _steps_in_a_row(array: Strided) -> int:

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from mcutool.ir.graph import DType, Graph, Layer, Shape, Tensor
-from mcutool.ir.graph.tensor import Learned
+from mcutool.ir.graph.tensor import StoredVariable
 from mcutool.ir.program import Boundary, Buffer, Kernel, Label, Port, Step, Storage, View
 
 
@@ -35,14 +35,14 @@ class Emitter(abc.ABC):
         """Where `tensor` is kept. It gets a buffer of its own unless `bind` came first."""
         if tensor not in self._views:
             self._views[tensor] = (
-                self._in_store(tensor) if isinstance(tensor, Learned) else _new_view(tensor)
+                self._in_store(tensor) if isinstance(tensor, StoredVariable) else _new_view(tensor)
             )
         return self._views[tensor]
 
-    def _in_store(self, tensor: Learned) -> View:
+    def _in_store(self, tensor: StoredVariable) -> View:
         store = tensor.store
         initial = np.frombuffer(store.initial, np.uint8)
-        new = Buffer(store.name, Storage.STATE, store.nbytes, data=initial)
+        new = Buffer(store.name, Storage.STATE, store.nbytes, data=initial, role=store.role)
         whole = self.shared(store, View(new, DType.UINT8, (store.nbytes,)))
         return View(whole.buffer, tensor.dtype, tensor.shape, tensor.offset)
 

@@ -7,17 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mcutool.ir.graph import Array
+from mcutool.ir.graph.rounding import round_away
 
 INT32_MIN, INT32_MAX = -(2**31), 2**31 - 1
 LARGEST_WIDE_SHIFT = 14
-
-
-def round_away(values: ArrayLike) -> Array:
-    """Rounds to the nearest integer, and halves away from zero, as C's round does."""
-    exact = np.asarray(values, np.float64)
-    whole = np.trunc(exact)
-    with np.errstate(invalid="ignore"):
-        return np.asarray(whole + np.sign(exact) * (np.abs(exact - whole) >= 0.5))
 
 
 def quantize_multiplier(real: ArrayLike) -> tuple[Array, Array]:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from mcutool.ir.graph import Array, DType
-from mcutool.ops.fixedpoint import round_away
+from mcutool.ir.graph.rounding import round_away
 
 _PIECES = 512
 _PIECE_BITS = 7

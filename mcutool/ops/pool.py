@@ -10,15 +10,17 @@ import numpy as np
 
 from mcutool.ir.graph import Array, DType, Layer, Shape, Tensor
 from mcutool.ir.graph.options import Pool2DOptions
+from mcutool.ir.graph.rounding import round_away
 from mcutool.ir.program import Context, RowForm, Struct
 from mcutool.ir.program.struct import Fixed
 from mcutool.ops.accumulate import Finish, FinishFloat, RowInput
 from mcutool.ops.emitter import Emitter
-from mcutool.ops.fixedpoint import INT32_MAX, round_away
+from mcutool.ops.fixedpoint import INT32_MAX
 from mcutool.ops.forms import QUANTIZED, Reference, uniform
 from mcutool.ops.quantization import FloatRange, Range, scale_and_zero
 from mcutool.ops.refusal import require
 from mcutool.ops.registry import operator
+from mcutool.ops.scale_rules import SAME_AS_INPUT
 from mcutool.ops.strided import Strided
 from mcutool.ops.window import Axis, Tap, Window, WindowKernel
 
@@ -216,12 +218,12 @@ _FORMS = (
 _NOTE = "An output with a scale of its own is rounded once, from float32."
 
 
-@operator("AVERAGE_POOL_2D", forms=_FORMS, shapes=_shapes, note=_NOTE)
+@operator("AVERAGE_POOL_2D", forms=_FORMS, shapes=_shapes, note=_NOTE, scales=SAME_AS_INPUT)
 def lower_average_pool(layer: Layer, emit: Emitter) -> None:
     _emit_pool(layer, emit, Pooling.AVERAGE)
 
 
-@operator("MAX_POOL_2D", forms=_FORMS, shapes=_shapes, note=_NOTE)
+@operator("MAX_POOL_2D", forms=_FORMS, shapes=_shapes, note=_NOTE, scales=SAME_AS_INPUT)
 def lower_max_pool(layer: Layer, emit: Emitter) -> None:
     _emit_pool(layer, emit, Pooling.MAX)
 

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from mcutool.ir.graph import Array, DType, Quantization, Tensor
 from mcutool.ir.graph.options import Activation
+from mcutool.ir.graph.rounding import quantize
 from mcutool.ir.program import Struct
 from mcutool.ir.program.struct import Int8Table, Int32Table
 from mcutool.ops import fixedpoint
@@ -128,10 +129,8 @@ class Range(Struct):
     def of(cls, activation: Activation, output: Tensor) -> "Range":
         if activation is Activation.NONE:
             return cls.whole(output.dtype)
-        scale, zero_point = scale_and_zero(output)
-        with np.errstate(over="ignore"):
-            steps = np.array(_bounds(activation), np.float32) / np.float32(scale)
-        low, high = np.clip(fixedpoint.round_away(steps) + zero_point, *output.dtype.limits)
+        bounds = quantize(np.array(_bounds(activation), np.float32), *scale_and_zero(output))
+        low, high = np.clip(bounds, *output.dtype.limits)
         return cls(low=int(low), high=int(high))
 
     @classmethod

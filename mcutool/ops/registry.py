@@ -11,6 +11,7 @@ from mcutool.ir.graph.options import UnknownOptions
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.forms import Form
 from mcutool.ops.refusal import UnsupportedLayerError
+from mcutool.ops.scale_rules import FREE, ScaleRule, Weighted
 
 Lower = Callable[[Layer, Emitter], None]
 InferShapes = Callable[[Layer], Sequence[Shape]]
@@ -24,6 +25,7 @@ class Operator:
     shapes: InferShapes
     """The shapes of a layer's outputs. It rejects inputs and options that do not agree."""
     lower: Lower
+    scales: ScaleRule
     macs: Callable[[Layer], int]
     elementwise: bool
     """Whether each output element depends only on the same element of the broadcast inputs."""
@@ -42,6 +44,7 @@ def operator(
     *,
     forms: Sequence[Form],
     shapes: InferShapes,
+    scales: ScaleRule = FREE,
     macs: Callable[[Layer], int] = lambda _: 0,
     elementwise: bool = False,
     custom: bool = False,
@@ -53,7 +56,7 @@ def operator(
     def register(lower: Lower) -> Lower:
         assert name not in _OPERATORS
         _OPERATORS[name] = Operator(
-            name, tuple(forms), shapes, lower, macs, elementwise, custom, internal, note
+            name, tuple(forms), shapes, lower, scales, macs, elementwise, custom, internal, note
         )
         return lower
 
@@ -72,6 +75,13 @@ def operators() -> Mapping[str, Operator]:
 def find_operator(layer: Layer) -> Operator | None:
     found = operators().get(layer.kind)
     return found if found and found.custom == (layer.operator == "CUSTOM") else None
+
+
+@functools.cache
+def weighted_operators() -> Mapping[str, Weighted]:
+    """Convolutions and dense layers, each with the places of its weights and its bias."""
+    rules = {name: each.scales for name, each in operators().items()}
+    return {name: rule for name, rule in rules.items() if isinstance(rule, Weighted)}
 
 
 def refuse_encoded(tensor: Tensor) -> None:

@@ -14,19 +14,8 @@ _LEAST_PICTURE_SIDE = 8
 """A narrower table of whole numbers is more likely a sensor's channels."""
 
 
-def _steps(tensor: Tensor) -> tuple[Array, Array]:
-    """Scales and zero points, shaped to broadcast against one sample or several."""
-    quantization = tensor.quantization
-    assert quantization is not None
-    shape = (-1, *[1] * (tensor.rank - quantization.axis - 1)) if quantization.per_channel else ()
-    return np.reshape(quantization.scales, shape), np.reshape(quantization.zero_points, shape)
-
-
 def dequantize(array: Array, tensor: Tensor) -> Array:
-    if not tensor.is_quantized:
-        return array
-    scale, zero_point = _steps(tensor)
-    return np.asarray((array.astype(np.float64) - zero_point) * scale)
+    return tensor.dequantize(array) if tensor.is_quantized else array
 
 
 def real_range(tensor: Tensor) -> tuple[float, float]:
@@ -129,7 +118,7 @@ class Converter:
                 f"There is a NaN or an infinity in {source}, and {tensor.name!r} is an integer.",
                 "Replace it with a number.",
             )
-        scale, zero_point = _steps(tensor)
+        scale, zero_point = tensor.scales_and_zeros()
         steps, (low, high) = _quantize(array, tensor), tensor.dtype.limits
         excess = np.maximum(low - steps, steps - high)
         # A range such as -1 to 1 often has one end a step outside the type.
@@ -229,11 +218,8 @@ class Converter:
 
 
 def _quantize(array: Array, tensor: Tensor) -> Array:
-    """Halves round away from zero, as in TFLite Micro. The result is not yet clipped."""
-    scale, zero_point = _steps(tensor)
     with np.errstate(over="ignore"):
-        steps = array.astype(np.float32) / scale.astype(np.float32)
-    return np.asarray(np.trunc(steps.astype(np.float64) + np.copysign(0.5, steps)) + zero_point)
+        return tensor.quantize(array.astype(np.float32))
 
 
 def _exactly(array: Array, tensor: Tensor, source: str) -> Array:

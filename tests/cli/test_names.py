@@ -10,14 +10,14 @@ from mcutool.cli.terminal import showing_warnings
 from mcutool.codegen import csyntax
 from mcutool.formats.writer import write_bytes
 from mcutool.ir.graph import DType, Origin
-from mcutool.ops.graph_builder import GraphBuilder
+from tests.helpers.builder import NamingBuilder
 
 NAME = "../имя*/ \"'\\??/\n#error\x1b[2J[/red]<b>\u202e${x};@,"
 
 
 @pytest.fixture
 def model(cli):
-    builder = GraphBuilder(NAME)
+    builder = NamingBuilder(NAME)
     value = builder.input((1, 3), name=NAME)
     for number in range(3):
         constant = builder.constant([1, 2, 3], DType.FLOAT32, name=f"{NAME}c{number}")

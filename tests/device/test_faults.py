@@ -13,12 +13,12 @@ from mcutool.backend.compiler import compile_graph
 from mcutool.codegen.generate import generate_library
 from mcutool.device.harness import Timeouts, open_emulator
 from mcutool.device.toolchain import build_firmware
-from mcutool.ops.graph_builder import GraphBuilder
 from mcutool.options.settings import Settings
 from mcutool.support.errors import BoardError
 from mcutool.targets.architecture import CORTEX_M
 from mcutool.targets.board import load_board
 from mcutool.targets.cpu import GENERIC
+from tests.helpers.builder import NamingBuilder
 from tests.helpers.needs import need_program
 
 HARMLESS, TRAP, WILD_READ, OVERFLOW, UNLESS_TRACED = range(5)
@@ -49,7 +49,7 @@ __attribute__((noinline)) static mcu_status_t saboteur(const void *params, mcu_c
 
 @functools.cache
 def sabotaged(board, cc):
-    builder = GraphBuilder()
+    builder = NamingBuilder()
     tensor = builder.input([1])
     for operator, name in (("NEG", "first"), ("ABS", "second"), ("SQUARE", "third")):
         tensor = builder.layer(operator, [tensor], name=name)

@@ -13,7 +13,7 @@ from mcutool.formats import schema
 from mcutool.formats.writer import pack, write_bytes
 from mcutool.ir.graph import DType
 from mcutool.ir.graph.graph import Signature
-from mcutool.ops.graph_builder import GraphBuilder
+from tests.helpers.builder import NamingBuilder
 from tests.helpers.needs import need_module
 
 
@@ -59,7 +59,7 @@ def described_ports(metadata):
 
 
 def dense_layers(*matrices):
-    builder = GraphBuilder()
+    builder = NamingBuilder()
     value = builder.input((1, 2))
     for matrix in matrices:
         weights = builder.constant(matrix, DType.FLOAT32)

@@ -19,13 +19,13 @@ from mcutool.ir.graph.options import (
     ReducerOptions,
     TransposeConvOptions,
 )
-from mcutool.ops.graph_builder import GraphBuilder
 from mcutool.ops.lowering import lower
 from mcutool.options.settings import Settings
 from mcutool.sim.executor import Executor
 from mcutool.transforms.passes.parts import VIEWS
 from mcutool.transforms.prepare import prepare
 from tests.helpers import layers
+from tests.helpers.builder import NamingBuilder
 from tests.helpers.checks import assert_same, simulate
 from tests.helpers.maker import Maker
 from tests.helpers.plans import checked_placement
@@ -102,16 +102,16 @@ class Calibrator(Maker):
 
     def exactly(self, operator, inputs, options, dtype, quantization):
         output = super().layer(operator, inputs, options, dtype=dtype, quantization=quantization)
-        self.samples[output] = self._run(self._layers[-1])
+        self.samples[output] = self._run(self.layers[-1])
         return output
 
     def _fitted(self, operator, inputs, options, dtype):
         quantization = _spanning(dtype, -200, 200)
         for _ in range(2):
-            trial = GraphBuilder()
+            trial = NamingBuilder()
             trial.layer(operator, inputs, options, dtype=dtype, quantization=quantization)
             (scale,), (zero,) = quantization.scales, quantization.zero_points
-            steps = self._run(trial._layers[-1]).astype(float) - zero
+            steps = self._run(trial.layers[-1]).astype(float) - zero
             quantization = _spanning(dtype, (steps.min() - 1) * scale, (steps.max() + 1) * scale)
         # A dead layer would get a scale so small that every runtime refuses it.
         least = max(t.quantization.scales[0] for t in inputs if t and t.quantization) / 256

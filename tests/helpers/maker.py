@@ -8,13 +8,13 @@ from mcutool.formats.writer import write_bytes
 from mcutool.ir.graph import DType, Quantization
 from mcutool.ir.graph.options import Activation
 from mcutool.ops.forms import QUANTIZED
-from mcutool.ops.graph_builder import GraphBuilder
+from tests.helpers.builder import NamingBuilder
 
 SAMPLES = 3
 ACTIVATIONS = (Activation.NONE, Activation.RELU, Activation.RELU6, Activation.RELU_N1_TO_1)
 
 
-class Maker(GraphBuilder):
+class Maker(NamingBuilder):
     def __init__(self, *seed):
         super().__init__()
         self.random = np.random.default_rng(zlib.crc32(repr(seed).encode()))

@@ -1,6 +1,7 @@
 import pytest
 
-from mcutool.ops.fixedpoint import quantize_multiplier, rescale, round_away
+from mcutool.ir.graph.rounding import round_away
+from mcutool.ops.fixedpoint import quantize_multiplier, rescale
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,6 @@ from mcutool.ir.graph.options import (
     TransposeConvOptions,
     WeightsFormat,
 )
-from mcutool.ir.graph.tensor import unpack_int4
 from mcutool.ops.conv import Convolution
 from mcutool.ops.forms import Form
 from mcutool.options.settings import Settings
@@ -38,7 +37,7 @@ def by_formula(graph, samples):
 
     def value(tensor, given):
         if tensor.dtype is DType.INT4:
-            return unpack_int4(tensor.data)[: tensor.size].reshape(tensor.shape)
+            return tensor.values()
         return given.get(tensor, tensor.data)
 
     given = (dict(zip(graph.inputs, sample, strict=True)) for sample in samples)

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from mcutool.ir.graph import DType
-from mcutool.ir.graph.tensor import unpack_int4
 from mcutool.ops.forms import Reference
 from mcutool.ops.registry import operators
 from mcutool.options.settings import Settings
@@ -24,7 +23,7 @@ def run_formula(graph, samples):
 
     def stored(tensor):
         if tensor is not None and tensor.dtype is DType.INT4:
-            return unpack_int4(tensor.data)[: tensor.size].reshape(tensor.shape)
+            return tensor.values()
         return tensor and tensor.data
 
     given = (dict(zip(graph.inputs, sample, strict=True)) for sample in samples)

@@ -7,8 +7,8 @@ import pytest
 
 import mcutool
 from mcutool.ir.graph import DType
-from mcutool.ops.graph_builder import GraphBuilder
 from mcutool.targets.board import Region, load_board
+from tests.helpers.builder import NamingBuilder
 from tests.helpers.maker import save
 from tests.helpers.needs import need_program
 
@@ -25,7 +25,7 @@ def digits(tmp_path_factory):
 @pytest.fixture
 def tiny(tmp_path):
     """One layer, with hostile names."""
-    builder = GraphBuilder()
+    builder = NamingBuilder()
     source = builder.input((600,), DType.FLOAT32)
     graph = builder.finish(builder.layer("ADD", [source, builder.constant([1], DType.FLOAT32)]))
     (layer,) = graph.layers

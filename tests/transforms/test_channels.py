@@ -8,7 +8,7 @@ import pytest
 from mcutool.ir.graph import DType
 from mcutool.ir.graph.options import Conv2DOptions, Padding, ReducerOptions
 from mcutool.ops.registry import operator_for
-from mcutool.transforms.passes.parts import with_elements, with_input
+from mcutool.transforms.passes.parts import with_input
 from mcutool.transforms.prepare import prepare
 from tests.helpers import layers
 from tests.helpers.checks import assert_same, simulate
@@ -24,7 +24,7 @@ def with_dead_weights(m, graph):
         if len(weights) > 1:
             weights[m.random.random(len(weights)) < 0.5] = 0
         weights[..., m.random.random(weights.shape[-1]) < 0.15] = 0
-        return with_input(layer, 1, with_elements(layer.input(1), weights))
+        return with_input(layer, 1, layer.input(1).with_values(weights))
 
     return replace(graph, layers=tuple(map(damaged, graph.layers)))
 

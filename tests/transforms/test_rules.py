@@ -273,7 +273,7 @@ def with_expanded_weights(m, make, dtype):
     """The layer that `make` adds, with a DEQUANTIZE of small weights in place of its own."""
     scratch, x = Maker(), m.source((1, 3, 3, 32), F32)
     result = make(scratch, x)
-    layer = scratch._layers[-1]
+    layer = scratch.layers[-1]
     shape, axis = layer.input(1).shape, 3 if make is depthwise else 0
     scales = m.random.uniform(0.001, 0.01, shape[axis])
     quantization = None if dtype.is_float else Quantization.of(scales, m.integer(1, 5), axis)

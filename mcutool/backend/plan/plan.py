@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from mcutool.ir.graph import Origin
+from mcutool.ir.graph.role import Role
 from mcutool.ir.program import Buffer, Program, Storage, View
 
 ARENA_ALIGNMENT = 16
@@ -36,7 +37,7 @@ class Plan:
     @property
     def recurrent_state(self) -> list[Buffer]:
         """What a reset clears."""
-        return [buffer for buffer in self.state if buffer is not self.program.training_state]
+        return [buffer for buffer in self.state if buffer.role is Role.MODEL]
 
     @property
     def peak_layers(self) -> tuple[Origin, ...]:

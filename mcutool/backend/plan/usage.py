@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from mcutool.backend.plan.plan import Plan
 from mcutool.ir.graph import Array, DType, Origin, short_name
+from mcutool.ir.graph.role import Role
 from mcutool.ir.program import Buffer, Storage, Struct, Variant
 
 _LISTED = 3
@@ -63,7 +64,7 @@ def _name(layers: Sequence[Origin]) -> str:
 
 def _ram_advice(plan: Plan, largest: Sequence[Buffer]) -> Iterator[str]:
     program = plan.program
-    if not largest or largest[0] is program.training_state:
+    if not largest or largest[0].role is Role.TRAINING_STATE:
         return
     ports = (*program.inputs, *program.outputs)
     views = [o.view for step in program.steps for o in step.operands if not o.is_scratch]

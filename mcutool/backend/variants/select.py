@@ -32,10 +32,9 @@ def estimates(
         variant: cycles
         for variant in variants()
         if variant.replaces is type(kernel)
-        and variant.needs in cpu.features
         and (allow_costly or not variant.is_costly)
         and not (variant.over_read and _reads_external(kernel))
-        and (cycles := variant.cycles(kernel)) is not None
+        and (cycles := variant.cost(kernel, cpu)) is not None
     }
 
 

@@ -40,6 +40,11 @@ class DType(enum.StrEnum):
         return self in (DType.STRING, DType.RESOURCE, DType.VARIANT, DType.UNKNOWN)
 
     @cached_property
+    def is_packed(self) -> bool:
+        """Whether elements share bytes, so that they have no addresses of their own."""
+        return self is DType.INT4
+
+    @cached_property
     def numpy(self) -> np.dtype[Any]:
         """The type that holds one element in NumPy, which has no int4."""
         return np.dtype("int8" if self is DType.INT4 else self.value)

@@ -1,13 +1,16 @@
 """Tensors and their quantisation."""
 
 import math
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from mcutool.ir.graph.dtype import DType
+from mcutool.ir.graph.role import Role
+from mcutool.ir.graph.rounding import quantize
+from mcutool.ir.graph.storage import pack, unpack
 
 Array = NDArray[Any]
 Shape = tuple[int, ...]
@@ -58,9 +61,11 @@ class Tensor:
     shape: Shape
     quantization: Quantization | None = None
     data: Array | None = field(default=None, repr=False)
-    """A constant's elements as they are stored: int4 is flat, two to a byte. Often a file view."""
+    """A constant's elements as `storage` packs them, often in a view of the file."""
     is_variable: bool = False
     """State that a layer updates in place and that outlives an inference."""
+    role: Role = field(default=Role.MODEL, kw_only=True)
+    """Of an input or output of the main graph."""
     open_axes: tuple[int, ...] = ()
     """Axes whose size the exporter left open. `shape` holds the size that it wrote for them."""
     encoding: str | None = None
@@ -95,31 +100,52 @@ class Tensor:
     def describe(self) -> str:
         return f"{self.dtype}{list(self.shape)}"
 
+    def values(self) -> Array:
+        """A constant's elements, unpacked and in its shape."""
+        assert self.data is not None
+        return unpack(self.data, self.dtype, self.shape)
+
+    def with_values(self, values: ArrayLike) -> Self:
+        """A constant of this name and type, with a copy of `values` as its elements and shape."""
+        array = np.array(values, self.dtype.numpy, order="C")
+        return replace(self, shape=array.shape, data=pack(array, self.dtype))
+
+    def scales_and_zeros(self) -> tuple[Array, Array]:
+        """Shaped to broadcast against the tensor, or against several samples of it."""
+        found = self.quantization
+        assert found is not None
+        shape = (-1, *[1] * (self.rank - found.axis - 1)) if found.per_channel else ()
+        return np.reshape(found.scales, shape), np.reshape(found.zero_points, shape)
+
+    def quantize(self, reals: Array) -> Array:
+        """The nearest integers, as floats that are not yet clipped to the type."""
+        return quantize(reals, *self.scales_and_zeros())
+
+    def dequantize(self, integers: Array) -> Array:
+        """The float64 values that they stand for."""
+        scales, zeros = self.scales_and_zeros()
+        return np.asarray((integers.astype(np.float64) - zeros) * scales)
+
+
+def constant(values: ArrayLike, dtype: DType = DType.INT32, name: str = "constant") -> Tensor:
+    """A constant with no quantisation, such as a shape or a list of axes."""
+    return Tensor(name, dtype, ()).with_values(values)
+
 
 @dataclass(frozen=True, eq=False)
 class Store:
-    """Bytes that training changes, and that outlive a reset."""
+    """State that starts from given bytes, and that a reset leaves alone."""
 
     name: str
+    role: Role
     nbytes: int
     initial: bytes = field(repr=False)
     """What it starts with. Zeros follow."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Learned(Tensor):
+class StoredVariable(Tensor):
     """A variable that lies in a store."""
 
     store: Store
     offset: int
-
-
-def pack_int4(values: Array) -> Array:
-    """Two to a byte, the first in the low half."""
-    nibbles = np.pad(values.ravel(), (0, values.size % 2)).astype(np.uint8) & 0xF
-    return np.asarray(nibbles[0::2] | nibbles[1::2] << 4)
-
-
-def unpack_int4(packed: Array) -> Array:
-    high_halves = np.stack([packed << 4, packed], axis=-1).view(np.int8)
-    return np.ravel(high_halves >> 4)

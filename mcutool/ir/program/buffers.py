@@ -5,7 +5,8 @@ import math
 from dataclasses import dataclass, field, replace
 
 from mcutool.ir.graph import Array, DType, Shape
-from mcutool.ir.graph.tensor import unpack_int4
+from mcutool.ir.graph.role import Role
+from mcutool.ir.graph.storage import unpack
 from mcutool.ir.program.access import AccessPattern
 
 WORD = 4
@@ -32,7 +33,9 @@ class Buffer:
     nbytes: int
     alignment: int = WORD
     data: Array | None = field(default=None, repr=False)
-    """A constant's elements. Of state, the bytes that it starts with; a reset then leaves it."""
+    """A constant's elements. Of state, the bytes that it starts with."""
+    role: Role = Role.MODEL
+    """Of state. A reset clears only the model's own."""
     reset_byte: int = 0
     """What a reset fills state with."""
     stands_for: "Buffer | None" = None
@@ -92,18 +95,15 @@ class View:
     def part(self, start: int, shape: Shape) -> "View":
         """The consecutive elements from `start`, such as one row."""
         assert 0 <= start <= self.size - math.prod(shape)
-        assert self.dtype is not DType.INT4 or start % 2 == 0
+        assert not self.dtype.is_packed or start % 2 == 0
         return replace(self, shape=shape, offset=self.offset + self.dtype.nbytes(start))
 
     def stored(self) -> Array:
-        """A view of a constant as flash holds it: flat, and with int4 two to a byte."""
+        """A view of a constant as flash holds it: flat, and packed."""
         assert self.buffer.data is not None
         raw = self.buffer.data.ravel().view("uint8")[self.offset : self.offset + self.nbytes]
-        return raw if self.dtype is DType.INT4 else raw.view(self.dtype.numpy)
+        return raw if self.dtype.is_packed else raw.view(self.dtype.numpy)
 
     def values(self) -> Array:
         """The elements of a view of a constant."""
-        flat = (
-            unpack_int4(self.stored())[: self.size] if self.dtype is DType.INT4 else self.stored()
-        )
-        return flat.reshape(self.shape)
+        return unpack(self.stored(), self.dtype, self.shape)

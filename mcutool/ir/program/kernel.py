@@ -9,7 +9,7 @@ from typing import ClassVar, Generic, Self, TypeVar
 from mcutool.ir.program.buffers import Buffer, View
 from mcutool.ir.program.context import Context
 from mcutool.ir.program.struct import Struct
-from mcutool.targets.cpu import Feature
+from mcutool.targets.cpu import Cpu, Feature
 
 _CYCLES_PER_ELEMENT = 12
 
@@ -97,7 +97,12 @@ class Variant(Routine, Generic[KernelT]):
     @classmethod
     @abc.abstractmethod
     def cycles(cls, kernel: KernelT) -> int | None:
-        """An estimate by which to choose among variants, or None where this one does not apply."""
+        """An estimate for the core that it was tuned on, or None where it does not apply."""
+
+    @classmethod
+    def cost(cls, kernel: KernelT, cpu: Cpu) -> int | None:
+        """The cycles that the scheduler weighs. Override it where cores differ in speed."""
+        return cls.cycles(kernel) if cls.needs in cpu.features else None
 
     @classmethod
     @abc.abstractmethod

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from mcutool.ir.graph import Layer, Tensor
+from mcutool.ir.graph.role import Role
 from mcutool.ir.program.buffers import Buffer, Storage, View
 from mcutool.ir.program.kernel import UserFunction
 from mcutool.ir.program.step import Step
@@ -68,7 +69,7 @@ class Program:
     @functools.cached_property
     def training_state(self) -> Buffer | None:
         state = (buffer for step in self.steps for buffer in step.buffers(Storage.STATE))
-        return next((buffer for buffer in state if buffer.data is not None), None)
+        return next((buffer for buffer in state if buffer.role is Role.TRAINING_STATE), None)
 
     @property
     def input_tensors(self) -> tuple[Tensor, ...]:
@@ -76,13 +77,17 @@ class Program:
 
     @property
     def model_inputs(self) -> tuple[Port, ...]:
-        """Without the target and the mode that training adds."""
-        return self.inputs[:-2] if self.training_state else self.inputs
+        """Without those that transforms add, which follow them."""
+        return tuple(port for port in self.inputs if port.tensor.role is Role.MODEL)
 
     @property
     def model_outputs(self) -> tuple[Port, ...]:
-        """Without the loss that training adds."""
-        return self.outputs[:-1] if self.training_state else self.outputs
+        return tuple(port for port in self.outputs if port.tensor.role is Role.MODEL)
+
+    def port(self, role: Role) -> Port:
+        """The input or output that a transform added for `role`."""
+        (found,) = (port for port in (*self.inputs, *self.outputs) if port.tensor.role is role)
+        return found
 
     @property
     def external(self) -> tuple[Buffer, ...]:

@@ -14,6 +14,7 @@ from mcutool.ops.forms import QUANTIZED, Form, Reference, uniform
 from mcutool.ops.quantization import FloatRange, Range
 from mcutool.ops.refusal import UnsupportedLayerError, require
 from mcutool.ops.registry import operator
+from mcutool.ops.scale_rules import FREE, SAME_AS_INPUT
 
 _ACTIVATED = (Arithmetic.ADD, Arithmetic.SUB, Arithmetic.MUL, Arithmetic.DIV)
 _EXTREMES = (Arithmetic.MAXIMUM, Arithmetic.MINIMUM)
@@ -93,7 +94,10 @@ def _lower_integers(
 
 
 def _declare(name: str, *forms: Form, note: str = "") -> None:
-    declare = operator(name, forms=forms, shapes=broadcast_shapes, elementwise=True, note=note)
+    scales = SAME_AS_INPUT if Arithmetic[name] in _EXTREMES else FREE
+    declare = operator(
+        name, forms=forms, shapes=broadcast_shapes, scales=scales, elementwise=True, note=note
+    )
     declare(lower_arithmetic)
 
 

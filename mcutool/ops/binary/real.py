@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from mcutool.ir.graph import Array, DType, Shape, Tensor
+from mcutool.ir.graph.rounding import quantize
 from mcutool.ir.program import Struct, View
 from mcutool.ir.program.struct import Fixed, Input, Output, Typed
 from mcutool.ops.binary.base import Binary
 from mcutool.ops.binary.plain import UNBOUNDED, Arithmetic, CombineFloat, check_divisors
 from mcutool.ops.emitter import Emitter
-from mcutool.ops.fixedpoint import round_away
 from mcutool.ops.quantization import (
     FloatRange,
     Range,
@@ -35,8 +35,7 @@ class QuantParams(Struct):
 
     def nearest(self, reals: Array) -> Array:
         """NaN counts as the lowest of all."""
-        steps = round_away(reals / np.float32(self.scale))
-        return np.asarray(np.fmax(steps + self.zero_point, -np.inf))
+        return np.asarray(np.fmax(quantize(reals, self.scale, self.zero_point), -np.inf))
 
 
 @dataclass(frozen=True)
@@ -61,16 +60,14 @@ class Reals:
 
 
 def _dequantize_channels(tensor: Tensor) -> Array:
-    assert tensor.data is not None
     quantization = quantization_of(tensor)
     axis, count = quantization.axis, len(quantization.scales)
     require(
         0 <= axis < tensor.rank and tensor.shape[axis] == count,
         f"{tensor.label} has {count} scales, which is not the size of its axis {axis}",
     )
-    column = (count,) + (1,) * (tensor.rank - 1 - axis)
-    steps = tensor.data - np.reshape(zero_points_of(tensor), column)
-    return np.asarray(steps * np.reshape(quantization.scales, column), np.float32)
+    zero_points_of(tensor)
+    return tensor.dequantize(tensor.values()).astype(np.float32)
 
 
 class CombineReal(Binary):

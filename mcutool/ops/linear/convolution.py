@@ -20,6 +20,7 @@ from mcutool.ops.linear.product import (
 )
 from mcutool.ops.refusal import require
 from mcutool.ops.registry import operator
+from mcutool.ops.scale_rules import Weighted
 from mcutool.ops.strided import Strided
 from mcutool.ops.window import Window
 
@@ -53,9 +54,10 @@ def depthwise_window(layer: Layer) -> Window:
     shapes=lambda layer: [conv_window(layer).output_shape],
     macs=lambda layer: layer.output.size * math.prod(layer.input(1).shape[1:]),
     note=NOTE,
+    scales=Weighted(),
 )
 def lower_conv(layer: Layer, emit: Emitter) -> None:
-    _emit_conv(layer, emit, Product.of(layer), conv_window(layer), emit.view(layer.input(1)))
+    _emit_conv(layer, emit, conv_window(layer), emit.view(layer.input(1)))
 
 
 @operator(
@@ -64,17 +66,15 @@ def lower_conv(layer: Layer, emit: Emitter) -> None:
     shapes=lambda layer: [depthwise_window(layer).output_shape],
     macs=lambda layer: layer.output.size * math.prod(layer.input(1).shape[1:3]),
     note=NOTE,
+    scales=Weighted(channel_axis=3),
 )
 def lower_depthwise(layer: Layer, emit: Emitter) -> None:
-    product = Product.of(layer, channel_axis=3)
     weights = arranged(
         emit, Strided.of(emit.view(layer.input(1))).transpose((3, 1, 2, 0)), "weights"
     )
-    _emit_conv(layer, emit, product, depthwise_window(layer), weights)
+    _emit_conv(layer, emit, depthwise_window(layer), weights)
 
 
-def _emit_conv(
-    layer: Layer, emit: Emitter, product: Product, window: Window, weights: View
-) -> None:
-    bias = emit.optional_view(layer.optional_input(2))
+def _emit_conv(layer: Layer, emit: Emitter, window: Window, weights: View) -> None:
+    product, bias = Product.of(layer), emit.optional_view(layer.optional_input(2))
     emit(product.kernel(window, emit.view(layer.input(0)), weights, bias, emit.view(layer.output)))

@@ -6,8 +6,7 @@ from dataclasses import replace
 
 from numpy.lib.stride_tricks import as_strided
 
-from mcutool.ir.graph import DType
-from mcutool.ir.graph.tensor import pack_int4
+from mcutool.ir.graph.storage import pack
 from mcutool.ir.program import View
 from mcutool.ops.copy import copy, densified
 from mcutool.ops.emitter import Emitter
@@ -21,7 +20,7 @@ def arranged(emit: Emitter, source: Strided, role: str) -> View:
     flat, dtype = source.view.values().ravel(), source.view.dtype
     steps = [stride * flat.itemsize for stride in source.strides]
     values = as_strided(flat[source.start :], source.shape, steps, writeable=False)
-    data = pack_int4(values) if dtype is DType.INT4 else values
+    data = pack(values, dtype)
     return replace(View.constant(source.view.buffer.name, data), dtype=dtype, shape=source.shape)
 
 

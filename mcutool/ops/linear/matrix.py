@@ -1,6 +1,7 @@
 """Dense layers and matrix products, as 1x1 convolutions with a pixel for each row."""
 
 import math
+from dataclasses import replace
 
 from mcutool.ir.graph import DType, Layer, Shape
 from mcutool.ir.graph.options import BatchMatMulOptions, FullyConnectedOptions, WeightsFormat
@@ -24,6 +25,7 @@ from mcutool.ops.linear.product import (
 from mcutool.ops.quantization import scale_and_zero
 from mcutool.ops.refusal import UnsupportedLayerError, require
 from mcutool.ops.registry import operator
+from mcutool.ops.scale_rules import Weighted
 from mcutool.ops.strided import Strided
 from mcutool.ops.walk import broadcast_shape
 from mcutool.ops.window import Axis, Window
@@ -70,6 +72,7 @@ def _dense_weights(layer: Layer, emit: Emitter) -> View:
     shapes=_dense_shapes,
     macs=lambda layer: layer.output.size * math.prod(layer.input(1).shape[1:]),
     note=f"{NOTE} The weights format SHUFFLED_4X16_INT8 is refused.",
+    scales=Weighted(),
 )
 def lower_dense(layer: Layer, emit: Emitter) -> None:
     product, source = Product.of(layer, is_matrix=True), emit.view(layer.input(0))
@@ -124,7 +127,8 @@ def lower_matmul(layer: Layer, emit: Emitter) -> None:
     give more columns. Those that both have are images, each with its own weights.
     """
     left_axes, right_axes = _matrix_axes(layer)
-    product = Product.of(layer, channel_axis=layer.input(1).rank + right_axes[0], is_matrix=True)
+    column_axis = layer.input(1).rank + right_axes[0]
+    product = replace(Product.of(layer, is_matrix=True), channel_axis=column_axis)
     result, rank = emit.view(layer.output), layer.output.rank
     left, right = (
         Strided.of(emit.view(t), (1,) * (rank - t.rank) + t.shape) for t in layer.operands

@@ -26,6 +26,8 @@ from mcutool.ops.quantization import (
     zero_points_of,
 )
 from mcutool.ops.refusal import UnsupportedLayerError, require
+from mcutool.ops.registry import weighted_operators
+from mcutool.ops.scale_rules import Weighted
 from mcutool.ops.window import Window
 
 SMALL_WEIGHTS = (DType.INT4, DType.INT8, DType.UINT8, DType.INT16, DType.FLOAT16)
@@ -88,18 +90,19 @@ class Product:
     """Whether the options ask for that where there is no bias to tell by."""
 
     @classmethod
-    def of(
-        cls, layer: Layer, source_index: int = 0, channel_axis: int = 0, is_matrix: bool = False
-    ) -> "Product":
-        source, weights = layer.input(source_index), layer.input(1)
-        if weights.dtype is DType.INT4 and not weights.is_constant:
+    def of(cls, layer: Layer, is_matrix: bool = False) -> "Product":
+        rule = weighted_operators().get(layer.operator, Weighted())
+        source, weights = layer.input(rule.source), layer.input(rule.weights)
+        if weights.dtype.is_packed and not weights.is_constant:
             raise UnsupportedLayerError("its int4 weights are computed at run time")
         activation = layer.options_as(ActivatedOptions).activation
         is_narrow = (
             isinstance(layer.options, Conv2DOptions | FullyConnectedOptions)
             and layer.options.quantized_bias_type is DType.INT32
         )
-        return cls(source, weights, layer.output, activation, channel_axis, is_matrix, is_narrow)
+        return cls(
+            source, weights, layer.output, activation, rule.channel_axis, is_matrix, is_narrow
+        )
 
     def kernel(
         self, window: Window, source: View, weights: View, bias: View | None, result: View

@@ -32,6 +32,7 @@ from mcutool.ops.linear.product import (
 )
 from mcutool.ops.refusal import UnsupportedLayerError, require
 from mcutool.ops.registry import operator
+from mcutool.ops.scale_rules import Weighted
 from mcutool.ops.strided import Strided
 from mcutool.ops.walk import dense_strides
 from mcutool.ops.window import Axis, Window
@@ -110,9 +111,10 @@ def _bias(layer: Layer, emit: Emitter) -> View | None:
     shapes=_shapes,
     macs=lambda layer: layer.input(_SOURCE).size * math.prod(layer.input(1).shape[:3]),
     note=f"{NOTE} An output shape that is not known at build time is taken from the file.",
+    scales=Weighted(source=_SOURCE, bias=3),
 )
 def lower_transposed_conv(layer: Layer, emit: Emitter) -> None:
-    product, forward = Product.of(layer, _SOURCE), _forward_window(layer)
+    product, forward = Product.of(layer), _forward_window(layer)
     _, height, width, _ = product.source.shape
     groups = list(itertools.product(_phases(height, forward.y), _phases(width, forward.x)))
     bias = _bias(layer, emit)

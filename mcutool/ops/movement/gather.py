@@ -18,6 +18,7 @@ from mcutool.ops.movement.rules import (
     FLOAT_AND_INT8,
     any_type,
     first_input,
+    movement_operator,
     produce,
     unscaled,
     with_extents,
@@ -164,7 +165,9 @@ def _gather_shapes(layer: Layer) -> list[Shape]:
     return [with_extents(layer.input(0).shape, axis, *layer.input(1).shape[batch_rank:])]
 
 
-@operator("GATHER", forms=any_type(DATA, _POSITION, micro=FLOAT_AND_INT8), shapes=_gather_shapes)
+@movement_operator(
+    "GATHER", forms=any_type(DATA, _POSITION, micro=FLOAT_AND_INT8), shapes=_gather_shapes
+)
 def lower_gather(layer: Layer, emit: Emitter) -> None:
     (axis, batch_rank), source = _gather_axes(layer), first_input(layer, emit).view
     indices, result = emit.view(layer.input(1)), emit.view(layer.output)
@@ -180,7 +183,7 @@ def _gather_nd_shapes(layer: Layer) -> list[Shape]:
     return [indices.shape[:-1] + source.shape[indices.shape[-1] :]]
 
 
-@operator(
+@movement_operator(
     "GATHER_ND", forms=any_type(DATA, _POSITION, micro=FLOAT_AND_INT8), shapes=_gather_nd_shapes
 )
 def lower_gather_nd(layer: Layer, emit: Emitter) -> None:

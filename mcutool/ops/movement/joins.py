@@ -13,17 +13,18 @@ from mcutool.ir.graph.options import (
     SplitOptions,
     UnpackOptions,
 )
+from mcutool.ir.graph.rounding import round_away
 from mcutool.ir.program import View
 from mcutool.ops.arguments import constant_ints, positive_axis
 from mcutool.ops.copy import copy
 from mcutool.ops.emitter import Emitter
-from mcutool.ops.fixedpoint import round_away
 from mcutool.ops.forms import INDEX
 from mcutool.ops.movement.gather import Gather
 from mcutool.ops.movement.rules import (
     DATA,
     UP_TO_INT32,
     any_type,
+    movement_operator,
     one_int,
     produce,
     unscaled,
@@ -31,7 +32,6 @@ from mcutool.ops.movement.rules import (
 )
 from mcutool.ops.quantization import scale_and_zero
 from mcutool.ops.refusal import UnsupportedLayerError, require
-from mcutool.ops.registry import operator
 from mcutool.ops.strided import Strided
 from mcutool.support import limits
 
@@ -87,7 +87,7 @@ def _rescaled(emit: Emitter, source: Tensor, result: Tensor) -> View:
     return rescaled
 
 
-@operator(
+@movement_operator(
     "CONCATENATION",
     forms=any_type(DATA, micro=(*UP_TO_INT32, DType.INT64, DType.BOOL), variadic=True),
     shapes=_concatenation_shapes,
@@ -111,7 +111,7 @@ def _pack_shapes(layer: Layer) -> list[Shape]:
     return [(*shape[:axis], len(layer.operands), *shape[axis:])]
 
 
-@operator(
+@movement_operator(
     "PACK",
     forms=any_type(DATA, micro=(*UP_TO_INT32, DType.INT64), neither=[DType.BOOL], variadic=True),
     shapes=_pack_shapes,
@@ -135,7 +135,7 @@ def _unpack_shapes(layer: Layer) -> list[Shape]:
     return [with_extents(shape, axis)] * _checked_outputs(shape[axis])
 
 
-@operator(
+@movement_operator(
     "UNPACK", forms=any_type(DATA, micro=UP_TO_INT32, neither=[DType.INT64]), shapes=_unpack_shapes
 )
 def lower_unpack(layer: Layer, emit: Emitter) -> None:
@@ -167,7 +167,7 @@ def _split_shapes(source: Tensor, axis: int, sizes: list[int]) -> list[Shape]:
     return [with_extents(source.shape, axis, size) for size in sizes]
 
 
-@operator(
+@movement_operator(
     "SPLIT",
     forms=any_type(INDEX, DATA, micro=UP_TO_INT32, neither=[DType.BOOL]),
     shapes=lambda layer: _split_shapes(*_even_split(layer)),
@@ -176,7 +176,7 @@ def lower_split(layer: Layer, emit: Emitter) -> None:
     _separate(layer, emit, *_even_split(layer))
 
 
-@operator(
+@movement_operator(
     "SPLIT_V",
     forms=any_type(DATA, INDEX, INDEX, micro=UP_TO_INT32, neither=[DType.BOOL]),
     shapes=lambda layer: _split_shapes(*_uneven_split(layer)),

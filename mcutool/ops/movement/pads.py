@@ -18,12 +18,12 @@ from mcutool.ops.movement.rules import (
     any_type,
     extents,
     first_input,
+    movement_operator,
     produce,
     unscaled,
 )
 from mcutool.ops.quantization import scale_and_zero
 from mcutool.ops.refusal import require
-from mcutool.ops.registry import operator
 from mcutool.ops.strided import Strided
 
 Margins = Sequence[tuple[int, int]]
@@ -68,8 +68,8 @@ def _shapes(layer: Layer) -> list[Shape]:
     return [padded_shape(layer.input(0).shape, _margins(layer))]
 
 
-@operator("PAD", forms=any_type(DATA, INDEX, micro=UP_TO_INT32), shapes=_shapes)
-@operator("PADV2", forms=any_type(DATA, INDEX, DATA, micro=UP_TO_INT32), shapes=_shapes)
+@movement_operator("PAD", forms=any_type(DATA, INDEX, micro=UP_TO_INT32), shapes=_shapes)
+@movement_operator("PADV2", forms=any_type(DATA, INDEX, DATA, micro=UP_TO_INT32), shapes=_shapes)
 def lower_pad(layer: Layer, emit: Emitter) -> None:
     source, given, result = first_input(layer, emit), layer.optional_input(2), layer.output
     value = unscaled(emit, given, result) if given else zero_of(result)
@@ -93,7 +93,7 @@ def _mirrors(layer: Layer) -> list[Array]:
     return indices
 
 
-@operator(
+@movement_operator(
     "MIRROR_PAD",
     forms=any_type(DATA, INDEX, micro=FLOAT_AND_INT8),
     shapes=lambda layer: [tuple(map(len, _mirrors(layer)))],

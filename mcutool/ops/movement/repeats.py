@@ -11,11 +11,11 @@ from mcutool.ops.movement.rules import (
     any_type,
     extents,
     first_input,
+    movement_operator,
     produce,
     unscaled,
 )
 from mcutool.ops.refusal import require
-from mcutool.ops.registry import operator
 from mcutool.ops.walk import broadcast_shape
 
 
@@ -25,7 +25,7 @@ def _tile_shapes(layer: Layer) -> list[Shape]:
     return [tuple(extent * count for extent, count in zip(shape, counts, strict=True))]
 
 
-@operator("TILE", forms=any_type(DATA, INDEX), shapes=_tile_shapes)
+@movement_operator("TILE", forms=any_type(DATA, INDEX), shapes=_tile_shapes)
 def lower_tile(layer: Layer, emit: Emitter) -> None:
     counts = extents(layer, 1, "list of multiples")
     produce(emit, first_input(layer, emit).repeat(counts, each=False), layer.output)
@@ -40,8 +40,10 @@ def _broadcast_shapes(layer: Layer) -> list[Shape]:
     return [shape]
 
 
-@operator("BROADCAST_TO", forms=any_type(DATA, INDEX, micro=STORABLE), shapes=_broadcast_shapes)
-@operator(
+@movement_operator(
+    "BROADCAST_TO", forms=any_type(DATA, INDEX, micro=STORABLE), shapes=_broadcast_shapes
+)
+@movement_operator(
     "BroadcastTo",
     forms=any_type(DATA, INDEX, neither=STORABLE),
     shapes=_broadcast_shapes,
@@ -56,7 +58,7 @@ def _fill_shapes(layer: Layer) -> list[Shape]:
     return [extents(layer, 0, "shape")]
 
 
-@operator(
+@movement_operator(
     "FILL",
     forms=any_type(INDEX, DATA, micro=(*FLOAT_AND_INT8, DType.INT32)),
     shapes=_fill_shapes,
@@ -65,7 +67,7 @@ def lower_fill(layer: Layer, emit: Emitter) -> None:
     fill(emit, unscaled(emit, layer.input(1), layer.output), emit.view(layer.output))
 
 
-@operator(
+@movement_operator(
     "ZEROS_LIKE",
     forms=any_type(
         DATA,

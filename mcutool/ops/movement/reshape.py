@@ -7,9 +7,16 @@ from mcutool.ir.graph.options import ReshapeOptions, SqueezeOptions
 from mcutool.ops.arguments import constant_ints, positive_axis
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.forms import INDEX, STORABLE, maybe
-from mcutool.ops.movement.rules import DATA, UP_TO_INT16, any_type, first_input, one_int, produce
+from mcutool.ops.movement.rules import (
+    DATA,
+    UP_TO_INT16,
+    any_type,
+    first_input,
+    movement_operator,
+    one_int,
+    produce,
+)
 from mcutool.ops.refusal import require
-from mcutool.ops.registry import operator
 
 
 def _requested_shape(layer: Layer) -> Shape:
@@ -52,8 +59,12 @@ def _expand_shapes(layer: Layer) -> list[Shape]:
     return [(*shape[:axis], 1, *shape[axis:])]
 
 
-@operator("RESHAPE", forms=any_type(DATA, maybe(INDEX), micro=STORABLE), shapes=_reshape_shapes)
-@operator("SQUEEZE", forms=any_type(DATA, micro=STORABLE), shapes=_squeeze_shapes)
-@operator("EXPAND_DIMS", forms=any_type(DATA, INDEX, micro=UP_TO_INT16), shapes=_expand_shapes)
+@movement_operator(
+    "RESHAPE", forms=any_type(DATA, maybe(INDEX), micro=STORABLE), shapes=_reshape_shapes
+)
+@movement_operator("SQUEEZE", forms=any_type(DATA, micro=STORABLE), shapes=_squeeze_shapes)
+@movement_operator(
+    "EXPAND_DIMS", forms=any_type(DATA, INDEX, micro=UP_TO_INT16), shapes=_expand_shapes
+)
 def lower_view(layer: Layer, emit: Emitter) -> None:
     produce(emit, first_input(layer, emit), layer.output)

@@ -8,10 +8,10 @@ import numpy as np
 
 from mcutool.ir.graph import Array, DType, Layer, Shape
 from mcutool.ir.graph.options import ResizeBilinearOptions, ResizeNearestNeighborOptions
+from mcutool.ir.graph.rounding import round_away
 from mcutool.ir.program import Context, Kernel, Struct
 from mcutool.ir.program.struct import FloatTable, Input, Int32Table, Output, Typed
 from mcutool.ops.emitter import Emitter
-from mcutool.ops.fixedpoint import round_away
 from mcutool.ops.forms import INDEX, Reference, uniform
 from mcutool.ops.movement.gather import resample
 from mcutool.ops.movement.rules import (
@@ -20,10 +20,10 @@ from mcutool.ops.movement.rules import (
     UP_TO_INT16,
     any_type,
     first_input,
+    movement_operator,
     per_axis,
 )
 from mcutool.ops.refusal import require
-from mcutool.ops.registry import operator
 
 _ONE = 1 << 10
 """In the fixed point of integer interpolation."""
@@ -104,7 +104,7 @@ def _positions(extent: int, size: int, align_corners: bool, centred: bool) -> Ar
     return np.asarray((np.arange(size, dtype=np.float32) + _HALF * centred) * (before / after))
 
 
-@operator(
+@movement_operator(
     "RESIZE_NEAREST_NEIGHBOR",
     forms=any_type(DATA, INDEX, micro=UP_TO_INT16, neither=[DType.INT64]),
     shapes=_shapes,
@@ -136,7 +136,7 @@ def _fixed_axis(extent: int, size: int, options: ResizeBilinearOptions) -> tuple
     return np.stack([places // _ONE, -(-places // _ONE)], 1), (places % _ONE).astype(np.int32)
 
 
-@operator(
+@movement_operator(
     "RESIZE_BILINEAR",
     forms=[
         *uniform(*FLOAT_AND_INT8, then=(INDEX,)),

@@ -1,5 +1,6 @@
 """What the operators that move elements have in common."""
 
+import functools
 from collections.abc import Sequence
 
 from mcutool.ir.graph import DType, Layer, Shape, Tensor
@@ -10,6 +11,8 @@ from mcutool.ops.emitter import Emitter
 from mcutool.ops.forms import STORABLE, Form, Reference, Slot
 from mcutool.ops.quantization import require_same_quantization
 from mcutool.ops.refusal import require
+from mcutool.ops.registry import operator
+from mcutool.ops.scale_rules import SAME_AS_INPUT
 from mcutool.ops.strided import Strided
 
 FLOAT_AND_INT8 = (DType.FLOAT32, DType.INT8)
@@ -17,6 +20,8 @@ UP_TO_INT16 = (*FLOAT_AND_INT8, DType.INT16)
 UP_TO_INT32 = (*UP_TO_INT16, DType.INT32)
 DATA = None
 """In the inputs of `any_type`, one that has the type of the output."""
+
+movement_operator = functools.partial(operator, scales=SAME_AS_INPUT)
 
 
 def any_type(

@@ -5,9 +5,16 @@ from mcutool.ir.graph.options import StridedSliceOptions
 from mcutool.ops.arguments import constant_ints, positive_axis
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.forms import INDEX, STORABLE
-from mcutool.ops.movement.rules import DATA, UP_TO_INT32, any_type, first_input, per_axis, produce
+from mcutool.ops.movement.rules import (
+    DATA,
+    UP_TO_INT32,
+    any_type,
+    first_input,
+    movement_operator,
+    per_axis,
+    produce,
+)
 from mcutool.ops.refusal import require
-from mcutool.ops.registry import operator
 
 _MICRO_SLICES = (*UP_TO_INT32, DType.BOOL)
 
@@ -25,7 +32,7 @@ def sliced(layer: Layer) -> list[range]:
     return kept
 
 
-@operator(
+@movement_operator(
     "SLICE",
     forms=any_type(DATA, INDEX, INDEX, micro=_MICRO_SLICES),
     shapes=lambda layer: [tuple(map(len, sliced(layer)))],
@@ -79,7 +86,7 @@ def strided_slice(layer: Layer) -> tuple[list[range], Shape]:
     return kept, (*result, *shape[len(kept) :])
 
 
-@operator(
+@movement_operator(
     "STRIDED_SLICE",
     forms=any_type(DATA, INDEX, INDEX, INDEX, micro=_MICRO_SLICES),
     shapes=lambda layer: [strided_slice(layer)[1]],
@@ -95,7 +102,7 @@ def _reversal(layer: Layer) -> list[range]:
     return [range(extent)[:: -1 if axis in axes else 1] for axis, extent in enumerate(shape)]
 
 
-@operator(
+@movement_operator(
     "REVERSE_V2",
     forms=any_type(DATA, INDEX, micro=STORABLE),
     shapes=lambda layer: [tuple(map(len, _reversal(layer)))],

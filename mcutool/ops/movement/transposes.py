@@ -16,11 +16,11 @@ from mcutool.ops.movement.rules import (
     any_type,
     extents,
     first_input,
+    movement_operator,
     per_axis,
     produce,
 )
 from mcutool.ops.refusal import require
-from mcutool.ops.registry import operator
 from mcutool.ops.strided import Strided
 
 _DEPTH_FORMS = any_type(DATA, micro=FLOAT_AND_INT8, neither=(DType.INT16, DType.BOOL))
@@ -33,7 +33,7 @@ def _order(layer: Layer) -> list[int]:
     return order
 
 
-@operator(
+@movement_operator(
     "TRANSPOSE",
     forms=any_type(DATA, INDEX, micro=UP_TO_INT16),
     shapes=lambda layer: [tuple(layer.input(0).shape[axis] for axis in _order(layer))],
@@ -62,7 +62,7 @@ def _space_to_depth_shapes(layer: Layer) -> list[Shape]:
     return [(batch, height // block, width // block, depth * block**2)]
 
 
-@operator("SPACE_TO_DEPTH", forms=_DEPTH_FORMS, shapes=_space_to_depth_shapes)
+@movement_operator("SPACE_TO_DEPTH", forms=_DEPTH_FORMS, shapes=_space_to_depth_shapes)
 def lower_space_to_depth(layer: Layer, emit: Emitter) -> None:
     block = layer.options_as(SpaceToDepthOptions).block_size
     batch, rows, columns, depth = layer.output.shape
@@ -76,7 +76,7 @@ def _depth_to_space_shapes(layer: Layer) -> list[Shape]:
     return [(batch, height * block, width * block, depth // block**2)]
 
 
-@operator("DEPTH_TO_SPACE", forms=_DEPTH_FORMS, shapes=_depth_to_space_shapes)
+@movement_operator("DEPTH_TO_SPACE", forms=_DEPTH_FORMS, shapes=_depth_to_space_shapes)
 def lower_depth_to_space(layer: Layer, emit: Emitter) -> None:
     block = layer.options_as(DepthToSpaceOptions).block_size
     batch, rows, columns, depth = layer.input(0).shape
@@ -98,7 +98,7 @@ def _space_to_batch_shapes(layer: Layer) -> list[Shape]:
     return [(shape[0] * math.prod(blocks), *(extent // block for extent, block in space))]
 
 
-@operator(
+@movement_operator(
     "SPACE_TO_BATCH_ND",
     forms=any_type(DATA, INDEX, INDEX),
     shapes=_space_to_batch_shapes,
@@ -128,7 +128,7 @@ def _uncropped(layer: Layer) -> tuple[Shape, list[range]]:
     return (batch, *space), [range(batch), *kept]
 
 
-@operator(
+@movement_operator(
     "BATCH_TO_SPACE_ND",
     forms=any_type(DATA, INDEX, INDEX, micro=FLOAT_AND_INT8),
     shapes=lambda layer: [tuple(map(len, _uncropped(layer)[1]))],

@@ -4,11 +4,12 @@ import numpy as np
 
 from mcutool.ir.graph import DType, Layer, Shape
 from mcutool.ir.graph.options import ReducerOptions
+from mcutool.ir.graph.rounding import round_away
 from mcutool.ir.program import Kernel, View
 from mcutool.ops.arguments import constant_ints, positive_axis
 from mcutool.ops.copy import Copy
 from mcutool.ops.emitter import Emitter
-from mcutool.ops.fixedpoint import LARGEST_WIDE_SHIFT, round_away
+from mcutool.ops.fixedpoint import LARGEST_WIDE_SHIFT
 from mcutool.ops.forms import INDEX, QUANTIZED, Form, Reference, uniform
 from mcutool.ops.quantization import Scale, scale_and_zero
 from mcutool.ops.reduce.groups import Groups
@@ -22,6 +23,7 @@ from mcutool.ops.reduce.kernels import (
 from mcutool.ops.reduce.rescaling import Rescaling, scale_ratio
 from mcutool.ops.refusal import UnsupportedLayerError
 from mcutool.ops.registry import operator
+from mcutool.ops.scale_rules import SAME_AS_INPUT
 
 _PLAIN = (DType.INT32, DType.INT64)
 
@@ -61,7 +63,13 @@ def lower_sum(layer: Layer, emit: Emitter) -> None:
     _lower(layer, emit, Reduction.SUM)
 
 
-@operator("MEAN", forms=_SUMS, shapes=_shapes, note="The mean of no elements is zero.")
+@operator(
+    "MEAN",
+    forms=_SUMS,
+    shapes=_shapes,
+    note="The mean of no elements is zero.",
+    scales=SAME_AS_INPUT,
+)
 def lower_mean(layer: Layer, emit: Emitter) -> None:
     _lower(layer, emit, Reduction.MEAN)
 
@@ -77,13 +85,17 @@ def lower_product(layer: Layer, emit: Emitter) -> None:
 
 
 @operator("REDUCE_ANY", forms=_forms(litert=(DType.BOOL,)), shapes=_shapes)
-@operator("REDUCE_MAX", forms=_EXTREMES, shapes=_shapes, note="NaN is passed over.")
+@operator(
+    "REDUCE_MAX", forms=_EXTREMES, shapes=_shapes, note="NaN is passed over.", scales=SAME_AS_INPUT
+)
 def lower_max(layer: Layer, emit: Emitter) -> None:
     _lower(layer, emit, Reduction.MAX)
 
 
 @operator("REDUCE_ALL", forms=_forms(tflm=(DType.BOOL,)), shapes=_shapes)
-@operator("REDUCE_MIN", forms=_EXTREMES, shapes=_shapes, note="NaN is passed over.")
+@operator(
+    "REDUCE_MIN", forms=_EXTREMES, shapes=_shapes, note="NaN is passed over.", scales=SAME_AS_INPUT
+)
 def lower_min(layer: Layer, emit: Emitter) -> None:
     _lower(layer, emit, Reduction.MIN)
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from mcutool.ir.graph import Array, DType
+from mcutool.ir.graph.rounding import round_away
 from mcutool.ir.program import Struct
 from mcutool.ir.program.struct import Int32Table, OptionalInt32Table
 from mcutool.ops.fixedexp import ARGUMENT_BITS, bit_length, exponential
@@ -11,7 +12,6 @@ from mcutool.ops.fixedpoint import (
     high_multiply,
     quantize_multiplier,
     rescale,
-    round_away,
     rounding_shift,
 )
 

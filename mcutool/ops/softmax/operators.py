@@ -20,6 +20,7 @@ from mcutool.ops.interpolation import interpolation_table
 from mcutool.ops.quantization import Range, Scale, scale_and_zero
 from mcutool.ops.refusal import UnsupportedLayerError, require
 from mcutool.ops.registry import operator
+from mcutool.ops.scale_rules import FixedRange
 from mcutool.ops.softmax.exponentials import Exponentials, reference_reach
 from mcutool.ops.softmax.kernels import (
     GAIN_BITS,
@@ -57,6 +58,7 @@ def _is_near(scale: float, usual: float) -> bool:
     shapes=same_shape,
     note="An output scale that the reference does not have, such as 1/255, is met within a step "
     "of the formula. As in the reference, 1/32767 counts as 1/32768.",
+    scales=FixedRange(0, 1),
 )
 def lower_softmax(layer: Layer, emit: Emitter) -> None:
     beta, rows = layer.options_as(SoftmaxOptions).beta, _rows(layer, emit)

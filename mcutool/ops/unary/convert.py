@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from mcutool.ir.graph import Array, DType, Layer, Tensor
+from mcutool.ir.graph.rounding import quantize
 from mcutool.ir.program import RowForm, View
 from mcutool.ir.program.struct import FloatTable, Int32Table
 from mcutool.ops.emitter import Emitter
-from mcutool.ops.fixedpoint import round_away
 from mcutool.ops.forms import QUANTIZED, STORABLE, Form, Reference
 from mcutool.ops.quantization import (
     Range,
@@ -32,11 +32,8 @@ class Quantize(MapKernel):
     range: Range
 
     def apply(self, values: Array) -> Array:
-        return self.range.apply(_steps(values, self.scale) + self.zero_point)
-
-
-def _steps(reals: Array, scales: Array | float) -> Array:
-    return np.asarray(np.nan_to_num(round_away(reals / np.asarray(scales, np.float32))))
+        integers = quantize(values, self.scale, self.zero_point)
+        return self.range.apply(np.nan_to_num(integers, nan=self.zero_point))
 
 
 class Dequantize(MapKernel):
@@ -103,13 +100,9 @@ def lower_quantize(layer: Layer, emit: Emitter) -> None:
 
 def _quantize_channels(weights: Tensor, result: Tensor) -> View:
     """Quantisation-aware training leaves this in a model that is converted with no optimisation."""
-    assert weights.data is not None
     require_real_values(result)
-    quantization = quantization_of(result)
-    column = (-1,) + (1,) * (result.rank - 1 - quantization.axis)
-    with np.errstate(over="ignore"):
-        steps = _steps(weights.data, np.reshape(quantization.scales, column))
-    stored = Range.whole(result.dtype).apply(steps + np.reshape(quantization.zero_points, column))
+    reals = np.nan_to_num(weights.values(), posinf=np.inf, neginf=-np.inf)
+    stored = Range.whole(result.dtype).apply(result.quantize(reals))
     return View.constant(result.name, stored.astype(result.dtype.numpy))
 
 

@@ -11,12 +11,13 @@ import numpy as np
 
 from mcutool.ir.graph import Array, DType, Layer
 from mcutool.ir.graph.options import GeluOptions
+from mcutool.ir.graph.rounding import round_away
 from mcutool.ops.emitter import Emitter
-from mcutool.ops.fixedpoint import round_away
 from mcutool.ops.forms import Form, Reference, uniform
 from mcutool.ops.interpolation import interpolation_table
 from mcutool.ops.quantization import scale_and_zero
 from mcutool.ops.refusal import UnsupportedLayerError
+from mcutool.ops.scale_rules import FixedRange
 from mcutool.ops.sigmoid import Sigmoid
 from mcutool.ops.unary import recipes
 from mcutool.ops.unary.floats import Curve, MapFloat
@@ -153,7 +154,9 @@ _ROOT = "A quantised input below zero stops the model with a status."
     *_forms(_TFLM, _LITERT, _FORMULA, _LITERT),
     note="A quantised input of zero or less gives the least output.",
 )
-@unary_operator("LOGISTIC", *_forms(_TFLM, _TFLM, _LITERT, _TFLM), note=_SIGMOID)
+@unary_operator(
+    "LOGISTIC", *_forms(_TFLM, _TFLM, _LITERT, _TFLM), note=_SIGMOID, scales=FixedRange(0, 1)
+)
 @unary_operator("ROUND", *_FLOAT_ONLY_IN_TFLM, note=f"Halves go to the even neighbour. {_PIECES}")
 @unary_operator("RSQRT", *_forms(_TFLM, _TFLM, _FORMULA, _LITERT), note=_ROOT)
 @unary_operator("SIN", *_FLOAT_ONLY_IN_TFLM, note=_PIECES)
@@ -162,7 +165,9 @@ _ROOT = "A quantised input below zero stops the model with a status."
     *_forms(_TFLM, _LITERT, _FORMULA, _LITERT),
     note=f"int8 and int16 round down, as in LiteRT. {_ROOT}",
 )
-@unary_operator("TANH", *_forms(_TFLM, _TFLM, _LITERT, _TFLM), note=_SIGMOID)
+@unary_operator(
+    "TANH", *_forms(_TFLM, _TFLM, _LITERT, _TFLM), note=_SIGMOID, scales=FixedRange(-1, 1)
+)
 def lower_curve(layer: Layer, emit: Emitter) -> None:
     _emit_curve(layer, emit, Curve[layer.kind])
 

@@ -13,11 +13,16 @@ from mcutool.ops.chunks import cut_into_rows
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.forms import Form
 from mcutool.ops.registry import Lower, operator
+from mcutool.ops.scale_rules import FREE, ScaleRule
 from mcutool.ops.strided import Strided
 
 
-def unary_operator(name: str, *forms: Form, note: str = "") -> Callable[[Lower], Lower]:
-    return operator(name, forms=forms, shapes=same_shape, elementwise=True, note=note)
+def unary_operator(
+    name: str, *forms: Form, scales: ScaleRule = FREE, note: str = ""
+) -> Callable[[Lower], Lower]:
+    return operator(
+        name, forms=forms, shapes=same_shape, scales=scales, elementwise=True, note=note
+    )
 
 
 class MapKernel(Kernel):

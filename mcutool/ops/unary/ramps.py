@@ -16,6 +16,7 @@ from mcutool.ops.emitter import Emitter
 from mcutool.ops.fixedpoint import wrap
 from mcutool.ops.forms import QUANTIZED, Form, Reference, uniform
 from mcutool.ops.quantization import Range, Scale, require_same_quantization, scale_and_zero
+from mcutool.ops.scale_rules import SAME_AS_INPUT
 from mcutool.ops.unary.floats import Curve, MapFloat
 from mcutool.ops.unary.mapping import MapKernel, unary_operator
 from mcutool.ops.unary.tables import emit_lookup
@@ -101,18 +102,20 @@ _SIGNED = (DType.FLOAT32, DType.INT8, DType.INT16)
 _RECTIFIER_FORMS = (*uniform(*_SIGNED), *uniform(DType.UINT8, reference=Reference.LITERT))
 
 
-@unary_operator("RELU", *_RECTIFIER_FORMS)
+@unary_operator("RELU", *_RECTIFIER_FORMS, scales=SAME_AS_INPUT)
 @unary_operator(
     "RELU6",
     *_RECTIFIER_FORMS,
     note="If the output has another scale than the input, it is rescaled as in LiteRT. "
     "TFLite Micro ignores that scale.",
+    scales=SAME_AS_INPUT,
 )
 @unary_operator(
     "RELU_N1_TO_1",
     *uniform(DType.FLOAT32, DType.INT8, DType.UINT8, reference=Reference.LITERT),
     *uniform(DType.INT16, reference=Reference.FORMULA, steps=1),
     note="int16 rounds twice, as RELU does.",
+    scales=SAME_AS_INPUT,
 )
 def lower_rectifier(layer: Layer, emit: Emitter) -> None:
     if layer.output.dtype.is_float:

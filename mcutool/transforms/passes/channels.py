@@ -16,10 +16,8 @@ from mcutool.ir.graph.options import Conv2DOptions, Padding
 from mcutool.ops.quantization import scale_and_zero
 from mcutool.transforms.passes.parts import (
     VIEWS,
-    elements,
     is_per_channel,
     view,
-    with_elements,
     with_input,
 )
 from mcutool.transforms.passes.rewrite import is_rewritable
@@ -76,7 +74,7 @@ def _keeps_apart(layer: Layer) -> bool:
     if layer.operator == _DEPTHWISE:
         return _has_plain_weights(layer) and source.shape[-1] == result.shape[-1]
     if layer.operator == "MEAN":
-        return source.rank - 1 not in elements(layer.input(1)).ravel() % source.rank
+        return source.rank - 1 not in layer.input(1).values().ravel() % source.rank
     return result.shape[-1] % source.shape[-1] == 0
 
 
@@ -101,14 +99,14 @@ def _known_output(layer: Layer, known: Mapping[Tensor, _Known]) -> _Known | None
         )
     channels = np.zeros(result.shape[-1], bool)
     if _mixes(layer):
-        channels |= ~elements(layer.input(1)).reshape(len(channels), -1).any(axis=1)
+        channels |= ~layer.input(1).values().reshape(len(channels), -1).any(axis=1)
     elif given:
         channels |= _by_channel(given.mask).all(axis=0)
     if layer.operator == _DEPTHWISE:
-        channels |= ~_by_channel(elements(layer.input(1))).any(axis=0)
+        channels |= ~_by_channel(layer.input(1).values()).any(axis=0)
     if not channels.any():
         return None
-    trial = with_elements(source, given.values if given else np.zeros(source.shape))
+    trial = source.with_values(given.values if given else np.zeros(source.shape))
     outputs = evaluate(with_input(layer, 0, trial))
     return _Known(np.broadcast_to(channels, result.shape), outputs[0]) if outputs else None
 
@@ -123,13 +121,13 @@ def _with_constants_in_bias(layer: Layer, source: _Known) -> Layer:
     taken = (_by_channel(source.mask) & (values == values[0])).all(axis=0)
     if bias is None or _may_read_padding(layer):
         taken &= steps == 0
-    weights = elements(layer.input(1))
-    layer = with_input(layer, 1, with_elements(layer.input(1), weights * ~taken))
+    weights = layer.input(1).values()
+    layer = with_input(layer, 1, layer.input(1).with_values(weights * ~taken))
     if bias is None:
         return layer
     sums = (weights[..., taken] * steps[taken]).reshape(len(weights), -1).sum(axis=1)
-    wrapped = (elements(bias).ravel() + sums).astype(bias.dtype.numpy)
-    return with_input(layer, 2, with_elements(bias, wrapped))
+    wrapped = (bias.values().ravel() + sums).astype(bias.dtype.numpy)
+    return with_input(layer, 2, bias.with_values(wrapped))
 
 
 def _may_read_padding(layer: Layer) -> bool:
@@ -176,7 +174,7 @@ class _Pruner:
             return
         live = np.zeros(result.shape[-1], bool)
         for layer in filter(_mixes, (self._layers[number] for number in followers)):
-            live |= elements(layer.input(1)).reshape(-1, len(live)).any(axis=0)
+            live |= layer.input(1).values().reshape(-1, len(live)).any(axis=0)
         multiple = 1 if len(live) % _WORD_OF_CHANNELS else _WORD_OF_CHANNELS
         spare = -int(live.sum()) % multiple if live.any() else multiple
         live[np.flatnonzero(~live)[:spare]] = True
@@ -193,8 +191,8 @@ class _Pruner:
 def _following(layer: Layer, source: Tensor, live: Array) -> Layer:
     """`layer`, reading a `source` that has only the live channels."""
     if _mixes(layer):
-        weights = elements(layer.input(1))
-        kept = with_elements(layer.input(1), weights[..., np.resize(live, weights.shape[-1])])
+        weights = layer.input(1).values()
+        kept = layer.input(1).with_values(weights[..., np.resize(live, weights.shape[-1])])
         return with_input(with_input(layer, 0, source), 1, kept)
     if layer.operator in VIEWS:
         return replace(view(source, _narrowed(layer.output, live)), origins=layer.origins)
@@ -207,9 +205,7 @@ def _following(layer: Layer, source: Tensor, live: Array) -> Layer:
 def _making_only(layer: Layer, live: Array, channel_axis: int) -> Layer:
     layer = with_input(layer, 1, _selected(layer.input(1), live, channel_axis))
     if bias := layer.optional_input(2):
-        layer = with_input(
-            layer, 2, _selected(with_elements(bias, elements(bias).ravel()), live, 0)
-        )
+        layer = with_input(layer, 2, _selected(bias.with_values(bias.values().ravel()), live, 0))
     return replace(layer, outputs=(_narrowed(layer.output, live),))
 
 
@@ -219,8 +215,8 @@ def _selected(constant: Tensor, live: Array, axis: int) -> Tensor:
     if quantization and len(quantization.scales) == len(kept):
         zero_points = np.resize(quantization.zero_points, len(kept))[kept]
         quantization = Quantization.of(np.array(quantization.scales)[kept], zero_points, axis)
-    values = elements(constant).compress(kept, axis)
-    return with_elements(replace(constant, quantization=quantization), values)
+    values = constant.values().compress(kept, axis)
+    return replace(constant, quantization=quantization).with_values(values)
 
 
 def _narrowed(tensor: Tensor, live: Array) -> Tensor:

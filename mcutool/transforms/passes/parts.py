@@ -2,11 +2,8 @@
 
 from dataclasses import replace
 
-import numpy as np
-from numpy.typing import ArrayLike
-
-from mcutool.ir.graph import Array, DType, Layer, Shape, Tensor
-from mcutool.ir.graph.tensor import pack_int4, unpack_int4
+from mcutool.ir.graph import Layer, Shape, Tensor
+from mcutool.ir.graph.tensor import constant
 from mcutool.transforms.passes.rewrite import RuleContext
 
 VIEWS = ("RESHAPE", "SQUEEZE", "EXPAND_DIMS")
@@ -61,25 +58,8 @@ def rearranged(tensor: Tensor, shape: Shape) -> Tensor:
     return Tensor(f"{name} (rearranged)", tensor.dtype, shape, tensor.quantization)
 
 
-def elements(constant: Tensor) -> Array:
-    assert constant.data is not None
-    stored = constant.data
-    flat = unpack_int4(stored)[: constant.size] if constant.dtype is DType.INT4 else stored
-    return flat.reshape(constant.shape)
-
-
-def with_elements(constant: Tensor, values: ArrayLike) -> Tensor:
-    array = np.array(values, constant.dtype.numpy, order="C")
-    data = pack_int4(array) if constant.dtype is DType.INT4 else array
-    return replace(constant, shape=array.shape, data=data)
-
-
-def indices(name: str, values: ArrayLike) -> Tensor:
-    return with_elements(Tensor(name, DType.INT32, ()), values)
-
-
 def view(source: Tensor, result: Tensor) -> Layer:
-    return Layer("RESHAPE", (source, indices("shape", result.shape)), (result,))
+    return Layer("RESHAPE", (source, constant(result.shape, name="shape")), (result,))
 
 
 def with_input(layer: Layer, index: int, tensor: Tensor) -> Layer:

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from mcutool.ir.graph import Graph, Layer, Tensor
 from mcutool.ir.graph.options import ActivatedOptions, Activation
-from mcutool.transforms.passes.parts import VIEWS, behind_view, elements, same_meaning, view
+from mcutool.transforms.passes.parts import VIEWS, behind_view, same_meaning, view
 from mcutool.transforms.passes.rewrite import Patch, RuleContext, rewrite
 
 _COPIES_IF_SIZE_IS_KEPT = (
@@ -28,7 +28,7 @@ def copy_to_view(layer: Layer, context: RuleContext) -> Patch | None:
         or not same_meaning(source, layer.output)
         or not all(argument.is_constant for argument in arguments)
         or layer.options_as(ActivatedOptions).activation is not Activation.NONE
-        or (layer.operator == "STRIDED_SLICE" and elements(arguments[-1]).min() < 0)
+        or (layer.operator == "STRIDED_SLICE" and arguments[-1].values().min() < 0)
     ):
         return None
     return Patch((view(source, layer.output),))

@@ -18,12 +18,11 @@ from mcutool.ir.graph.options import (
     ReducerOptions,
     WeightsFormat,
 )
+from mcutool.ir.graph.tensor import constant
 from mcutool.ops.registry import operator_for
 from mcutool.transforms.passes.parts import (
     VIEWS,
     behind_view,
-    elements,
-    indices,
     is_per_channel,
     long_axes,
     matching_axes,
@@ -32,7 +31,6 @@ from mcutool.transforms.passes.parts import (
     rearranged,
     same_meaning,
     view,
-    with_elements,
     with_input,
 )
 from mcutool.transforms.passes.redundant import join_views, skip_idle_views
@@ -89,9 +87,9 @@ def permute_dense_columns(layer: Layer, context: RuleContext) -> Patch | None:
     for batch_axes in range(len(order)):
         features = shape[batch_axes:]
         if math.prod(features) == weights.shape[1]:
-            columns = elements(weights).reshape(-1, *features)
+            columns = weights.values().reshape(-1, *features)
             restored = columns.transpose(0, *np.argsort(order[batch_axes:]) + 1)
-            dense = with_input(layer, 1, with_elements(weights, restored.reshape(weights.shape)))
+            dense = with_input(layer, 1, weights.with_values(restored.reshape(weights.shape)))
             return Patch(reading(dense, transpose.input(0), layer.input(0).shape), (transpose,))
         if order[batch_axes] != batch_axes:
             break
@@ -154,15 +152,15 @@ def _in_source_order(
         sources = {new: places[old] for old, new in axes.items()}
         return layer, tuple(sources.get(axis, axis) for axis in range(layer.output.rank))
     if layer.operator in _PADS:
-        margins = elements(layer.input(1)).reshape(-1, 2)[list(_inverse(order))]
-        return with_input(layer, 1, with_elements(layer.input(1), margins)), order
+        margins = layer.input(1).values().reshape(-1, 2)[list(_inverse(order))]
+        return with_input(layer, 1, layer.input(1).with_values(margins)), order
     if layer.operator in _REDUCTIONS:
         if not (layer.input(1).is_constant and _may_reorder_sums(layer, context)):
             return None
-        reduced = sorted({order[axis] for axis in elements(layer.input(1)).ravel()})
+        reduced = sorted({order[axis] for axis in layer.input(1).values().ravel()})
         if not layer.options_as(ReducerOptions).keep_dims:
             order = _inverse(_inverse([axis for axis in order if axis not in reduced]))
-        return with_input(layer, 1, indices("axes", reduced)), order
+        return with_input(layer, 1, constant(reduced, name="axes")), order
     if layer.operator == "CONCATENATION":
         options = layer.options_as(ConcatenationOptions)
         return replace(layer, options=replace(options, axis=order[options.axis])), order
@@ -173,7 +171,7 @@ def _restored(context: RuleContext, tensor: Tensor, order: Order) -> tuple[Tenso
     """`tensor` as it would be before a transpose by `order`, and the layers that make that."""
     shape, inverse = (1,) * (len(order) - tensor.rank) + tensor.shape, _inverse(order)
     if tensor.is_constant:
-        return with_elements(tensor, elements(tensor).reshape(shape).transpose(inverse)), []
+        return tensor.with_values(tensor.values().reshape(shape).transpose(inverse)), []
     result = rearranged(tensor, _permuted(shape, inverse))
     if tensor.shape == shape:
         return result, [_transpose_of(context, tensor, inverse, result)]
@@ -192,7 +190,7 @@ def _transpose(source: Tensor, order: Order, result: Tensor) -> Layer:
     long = long_axes(source.shape)
     if [axis for axis in order if axis in long] == long:
         return view(source, result)
-    return Layer("TRANSPOSE", (source, indices("order", order)), (result,))
+    return Layer("TRANSPOSE", (source, constant(order, name="order")), (result,))
 
 
 def _may_reorder_sums(layer: Layer, context: RuleContext) -> bool:
@@ -200,7 +198,7 @@ def _may_reorder_sums(layer: Layer, context: RuleContext) -> bool:
 
 
 def _order(transpose: Layer) -> Order:
-    return tuple(axis % transpose.output.rank for axis in elements(transpose.input(1)).tolist())
+    return tuple(axis % transpose.output.rank for axis in transpose.input(1).values().tolist())
 
 
 def _inverse(order: Sequence[int]) -> Order:

@@ -9,7 +9,6 @@ from mcutool.ir.graph.options import DilatedOptions, Padding
 from mcutool.transforms.passes.parts import (
     CONVOLUTIONS,
     behind_view,
-    elements,
     matching_axes,
     mover,
     reading,
@@ -32,7 +31,7 @@ def absorb_pad(layer: Layer, context: RuleContext) -> Patch | None:
     if axes is None:
         return None
     margins = np.zeros((4, 2), int)
-    margins[list(axes.values())] = elements(pad.input(1)).reshape(-1, 2)[list(axes)]
+    margins[list(axes.values())] = pad.input(1).values().reshape(-1, 2)[list(axes)]
     if margins[[0, 3]].any():
         return None
     zeros = margins[1:3].ravel() + layer.options.zeros
@@ -51,15 +50,13 @@ def restore_dilation(layer: Layer, context: RuleContext) -> Patch | None:
     split = mover(context, behind_view(context, conv.input(0)), "SPACE_TO_BATCH_ND")
     if split is None:
         return None
-    block, axes = elements(split.input(1)), _spatial_axes(split.output, conv, layer.input(0))
-    if len(axes) != block.size or not np.array_equal(block, elements(layer.input(1))):
+    block, axes = split.input(1).values(), _spatial_axes(split.output, conv, layer.input(0))
+    if len(axes) != block.size or not np.array_equal(block, layer.input(1).values()):
         return None
 
     factors, margins = np.ones(4, int), np.zeros((4, 2), int)
     factors[axes] = block
-    margins[axes] = elements(split.input(2)).reshape(-1, 2) - elements(layer.input(2)).reshape(
-        -1, 2
-    )
+    margins[axes] = split.input(2).values().reshape(-1, 2) - layer.input(2).values().reshape(-1, 2)
     if margins.min() < 0:
         return None
     options = replace(
@@ -99,4 +96,4 @@ def _adds_zeros(pad: Layer) -> bool:
     """Whether its filling, which by default is the zero point, adds nothing to a sum."""
     filling, quantization = pad.optional_input(2), pad.output.quantization
     zero = quantization.zero_points[0] if quantization and not pad.output.dtype.is_float else 0
-    return filling is None or (filling.is_constant and bool(np.all(elements(filling) == zero)))
+    return filling is None or (filling.is_constant and bool(np.all(filling.values() == zero)))

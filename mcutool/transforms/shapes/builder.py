@@ -3,11 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-from numpy.typing import ArrayLike
-
 from mcutool.ir.graph import DType, Layer, Origin, Shape, Tensor
 from mcutool.ir.graph.options import Options
+from mcutool.ir.graph.tensor import constant
 from mcutool.ops.refusal import LayerError
 from mcutool.ops.registry import operator_for
 from mcutool.transforms.shapes.folding import evaluate, is_worth_folding
@@ -68,8 +66,3 @@ class FoldingBuilder:
         if producer and tensor.rank == 1 and producer.operator in ("PACK", "CONCATENATION"):
             return tuple(each for part in producer.operands for each in self.known(part))
         return (None,) * tensor.size
-
-
-def constant(values: ArrayLike, dtype: DType = DType.INT32) -> Tensor:
-    data = np.array(values, dtype.numpy)
-    return Tensor("constant", dtype, data.shape, data=data)

@@ -17,13 +17,14 @@ from mcutool.ir.graph.options import (
     ReducerOptions,
     StridedSliceOptions,
 )
+from mcutool.ir.graph.tensor import constant
 from mcutool.ops.arguments import positive_axis
 from mcutool.ops.quantization import require_same_quantization
 from mcutool.ops.refusal import UnsupportedLayerError, require
 from mcutool.ops.region import RegionMode
 from mcutool.ops.registry import operator_for
 from mcutool.support import limits
-from mcutool.transforms.shapes.builder import FoldingBuilder, Known, constant
+from mcutool.transforms.shapes.builder import FoldingBuilder, Known
 from mcutool.transforms.shapes.sized import Region, Sized, flat_room, paste
 
 Rule = Callable[[FoldingBuilder, Layer, Sequence[Sized]], Sized | None]

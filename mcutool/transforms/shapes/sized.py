@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mcutool.ir.graph import DType, Shape, Tensor
+from mcutool.ir.graph.tensor import constant
 from mcutool.ops.region import PasteOptions, RegionMode
-from mcutool.transforms.shapes.builder import FoldingBuilder, Known, constant
+from mcutool.transforms.shapes.builder import FoldingBuilder, Known
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,9 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from mcutool.ir.graph import DType, Layer, Tensor
 from mcutool.ir.graph.options import ReducerOptions, ReshapeOptions, SoftmaxOptions
+from mcutool.ir.graph.tensor import constant
 from mcutool.ops.graph_builder import GraphBuilder
 from mcutool.ops.quantization import scale_and_zero
 from mcutool.options.training import Training
@@ -58,7 +57,7 @@ def restoring_layers(lifted: Lifted, output: Tensor, scores: Scores, loss: str) 
     if output.dtype is DType.FLOAT32:  # The model ended in a DEQUANTIZE, whose name users know.
         same = ReshapeOptions(new_shape=output.shape)
         return [Layer("RESHAPE", (lifted.output,), (output,), same, lifted.head[-1].origins)]
-    builder, result = GraphBuilder(), lifted.output
+    builder, result = GraphBuilder(lifted.head[-1].origins), lifted.output
     scale, zero = scale_and_zero(output)
     low, high = (scale * (limit - zero) for limit in output.dtype.limits)
     if scores.are_output and loss == "cross-entropy":
@@ -68,8 +67,8 @@ def restoring_layers(lifted: Lifted, output: Tensor, scores: Scores, loss: str) 
             f"The output {output.name!r} stays {output.dtype}, which holds "
             f"{low:.4g} to {high:.4g}. Values that are trained beyond that are clipped."
         )
-    builder.append(Layer("QUANTIZE", (result,), (output,)))
-    return [replace(layer, origins=lifted.head[-1].origins) for layer in builder.layers]
+    builder.append(Layer("QUANTIZE", (result,), (output,), origins=builder.origins))
+    return builder.layers
 
 
 def _is_bounded(head: Sequence[Layer]) -> bool:
@@ -83,10 +82,13 @@ def _within_range(builder: GraphBuilder, logits: Tensor, low: float, high: float
 
     So a row moves as a whole until its largest fits, which changes no probability.
     """
-    axis = builder.constant([logits.rank - 1], DType.INT32)
-    largest = builder.layer("REDUCE_MAX", [logits, axis], ReducerOptions(keep_dims=True))
-    held = largest
-    for operator, bound in (("MINIMUM", high), ("MAXIMUM", low)):
-        held = builder.layer(operator, [held, builder.constant(np.array([bound]), DType.FLOAT32)])
-    excess = builder.layer("SUB", [largest, held], name="excess")
-    return builder.layer("SUB", [logits, excess], name="logits in range")
+
+    def named(name: str) -> Tensor:
+        return replace(logits, name=name)
+
+    axis, options = constant([logits.rank - 1]), ReducerOptions(keep_dims=True)
+    largest = builder.apply("REDUCE_MAX", logits, axis, options=options, like=named("largest"))
+    held = builder.apply("MINIMUM", largest, constant([high], DType.FLOAT32), like=named("capped"))
+    held = builder.apply("MAXIMUM", held, constant([low], DType.FLOAT32), like=named("clamped"))
+    excess = builder.apply("SUB", largest, held, like=named("excess"))
+    return builder.apply("SUB", logits, excess, like=named("logits in range"))

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from mcutool.ir.graph import Array, DType, Graph, Shape, Tensor
-from mcutool.ir.graph.tensor import Learned, Store
+from mcutool.ir.graph.role import Role
+from mcutool.ir.graph.tensor import Store, StoredVariable
 from mcutool.ir.program import checkpoint
 from mcutool.ir.program.buffers import WORD
 from mcutool.options.training import Training
@@ -22,15 +23,15 @@ class StateLayout:
     """Views of one store, which is a checkpoint. Each group has the trained tensors in order."""
 
     store: Store
-    weights: Mapping[Tensor, Learned]
+    weights: Mapping[Tensor, StoredVariable]
     """By the constant from which each starts."""
     sums: Mapping[Tensor, Tensor]
     """Of the gradients in the present batch, by the values of `weights`."""
-    pending: Learned
-    corrections: Learned
-    all_weights: Learned
-    all_sums: Learned
-    moments: Learned | None
+    pending: StoredVariable
+    corrections: StoredVariable
+    all_weights: StoredVariable
+    all_sums: StoredVariable
+    moments: StoredVariable | None
 
     @classmethod
     def of(cls, model: Graph, trained: Sequence[Tensor], training: Training) -> "StateLayout":
@@ -44,15 +45,16 @@ class StateLayout:
         words = _PROGRESS + count * (4 if has_moments else 2)
         store = Store(
             "training state",
+            Role.TRAINING_STATE,
             len(header) + WORD * words + checkpoint.CHECKSUM.size,
             b"".join((header, bytes(WORD * _PROGRESS), *values)),
         )
         end = len(header)
 
-        def take(name: str, shape: Shape, dtype: DType = DType.FLOAT32) -> Learned:
+        def take(name: str, shape: Shape, dtype: DType = DType.FLOAT32) -> StoredVariable:
             nonlocal end
             start, end = end, end + WORD * math.prod(shape)
-            return Learned(name, dtype, shape, is_variable=True, store=store, offset=start)
+            return StoredVariable(name, dtype, shape, is_variable=True, store=store, offset=start)
 
         pending, corrections = take("pending", (1,), DType.INT32), take("corrections", (2,))
         first = end

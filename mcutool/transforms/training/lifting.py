@@ -7,13 +7,12 @@ import numpy as np
 
 from mcutool.ir.graph import Array, DType, Graph, Layer, Origin, Tensor
 from mcutool.ir.graph.options import ActivatedOptions, Activation
-from mcutool.ir.graph.tensor import unpack_int4
-from mcutool.ops.quantization import scale_and_zero
+from mcutool.ops.quantization import quantization_of, scale_and_zero
+from mcutool.ops.registry import weighted_operators
+from mcutool.ops.scale_rules import bias_scales
 from mcutool.transforms.training.selection import downstream, widens_a_constant
 
 _CONVERSIONS = ("QUANTIZE", "DEQUANTIZE")
-_CHANNEL_AXES = {"FULLY_CONNECTED": 0, "CONV_2D": 0, "DEPTHWISE_CONV_2D": 3}
-"""Of the weights of layers whose float kernels read them at any width."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,9 @@ class _Lifter:
         self.floats: dict[Tensor, Tensor] = {}
         self._stored = {x.output: x.input(0) for x in graph.layers if widens_a_constant(x)}
         self._made = {tensor for layer in reached for tensor in layer.outputs}
-        products = [at for at, layer in enumerate(reached) if layer.operator in _CHANNEL_AXES]
+        products = [
+            at for at, layer in enumerate(reached) if layer.operator in weighted_operators()
+        ]
         self._hidden = set(reached[: max(products, default=0)])
 
     def add(self, layer: Layer, trained: Sequence[Tensor]) -> None:
@@ -67,10 +68,10 @@ class _Lifter:
         if is_trained:
             self.trained.append(_as_float(tensor, _real_values(layer, index, tensor)))
             return self.trained[-1]
-        is_product = layer.operator in _CHANNEL_AXES
-        if is_product and index == 1 and layer.input(0) not in self._made:
+        rule = weighted_operators().get(layer.operator)
+        if rule and index == rule.weights and layer.input(rule.source) not in self._made:
             return layer.input(index)  # No gradient passes through these, so they stay small.
-        if is_small or (is_product and index == 2):
+        if is_small or (rule and index == rule.bias):
             return _as_float(tensor, _real_values(layer, index, tensor))
         return tensor
 
@@ -88,7 +89,7 @@ class _Lifter:
         if (
             isinstance(options, ActivatedOptions)
             and options.activation is Activation.NONE
-            and layer.operator in (*_CHANNEL_AXES, "ADD")
+            and layer.operator in (*weighted_operators(), "ADD")
             and layer in self._hidden
             and result.is_quantized
             and scale_and_zero(result)[1] == result.dtype.limits[0]
@@ -103,21 +104,14 @@ def _as_float(tensor: Tensor, data: Array | None = None) -> Tensor:
 
 
 def _real_values(layer: Layer, index: int, constant: Tensor) -> Array:
-    assert constant.data is not None
-    stored = unpack_int4(constant.data) if constant.dtype is DType.INT4 else constant.data
-    values = stored.ravel()[: constant.size].reshape(constant.shape).astype(np.float64)
+    values, rule = constant.values(), weighted_operators().get(layer.operator)
     if constant.dtype.is_float:
         return values.astype(np.float32)
-    is_integer_product = layer.operator in _CHANNEL_AXES and layer.input(0).is_quantized
-    if is_integer_product and index == 2:
-        # Kernels add a bias to their sums, whatever scale the file gives it.
-        weights = layer.input(1).quantization
-        assert weights is not None
-        scales = np.array(weights.scales) * scale_and_zero(layer.input(0))[0]
-        return np.asarray(values * scales, np.float32)
-    scaling = constant.quantization
-    assert scaling is not None
-    axis = _CHANNEL_AXES[layer.operator] if is_integer_product else scaling.axis
-    along = [-1 if each == axis else 1 for each in range(constant.rank)]
-    real = (values - np.reshape(scaling.zero_points, along)) * np.reshape(scaling.scales, along)
-    return np.asarray(real, np.float32)
+    if rule and layer.input(rule.source).is_quantized:
+        source, weights = (quantization_of(layer.input(at)) for at in (rule.source, rule.weights))
+        if index == rule.bias:
+            return np.asarray(values * bias_scales(source, weights), np.float32)
+        # Integer kernels give the scales to the output channels, whichever axis the file names.
+        along_channels = replace(quantization_of(constant), axis=rule.channel_axis)
+        constant = replace(constant, quantization=along_channels)
+    return constant.dequantize(values).astype(np.float32)

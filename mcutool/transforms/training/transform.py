@@ -7,12 +7,11 @@ the loss. The forward pass always runs, on the trained weights. The rest is one 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from mcutool.ir.graph import DType, Graph, Layer, Origin, Tensor
 from mcutool.ir.graph.control import IfOptions
 from mcutool.ir.graph.graph import Signature
 from mcutool.ir.graph.options import SoftmaxOptions
+from mcutool.ir.graph.role import Role
 from mcutool.ops.learning.update import UpdateOptions
 from mcutool.ops.registry import operator_for
 from mcutool.options.training import Training
@@ -83,8 +82,9 @@ def make_trainable(model: Graph, resolved: Graph, training: Training) -> Trainab
     ending = restoring_layers(lifted, output, scores, training.loss)
     layers = (*lifted.frozen, *lifted.head, *ending)
     forward = remove_dead_layers(replace(resolved, layers=layers))
-    is_training, loss = Tensor("is training", DType.BOOL, (1,)), replace(learning.outputs[0])
-    no_loss = replace(loss, data=np.zeros(1, np.float32))
+    is_training = Tensor("is training", DType.BOOL, (1,), role=Role.TRAINING_MODE)
+    loss = replace(learning.outputs[0], role=Role.TRAINING_LOSS)
+    no_loss = learning.outputs[0].with_values([0])
     branches = IfOptions(
         then_subgraph=learning, else_subgraph=Graph("inference", learning.inputs, (no_loss,), ())
     )
@@ -116,10 +116,10 @@ def _reading(layers: Sequence[Layer], others: Mapping[Tensor, Tensor]) -> tuple[
 
 
 def _target(scores: Scores, training: Training) -> Tensor:
-    shape = scores.tensor.shape
+    dtype, shape = DType.FLOAT32, scores.tensor.shape
     if training.loss == "cross-entropy" and not training.one_hot:
-        return Tensor("target", DType.INT32, (scores.tensor.size // shape[-1],))
-    return Tensor("target", DType.FLOAT32, shape)
+        dtype, shape = DType.INT32, (scores.tensor.size // shape[-1],)
+    return Tensor("target", dtype, shape, role=Role.TRAINING_TARGET)
 
 
 def _learning(

@@ -3,7 +3,7 @@ import numpy as np
 from mcutool.ir.graph import DType, Quantization
 from mcutool.ir.graph.options import ArgMaxOptions, ArgMinOptions, CumsumOptions, ReducerOptions
 from mcutool.ops.forms import QUANTIZED, choices
-from mcutool.ops.graph_builder import GraphBuilder
+from tests.helpers.builder import NamingBuilder
 from tests.helpers.oracles import run_litert
 from tests.ops.cases import case, formula
 
@@ -65,7 +65,7 @@ def unsigned_product_formula(layer, values, axes):
     def signed(tensor):
         return Quantization.of(tensor.quantization.scales, tensor.quantization.zero_points[0] - 128)
 
-    m = GraphBuilder()
+    m = NamingBuilder()
     source = m.input(values.shape, DType.INT8, signed(layer.input(0)))
     inputs = [source, layer.input(1)]
     result = m.layer(layer.operator, inputs, layer.options, quantization=signed(layer.output))

@@ -6,9 +6,9 @@ from mcutool import Settings, Training
 from mcutool.backend.trainable import plan_training
 from mcutool.ir.graph import DType, Quantization
 from mcutool.ir.graph.options import Activation, FullyConnectedOptions, SoftmaxOptions
-from mcutool.ops.graph_builder import GraphBuilder
 from mcutool.sim.executor import Executor
 from mcutool.targets.cpu import GENERIC
+from tests.helpers.builder import NamingBuilder
 
 FLOAT = DType.FLOAT32
 WEIGHTS = np.random.default_rng(0).normal(size=(3, 4)).astype(np.float32)
@@ -17,7 +17,7 @@ X = np.array([[0.5, -1, 2, 0.25]], np.float32)
 
 
 def dense(rows=1, beta=None, then=None):
-    b = GraphBuilder()
+    b = NamingBuilder()
     inputs = [b.input((rows, 4)), b.constant(WEIGHTS, FLOAT), b.constant(BIAS, FLOAT)]
     y = b.layer("FULLY_CONNECTED", inputs)
     if beta:

@@ -14,8 +14,8 @@ from mcutool.backend.trainable import plan_training
 from mcutool.device.harness import meter_inference
 from mcutool.device.toolchain.firmware import firmware_for
 from mcutool.frontend.model import graph_of
-from mcutool.ops.graph_builder import GraphBuilder
 from mcutool.targets.board import load_board
+from tests.helpers.builder import NamingBuilder
 from tests.helpers.checks import SANITIZED, STRICT
 from tests.helpers.maker import save
 from tests.helpers.needs import need_corpus, need_program
@@ -71,7 +71,7 @@ def test_options_for_training_need_layers_to_train(cli, example):
 
 
 def test_state_that_does_not_fit_is_refused_and_biases_alone_do(tmp_path):
-    b = GraphBuilder()
+    b = NamingBuilder()
     weights, bias = b.constant(np.ones((50, 100)), FLOAT), b.constant(np.ones(50), FLOAT)
     graph = b.finish(b.layer("FULLY_CONNECTED", [b.input((1, 100)), weights, bias], name="wide"))
     model, out = save(graph, tmp_path / "wide.circle"), tmp_path / "out"

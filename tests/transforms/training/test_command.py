@@ -9,8 +9,8 @@ import pytest
 import mcutool
 from mcutool.ir.graph import DType
 from mcutool.ir.graph.options import FullyConnectedOptions
-from mcutool.ops.graph_builder import GraphBuilder
 from tests.helpers import recurrent
+from tests.helpers.builder import NamingBuilder
 from tests.helpers.maker import Maker, save
 from tests.helpers.needs import need_corpus
 
@@ -32,7 +32,7 @@ def train(cli, example):
 @pytest.fixture
 def line(tmp_path):
     """y = x, for one real x."""
-    builder = GraphBuilder()
+    builder = NamingBuilder()
     inputs = [builder.input((1, 1)), builder.constant([[1]], DType.FLOAT32)]
     graph = builder.finish(builder.layer("FULLY_CONNECTED", inputs, FullyConnectedOptions()))
     return save(graph, tmp_path / "line.circle")

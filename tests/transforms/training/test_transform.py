@@ -10,8 +10,8 @@ import pytest
 import mcutool
 from mcutool.frontend.model import graph_of
 from mcutool.ir.graph import DType, Quantization
-from mcutool.ops.graph_builder import GraphBuilder
 from mcutool.targets.cpu import find_cpu
+from tests.helpers.builder import NamingBuilder
 from tests.helpers.maker import save
 from tests.transforms.training.pupil import BIAS, WEIGHTS, Pupil, X, dense, int8_layer
 
@@ -76,7 +76,7 @@ def test_an_int8_model_starts_as_itself_and_is_written_as_trained(example, tmp_p
 
 
 def test_logits_that_outgrow_their_scale_keep_the_best_class():
-    b = GraphBuilder()
+    b = NamingBuilder()
     x = b.input((1, 4), DType.INT8, Quantization.of(1 / 32))
     # Each logit starts beyond the output's range, where all would be clipped to one value.
     pupil = Pupil(
@@ -90,7 +90,7 @@ def test_logits_that_outgrow_their_scale_keep_the_best_class():
 
 
 def test_a_relu_that_the_quantiser_left_to_the_range_is_kept():
-    b = GraphBuilder()
+    b = NamingBuilder()
     x = b.input((1, 4), DType.INT8, Quantization.of(1 / 32))
     hidden = int8_layer(b, x, -np.eye(4), Quantization.of(1 / 32, -128))
     graph = b.finish(int8_layer(b, hidden, np.eye(4), Quantization.of(1 / 32)))
@@ -98,7 +98,7 @@ def test_a_relu_that_the_quantiser_left_to_the_range_is_kept():
 
 
 def test_a_quantised_regression_is_warned_of_its_range(caplog):
-    b = GraphBuilder()
+    b = NamingBuilder()
     x = b.input((1, 4), DType.INT8, Quantization.of(1 / 32))
     Pupil(b.finish(int8_layer(b, x, WEIGHTS, Quantization.of(0.5))), loss="mse")
     assert "holds -64 to 63.5" in caplog.text

@@ -9,10 +9,11 @@ from mcutool.ir.graph.options import (
     ReducerOptions,
     SoftmaxOptions,
 )
+from mcutool.ir.graph.tensor import constant
 from mcutool.ops.gradient.curves import BY_OUTPUT, CurveGradientOptions
 from mcutool.ops.refusal import UnsupportedLayerError
 from mcutool.ops.unary.floats import Curve
-from mcutool.transforms.training.gradients.tape import Rule, Tape, indices
+from mcutool.transforms.training.gradients.tape import Rule, Tape
 
 
 def before_activation(layer: Layer, tape: Tape) -> Tensor:
@@ -49,7 +50,7 @@ def parametric_relu(layer: Layer, tape: Tape) -> None:
 
 
 def _row_sums(tape: Tape, rows: Tensor) -> Tensor:
-    return tape.layer("SUM", [rows, indices([-1])], ReducerOptions(keep_dims=True))
+    return tape.layer("SUM", [rows, constant([-1])], ReducerOptions(keep_dims=True))
 
 
 def softmax(layer: Layer, tape: Tape) -> None:

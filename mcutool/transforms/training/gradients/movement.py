@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 from mcutool.ir.graph import Layer, Shape, Tensor
 from mcutool.ir.graph.options import ConcatenationOptions, PackOptions, UnpackOptions
+from mcutool.ir.graph.tensor import constant
 from mcutool.ops.arguments import constant_ints
 from mcutool.ops.gradient.spread import SpreadOptions
 from mcutool.ops.movement.slices import sliced, strided_slice
 from mcutool.ops.refusal import UnsupportedLayerError
 from mcutool.ops.walk import dense_strides
 from mcutool.transforms.training.gradients.activations import before_activation
-from mcutool.transforms.training.gradients.tape import Rule, Tape, indices
+from mcutool.transforms.training.gradients.tape import Rule, Tape
 
 
 def reshape(layer: Layer, tape: Tape) -> None:
@@ -21,7 +22,7 @@ def reshape(layer: Layer, tape: Tape) -> None:
 def transpose(layer: Layer, tape: Tape) -> None:
     source = layer.input(0)
     order = [axis % source.rank for axis in constant_ints(layer, 1, "permutation")]
-    inverse = indices([order.index(axis) for axis in range(source.rank)])
+    inverse = constant([order.index(axis) for axis in range(source.rank)])
     tape.give(source, tape.layer("TRANSPOSE", [tape.gradients[layer.output], inverse]))
 
 
@@ -70,7 +71,7 @@ def unpack(layer: Layer, tape: Tape) -> None:
 
 def _give_from_part(tape: Tape, part: Tensor, gradient: Tensor, begin: Shape, size: Shape) -> None:
     if tape.wants(part):
-        piece = tape.layer("SLICE", [gradient, indices(begin), indices(size)])
+        piece = tape.layer("SLICE", [gradient, constant(begin), constant(size)])
         tape.give(part, tape.reshaped(piece, part.shape))
 
 
