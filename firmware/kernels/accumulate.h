@@ -1,4 +1,4 @@
-/* Totals for each channel of an image, which grow as a stream brings its rows. */
+/* Per-channel sums of an image, accumulated row by row in a stream. */
 #ifndef MCU_ACCUMULATE_H
 #define MCU_ACCUMULATE_H
 

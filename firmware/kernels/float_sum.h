@@ -6,7 +6,7 @@
 
 typedef struct {
     float total;
-    float lost; /* to rounding, and owed to the next term */
+    float lost; /* to rounding, and added to the next term */
 } mcu_float_sum_t;
 
 MCU_INLINE void mcu_accumulate(mcu_float_sum_t *sum, float term)

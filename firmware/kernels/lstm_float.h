@@ -22,7 +22,7 @@ MCU_INLINE float mcu_lstm_float_sum(const mcu_lstm_float_gate_t *gate, const mcu
            mcu_float_matrix_dot(&gate->peephole, context, unit, &at.cell[unit], 1, type);
 }
 
-/* Updates one cell, and gives what it shows. */
+/* Updates one cell, and returns its output, before any projection. */
 MCU_INLINE float mcu_lstm_float_unit(const mcu_lstm_float_t *p, const mcu_context_t *context,
                                      mcu_lstm_vectors_t at, int32_t unit, mcu_dtype_t type,
                                      bool is_coupled)

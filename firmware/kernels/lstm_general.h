@@ -43,7 +43,7 @@ MCU_HELPER void mcu_lstm_normalize(const mcu_lstm_norm_t *norm, const mcu_contex
     }
 }
 
-/* What enters one gate's curve, for every cell. The running sum is saturated after each term. */
+/* One gate's pre-activation, for every cell. The running sum is saturated after each term. */
 MCU_HELPER void mcu_lstm_general_sums(const mcu_lstm_general_gate_t *gate,
                                       const mcu_context_t *context, const mcu_lstm_sizes_t *sizes,
                                       const mcu_lstm_general_vectors_t *at, mcu_dtype_t type,
@@ -82,7 +82,7 @@ MCU_INLINE void mcu_lstm_general_cells(const mcu_lstm_general_t *p, mcu_context_
         input[unit] = (int16_t)(is_coupled ? INT16_MAX - keep : mcu_fixed16_logistic(input[unit]));
         at->cell[unit] = (int16_t)mcu_rounding_shift(keep * at->cell[unit], 15);
     }
-    /* The cell gate has no peephole, so it may follow the forgetting and take that gate's row. */
+    /* The cell gate has no peephole, so it may run after the forget gate and reuse its row. */
     int16_t *candidates = forget;
     mcu_lstm_general_sums(&p->cell_gate, context, &p->sizes, at, type, candidates);
     for (int32_t unit = 0; unit < cells; unit++) {

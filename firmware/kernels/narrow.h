@@ -1,4 +1,4 @@
-/* Takes a 64-bit fixed-point number of steps to a quantised output. */
+/* Rounds and clamps a 64-bit fixed-point value to a quantised output. */
 #ifndef MCU_NARROW_H
 #define MCU_NARROW_H
 

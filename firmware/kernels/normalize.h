@@ -1,4 +1,4 @@
-/* Divides each group by a measure of its spread. The output may replace the input. */
+/* Normalises each group by its norm or deviation. The output may replace the input. */
 #ifndef MCU_NORMALIZE_H
 #define MCU_NORMALIZE_H
 

@@ -13,7 +13,7 @@ MCU_HELPER int32_t mcu_count_within(const int32_t *shape, int32_t rank, int32_t 
         if (shape[axis] < 0) {
             return -1;
         }
-        /* Held just past the room, it cannot overflow, and a later zero still empties it. */
+        /* Saturating just above `room` prevents overflow, and a later zero still gives zero. */
         count = (count > room ? (int64_t)room + 1 : count) * shape[axis];
     }
     return count > room ? -1 : (int32_t)count;

@@ -5,7 +5,7 @@
 #include "matrix.h"
 #include "recurrent.h"
 
-/* What a filter remembers of a sum of features. The zero point comes after the clamp, as in the
+/* Requantises a sum of features to the state. The zero point comes after the clamp, as in the
  * reference, so storing the result may wrap. */
 MCU_INLINE int32_t mcu_svdf_newest(const mcu_svdf_t *p, int32_t sum)
 {

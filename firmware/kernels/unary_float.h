@@ -14,7 +14,7 @@ MCU_INLINE float mcu_round_even(float x)
     return away ? whole + mcu_copysign(1.0f, x) : whole;
 }
 
-/* The gate closes faster than x falls, so minus infinity gives zero. */
+/* The limit at minus infinity is zero, where the product would be NaN. */
 MCU_INLINE float mcu_gated(float x, float gate)
 {
     return gate <= 0.0f ? -0.0f : gate >= 1.0f ? x : x * gate;

@@ -4,12 +4,12 @@
 
 #include "interpreter.h"
 
-/* A buffer that will not do leaves none bound, so that a stale one cannot be used by mistake. */
-MCU_INLINE mcu_status_t mcu_bind(uint8_t **slot, const void *data, bool is_ample, size_t alignment)
+/* An unusable buffer clears the slot, so that a stale one cannot be used by mistake. */
+MCU_INLINE mcu_status_t mcu_bind(uint8_t **slot, const void *data, bool fits, size_t alignment)
 {
     const uintptr_t address = (uintptr_t)data;
 
-    *slot = is_ample && address % alignment == 0 ? (uint8_t *)address : NULL;
+    *slot = fits && address % alignment == 0 ? (uint8_t *)address : NULL;
     return *slot != NULL ? MCU_STATUS_OK : MCU_STATUS_BAD_BUFFER;
 }
 

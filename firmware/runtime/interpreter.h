@@ -5,14 +5,14 @@
 #include "../params.h"
 #include "ref.h"
 
-/* All that a kernel knows beyond its constant parameters. */
+/* The run-time state that is passed to each kernel with its constant parameters. */
 typedef struct {
     /* The output rows that a window kernel makes in this call. It clips them to its own. */
     int32_t first_row;
     int32_t end_row;
     /* A kernel jumps by changing this. */
     int32_t next_step;
-    /* The rounds that the running stream has made. */
+    /* The iteration of the running stream's loop. */
     int32_t tick;
     uint8_t *base[MCU_SPACE_COUNT];
 } mcu_context_t;
@@ -34,11 +34,11 @@ MCU_INLINE const void *mcu_input(const mcu_context_t *context, mcu_ref_t ref)
     return ref.space == MCU_SPACE_NONE ? ref.at.address : mcu_output(context, ref);
 }
 
-/* Hears that a step is about to run, and so that the one before has finished. */
+/* Called before each step, and so after the one before has finished. */
 typedef void mcu_observer_t(void *user, int step);
 
-/* `steps` ends with a null kernel, which the observer hears of too. A constant null observer leaves
- * no trace in the code. The emulator's meter takes a read of a step's `kernel` for its start. */
+/* `steps` ends with a null kernel, which is also reported to the observer. A constant null observer
+ * compiles to nothing. The emulator's profiler starts a step when its `kernel` is read. */
 MCU_INLINE mcu_status_t mcu_run(const mcu_step_t *steps, uint8_t *arena, void *state,
                                 uint8_t *const *external, int first_external, int external_count,
                                 mcu_observer_t *observer, void *user)

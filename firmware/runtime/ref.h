@@ -4,7 +4,7 @@
 
 #include "port.h"
 
-/* A space is a base address. After these come the lanes of streams, which move with each row,
+/* A space is a base address. After these come the current rows of a stream's buffers,
  * and last the caller's own buffers. */
 enum {
     MCU_SPACE_NONE = -1,

@@ -1,11 +1,11 @@
-/* The steps that make a loop of other steps, so that each makes a few rows in its turn. */
+/* Loop control for a stream: a pipeline of steps, each of which computes a few rows at a time. */
 #ifndef MCU_STREAM_H
 #define MCU_STREAM_H
 
 #include "interpreter.h"
 
-/* Gives the next kernel its rows, or skips it if this tick is not its turn. */
-MCU_INLINE mcu_status_t mcu_take_turn(const mcu_take_turn_t *p, mcu_context_t *context)
+/* Sets the rows that the stage computes in this tick, or skips the stage if there are none. */
+MCU_INLINE mcu_status_t mcu_begin_stage(const mcu_begin_stage_t *p, mcu_context_t *context)
 {
     const int32_t since = context->tick - p->phase, call = since / p->period;
 
@@ -18,8 +18,8 @@ MCU_INLINE mcu_status_t mcu_take_turn(const mcu_take_turn_t *p, mcu_context_t *c
     return MCU_STATUS_OK;
 }
 
-/* Points a space at this row's place in a buffer, for a kernel that knows nothing of rows. */
-MCU_INLINE mcu_status_t mcu_aim_lane(const mcu_aim_lane_t *p, mcu_context_t *context)
+/* Points a space at the current row of a buffer, for a kernel that takes no range of rows. */
+MCU_INLINE mcu_status_t mcu_set_row_base(const mcu_set_row_base_t *p, mcu_context_t *context)
 {
     uint8_t *buffer = mcu_output(context, p->buffer);
 

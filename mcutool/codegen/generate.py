@@ -103,20 +103,20 @@ def _source(plan: Plan, values: Mapping[str, object]) -> str:
 
 
 def _features(plan: Plan) -> list[str]:
-    """Each adds to the API, with a part for the header and one for the source."""
+    """The optional parts of the API. Each has a template for the header and one for the source."""
     wanted = {"external": plan.program.external, "training": plan.program.training_state}
     return [feature for feature, is_wanted in wanted.items() if is_wanted]
 
 
 def _values(name: str, table: StepTable, arena_bytes: int, names: list[str]) -> dict[str, object]:
-    """What the templates of one model need."""
+    """The variables of one model's templates."""
     plan, program = table.plan, table.plan.program
     inputs, outputs = sides_of(plan, name.upper())
     return {
         "name": name,
         "macro": name.upper(),
         "tag": table.tag,
-        "companions": [other for other in names if other != name],
+        "other_models": [other for other in names if other != name],
         "arena_bytes": arena_bytes,
         "used_bytes": plan.arena_bytes,
         "arena_alignment": ARENA_ALIGNMENT,

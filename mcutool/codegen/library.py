@@ -25,15 +25,15 @@ class Library:
     shaped_outputs: Mapping[int, int] = field(default_factory=dict)
     """The rank of each output whose shape depends on data, by its index."""
     step_layers: tuple[str, ...] = ()
-    """What each step that an observer hears of is working on, in the model's own names."""
+    """A description of each step's layers, by the step number that an observer is given."""
     has_state: bool = True
     """Whether an inference may depend on those before it."""
     external_io: bool = False
     """Whether the caller binds its own buffers to the inputs and outputs."""
     user_functions: tuple[UserFunction, ...] = ()
-    """What it calls but does not define."""
+    """The functions that it calls and the user must define."""
     checkpoint_bytes: int = 0
-    """If it trains. The inputs then end with a target and a mode, and the outputs with the loss."""
+    """0 unless it trains. Then the inputs end with a target and a mode, the outputs with a loss."""
 
     @property
     def model_inputs(self) -> range:
@@ -46,7 +46,7 @@ class Library:
 
     @property
     def result_bytes(self) -> tuple[int, ...]:
-        """What the runner serves: the outputs, and then those shapes as int32."""
+        """The sizes of the runner's results: the outputs, then their dynamic shapes as int32."""
         return (*self.output_bytes, *(4 * rank for rank in self.shaped_outputs.values()))
 
 
@@ -62,4 +62,4 @@ class Bundle:
     libraries: tuple[Library, ...]
     """One for each model, all with these same files."""
     needs: Feature
-    """What the kernels in use need of the core."""
+    """The CPU features that its kernels need."""

@@ -56,7 +56,7 @@ def check_names(names: Sequence[str]) -> Sequence[str]:
 
 
 def joint_name(names: Sequence[str]) -> str:
-    """What names the files and symbols that models generated together share."""
+    """The prefix of the files and symbols that models generated together share."""
     joined = "_and_".join(names)
     return joined if len(joined) <= _LONGEST else f"{names[0]}_and_others"
 

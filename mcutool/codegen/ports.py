@@ -1,4 +1,4 @@
-"""What a model's header and API say of each input and output."""
+"""The macros and accessors of each input and output."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,16 +18,16 @@ class PortEntry:
     index: int
     comment: str
     prefix: str
-    """Of its macros' names."""
+    """The prefix of its macros' names."""
     macros: tuple[tuple[str, str], ...]
     """The last word of each macro's name, and its value."""
     address: str
     shape_statements: tuple[str, ...]
-    """They return its extents."""
+    """The C statements that return its shape."""
     conversion: str | None
     """The template of the function between its elements and real values, if there is one."""
     limits: tuple[int, int] | None
-    """Its least and greatest element, if that function scales."""
+    """The range of its element type, if it is quantised."""
 
 
 @dataclass(frozen=True)
@@ -36,9 +36,9 @@ class Side:
 
     word: str
     bound_type: str
-    """What a buffer of the caller's is to the model."""
+    """The C type that a bound buffer points to."""
     first_slot: int
-    """Among the caller's buffers."""
+    """The index of its first buffer among all that the caller binds."""
     ports: tuple[PortEntry, ...]
 
 

@@ -15,9 +15,9 @@ from mcutool.support.resources import FIRMWARE
 from mcutool.targets.cpu import Feature
 
 _PARAMETERS = "params.h"
-"""What the sources include for the types that are generated."""
-_FOUNDATION = "runtime/ref.h"
-"""What those types need."""
+"""The name under which sources include the generated parameter types."""
+_BASE_HEADER = "runtime/ref.h"
+"""The header that those types depend on."""
 _INCLUDE = re.compile(r'^#include "([^"]+)".*\n+', re.MULTILINE)
 
 _UNALIGNED = Feature.DSP | Feature.MVE
@@ -29,7 +29,7 @@ _GUARDS = {
 
 
 def makes_unaligned_accesses(needs: Feature) -> bool:
-    """Whether the assembly does. The C does only where the compiler chooses to."""
+    """Whether the assembly makes any. In the C, that is the compiler's choice."""
     return bool(needs & _UNALIGNED)
 
 
@@ -49,8 +49,8 @@ def kernels_header(
 
     It compiles only after headers of `models` that have the same fingerprint.
     """
-    foundation = _collect([_FOUNDATION])
-    kernels = _joined({p: text for p, text in _collect(headers).items() if p not in foundation})
+    base_header = _collect([_BASE_HEADER])
+    kernels = _joined({p: text for p, text in _collect(headers).items() if p not in base_header})
     named = set(re.findall(r"\bmcu_\w+_t\b", kernels))
     structs = {csyntax.type_name(kind): kind for kind in all_structs()}
     return render_c(
@@ -60,7 +60,7 @@ def kernels_header(
         models=models,
         space_count=space_count,
         uses_float=uses_float,
-        foundation=_joined(foundation),
+        base_header=_joined(base_header),
         types=declare(structs[each] for each in sorted(named & structs.keys())),
         kernels=kernels,
     )

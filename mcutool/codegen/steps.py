@@ -30,14 +30,14 @@ class StepEntry:
 
 
 @dataclass(frozen=True)
-class _Field:
+class _Parameter:
     """A place in a step's parameters, and the name of a constant that it points to."""
 
     entry: Entry
     stem: str
     role: tuple[str, ...] = ()
 
-    def child(self, name: str) -> "_Field":
+    def child(self, name: str) -> "_Parameter":
         return replace(self, role=(*self.role, name))
 
     def names(self, tensor: str = "") -> tuple[str, str]:
@@ -63,7 +63,7 @@ class StepTable:
                 csyntax.comment(entry.description),
                 kernels.instance(entry.routine, layer),
                 csyntax.type_name(type(entry.routine)),
-                tuple(self._fields(entry.routine, _Field(entry, f"{layer}_{operator}"))),
+                tuple(self._fields(entry.routine, _Parameter(entry, f"{layer}_{operator}"))),
             )
             self.entries.append(step)
 
@@ -71,7 +71,7 @@ class StepTable:
     def uses_float(self) -> bool:
         return any(_has_floats(entry.routine) for entry in self.layout.entries)
 
-    def _fields(self, struct: Struct, field: _Field) -> Iterator[str]:
+    def _fields(self, struct: Struct, field: _Parameter) -> Iterator[str]:
         stored = [member for member in struct.members() if member.is_stored]
         for member in stored:
             value, child = getattr(struct, member.name), field.child(member.name)
@@ -86,7 +86,7 @@ class StepTable:
             else:
                 yield f".{member.name} = {self._value(member, value, child)},"
 
-    def _value(self, member: Member, value: Any, field: _Field) -> str:
+    def _value(self, member: Member, value: Any, field: _Parameter) -> str:
         if member.is_list or (member.pointer and value is None):
             return "NULL"
         if member.access:
@@ -101,7 +101,7 @@ class StepTable:
         assert member.kind is not int or -(2**31) <= value < 2**31
         return csyntax.scalar(bool(value) if member.kind is bool else value)
 
-    def _reference(self, view: View | None, field: _Field) -> str:
+    def _reference(self, view: View | None, field: _Parameter) -> str:
         entry, routine = field.entry, field.entry.routine
         if view is None:
             return "MCU_ABSENT"
@@ -110,7 +110,7 @@ class StepTable:
             symbol = self.pool.symbol(view.stored(), *names, routine.alignment, routine.over_read)
             return f"MCU_CONSTANT({symbol})"
         if view.motion:
-            space = entry.lanes[view.buffer, view.motion]
+            space = entry.row_spaces[view.buffer, view.motion]
         elif view.buffer.storage is Storage.EXTERNAL:
             space = self.layout.space_of(view.buffer)
         else:

@@ -1,4 +1,4 @@
-"""Lays a program out as the flat table that the device walks. A stream becomes a loop in it."""
+"""A program as the table of steps that the device interprets. A stream becomes a loop in it."""
 
 import functools
 from collections.abc import Iterator, Mapping
@@ -18,18 +18,18 @@ from mcutool.ir.program import (
 )
 from mcutool.ir.program.struct import Input
 
-_FIRST_LANE = 2
-"""The spaces before it are the arena and the state."""
+_FIRST_ROW_SPACE = 2
+"""A space is a base address. Those before this one are the arena and the state."""
 
-Lanes = Mapping[tuple[Buffer, AccessPattern], int]
-"""The space through which a step reaches each of its views that move."""
+RowSpaces = Mapping[tuple[Buffer, AccessPattern], int]
+"""For each operand that advances row by row, the space that points at its current row."""
 
 
 class LoopControl(Routine):
     source = "runtime/stream.h"
 
 
-class TakeTurn(LoopControl):
+class BeginStage(LoopControl):
     phase: int
     period: int
     calls: int
@@ -37,7 +37,7 @@ class TakeTurn(LoopControl):
     skip: int
 
 
-class AimLane(LoopControl):
+class SetRowBase(LoopControl):
     space: int
     buffer: Input
     bytes: int
@@ -54,8 +54,8 @@ class NextTick(LoopControl):
 class Entry:
     routine: Routine
     step: Step
-    """The step that it is, or that it serves."""
-    lanes: Lanes = field(default_factory=dict)
+    """The program's step that this entry runs, or whose loop it controls."""
+    row_spaces: RowSpaces = field(default_factory=dict)
 
     @property
     def origins(self) -> tuple[Origin, ...]:
@@ -93,8 +93,8 @@ class Table:
 
     @functools.cached_property
     def space_count(self) -> int:
-        lanes = max((len(entry.lanes) for entry in self.entries), default=0)
-        return _FIRST_LANE + lanes + len(self.external)
+        row_spaces = max((len(entry.row_spaces) for entry in self.entries), default=0)
+        return _FIRST_ROW_SPACE + row_spaces + len(self.external)
 
     @property
     def first_external(self) -> int:
@@ -105,25 +105,25 @@ class Table:
 
 
 def _loop(stream: Stream) -> list[Entry]:
-    turns = [e for pair in zip(stream.steps, stream.timings, strict=True) for e in _turn(*pair)]
-    return [*turns, Entry(NextTick(ticks=stream.ticks, back=len(turns) + 1), stream.steps[-1])]
+    stages = [e for pair in zip(stream.steps, stream.timings, strict=True) for e in _stage(*pair)]
+    return [*stages, Entry(NextTick(ticks=stream.ticks, back=len(stages) + 1), stream.steps[-1])]
 
 
-def _turn(step: Step, timing: StageTiming) -> Iterator[Entry]:
+def _stage(step: Step, timing: StageTiming) -> Iterator[Entry]:
     moving = dict.fromkeys((o.view.buffer, o.view.motion) for o in step.operands if o.view.motion)
-    lanes = {key: _FIRST_LANE + number for number, key in enumerate(moving)}
-    turn = TakeTurn(
+    row_spaces = {key: _FIRST_ROW_SPACE + number for number, key in enumerate(moving)}
+    begin = BeginStage(
         phase=timing.phase,
         period=timing.period,
         calls=timing.calls,
         count=timing.count,
-        skip=len(lanes) + 1,
+        skip=len(row_spaces) + 1,
     )
-    yield Entry(turn, step)
-    for (buffer, motion), space in lanes.items():
+    yield Entry(begin, step)
+    for (buffer, motion), space in row_spaces.items():
         whole = View(buffer, DType.UINT8, (buffer.nbytes,))
-        aim = AimLane(
+        base = SetRowBase(
             space=space, buffer=whole, bytes=buffer.nbytes, start=motion.start, stride=motion.stride
         )
-        yield Entry(aim, step)
-    yield Entry(step.routine, step, lanes)
+        yield Entry(base, step)
+    yield Entry(step.routine, step, row_spaces)

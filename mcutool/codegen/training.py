@@ -1,4 +1,4 @@
-"""What the C API of a model in training needs to know."""
+"""The types and offsets that the C API for training uses."""
 
 from dataclasses import dataclass
 
@@ -13,15 +13,15 @@ class TrainingEntry:
     target_type: str
     target_elements: int
     target_offset: int
-    """In the arena, as are the next two."""
+    """An offset in the arena, as are those of the mode and the loss."""
     mode_offset: int
     loss_offset: int
     state_offset: int
     address: str
-    """Of what has been learnt."""
+    """A C expression for the address of the training state."""
     checkpoint_bytes: int
     initial: str
-    """The constant with which the state begins."""
+    """The symbol of the state's initial value."""
 
 
 def training_entry(plan: Plan, pool: ConstantPool) -> TrainingEntry | None:

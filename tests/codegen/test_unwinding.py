@@ -110,7 +110,9 @@ def test_the_frame_is_described_at_every_instruction(tmp_path, needs, compiler):
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 @pytest.mark.parametrize("needs", CORES, ids=str)
 def test_exception_tables_are_written_on_request(tmp_path, needs, compiler):
-    image = link(tmp_path, needs, compiler, "-DMCU_UNWIND_TABLES", '-DMCU_CODE_SECTION=".fast"')
+    image = link(
+        tmp_path, needs, compiler, "-g", "-DMCU_UNWIND_TABLES", '-DMCU_CODE_SECTION=".fast"'
+    )
     tables = subprocess.check_output(
         [need_program("arm-none-eabi-readelf"), "-u", image], text=True
     )

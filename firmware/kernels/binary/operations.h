@@ -73,7 +73,7 @@ MCU_INLINE int64_t mcu_divide_integers(mcu_arithmetic_t operation, mcu_dtype_t t
                                        int64_t b)
 {
     MCU_ASSERT(b != 0);
-    if (b == -1) { /* the least integer has no opposite, and `/` may trap on it */
+    if (b == -1) { /* the least integer has no negation, and `/` may trap on it */
         return operation == MCU_ARITHMETIC_FLOOR_MOD ? 0 : (int64_t)(0 - (uint64_t)a);
     }
     const int64_t quotient = type == MCU_DTYPE_INT64 ? a / b : (int32_t)a / (int32_t)b;

@@ -242,7 +242,7 @@
     mcu_bytewise 1, mcu_byte_add_unpack, mcu_byte_add_lane
 .endm
 
-/* Evaluates a AffineSum, from variants/affine.py. */
+/* Evaluates an AffineSum, from variants/affine.py. */
 .macro mcu_byte_add symbol, left_factor, right_factor, constant, fraction_bits, rows, length, \
         left_pitch, left_stride, right_pitch, right_stride, element_bytes, is_signed, low, high
     left_even       .req r5             /* spare, which clamping a byte does not use */

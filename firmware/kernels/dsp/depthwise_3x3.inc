@@ -124,7 +124,7 @@
     .endif
 .endm
 
-/* A line of padding adds its weights times the zero point to the bias, and then loses them. */
+/* A line of padding adds its weights times the zero point to the bias, and then zeroes them. */
 .macro mcu_3x3_drop_padding
     ldr     spare, [sp, #.Lzero_points]
     ldr     pair, [sp, #.Lpair_is_padding]
@@ -142,7 +142,7 @@
 .endm
 
 /* Defines an mcu_depthwise_3x3_row_t. `pitch` is the distance between the lines, or 0 if it varies.
- * Then each line needs a pointer, and the bias and the multiplier give way to the stack.
+ * Then each line needs a pointer, and the bias and the multiplier move to the stack.
  *
  * For each channel `packed` has: bias, multiplier, and for each line a word of the shift and
  * taps 0, 2 and 1. One more channel follows the last, and is loaded but not used. */

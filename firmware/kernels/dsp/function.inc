@@ -1,4 +1,4 @@
-/* The scaffolding of assembler kernels. Symbols that start with .L exist only at assembly time. */
+/* Helpers for assembler kernels. Symbols that start with .L exist only at assembly time. */
 #ifndef MCU_DSP_FUNCTION_INC
 #define MCU_DSP_FUNCTION_INC
 

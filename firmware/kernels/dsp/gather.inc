@@ -202,9 +202,10 @@
  *
  * A slot has `runs` runs, `spacing` apart. Each is `length` inputs from each of `lines` lines, and
  * makes `steps` steps. Slots start `stride` apart in a line. `straddles` says that a run can be
- * partly padding. With `abreast`, a full tile away from the edges has its slots widened together. */
+ * partly padding. With `widens_together`, all the slots of a full tile that is away from the edges
+ * are widened in one pass. */
 .macro mcu_conv_gather symbol, slots, steps, lines, length, paired, runs, spacing, stride, \
-        line_length, padded_y, padded_x, straddles, abreast
+        line_length, padded_y, padded_x, straddles, widens_together
     to      .req r0
     from    .req r1
     base    .req r2
@@ -251,7 +252,7 @@
         mcu_begin_frame
     .endif
 
-    .if \abreast
+    .if \widens_together
         cmp     r3, #\slots
         bne     3f
         .if \padded_x

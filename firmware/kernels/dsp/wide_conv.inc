@@ -9,7 +9,7 @@
     smlad   sum0, x0, word0, sum0
 .endm
 
-/* Notes minus the sum of a lane's inputs, which the weights' zero points multiply. */
+/* Stores the negated sum of a lane's inputs, which the weights' zero points multiply. */
 .macro mcu_wide_total lane, lane_offset, length
     .if \lane
         addw    tile, tile, #\lane_offset

@@ -1,4 +1,4 @@
-/* The gradient of whatever only moves, repeats or adds up elements. */
+/* The gradient of operators that only copy, broadcast or sum elements. */
 #ifndef MCU_GRADIENT_SPREAD_H
 #define MCU_GRADIENT_SPREAD_H
 

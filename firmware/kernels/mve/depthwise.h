@@ -1,7 +1,7 @@
 /* Int8 depthwise convolution with Helium, 16 channels at a time.
  *
- * A row is cut into stretches of pixels whose windows meet the padding alike: one for each pixel
- * at the ends, and one for all between. A list of taps serves a whole stretch. */
+ * A row is cut into segments of pixels whose windows meet the padding alike: one for each pixel
+ * at the ends, and one for all between. A list of taps serves a whole segment. */
 #ifndef MCU_MVE_DEPTHWISE_H
 #define MCU_MVE_DEPTHWISE_H
 
@@ -9,14 +9,14 @@
 
 #include "../dsp/lines.h"
 
-/* Where a tap reads for the first channel of a stretch's first pixel. */
+/* Where a tap reads for the first channel of a segment's first pixel. */
 typedef struct {
     const int8_t *start;
     int32_t moves; /* 1 in the input, and 0 for padding, which always reads the same vector */
 } mcu_mve_tap_t;
 
-/* Makes a stretch of `length` outputs. */
-typedef void mcu_mve_depthwise_stretch_t(const mcu_mve_tap_t *taps, int8_t *output,
+/* Makes a segment of `length` outputs. */
+typedef void mcu_mve_depthwise_segment_t(const mcu_mve_tap_t *taps, int8_t *output,
                                          const uint32_t *packed, int32_t length);
 
 /* Lists the taps of the window that starts at column `origin`, down it and then across. */
@@ -42,7 +42,7 @@ MCU_HELPER void mcu_mve_list_taps(mcu_mve_tap_t *restrict taps, const mcu_depthw
 }
 
 MCU_HELPER void mcu_mve_depthwise_rows(const mcu_depthwise_mve_t *p, const mcu_context_t *context,
-                                       mcu_mve_depthwise_stretch_t *make_stretch)
+                                       mcu_mve_depthwise_segment_t *make_segment)
 {
     const mcu_window_t *window = &p->window;
     const mcu_axis_t *x = &window->x;
@@ -59,7 +59,7 @@ MCU_HELPER void mcu_mve_depthwise_rows(const mcu_depthwise_mve_t *p, const mcu_c
             const int32_t pixels = column == p->first_inner ? p->inner_pixels : 1;
             const int32_t length = pixels * window->output_channels;
             mcu_mve_list_taps(taps, p, input, lines, column * x->stride - x->padding);
-            make_stretch(taps, output, p->packed, length);
+            make_segment(taps, output, p->packed, length);
             output += length;
             column += pixels;
         }
@@ -67,9 +67,9 @@ MCU_HELPER void mcu_mve_depthwise_rows(const mcu_depthwise_mve_t *p, const mcu_c
 }
 
 MCU_INLINE mcu_status_t mcu_depthwise_mve(const mcu_depthwise_mve_t *p, mcu_context_t *context,
-                                          mcu_mve_depthwise_stretch_t *make_stretch)
+                                          mcu_mve_depthwise_segment_t *make_segment)
 {
-    mcu_mve_depthwise_rows(p, context, make_stretch);
+    mcu_mve_depthwise_rows(p, context, make_segment);
     return MCU_STATUS_OK;
 }
 

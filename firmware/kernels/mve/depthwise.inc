@@ -84,9 +84,9 @@
     mcu_mve_clamp q0, q4
 .endm
 
-/* Writes an mcu_mve_depthwise_stretch_t. The weights repeat after each `period` outputs, whose
+/* Writes an mcu_mve_depthwise_segment_t. The weights repeat after each `period` outputs, whose
  * inputs are `stride` bytes on from the last. That is a pixel, or as many as fit in a vector. */
-.macro mcu_mve_depthwise_stretch symbol, tap_count, paired, period, stride, shares_vectors, \
+.macro mcu_mve_depthwise_segment symbol, tap_count, paired, period, stride, shares_vectors, \
         zero_point, low, high, unshifted
     mcu_function \symbol
     mcu_mve_output_format \zero_point, \low, \high, \unshifted, 1

@@ -11,11 +11,11 @@ typedef struct {
     const int32_t *end_of_lines;
     int32_t columns;
     int32_t pixels;
-} mcu_mve_pool_stretch_t;
+} mcu_mve_pool_segment_t;
 
 /* `input` is offset to the first window's first column. */
 typedef void mcu_mve_pool_pixels_t(const int8_t *input, int8_t *output,
-                                   const mcu_mve_pool_stretch_t *stretch);
+                                   const mcu_mve_pool_segment_t *segment);
 
 MCU_HELPER void mcu_mve_pool_rows(const mcu_pool_mve_t *p, const mcu_context_t *context,
                                   mcu_mve_pool_pixels_t *make_pixels)
@@ -35,16 +35,16 @@ MCU_HELPER void mcu_mve_pool_rows(const mcu_pool_mve_t *p, const mcu_context_t *
 
         for (int32_t column = 0; column < window->x.output;) {
             const mcu_span_t columns = mcu_span(&window->x, column);
-            const mcu_mve_pool_stretch_t stretch = {
+            const mcu_mve_pool_segment_t segment = {
                 .lines = lines,
                 .end_of_lines = end_of_lines,
                 .columns = columns.end - columns.first,
                 .pixels = column == p->first_inner ? p->inner_pixels : 1,
             };
-            MCU_ASSERT(end_of_lines > lines && stretch.columns > 0);
+            MCU_ASSERT(end_of_lines > lines && segment.columns > 0);
             make_pixels(input + mcu_input_column(window, columns, columns.first),
-                        output + column * window->output_channels, &stretch);
-            column += stretch.pixels;
+                        output + column * window->output_channels, &segment);
+            column += segment.pixels;
         }
     }
 }

@@ -1,4 +1,4 @@
-/* The scaffolding of kernels that use only the instructions of a Cortex-M0. */
+/* Helpers for kernels that use only the instructions of a Cortex-M0. */
 #ifndef MCU_THUMB1_FUNCTION_INC
 #define MCU_THUMB1_FUNCTION_INC
 

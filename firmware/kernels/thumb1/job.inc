@@ -15,7 +15,7 @@
 .set .Ljob_group_bytes, 40
 .set .Ljob_biases, 44
 .set .Ljob_tile, 52
-/* In the copy, the first two members of the requantisation stand for it. */
+/* In the copy, the requantisation's first two members replace its address. */
 .set .Ljob_multipliers, 48
 .set .Ljob_shifts, 56
 .set .Ljob_channel, 60

@@ -79,7 +79,7 @@
 .Lshifted\@:
         cmp     r0, #.Lspan
         bls     .Lclamped\@
-        /* There and back, for the flags of a signed comparison with the lowest output. */
+        /* Only to set the flags of a signed comparison with the lowest output. */
         mcu_thumb1_add r0, (.Llow)
         mcu_thumb1_add r0, (-.Llow)
         blt     .Llowest\@

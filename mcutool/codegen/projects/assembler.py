@@ -1,11 +1,11 @@
-"""Frees a library's assembly from the options that a build system gives the assembler."""
+"""Target directives that make a library's assembly independent of the assembler's options."""
 
 from mcutool.codegen.render import render
 from mcutool.targets.cpu import Feature
 
 
 def target_preamble(needs: Feature) -> str:
-    """Selects the least architecture that has `needs`, which links with code for any later one."""
+    """Selects the oldest architecture that has `needs`, which links with code for any later one."""
     directives, macros = [".arch armv6-m"], ["__thumb__"]
     if needs & (Feature.DSP | Feature.FPU | Feature.MVE):
         directives = [".arch armv8.1-m.main" if Feature.MVE in needs else ".arch armv7e-m"]

@@ -145,7 +145,7 @@ def _gather(tiling: Tiling) -> Assembly:
         is_padded(window.y),
         is_padded(window.x),
         tiling.straddles,
-        tiling.is_abreast,
+        tiling.widens_together,
     )
     source = "kernels/dsp/gather.inc"
     return Assembly(source, "mcu_conv_gather", "mcu_conv_gather_t", tuple(map(int, arguments)))

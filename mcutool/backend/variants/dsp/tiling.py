@@ -101,7 +101,7 @@ class Tiling:
         return is_padded(self.window.x) and self.run_length > self.depth
 
     @property
-    def is_abreast(self) -> bool:
+    def widens_together(self) -> bool:
         """Whether a tile's slots are widened together."""
         is_short = max(self.run_length, self.stride // 2) <= _SHORT_RUN
         return is_short and self.taps == 1 and 1 < self.pixels <= self.window.x.output
@@ -111,7 +111,7 @@ class Tiling:
         """The most that is read from a line of padding."""
         if not is_padded(self.window.y):
             return 1
-        return -(-(self.run_length + self.is_abreast * (self.slots - 1) * self.stride) // WORD)
+        return -(-(self.run_length + self.widens_together * (self.slots - 1) * self.stride) // WORD)
 
     def in_reading_order(self, weights: Array) -> Array:
         """Takes OHWI weights to a row for each channel, with zeros where a step is half empty."""
@@ -143,7 +143,7 @@ class Tiling:
     def _tile_cycles(self, pixels: int) -> float:
         lines, slots = self.window.y.taps, pixels + self.taps - 1
         gathering = 40 + 1.6 * slots * lines * self.run_length
-        gathering += 9 * lines if self.is_abreast else slots * (10 + 9 * lines)
+        gathering += 9 * lines if self.widens_together else slots * (10 + 9 * lines)
         step = self.taps * _TAP_CYCLES[pixels]
         if pixels == 4:
             step -= 2 * (self.taps - -(-self.taps // 3))

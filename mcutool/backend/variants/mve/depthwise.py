@@ -25,10 +25,10 @@ class DepthwiseMve(PackedConv):
     """A vector of the input's, which is what padding reads as."""
     first_inner: int
     inner_pixels: int
-    """How many pixels from `first_inner` on make one stretch."""
+    """How many pixels from `first_inner` on make one segment."""
     lines: Scratch
     taps: Scratch
-    make_stretch: Fixed[Assembly]
+    make_segment: Fixed[Assembly]
 
     @classmethod
     def cycles(cls, kernel: Conv) -> int | None:
@@ -71,10 +71,10 @@ class DepthwiseMve(PackedConv):
             inner_pixels=max(len(inner), 1),
             lines=line_list(window),
             taps=View.allocate("taps", DType.UINT32, (taps, 2)),
-            make_stretch=Assembly(
+            make_segment=Assembly(
                 "kernels/mve/depthwise.inc",
-                "mcu_mve_depthwise_stretch",
-                "mcu_mve_depthwise_stretch_t",
+                "mcu_mve_depthwise_segment",
+                "mcu_mve_depthwise_segment_t",
                 arguments,
             ),
         )

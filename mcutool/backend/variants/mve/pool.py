@@ -27,7 +27,7 @@ class PoolMve(Variant[Pool]):
     window: Window
     first_inner: int
     inner_pixels: int
-    """How many pixels from `first_inner` on make one stretch."""
+    """How many pixels from `first_inner` on make one segment."""
     lines: Scratch
     make_pixels: Fixed[Assembly]
 
