@@ -159,7 +159,7 @@ static uint32_t read_cycle_counter(void)
     return DWT_CYCCNT;
 }
 
-/* Finds where the paint ends, and paints all that is now free again. */
+/* Returns the stack's high-water mark, and repaints the part that is now free. */
 static uint32_t read_stack_use(void)
 {
     const uint32_t paint = 0xC5A17E93u;

@@ -107,7 +107,7 @@ def running_counter(monkeypatch):
     power_on = Machine.__init__
 
     def with_counter(machine, *arguments, **options):
-        count, price = 0, functools.cache(timing.price)
+        count, price = 0, functools.cache(timing.block_cost)
 
         def tick(core, address, size, _):
             nonlocal count

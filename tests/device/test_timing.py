@@ -30,7 +30,7 @@ def test_prices(source, cycles, tmp_path):
     assemble = [need_program("arm-none-eabi-as"), "-mcpu=cortex-m4", "-mfpu=fpv4-sp-d16"]
     subprocess.run(assemble, input=f".syntax unified; .thumb; {source}\n".encode(), cwd=tmp_path)
     subprocess.run(["arm-none-eabi-objcopy", "-Obinary", "a.out"], cwd=tmp_path, check=True)
-    assert timing.price((tmp_path / "a.out").read_bytes()) == (source.count(";") + 1, cycles)
+    assert timing.block_cost((tmp_path / "a.out").read_bytes()) == (source.count(";") + 1, cycles)
 
 
 @pytest.mark.parametrize("seed", range(20))

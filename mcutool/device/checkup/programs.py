@@ -50,20 +50,16 @@ def emulators(boards: Sequence[Board]) -> Iterator[Finding]:
 def _qemu(machines: dict[str, str]) -> Iterator[Finding]:
     remedy = _INSTALL_QEMU.get(sys.platform, "Install QEMU, and add its folder to PATH.")
     found = _version("QEMU", (_QEMU, "--version"), "optional, for --on emulator", remedy)
-    if found.status == "ok":
-        listing = _ask("QEMU", (_QEMU, "-machine", "help"), remedy)
-        if isinstance(listing, str):
-            known = re.findall(r"^\S+", listing, re.MULTILINE)
-            lacking = tuple(name for name, machine in machines.items() if machine not in known)
-            yield replace(found, boards=tuple(name for name in machines if name not in lacking))
-            if lacking:
-                detail = "this QEMU cannot emulate every board"
-                yield Finding(
-                    "QEMU machines", "missing", detail, "Install QEMU 7.2 or later.", lacking
-                )
-            return
-        found = listing
-    yield replace(found, boards=tuple(machines))
+    listing = _ask("QEMU", (_QEMU, "-machine", "help"), remedy) if found.status == "ok" else found
+    if isinstance(listing, Finding):
+        yield replace(listing, boards=tuple(machines))
+        return
+    known = re.findall(r"^\S+", listing, re.MULTILINE)
+    lacking = tuple(name for name, machine in machines.items() if machine not in known)
+    yield replace(found, boards=tuple(name for name in machines if name not in lacking))
+    if lacking:
+        detail = "this QEMU cannot emulate every board"
+        yield Finding("QEMU machines", "missing", detail, "Install QEMU 7.2 or later.", lacking)
 
 
 def _version(name: str, command: Sequence[str], purpose: str, remedy: str) -> Finding:

@@ -48,7 +48,7 @@ class Meter:
         self._blocks = array("Q")
         self._flash_reads = 0
         self._last_block = 0
-        self._prices: dict[int, timing.Price] = {}
+        self._costs: dict[int, timing.Cost] = {}
         self._lines: dict[int, range] = {}
         self._cache = timing.InstructionCache()
         self._instructions: Counter[int] = Counter()
@@ -105,20 +105,22 @@ class Meter:
         cycles = timing.FLASH_READ_CYCLES * flash_reads
         arrivals = Counter(itertools.pairwise(itertools.chain([self._last_block], blocks)))
         for (previous, block), times in arrivals.items():
-            price = self._price(block)
+            cost = self._cost(block)
             is_jump = _span(previous).stop != _span(block).start
-            self._instructions[self._step] += times * price.instructions
-            cycles += times * (price.cycles + is_jump * timing.TAKEN_BRANCH_CYCLES)
+            self._instructions[self._step] += times * cost.instructions
+            cycles += times * (cost.cycles + is_jump * timing.TAKEN_BRANCH_CYCLES)
         cycles += timing.CACHE_MISS_CYCLES * self._cache.misses(blocks, self._lines)
         self._cycles[self._step] += cycles
         self._last_block = blocks[-1] if blocks else self._last_block
 
-    def _price(self, block: int) -> timing.Price:
-        if block not in self._prices:
+    def _cost(self, block: int) -> timing.Cost:
+        if block not in self._costs:
             span = _span(block)
-            self._prices[block] = timing.price(bytes(self._core.mem_read(span.start, len(span))))
+            self._costs[block] = timing.block_cost(
+                bytes(self._core.mem_read(span.start, len(span)))
+            )
             self._lines[block] = timing.cache_lines(span.start, span.stop)
-        return self._prices[block]
+        return self._costs[block]
 
 
 def _span(block: int) -> range:

@@ -29,13 +29,13 @@ _DECODER = Cs(CS_ARCH_ARM, CS_MODE_THUMB | CS_MODE_MCLASS)
 _DECODER.detail = True
 
 
-class Price(NamedTuple):
+class Cost(NamedTuple):
     instructions: int
     cycles: int
 
 
-def price(code: bytes) -> Price:
-    """What a straight run of instructions costs the core, with memory that never makes it wait."""
+def block_cost(code: bytes) -> Cost:
+    """The cost of a basic block, with no wait states."""
     instructions = list(_DECODER.disasm(code, 0))
     cycles, is_pipelined = 0, False
     for instruction in instructions:
@@ -51,7 +51,7 @@ def price(code: bytes) -> Price:
         else:
             cycles += _CYCLES.get(name, 1)
         is_pipelined = name in _LOADS
-    return Price(len(instructions), cycles)
+    return Cost(len(instructions), cycles)
 
 
 def _words(instruction: CsInsn) -> list[int]:

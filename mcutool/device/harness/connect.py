@@ -67,10 +67,8 @@ def open_host(program: HostProgram, timeouts: Timeouts = _DEFAULT_TIMEOUTS) -> I
     with open_workspace({PROGRAM: program.executable}) as workspace:
         executable = workspace.folder / PROGRAM
         executable.chmod(0o700)
-        with ProcessTransport(
-            "the host program", [str(executable)], workspace.folder, timeouts, group=workspace.group
-        ) as transport:
-            yield Device(Link(transport, timeouts), program)
+        with ProcessTransport("the host program", [str(executable)], workspace, timeouts) as pipes:
+            yield Device(Link(pipes, timeouts), program)
 
 
 def _cannot_open(port: str, error: OSError | ValueError) -> BoardError:

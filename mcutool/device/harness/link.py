@@ -20,7 +20,7 @@ from mcutool.device.harness.transport import Transport
 from mcutool.support.errors import BoardError
 
 _ESTIMATE_MARGIN = 20
-"""An estimate knows little of slow flash, of floats in software, or of how often a loop turns."""
+"""The estimate leaves out slow flash, software floating point and the trip counts of loops."""
 _SLOW_CLOCK_HZ = 16_000_000
 
 

@@ -5,10 +5,10 @@ import queue
 import subprocess
 import threading
 from collections.abc import Sequence
-from pathlib import Path
 from typing import IO
 
 from mcutool.device.harness.link import Timeouts
+from mcutool.device.toolchain.workspace import Workspace
 from mcutool.support.errors import BoardError, ToolchainError
 
 
@@ -19,25 +19,24 @@ class ProcessTransport(contextlib.AbstractContextManager["ProcessTransport"]):
         self,
         name: str,
         command: Sequence[str],
-        folder: Path,
+        workspace: Workspace,
         timeouts: Timeouts,
         ends_with_input: bool = True,
-        group: int | None = None,
     ) -> None:
         self.name = name
         self._timeouts = timeouts
         self._ends_with_input = ends_with_input
-        self._log = folder / "stderr.log"
+        self._log = workspace.folder / "stderr.log"
         with self._log.open("wb") as log:
             try:
                 self._process = subprocess.Popen(
                     command,
-                    cwd=folder,
+                    cwd=workspace.folder,
                     bufsize=0,
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
                     stderr=log,
-                    process_group=group,
+                    process_group=workspace.group,
                 )
             except OSError as error:
                 raise ToolchainError(
@@ -45,7 +44,6 @@ class ProcessTransport(contextlib.AbstractContextManager["ProcessTransport"]):
                     "Use a compiler for this computer, and a TMPDIR in which programs may run.",
                 ) from error
         assert self._process.stdin
-        assert self._process.stdout
         self._stdin = self._process.stdin
         # Windows cannot wait on a pipe with a timeout, but any system can wait on a queue.
         self._arrivals: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()

@@ -15,7 +15,7 @@ from mcutool.device.toolchain import Firmware
 from mcutool.device.toolchain.firmware import ELF
 from mcutool.device.toolchain.workspace import open_workspace
 from mcutool.support.errors import DoesNotFitError, ToolchainError
-from mcutool.targets.board import Qemu
+from mcutool.targets.board import Board
 
 _BOOTLOADER = "bootloader.bin"
 _VECTOR_BYTES = 64
@@ -23,7 +23,7 @@ _LOOPBACK = "127.0.0.1"
 _START_SECONDS = 30
 _ICOUNT_SHIFT = 7
 INSTRUCTION_SECONDS = 2**_ICOUNT_SHIFT * 1e-9
-"""Of virtual time. It is over two ticks of each board's timer, so that ticks round to a count."""
+"""Virtual time per instruction: over two ticks of any board's timer, so counts round exactly."""
 
 
 class QemuTransport:
@@ -49,14 +49,23 @@ class QemuTransport:
 
 @contextmanager
 def open_qemu(firmware: Firmware, timeouts: Timeouts) -> Iterator[QemuTransport]:
-    with (
-        socket.create_server((_LOOPBACK, 0)) as server,
-        _start(firmware, timeouts, server.getsockname()[1]) as process,
-        _accept(server, process, timeouts) as connection,
-    ):
-        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        connection.settimeout(timeouts.reply_seconds)
-        yield QemuTransport(process, connection)
+    board, qemu = firmware.board, firmware.board.architecture.qemu
+    if (program := shutil.which(qemu)) is None:
+        raise ToolchainError(
+            f"Emulating the {board.name} board needs {qemu}, which was not found.",
+            f"Install QEMU 7.2 or later (on Debian, the package {qemu}).",
+        )
+    _check_fit(firmware)
+    files = {ELF: firmware.elf, _BOOTLOADER: firmware.image[:_VECTOR_BYTES]}
+    with socket.create_server((_LOOPBACK, 0)) as server, open_workspace(files) as workspace:
+        name, command = f"the emulated {board.name}", [program, *_arguments(board, server)]
+        with (
+            ProcessTransport(name, command, workspace, timeouts, ends_with_input=False) as process,
+            _accept(server, process, timeouts) as connection,
+        ):
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            connection.settimeout(timeouts.reply_seconds)
+            yield QemuTransport(process, connection)
 
 
 def _accept(server: socket.socket, process: ProcessTransport, timeouts: Timeouts) -> socket.socket:
@@ -72,41 +81,26 @@ def _accept(server: socket.socket, process: ProcessTransport, timeouts: Timeouts
     )
 
 
-@contextmanager
-def _start(firmware: Firmware, timeouts: Timeouts, port: int) -> Iterator[ProcessTransport]:
-    board, qemu = firmware.board, firmware.board.architecture.qemu
+def _arguments(board: Board, server: socket.socket) -> list[str]:
     assert board.qemu is not None
-    if (program := shutil.which(qemu)) is None:
-        raise ToolchainError(
-            f"Emulating the {board.name} board needs {qemu}, which was not found.",
-            f"Install QEMU 7.2 or later (on Debian, the package {qemu}).",
-        )
-    _check_fit(firmware, board.qemu)
-    files = {ELF: firmware.elf}
-    command = [
-        *(program, "-machine", board.qemu.machine, "-kernel", ELF),
+    arguments = [
+        *("-machine", board.qemu.machine, "-kernel", ELF),
         *(word for setting in board.qemu.globals for word in ("-global", setting)),
         *("-icount", f"shift={_ICOUNT_SHIFT}", "-display", "none", "-monitor", "none"),
         *("-serial", "null") * board.qemu.serial,
-        *("-chardev", f"socket,id=uart,host={_LOOPBACK},port={port},nodelay=on"),
+        *("-chardev", f"socket,id=uart,host={_LOOPBACK},port={server.getsockname()[1]},nodelay=on"),
         *("-serial", "chardev:uart"),
     ]
     if board.application_offset:
         # A copy of the image's vectors stands in for the bootloader that would start it.
-        files[_BOOTLOADER] = firmware.image[:_VECTOR_BYTES]
-        command += ["-device", f"loader,file={_BOOTLOADER},addr={board.flash.origin},force-raw=on"]
-    name = f"the emulated {board.name}"
-    with (
-        open_workspace(files) as workspace,
-        ProcessTransport(
-            name, command, workspace.folder, timeouts, ends_with_input=False, group=workspace.group
-        ) as transport,
-    ):
-        yield transport
+        loader = f"loader,file={_BOOTLOADER},addr={board.flash.origin},force-raw=on"
+        arguments += ["-device", loader]
+    return arguments
 
 
-def _check_fit(firmware: Firmware, qemu: Qemu) -> None:
-    board = firmware.board
+def _check_fit(firmware: Firmware) -> None:
+    board, qemu = firmware.board, firmware.board.qemu
+    assert qemu is not None
     for memory, needed, room in (
         ("flash", board.application_offset + firmware.flash_bytes, qemu.flash_bytes),
         ("RAM", firmware.ram_bytes, qemu.ram_bytes),

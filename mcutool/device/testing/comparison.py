@@ -23,7 +23,7 @@ The second sample shows that state is kept."""
 _log = logging.getLogger("mcutool")
 
 
-class Examination:
+class DeviceComparison:
     def __init__(
         self, device: harness.Device, target: Target, plan: Plan, starts: Container[int]
     ) -> None:
@@ -46,7 +46,7 @@ class Examination:
             return build.stack_bytes
         return None
 
-    def follow(self, number: int, sample: Sample) -> tuple[Array, ...] | None:
+    def compare(self, number: int, sample: Sample) -> tuple[Array, ...] | None:
         """Compares each layer and output. Gives no outputs if a wrong layer stopped the model."""
         if number in self._starts:
             self._device.reset()

@@ -78,15 +78,9 @@ def _part_of(values: Array, piece: Piece) -> Array:
 def _layer_mismatch(
     piece: Piece, actual: Array, expected: Array, name: str, sample: int
 ) -> Mismatch | None:
-    return find_mismatch(
-        actual,
-        expected,
-        sample=sample,
-        stage="layer",
-        tensor=name,
-        layers=tuple(dict.fromkeys(piece.step.origins + piece.result.layer.origins)),
-        kernel=csyntax.identifier(type(piece.step.routine)),
-    )
+    layers = tuple(dict.fromkeys(piece.step.origins + piece.result.layer.origins))
+    kernel = csyntax.identifier(type(piece.step.routine))
+    return find_mismatch(actual, expected, sample, "layer", name, layers=layers, kernel=kernel)
 
 
 def coverage(

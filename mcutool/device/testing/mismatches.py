@@ -65,21 +65,14 @@ def compare_outputs(
     reference: Reference = "simulator",
 ) -> Iterator[Mismatch]:
     for port, have, want in zip(ports, actual, expected, strict=True):
-        if mismatch := find_mismatch(
-            have,
-            np.asarray(want),
-            sample=sample,
-            stage=stage,
-            tensor=port.tensor.name,
-            reference=reference,
-        ):
-            yield mismatch
+        found = find_mismatch(have, np.asarray(want), sample, stage, port.tensor.name, reference)
+        if found:
+            yield found
 
 
 def find_mismatch(
     actual: Array,
     expected: Array,
-    *,
     sample: int,
     stage: Stage,
     tensor: str,

@@ -12,7 +12,7 @@ from mcutool.backend.plan import Plan
 from mcutool.device.connection import open_device
 from mcutool.device.runtime import run_samples
 from mcutool.device.target import Target
-from mcutool.device.testing.comparison import Examination
+from mcutool.device.testing.comparison import DeviceComparison
 from mcutool.device.testing.layerwise import coverage
 from mcutool.device.testing.mismatches import compare_outputs
 from mcutool.device.testing.verdict import Verdict
@@ -62,19 +62,19 @@ def _examine(
 ) -> tuple[Verdict, list[tuple[Array, ...] | None]]:
     """Adds what a device shows to `verdict`, and gives the device's outputs."""
     with open_device(target, plan) as device:
-        examination = Examination(device, target, plan, samples.starts)
-        outputs = [examination.follow(n, samples[n]) for n in range(len(samples))]
-        examination.run_ordinary_invoke()
-    compared, hidden = coverage(graph, plan, examination.layers_run)
+        comparison = DeviceComparison(device, target, plan, samples.starts)
+        outputs = [comparison.compare(n, samples[n]) for n in range(len(samples))]
+        comparison.run_ordinary_invoke()
+    compared, hidden = coverage(graph, plan, comparison.layers_run)
     return replace(
         verdict,
         references=("simulator",),
-        mismatches=tuple(examination.mismatches),
+        mismatches=tuple(comparison.mismatches),
         compared_layers=compared,
         hidden_layers=hidden,
-        timing=examination.timing,
-        stack_bytes=examination.stack_bytes,
-        stack_bound_bytes=examination.stack_bound_bytes,
+        timing=comparison.timing,
+        stack_bytes=comparison.stack_bytes,
+        stack_bound_bytes=comparison.stack_bound_bytes,
     ), outputs
 
 

@@ -92,7 +92,11 @@ def link_firmware(library: Library, board: Board, cc: str | None) -> Firmware:
     files, model, build_id = sources.bind(library, runner | user.files, settings)
     # Users' C may include any file or hide a header, and nothing tells when an object is stale.
     cacheable = {} if board.own_driver or user.files else runner
-    with open_workspace(files) as workspace, _blaming_own_driver(board), user.blamed():
+    with (
+        open_workspace(files) as workspace,
+        _explaining_driver_errors(board),
+        user.explaining_errors(),
+    ):
         command = (*compiler.compile, *compiler.flags)
         objects = compile_units(workspace, command, translation_units(files), cacheable)
         objects, trial = _trial_link(workspace, compiler, objects, board)
@@ -122,15 +126,12 @@ def link_firmware(library: Library, board: Board, cc: str | None) -> Firmware:
 
 
 def _with_ample_memory(board: Board) -> Board:
-    return replace(
-        board,
-        flash=Region(board.flash.origin, _AMPLE_BYTES),
-        ram=Region(board.ram.origin, _AMPLE_BYTES),
-    )
+    flash, ram = (Region(each.origin, _AMPLE_BYTES) for each in (board.flash, board.ram))
+    return replace(board, flash=flash, ram=ram)
 
 
 @contextmanager
-def _blaming_own_driver(board: Board) -> Iterator[None]:
+def _explaining_driver_errors(board: Board) -> Iterator[None]:
     try:
         yield
     except CommandError as error:

@@ -30,7 +30,7 @@ def build_host(library: Library, cc: str | None = None, flags: Sequence[str] = (
     runner = sources.host_runner()
     user = gather_user_code(library)
     files, model, build_id = sources.bind(library, runner | user.files, command)
-    with open_workspace(files) as workspace, user.blamed():
+    with open_workspace(files) as workspace, user.explaining_errors():
         objects = compile_units(workspace, command, translation_units(runner), runner)
         units = translation_units(files.keys() - runner.keys())
         workspace.run(*command, *user.include_flags, *units, *objects, "-o", PROGRAM)

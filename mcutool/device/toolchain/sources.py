@@ -6,14 +6,7 @@ from dataclasses import asdict, replace
 from mcutool.codegen.binding import binding
 from mcutool.codegen.library import Library
 from mcutool.codegen.render import render
-from mcutool.codegen.runner import (
-    BINDING,
-    ServedModel,
-    hash_files,
-    library_files,
-    runner_with,
-    under_runner,
-)
+from mcutool.codegen.runner import BINDING, ServedModel, hash_files, library_files, runner_with
 from mcutool.support.resources import FIRMWARE
 from mcutool.targets.board import Board
 from mcutool.targets.board.model import pin_number
@@ -29,22 +22,12 @@ def host_runner() -> dict[str, bytes]:
 
 
 def board_runner(board: Board) -> dict[str, bytes]:
-    return {
-        **runner_with(
-            FIRMWARE / "startup" / board.architecture.startup,
-            FIRMWARE / "startup" / "mcu_memory.c",
-            *sorted((FIRMWARE / "chips").glob("*.h")),
-        ),
-        **_driver(board),
-        "runner/mcu_board.h": _board_header(board),
-        LINKER_SCRIPT: linker_script(board),
-    }
-
-
-def _driver(board: Board) -> dict[str, bytes]:
-    driver = board.own_driver or FIRMWARE / "chips" / f"{board.chip}.c"
-    headers = sorted(driver.parent.glob("*.h")) if board.own_driver else []
-    return under_runner(driver, *headers)
+    startup, chips = FIRMWARE / "startup", FIRMWARE / "chips"
+    driver = board.own_driver or chips / f"{board.chip}.c"
+    # The headers beside a user's driver come last, and so replace any of ours with their names.
+    drivers = *sorted(chips.glob("*.h")), driver, *sorted(driver.parent.glob("*.h"))
+    files = runner_with(startup / board.architecture.startup, startup / "mcu_memory.c", *drivers)
+    return files | {"runner/mcu_board.h": _board_header(board), LINKER_SCRIPT: linker_script(board)}
 
 
 def _board_header(board: Board) -> bytes:

@@ -27,7 +27,7 @@ class UserCode:
     include_flags: tuple[str, ...] = ()
 
     @contextlib.contextmanager
-    def blamed(self) -> Iterator[None]:
+    def explaining_errors(self) -> Iterator[None]:
         """Explains a failure to compile or link."""
         try:
             yield
