@@ -26,21 +26,21 @@ class OptionError(Exception):
 
 
 @dataclass(frozen=True)
-class _Field:
+class _OptionField:
     name: str
     stored_name: str
     kind: Any
 
 
 @functools.cache
-def _fields(kind: type) -> tuple[_Field, ...]:
+def _fields(kind: type) -> tuple[_OptionField, ...]:
     found, hints = [], get_type_hints(kind)
     for name in (field.name for field in fields(kind) if field.metadata.get("stored", True)):
         hint = hints[name]
         present = get_args(hint)[0] if isinstance(hint, UnionType) else hint
         first, *rest = ("fused_activation_function" if name == "activation" else name).split("_")
         suffix = "Index" if present is Graph else ""
-        found.append(_Field(name, first + "".join(map(str.title, rest)) + suffix, present))
+        found.append(_OptionField(name, first + "".join(map(str.title, rest)) + suffix, present))
     return tuple(found)
 
 

@@ -115,7 +115,7 @@ class Accumulation:
 
 @dataclass(frozen=True)
 class RowInput:
-    """An image as a stream brings it: `calls` chunks, each of adjacent pixels."""
+    """An image as it arrives in a stream: `calls` chunks, each of adjacent pixels."""
 
     chunk: View
     channels: int

@@ -12,7 +12,7 @@ from mcutool.ops.fixedpoint import INT32_MAX, INT32_MIN, short_multiplier
 
 @dataclass(frozen=True)
 class Bounds:
-    """Of each element of an array. Doubles hold every int32 sum exactly, and never wrap."""
+    """An interval for each element. Doubles hold every int32 sum exactly, and never wrap."""
 
     low: Array
     high: Array
@@ -23,7 +23,7 @@ class Bounds:
 
     @classmethod
     def of(cls, view: View, zero_point: int = 0) -> "Bounds":
-        """Of any value of the view's type, less a zero point."""
+        """The bounds of any value of the view's type, less a zero point."""
         low, high = view.dtype.limits
         return cls.between(low - zero_point, high - zero_point)
 

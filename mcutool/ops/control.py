@@ -79,7 +79,7 @@ def _call(emit: Emitter, graph: Graph, arguments: Sequence[View]) -> list[View]:
 
 
 def _assign(emit: Emitter, targets: Sequence[View], values: Sequence[View]) -> None:
-    """As if all at once: a value that is itself in a target is put aside first."""
+    """A parallel copy: a value that lies in one of the targets is saved first."""
     moves = [(to, value) for to, value in zip(targets, values, strict=True) if to != value]
     overwritten = {to.buffer for to, _ in moves}
     safe = []

@@ -85,7 +85,7 @@ class IntegerConvolution(Convolution):
         return self.biased(context, products.astype(np.int64))
 
     def sum_bounds(self) -> Bounds:
-        """Of each channel, where no tap is padding."""
+        """The bounds of each channel's sum, where no tap is padding."""
         inputs = Bounds.of(self.input, self.input_zero_point)
         return inputs.weighted(self.weights, self.weight_zero_points).biased(self.bias)
 
@@ -117,7 +117,7 @@ class ConvFloat(Convolution):
 
     range: FloatRange
     weight_scales: Annotated[NDArray[np.float32] | None, Pointer(DType.FLOAT32)] = None
-    """Of integer weights."""
+    """The scales of integer weights, or None for float ones."""
     scale_per_channel: bool = False
 
     def compute(self, context: Context, taps: Iterator[Tap], shape: Shape) -> Array:
@@ -131,7 +131,7 @@ class ConvFloat(Convolution):
         return self.range.apply(self.biased(context, sums))
 
     def _sums_in_order(self, context: Context, taps: Iterable[Tap], shape: Shape) -> Array:
-        """In float32 and the reference's order, which decide where a sum overflows."""
+        """Sums in float32 and in the reference's order, which decides where one overflows."""
         sums = np.zeros(shape, np.float32)
         for outputs, inputs, weights in self.factors(context, taps):
             filters, part = weights.astype(np.float32), sums[outputs]

@@ -12,7 +12,7 @@ from mcutool.ops.fixedexp import fixed
 from mcutool.ops.fixedpoint import rounding_shift
 
 ONE = 2**15 - 1
-"""As near as 15 fractional bits come."""
+"""The nearest value to 1 that has 15 fractional bits."""
 SUM_BITS = 12
 """Fractional bits of the logistic function's argument."""
 

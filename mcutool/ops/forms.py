@@ -39,7 +39,7 @@ def maybe(slot: Slot) -> Slot:
 class Form:
     inputs: tuple[Slot, ...]
     output: Slot
-    """Of every output."""
+    """The type of every output."""
     reference: Reference = Reference.TFLM
     steps: int = 0
     """How far an integer result may be from the reference's."""

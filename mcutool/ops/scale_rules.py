@@ -52,5 +52,5 @@ FREE, SAME_AS_INPUT = Free(), SameAsInput()
 
 
 def bias_scales(source: Quantization, weights: Quantization) -> Array:
-    """Those of the sums, in float64. Kernels add a bias to them, whatever scale a file gives it."""
+    """The scales of the sums, which kernels take the bias to have whatever the file says."""
     return np.asarray(np.multiply(weights.scales, source.scales[0]))

@@ -15,7 +15,7 @@ from mcutool.ops.fixedpoint import wrap
 
 _ENTRIES = 256
 _STEPS_PER_UNIT = 3 * 2**12
-"""Of the argument, once it is scaled."""
+"""How many integer steps make 1.0 in the scaled argument."""
 
 
 @functools.cache

@@ -5,7 +5,7 @@ from mcutool.ir.program.struct import Input, Output
 
 
 class Slide(Kernel):
-    """Both operands are whole buffers."""
+    """A `memmove` from one whole buffer to another."""
 
     source = "kernels/slide.h"
     may_overlap = True

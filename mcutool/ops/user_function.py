@@ -22,7 +22,7 @@ _NAME = "USER_FUNCTION"
 _POINTER_BYTES = 8
 """Enough on any machine, so that one plan serves both a board and this computer."""
 _SCRATCH_ALIGNMENT = 16
-"""That of an arena, so that the function can give its scratch to another generated library."""
+"""An arena's alignment, so that the scratch can serve as another generated library's arena."""
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import numpy as np
 from mcutool.ir.graph import Array
 
 _DEVICE_TOLERANCE = 1e-4
-"""Of the largest expected magnitude in the tensor. Sums in float32 depend on their order."""
+"""A share of the tensor's largest expected magnitude. Float32 sums depend on their order."""
 
 
 def tolerance_for(expected: Array) -> float:

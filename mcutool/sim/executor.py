@@ -113,7 +113,7 @@ class Executor(Context):
         return tuple(_value_in(self, port) for port in program.outputs)
 
     def value_of(self, port: Port) -> Array:
-        """For an observer: a copy of a tensor as it was written, though it be gone or streamed."""
+        """A copy of a tensor as it was written, even if it was streamed or since overwritten."""
         assert self._record is not None
         return _value_in(self._record if port.view.buffer.storage is Storage.ARENA else self, port)
 

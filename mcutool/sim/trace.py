@@ -23,7 +23,7 @@ class Result:
     tensor: Tensor
     values: Array
     earlier_runs: int
-    """Of this layer in the same inference, which only a loop makes more than 0."""
+    """How often this layer has already run in this inference, as it may in a loop."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Trace:
     outputs: tuple[Array, ...]
     results: tuple[Result, ...]
     pieces: tuple[Piece, ...]
-    """In the order of their calls. A result that only renames another's bytes has none."""
+    """Its parts in the order in which they are written. A view of another result has none."""
 
 
 def trace(executor: Executor, inputs: Sequence[Array]) -> Trace:

@@ -30,7 +30,7 @@ def prepare_with_findings(graph: Graph, settings: Settings) -> tuple[Graph, Find
 
 
 def all_refusals(prepared: Graph, findings: Findings) -> list[Refusal]:
-    """One for each layer at most, in the model's order."""
+    """Why each layer that cannot run is refused, in the model's order."""
     refusals = (*find_refusals(prepared), *findings.refusals)
     by_origin = {refusal.layer.origins: refusal for refusal in refusals}
     return [by_origin[origins] for origins in sorted(by_origin)]

@@ -10,7 +10,7 @@ from mcutool.options.settings import Settings
 from mcutool.reports.page.arena import HEIGHT, draw_arena
 from mcutool.reports.page.facts import LayerFacts
 from mcutool.reports.page.flow import draw_flow
-from mcutool.reports.page.occupancy import Role, find_moments, find_tenants
+from mcutool.reports.page.occupancy import BufferKind, find_moments, find_tenants
 from mcutool.targets.cpu import find_cpu
 from tests.backend.schedule import networks
 from tests.helpers.maker import Maker
@@ -37,7 +37,7 @@ def test_the_arena_is_drawn_as_it_was_planned(graph):
         assert all(0 <= b.box.y < b.box.y + b.box.height <= HEIGHT + 1e-6 for b in chart.blocks)
         tallest = next(column.bar for column in chart.columns if column.is_peak)
         assert chart.peak.x < tallest.middle < chart.peak.x + chart.peak.width
-    assert roles == set(Role)
+    assert roles == set(BufferKind)
 
 
 def test_a_skip_connection_passes_through_no_layer(graph):

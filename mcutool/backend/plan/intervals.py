@@ -1,4 +1,4 @@
-"""The bytes that are taken at each time, kept so that a crowded arena is as quick as a bare one."""
+"""An interval map of the bytes in use at each time, which stays fast in a crowded arena."""
 
 import bisect
 from collections import defaultdict

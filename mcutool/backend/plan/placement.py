@@ -36,7 +36,7 @@ class Allocation:
 Chain = Sequence[Allocation]
 """Blocks of one alignment in order of time, of which only neighbours are alive together."""
 Offsets = list[list[int]]
-"""Of each block of each chain."""
+"""The offset of each block, chain by chain."""
 
 _FIT_ORDERS: tuple[Callable[[int, int, int], tuple[int, ...]], ...] = (
     lambda size, start, end: (-size, start),

@@ -19,7 +19,7 @@ class Plan:
     arena_bytes: int
     state_bytes: int
     lifetimes: Mapping[Buffer, range]
-    """In the numbers of `program.steps`. The caller fills inputs at -1."""
+    """The steps during which each buffer is live. The caller fills inputs at step -1."""
     lower_bound: int
     """The most bytes of the arena that are in use at once, which is first so at `peak_time`."""
     peak_time: int
@@ -36,12 +36,12 @@ class Plan:
 
     @property
     def recurrent_state(self) -> list[Buffer]:
-        """What a reset clears."""
+        """The state buffers that a reset clears."""
         return [buffer for buffer in self.state if buffer.role is Role.MODEL]
 
     @property
     def peak_layers(self) -> tuple[Origin, ...]:
-        """Those that run at the peak. None do where the inputs or outputs alone set it."""
+        """The layers that run at the peak: none, if the inputs or outputs alone set it."""
         tasks = [task for task in self.program.tasks for _ in task.steps]
         return tasks[self.peak_time].origins if 0 <= self.peak_time < len(tasks) else ()
 

@@ -35,7 +35,7 @@ class Usage:
 
 
 def ram_usage(plan: Plan) -> Usage:
-    """Its rows add up to the arena and the state."""
+    """A breakdown of the arena and the state."""
     alive = [buffer for buffer, times in plan.lifetimes.items() if plan.peak_time in times]
     held = sorted((*alive, *plan.state), key=lambda buffer: -buffer.nbytes)
     rows = [(buffer.nbytes, _describe(buffer, plan)) for buffer in held[:_LISTED]]
@@ -81,7 +81,7 @@ def _ram_advice(plan: Plan, largest: Sequence[Buffer]) -> Iterator[str]:
 
 
 def flash_usage(plan: Plan) -> Usage:
-    """Its rows add up to the weights and tables, less any padding. Equal ones count once."""
+    """A breakdown of the weights and tables, without padding. Equal constants count once."""
     seen: set[bytes] = set()
     by_layers: Counter[tuple[Origin, ...]] = Counter()
     for step in plan.program.steps:

@@ -1,4 +1,4 @@
-"""A way to run some adjacent steps, with what it takes in RAM and time."""
+"""One way to run some adjacent steps, with its cost in RAM and time."""
 
 import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -18,7 +18,7 @@ class Choice:
     """All of the arena that is in use meanwhile, tensors that only wait included."""
     cycles: int
     overlap: Overlap | None
-    """With a lead of 0 where it works in place."""
+    """The input that its output overwrites, if any. A lead of 0 means in place."""
     tasks: Callable[[], Sequence[Task]]
 
 
@@ -27,7 +27,7 @@ def room_for(buffer: Buffer) -> int:
 
 
 class Occupancy:
-    """What is alive round any run of steps, in a program that has no streams or scratch yet."""
+    """The live bytes between steps, in a program that has no streams or scratch yet."""
 
     def __init__(self, program: Program) -> None:
         self.lifetimes = find_lifetimes(program)
@@ -52,7 +52,7 @@ def with_overlap(
     inputs: Mapping[Buffer, tuple[Accesses, ...]],
     outputs: Mapping[Buffer, tuple[Accesses, ...]],
 ) -> Iterable[Choice]:
-    """The same with the output that saves most written over an input, if any pair saves at all."""
+    """Yields `choice` with the overlap of an output on an input that saves most, if any does."""
     pairs = [
         Overlap(source, result, round_up(lead(writers, readers), WORD))
         for source, readers in inputs.items()

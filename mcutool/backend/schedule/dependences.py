@@ -1,4 +1,4 @@
-"""The arithmetic of steps that take turns: who waits for whom, and how far a writer runs ahead."""
+"""Dependence distances in a stream: how long a reader waits, and how far a writer is ahead."""
 
 import functools
 from dataclasses import dataclass
@@ -15,17 +15,17 @@ _cached = functools.lru_cache(maxsize=4096)
 
 @dataclass(frozen=True)
 class Accesses:
-    """The calls of one step, as one of its operands sees them."""
+    """The accesses that one stage makes to one buffer: which bytes, and at which ticks."""
 
     pattern: AccessPattern
     timing: StageTiming
     turn: int = 0
-    """Its place among those that run at one tick."""
+    """The stage's position in the stream, which orders the calls of one tick."""
 
 
 @dataclass(frozen=True)
 class _Calls:
-    """Those that touch any byte."""
+    """The tick and the byte range of each call that touches the buffer."""
 
     ticks: Array
     starts: Array

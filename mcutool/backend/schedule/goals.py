@@ -15,9 +15,9 @@ from mcutool.targets.cpu import Cpu
 _SPARE_TIME = {"speed": 0.0005, "balanced": 0.02}
 """The share of its time that a model may give up to save RAM."""
 _ATTEMPTS = 4
-"""A schedule's size leaves out the gaps that placing its buffers makes, so the first may not do."""
+"""How many schedules to place. A schedule's size leaves out fragmentation, so one may not do."""
 _PADDING = 16
-"""Gaps of so few bytes come from alignment and over-reads, so no schedule would close them."""
+"""Fragmentation of up to this many bytes is accepted: it comes from alignment and over-reads."""
 
 
 def best_plan(programs: Iterable[Program], cpu: Cpu, settings: Settings) -> Plan:
@@ -37,9 +37,9 @@ def best_plan(programs: Iterable[Program], cpu: Cpu, settings: Settings) -> Plan
 
 
 def plan_program(program: Program, cpu: Cpu, settings: Settings) -> Plan:
-    """`program` has only portable kernels, each run whole. The plan has been checked.
+    """Chooses variants, overlaps and streams, places the buffers, and checks the plan.
 
-    If no plan is within the budget, it is the smallest.
+    `program` has only portable kernels. If no plan is within the budget, this gives the smallest.
     """
     if settings.ram_budget is None:
         space = SearchSpace(program, cpu, allow_costly=settings.optimize == "speed")
@@ -53,12 +53,12 @@ def plan_program(program: Program, cpu: Cpu, settings: Settings) -> Plan:
 
 
 def _spare_cycles(settings: Settings, cycles: int) -> float:
-    """How many more a model may take, to save RAM."""
+    """The extra cycles that the settings allow a model to spend on saving RAM."""
     return math.inf if settings.optimize == "ram" else _SPARE_TIME[settings.optimize] * cycles
 
 
 def _within_budget(program: Program, cpu: Cpu, goal: str, budget: int) -> Plan:
-    """What is weighed does not depend on the budget, so a larger one is never slower."""
+    """The best plan that fits. All budgets search one space, so a larger is never slower."""
     space = SearchSpace(program, cpu, allow_costly=False)
     space.expand(math.inf)
     plan = _smallest(program, space, math.inf)
@@ -74,7 +74,7 @@ def _within_budget(program: Program, cpu: Cpu, goal: str, budget: int) -> Plan:
 
 
 def _smallest(program: Program, space: SearchSpace, cycles: float) -> Plan:
-    """Of the plans that take no more than so many cycles."""
+    """The plan with the smallest arena among those that take at most `cycles`."""
 
     def is_in_time(nbytes: int) -> bool:
         schedule = space.fastest_within(nbytes)
@@ -101,7 +101,7 @@ def _smallest(program: Program, space: SearchSpace, cycles: float) -> Plan:
 
 
 def _fastest(program: Program, space: SearchSpace, arena_bytes: int, best: Plan) -> Plan:
-    """Goes through ever smaller schedules, until even free slides would not let one beat `best`."""
+    """The fastest plan within `arena_bytes`, or `best` if none beats it."""
     limit = arena_bytes
     while schedule := space.fastest_within(limit):
         ideal = space.fastest_within(limit, with_slides=False)

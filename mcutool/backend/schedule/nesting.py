@@ -82,11 +82,11 @@ class _Rules:
         starts = set(program.labels.values())
         starts |= {time + 1 for time, step in enumerate(program.steps) if step.kernel.labels()}
         self._basic_blocks = list(itertools.accumulate(t in starts for t in range(len(self._runs))))
-        """Equal for steps that no jump comes between."""
+        """The number of each step's basic block."""
         self._joins = {buffer for buffer in self._uses if self._is_join(buffer)}
 
     def options(self, time: int) -> list[tuple[Buffer, _Run]]:
-        """Each is a part, and where it could be kept."""
+        """The ways to drop the copy at `time`: each is a buffer, and where it could be nested."""
         if (runs := self._runs[time]) is None:
             return []
         source, result = runs

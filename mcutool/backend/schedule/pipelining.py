@@ -1,4 +1,4 @@
-"""Gives each step of a stream a period and a phase, so that rows come just as they are needed."""
+"""Software pipelining: gives each stage a period and a phase, so that rows come when needed."""
 
 import itertools
 import math
@@ -31,7 +31,7 @@ def with_uses_of(stage: Stage, place: int, earlier: Uses) -> Uses:
 
 
 def can_follow(stages: Sequence[Stage], uses: Uses) -> bool:
-    """Whether the last stage can take turns with the others, which can with each other."""
+    """Whether the last stage can join the stream that the others already form."""
     last, linked = len(stages) - 1, False
     # What a stage makes once the stream has ended, no stage may touch.
     finishing = (o for stage in stages for kernel in stage.form.after for o in kernel.operands())

@@ -14,7 +14,7 @@ from mcutool.ops.slide import Slide
 
 @dataclass(frozen=True)
 class PlanCandidate:
-    """A schedule, and the steps before which a chain of overlaps starts afresh with a slide."""
+    """A schedule, and the steps before which a slide moves the input back up the arena."""
 
     schedule: Schedule
     slides: frozenset[int]
@@ -31,7 +31,7 @@ class PlanCandidate:
 
 
 def plan_candidates(schedule: Schedule, room: int) -> Iterator[PlanCandidate]:
-    """From that with the fewest slides that `room` allows, to that in which no chain sinks.
+    """The schedule with ever more slides, from the fewest that `room` allows.
 
     More room only adds to the front of the list.
     """
@@ -44,9 +44,9 @@ def plan_candidates(schedule: Schedule, room: int) -> Iterator[PlanCandidate]:
 
 
 def _slides(choices: Sequence[Choice], room: int) -> tuple[frozenset[int], int]:
-    """Those that keep sinking chains within `room`, and the most that any then needs.
+    """The slides that keep each chain of overlaps within `room`, and the most bytes any then spans.
 
-    Other buffers are taken to find no place in the gaps that a chain leaves as it sinks.
+    Other buffers are taken to find no place in the gaps that a chain leaves above it.
     """
     slides, deepest = set(), 0
     chains: dict[Buffer, tuple[int, int]] = {}

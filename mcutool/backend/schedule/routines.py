@@ -1,4 +1,4 @@
-"""The C that could run a kernel, from the fastest to that with the least scratch."""
+"""The routines that could run a kernel, from the fastest to the one with the least scratch."""
 
 import functools
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from mcutool.ir.program.buffers import WORD
 from mcutool.targets.cpu import Cpu
 
 _SLOWEST = 2
-"""No scratch is worth saving with a variant that takes more than this many times as long."""
+"""A variant that saves scratch may take at most this many times as long as the fastest."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class RoutineOptions:
 
     @functools.cached_property
     def all(self) -> list[CostedRoutine]:
-        """Each takes less scratch than the one before."""
+        """The trade-offs: each routine is slower than the one before, and needs less scratch."""
         options = [self.fastest]
         usual = min(
             (cycles for variant, cycles in self._estimates if not variant.is_costly), default=0

@@ -1,4 +1,4 @@
-"""Lists the choices worth weighing, and finds the fastest run of them under a limit on RAM."""
+"""The scheduler's search: lists the ways to run each step, and finds the fastest that fit."""
 
 import bisect
 from collections.abc import Iterator, Sequence
@@ -17,12 +17,12 @@ from mcutool.support import limits
 from mcutool.targets.cpu import Cpu
 
 _LONGEST_STREAM = 16
-"""In steps. It keeps planning linear in the size of the model."""
+"""The most steps in a stream. The limit keeps planning linear in the size of the model."""
 
 
 @dataclass(frozen=True)
 class Schedule:
-    """Choices that cover every step once."""
+    """A sequence of choices that covers every step once."""
 
     choices: tuple[Choice, ...]
     cycles: int
@@ -33,6 +33,8 @@ class Schedule:
 
 
 class SearchSpace:
+    """For each step, the choices that start there. At first each is one step, run whole."""
+
     def __init__(self, program: Program, cpu: Cpu, allow_costly: bool) -> None:
         self._program, self._cpu, self._allow_costly = program, cpu, allow_costly
         self._occupancy = Occupancy(program)
@@ -45,7 +47,7 @@ class SearchSpace:
         self.least_cycles = sum(routines.fastest.cycles for routines in self._routines)
 
     def expand(self, spare_cycles: float) -> None:
-        """Adds leaner variants and streams round the heaviest steps, while that may help."""
+        """Adds leaner variants and streams round the steps that need most RAM, while that helps."""
         steps, entering = self._program.steps, self._occupancy.entering
         floor = max(entering[0], entering[-1])
         fastest = [min(each, key=lambda choice: choice.cycles).nbytes for each in self._starting_at]
@@ -109,9 +111,10 @@ class SearchSpace:
         return sorted({0, *(choice.nbytes for each in self._starting_at for choice in each)})
 
     def fastest_within(self, nbytes: int, with_slides: bool = True) -> Schedule | None:
-        """By dynamic programming over the steps, and whether the last output ran into its input.
+        """The fastest schedule that needs at most `nbytes`, by dynamic programming over the steps.
 
-        Each such output lies lower than the one before, so the next is charged for a slide back up.
+        The state is whether the last step overlapped its input. Along such a chain each output
+        lies lower than the one before, so every further overlap is charged for a slide back up.
         """
         best: list[dict[bool, tuple[int, Choice | None, bool]]] = [
             {} for _ in self._occupancy.entering

@@ -1,4 +1,4 @@
-"""The ways in which one step could take part in a stream."""
+"""The stages of a stream: each is one step, in the form that makes a few rows a call."""
 
 import enum
 import functools
@@ -17,7 +17,7 @@ _CALL_CYCLES = 300
 
 
 class Granularity(enum.Enum):
-    """How a stream's steps run, from the fastest to the smallest."""
+    """How many rows each stage makes in a call, from the fastest setting to the smallest."""
 
     COARSE = enum.auto()
     """Several rows a call."""
@@ -30,11 +30,13 @@ class Granularity(enum.Enum):
 
 @dataclass(frozen=True)
 class Stage:
+    """One step of a stream, with its row form and the routine that runs it."""
+
     step: Step
     form: RowForm
     option: CostedRoutine
     whole_cycles: int
-    """What the step takes on its own. Estimates are rough, but taking turns never beats it."""
+    """The cycles of the step run whole, which are a lower bound for it as a stage."""
 
     @functools.cached_property
     def timing(self) -> StageTiming:
@@ -54,7 +56,7 @@ class Stage:
 
 
 class StageOptions:
-    """Works out each way only when it is asked for, since packing weights takes time."""
+    """A step's stage at each granularity, made on demand because packing weights takes time."""
 
     def __init__(self, step: Step, whole: RoutineOptions) -> None:
         self._step, self._whole = step, whole
@@ -64,7 +66,7 @@ class StageOptions:
         self._by_granularity: dict[Granularity, Stage] = {}
 
     def at(self, granularity: Granularity) -> Stage | None:
-        """Granularities that come to the same thing give the same object."""
+        """None if the step cannot stream. Granularities that give equal stages share one object."""
         if self._single is None:
             return None
         if granularity not in self._by_granularity:

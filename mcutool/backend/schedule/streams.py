@@ -17,12 +17,12 @@ from mcutool.targets.cpu import Cpu
 
 _MOST_TICKS = 1024
 _TURN_CYCLES = 45
-"""For asking one step, at one tick, whether it is its turn."""
+"""The cost of testing, at one tick, whether one stage is due."""
 
 
 @dataclass(frozen=True)
 class StreamCandidate:
-    """Some steps as they would run in one stream."""
+    """Some adjacent steps as one stream, with its timing, line buffers and cost."""
 
     steps: range
     stages: tuple[Stage, ...]
@@ -49,7 +49,7 @@ class StreamCandidate:
 
     @functools.cached_property
     def inner(self) -> dict[Buffer, int]:
-        """The bytes that each buffer needs which lives only within the stream."""
+        """The size of the line buffer for each buffer that lives only within the stream."""
         occupancy, steps = self.occupancy, self.steps
         return {
             buffer: self._capacity(buffer)
@@ -59,7 +59,7 @@ class StreamCandidate:
 
     @functools.cached_property
     def own_bytes(self) -> int:
-        """Line buffers and scratch."""
+        """The bytes of its line buffers and scratch."""
         kept, passing = 0, [stage.option.scratch_bytes for stage in self.stages]
         for buffer, capacity in self.inner.items():
             if self._is_transient(buffer):
@@ -84,7 +84,7 @@ class StreamCandidate:
 
     @functools.cached_property
     def _finishing_bytes(self) -> int:
-        """What is in use after the loop, while totals become outputs."""
+        """The bytes in use after the loop, while accumulated totals become outputs."""
         kernels = (kernel for stage in self.stages for kernel in stage.form.after)
         touched = {operand.view.buffer for kernel in kernels for operand in kernel.operands()}
         totals = (buffer for buffer in touched if buffer in self.uses)
@@ -94,7 +94,7 @@ class StreamCandidate:
         return any(use.is_write for use in self.uses[buffer])
 
     def _accesses(self, uses: Sequence[Use]) -> tuple[Accesses, ...]:
-        """None at all, unless every use is a pattern."""
+        """The accesses of `uses`, or nothing if any of them is not row by row."""
         accesses = tuple(
             Accesses(u.pattern, self.timings[u.place], u.place) for u in uses if u.pattern
         )
@@ -117,7 +117,7 @@ class StreamCandidate:
         return min(round_up(lead(writers, accesses), line), buffer.nbytes)
 
     def _is_transient(self, buffer: Buffer) -> bool:
-        """Whether all of its users run at the same ticks, and on just the same rows."""
+        """Whether the buffer is written and used up within one tick, so that it carries nothing."""
         size, accesses = self.inner[buffer], self._all_accesses[buffer]
         return (
             size < buffer.nbytes

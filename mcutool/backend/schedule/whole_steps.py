@@ -1,4 +1,4 @@
-"""The ways to run a step whole: apart from its input, in place, or running into it."""
+"""The ways to run a step whole: apart from its input, in place, or overlapping it."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -31,7 +31,7 @@ def whole_step_choices(
 
 
 def _accesses(step: Step, buffers: list[Buffer]) -> dict[Buffer, tuple[Accesses, ...]]:
-    """Of those buffers that the step touches only row by row."""
+    """The accesses to each of `buffers` that the step touches only row by row."""
     timing = StageTiming(step.kernel.row_count, step.routine.rows_at_once())
     patterns = {b: [o.pattern for o in step.operands if o.view.buffer is b] for b in buffers}
     return {

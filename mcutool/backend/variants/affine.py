@@ -25,7 +25,7 @@ _NUDGES = sorted(
     itertools.product((0, 4, -4, 12, -12, 32, -32, 80, -80), repeat=2),
     key=lambda pair: math.hypot(*pair),
 )
-"""What to try adding to the two slopes, least first."""
+"""Adjustments to try on the two slopes, smallest first."""
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from mcutool.ops.conv_add import Addition, ConvAdd
 from mcutool.targets.cpu import Cpu
 
 _PORTABLE_ADD_CYCLES = 100
-"""For each element."""
+"""The cycles that the plain ADD kernel takes for each element."""
 
 
 def fuse_residuals(program: Program, cpu: Cpu, allow_costly: bool = False) -> Program:

@@ -42,7 +42,7 @@ class Layer:
     intermediates: tuple[Tensor, ...] = ()
     """Hold no data; they carry the quantisation of values inside an LSTM."""
     version: int = 1
-    """Of the operator, as the file gave it. Other runtimes choose their kernel by it."""
+    """The operator's version in the file. Other runtimes choose their kernel by it."""
 
     @property
     def kind(self) -> str:

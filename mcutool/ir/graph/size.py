@@ -43,7 +43,7 @@ def check_rank(name: str, rank: int) -> None:
 
 
 def weight_bytes(graph: Graph) -> int:
-    """With those of its nested graphs."""
+    """The bytes of the graph's constants, with those of its nested graphs."""
     return constant_bytes(tensor for each in graph.walk() for tensor in each.tensors())
 
 

@@ -27,7 +27,7 @@ def squashed_layer(subnet: Graph) -> Layer:
 
 
 def subnet_of(layer: Layer) -> Graph | None:
-    """None unless the layer is a squashed one."""
+    """The graph that a squashed layer carries, or None for any other layer."""
     return layer.options_as(SquashedOptions).subnet
 
 

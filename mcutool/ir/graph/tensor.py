@@ -65,7 +65,7 @@ class Tensor:
     is_variable: bool = False
     """State that a layer updates in place and that outlives an inference."""
     role: Role = field(default=Role.MODEL, kw_only=True)
-    """Of an input or output of the main graph."""
+    """What it is for, if it is an input or output of the main graph."""
     open_axes: tuple[int, ...] = ()
     """Axes whose size the exporter left open. `shape` holds the size that it wrote for them."""
     encoding: str | None = None
@@ -140,7 +140,7 @@ class Store:
     role: Role
     nbytes: int
     initial: bytes = field(repr=False)
-    """What it starts with. Zeros follow."""
+    """Its first bytes at start-up. Zeros follow."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

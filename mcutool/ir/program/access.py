@@ -1,4 +1,4 @@
-"""How a kernel that works row by row moves through an operand."""
+"""The access pattern of a kernel that works row by row: the bytes that each row touches."""
 
 from dataclasses import dataclass
 
@@ -18,7 +18,7 @@ class AccessPattern:
     """The size of a line buffer must be a multiple of this. It is 0 where none will do."""
 
     def span(self, rows: range) -> range:
-        """From the first byte that some adjacent rows touch, to the last."""
+        """The range of bytes that some adjacent rows touch."""
         start = self.start + rows.start * self.stride
         stop = start + (len(rows) - 1) * self.stride + self.length
         return range(max(start, self.bounds.start), min(stop, self.bounds.stop))

@@ -35,11 +35,11 @@ class Buffer:
     data: Array | None = field(default=None, repr=False)
     """A constant's elements. Of state, the bytes that it starts with."""
     role: Role = Role.MODEL
-    """Of state. A reset clears only the model's own."""
+    """What state is for. A reset clears only the model's own."""
     reset_byte: int = 0
     """What a reset fills state with."""
     stands_for: "Buffer | None" = None
-    """Of a line buffer: the larger one that never exists, whose byte `i` is at `i % nbytes`."""
+    """The full buffer that this line buffer replaces. Its byte `i` is at `i % nbytes`."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class View:
     shape: Shape
     offset: int = 0
     motion: AccessPattern | None = None
-    """Of a view that moves on with each row of a stream. `offset` counts from where it then is."""
+    """How the view advances with each row of a stream. `offset` is then relative to the row."""
 
     @classmethod
     def allocate(

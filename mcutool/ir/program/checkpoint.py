@@ -17,7 +17,7 @@ CHECKSUM = struct.Struct("<I")
 
 
 def sealed(state: bytes) -> bytes:
-    """With the checksum of all the other bytes in the last ones."""
+    """`state` with its last four bytes set to the checksum of the rest."""
     body = state[: -CHECKSUM.size]
     return body + CHECKSUM.pack(zlib.crc32(body))
 

@@ -63,11 +63,11 @@ class Kernel(Routine):
         return None
 
     def by_rows(self, most: int) -> "RowForm | None":
-        """The same work, in calls of up to `most` rows that can take turns with other kernels."""
+        """The form in which a stream calls it, for up to `most` rows a call, if it has one."""
         return None
 
     def in_line_buffers(self, lines: Mapping[Buffer, Buffer]) -> Self:
-        """With line buffers in the place of some of the buffers that it works through by rows."""
+        """The same call, on the line buffers that replace some of its operands' buffers."""
         return self.with_views(lambda v: replace(v, buffer=lines.get(v.buffer, v.buffer)))
 
 

@@ -37,7 +37,7 @@ class Boundary:
 
 
 Task = Step | Stream
-"""What runs to its end before anything else starts."""
+"""A unit of the program that runs to its end before the next starts."""
 Item = Task | Boundary | Label
 
 
@@ -77,7 +77,7 @@ class Program:
 
     @property
     def model_inputs(self) -> tuple[Port, ...]:
-        """Without those that transforms add, which follow them."""
+        """The model's own inputs. Any that a transform added come after them."""
         return tuple(port for port in self.inputs if port.tensor.role is Role.MODEL)
 
     @property
@@ -108,7 +108,7 @@ class Program:
 
     @property
     def survivors(self) -> tuple[View, ...]:
-        """What must be intact after an inference."""
+        """The views that are live-out: they must be intact after an inference."""
         return (*self.results, *(port.view for port in self.inputs if self.keeps_inputs))
 
     def successors(self, number: int) -> list[int]:

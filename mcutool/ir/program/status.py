@@ -15,7 +15,7 @@ class Status(enum.Enum):
     BAD_LABEL = 8
     BAD_CHECKPOINT = 9
     USER_FUNCTION = 128
-    """It and all above it: a user's own status is added to this."""
+    """The base to which the status of a user's function is added."""
 
     @property
     def meaning(self) -> str:

@@ -21,7 +21,7 @@ class Overlap:
 
     @property
     def nbytes(self) -> int:
-        """What the two take together."""
+        """The bytes that the input and the output span together."""
         return max(self.lead + self.input.nbytes, self.output.nbytes)
 
     @property

@@ -1,4 +1,4 @@
-"""A loop in which several steps take turns, each making a few rows."""
+"""A stream: a fused loop in which several steps each make a few rows at a time."""
 
 import functools
 from collections.abc import Callable, Iterator
@@ -36,7 +36,7 @@ class StageTiming:
 
 @dataclass(frozen=True, eq=False)
 class Stream:
-    """At each tick, the steps whose turn it is run in order."""
+    """A loop over ticks. At each tick, the steps that are due run in order."""
 
     steps: tuple[Step, ...]
     timings: tuple[StageTiming, ...]

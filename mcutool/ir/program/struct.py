@@ -104,7 +104,7 @@ class Operand:
     access: Access
     is_scratch: bool = False
     pattern: AccessPattern | None = None
-    """Without one, any row of the work may touch any byte of the view."""
+    """The bytes that each row touches. With None, any row may touch any byte of the view."""
 
     # Flags are slow to combine, and planning asks these of every operand many times.
     @property

@@ -45,7 +45,7 @@ class Binary(Kernel):
 def elementwise_by_rows(
     kernel: Kernel, walk: Walk, output: View, inputs: Sequence[str], most: int
 ) -> RowForm | None:
-    """For a kernel whose `walk` is over the fields `inputs`, and fills its `output` in order."""
+    """The row form of a kernel that walks its fields `inputs` and fills `output` in order."""
     arrays = [Strided.along(walk, at, getattr(kernel, name)) for at, name in enumerate(inputs)]
     result = Strided.of(output, arrays[0].shape)
     chunks = cut_into_rows([*arrays, result], most)

@@ -25,7 +25,7 @@ from mcutool.ops.refusal import require
 
 
 class QuantParams(Struct):
-    """The reals that a tensor's integers stand for. Floats stand for themselves."""
+    """A scale and a zero point. The defaults leave floats as they are."""
 
     scale: float = 1.0
     zero_point: int = 0
@@ -40,7 +40,7 @@ class QuantParams(Struct):
 
 @dataclass(frozen=True)
 class Reals:
-    """Memory, and what the values in it stand for."""
+    """A view, with the scale and zero point of its elements."""
 
     view: View
     quant: QuantParams = field(default_factory=QuantParams)
@@ -83,7 +83,7 @@ class CombineReal(Binary):
     right_quant: QuantParams
     output_quant: QuantParams
     range: FloatRange
-    """Of the values that are stored."""
+    """The limits of the output, as it is stored."""
 
     def combine(self, left: Array, right: Array) -> Array:
         left, right = self.left_quant.reals(left), self.right_quant.reals(right)

@@ -42,7 +42,7 @@ class GruGradient(Kernel):
     from_input: MatrixTotals
     from_hidden: MatrixTotals
     states: Scratch
-    """Of one batch, before each step."""
+    """One batch's hidden state before each time step."""
     carried: Scratch
     """The gradients of the states on both sides of a step."""
 

@@ -17,7 +17,7 @@ from mcutool.ops.registry import Lower, operator
 
 class TotalsOptions(Options):
     shapes: tuple[Shape, ...] = ()
-    """Of the totals."""
+    """The shape of each total."""
 
 
 def _shapes(layer: Layer) -> list[Shape]:

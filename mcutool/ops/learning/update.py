@@ -12,7 +12,7 @@ from mcutool.ops.forms import Form, maybe
 from mcutool.ops.registry import operator
 
 _LARGEST_SUM = 1e18
-"""Its square is still a float, so no update can make a weight or a moment infinite."""
+"""The limit on a gradient sum. Its square is finite, so no weight or moment can overflow."""
 # Adam's usual constants, as one minus each decay. Epsilon is that of Keras.
 _MEAN_RATE, _SQUARE_RATE, _EPSILON = 0.1, 0.001, 1e-7
 

@@ -35,7 +35,7 @@ SMALL_WEIGHTS = (DType.INT4, DType.INT8, DType.UINT8, DType.INT16, DType.FLOAT16
 NOTE = "A float layer with smaller weights computes in float, and keeps them small in flash."
 
 Types = tuple[DType, DType, DType]
-"""Of activations, weights and bias."""
+"""The types of activations, weights and bias."""
 
 FLOAT: Types = DType.FLOAT32, DType.FLOAT32, DType.FLOAT32
 INT8: Types = DType.INT8, DType.INT8, DType.INT32
@@ -77,7 +77,7 @@ def checked_weights(layer: Layer, rank: int, channel_axis: int, bias_index: int 
 
 @dataclass(frozen=True)
 class Product:
-    """What a layer's numbers stand for, whatever order its kernels take them in."""
+    """A weighted layer's types and scales, from which it makes a convolution kernel."""
 
     source: Tensor
     weights: Tensor

@@ -48,7 +48,7 @@ class _Phases:
     axis: Axis
     stride: int
     last_tap: int
-    """Of the first phase. The convolution meets it first."""
+    """The last tap of the first phase, which the convolution meets first."""
     first_output: int
 
 
@@ -69,7 +69,7 @@ def _phases(inputs: int, forward: Axis) -> Iterator[_Phases]:
 
 
 def _forward_window(layer: Layer) -> Window:
-    """Of the convolution whose input is this layer's output. The padding comes from it."""
+    """The window of the convolution that this layer transposes, which sets the padding."""
     source = layer.input(_SOURCE)
     channels, height, width, depth = checked_weights(layer, 4, 0, _BIAS)
     require(source.rank == 4, f"its input must have 4 axes, not {source.rank}")

@@ -26,7 +26,7 @@ from mcutool.ops.movement.rules import (
 from mcutool.ops.refusal import require
 
 _ONE = 1 << 10
-"""In the fixed point of integer interpolation."""
+"""1.0 in the fixed point of integer interpolation."""
 _HALF = np.float32(0.5)
 
 

@@ -23,7 +23,7 @@ def logistic(values: Array) -> Array:
 class Nonlinearity(Struct):
     is_tanh: bool
     range: FloatRange
-    """What applies otherwise."""
+    """The clamp that applies where the activation is not tanh."""
 
     @classmethod
     def of(cls, activation: Activation) -> "Nonlinearity":

@@ -19,9 +19,9 @@ from mcutool.ops.refusal import UnsupportedLayerError
 from mcutool.ops.sigmoid import Sigmoid
 
 SUM_SCALE = 2.0**-12
-"""Of what enters a gate's logistic function or tanh."""
+"""The scale of the input of a gate's logistic function or tanh."""
 GATE_SCALE = 2.0**-15
-"""Of what leaves it."""
+"""The scale of a gate's output."""
 _CELL_EXPONENTS = range(-24, 3)
 _INT16 = Range.whole(DType.INT16)
 

@@ -20,7 +20,7 @@ def writable_state(layer: Layer, state: Tensor, emit: Emitter) -> View:
 
 
 class Timeline(Struct):
-    """Finds each time step of each batch among the rows of an input or output."""
+    """The strides that locate each time step of each batch in an input or output."""
 
     steps: int
     batches: int

@@ -1,4 +1,4 @@
-"""The way from a quantised input to a quantised output."""
+"""The parameters that take a quantised input to the scale of a quantised output."""
 
 import numpy as np
 

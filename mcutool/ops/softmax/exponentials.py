@@ -30,12 +30,12 @@ def reference_reach(step: float) -> int:
 
 
 class Exponentials(Struct):
-    """With 31 fractional bits."""
+    """The tables, whose entries have 31 fractional bits."""
 
     fine: Int32Table
-    """By the low byte of the distance."""
+    """The table that the low byte of the distance indexes."""
     coarse: OptionalInt32Table
-    """For int16, a second factor, by the high byte."""
+    """For int16, the table of a second factor, which the high byte indexes."""
     reach: int
     """The greatest distance that counts. The tables may end there."""
     dropped_bits: int

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from mcutool.backend.plan import Plan
 from mcutool.ir.graph import short_name
 from mcutool.reports.page import wording
-from mcutool.reports.page.occupancy import Area, Moment, Role, Tenant, find_streams
+from mcutool.reports.page.occupancy import Area, BufferKind, Moment, Tenant, find_streams
 from mcutool.reports.page.wording import Hover
 
 WIDTH, HEIGHT, STRIP = 1080, 320, 56
@@ -34,7 +34,7 @@ class Box:
 @dataclass(frozen=True)
 class Block:
     box: Box
-    role: Role
+    role: BufferKind
     caption: str
     hover: Hover
 

@@ -16,7 +16,7 @@ from mcutool.ops.slide import Slide
 from mcutool.reports.page import wording
 
 
-class Role(enum.Enum):
+class BufferKind(enum.Enum):
     PORT = "Input or output", "Filled or read by your code"
     TENSOR = "Tensor", "A whole result, in bytes of its own"
     IN_PLACE = "In place", "Written over its input, at the same address"
@@ -41,7 +41,7 @@ class Area:
 class Tenant:
     buffer: Buffer
     area: Area
-    role: Role
+    role: BufferKind
     writers: tuple[Origin, ...]
     users: tuple[Origin, ...]
     shared: Area | None
@@ -63,12 +63,12 @@ def find_tenants(plan: Plan) -> list[Tenant]:
         buffer: Area(times, range(plan.offsets[buffer], plan.offsets[buffer] + buffer.nbytes))
         for buffer, times in plan.lifetimes.items()
     }
-    roles = {port.view.buffer: Role.PORT for port in (*program.inputs, *program.outputs)}
-    roles |= {buffer: Role.LINES for buffer in areas if buffer.stands_for}
+    roles = {port.view.buffer: BufferKind.PORT for port in (*program.inputs, *program.outputs)}
+    roles |= {buffer: BufferKind.LINES for buffer in areas if buffer.stands_for}
     writers: defaultdict[Buffer, list[Origin]] = defaultdict(list)
     users: defaultdict[Buffer, list[Origin]] = defaultdict(list)
     for step in program.steps:
-        roles |= {o.view.buffer: Role.SCRATCH for o in step.operands if o.is_scratch}
+        roles |= {o.view.buffer: BufferKind.SCRATCH for o in step.operands if o.is_scratch}
         for buffer in step.buffers(Storage.ARENA):
             users[buffer] += step.origins
         for buffer in step.buffers(Storage.ARENA, Access.WRITE):
@@ -81,12 +81,15 @@ def find_tenants(plan: Plan) -> list[Tenant]:
         for old, new in itertools.combinations(by_birth, 2):
             if common := areas[old] & areas[new]:
                 is_in_place = isinstance(task, Step) and plan.offsets[old] == plan.offsets[new]
-                shared[new], roles[new] = common, Role.IN_PLACE if is_in_place else Role.OVERLAPPED
+                shared[new], roles[new] = (
+                    common,
+                    BufferKind.IN_PLACE if is_in_place else BufferKind.OVERLAPPED,
+                )
     return [
         Tenant(
             buffer,
             area,
-            roles.get(buffer, Role.TENSOR),
+            roles.get(buffer, BufferKind.TENSOR),
             tuple(dict.fromkeys(writers[buffer])),
             tuple(dict.fromkeys(users[buffer])),
             shared.get(buffer),

@@ -12,7 +12,7 @@ from mcutool.ir.graph.squash import subnet_of
 from mcutool.reports.page import arena, wording
 from mcutool.reports.page.facts import Facts
 from mcutool.reports.page.flow import draw_flow
-from mcutool.reports.page.occupancy import Moment, Role, find_moments, find_tenants
+from mcutool.reports.page.occupancy import BufferKind, Moment, find_moments, find_tenants
 from mcutool.reports.page.wording import Hover
 from mcutool.support.outputs import printable
 from mcutool.support.resources import TEMPLATES
@@ -69,7 +69,7 @@ def render_page(facts: Facts) -> str:
         unlisted_at_peak=[tenant.buffer.nbytes for tenant in at_peak[_LISTED_AT_PEAK:]],
         shared_at_peak=sum(tenant.buffer.nbytes for tenant in at_peak) - plan.lower_bound,
         chart=arena.draw_arena(plan, tenants, moments),
-        legend=[(role, sum(tenant.role is role for tenant in tenants)) for role in Role],
+        legend=[(role, sum(tenant.role is role for tenant in tenants)) for role in BufferKind],
         flows=[draw_flow(graph, facts) for graph in facts.graph.walk()],
         rows=rows,
         slowest=max(rows, key=lambda row: row.count, default=None),

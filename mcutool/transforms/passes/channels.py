@@ -220,6 +220,6 @@ def _selected(constant: Tensor, live: Array, axis: int) -> Tensor:
 
 
 def _narrowed(tensor: Tensor, live: Array) -> Tensor:
-    """Its name differs, so that no one takes it for the model's own tensor."""
+    """The tensor with only its live channels, renamed so that observers can tell."""
     shape = (*tensor.shape[:-1], tensor.shape[-1] // len(live) * int(live.sum()))
     return Tensor(f"{tensor.name} (live channels)", tensor.dtype, shape, tensor.quantization)

@@ -22,12 +22,12 @@ from mcutool.transforms.passes.parts import (
 from mcutool.transforms.passes.rewrite import Patch, RuleContext
 
 _END_IN_A_CLAMP = ("ADD", "SUB", "MUL", "DIV", "AVERAGE_POOL_2D", "MAX_POOL_2D")
-"""As do the operators that have weights."""
+"""The operators without weights that can take a fused activation."""
 _CLAMPS = {a.name: a for a in (Activation.RELU, Activation.RELU6, Activation.RELU_N1_TO_1)}
 
 
 def fuse_activation(layer: Layer, context: RuleContext) -> Patch | None:
-    """One that changes scale stays: fused, it would round once where the model rounds twice."""
+    """Fuses a RELU into its producer, unless it changes scale: that would round only once."""
     if layer.operator not in _CLAMPS or not same_meaning(layer.input(0), layer.output):
         return None
     producer = sole_producer(context, layer.input(0), *weighted_operators(), *_END_IN_A_CLAMP)
@@ -91,7 +91,7 @@ def _shifted(layer: Layer, terms: Array, context: RuleContext) -> Layer | None:
 
 
 def _bias(layer: Layer) -> Array | None:
-    """Its values, if they are known."""
+    """The values of the layer's bias, if they are known at build time."""
     bias = layer.optional_input(weighted_operators()[layer.operator].bias)
     if bias is None:
         return np.zeros(1, np.float32)

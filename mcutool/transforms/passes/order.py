@@ -45,7 +45,7 @@ def _jobs(graph: Graph, keeps_inputs: bool) -> list[Job]:
 
 
 def _values(graph: Graph, keeps_inputs: bool) -> dict[Tensor, Variable]:
-    """For each tensor in the arena. A view shares that of its source."""
+    """The variable of each tensor in the arena. A view shares its source's."""
     owners = {tensor: tensor for tensor in graph.inputs if not tensor.dtype.is_opaque}
     for layer in graph.layers:
         source = owners.get(layer.input(0)) if layer.operator in VIEWS else None

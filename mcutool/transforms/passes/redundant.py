@@ -63,7 +63,7 @@ def merge_duplicates(graph: Graph) -> Graph:
 
 
 def _signature(layer: Layer) -> Hashable:
-    """Equal for layers that compute the same."""
+    """A key that is equal for layers that compute the same value."""
 
     def kind(tensor: Tensor) -> Hashable:
         return tensor.dtype, tensor.shape, tensor.quantization

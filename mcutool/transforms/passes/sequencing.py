@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 LARGEST_EXACT = 10
-"""In jobs of one region."""
+"""The most jobs in a region for which the search is exact."""
 _BEAM = 16
 _BRANCHES = 6
 """How many of the last job's followers are tried next, and as many other jobs."""
@@ -35,7 +35,7 @@ class Job:
     reads: frozenset[Variable]
     writes: frozenset[Variable]
     replaces: frozenset[Variable] = frozenset()
-    """What it may write its result over, if it is the last reader."""
+    """The variables that it may overwrite in place, if it is their last reader."""
 
 
 @dataclass(frozen=True)

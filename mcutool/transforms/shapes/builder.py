@@ -15,7 +15,7 @@ Known = tuple[int | None, ...]
 
 
 def inferred_shapes(layer: Layer) -> Sequence[Shape] | None:
-    """None for a layer that lowering will refuse."""
+    """The shapes of a layer's outputs, or None if lowering will refuse it."""
     try:
         shapes = operator_for(layer).shapes(layer)
     except LayerError:
@@ -27,7 +27,7 @@ class FoldingBuilder:
     def __init__(self, folds_only_shapes: bool) -> None:
         self.layers: list[Layer] = []
         self.origins: tuple[Origin, ...] = ()
-        """What the layers that `apply` adds stand for."""
+        """The user's layers that those from `apply` stand for."""
         self._folds_only_shapes = folds_only_shapes
         self._producers: dict[Tensor, Layer] = {}
 

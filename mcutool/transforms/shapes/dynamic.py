@@ -25,7 +25,7 @@ from mcutool.ops.region import RegionMode
 from mcutool.ops.registry import operator_for
 from mcutool.support import limits
 from mcutool.transforms.shapes.builder import FoldingBuilder, Known
-from mcutool.transforms.shapes.sized import Region, Sized, flat_room, paste
+from mcutool.transforms.shapes.sized import PastedBox, Sized, flat_room, paste
 
 Rule = Callable[[FoldingBuilder, Layer, Sequence[Sized]], Sized | None]
 
@@ -98,7 +98,7 @@ def _cut(
         extents if None in known else constant(bounds),
         flat_room(bounds, source.data.size),
     )
-    data = paste(builder, [Region(source, extents, corner)], extents, room)
+    data = paste(builder, [PastedBox(source, extents, corner)], extents, room)
     return Sized(data, extents, known, bounds)
 
 
@@ -192,7 +192,7 @@ def _concatenation(builder: FoldingBuilder, layer: Layer, inputs: Sequence[Sized
         extents = _where(builder, is_joined, each.extents, inputs[0].extents)
         agrees = _equals(builder, extents, each.extents)
         checked = builder.apply("CHECKED", extents, [0], agrees, shape=extents.shape)
-        pieces.append(Region(each, checked, destination=end))
+        pieces.append(PastedBox(each, checked, destination=end))
         end = builder.apply("ADD", end, _where(builder, is_joined, extents, 0))
     extents = _where(builder, is_joined, end, inputs[0].extents)
 
@@ -241,7 +241,7 @@ def _elementwise(builder: FoldingBuilder, layer: Layer, inputs: Sequence[Sized])
         # Integers are pasted anew even so, because what an earlier layer left spare may be zero.
         if each.extents is extents and each.data.shape == room and each.data.dtype.is_float:
             return each.data
-        return paste(builder, [Region(each, extents)], extents, room, mode=RegionMode.BROADCAST)
+        return paste(builder, [PastedBox(each, extents)], extents, room, mode=RegionMode.BROADCAST)
 
     (data,) = builder.add(replace(layer, inputs=tuple(map(spread, ranked))), [room])
     return Sized(data, extents, known, bounds)
@@ -271,7 +271,7 @@ def _reduction(builder: FoldingBuilder, layer: Layer, inputs: Sequence[Sized]) -
     axes = {positive_axis(axis, source.rank) for axis in listed.data.data.ravel().tolist()}
     is_reduced = [axis in axes for axis in range(source.rank)]
     whole = constant(source.bounds)
-    spread = paste(builder, [Region(source, source.extents)], whole, source.bounds, neutral)
+    spread = paste(builder, [PastedBox(source, source.extents)], whole, source.bounds, neutral)
     operator = "SUM" if layer.operator == "MEAN" else layer.operator
     reduced = builder.apply(operator, spread, listed.data, options=layer.options, like=layer.output)
     if layer.operator == "MEAN":

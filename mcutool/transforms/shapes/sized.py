@@ -34,7 +34,7 @@ class Sized:
 
 
 @dataclass(frozen=True)
-class Region:
+class PastedBox:
     """A box to take from `source`, and where to put it. Corners default to the origin."""
 
     source: Sized
@@ -45,7 +45,7 @@ class Region:
 
 def paste(
     builder: FoldingBuilder,
-    pieces: Sequence[Region],
+    pieces: Sequence[PastedBox],
     extents: Tensor,
     room: Shape,
     filler: float | None = None,
@@ -64,7 +64,7 @@ def paste(
 
 
 def flat_room(bounds: Shape, most: int) -> Shape:
-    """One element at least, so that the layer that makes the tensor always runs its checks."""
+    """The flat shape to reserve: at least one element, so that its producer's checks run."""
     return (max(min(math.prod(bounds), most), 1),)
 
 

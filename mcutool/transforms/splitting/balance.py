@@ -47,7 +47,7 @@ def balanced_cuts(graph: Graph, macs: Sequence[int], count: int, settings: Setti
 
 
 def choose_cuts(work: Sequence[int], traffic: Mapping[int, int], count: int) -> list[int]:
-    """Of the cuts that `traffic` prices, the cheapest that leave no part too heavy.
+    """The cuts with the least `traffic` that leave no part with too much of the work.
 
     Among equals, it takes those whose heaviest part is lightest.
     """

@@ -56,7 +56,7 @@ def cut_graph(graph: Graph, groups: Sequence[Group]) -> tuple[Graph, ...]:
 
 
 def free_layers(graph: Graph) -> set[Layer]:
-    """Those that need nothing from an inference, such as DEQUANTIZE of weights.
+    """The layers that read only constants, such as DEQUANTIZE of weights.
 
     They go to each part that needs them, wherever the cuts fall, so that weights never cross.
     """
@@ -72,7 +72,7 @@ def free_layers(graph: Graph) -> set[Layer]:
 
 
 def working_layers(graph: Graph) -> set[Layer]:
-    """Those that belong to one part, and that the model needs."""
+    """The layers that the model needs and that must each go in exactly one part."""
     return set(remove_dead_layers(graph).layers) - free_layers(graph)
 
 

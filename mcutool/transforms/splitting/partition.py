@@ -85,7 +85,7 @@ def in_running_order(graph: Graph, backends: Sequence[str]) -> list[Assignment]:
 
 
 def _layers_of_operator(graph: Graph, operator: str) -> list[int]:
-    """One file may serve several models, so it may name an operator that this one lacks."""
+    """The layers of an operator. There may be none, since a file can serve several models."""
     kinds = [layer.kind for layer in graph.layers]
     if operator not in kinds and operator.upper() not in OPERATOR_CODES:
         raise UsageError(

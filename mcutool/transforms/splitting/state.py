@@ -16,7 +16,7 @@ def variable_name(variable: Variable) -> str:
 
 
 def variables_used(graph: Graph) -> dict[Layer, tuple[Variable, ...]]:
-    """For each layer, with those of the graphs that it runs. To name a variable is not a use."""
+    """The variables that each layer uses, in its nested graphs too. Naming one is not a use."""
     handles: dict[Hashable, tuple[Variable, ...]] = {}
     used = {}
     for layer in graph.layers:

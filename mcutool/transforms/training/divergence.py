@@ -10,7 +10,7 @@ from mcutool.options.training import Loss
 
 _LOSS_GROWTH = 2
 _LOSS_SLACK = 0.1
-"""Of the loss of guessing. A loss near zero may well double without harm."""
+"""The rise to ignore, as a share of the loss of guessing. A tiny loss may well double."""
 _ACCURACY_DROP = 0.1
 
 
@@ -25,7 +25,7 @@ class Score:
 
 
 def guessing_loss(loss: Loss, targets: Array) -> float:
-    """That of a model which ignores its input. `targets` are by sample, row and class."""
+    """The loss of a model that ignores its input. `targets` are by sample, row and class."""
     if loss == "cross-entropy":
         return math.log(targets.shape[-1])
     return float(np.var(targets, axis=0, dtype=np.float64).mean())

@@ -24,9 +24,9 @@ class StateLayout:
 
     store: Store
     weights: Mapping[Tensor, StoredVariable]
-    """By the constant from which each starts."""
+    """The trained weights, keyed by the constant from which each starts."""
     sums: Mapping[Tensor, Tensor]
-    """Of the gradients in the present batch, by the values of `weights`."""
+    """The gradient sums of the present batch, keyed by the values of `weights`."""
     pending: StoredVariable
     corrections: StoredVariable
     all_weights: StoredVariable
@@ -90,7 +90,7 @@ class StateLayout:
 
 
 def _model_id(model: Graph, trained: Sequence[bytes], training: Training) -> bytes:
-    """Of the user's file, and so the same for every CPU and setting.
+    """A hash of the user's model, which is the same for every CPU and setting.
 
     Checkpoints that users hold depend on this recipe. It leaves the loss and the learning rate out,
     so that a run can go on with others.

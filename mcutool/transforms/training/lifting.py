@@ -18,7 +18,7 @@ _CONVERSIONS = ("QUANTIZE", "DEQUANTIZE")
 @dataclass(frozen=True)
 class Lifted:
     frozen: tuple[Layer, ...]
-    """They end with those that make floats of what the head reads."""
+    """The layers that stay as they are, then those that dequantise the head's inputs."""
     head: tuple[Layer, ...]
     output: Tensor
     """The model's, in float."""

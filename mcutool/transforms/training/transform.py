@@ -27,11 +27,11 @@ from mcutool.transforms.training.selection import choose
 @dataclass(frozen=True)
 class Trainable:
     graph: Graph
-    """What to compile."""
+    """The graph to compile."""
     target: Tensor
     """An int32 label for each row of the output, or a float for each of its elements."""
     layers: tuple[Origin, ...]
-    """Those that are trained."""
+    """The layers that are trained."""
     layout: StateLayout
     forward: Graph
     """The model with its head in float, and the weights from which training starts."""

@@ -19,7 +19,7 @@ _QuantizedT = TypeVar("_QuantizedT", bound=QuantizedBinary)
 _HALF = 2**30
 """The least multiplier that can be doubled as requantize.inc describes."""
 _OPERATIONS = (Arithmetic.ADD, Arithmetic.SUB, Arithmetic.SQUARED_DIFFERENCE, Arithmetic.MUL)
-"""In the order that `mcu_stepwise` numbers them."""
+"""The operations, in the order in which `mcu_stepwise` numbers them."""
 _SET_UP_CYCLES = 60
 
 

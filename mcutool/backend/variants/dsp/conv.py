@@ -51,7 +51,7 @@ class TiledConv(Struct):
     lines: Scratch
     tile: Scratch
     edge: Scratch
-    """For a padded copy of one run."""
+    """Scratch for a padded copy of one run."""
     gather: Fixed[Assembly]
     multiply_tile: Fixed[Assembly]
     multiply_rest: Fixed[Assembly]
@@ -94,7 +94,7 @@ class TiledConv(Struct):
 class _Packed(NamedTuple):
     packed: NDArray[np.uint32]
     arguments: tuple[int, ...]
-    """What the assembly must know of it."""
+    """The macro arguments that describe the packing."""
 
 
 # The planner tries a layer in many row forms. They share its requantisation, and mostly a packing.

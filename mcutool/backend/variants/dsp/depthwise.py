@@ -87,7 +87,7 @@ class _Strips:
         )
 
     def cycles(self, window: Window) -> int:
-        """For one channel of one row."""
+        """The estimate for one channel of one row."""
         x, count = window.x, self.left + self.inner + self.right
         loads = {p * x.stride + t * x.dilation for p in range(self.pixels) for t in range(x.taps)}
         per_line = count * (13 + 3 * len(loads) // 2) + x.output * x.taps

@@ -96,7 +96,7 @@ class _Column:
 
     @property
     def cycles(self) -> int:
-        """For the whole layer."""
+        """The estimate for the whole layer."""
         window = self.window
         tap = 7 if self.slides else 16 if self.pixels > 1 else 5
         channel = 20 + 9 * self.pixels + tap * self.taps

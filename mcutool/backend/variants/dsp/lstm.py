@@ -136,7 +136,7 @@ def _scale(matrix: Matrix, dtype: DType) -> tuple[int, ...]:
 
 
 def _update_arguments(update: LstmUpdate) -> tuple[int, ...]:
-    """Those of the macro `mcu_lstm_update`."""
+    """The arguments of the macro `mcu_lstm_update`."""
     return (
         *(update.admitted_scale.multiplier, update.admitted_scale.shift),
         *(update.cell_range.low, update.cell_range.high),

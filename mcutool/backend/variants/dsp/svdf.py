@@ -34,7 +34,7 @@ class SvdfDsp(Variant[Svdf]):
     state: Updated
     sizes: SvdfSizes
     state_bytes: int
-    """Of one batch."""
+    """The size of one batch's state."""
     feature_packed: WordTable
     time_packed: WordTable
     tile: Scratch

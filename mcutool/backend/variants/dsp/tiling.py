@@ -19,16 +19,16 @@ _MOST_SHARED_TAPS = 8
 _SHORT_RUN = 16
 """Runs up to this long are cheaper to widen for all of a tile's pixels together."""
 _TAP_CYCLES = {1: 7.5, 2: 10.5, 3: 14, 4: 18}
-"""For one word of weights, by the number of pixels that it feeds."""
+"""The cycles for one word of weights, by the number of pixels that it feeds."""
 _UNROLLED_TAPS = 16
 """About 800 bytes of code for four pixels."""
 _CODE_CYCLES = 600
-"""What it costs to bring one more function into the instruction cache, and to prefer none."""
+"""The cost of bringing one more function into the instruction cache."""
 
 
 @dataclass(frozen=True)
 class Tiling:
-    """gather.inc and conv.inc explain slots, runs and steps."""
+    """A convolution's loop tiling. gather.inc and conv.inc explain slots, runs and steps."""
 
     window: Window
     groups: int

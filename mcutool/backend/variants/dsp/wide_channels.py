@@ -21,7 +21,7 @@ OVER_READ = 6
 
 
 class Sums(enum.IntEnum):
-    """As wide_output.inc numbers and explains them."""
+    """The kinds of accumulator, as wide_output.inc numbers and explains them."""
 
     WRAPPING = 0
     SHORT = 1

@@ -35,7 +35,7 @@ class WideTile(Struct):
     second_lane: int
     """How many elements after the first it starts."""
     pairs: int
-    """Of pixels in a row. The rest are made singly."""
+    """How many pairs of pixels a row has. The rest are made singly."""
 
     @classmethod
     def of(cls, kernel: IntegerConvolution) -> Self:
@@ -56,7 +56,7 @@ class WideTile(Struct):
 
 @dataclass(frozen=True)
 class _Weights:
-    """As the packed constants hold them."""
+    """Weights in the width in which they are packed."""
 
     values: Array
     nbytes: int

@@ -18,7 +18,7 @@ from mcutool.ops.conv import Conv
 _MACROS = "kernels/dsp/winograd.inc"
 _TERMS = 16
 _TILES = 4
-"""In a strip."""
+"""The number of tiles in a strip."""
 _DEPTHS = range(8, 129)
 """Shallower layers gain too little, and deeper ones would take over 16 KB of scratch. Four times a
 sum of this many products also fits in int32, which keeps the result exact."""

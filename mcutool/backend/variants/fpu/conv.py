@@ -17,7 +17,7 @@ class ConvFpu(Variant[ConvFloat]):
     needs = Feature.FPU
 
     kernel: ConvFloat
-    """Nothing is packed, so that a build without the FPU can run this as it stands."""
+    """The kernel unchanged, which a build without the FPU runs instead."""
     lines: Scratch
     make_row: Fixed[Assembly]
 

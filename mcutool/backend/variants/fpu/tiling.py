@@ -12,7 +12,7 @@ WEIGHT_CYCLES = {DType.FLOAT32: 3, DType.FLOAT16: 6, DType.INT8: 6}
 """To bring one weight from flash into a register, as a float."""
 
 _REGISTERS = 30
-"""For sums, weights and inputs. The other two hold products."""
+"""The FPU registers for sums, weights and inputs. The other two hold products."""
 _MOST_SUMS = 24
 _MOST_PIXELS = 16
 _MOST_CHANNELS = 4
@@ -73,7 +73,7 @@ class RegisterTiling:
         return self.kernel.window.output_channels // self.channels
 
     def _input_loads(self, pixels: int) -> list[int]:
-        """In one step, for each set of taps taken at once."""
+        """The loads of inputs in one step, for each set of taps taken at once."""
         x = self.kernel.window.x
         sizes = (min(self.taps_at_once, x.taps - t) for t in range(0, x.taps, self.taps_at_once))
         return [(pixels - 1) * min(x.stride, size) + size for size in sizes]

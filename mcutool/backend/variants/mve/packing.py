@@ -62,7 +62,7 @@ class PackedMatrix:
 
     packed: NDArray[np.uint32]
     arguments: tuple[int, ...]
-    """Those of the macro `mcu_mve_begin_product`."""
+    """The arguments of the macro `mcu_mve_begin_product`."""
 
     @classmethod
     def of(cls, kernel: Conv, runs: int = 1) -> Self:
@@ -89,7 +89,7 @@ class PackedMatrix:
 
 
 def product_cycles(window: Window) -> int:
-    """For one output row. A vector instruction takes two cycles, and loads overlap products."""
+    """The cycles of an output row. A vector instruction takes two, and loads overlap products."""
     steps = vectors(window.y.taps * window.x.taps * window.input_channels)
     channels, fours = window.output_channels, -(-window.output_channels // LANES)
     pairs, single = divmod(window.x.output, 2)

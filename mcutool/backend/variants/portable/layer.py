@@ -104,7 +104,7 @@ def rows_sharing_jobs(window: Window) -> int:
 
 
 def tiled_cycles(kernel: Conv, per_job: int, per_channel: int) -> int:
-    """For `mcu_run_tiles`, given the cycles of its inner loop."""
+    """The cycles of `mcu_run_tiles`, given those of its inner loop."""
     window, together = kernel.window, rows_sharing_jobs(kernel.window)
     rows = window.batches * window.y.output
     jobs = -(-rows // together) * -(-together * window.x.output // JOB_PIXELS)

@@ -31,7 +31,7 @@ def multiply(layer: Layer, tape: Tape) -> None:
 
 
 def _kept_shape(layer: Layer) -> Shape:
-    """Of a reduction's output, with an axis for each of its input's."""
+    """A reduction's output shape, with the reduced axes kept at size 1."""
     axes = reduced_axes(layer)
     return tuple(1 if axis in axes else extent for axis, extent in enumerate(layer.input(0).shape))
 
