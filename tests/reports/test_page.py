@@ -13,7 +13,7 @@ from tests.helpers.maker import save
 from tests.helpers.needs import need_program
 
 DIGITS = Path(__file__).parents[2] / "examples" / "digits" / "digits.circle"
-HOSTILE = "\"'></svg></script><img src=x onerror=alert(1)>&amp;{{7*7}}"
+HOSTILE = "\"'></svg></script><img onerror=f()>&lt;{{7*7}}"
 
 
 @pytest.fixture(scope="module")
