@@ -21,7 +21,7 @@ from mcutool.ir.graph import Graph
 
 _HEADING = "| Job | Sizes | Time | Ratio | Peak memory |\n|---|---|--:|--:|--:|\n"
 _AT_ONCE = 2
-_MODEL, _SAMPLES = "model.circle", "samples.npy"
+_MODEL, _SAMPLES, _SIZE = "model.circle", "samples.npy", "size.txt"
 
 
 def generate(folder: Path) -> None:
@@ -36,6 +36,15 @@ def inspect(folder: Path) -> None:
     mcutool.inspect(folder / _MODEL)
 
 
+def author(folder: Path) -> None:
+    """Adds layers with no names, so that the builder must find an unused one for each."""
+    builder = mcutool.ModelBuilder("chain")
+    value = builder.input((1, 8))
+    for _ in range(int((folder / _SIZE).read_text(encoding="utf-8"))):
+        value = builder.add(value, 1.0)
+    builder.finish(value)
+
+
 @dataclass(frozen=True)
 class Job:
     command: Callable[[Path], None]
@@ -45,6 +54,7 @@ class Job:
 
     def prepare(self, folder: Path, size: int) -> None:
         layers, samples = (1, size) if self.unit == "samples" else (size, 1)
+        (folder / _SIZE).write_text(str(size), encoding="utf-8")
         graph = self.network(layers)
         (folder / _MODEL).write_bytes(write_bytes(graph))
         shape = samples, *graph.inputs[0].shape
@@ -55,6 +65,7 @@ JOBS = (
     Job(generate, networks.residual, "layers", (200, 2000)),
     Job(generate, networks.wide, "layers", (200, 2000)),
     Job(generate, networks.heavy, "MB of weights", (1, 10)),
+    Job(author, networks.chain, "layers", (1000, 10_000)),
     Job(run, networks.heavy, "MB of weights", (1, 10)),
     Job(run, networks.chain, "samples", (1000, 10_000)),
     Job(inspect, networks.heavy, "MB of weights", (50, 500)),

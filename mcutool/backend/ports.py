@@ -7,7 +7,7 @@ import numpy as np
 
 from mcutool.ir.graph import DType
 from mcutool.ir.graph.role import Role
-from mcutool.ir.program import Boundary, Buffer, Item, Port, Program, Step, Storage, View
+from mcutool.ir.program import Buffer, Port, Program, Step, Storage, View
 from mcutool.ir.program.buffers import WORD
 from mcutool.ir.program.struct import Access
 from mcutool.ops.copy import Copy
@@ -99,16 +99,4 @@ def _copies(sources: Sequence[View], targets: Sequence[View]) -> list[Step]:
 
 
 def _moved(program: Program, buffers: dict[Buffer, Buffer]) -> Program:
-    def move(view: View) -> View:
-        return replace(view, buffer=buffers.get(view.buffer, view.buffer))
-
-    def ports(old: Sequence[Port]) -> tuple[Port, ...]:
-        return tuple(Port(p.tensor, move(p.view), p.extents and move(p.extents)) for p in old)
-
-    def item(old: Item) -> Item:
-        if isinstance(old, Boundary):
-            return replace(old, ports=ports(old.ports))
-        return old.with_views(move) if isinstance(old, Step) else old
-
-    body = tuple(map(item, program.body))
-    return replace(program, inputs=ports(program.inputs), outputs=ports(program.outputs), body=body)
+    return program.with_views(lambda v: replace(v, buffer=buffers.get(v.buffer, v.buffer)))

@@ -4,7 +4,7 @@ They take the pixels in the order that the whole kernels do, so C gives the same
 """
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -106,6 +106,12 @@ class Accumulation:
     def totals(self) -> View:
         """One for each channel."""
         return self.kernel.totals.part(0, (self.kernel.channels,))
+
+    def finish(self, kind: type[Finish], output: View, count: int, **fields: Any) -> RowForm:
+        """The row form that ends in a kernel of `kind`, for sums of `count` inputs."""
+        channels = self.kernel.channels
+        ending = kind(sums=self.totals, output=output, channels=channels, count=count, **fields)
+        return self.then(ending)
 
     def then(self, finish: Kernel) -> RowForm:
         every = Strided.of(self.kernel.totals)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mcutool.ir.graph import Graph, Layer, Tensor
-from mcutool.ir.program import Port, Program, Storage, View
+from mcutool.ir.program import Program, Storage, View
 from mcutool.ops.copy import Copy
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.forms import STORABLE
@@ -105,10 +105,7 @@ def lower(graph: Graph, settings: Settings = DEFAULTS) -> Program:
     for tensor in (*graph.inputs, *graph.outputs):
         _check_port(tensor)
     # Callers find every result in the arena, even one that is a constant.
-    outputs = tuple(
-        Port(port.tensor, emit.in_arena(port.view), port.extents and emit.in_arena(port.extents))
-        for port in emit.ports(graph.outputs)
-    )
+    outputs = tuple(port.with_views(emit.in_arena) for port in emit.ports(graph.outputs))
     return Program(emit.ports(graph.inputs), outputs, tuple(emit.body))
 
 

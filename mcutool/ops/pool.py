@@ -103,15 +103,7 @@ class Pool(PoolKernel):
         return self.range.apply(_rounded_average(*_sum_and_count(taps, shape, np.int64)))
 
     def average_of(self, feed: RowInput, count: int) -> RowForm:
-        sums = feed.sums()
-        finish = FinishAverage(
-            sums=sums.totals,
-            output=self.output,
-            channels=feed.channels,
-            count=count,
-            range=self.range,
-        )
-        return sums.then(finish)
+        return feed.sums().finish(FinishAverage, self.output, count, range=self.range)
 
 
 class FinishAverage(Finish):
@@ -138,14 +130,7 @@ class PoolFloat(PoolKernel):
 
     def average_of(self, feed: RowInput, count: int) -> RowForm:
         sums = feed.float_sums(compensated=False)
-        finish = FinishFloat(
-            sums=sums.totals,
-            output=self.output,
-            channels=feed.channels,
-            count=count,
-            range=self.range,
-        )
-        return sums.then(finish)
+        return sums.finish(FinishFloat, self.output, count, range=self.range)
 
 
 class PoolScaling(Struct):
@@ -180,15 +165,7 @@ class PoolRescaled(PoolKernel):
     def average_of(self, feed: RowInput, count: int) -> RowForm | None:
         if not _sums_fit_int32(self.window, self.input.dtype):
             return None
-        sums = feed.sums()
-        finish = FinishRescaled(
-            sums=sums.totals,
-            output=self.output,
-            channels=feed.channels,
-            count=count,
-            scaling=self.scaling,
-        )
-        return sums.then(finish)
+        return feed.sums().finish(FinishRescaled, self.output, count, scaling=self.scaling)
 
 
 class FinishRescaled(Finish):

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from mcutool.backend.plan.lifetimes import find_lifetimes
-from mcutool.ir.program import Boundary, Buffer, Item, Kernel, Port, Program, Step, Storage, View
+from mcutool.ir.program import Buffer, Item, Kernel, Program, Storage, View
 from mcutool.ir.program.struct import Access
 from mcutool.ops.copy import Copy
 
@@ -45,7 +45,8 @@ def nest_parts(program: Program) -> Program:
             dropped.add(step)
     if not dropped:
         return program
-    return replace(program, body=tuple(nesting.moved(i) for i in program.body if i not in dropped))
+    body = tuple(item for item in program.body if item not in dropped)
+    return replace(program, body=body).with_views(nesting.moved)
 
 
 def _runs(kernel: Kernel) -> tuple[_Run, _Run] | None:
@@ -164,15 +165,7 @@ class _Nesting:
             times.discard(copy_time)
         return True
 
-    def moved(self, item: Item) -> Item:
-        if isinstance(item, Boundary):
-            return replace(item, ports=tuple(map(self._port, item.ports)))
-        return item.with_views(self._view) if isinstance(item, Step) else item
-
-    def _port(self, port: Port) -> Port:
-        return Port(port.tensor, self._view(port.view), port.extents and self._view(port.extents))
-
-    def _view(self, view: View) -> View:
+    def moved(self, view: View) -> View:
         buffer, start = self._find(view.buffer)
         return replace(view, buffer=buffer, offset=start + view.offset)
 

@@ -1,5 +1,7 @@
 """What the convolution variants of every family have in common."""
 
+from typing import Any, Self
+
 from mcutool.ir.graph import DType
 from mcutool.ir.program import Variant, View
 from mcutool.ir.program.struct import Input, Output, WordTable
@@ -17,6 +19,11 @@ class PackedConv(Variant[Conv]):
     window: Window
     packed: WordTable
     """Weights, biases and scales, in the order that the assembly reads them."""
+
+    @classmethod
+    def over(cls, kernel: Conv, **fields: Any) -> Self:
+        """The call on the kernel's operands and window."""
+        return cls(input=kernel.input, output=kernel.output, window=kernel.window, **fields)
 
 
 def is_packable(kernel: Conv) -> bool:

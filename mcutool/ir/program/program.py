@@ -1,8 +1,8 @@
 """A whole model as a list of kernel calls."""
 
 import functools
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 
 from mcutool.ir.graph import Layer, Tensor
 from mcutool.ir.graph.role import Role
@@ -21,6 +21,9 @@ class Port:
     view: View
     extents: View | None = None
     """Its actual shape, if that depends on data. The elements are then the first ones in `view`."""
+
+    def with_views(self, change: Callable[[View], View]) -> "Port":
+        return Port(self.tensor, change(self.view), self.extents and change(self.extents))
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,6 +113,20 @@ class Program:
     def survivors(self) -> tuple[View, ...]:
         """The views that are live-out: they must be intact after an inference."""
         return (*self.results, *(port.view for port in self.inputs if self.keeps_inputs))
+
+    def with_views(self, change: Callable[[View], View]) -> "Program":
+        """The same program, with `change` applied to the views of every step and port."""
+
+        def ports(old: tuple[Port, ...]) -> tuple[Port, ...]:
+            return tuple(port.with_views(change) for port in old)
+
+        def item(old: Item) -> Item:
+            if isinstance(old, Boundary):
+                return replace(old, ports=ports(old.ports))
+            return old if isinstance(old, Label) else old.with_views(change)
+
+        body = tuple(map(item, self.body))
+        return replace(self, inputs=ports(self.inputs), outputs=ports(self.outputs), body=body)
 
     def successors(self, number: int) -> list[int]:
         """The tasks that may run next after a task. One past the last is the end."""

@@ -86,10 +86,8 @@ def lower_dense(layer: Layer, emit: Emitter) -> None:
 def _matrix_axes(layer: Layer) -> tuple[Shape, Shape]:
     """The left side's row and depth axes, and the right side's column and depth axes."""
     options = layer.options_as(BatchMatMulOptions)
-    return (-1, -2) if options.adjoint_lhs else (-2, -1), (-2, -1) if options.adjoint_rhs else (
-        -1,
-        -2,
-    )
+    left = (-1, -2) if options.adjoint_lhs else (-2, -1)
+    return left, (-2, -1) if options.adjoint_rhs else (-1, -2)
 
 
 def _matmul_shapes(layer: Layer) -> list[Shape]:

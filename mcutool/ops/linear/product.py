@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -109,20 +110,20 @@ class Product:
     ) -> Convolution:
         """The window's output channels are the layer's, once or several times over."""
         channels = window.output_channels
-        groups = window.input_channels // weights.shape[3]
-        weights_per_image = weights.shape[0] > channels
-        zero_points = self._weight_zero_points(channels)
+        common: dict[str, Any] = {
+            "input": source,
+            "output": result,
+            "window": window,
+            "weights": weights,
+            "weight_zero_points": self._weight_zero_points(channels),
+            "bias": bias,
+            "groups": window.input_channels // weights.shape[3],
+            "weights_per_image": weights.shape[0] > channels,
+        }
         if result.dtype is DType.FLOAT32:
             scales = None if weights.dtype.is_float else self._weight_scales(channels)
             return ConvFloat(
-                input=source,
-                output=result,
-                window=window,
-                weights=weights,
-                weight_zero_points=zero_points,
-                bias=bias,
-                groups=groups,
-                weights_per_image=weights_per_image,
+                **common,
                 range=FloatRange.of(self.activation),
                 weight_scales=scales,
                 scale_per_channel=scales is not None and len(scales) > 1,
@@ -136,14 +137,7 @@ class Product:
             "its output scale is too small beside its input scales",
         )
         return (ConvWide if is_wide else Conv)(
-            input=source,
-            output=result,
-            window=window,
-            weights=weights,
-            weight_zero_points=zero_points,
-            bias=bias,
-            groups=groups,
-            weights_per_image=weights_per_image,
+            **common,
             input_zero_point=scale_and_zero(self.source)[1],
             requantization=requantization,
         )

@@ -76,15 +76,9 @@ class ReduceFloat(Reducer):
     def accumulating(self, feed: RowInput) -> RowForm | None:
         if self.reduction not in (Reduction.SUM, Reduction.MEAN):
             return super().accumulating(feed)
-        sums = feed.float_sums(compensated=True)
-        finish = FinishFloat(
-            sums=sums.totals,
-            output=self.output,
-            channels=feed.channels,
-            count=self.groups.size if self.reduction is Reduction.MEAN else 1,
-            range=FloatRange(low=-np.inf, high=np.inf),
-        )
-        return sums.then(finish)
+        count = self.groups.size if self.reduction is Reduction.MEAN else 1
+        sums, unbounded = feed.float_sums(compensated=True), FloatRange(low=-np.inf, high=np.inf)
+        return sums.finish(FinishFloat, self.output, count, range=unbounded)
 
     def simulate(self, context: Context) -> None:
         # A product stays in single precision, where it may overflow or vanish part of the way.
@@ -113,15 +107,9 @@ class QuantizedSum(GroupKernel):
         return self.rescaling.sum_overflow(self.input, self.groups.size)
 
     def accumulating(self, feed: RowInput) -> RowForm:
-        sums = feed.sums()
-        finish = FinishSum(
-            sums=sums.totals,
-            output=self.output,
-            channels=feed.channels,
-            count=self.groups.size,
-            rescaling=self.rescaling,
+        return feed.sums().finish(
+            FinishSum, self.output, self.groups.size, rescaling=self.rescaling
         )
-        return sums.then(finish)
 
 
 class FinishSum(Finish):

@@ -40,10 +40,8 @@ class DenseDsp(PackedConv):
             packed = np.hstack([scale, interleave(pairs.biases, pairs.weights, pairs.corrections)])
         shape = window.input_channels, window.output_channels
         arguments = *shape, int(per_channel), int(pairs.blended), *channels.output_format
-        return cls(
-            input=kernel.input,
-            output=kernel.output,
-            window=window,
+        return cls.over(
+            kernel,
             packed=packed,
             make_pixel=Assembly(
                 "kernels/dsp/dense.inc", "mcu_dense_pixel", "mcu_dense_pixel_t", arguments

@@ -49,10 +49,8 @@ class DepthwiseDsp(PackedConv):
             *(window.input_channels, window.output_channels, kernel.input_zero_point),
             *channels.output_format,
         )
-        return cls(
-            input=kernel.input,
-            output=kernel.output,
-            window=window,
+        return cls.over(
+            kernel,
             packed=_pack(channels),
             lines=line_list(window),
             make_row=Assembly(

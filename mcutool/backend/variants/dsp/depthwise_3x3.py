@@ -43,10 +43,8 @@ class Depthwise3x3Dsp(PackedConv):
             *(_pitch(window), window.input_channels, window.output_channels),
             *(kernel.input_zero_point, *channels.output_format),
         )
-        return cls(
-            input=kernel.input,
-            output=kernel.output,
-            window=window,
+        return cls.over(
+            kernel,
             packed=_pack(channels),
             adjacent=_pitch(window) > 0,
             make_row=Assembly(

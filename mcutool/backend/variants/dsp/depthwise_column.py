@@ -49,10 +49,8 @@ class DepthwiseColumnDsp(PackedConv):
         column = _Column.fastest(window)
         has_padding = is_padded(window.y) or is_padded(window.x)
         padding_words = -(-window.input_channels // WORD) if has_padding else 0
-        return cls(
-            input=kernel.input,
-            output=kernel.output,
-            window=window,
+        return cls.over(
+            kernel,
             packed=_pack(channels),
             pixels=column.pixels,
             slides=column.slides,

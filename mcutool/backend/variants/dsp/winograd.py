@@ -63,10 +63,8 @@ class WinogradDsp(PackedConv):
     def of(cls, kernel: Conv) -> Self:
         window, channels, steps = kernel.window, Channels.of(kernel), _steps(kernel)
         shape = steps, window.output_channels, window.x.output % 2
-        return cls(
-            input=kernel.input,
-            output=kernel.output,
-            window=window,
+        return cls.over(
+            kernel,
             packed=_pack(channels),
             padding=np.full(2 * steps, kernel.input_zero_point, np.int8),
             terms=View.allocate("terms", DType.UINT32, (steps, _TERMS, _TILES)),

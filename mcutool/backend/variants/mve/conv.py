@@ -35,10 +35,8 @@ class PointwiseMve(PackedConv):
     def of(cls, kernel: Conv) -> Self:
         window, matrix = kernel.window, PackedMatrix.of(kernel)
         arguments = window.x.output, window.x.stride * window.input_channels, *matrix.arguments
-        return cls(
-            input=kernel.input,
-            output=kernel.output,
-            window=window,
+        return cls.over(
+            kernel,
             packed=matrix.packed,
             make_row=Assembly(
                 "kernels/mve/pointwise.inc",
@@ -82,10 +80,8 @@ class ConvMve(PackedConv):
         )
         copies = min(x.output, 2) * vectors(window.y.taps * runs * length)
         words = window.y.taps + 2 + (copies + 1) * VECTOR // WORD
-        return cls(
-            input=kernel.input,
-            output=kernel.output,
-            window=window,
+        return cls.over(
+            kernel,
             packed=matrix.packed,
             work=View.allocate("work", DType.INT32, (words,)),
             make_row=Assembly(

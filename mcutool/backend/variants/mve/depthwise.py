@@ -61,10 +61,8 @@ class DepthwiseMve(PackedConv):
             *(pixels * depth, pixels * depth * window.x.stride, int(pixels > 1)),
             *scales.output_format,
         )
-        return cls(
-            input=kernel.input,
-            output=kernel.output,
-            window=window,
+        return cls.over(
+            kernel,
             packed=packed,
             zero_points=np.full(VECTOR, kernel.input_zero_point, np.int8),
             first_inner=inner.start,
