@@ -75,7 +75,7 @@ def test_imports_run_one_way(imports):
 
 
 def test_no_modules_import_each_other(imports):
-    modules = {module for module, _ in imports}
+    modules = {file.relative_to(PACKAGE).with_suffix("").parts for file in PACKAGE.rglob("*.py")}
 
     def home(name):
         places = (name, (*name, "__init__"), name[:-1], (*name[:-1], "__init__"))

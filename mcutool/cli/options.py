@@ -38,11 +38,6 @@ Signature = Annotated[
 _REPEATED = Parameter(json_list=False, show_default=False)
 
 
-def _no(name: str, text: str) -> Parameter:
-    """A flag that turns a field off."""
-    return Parameter(name=name, help=text, converter=lambda _, __: False, show_default=False)
-
-
 def _parse_shapes(_: object, tokens: Sequence[Token]) -> dict[str, tuple[int, ...]]:
     """A shape with no name is for the input in the same position."""
     shapes = {}
@@ -89,7 +84,7 @@ class Compilation(Settings):
 
     ram_budget: Size = OptionalSize()  # noqa: RUF009
     shapes: Shapes = field(default_factory=dict)
-    passes: Annotated[bool, _no("--no-passes", "Skip the optional clean-up passes.")] = True
+    passes: Annotated[bool, Parameter(negative="--no-passes")] = True
     plugins: Plugins = ()
     external: Annotated[tuple[str, ...], _REPEATED] = ()
     sources: Annotated[tuple[Path, ...], _REPEATED, Parameter(name="--source")] = ()
@@ -104,9 +99,8 @@ class Compilation(Settings):
 class Connection:
     port: Annotated[str | None, Parameter(help="The board's serial port or pyserial URL.")] = None
     probe: Probe = None
-    flash: Annotated[bool, _no("--no-flash", "Use the firmware that the board already holds.")] = (
-        True
-    )
+    flash: Annotated[bool, Parameter(negative="--no-flash")] = True
+    """Program the board first, or use the firmware that it already holds."""
     recover: Recover = False
     cc: Compiler = None
 

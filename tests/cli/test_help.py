@@ -72,3 +72,12 @@ def test_a_home_that_cannot_be_written_gets_a_message(cli, home):
     status, _, error = cli("--install-completion", "fish")
     assert status == 2
     assert ".config" in error
+
+
+@pytest.mark.parametrize(
+    ("flag", "group", "field"),
+    [("--no-flash", "connection", "flash"), ("--no-passes", "compilation", "passes")],
+)
+def test_a_negative_flag_turns_its_field_off(flag, group, field):
+    _, bound, _ = app.parse_args(["run", "model.circle", flag])
+    assert getattr(bound.arguments[group], field) is False
