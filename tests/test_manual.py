@@ -37,8 +37,8 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in anchors(file), f"{file.name} has no #{anchor}"
 
 
-def test_every_page_is_in_an_index():
-    listed = {file for index in (README, ROOT / "docs/kernels.md") for file, _ in links(index)}
+def test_every_page_is_in_the_index():
+    listed = {file for file, _ in links(README)}
     assert {page.resolve() for page in ROOT.glob("docs/**/*.md")} <= listed
 
 

@@ -77,7 +77,7 @@ def test_the_entry_point_costs_other_projects_nothing(pytester, monkeypatch):
 
 def test_workers_run_the_manuals_example_on_the_emulator_and_say_so(pytester, project):
     (pytester.path / "examples").symlink_to(ROOT / "examples")
-    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/pytest.md").read_text(), re.S)
+    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/testing.md").read_text(), re.S)
     pytester.makepyfile(
         test_example=example,
         test_more="""

@@ -14,7 +14,7 @@ from tests.helpers.bridge import bridge, cortex_m4
 from tests.helpers.maker import Maker, save
 from tests.helpers.needs import need_program
 
-MANUAL = (Path(__file__).parents[2] / "docs" / "own-firmware.md").read_text(encoding="utf-8")
+MANUAL = (Path(__file__).parents[2] / "docs" / "testing.md").read_text(encoding="utf-8")
 
 ARDUINO = """
 #include <poll.h>

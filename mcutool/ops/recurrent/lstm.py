@@ -41,7 +41,7 @@ _FLOAT, _INT8, _INT16 = DType.FLOAT32, DType.INT8, DType.INT16
     shapes=_shapes,
     macs=_macs,
     note="Coupled gates, peepholes, projection and layer normalisation "
-    "[follow LiteRT](arithmetic.md#lstm). ReLU in place of tanh needs float activations. "
+    "[follow LiteRT](#lstm). ReLU in place of tanh needs float activations. "
     "An output on another scale than the state is rescaled.",
 )
 def lower_lstm(layer: Layer, emit: Emitter) -> None:

@@ -1,1 +1,1 @@
-"""Tuned C for any 32-bit core. docs/kernels/portable.md describes it."""
+"""Tuned C for any 32-bit core. docs/kernels.md describes it."""
