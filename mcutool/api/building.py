@@ -26,7 +26,7 @@ def build(
     training: Training | None = None,
 ) -> BuildReport:
     """Writes the sources, the firmware image and report.json."""
-    target, model = load_board(board), as_model(model)
+    target, model = load_board(board), as_model(model, settings)
     plan, cost = plan_with_cost(graph_of(model), training, target.cpu, target, settings)
     library = generate_library(plan, FIRMWARE_NAME)
     firmware = build_firmware(library, target, cc, plan)

@@ -67,6 +67,6 @@ def compile(
 ) -> CompiledModel:
     """Plans a model for a CPU, or to fit a board. It writes nothing, and needs no C compiler."""
     core, target = cpu_or_board(cpu, board)
-    model = as_model(model)
+    model = as_model(model, settings)
     plan = plan_to_fit(graph_of(model), core, target, settings).accept()
     return CompiledModel(model, core, plan, provenance_of(model, target or core, settings))

@@ -2,43 +2,52 @@
 
 from pathlib import Path
 
+from mcutool.api.sources import files_read
 from mcutool.formats.conversion import convert_bytes
-from mcutool.formats.reader import map_file, read_bytes
 from mcutool.formats.schema import Format
-from mcutool.formats.signatures import first_signature
 from mcutool.formats.writer import write_bytes
-from mcutool.frontend.model import Model, file_of, graph_of, source_of
+from mcutool.frontend.model import Model, file_of, graph_of, load_any_signature
 from mcutool.ir.graph.squash import inline_subnets
-from mcutool.samples.data import paths_in
+from mcutool.options.settings import DEFAULTS, Settings
 from mcutool.support.errors import UsageError
 from mcutool.support.outputs import Kind, StrPath, protect, write_file
+from mcutool.transforms.cells import expand_fused_cells
+from mcutool.transforms.passes.pipeline import fuse_for_export, run_passes
 from mcutool.transforms.splitting.squash import find_subnet
 
 
-def convert(source: StrPath, output: StrPath, *, subnet: int | str | None = None) -> None:
+def convert(
+    source: StrPath,
+    output: StrPath,
+    *,
+    subnet: int | str | None = None,
+    settings: Settings = DEFAULTS,
+) -> None:
     """Writes a model file as circle or as tflite, whichever `output` ends in.
 
     With `subnet`, the number or name of a squashed layer, it writes what that layer carries as a
     flat model of its own, whose inputs and outputs are the layer's, in the same order.
     """
-    source, output = Path(source), Path(output)
-    target = _format_of(output)
-    protect([source], output)
-    content, subject = map_file(source), repr(str(source))
+    _format_of(Path(output))
+    protect([Path(source)], Path(output))
+    model = load_any_signature(source, settings)
     if subnet is not None:
-        graph, _ = read_bytes(content, subject, first_signature)
-        content = write_bytes(inline_subnets(find_subnet(graph, subnet)))
-        subject = f"The subnet of {subject}"
-    write_file(output, convert_bytes(content, target, subject), Kind.MODEL)
+        graph = inline_subnets(find_subnet(graph_of(model), subnet))
+        model = Model(f"{graph.name} of {model.name}", "circle", graph)
+    save(model, output)
 
 
 def save(model: Model, output: StrPath) -> None:
     """Writes a model as circle or as tflite, whichever `output` ends in."""
-    output = Path(output)
+    output, file, graph = Path(output), file_of(model), graph_of(model)
     target = _format_of(output)
-    protect(paths_in(source_of(model)), output)
-    content = file.content if (file := file_of(model)) else write_bytes(graph_of(model))
-    write_file(output, convert_bytes(content, target, repr(model.name)), Kind.MODEL)
+    protect(files_read(model, None, DEFAULTS), output)
+    if model.format == "onnx":
+        graph = expand_fused_cells(graph) if target is Format.TFLITE else graph
+        graph = run_passes(graph, [fuse_for_export])
+    content = file.content if file and file.graph is graph else write_bytes(graph)
+    subject = repr(file.path.name if file and file.path else model.name)
+    write_file(output, convert_bytes(content, target, subject), Kind.MODEL)
 
 
 def require_circle_name(output: Path) -> None:

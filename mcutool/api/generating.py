@@ -55,7 +55,7 @@ def generate(
             "An external layer belongs to one model.", "Generate that model on its own."
         )
     core, target = cpu_or_board(cpu, board)
-    models = by_name(given, name)
+    models = by_name([as_model(each, settings) for each in given], name)
     planned = {
         n: plan_with_cost(graph_of(each), training, core, target, settings)
         for n, each in models.items()

@@ -14,7 +14,7 @@ def inspect(
 
     With `subnet`, the number or name of a squashed layer, it lists what that layer carries.
     """
-    model = load_any_signature(model)
+    model = load_any_signature(model, settings)
     graph = graph_of(model) if subnet is None else find_subnet(graph_of(model), subnet)
     name = model.name if subnet is None else f"{graph.name} of {model.name}"
     return inspect_graph(graph, settings, name, model.format)

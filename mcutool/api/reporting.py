@@ -35,7 +35,7 @@ def report(
     settings: Settings = DEFAULTS,
 ) -> Report:
     """Writes a page that works offline, even for a model that does not fit. Touches no hardware."""
-    target, model = load_board(board), as_model(model)
+    target, model = load_board(board), as_model(model, settings)
     protect(files_read(model, board, settings), Path(output))
     require_writable(Path(output), Kind.REPORT)
     graph = graph_of(model)

@@ -30,7 +30,7 @@ def run(
     sample to sample is then an array of objects, which holds each sample's own array.
     """
     target = Target.of(on, board, device)
-    graph = graph_of(model)
+    graph = graph_of(model, settings)
     plan = target.compile(graph, settings)
     samples = gather_inputs(inputs, graph, plan.program.input_tensors, preprocessing)
     return tuple(map(samples.as_given, run_samples(target, plan, samples)))

@@ -44,7 +44,7 @@ def split(
             "The parts' files do not record which layers are external.",
             "Leave out --external here, and give it when you compile the part.",
         )
-    model = as_model(model)
+    model = as_model(model, settings)
     core, target = (GENERIC, None) if cpu is None and board is None else cpu_or_board(cpu, board)
     groups, backends = choose_groups(model, at, parts, part_file, settings)
     chain = chain_of(graph_of(model), groups, settings)

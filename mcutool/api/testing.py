@@ -51,7 +51,7 @@ def test(
         )
     on = choose_place(board, on, device) if board else on or "board"
     target = Target.of(on, board, device, cpu, baud)
-    model = as_model(model)
+    model = as_model(model, settings)
     graph = graph_of(model)
     plan = target.compile(graph, settings)
     ports = plan.program.outputs

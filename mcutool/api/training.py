@@ -82,7 +82,7 @@ def train(
             f"Cannot train for {epochs} epochs with the seed {seed}.",
             "Give 1 or more for --epochs, and 0 or more for --seed.",
         )
-    model = as_model(model)
+    model = as_model(model, settings)
     graph = graph_of(model)
     files = _Files(Path(output), None if checkpoint is None else Path(checkpoint))
     files.check(files_read(model, board, settings, data, validation), resume)

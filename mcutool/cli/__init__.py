@@ -14,7 +14,7 @@ from mcutool.support.errors import McutoolError, UsageError
 
 _INTERRUPTED = 130
 _LISTS = {"--input": "files", "--expect": "files", "--at": "layers"}
-_MODEL_SUFFIXES = (".circle", ".tflite")
+_MODEL_SUFFIXES = (".circle", ".tflite", ".onnx")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

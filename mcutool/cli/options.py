@@ -14,7 +14,7 @@ from mcutool.options.settings import Settings
 from mcutool.options.sizes import OptionalSize
 from mcutool.support.errors import UsageError
 
-ModelFile = Annotated[Path, Parameter(help="A .circle or .tflite file.")]
+ModelFile = Annotated[Path, Parameter(help="A .circle, .tflite or .onnx file.")]
 Board = Annotated[str, Parameter(help="A name from `mcutool boards`, or a folder.")]
 OptionalBoard = Annotated[str | None, Parameter(help="A name from `mcutool boards`, or a folder.")]
 Probe = Annotated[
@@ -84,6 +84,7 @@ class Compilation(Settings):
 
     ram_budget: Size = OptionalSize()  # noqa: RUF009
     shapes: Shapes = field(default_factory=dict)
+    tie: Annotated[tuple[str, ...], _REPEATED] = ()
     passes: Annotated[bool, Parameter(negative="--no-passes")] = True
     plugins: Plugins = ()
     external: Annotated[tuple[str, ...], _REPEATED] = ()
@@ -91,7 +92,7 @@ class Compilation(Settings):
     signature: Signature = None
 
     def load(self, model: Path) -> "mcutool.Model":
-        return mcutool.load(model, signature=self.signature)
+        return mcutool.load(model, signature=self.signature, settings=self)
 
 
 @Parameter(name="*", group="Device")

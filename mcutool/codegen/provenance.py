@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from importlib import metadata
 
 from mcutool.codegen import csyntax
-from mcutool.frontend.model import Model, file_of, graph_of
+from mcutool.frontend.model import Model, ModelFile, file_of, graph_of
 from mcutool.options.settings import Settings
 from mcutool.options.training import Training
 from mcutool.targets.board import Board
@@ -37,13 +37,21 @@ def provenance_of(
     facts = (
         ("mcutool", "MCUTOOL_VERSION", metadata.version("mcutool")),
         ("Model", "MODEL_FILE", file.path.name if file and file.path else ""),
-        ("SHA-256", "MODEL_SHA256", hashlib.sha256(file.content).hexdigest() if file else ""),
+        ("SHA-256", "MODEL_SHA256", _digest(file) if file else ""),
         ("Options", "OPTIONS", " ".join(options)),
     )
     return tuple(
         Fact(label, macro, csyntax.comment(text) or "(no file)", csyntax.string(text))
         for label, macro, text in facts
     )
+
+
+def _digest(file: ModelFile) -> str:
+    """Of the file, followed by any files that hold its weights."""
+    digest = hashlib.sha256(file.content)
+    for path in file.side_files:
+        digest.update(path.read_bytes())
+    return digest.hexdigest()
 
 
 def _training_flags(training: Training) -> Iterator[str]:

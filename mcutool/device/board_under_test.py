@@ -58,7 +58,7 @@ class BoardUnderTest:
         """Builds the model's firmware and starts it with a clear state, in place of any other."""
         self._loaded = self.cycles = None
         self._connection.close()
-        loaded = as_model(model)
+        loaded = as_model(model, settings)
         key = (model if isinstance(model, Model) else _identity(Path(model)), repr(settings))
         # The key cannot tell whether a user's own code has changed.
         if key not in self._builds or settings.plugins or settings.sources:

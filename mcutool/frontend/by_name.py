@@ -5,23 +5,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
 from typing import Any
 
-from mcutool.formats.options import TABLES
 from mcutool.frontend.arguments import choice, integers
 from mcutool.frontend.types import Type, is_quantized, typed
-from mcutool.ir.graph import Graph, Layer, Tensor, options
+from mcutool.ir.graph import Graph, Layer, Tensor
 from mcutool.ir.graph.options import CustomOptions, Options
 from mcutool.ops.forms import QUANTIZED, choices
+from mcutool.ops.graph_builder import options_table
 from mcutool.ops.registry import operators
 from mcutool.ops.scale_rules import FixedRange, SameAsInput
 from mcutool.support.errors import UsageError
-
-_TABLES = {name.lower(): kind for name, kind in TABLES.items()}
-_SHARED_TABLES: dict[str, type[Options]] = {
-    **dict.fromkeys(("AVERAGE_POOL_2D", "MAX_POOL_2D", "L2_POOL_2D"), options.Pool2DOptions),
-    **dict.fromkeys(("MEAN", "SUM"), options.ReducerOptions),
-    "REDUCE": options.ReducerOptions,
-    "L2_NORMALIZATION": options.L2NormOptions,
-}
 
 
 def result_type(operator: str, source: Tensor, given: Type | None) -> Tensor:
@@ -74,8 +66,7 @@ def _natural_outputs(layer: Layer) -> tuple[Tensor, ...]:
 
 def _options(layer: Layer, given: Mapping[str, object]) -> Options | None:
     name = layer.kind
-    shared = _SHARED_TABLES.get("REDUCE" if name.startswith("REDUCE_") else name)
-    table: Any = shared or _TABLES.get(f"{name.replace('_', '').lower()}options")
+    table: Any = options_table(name)
     defaults = {
         "fused_activation_function" if each.name == "activation" else each.name: each
         for each in (fields(table) if table else ())

@@ -1,15 +1,20 @@
 """A loaded model, as callers see it."""
 
+import functools
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from mcutool.formats.extras import find_lost
 from mcutool.formats.reader import Content, map_file, read_bytes
+from mcutool.formats.schema import Format
 from mcutool.formats.signatures import Chooser, first_signature, signature_named
 from mcutool.ir.graph import Graph
 from mcutool.ir.graph.info import signature, tensor_info
+from mcutool.options.settings import DEFAULTS, Settings
 from mcutool.support import limits
+from mcutool.support.errors import UsageError
 from mcutool.support.outputs import StrPath
 
 _log = logging.getLogger("mcutool")
@@ -20,57 +25,104 @@ class ModelFile:
     path: Path | None
     """None for a model that was given as bytes."""
     content: Content
+    graph: Graph | None
+    """What it holds, if it is a circle or tflite file."""
+    side_files: tuple[Path, ...] = ()
 
 
 class Model:
-    """A circle or tflite model. Get one from `load` or a `ModelBuilder`."""
+    """A circle, tflite or ONNX model. Get one from `load` or a `ModelBuilder`."""
 
     def __init__(
-        self, name: str, file_format: str, graph: Graph, file: ModelFile | None = None
+        self,
+        name: str,
+        file_format: str,
+        source: Graph | Callable[[Settings], Graph],
+        file: ModelFile | None = None,
+        ports: Settings = DEFAULTS,
     ) -> None:
         self.name = name
         self.format = file_format
-        self.inputs = tuple(map(tensor_info, graph.inputs))
-        self.outputs = tuple(map(tensor_info, graph.outputs))
-        self._graph, self._file = graph, file
+        self._source, self._file, self._ports = source, file, ports
+        self._graph = source if isinstance(source, Graph) else source(ports)
+        self.inputs = tuple(map(tensor_info, self._graph.inputs))
+        self.outputs = tuple(map(tensor_info, self._graph.outputs))
 
     def __repr__(self) -> str:
         inputs, outputs = (", ".join(map(signature, side)) for side in (self.inputs, self.outputs))
         return f"<Model {self.name!r}: {inputs} -> {outputs}>"
 
 
-def load(source: StrPath | bytes, *, signature: str | None = None) -> Model:
+def load(
+    source: StrPath | bytes, *, signature: str | None = None, settings: Settings = DEFAULTS
+) -> Model:
     """Reads a model from a file, which must not change while it is in use, or from its bytes.
 
     `signature` chooses an entry point, where the file has several and no `serving_default`.
+    Of `settings`, it heeds those that change inputs and outputs: `shapes`, `channels_last`, `tie`.
     """
-    if isinstance(source, bytes | bytearray | memoryview):
-        content = bytes(source)
-        limits.FILE_BYTES.check(len(content), "The model")
-        graph, file_format = read_bytes(content, choose=signature_named(signature, "The model"))
-        return Model("model", file_format.name.lower(), graph, ModelFile(None, content))
-    return _read(Path(source), signature_named(signature, repr(str(source))))
+    return _read(source, signature, settings)
 
 
-def load_any_signature(model: Model | StrPath) -> Model:
+def load_any_signature(model: Model | StrPath, settings: Settings = DEFAULTS) -> Model:
     """For work on a whole file, which needs no choice among its signatures."""
-    return (
-        as_model(model) if isinstance(model, Model | bytes) else _read(Path(model), first_signature)
+    if isinstance(model, Model):
+        return as_model(model, settings)
+    return _read(model, None, settings, first_signature)
+
+
+def _read(
+    source: StrPath | bytes, entry: str | None, settings: Settings, choose: Chooser | None = None
+) -> Model:
+    content: Content
+    if isinstance(source, bytes | bytearray | memoryview):
+        path, name, subject, content = None, "model", "The model", bytes(source)
+        limits.FILE_BYTES.check(len(content), subject)
+    else:
+        path, name, subject = Path(source).absolute(), Path(source).stem, repr(str(source))
+        content = map_file(Path(source))
+    ports = _port_settings(settings)
+    if not _is_onnx(content, path):
+        graph, kind = read_bytes(content, subject, choose or signature_named(entry, subject))
+        return Model(name, kind.name.lower(), graph, ModelFile(path, content, graph), ports)
+    if entry is not None:
+        raise UsageError(f"{subject} is ONNX, which has no signatures.", "Leave out --signature.")
+    # The `onnx` package is slow to import.
+    from mcutool.frontend.onnx.file import parse_model
+    from mcutool.frontend.onnx.reader import read_onnx
+
+    parsed, side_files = parse_model(content, path and path.parent, subject)
+    file = ModelFile(path, content, None, side_files)
+    return Model(name, "onnx", functools.partial(read_onnx, parsed, subject), file, ports)
+
+
+def _is_onnx(content: Content, path: Path | None) -> bool:
+    """It has no signature, but every writer begins with the field that holds its version."""
+    if bytes(content[4:8]) in (each.value for each in Format):
+        return False
+    return content[:1] == b"\x08" or (path is not None and path.suffix.lower() == ".onnx")
+
+
+def _port_settings(settings: Settings, earlier: Settings = DEFAULTS) -> Settings:
+    return Settings(
+        shapes=settings.shapes or earlier.shapes,
+        channels_last=settings.channels_last or earlier.channels_last,
+        tie=tuple(settings.tie or earlier.tie),
     )
 
 
-def _read(path: Path, choose: Chooser) -> Model:
-    content = map_file(path)
-    graph, file_format = read_bytes(content, repr(str(path)), choose)
-    return Model(path.stem, file_format.name.lower(), graph, ModelFile(path.absolute(), content))
+def as_model(model: Model | StrPath, settings: Settings = DEFAULTS) -> Model:
+    """With the inputs and outputs that `settings` ask for."""
+    if not isinstance(model, Model):
+        return load(model, settings=settings)
+    ports = _port_settings(settings, model._ports)
+    if ports == model._ports:
+        return model
+    return Model(model.name, model.format, model._source, model._file, ports)
 
 
-def as_model(model: Model | StrPath) -> Model:
-    return model if isinstance(model, Model) else load(model)
-
-
-def graph_of(model: Model | StrPath) -> Graph:
-    return as_model(model)._graph
+def graph_of(model: Model | StrPath, settings: Settings = DEFAULTS) -> Graph:
+    return as_model(model, settings)._graph
 
 
 def source_of(model: Model) -> Path | None:
@@ -85,6 +137,6 @@ def file_of(model: Model) -> ModelFile | None:
 def warn_of_lost(model: Model, written: Graph) -> None:
     """For a command that makes a new model from this one's graph."""
     file = file_of(model)
-    if file and (lost := ", ".join(find_lost(file.content, graph_of(model), written))):
+    if file and file.graph and (lost := ", ".join(find_lost(file.content, file.graph, written))):
         name = file.path.name if file.path else model.name
         _log.warning(f"Of {name!r}, the new model leaves out {lost}.")

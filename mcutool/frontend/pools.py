@@ -34,11 +34,15 @@ def pool_axes(
 def max_pool(sketch: Sketch, image: Tensor, axes: Sequence[Axis]) -> Tensor:
     marked = exact_padding(axes)
     if marked is None:
-        # The operator's results stop at the least finite float, so that serves as minus infinity.
-        least = float(np.finfo("f4").min) if image.dtype.is_float else image.dtype.limits[0]
-        margins = [(axis.padding, overhang(axis)) for axis in axes]
-        image = sketch.pad(image, margins, holding([least], image))
+        image = pad_with_least(sketch, image, axes)
     return sketch.apply("MAX_POOL_2D", image, options=_options(axes, marked or Padding.VALID))
+
+
+def pad_with_least(sketch: Sketch, image: Tensor, axes: Sequence[Axis]) -> Tensor:
+    # The operator's results stop at the least finite float, so that serves as minus infinity.
+    least = float(np.finfo("f4").min) if image.dtype.is_float else image.dtype.limits[0]
+    margins = [(axis.padding, overhang(axis)) for axis in axes]
+    return sketch.pad(image, margins, holding([least], image))
 
 
 def average_with_padding(

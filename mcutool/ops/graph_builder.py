@@ -3,9 +3,19 @@
 import itertools
 from dataclasses import replace
 
-from mcutool.ir.graph import Layer, Origin, Tensor
+from mcutool.formats.options import TABLES
+from mcutool.ir.graph import Layer, Origin, Tensor, options
 from mcutool.ir.graph.options import Options
+from mcutool.ir.graph.tensor import constant
 from mcutool.ops.registry import operators
+
+_TABLES = {name.lower(): kind for name, kind in TABLES.items()}
+_SHARED_TABLES: dict[str, type[Options]] = {
+    **dict.fromkeys(("AVERAGE_POOL_2D", "MAX_POOL_2D", "L2_POOL_2D"), options.Pool2DOptions),
+    **dict.fromkeys(("MEAN", "SUM"), options.ReducerOptions),
+    "REDUCE": options.ReducerOptions,
+    "L2_NORMALIZATION": options.L2NormOptions,
+}
 
 
 class GraphBuilder:
@@ -38,6 +48,20 @@ class GraphBuilder:
         assert like is not None
         (output,) = self.add(Layer(operator, inputs, (like,), options, self.origins))
         return output
+
+    def copy(self, source: Tensor) -> Tensor:
+        """A graph's output must be a tensor of its own. Compiling takes the copy out again."""
+        return self.apply("RESHAPE", source, constant(source.shape))
+
+
+def options_table(operator: str) -> type[Options] | None:
+    shared = _SHARED_TABLES.get("REDUCE" if operator.startswith("REDUCE_") else operator)
+    return shared or _TABLES.get(f"{operator.replace('_', '').lower()}options")
+
+
+def default_options(operator: str) -> Options | None:
+    table = options_table(operator)
+    return table() if table else None
 
 
 def with_inferred_outputs(layer: Layer) -> Layer:

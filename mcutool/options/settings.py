@@ -12,6 +12,14 @@ from mcutool.support.errors import UsageError
 
 Optimize = Literal["speed", "balanced", "ram"]
 StateMode = Literal["keep", "reset"]
+_PLAIN_FLAGS = (
+    "ram_budget",
+    "channels_last",
+    "state",
+    "max_iterations",
+    "keep_inputs",
+    "external_io",
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +34,10 @@ class Settings:
         The most bytes that the arena and the model's state may take together, such as 32K.
     shapes
         Shapes for inputs that have open axes, by name or as in0, in1, ... An open batch is 1.
+    channels_last
+        Give image and series inputs and outputs their channels last, as sensors deliver them.
+    tie
+        OUTPUT=INPUT: keep that output in the model, as that input of the next inference.
     state
         Whether recurrent state passes from one inference to the next. Unless told, it does.
     passes
@@ -47,6 +59,8 @@ class Settings:
     optimize: Optimize = "balanced"
     ram_budget: OptionalSize = OptionalSize()  # noqa: RUF009
     shapes: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    channels_last: bool = False
+    tie: Sequence[str] = ()
     state: StateMode | None = None
     passes: bool = True
     max_iterations: int = 10_000
@@ -57,7 +71,7 @@ class Settings:
     sources: Sequence[str | os.PathLike[str]] = ()
 
     def __post_init__(self) -> None:
-        for name in ("plugins", "external", "sources"):
+        for name in ("tie", "plugins", "external", "sources"):
             require_list(name, getattr(self, name))
         if self.optimize not in get_args(Optimize):
             choices = ", ".join(get_args(Optimize))
@@ -70,11 +84,12 @@ class Settings:
     def flags(self) -> Iterator[str]:
         """As the command line spells them, less defaults, `sources` and the plugins' folders."""
         yield f"--optimize {self.optimize}"
-        for name in ("ram_budget", "state", "max_iterations", "keep_inputs", "external_io"):
+        for name in _PLAIN_FLAGS:
             if (value := getattr(self, name)) != getattr(DEFAULTS, name):
                 yield f"--{name.replace('_', '-')} {value}".removesuffix(" True")
         yield from ["--no-passes"] * (not self.passes)
         yield from (f"--shape {k}={','.join(map(str, v))}" for k, v in self.shapes.items())
+        yield from (f"--tie {each}" for each in self.tie)
         files = (each for each in self.plugins if isinstance(each, str | os.PathLike))
         yield from (f"--plugin {Path(each).name}" for each in files)
         yield from (f"--external {layer}" for layer in self.external)

@@ -104,6 +104,18 @@ def _positions(extent: int, size: int, align_corners: bool, centred: bool) -> Ar
     return np.asarray((np.arange(size, dtype=np.float32) + _HALF * centred) * (before / after))
 
 
+def nearest_indices(extent: int, size: int, align_corners: bool, centred: bool) -> Array:
+    places = _positions(extent, size, align_corners, centred)
+    return np.asarray(
+        np.minimum(round_away(places) if align_corners else np.floor(places), extent - 1)
+    )
+
+
+def bilinear_places(extent: int, size: int, align_corners: bool, centred: bool) -> Array:
+    places = _positions(extent, size, align_corners, centred) - _HALF * centred
+    return np.asarray(places.clip(0, extent - 1))
+
+
 @movement_operator(
     "RESIZE_NEAREST_NEIGHBOR",
     forms=any_type(DATA, INDEX, micro=UP_TO_INT16, neither=[DType.INT64]),
@@ -114,9 +126,8 @@ def lower_resize_nearest(layer: Layer, emit: Emitter) -> None:
     indices: list[Array] = [np.arange(extent) for extent in source.shape]
     for axis in (1, 2):
         extent, size = source.shape[axis], layer.output.shape[axis]
-        places = _positions(extent, size, options.align_corners, options.half_pixel_centers)
-        nearest = round_away(places) if options.align_corners else np.floor(places)
-        indices[axis] = np.minimum(nearest, extent - 1)
+        centred = options.half_pixel_centers
+        indices[axis] = nearest_indices(extent, size, options.align_corners, centred)
     resample(emit, source, indices, layer.output)
 
 

@@ -1,5 +1,6 @@
 """Rules that fuse a layer into the one that feeds it, or that it feeds."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +10,7 @@ from mcutool.ir.graph.options import (
     ActivatedOptions,
     Activation,
     FullyConnectedOptions,
+    GRUOptions,
     WeightsFormat,
 )
 from mcutool.ops.registry import weighted_operators
@@ -32,6 +34,20 @@ def fuse_activation(layer: Layer, context: RuleContext) -> Patch | None:
         return None
     producer = sole_producer(context, layer.input(0), *weighted_operators(), *_END_IN_A_CLAMP)
     return _ending_with(producer, layer, _CLAMPS[layer.operator]) if producer else None
+
+
+def keep_last_step(layer: Layer, context: RuleContext) -> Patch | None:
+    """A GRU of which only the last step is read need not store the others."""
+    gru = sole_producer(context, layer.input(0), "GRU") if layer.operator == "SLICE" else None
+    if gru is None or not layer.input(1).is_constant:
+        return None
+    last = (1, *gru.output.shape[1:])
+    start = np.ravel_multi_index(tuple(layer.input(1).values()), layer.input(0).shape)
+    # A slice that is as long as all that follows its start leaves no gaps.
+    if not layer.output.size == math.prod(last) == gru.output.size - start:
+        return None
+    shorter = replace(gru, options=replace(gru.options_as(GRUOptions), return_sequences=False))
+    return Patch(writing(shorter, last, layer.output), fused=(layer,))
 
 
 def keep_weights_small(layer: Layer, context: RuleContext) -> Patch | None:

@@ -10,6 +10,7 @@ from mcutool.transforms.passes.dead import remove_dead_layers
 from mcutool.transforms.passes.fusion import (
     fold_channel_arithmetic,
     fuse_activation,
+    keep_last_step,
     keep_weights_small,
 )
 from mcutool.transforms.passes.redundant import (
@@ -51,8 +52,24 @@ def clean_up(model: Graph) -> tuple[Pass, ...]:
     def fuse(graph: Graph) -> Graph:
         return rewrite(graph, (*_VIEW_RULES, *_FUSION_RULES), may_round)
 
-    tidy = remove_dead_layers, simplify, merge_duplicates, reorder_axes, merge_duplicates
-    return *tidy, fuse, remove_dead_channels
+    first = remove_dead_layers, simplify, merge_duplicates, reorder_axes, merge_duplicates
+    return *first, fuse, remove_dead_channels
+
+
+def tidy(model: Graph) -> tuple[Pass, ...]:
+    """For a graph that was just converted: they take out only layers that move elements."""
+    may_round = not needs_exact_floats(model)
+
+    def simplify(graph: Graph) -> Graph:
+        return cancel_transposes(rewrite(graph, (*_VIEW_RULES, keep_last_step)), may_round)
+
+    return merge_duplicates, simplify, remove_dead_layers
+
+
+def fuse_for_export(graph: Graph) -> Graph:
+    """The fusions that a file can say, for runtimes that make none of their own."""
+    rules = (*_VIEW_RULES, fold_channel_arithmetic, fuse_activation)
+    return rewrite(graph, rules, not needs_exact_floats(graph))
 
 
 def run_passes(graph: Graph, passes: Sequence[Pass] | None = None) -> Graph:

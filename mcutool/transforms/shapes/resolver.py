@@ -26,14 +26,16 @@ class Findings:
 
 def resolve_shapes(graph: Graph, settings: Settings) -> tuple[Graph, Findings]:
     findings = Findings()
-    inputs = [replace(t, shape=s) for t, s in _input_shapes(graph, settings.shapes).items()]
+    inputs = [replace(t, shape=s) for t, s in input_shapes(graph.inputs, settings.shapes).items()]
     return _Resolver(not settings.passes, findings).graph(graph, inputs, is_main=True), findings
 
 
-def _input_shapes(graph: Graph, given: Mapping[str, Sequence[int]]) -> dict[Tensor, Shape]:
-    shapes = {tensor: tensor.shape for tensor in graph.inputs}
-    by_key = {f"in{index}": tensor for index, tensor in enumerate(graph.inputs)}
-    by_key |= {tensor.name: tensor for tensor in graph.inputs}
+def input_shapes(
+    inputs: Sequence[Tensor], given: Mapping[str, Sequence[int]]
+) -> dict[Tensor, Shape]:
+    shapes = {tensor: tensor.shape for tensor in inputs}
+    by_key = {f"in{index}": tensor for index, tensor in enumerate(inputs)}
+    by_key |= {tensor.name: tensor for tensor in inputs}
     for key, shape in given.items():
         if key not in by_key:
             raise UsageError(f"The model has no input {key!r}.", f"Name one of {list(by_key)}.")

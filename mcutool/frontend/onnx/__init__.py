@@ -1,0 +1,1 @@
+"""Reads an ONNX file as an ordinary Graph. `reader.read_onnx` is the way in."""
