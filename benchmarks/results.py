@@ -42,12 +42,12 @@ def measure_all(folder: Path, board: str, peer: Path | None, cc: str | None) -> 
         with tempfile.TemporaryDirectory() as output:
             report = mcutool.build(path, output, board=board, cc=cc)
             least = mcutool.build(path, output, board=board, cc=cc, settings=_LEAST_RAM)
-        values = (profile.instructions, profile.cycles, _ram(report), report.flash_bytes)
+        values = (profile.instructions, profile.cycles, ram_of(report), report.flash_bytes)
         ours = {key: v for key, v in zip(_COLUMNS, values, strict=True) if v is not None}
-        yield Result(name, profile, report.compiler, ours, figures, _ram(least))
+        yield Result(name, profile, report.compiler, ours, figures, ram_of(least))
 
 
-def _ram(report: mcutool.BuildReport) -> int:
+def ram_of(report: mcutool.BuildReport) -> int:
     """With the stack of an inference, and not that of the runner round it."""
     return (
         report.ram_bytes - report.stack_bytes + (report.inference_stack_bytes or report.stack_bytes)

@@ -21,6 +21,7 @@ from mcutool.support.errors import DoesNotFitError
 from mcutool.targets.board import Board
 from mcutool.targets.cpu import GENERIC, Cpu
 from mcutool.transforms.passes.order import reorder_layers
+from mcutool.transforms.passes.series import each_orientation
 from mcutool.transforms.prepare import prepare
 
 _log = logging.getLogger("mcutool")
@@ -51,7 +52,7 @@ def compile_graph(graph: Graph, cpu: Cpu = GENERIC, settings: Settings = DEFAULT
 def plan_to_fit(graph: Graph, cpu: Cpu, board: Board | None, settings: Settings) -> Fit:
     """The plan that `settings` give or, if the board lacks the memory, the fastest that fits."""
     limits.WEIGHT_BYTES.check(weight_bytes(graph))
-    programs = _lower_each_order(prepare(graph, settings), settings)
+    programs = _lower_each_form(prepare(graph, settings), settings)
     plan = _plan(programs, cpu, settings)
     misfit = budget_misfit(plan, settings.ram_budget)
     notes = []
@@ -65,12 +66,14 @@ def plan_to_fit(graph: Graph, cpu: Cpu, board: Board | None, settings: Settings)
     return Fit(plan, misfit, (*notes, *_overflow_warnings(plan)))
 
 
-def _lower_each_order(graph: Graph, settings: Settings) -> list[Program]:
-    """The file's order of layers, and another if it keeps fewer bytes alive."""
-    keeps_inputs = settings.keep_inputs or settings.external_io
+def _lower_each_form(graph: Graph, settings: Settings) -> list[Program]:
+    """The graph as it is, or in each form that might take fewer cycles or bytes."""
     programs = [lower(graph, settings)]  # First, since it refuses what cannot run.
-    if settings.passes and (reordered := reorder_layers(graph, keeps_inputs)) is not graph:
-        programs.append(lower(reordered, settings))
+    if settings.passes:
+        keeps_inputs = settings.keep_inputs or settings.external_io
+        forms = each_orientation(graph)
+        forms += [reorder_layers(each, keeps_inputs) for each in forms]
+        programs = [programs[0] if g is graph else lower(g, settings) for g in dict.fromkeys(forms)]
     return [arrange_ports(each, settings) for each in programs]
 
 

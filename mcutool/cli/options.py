@@ -95,6 +95,21 @@ class Compilation(Settings):
         return mcutool.load(model, signature=self.signature, settings=self)
 
 
+@Parameter(name="*", group="Inputs and outputs")
+@dataclass(frozen=True, kw_only=True)
+class PortOptions:
+    """For commands that compile nothing."""
+
+    shapes: Shapes = field(default_factory=dict)
+    channels_last: bool = False
+    """Give image and series inputs and outputs their channels last, as sensors deliver them."""
+    tie: Annotated[tuple[str, ...], _REPEATED] = ()
+    """OUTPUT=INPUT: keep that output in the model, as that input of the next inference."""
+
+    def settings(self, plugins: Sequence[Path] = ()) -> Settings:
+        return Settings(**vars(self), plugins=plugins)
+
+
 @Parameter(name="*", group="Device")
 @dataclass(frozen=True, kw_only=True)
 class Connection:
@@ -112,4 +127,4 @@ class Connection:
         return on or ("board" if self.port or self.probe else "sim")
 
 
-DEFAULT_COMPILATION, DEFAULT_CONNECTION = Compilation(), Connection()
+DEFAULT_COMPILATION, DEFAULT_CONNECTION, DEFAULT_PORTS = Compilation(), Connection(), PortOptions()

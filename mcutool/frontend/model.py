@@ -10,6 +10,7 @@ from mcutool.formats.extras import find_lost
 from mcutool.formats.reader import Content, map_file, read_bytes
 from mcutool.formats.schema import Format
 from mcutool.formats.signatures import Chooser, first_signature, signature_named
+from mcutool.frontend.ports import with_channels_last, with_ties
 from mcutool.ir.graph import Graph
 from mcutool.ir.graph.info import signature, tensor_info
 from mcutool.options.settings import DEFAULTS, Settings
@@ -44,7 +45,11 @@ class Model:
         self.name = name
         self.format = file_format
         self._source, self._file, self._ports = source, file, ports
-        self._graph = source if isinstance(source, Graph) else source(ports)
+        if isinstance(source, Graph):
+            graph = with_channels_last(source) if ports.channels_last else source
+        else:
+            graph = source(ports)
+        self._graph = with_ties(graph, ports.tie)
         self.inputs = tuple(map(tensor_info, self._graph.inputs))
         self.outputs = tuple(map(tensor_info, self._graph.outputs))
 

@@ -138,7 +138,7 @@ def inspect_graph(
 def _layer_info(layer: Layer, unsupported: str | None) -> LayerInfo:
     return LayerInfo(
         number=layer.origins[0].number,
-        name=layer.name,
+        name=layer.display_name,
         operator=layer.kind,
         inputs=tuple(map(tensor_info, layer.operands)),
         outputs=tuple(map(tensor_info, layer.outputs)),

@@ -55,6 +55,11 @@ class Layer:
         return self.outputs[0].name if self.outputs else self.kind.lower()
 
     @property
+    def display_name(self) -> str:
+        """Differs from `name` where an ONNX module writes an output, whose name must stay."""
+        return self.origins[0].name if len(self.origins) == 1 else self.name
+
+    @property
     def label(self) -> str:
         return " + ".join(map(str, self.origins)) or f"{self.kind} {short_name(self.name)!r}"
 

@@ -76,7 +76,8 @@ def _named(layers: Sequence[Layer], name: str) -> list[int]:
     return [
         number
         for number, layer in enumerate(layers)
-        if name == layer.name or any(name == tensor.name for tensor in layer.outputs)
+        if name in (layer.name, layer.display_name)
+        or any(name == tensor.name for tensor in layer.outputs)
     ]
 
 

@@ -1,0 +1,147 @@
+"""Changes a model's inputs and outputs: puts their channels last, or ties them into state."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from mcutool.formats.extras import inherit
+from mcutool.frontend.sketch import substituted
+from mcutool.frontend.state import with_updates
+from mcutool.ir.graph import Graph, Layer, Origin, Tensor
+from mcutool.ir.graph.tensor import constant
+from mcutool.ops.registry import find_operator
+from mcutool.support.errors import UsageError
+from mcutool.transforms.passes.parts import CONVOLUTIONS, VIEWS, long_axes, matching_axes
+
+_IMAGE_INPUT = {
+    **dict.fromkeys((*CONVOLUTIONS, "AVERAGE_POOL_2D", "MAX_POOL_2D"), 0),
+    "TRANSPOSE_CONV": 2,
+}
+_KEEP_AXES = ("PAD", "PADV2", "MIRROR_PAD", "CONCATENATION", "SLICE", "SOFTMAX")
+
+_Axis = tuple[Tensor, int]
+
+
+def with_channels_last(graph: Graph) -> Graph:
+    """For circle or tflite from PyTorch. Compiling cancels the transposes that this adds."""
+    channels = _channel_axes(graph)
+    moved = [
+        port
+        for port in dict.fromkeys(graph.ports)
+        if port.rank > 2 and (port, 1) in channels and (port, port.rank - 1) not in channels
+    ]
+    inner = {port: replace(port, name=f"{port.name} (channels first)") for port in moved}
+    outer, before, after = {}, [], []
+    for port in moved:
+        last = (0, *range(2, port.rank), 1)
+        outer[port] = replace(
+            port,
+            shape=tuple(port.shape[axis] for axis in last),
+            open_axes=tuple(map(last.index, port.open_axes)),
+        )
+        if port in graph.inputs:
+            first = constant([last.index(axis) for axis in range(port.rank)])
+            before.append(Layer("TRANSPOSE", (outer[port], first), (inner[port],)))
+        else:
+            after.append(Layer("TRANSPOSE", (inner[port], constant(last)), (outer[port],)))
+    changed = Graph(
+        graph.name,
+        tuple(outer.get(each, each) for each in graph.inputs),
+        tuple(outer.get(each, each) for each in graph.outputs),
+        (*before, *substituted(graph, inner).layers, *after),
+    )
+    return _renumbered(inherit(changed, graph, outer)) if moved else graph
+
+
+def _channel_axes(graph: Graph) -> set[_Axis]:
+    """The axes, of any tensor, that a convolution or a pool has for its channels."""
+    same: defaultdict[_Axis, list[_Axis]] = defaultdict(list)
+    found: list[_Axis] = []
+    for layer in graph.layers:
+        if layer.operator in _IMAGE_INPUT:
+            image = layer.optional_input(_IMAGE_INPUT[layer.operator])
+            found += ((each, 3) for each in (image, *layer.outputs) if each)
+        for one, other in _same_axes(layer):
+            same[one].append(other)
+            same[other].append(one)
+    seen = set(found)
+    for axis in found:
+        found += (other for other in same[axis] if other not in seen)
+        seen.update(same[axis])
+    return seen
+
+
+def _same_axes(layer: Layer) -> Iterator[tuple[_Axis, _Axis]]:
+    operator = find_operator(layer)
+    if operator is None or len(layer.outputs) != 1 or not layer.operands:
+        return
+    source, result = layer.operands[0], layer.output
+    if layer.operator == "TRANSPOSE" and layer.input(1).is_constant:
+        for new, old in enumerate(layer.input(1).values().ravel().tolist()):
+            yield (source, old % max(source.rank, 1)), (result, new)
+    elif layer.operator in VIEWS and (axes := matching_axes(source.shape, result.shape)):
+        yield from (((source, old), (result, new)) for old, new in axes.items())
+        # With one channel, exporters write a reshape for the transpose.
+        for first, last in (source, result), (result, source):
+            if first.shape[1:2] == last.shape[-1:] == (1,) and first.rank - 1 in long_axes(
+                first.shape
+            ):
+                yield (first, 1), (last, last.rank - 1)
+    elif operator.elementwise or layer.operator in _KEEP_AXES:
+        for each in layer.operands:
+            if each.rank == result.rank and not each.is_constant:
+                yield from (((each, axis), (result, axis)) for axis in range(result.rank))
+
+
+def with_ties(graph: Graph, ties: Sequence[str]) -> Graph:
+    """Each is OUTPUT=INPUT. The two leave the ports, unless that would leave no output."""
+    if not ties:
+        return graph
+    pairs = [_pair(graph, text) for text in ties]
+    states = {port: replace(port, is_variable=True) for _, port in pairs}
+    if len(states) < len(pairs):
+        raise UsageError("An input is tied twice.", "Give each input one output.")
+    tied = {result for result, _ in pairs}
+    outputs = tuple(each for each in graph.outputs if each not in tied) or graph.outputs[:1]
+    layers, updates = list(graph.layers), {}
+    for result, port in pairs:
+        value = states.get(result, result)
+        if port.is_quantized and port.quantization != result.quantization:
+            value = replace(port, name=f"{port.name} (next)")
+            layers.append(Layer("QUANTIZE", (result,), (value,)))
+        updates[states[port]] = value
+    inputs = tuple(each for each in graph.inputs if each not in states)
+    changed = substituted(Graph(graph.name, inputs, outputs, tuple(layers)), states)
+    return _renumbered(inherit(with_updates(changed, updates, "tied"), graph, {}))
+
+
+def _pair(graph: Graph, text: str) -> tuple[Tensor, Tensor]:
+    results, ports = _by_key(graph.outputs, "out"), _by_key(graph.inputs, "in")
+    # A name may have an equals sign of its own.
+    splits = ((text[:n].strip(), text[n + 1 :].strip()) for n, c in enumerate(text) if c == "=")
+    for result, port in ((results[a], ports[b]) for a, b in splits if a in results and b in ports):
+        if (result.describe(), result.is_quantized) != (port.describe(), port.is_quantized):
+            raise UsageError(
+                f"The output {result.name!r} is {result.describe()}, and the input {port.name!r} "
+                f"is {port.describe()}.",
+                "Tie an output to an input of the same type and shape.",
+            )
+        return result, port
+    raise UsageError(
+        f"{text!r} does not name an output and then an input.",
+        f"Write OUTPUT=INPUT, with one of {list(results)} and one of {list(ports)}.",
+    )
+
+
+def _by_key(ports: Sequence[Tensor], prefix: str) -> dict[str, Tensor]:
+    return {f"{prefix}{n}": each for n, each in enumerate(ports)} | {t.name: t for t in ports}
+
+
+def _renumbered(graph: Graph, name: str = "") -> Graph:
+    """Each layer keeps its name. One that was added goes by its output's."""
+    graph = graph.map_nested(lambda nested: _renumbered(nested, nested.name))
+    layers = (
+        replace(layer, origins=(Origin(name, number, layer.kind, layer.display_name),))
+        for number, layer in enumerate(graph.layers)
+    )
+    return replace(graph, layers=tuple(layers))
