@@ -15,7 +15,7 @@ _UNARY = "Relu Sigmoid Tanh Abs Neg Elu LeakyRelu Softplus HardSigmoid Erf Selu 
 
 
 class Drawer:
-    """Each method whose name starts with `add_` gives a new tensor, or None if `x` does not suit."""
+    """Each method named `add_...` gives a new tensor, or None if `x` does not suit it."""
 
     def __init__(self, seed):
         self.random = np.random.default_rng(seed)

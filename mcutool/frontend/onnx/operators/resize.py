@@ -28,7 +28,10 @@ _CONVENTIONS = ((False, False), (False, True), (True, False))
 
 @converts("Resize", folds=False)
 def _resize(node: Node, b: OnnxBuilder) -> OnnxValue:
+    # Each of these matters in some modes only.
     node.ignore("extrapolation_value", "cubic_coeff_a", "nearest_mode", "exclude_outside")
+    if node.get("coordinate_transformation_mode") in ("tf_crop_and_resize", "tf_half_pixel_for_nn"):
+        raise UnsupportedLayerError("TensorFlow's coordinate transformations are not supported")
     x, mode, scales = node.x, node.get("mode"), _scales(node)
     if node.get("antialias") and mode != "nearest" and min(scales) < 1:
         raise UnsupportedLayerError("antialiasing is not supported")
@@ -75,7 +78,6 @@ def _places(node: Node, extent: int, size: int, scale: float) -> Array:
         "pytorch_half_pixel": centred * (size > 1),
         "align_corners": steps * (extent - 1) / max(size - 1, 1),
         "asymmetric": steps / factor,
-        "tf_half_pixel_for_nn": (steps + 0.5) / factor,
     }
     if convention not in known:
         raise UnsupportedLayerError(
