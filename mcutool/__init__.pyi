@@ -1,17 +1,12 @@
-from .api.building import build
-from .api.compilation import CompiledModel, compile
+from .api.building import build, flash
+from .api.compilation import CompiledModel, Observation, Simulator, compile
 from .api.conversion import convert, save
-from .api.evaluation import evaluate
-from .api.flashing import flash
 from .api.generating import generate
 from .api.inspection import inspect
-from .api.profiling import profile
 from .api.reporting import report
-from .api.running import run
-from .api.simulator import Observation, Simulator
-from .api.splitting import split
-from .api.squashing import squash, unsquash
-from .api.testing import test
+from .api.running import evaluate, run
+from .api.splitting import split, squash, unsquash
+from .api.testing import profile, test
 from .api.training import train
 from .codegen.projects import Format
 from .device.board_under_test import BoardUnderTest

@@ -1,16 +1,19 @@
-"""Writes a model's whole firmware, and reports what it takes."""
+"""Builds a model's whole firmware, for a folder or for a board's flash."""
 
 from pathlib import Path
 
 from mcutool.api.sources import files_read
+from mcutool.backend.compiler import plan_to_fit
 from mcutool.codegen.generate import generate_library
 from mcutool.codegen.runner import FIRMWARE_NAME
-from mcutool.device.toolchain.firmware import build_firmware
+from mcutool.device.flashing import find_flasher
+from mcutool.device.toolchain.firmware import build_firmware, firmware_for
 from mcutool.frontend.model import Model, as_model, graph_of
 from mcutool.options.settings import DEFAULTS, Settings
 from mcutool.options.training import Training
-from mcutool.reports.build import BuildReport, describe_build
+from mcutool.reports.build import BuildReport, Flashed, describe_build
 from mcutool.reports.training_cost import plan_with_cost
+from mcutool.support.errors import UsageError
 from mcutool.support.folders import write_folder
 from mcutool.support.outputs import StrPath
 from mcutool.targets.board import load_board
@@ -34,3 +37,39 @@ def build(
     files = {**firmware.files, "report.json": f"{report.to_json()}\n".encode()}
     write_folder(Path(output), files, files_read(model, board, settings), keys=["firmware.elf"])
     return report
+
+
+def flash(
+    model: Model | StrPath,
+    *,
+    board: StrPath,
+    probe: str | None = None,
+    recover: bool = False,
+    cc: str | None = None,
+    settings: Settings = DEFAULTS,
+) -> Flashed:
+    """Builds the firmware, programs it, reads it back and resets the board.
+
+    `probe` is all or part of a probe's id. `recover` permits erasing all of a locked chip.
+    """
+    target, graph = load_board(board), graph_of(model)
+    if target.programming is None:
+        raise UsageError(
+            f"The board.toml of {target.name} has no [programming] table, so it cannot be flashed.",
+            "Add one, or write firmware.hex from `mcutool build` with the board's own tool.",
+        )
+    plan = plan_to_fit(graph, target.cpu, target, settings).accept()
+    chosen = find_flasher(target, probe)
+    assert chosen is not None
+    firmware = firmware_for(plan, target, cc)
+    programmed = chosen.program(target, firmware.image, recover)
+    return Flashed(
+        board=target.name,
+        chip=programmed.chip,
+        probe=chosen.id,
+        ports=chosen.ports,
+        build_id=firmware.build_id,
+        address=target.image_origin,
+        flash_bytes=len(firmware.image),
+        recovered=programmed.recovered,
+    )

@@ -12,13 +12,7 @@ from mcutool.device.toolchain.firmware import link_firmware
 from mcutool.frontend.model import Model, as_model, graph_of
 from mcutool.options.settings import DEFAULTS, Settings
 from mcutool.reports.inspection import inspect_graph
-from mcutool.reports.page.facts import (
-    Facts,
-    Report,
-    layer_facts,
-    total_of,
-    work_of,
-)
+from mcutool.reports.page.facts import Facts, Report, layers_by_origin
 from mcutool.reports.page.render import render_page
 from mcutool.reports.profile import profile_plan
 from mcutool.support.errors import McutoolError
@@ -63,13 +57,12 @@ def report(
         settings=settings,
         graph=graph,
         input_shapes=tuple(tensor.shape for tensor in inspection.inputs),
-        layers=layer_facts(graph, inspection),
+        layers=layers_by_origin(graph, inspection),
         plan=plan,
         firmware=firmware,
         constant_bytes=library.constant_bytes,
         misfit=misfit,
-        work=work_of(plan, profile),
-        total=total_of(profile) if profile else None,
+        profile=profile,
         uncounted=uncounted,
     )
     write_file(Path(output), render_page(facts).encode(), Kind.REPORT)

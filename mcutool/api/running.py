@@ -1,16 +1,24 @@
-"""Runs samples through a model."""
+"""Runs samples through a model, and says what the outputs mean."""
 
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import Unpack
 
-from mcutool.device.runtime import run_samples
+from mcutool.api.sources import files_read
+from mcutool.device.runtime import run_samples, trace_samples
 from mcutool.device.target import Target
 from mcutool.frontend.model import Model, graph_of
 from mcutool.ir.graph import Array
 from mcutool.options.device import DeviceOptions, Where
 from mcutool.options.preprocessing import AUTOMATIC, Preprocessing
 from mcutool.options.settings import DEFAULTS, Settings
-from mcutool.samples.data import Data, gather_inputs
-from mcutool.support.outputs import StrPath
+from mcutool.reports.evaluation import Evaluation, Scoring
+from mcutool.samples.arrays import named_npz_bytes, npz_bytes
+from mcutool.samples.data import Data, gather_inputs, paths_in
+from mcutool.support.errors import UsageError
+from mcutool.support.outputs import Kind, StrPath, require_apart, require_writable, write_file
 
 
 def run(
@@ -34,3 +42,71 @@ def run(
     plan = target.compile(graph, settings)
     samples = gather_inputs(inputs, graph, plan.program.input_tensors, preprocessing)
     return tuple(map(samples.as_given, run_samples(target, plan, samples)))
+
+
+def evaluate(
+    model: Model | StrPath,
+    inputs: Data,
+    *,
+    labels: StrPath | Sequence[str] | None = None,
+    expect: Data | Sequence[int] | None = None,
+    output: StrPath | None = None,
+    trace: StrPath | None = None,
+    preprocessing: Preprocessing = AUTOMATIC,
+    on: Where = "sim",
+    board: StrPath | None = None,
+    settings: Settings = DEFAULTS,
+    **device: Unpack[DeviceOptions],
+) -> Evaluation:
+    """Like `run`, with real values, classes and accuracy.
+
+    `labels` is a file or a list of class names. `expect` gives each sample's class, by number or
+    label, or its whole outputs. `output` and `trace` are .npz files to save: the outputs, and
+    every layer.
+    """
+    target = Target.of(on, board, device)
+    if trace is not None:
+        if on != "sim":
+            raise UsageError(
+                "Only the simulator saves layers.",
+                "Leave out --on. `mcutool test` compares a device's layers with the simulator's.",
+            )
+        # Passes would fuse some layers away, and without them the model may not fit.
+        target = replace(target, board=None)
+        settings = replace(settings, passes=False, ram_budget=None)
+    labels_file = Path(labels) if isinstance(labels, str | os.PathLike) else None
+    read = files_read(model, board, settings, inputs, labels_file, expect)
+    _check_outputs([Path(each) for each in (output, trace) if each is not None], read, inputs)
+    graph = graph_of(model)
+    plan = target.compile(graph, settings)
+    besides = [*paths_in(labels_file), *paths_in(expect)]
+    samples = gather_inputs(inputs, graph, plan.program.input_tensors, preprocessing, besides)
+    scoring = Scoring.of(plan.program.outputs, samples, labels, expect, preprocessing)
+    is_sequence = plan.recurrent_state and len(samples.starts) < len(samples)
+    if scoring.true_classes is not None and is_sequence and settings.state is None:
+        raise UsageError(
+            "This model keeps state, so each sample's class would depend on those before it.",
+            "Add --state reset if the samples are separate, or --state keep for a sequence.",
+        )
+
+    if trace is None:
+        outputs, layers = run_samples(target, plan, samples), dict[str, Array]()
+    else:
+        outputs, layers = trace_samples(plan, samples)
+        content = named_npz_bytes({name: samples.as_given(each) for name, each in layers.items()})
+        write_file(Path(trace), content, Kind.ARRAYS)
+    if output is not None:
+        content = npz_bytes([samples.as_given(each) for each in outputs], "out")
+        write_file(Path(output), content, Kind.ARRAYS)
+    return scoring.evaluation(outputs, layers)
+
+
+def _check_outputs(saved: Sequence[Path], read: Sequence[Path], inputs: Data) -> None:
+    for place, path in enumerate(saved):
+        require_apart(path, [*read, *saved[:place]])
+        require_writable(path, Kind.ARRAYS)
+        if path.is_file() and any(e.is_dir() and e.samefile(path.parent) for e in paths_in(inputs)):
+            raise UsageError(
+                f"{str(path)!r} is in a folder of samples, and may be one of them.",
+                "Save the results outside that folder, or remove the file first.",
+            )

@@ -7,9 +7,8 @@ from collections.abc import Sequence
 from cyclopts import CycloptsError, MissingArgumentError
 
 from mcutool.cli.commands import app
-from mcutool.cli.progress import showing_progress
 from mcutool.cli.signals import Terminated, unwinding_on_signals
-from mcutool.cli.terminal import note, prepare_streams, show, showing_warnings
+from mcutool.cli.terminal import note, prepare_streams, show, showing_progress, showing_warnings
 from mcutool.support.errors import McutoolError, UsageError
 
 _INTERRUPTED = 130

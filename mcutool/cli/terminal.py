@@ -1,4 +1,4 @@
-"""Prints text. What comes from a model or a path is never taken for markup or control codes."""
+"""Prints text and progress. What a model or a path says is never markup or a control code."""
 
 import contextlib
 import logging
@@ -6,11 +6,14 @@ import os
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
 from mcutool.options.device import Where
 from mcutool.support.errors import UsageError
 from mcutool.support.outputs import printable
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 
 def prepare_streams() -> None:
@@ -73,3 +76,53 @@ def note_fallback(asked: Where | None, used: Where, board: str) -> None:
         note(f"No {board} board is attached, so the same image ran on the emulated board.")
     elif asked is None and used == "sim":
         note(f"No {board} board is attached and it has no emulator, so only the simulator ran.")
+
+
+class _Bars(logging.Handler):
+    """A bar for each stage."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._stage = ""
+        self._bar: Progress | None = None
+
+    def emit(self, record: logging.LogRecord) -> None:
+        # Most commands never come here, and this import is slow.
+        from rich.console import Console
+        from rich.progress import BarColumn, Progress, TaskProgressColumn
+
+        stage, fraction = record.getMessage(), record.__dict__["fraction"]
+        if stage != self._stage:
+            self.finish()
+            self._stage = stage
+            self._bar = Progress(
+                f"{stage:<12}",
+                BarColumn(),
+                TaskProgressColumn(),
+                console=Console(stderr=True),
+                redirect_stdout=False,
+            )
+            self._bar.add_task(stage, total=1)
+            self._bar.start()
+        if self._bar:
+            self._bar.update(self._bar.task_ids[0], completed=fraction)
+        if fraction >= 1:
+            self.finish()
+
+    def finish(self) -> None:
+        if self._bar:
+            self._bar.stop()
+            self._bar = None
+
+
+@contextlib.contextmanager
+def showing_progress() -> Iterator[None]:
+    """Shows the records of the logger `mcutool.progress` on standard error."""
+    logger, bars = logging.getLogger("mcutool.progress"), _Bars()
+    logger.setLevel(logging.INFO)
+    logger.addHandler(bars)
+    try:
+        yield
+    finally:
+        logger.removeHandler(bars)
+        bars.finish()

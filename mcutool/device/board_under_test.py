@@ -94,7 +94,7 @@ class BoardUnderTest:
             if difference := _difference(have, want):
                 place = "board" if self.on == "board" else "emulator"
                 raise AssertionError(
-                    f"{port.tensor.name!r} on the {self.name} {place} differs from the simulator: "
+                    f"{port.tensor.label} on the {self.name} {place} differs from the simulator: "
                     f"{difference}.\n`mcutool test` names the first layer that differs."
                 )
         return actual

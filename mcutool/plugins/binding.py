@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from mcutool.ir.graph import DType, Graph, Layer
+from mcutool.ir.graph import DType, Graph, Layer, short_name
 from mcutool.ir.graph.options import CustomOptions
 from mcutool.ir.graph.squash import subnet_of
 from mcutool.ir.program import Program
@@ -85,7 +85,7 @@ def _with_operators(graph: Graph, operators: Mapping[str, Implementation]) -> Gr
         for tensor in layer.operands:
             if tensor not in written and not (tensor.is_constant or tensor.is_variable):
                 raise UnsupportedError(
-                    f"Nothing writes {tensor.name!r}, an input of {layer.label}.",
+                    f"Nothing writes {tensor.label}, an input of {layer.label}.",
                     "If that is working memory, export without it and declare `scratch_bytes`.",
                 )
         return _bound(layer, operators[layer.kind])
@@ -99,7 +99,7 @@ def _find_squashed(graph: Graph, key: int | str) -> int:
     found = found or [n for n, layer in squashed.items() if layer.name == key]
     if len(found) == 1:
         return found[0]
-    choices = ", ".join(f"{number} ({layer.name!r})" for number, layer in squashed.items())
+    choices = ", ".join(f"{n} ({short_name(layer.name)!r})" for n, layer in squashed.items())
     raise UsageError(
         f"{key!r} does not name one squashed layer, and only such a layer can be external.",
         f"Choose among {choices}." if choices else "Make one with `mcutool split --squash`.",
@@ -112,7 +112,7 @@ def _stateless_subnet(layer: Layer) -> Graph:
     for tensor in (tensor for each in subnet.walk() for tensor in each.tensors()):
         if tensor.is_variable or tensor.dtype is DType.RESOURCE:
             raise UnsupportedError(
-                f"The subnet of {layer.label} keeps state in {tensor.name!r}, "
+                f"The subnet of {layer.label} keeps state in {tensor.label}, "
                 "which resetting the model could not clear in another engine.",
                 "Cut the model so that layers with state stay outside the external layer.",
             )

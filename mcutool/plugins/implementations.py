@@ -62,7 +62,7 @@ class External(Implementation):
         for given, taken in zip(layer.operands, self.subnet.inputs, strict=True):
             if given.shape != taken.shape:
                 raise UnsupportedLayerError(
-                    f"it is external, so {given.name!r} must stay {taken.describe()}"
+                    f"it is external, so {given.label} must stay {taken.describe()}"
                 )
         return [tensor.shape for tensor in self.subnet.outputs]
 
@@ -78,7 +78,7 @@ class External(Implementation):
         for port, declared in zip(program.outputs, self.subnet.outputs, strict=True):
             if port.extents or port.view.shape != declared.shape:
                 raise UnsupportedError(
-                    f"The output {declared.name!r} of an external layer has no fixed shape.",
+                    f"The output {declared.label} of an external layer has no fixed shape.",
                     "Cut the model where the file gives every tensor's final shape.",
                 )
         return program

@@ -13,7 +13,7 @@ from mcutool.ops.registry import find_operator, operator_for
 from mcutool.options.settings import Settings
 from mcutool.support import limits
 from mcutool.transforms.prepare import all_refusals, prepare_with_findings
-from mcutool.transforms.shapes.builder import inferred_shapes
+from mcutool.transforms.shapes.folding import inferred_shapes
 
 _JSON_FORMAT = 1
 

@@ -22,10 +22,9 @@ from mcutool.ir.program import (
     Stream,
     checkpoint,
 )
-from mcutool.ir.program.context import ALL_ROWS
+from mcutool.ir.program.context import ALL_ROWS, Heap
 from mcutool.ir.program.status import KernelError, Status
 from mcutool.ir.program.struct import Access, Operand
-from mcutool.sim.record import Record
 from mcutool.support.errors import InferenceError
 
 _JUNK = 0xA5
@@ -33,6 +32,15 @@ _JUNK = 0xA5
 Observer = Callable[[Boundary], None]
 CallObserver = Callable[[Step, range], None]
 """Hears of each call that has ended, and of the rows that it made."""
+
+
+class Record(Heap):
+    """Keeps every tensor whole for observers, though the arena may hold only a few of its rows."""
+
+    def copy_from(self, context: Context, buffer: Buffer, span: range) -> None:
+        """Takes bytes that have just been written."""
+        whole, held = self.bytes_of(buffer.stands_for or buffer), context.bytes_of(buffer)
+        whole[span.start : span.stop] = held.take(np.arange(span.start, span.stop), mode="wrap")
 
 
 class Executor(Context):

@@ -10,8 +10,10 @@ import pytest
 from mcutool.cli.commands import COMMANDS, app
 from tests.helpers.needs import need_program
 
+NAMES = [command.__name__ for command in COMMANDS]
 
-@pytest.mark.parametrize("command", COMMANDS)
+
+@pytest.mark.parametrize("command", NAMES)
 def test_help_has_an_example_that_parses(cli, monkeypatch, command):
     monkeypatch.setenv("COLUMNS", "200")
     status, out, _ = cli(command, "--help")
@@ -25,7 +27,7 @@ def test_help_has_an_example_that_parses(cli, monkeypatch, command):
         assert function.__name__ == command
 
 
-@pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.parametrize("command", NAMES)
 def test_every_option_is_explained(command):
     options = app[command].assemble_argument_collection(parse_docstring=True)
     assert [each.name for each in options if each.show and not each.parameter.help] == []
@@ -48,7 +50,7 @@ def home(tmp_path, monkeypatch):
 def test_a_completion_script_knows_every_command(cli, home, shell):
     assert cli("--install-completion", shell)[0] == 0
     (script,) = home.rglob("completions/*")
-    assert [command for command in COMMANDS if command not in script.read_text()] == []
+    assert [command for command in NAMES if command not in script.read_text()] == []
 
 
 @pytest.mark.parametrize(

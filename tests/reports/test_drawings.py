@@ -8,7 +8,6 @@ import pytest
 from mcutool.backend.compiler import compile_graph
 from mcutool.options.settings import Settings
 from mcutool.reports.page.arena import HEIGHT, draw_arena
-from mcutool.reports.page.facts import LayerFacts
 from mcutool.reports.page.flow import draw_flow
 from mcutool.reports.page.occupancy import BufferKind, find_moments, find_tenants
 from mcutool.targets.cpu import find_cpu
@@ -41,7 +40,8 @@ def test_the_arena_is_drawn_as_it_was_planned(graph):
 
 
 def test_a_skip_connection_passes_through_no_layer(graph):
-    layers = {layer.origins[0]: LayerFacts((), 0, 0) for layer in graph.layers}
+    about = SimpleNamespace(outputs=(), weight_bytes=0, macs=0)
+    layers = {layer.origins[0]: about for layer in graph.layers}
     flow = draw_flow(graph, SimpleNamespace(graph=graph, input_shapes=[()], layers=layers))
     links = {(edge.source.stop.number, edge.target.stop.number) for edge in flow.edges}
     assert links == {

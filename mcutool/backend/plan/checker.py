@@ -73,7 +73,7 @@ def _after_writing(
 def _check_intact(buffers: Iterable[Buffer], intact: frozenset[Buffer], who: str) -> None:
     for buffer in buffers:
         if buffer.storage is Storage.ARENA and buffer.nbytes and buffer not in intact:
-            raise PlanClashError(f"{who} reads {buffer.name!r}, which is unwritten or overwritten")
+            raise PlanClashError(f"{who} reads {buffer.label}, which is unwritten or overwritten")
 
 
 def _check_bounds(plan: Plan, view: View, who: str, alignment: int = 1, over_read: int = 0) -> None:
@@ -83,19 +83,19 @@ def _check_bounds(plan: Plan, view: View, who: str, alignment: int = 1, over_rea
         or buffer.alignment % alignment
         or not 0 <= view.offset <= buffer.nbytes - view.nbytes - over_read
     ):
-        raise PlanClashError(f"{who} asks too much of the caller's buffer for {buffer.name!r}")
+        raise PlanClashError(f"{who} asks too much of the caller's buffer for {buffer.label}")
     if buffer.storage is not Storage.ARENA:
         return
     start = plan.offsets[buffer]
     if (start + view.offset) % alignment or ARENA_ALIGNMENT % alignment:
-        raise PlanClashError(f"{buffer.name!r} is not aligned for {who}")
+        raise PlanClashError(f"{buffer.label} is not aligned for {who}")
     if not (
         0 <= view.offset <= buffer.nbytes - view.nbytes
         and 0
         <= start
         <= plan.arena_bytes - max(view.offset + view.nbytes + over_read, buffer.nbytes)
     ):
-        raise PlanClashError(f"{who} reaches outside {buffer.name!r} or the arena")
+        raise PlanClashError(f"{who} reaches outside {buffer.label} or the arena")
 
 
 def _check_operands(plan: Plan, task: Task) -> None:
@@ -134,6 +134,6 @@ def _check_turns(stream: Stream) -> None:
             for (place, writes), end in others.items():
                 is_conflict = writes or operand.is_written
                 if is_conflict and place > places[step] and end > span.start:
-                    raise PlanClashError(f"{describe(step)} comes to {buffer.name!r} too late")
+                    raise PlanClashError(f"{describe(step)} comes to {buffer.label} too late")
             key = places[step], operand.is_written
             others[key] = max(others.get(key, 0), span.stop)

@@ -38,10 +38,10 @@ class Ownership:
             first = bisect.bisect_right(self._starts, start) - 1
             for found in self._owners[first : bisect.bisect_left(self._starts, stop)]:
                 if found != owner:
-                    holds = f"hold {found[0].name!r}" if found else "are unwritten"
+                    holds = f"hold {found[0].label}" if found else "are unwritten"
                     what = "hold other rows" if found and found[0] is buffer else holds
                     name = describe(who) if isinstance(who, Step) else who
-                    raise PlanClashError(f"{name} reads {buffer.name!r} where its bytes {what}")
+                    raise PlanClashError(f"{name} reads {buffer.label} where its bytes {what}")
 
     def call(self, step: Step, rows: range) -> None:
         operands = [o for o in step.operands if o.view.buffer.storage is Storage.ARENA]
@@ -69,7 +69,7 @@ class Ownership:
             for first, second in sharing:
                 one, other = first.span(group), second.span(group)
                 if max(one.start, other.start) < min(one.stop, other.stop):
-                    raise PlanClashError(f"{describe(step)} spoils {second.view.buffer.name!r}")
+                    raise PlanClashError(f"{describe(step)} spoils {second.view.buffer.label}")
 
     def _is_read_first(self, step: Step, operand: Operand, written: list[Operand]) -> bool:
         """Whether the routine promises to read each byte before it writes there."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from mcutool.backend.plan.plan import Plan
-from mcutool.ir.graph import Array, DType, Origin, short_name
+from mcutool.ir.graph import Array, DType, Origin
 from mcutool.ir.graph.role import Role
 from mcutool.ir.program import Buffer, Storage, Struct, Variant
 
@@ -53,7 +53,7 @@ def _describe(buffer: Buffer, plan: Plan) -> str:
         for port in ports:
             if port.view.buffer is buffer:
                 return f"the {side} {port.tensor.label}, {port.tensor.describe()}"
-    return f"{'the state ' * (buffer.storage is Storage.STATE)}{short_name(buffer.name)!r}"
+    return f"{'the state ' * (buffer.storage is Storage.STATE)}{buffer.label}"
 
 
 def _name(layers: Sequence[Origin]) -> str:

@@ -1,28 +1,32 @@
-"""The commands. Each is the function of its name, in the module of its name."""
+"""The commands. Each is the function of its name."""
 
-from importlib import import_module, metadata
+from collections.abc import Callable
+from importlib import metadata
+from typing import Literal
 
 from cyclopts import App, Parameter
 
-from mcutool.cli.completion import add_completion
+from mcutool.cli.commands import building, listing, rewriting, running, training
+from mcutool.cli.terminal import show
+from mcutool.support.errors import UsageError
 
 # In the order of `mcutool --help`.
-COMMANDS = (
-    "inspect",
-    "run",
-    "generate",
-    "build",
-    "flash",
-    "test",
-    "profile",
-    "report",
-    "split",
-    "unsquash",
-    "convert",
-    "train",
-    "boards",
-    "ops",
-    "doctor",
+COMMANDS: tuple[Callable[..., int | None], ...] = (
+    listing.inspect,
+    running.run,
+    building.generate,
+    building.build,
+    building.flash,
+    running.test,
+    running.profile,
+    building.report,
+    rewriting.split,
+    rewriting.unsquash,
+    rewriting.convert,
+    training.train,
+    listing.boards,
+    listing.ops,
+    listing.doctor,
 )
 
 app = App(
@@ -37,6 +41,27 @@ app = App(
 )
 
 
-for place, name in enumerate(COMMANDS):
-    app.command(getattr(import_module(f"{__name__}.{name}"), name), sort_key=place)
-add_completion(app)
+for place, command in enumerate(COMMANDS):
+    app.command(command, sort_key=place)
+
+
+# The library has a command for this too, but it ends in a traceback if it cannot write.
+@app.command(name="--install-completion")
+def install_completion(shell: Literal["bash", "zsh", "fish"], /) -> None:
+    """Make the Tab key complete commands and options.
+
+    Example: `mcutool --install-completion bash`
+
+    Parameters
+    ----------
+    shell
+        For bash and zsh, this adds lines to ~/.bashrc or ~/.zshrc.
+    """
+    try:
+        script = app.install_completion(shell=shell)
+    except OSError as error:
+        raise UsageError(
+            f"Cannot install the completion script: {error}.",
+            "Check that you may write there.",
+        ) from error
+    show(f"Wrote {script}. Start a new shell to use it.")

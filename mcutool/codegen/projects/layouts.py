@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from mcutool.backend.plan.plan import ARENA_ALIGNMENT
 from mcutool.codegen.library import Bundle
 from mcutool.codegen.projects import Format
-from mcutool.codegen.projects.assembler import target_preamble
 from mcutool.codegen.projects.calls import ExampleCall, example_code
 from mcutool.codegen.render import render, render_c
 from mcutool.codegen.runner import translation_units
@@ -109,3 +108,21 @@ def _under(folder: str, files: Files) -> dict[str, bytes]:
 
 def _encoded(files: Mapping[str, str]) -> dict[str, bytes]:
     return {path: text.encode() for path, text in files.items()}
+
+
+def target_preamble(needs: Feature) -> str:
+    """Selects the oldest architecture that has `needs`, which links with code for any later one.
+
+    The directives make a library's assembly independent of the assembler's options.
+    """
+    directives, macros = [".arch armv6-m"], ["__thumb__"]
+    if needs & (Feature.DSP | Feature.FPU | Feature.MVE):
+        directives = [".arch armv8.1-m.main" if Feature.MVE in needs else ".arch armv7e-m"]
+        macros.append("__ARM_FEATURE_DSP")
+    if Feature.FPU in needs:  # Only C that was compiled for an FPU calls these kernels.
+        directives.append(".fpu fpv4-sp-d16")
+        macros.append("__ARM_FP")
+    if Feature.MVE in needs:
+        directives += [".arch_extension dsp", ".arch_extension mve"]
+        macros.append("__ARM_FEATURE_MVE")
+    return render("projects/target.S.j2", directives=directives, macros=macros)

@@ -4,7 +4,7 @@ import enum
 import math
 from dataclasses import dataclass, field, replace
 
-from mcutool.ir.graph import Array, DType, Shape
+from mcutool.ir.graph import Array, DType, Shape, short_name
 from mcutool.ir.graph.role import Role
 from mcutool.ir.graph.storage import unpack
 from mcutool.ir.program.access import AccessPattern
@@ -40,6 +40,11 @@ class Buffer:
     """What a reset fills state with."""
     stands_for: "Buffer | None" = None
     """The full buffer that this line buffer replaces. Its byte `i` is at `i % nbytes`."""
+
+    @property
+    def label(self) -> str:
+        """How a message names it."""
+        return repr(short_name(self.name))
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from mcutool.ops.refusal import require
 def writable_state(layer: Layer, state: Tensor, emit: Emitter) -> View:
     """A variable is updated. Any other tensor is only the state that each inference starts from."""
     if state.is_variable:
-        require(layer.inputs.count(state) == 1, f"its state {state.name!r} is also another input")
+        require(layer.inputs.count(state) == 1, f"its state {state.label} is also another input")
         return emit.view(state)
     copy = emit.temporary("state", state.dtype, state.shape)
     emit(Copy.whole(emit.view(state), copy))

@@ -92,10 +92,10 @@ def _stops(graph: Graph, facts: Facts) -> Iterator[Stop]:
         about = facts.layers[origin]
         details = (
             short_name(origin.name),
-            *(f"Output: {dtype} {wording.shape(shape)}" for dtype, shape in about.outputs),
+            *(f"Output: {each.dtype} {wording.shape(each.shape)}" for each in about.outputs),
             f"{about.weight_bytes:,} bytes of weights, {about.macs:,} MACs",
         )
-        shape = wording.shape(about.outputs[0][1]) if about.outputs else ""
+        shape = wording.shape(about.outputs[0].shape) if about.outputs else ""
         hover = Hover((origin,), wording.layers((origin,)), details)
         yield Stop(hover, str(origin.number), layer.kind, shape, layer.operands, layer.outputs)
     for index, tensor in enumerate(graph.outputs):

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import jinja2
 from markupsafe import Markup
 
+from mcutool.codegen.table import Table
 from mcutool.ir.graph import Origin, short_name
 from mcutool.ir.graph.squash import subnet_of
 from mcutool.reports.page import arena, wording
@@ -14,6 +15,7 @@ from mcutool.reports.page.facts import Facts
 from mcutool.reports.page.flow import draw_flow
 from mcutool.reports.page.occupancy import BufferKind, Moment, find_moments, find_tenants
 from mcutool.reports.page.wording import Hover
+from mcutool.reports.profile import kernel_names, steps_by_layer
 from mcutool.support.outputs import printable
 from mcutool.support.resources import TEMPLATES
 
@@ -47,7 +49,7 @@ class LayerRow:
 
 
 def render_page(facts: Facts) -> str:
-    plan, total = facts.plan, facts.total
+    plan, profile = facts.plan, facts.profile
     tenants, moments = find_tenants(plan), find_moments(plan)
     at_peak = [tenant for tenant in tenants if plan.peak_time in tenant.area.times]
     at_peak.sort(key=lambda tenant: -tenant.buffer.nbytes)
@@ -59,7 +61,8 @@ def render_page(facts: Facts) -> str:
     return template.render(
         facts=facts,
         flags=" ".join(facts.settings.flags()),
-        unit="instructions" if total and total.milliseconds is None else "modelled cycles",
+        unit="instructions" if profile and profile.milliseconds is None else "modelled cycles",
+        total=profile and (profile.cycles or profile.instructions or 0),
         keys=keys,
         gauges=_gauges(facts),
         macs=sum(facts.layers[layer.origins[0]].macs for layer in layers if not subnet_of(layer)),
@@ -101,21 +104,24 @@ def _rows(
     for moment in moments[1:-1]:
         most[moment.origins] = max(most[moment.origins], moment.nbytes)
     unclaimed = dict(facts.layers)  # A layer that was cut in parts is in several rows.
-    for work in facts.work:
-        layers = [unclaimed.pop(origin) for origin in work.origins if origin in unclaimed]
-        names = tuple(short_name(origin.name) for origin in work.origins)
-        kernels = ", ".join(work.kernels) or "none"
-        title = wording.layers(work.origins) if work.origins else "A copy to an output"
+    counted = facts.profile.layers if facts.profile else ()
+    counts = {each.layers: each.cycles or each.instructions for each in counted}
+    entries = Table.of(facts.plan.program).entries
+    for origins, steps in steps_by_layer(facts.plan.program, entries).items():
+        layers = [unclaimed.pop(origin) for origin in origins if origin in unclaimed]
+        names = tuple(short_name(origin.name) for origin in origins)
+        kernels = ", ".join(kernel_names(entries[step] for step in steps)) or "none"
+        title = wording.layers(origins) if origins else "A copy to an output"
         yield LayerRow(
-            place=min((keys[origin] for origin in work.origins), default=len(keys)),
-            hover=Hover(work.origins, title, (*names, f"Kernel: {kernels}")),
+            place=min((keys[origin] for origin in origins), default=len(keys)),
+            hover=Hover(origins, title, (*names, f"Kernel: {kernels}")),
             name=" + ".join(names) or "(an output of the model)",
             kernels=kernels,
             weight_bytes=sum(layer.weight_bytes for layer in layers),
             macs=sum(layer.macs for layer in layers),
-            arena_bytes=most[work.origins],
-            count=work.count or 0,
-            is_peak=not set(work.origins).isdisjoint(facts.plan.peak_layers),
+            arena_bytes=most[origins],
+            count=counts.get(origins) or 0,
+            is_peak=not set(origins).isdisjoint(facts.plan.peak_layers),
         )
 
 

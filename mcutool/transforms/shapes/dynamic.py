@@ -24,7 +24,7 @@ from mcutool.ops.refusal import UnsupportedLayerError, require
 from mcutool.ops.region import RegionMode
 from mcutool.ops.registry import operator_for
 from mcutool.support import limits
-from mcutool.transforms.shapes.builder import FoldingBuilder, Known
+from mcutool.transforms.shapes.folding import FoldingBuilder, Known
 from mcutool.transforms.shapes.sized import PastedBox, Sized, flat_room, paste
 
 Rule = Callable[[FoldingBuilder, Layer, Sequence[Sized]], Sized | None]

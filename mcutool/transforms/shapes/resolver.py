@@ -11,7 +11,7 @@ from mcutool.ops.refusal import LayerError, UnsupportedLayerError
 from mcutool.options.settings import Settings
 from mcutool.support.errors import UsageError
 from mcutool.transforms.shapes import dynamic
-from mcutool.transforms.shapes.builder import FoldingBuilder, inferred_shapes
+from mcutool.transforms.shapes.folding import FoldingBuilder, inferred_shapes
 from mcutool.transforms.shapes.sized import Sized, pin
 
 

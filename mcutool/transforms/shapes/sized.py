@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from mcutool.ir.graph import DType, Shape, Tensor
 from mcutool.ir.graph.tensor import constant
 from mcutool.ops.region import PasteOptions, RegionMode
-from mcutool.transforms.shapes.builder import FoldingBuilder, Known
+from mcutool.transforms.shapes.folding import FoldingBuilder, Known
 
 
 @dataclass(frozen=True)

@@ -40,7 +40,7 @@ def _subnet(part: Graph, shared: Sequence[Layer]) -> Graph:
     for tensor in part.outputs:
         if tensor.is_variable:
             raise UsageError(
-                f"The variable {tensor.name!r} is an output of the model, "
+                f"The variable {tensor.label} is an output of the model, "
                 "so it cannot go inside a squashed layer.",
                 "Squash another part, with --main.",
             )

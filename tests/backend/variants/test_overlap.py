@@ -11,7 +11,7 @@ import pytest
 
 from mcutool.backend.schedule.choices import Occupancy
 from mcutool.backend.schedule.routines import CostedRoutine
-from mcutool.backend.schedule.whole_steps import whole_step_choices
+from mcutool.backend.schedule.search_space import whole_step_choices
 from mcutool.backend.variants.dsp.depthwise_column import DepthwiseColumnDsp
 from mcutool.backend.variants.dsp.maximum import MaxPoolDsp
 from mcutool.backend.variants.dsp.sum import GlobalAverageDsp

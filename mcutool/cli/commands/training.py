@@ -1,4 +1,4 @@
-"""`mcutool train`."""
+"""The command that trains a model."""
 
 import sys
 from pathlib import Path

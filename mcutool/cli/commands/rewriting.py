@@ -1,4 +1,4 @@
-"""`mcutool split`."""
+"""The commands that write model files from a model file."""
 
 import re
 from pathlib import Path
@@ -89,3 +89,33 @@ def _layers(words: list[str]) -> list[str]:
         for word in words
         for layer in (re.findall(r"\d+", word) if re.fullmatch(r"\d+[\d, ]*", word) else [word])
     ]
+
+
+def unsquash(model: ModelFile, /, output: Annotated[Path, Parameter(alias="-o")]) -> None:
+    """Put back the layers that `split --squash` made into one.
+
+    Example: `mcutool unsquash squashed.circle -o flat.circle`
+
+    Parameters
+    ----------
+    output
+        The circle file to write.
+    """
+    mcutool.unsquash(model, output)
+    show(f"Wrote {output}")
+
+
+def convert(model: ModelFile, output: Path, /, *, subnet: str | None = None) -> None:
+    """Write a circle model as tflite, or a tflite model as circle.
+
+    Example: `mcutool convert model.circle model.tflite`
+
+    Parameters
+    ----------
+    output
+        The file to write. It ends in .circle or .tflite, which says the format.
+    subnet
+        Write only what this squashed layer carries: a number or a name from `mcutool inspect`.
+    """
+    mcutool.convert(model, output, subnet=subnet)
+    show(f"Wrote {output}")

@@ -1,4 +1,4 @@
-"""Lays out what `inspect` found."""
+"""Lays out what `inspect`, `boards`, `ops` and `doctor` found."""
 
 from __future__ import annotations
 
@@ -9,8 +9,13 @@ from mcutool.ir.graph import short_name
 from mcutool.reports.text.layout import columns, count
 
 if TYPE_CHECKING:
+    from mcutool.device.checkup.diagnosis import Diagnosis
+    from mcutool.device.checkup.finding import Finding
     from mcutool.ir.graph.info import TensorInfo
+    from mcutool.reports.catalog import BoardInfo, OperatorForm, OperatorInfo
     from mcutool.reports.inspection import Inspection, LayerInfo
+
+_INDENT = " " * 6
 
 
 def _type(tensor: TensorInfo) -> str:
@@ -84,3 +89,52 @@ def listing(result: Inspection) -> Iterator[str]:
     if result.unsupported_layers:
         totals.append(f"{result.unsupported_layers} UNSUPPORTED")
     yield f"Total: {', '.join(totals)}"
+
+
+def boards(listed: Sequence[BoardInfo]) -> Iterator[str]:
+    rows = (
+        [b.name, b.cpu, f"{b.flash_bytes // 1024} KB", f"{b.ram_bytes // 1024} KB", b.description]
+        for b in listed
+    )
+    yield from columns([["Board", "CPU", "Flash", "RAM", ""], *rows], right_aligned=[2, 3])
+    yield from ("", "None has yet run on silicon. Each was checked against:")
+    yield from columns(["", b.name, b.checked] for b in listed)
+    yield from ("", "--board also takes a folder with your own board.toml.")
+
+
+def operators(listed: Sequence[OperatorInfo]) -> Iterator[str]:
+    for operator in listed:
+        yield f"{operator.name}  {operator.note}".rstrip()
+        yield from columns(["", f.reference, f.tolerance, f.types] for f in operator.forms)
+
+
+def operator_table(listed: Sequence[OperatorInfo]) -> Iterator[str]:
+    """Markdown, with a row for each operator and reference."""
+    yield from ("| Operator | Types | Reference | Tolerance | Note |", "|---|---|---|---|---|")
+    for operator in listed:
+        rows: dict[str, list[OperatorForm]] = {}
+        for form in operator.forms:
+            rows.setdefault(form.reference, []).append(form)
+        for index, (reference, forms) in enumerate(rows.items()):
+            name, note = (operator.name, operator.note) if index == 0 else ("", "")
+            types = "<br>".join(f"`{form.types}`" for form in forms)
+            tolerances = "<br>".join(form.tolerance for form in forms)
+            yield f"| {name} | {types} | {reference} | {tolerances} | {note} |"
+
+
+def diagnosis(result: Diagnosis) -> Iterator[str]:
+    yield from _section("Compilers", result.compilers)
+    yield from _section("Emulators", result.emulators)
+    yield from _section("Debug probes", result.probes)
+    yield from _section("Serial ports", result.ports)
+
+
+def _section(title: str, findings: Sequence[Finding]) -> Iterator[str]:
+    yield title
+    rows = columns(["", each.status, each.name, each.detail] for each in findings)
+    for row, finding in zip(rows, findings, strict=True):
+        yield row
+        if finding.boards:
+            lead = "For" if finding.status == "ok" else "Needed for"
+            yield f"{_INDENT}{lead} {', '.join(finding.boards)}"
+        yield from (_INDENT + line for line in finding.remedy.splitlines())

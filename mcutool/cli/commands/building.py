@@ -1,0 +1,165 @@
+"""The commands that make C sources or firmware from a model."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+import mcutool
+from mcutool.cli.options import (
+    DEFAULT_COMPILATION,
+    Board,
+    Compilation,
+    Compiler,
+    ModelFile,
+    OptionalBoard,
+    Probe,
+    Recover,
+)
+from mcutool.cli.terminal import show
+from mcutool.codegen.projects import Format
+from mcutool.options.training import Training
+from mcutool.reports.text import building as view
+
+
+@Parameter(name="*", group="Training")
+@dataclass(frozen=True, kw_only=True)
+class TrainingOptions(Training):
+    """`Training`, where the command line spells a field differently."""
+
+    last: Annotated[int, Parameter(name="--train-last")] = field()
+    """Add a C API that trains this many layers: the last ones that have weights."""
+    learning_rate: Annotated[float, Parameter(name="--lr")] = Training.learning_rate
+
+
+def generate(
+    models: Annotated[list[Path], Parameter(name="MODEL")],
+    /,
+    *,
+    output: Annotated[Path, Parameter(alias="-o")],
+    cpu: str | None = None,
+    board: OptionalBoard = None,
+    name: Annotated[tuple[str, ...], Parameter(negative="", show_default=False)] = (),
+    format: Format = "plain",
+    runner: bool = False,
+    compilation: Compilation = DEFAULT_COMPILATION,
+    learning: TrainingOptions | None = None,
+) -> None:
+    """Write a self-contained C library. This needs no compiler.
+
+    Example: `mcutool generate model.circle --cpu cortex-m4 --name kws -o kws`
+
+    Parameters
+    ----------
+    models
+        One .circle or .tflite file, or several that are to share kernels and an arena.
+    output
+        The folder to write.
+    cpu
+        As GCC spells it, such as cortex-m4, or generic for portable C.
+    name
+        The prefix of the C API, once for each model. By default it comes from the file's name.
+    format
+        The build system to lay the folder out for. Its README says how to add it.
+    runner
+        Add the serial runner, so that `mcutool test --no-flash` can check your own firmware.
+    """
+    result = mcutool.generate(
+        list(map(compilation.load, models)),
+        output,
+        cpu=cpu,
+        board=board,
+        name=name,
+        format=format,
+        runner=runner,
+        settings=compilation,
+        training=learning,
+    )
+    show(*view.generated(result, output))
+
+
+def build(
+    model: ModelFile,
+    /,
+    *,
+    board: Board,
+    output: Annotated[Path | None, Parameter(alias="-o")] = None,
+    cc: Compiler = None,
+    compilation: Compilation = DEFAULT_COMPILATION,
+    learning: TrainingOptions | None = None,
+) -> None:
+    """Write the C sources and a firmware image, and print the RAM and flash that it takes.
+
+    Example: `mcutool build --board nrf52 model.circle`
+
+    Parameters
+    ----------
+    output
+        The folder to write. By default it is build/MODEL-BOARD.
+    """
+    folder = output or Path("build", f"{model.stem}-{Path(board).resolve().name}")
+    show(
+        *view.built(
+            mcutool.build(
+                compilation.load(model),
+                folder,
+                board=board,
+                cc=cc,
+                settings=compilation,
+                training=learning,
+            ),
+            folder,
+        )
+    )
+
+
+def flash(
+    model: ModelFile,
+    /,
+    *,
+    board: Board,
+    probe: Probe = None,
+    recover: Recover = False,
+    cc: Compiler = None,
+    compilation: Compilation = DEFAULT_COMPILATION,
+) -> None:
+    """Build the firmware, program it through a debug probe, read it back and reset the board.
+
+    Example: `mcutool flash --board nrf52 model.circle`
+    """
+    result = mcutool.flash(
+        compilation.load(model),
+        board=board,
+        probe=probe,
+        recover=recover,
+        cc=cc,
+        settings=compilation,
+    )
+    show(*view.flashed(result))
+
+
+def report(
+    model: ModelFile,
+    /,
+    *,
+    board: Board,
+    output: Annotated[Path, Parameter(alias="-o")],
+    cc: Compiler = None,
+    compilation: Compilation = DEFAULT_COMPILATION,
+) -> None:
+    """Draw the graph, the memory plan and the costs, as one HTML file that works offline.
+
+    Example: `mcutool report --board nrf52 -o report.html model.circle`
+
+    Parameters
+    ----------
+    output
+        The file to write. It is written even if the model does not fit.
+    """
+    result = mcutool.report(
+        compilation.load(model), output, board=board, cc=cc, settings=compilation
+    )
+    show(*view.reported(result, output))
+    if result.misfit:
+        raise result.misfit

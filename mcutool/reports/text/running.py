@@ -1,0 +1,164 @@
+"""Lays out what `run`, `test` and `profile` found."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from mcutool.ir.graph import short_name
+from mcutool.reports.text.layout import columns, count
+
+if TYPE_CHECKING:
+    from mcutool.device.testing.verdict import Timing, Verdict
+    from mcutool.ir.graph.info import TensorInfo
+    from mcutool.reports.evaluation import Evaluation
+    from mcutool.reports.profile import LayerProfile, Profile
+
+_MISMATCHES_SHOWN = 4
+_REFERENCES = {"simulator": "the simulator", "expected": "the expected outputs"}
+_REASONS = {
+    "fused": "fused, so checked only through the layer that it runs with",
+    "removed": "removed at build time",
+    "external": "inside an external layer, so checked only through that layer's outputs",
+    "no result": "has no result of its own",
+    "not run": "not reached by these samples",
+}
+
+
+def values(tensors: Sequence[TensorInfo], result: Evaluation) -> Iterator[str]:
+    import numpy as np
+
+    for index, (tensor, arrays) in enumerate(zip(tensors, result.real_outputs, strict=True)):
+        kind = f"{tensor.dtype}{list(tensor.shape)}{', as real values' if tensor.scales else ''}"
+        yield f"out{index}  {short_name(tensor.name)}  {kind}"
+        for name, array in zip(result.samples, arrays, strict=True):
+            text = np.array2string(
+                np.squeeze(array), max_line_width=100, formatter={"float_kind": "{:.6g}".format}
+            )
+            lines = text.split("\n")
+            yield from [f"{name}  {text}"] if len(lines) == 1 else [name, *lines]
+
+
+def classes(result: Evaluation, top: int) -> list[str]:
+    def label(number: int) -> str:
+        return result.labels[number] if result.labels else f"class {number}"
+
+    rows = []
+    for place, scores in enumerate(() if result.scores is None else result.scores):
+        best = (-scores.astype(float)).argsort(kind="stable")[:top]
+        row = [result.samples[place], *(f"{label(n)} {scores[n]:.3f}" for n in best)]
+        if result.expected_classes:
+            wanted = result.expected_classes[place]
+            row.append("" if wanted == best[0] else f"WRONG: expected {label(wanted)}")
+        rows.append(row)
+    return columns(rows)
+
+
+def summary(result: Evaluation) -> Iterator[str]:
+    total = len(result.samples)
+    for name, share in (("Accuracy", result.accuracy), ("Agreement", result.agreement)):
+        if share is not None:
+            yield f"{name}: {round(share * total):,} of {total:,} ({share:.1%})"
+    for index, difference in enumerate(result.largest_differences or ()):
+        yield f"out{index} differs from what is expected by at most {difference:.6g}"
+
+
+def verdict(result: Verdict) -> Iterator[str]:
+    yield _headline(result)
+    yield from _mismatches(result)
+    if result.saved_input:
+        yield f"Saved {result.saved_input}: give it to --input to repeat the first difference"
+    if result.compared_layers or result.hidden_layers:
+        layers = count(len(result.compared_layers) + len(result.hidden_layers), "layer")
+        yield f"Compared {len(result.compared_layers):,} of {layers}"
+    for hidden in result.hidden_layers:
+        yield f"    not {hidden.layer}: {_REASONS[hidden.reason]}"
+    if result.timing:
+        yield f"Time: {_time(result.timing)}"
+    if result.stack_bytes is not None:
+        bound = (
+            f", of a bound of {result.stack_bound_bytes:,} B" if result.stack_bound_bytes else ""
+        )
+        yield f"Stack: {result.stack_bytes:,} B used with the test runner{bound}"
+
+
+def _headline(result: Verdict) -> str:
+    place = {
+        "sim": "in the simulator only (no C and no hardware ran)",
+        "host": "on this computer (not hardware)",
+        "emulator": f"on the emulated {result.board} (not hardware)",
+        "board": f"on the {result.board} board",
+    }[result.on]
+    samples = count(result.samples, "sample")
+    if not result.references:
+        return f"RAN {samples} {place}, with nothing to compare them with"
+    if result.passed:
+        references = " and ".join(_REFERENCES[each] for each in result.references)
+        return f"PASS {place}: {samples} agreed with {references}"
+    failed = len({mismatch.sample for mismatch in result.mismatches})
+    return f"FAIL {place}: {failed} of {samples} differed"
+
+
+def _mismatches(result: Verdict) -> Iterator[str]:
+    for mismatch in result.mismatches[:_MISMATCHES_SHOWN]:
+        yield from mismatch.describe()
+    if rest := result.mismatches[_MISMATCHES_SHOWN:]:
+        yield f"--json lists {count(len(rest), 'more difference')}"
+
+
+def _time(timing: Timing) -> str:
+    if timing.cycles is None:
+        return f"{timing.instructions:,} instructions (the emulator gives no cycles)"
+    duration = f", {timing.milliseconds:,.2f} ms" if timing.milliseconds is not None else ""
+    return f"{timing.cycles:,} cycles{duration} ({timing.method})"
+
+
+def profile(result: Profile) -> Iterator[str]:
+    unit = "Instructions" if result.cycles is None else "Cycles"
+    yield _heading(result)
+    yield ""
+    total = _figures(result, result, unit)
+    rows = [["Layer", "Operator", *total, "Kernel", "Name"]]
+    for each in result.layers:
+        numbers = (f"{o.graph}:{o.number}" if o.graph else str(o.number) for o in each.layers)
+        rows.append(
+            [
+                "+".join(numbers),
+                "+".join(origin.operator for origin in each.layers),
+                *_figures(each, result, unit).values(),
+                ", ".join(each.kernels) or "none",
+                " + ".join(short_name(o.name) for o in each.layers) or "(an output of the model)",
+            ]
+        )
+    rows.append(["Total", "", *total.values(), "", ""])
+    yield from columns(rows, right_aligned=range(2, 2 + len(total)))
+
+
+def _heading(result: Profile) -> str:
+    clock = f"{result.clock_hz / 1e6:g} MHz"
+    emulated = f"on the emulated {result.board} (not hardware)"
+    return (
+        f"{result.model} "
+        + {
+            "measured": f"on the {result.board} board: cycles measured by its counter, at {clock}",
+            "modelled": f"{emulated}: exact instructions, and modelled cycles at {clock}",
+            "instructions": f"{emulated}: instruction counts, not cycles",
+        }[result.method]
+    )
+
+
+def _figures(part: Profile | LayerProfile, whole: Profile, unit: str) -> dict[str, str]:
+    """The cells of a row, by their headings."""
+    work, all_work = (
+        (each.instructions if unit == "Instructions" else each.cycles) or 0
+        for each in (part, whole)
+    )
+    cells = {"MACs": f"{part.macs:,}" if part.macs else ""}
+    if whole.instructions is not None:
+        cells["Instructions"] = f"{part.instructions:,}"
+    cells[unit] = f"{work:,}"
+    cells[f"{unit}/MAC"] = f"{work / part.macs:.2f}" if part.macs else ""
+    if whole.milliseconds is not None:
+        cells["ms"] = f"{part.milliseconds:.3f}"
+    cells["Share"] = f"{work / all_work:.1%}" if all_work else ""
+    return cells
