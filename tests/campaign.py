@@ -13,7 +13,7 @@ from mcutool.backend.compiler import compile_graph
 from mcutool.backend.plan import Plan
 from mcutool.backend.plan.placement import round_up
 from mcutool.backend.plan.plan import ARENA_ALIGNMENT
-from mcutool.backend.variants import select
+from mcutool.backend.variants import registry
 from mcutool.codegen.generate import generate_library
 from mcutool.device.connection import infer_on
 from mcutool.device.harness import open_emulator, open_host
@@ -51,7 +51,7 @@ def prepare_case(seed):
     m, dtype = Maker("campaign", seed), DTYPES[seed % len(DTYPES)]
     graph = random_chain(m, dtype) if seed % 7 == 0 else random_graph(m, dtype, 1 + seed % 3)
     sample, settings = m.inputs_for(graph)[0], Settings(optimize=GOALS[seed % len(GOALS)])
-    with mock.patch.object(select, "variants", return_value=()):
+    with mock.patch.object(registry, "variants", return_value=()):
         plain = compile_graph(graph, settings=settings)
     expected = Executor(plain).invoke(sample)
     assert_matches_reference(graph, [sample], [expected])

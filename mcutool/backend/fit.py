@@ -1,4 +1,7 @@
-"""Refuses what is too big for its board, and says what takes the room."""
+"""Finds whether a model is too big for its board or budget, and says what takes the room.
+
+Replanning is in `compiler.py`.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass

@@ -1,4 +1,7 @@
-"""The name of a library, which prefixes its C API and its files, and those of its symbols."""
+"""Checks the name of a library, which prefixes its C API and files, and keeps symbols unique.
+
+The names of steps and their constants are composed in `steps.py`.
+"""
 
 import re
 from collections import Counter

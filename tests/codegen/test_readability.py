@@ -9,7 +9,7 @@ from typing import get_args
 import pytest
 
 import mcutool
-from mcutool.backend.variants.select import variants
+from mcutool.backend.variants.registry import variants
 from mcutool.codegen import csyntax
 from mcutool.codegen.projects import Format
 from mcutool.ir.graph import DType, short_name

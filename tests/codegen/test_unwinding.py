@@ -9,7 +9,7 @@ import pytest
 from elftools.dwarf.callframe import FDE
 from elftools.elf.elffile import ELFFile
 
-from mcutool.backend.variants.select import variants
+from mcutool.backend.variants.registry import variants
 from mcutool.targets.cpu import Feature
 from tests.backend.variants.bench import Bench
 from tests.backend.variants.cases import calls_for

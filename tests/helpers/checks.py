@@ -5,7 +5,7 @@ from unittest import mock
 import numpy as np
 
 from mcutool.backend.compiler import compile_graph
-from mcutool.backend.variants import select
+from mcutool.backend.variants import registry
 from mcutool.codegen.generate import generate_library
 from mcutool.device.connection import infer_on
 from mcutool.device.harness import open_emulator, open_host
@@ -35,7 +35,7 @@ def run_on_host(graph, samples, settings=DEFAULTS):
 
     Variants would hide them. Those in portable C meet the sanitizers in tests/backend/variants.
     """
-    with mock.patch.object(select, "variants", return_value=()):
+    with mock.patch.object(registry, "variants", return_value=()):
         plan = compile_graph(graph, settings=settings)
     program = build_host(generate_library(plan, "model"), need_program("gcc"), STRICT + SANITIZED)
     with open_host(program) as device:

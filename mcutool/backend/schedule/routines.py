@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from mcutool.backend.plan.placement import round_up
-from mcutool.backend.variants.select import estimates
+from mcutool.backend.variants.registry import estimates
 from mcutool.ir.program import Kernel, Routine, Variant
 from mcutool.ir.program.buffers import WORD
 from mcutool.targets.cpu import Cpu

@@ -4,7 +4,7 @@ import itertools
 from collections import Counter
 from dataclasses import fields, replace
 
-from mcutool.backend.variants.select import estimates
+from mcutool.backend.variants.registry import estimates
 from mcutool.ir.graph import DType
 from mcutool.ir.program import Boundary, Buffer, Item, Kernel, Program, Step, Storage
 from mcutool.ops.binary.plain import Arithmetic

@@ -1,6 +1,6 @@
 """Which variant the estimates favour, with memory left out of account."""
 
-from mcutool.backend.variants.select import estimates
+from mcutool.backend.variants.registry import estimates
 
 
 def fastest_routine(kernel, cpu, allow_costly=False):

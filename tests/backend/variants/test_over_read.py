@@ -5,7 +5,7 @@ from unittest import mock
 
 import unicorn
 
-from mcutool.backend.variants.select import variants
+from mcutool.backend.variants.registry import variants
 from mcutool.device.architectures.cortex_m import core as cortex_m
 from mcutool.device.harness import open_emulator
 from mcutool.device.toolchain import build_firmware

@@ -15,7 +15,7 @@ from mcutool.backend.schedule.search_space import whole_step_choices
 from mcutool.backend.variants.dsp.depthwise_column import DepthwiseColumnDsp
 from mcutool.backend.variants.dsp.maximum import MaxPoolDsp
 from mcutool.backend.variants.dsp.sum import GlobalAverageDsp
-from mcutool.backend.variants.select import variants
+from mcutool.backend.variants.registry import variants
 from mcutool.codegen.declarations import all_structs
 from mcutool.ir.graph import DType, Tensor
 from mcutool.ir.program import Buffer, Port, Program, Step, Storage, View

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from mcutool.backend.variants.portable.conv import ConvPortable, DensePortable, DepthwisePortable
-from mcutool.backend.variants.select import variants
+from mcutool.backend.variants.registry import variants
 from mcutool.backend.variants.thumb1.conv import ConvThumb1, DenseThumb1, DepthwiseThumb1
 from mcutool.device.harness import open_host
 from mcutool.device.toolchain import build_host

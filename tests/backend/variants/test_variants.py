@@ -4,7 +4,7 @@ import functools
 
 import pytest
 
-from mcutool.backend.variants.select import variants
+from mcutool.backend.variants.registry import variants
 from mcutool.device.toolchain.cross import find_cross_compiler
 from mcutool.device.toolchain.workspace import CommandError, open_workspace
 from mcutool.targets.cpu import Feature
