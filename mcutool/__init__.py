@@ -1,4 +1,4 @@
-"""Compiles circle and tflite models to tested microcontroller firmware.
+"""Compiles circle, tflite and ONNX models to tested microcontroller firmware.
 
 The names in `__init__.pyi` are the public API, and all else in the package is private. Each is
 imported on first use, so that a command loads only what it needs.

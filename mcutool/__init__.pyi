@@ -27,7 +27,14 @@ from .options.settings import Optimize, Settings
 from .options.training import Loss, Optimizer, Training
 from .plugins.declarations import CustomLayer, CustomOperator, ExternalLayer
 from .reports.build import BuildReport, Flashed, Generated, GeneratedModel
-from .reports.catalog import BoardInfo, OperatorForm, OperatorInfo, boards, operators
+from .reports.catalog import (
+    BoardInfo,
+    OperatorForm,
+    OperatorInfo,
+    boards,
+    onnx_operators,
+    operators,
+)
 from .reports.evaluation import Evaluation
 from .reports.inspection import GraphInfo, Inspection, LayerInfo
 from .reports.page.facts import Report
@@ -119,6 +126,7 @@ __all__ = [
     "generate",
     "inspect",
     "load",
+    "onnx_operators",
     "operators",
     "profile",
     "report",

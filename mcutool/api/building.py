@@ -52,7 +52,7 @@ def flash(
 
     `probe` is all or part of a probe's id. `recover` permits erasing all of a locked chip.
     """
-    target, graph = load_board(board), graph_of(model)
+    target, graph = load_board(board), graph_of(model, settings)
     if target.programming is None:
         raise UsageError(
             f"The board.toml of {target.name} has no [programming] table, so it cannot be flashed.",

@@ -44,7 +44,7 @@ class Simulator:
         self, model: Model | StrPath, *, cpu: str = "generic", settings: Settings = DEFAULTS
     ) -> None:
         self._executor = Executor(
-            plan_to_fit(graph_of(model), find_cpu(cpu), None, settings).accept()
+            plan_to_fit(graph_of(model, settings), find_cpu(cpu), None, settings).accept()
         )
 
     def __repr__(self) -> str:

@@ -94,7 +94,7 @@ def write_library(
 
 def by_name(given: Sequence[Model | StrPath], name: str | Sequence[str] | None) -> dict[str, Model]:
     if not given:
-        raise UsageError("There is no model to generate.", "Give a .circle or .tflite file.")
+        raise UsageError("There is no model to generate.", "Give a .circle, .tflite or .onnx file.")
     models = list(map(as_model, given))
     names = [name] if isinstance(name, str) else name or [name_from(m.name) for m in models]
     if len(names) != len(models):

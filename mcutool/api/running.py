@@ -77,7 +77,7 @@ def evaluate(
     labels_file = Path(labels) if isinstance(labels, str | os.PathLike) else None
     read = files_read(model, board, settings, inputs, labels_file, expect)
     _check_outputs([Path(each) for each in (output, trace) if each is not None], read, inputs)
-    graph = graph_of(model)
+    graph = graph_of(model, settings)
     plan = target.compile(graph, settings)
     besides = [*paths_in(labels_file), *paths_in(expect)]
     samples = gather_inputs(inputs, graph, plan.program.input_tensors, preprocessing, besides)

@@ -114,7 +114,7 @@ def squash(
 
     `main` is the number of a part, from 0. By default it is the part with the most MACs.
     """
-    model = as_model(model)
+    model = as_model(model, settings)
     graph = graph_of(model)
     groups, _ = choose_groups(model, at, parts, part_file, settings)
     chain_of(graph, groups, settings)  # Refuses cuts that no other engine could work with.

@@ -96,7 +96,7 @@ def profile(
             f"--on {on} does not run the board's code, so it cannot be profiled.",
             "Use --on emulator or --on board, or leave it out.",
         )
-    model = as_model(model)
+    model = as_model(model, settings)
     target = Target.of(choose_place(board, on, device), board, device)
     assert target.board is not None
     if target.on == "sim":

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from importlib import metadata
 
 from mcutool.codegen import csyntax
-from mcutool.frontend.model import Model, ModelFile, file_of, graph_of
+from mcutool.frontend.model import Model, ModelFile, file_of, graph_of, with_port_settings
 from mcutool.options.settings import Settings
 from mcutool.options.training import Training
 from mcutool.targets.board import Board
@@ -33,7 +33,10 @@ def provenance_of(
     options = [f"--{'board' if isinstance(target, Board) else 'cpu'} {target.name}"]
     if len(signatures) > 1:
         options += [f"--signature {each.name}" for each in signatures if each.graph is None]
-    options += [*settings.flags(), *(_training_flags(training) if training else ())]
+    options += [
+        *with_port_settings(model, settings).flags(),
+        *(_training_flags(training) if training else ()),
+    ]
     facts = (
         ("mcutool", "MCUTOOL_VERSION", metadata.version("mcutool")),
         ("Model", "MODEL_FILE", file.path.name if file and file.path else ""),

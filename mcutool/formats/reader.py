@@ -36,7 +36,7 @@ _DATA_FORMAT = 14
 """The place of a graph's layout until circle 0.6. Channels first is 1."""
 
 _EXPORT_AGAIN = "Copy or export the model again."
-_CONVERT = "Give a .circle or .tflite file, from Samsung ONE, TICO or TensorFlow's converter."
+_CONVERT = "Give a .circle, .tflite or .onnx file, from Samsung ONE, TensorFlow or PyTorch."
 _LOOK_ALIKES = {
     b"\x89HDF": "a Keras or HDF5 file",
     b"PK\x03\x04": "a zip archive, such as a Keras, PyTorch or NumPy file",
@@ -70,7 +70,7 @@ def map_file(path: Path) -> Content:
     except OSError as error:
         raise ModelError(
             f"Cannot read the model {subject}: {error.strerror}.",
-            "Check the path, and that it is a .circle or .tflite file that you may read.",
+            "Check the path, and that it is a .circle, .tflite or .onnx file that you may read.",
         ) from error
 
 

@@ -3,7 +3,7 @@
 import functools
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mcutool.formats.extras import find_lost
@@ -128,6 +128,16 @@ def as_model(model: Model | StrPath, settings: Settings = DEFAULTS) -> Model:
 
 def graph_of(model: Model | StrPath, settings: Settings = DEFAULTS) -> Graph:
     return as_model(model, settings)._graph
+
+
+def with_port_settings(model: Model, settings: Settings) -> Settings:
+    """Adds those that the model was loaded with."""
+    ports = model._ports
+    return (
+        replace(settings, channels_last=ports.channels_last, tie=ports.tie)
+        if ports != DEFAULTS
+        else settings
+    )
 
 
 def source_of(model: Model) -> Path | None:

@@ -61,6 +61,13 @@ def operators() -> tuple[OperatorInfo, ...]:
     )
 
 
+def onnx_operators() -> tuple[str, ...]:
+    """The ONNX operators that are converted, each after its domain unless that is the standard."""
+    from mcutool.frontend.onnx.scope import claimed_operators  # It is slow to import.
+
+    return tuple(claimed_operators())
+
+
 def _form(form: Form) -> OperatorForm:
     if form.output is DType.FLOAT32:
         tolerance = f"{FLOAT_TOLERANCE:.0e}".replace("e-0", "e-")

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import mcutool
+from tests.frontend.onnx.models import Writer, reference
 from tests.helpers.needs import need_program
 
 PAGE = Path(__file__).parents[2] / "docs" / "tutorial.md"
@@ -47,3 +48,25 @@ def test_the_steps_after_training(cli, example):
     assert verdict in printed
     assert answer.partition(",")[0] in printed
     assert Path("classify.elf").is_file()
+
+
+def test_the_steps_after_exporting_from_pytorch(cli):
+    """With the network that the page trains, written as the exporter would."""
+    random, w = np.random.default_rng(0), Writer()
+    x = w(
+        "Conv",
+        w.input((1, 1, 8, 8)),
+        w.constant(random.normal(size=(8, 1, 3, 3)), "features.0.weight"),
+    )
+    x = w("MaxPool", w("Relu", x), kernel_shape=[2, 2], strides=[2, 2])
+    content = w.bytes(w("Gemm", w("Reshape", x, [1, 72]), random.normal(size=(10, 72)), transB=1))
+    Path("digits.onnx").write_bytes(content)
+    images = random.random((4, 1, 8, 8), np.float32)
+    scores = np.concatenate([reference(content, [each[None]])[0] for each in images])
+    for name, values in {"images": images, "answers": scores.argmax(1), "scores": scores}.items():
+        np.save(f"{name}.npy", values)
+    (commands,) = blocks("sh", PAGE.with_name("pytorch.md").read_text(encoding="utf-8"))
+    results = [cli(*shlex.split(line)[1:]) for line in commands.splitlines()]
+    assert [error for status, _, error in results if status] == []
+    assert "features.0" in results[0][1]
+    assert "100" in results[1][1]

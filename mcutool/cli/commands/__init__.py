@@ -31,7 +31,7 @@ COMMANDS: tuple[Callable[..., int | None], ...] = (
 
 app = App(
     name="mcutool",
-    help="Take a circle or tflite model to tested microcontroller firmware.",
+    help="Take a circle, tflite or ONNX model to tested microcontroller firmware.",
     version=lambda: metadata.version("mcutool"),
     default_parameter=Parameter(negative=()),
     print_error=False,

@@ -53,7 +53,7 @@ def generate(
     Parameters
     ----------
     models
-        One .circle or .tflite file, or several that are to share kernels and an arena.
+        One .circle, .tflite or .onnx file, or several that are to share kernels and an arena.
     output
         The folder to write.
     cpu

@@ -1,7 +1,7 @@
 """The commands that list a model's layers, the boards, the operators and the tools."""
 
 import mcutool
-from mcutool.cli.options import ModelFile, Plugins, Shapes, Signature
+from mcutool.cli.options import DEFAULT_PORTS, ModelFile, Plugins, PortOptions, Signature
 from mcutool.cli.terminal import show
 from mcutool.reports.text import listing as view
 
@@ -13,8 +13,8 @@ def inspect(
     json: bool = False,
     open: str | None = None,
     signature: Signature = None,
-    shape: Shapes | None = None,
     plugin: Plugins = (),
+    ports: PortOptions = DEFAULT_PORTS,
 ) -> None:
     """List the layers in execution order, with their tensors, weights and MACs.
 
@@ -30,7 +30,7 @@ def inspect(
     inspection = mcutool.inspect(
         model if signature is None else mcutool.load(model, signature=signature),
         subnet=open,
-        settings=mcutool.Settings(shapes=shape or {}, plugins=plugin),
+        settings=ports.settings(plugin),
     )
     show(*(inspection.to_json().split("\n") if json else view.listing(inspection)))
 
@@ -43,7 +43,7 @@ def boards() -> None:
     show(*view.boards(mcutool.boards()))
 
 
-def ops(*, markdown: bool = False) -> None:
+def ops(*, markdown: bool = False, onnx: bool = False) -> None:
     """List the operators, with the types, reference and tolerance of each.
 
     Example: `mcutool ops`
@@ -52,7 +52,12 @@ def ops(*, markdown: bool = False) -> None:
     ----------
     markdown
         Print the table that the manual has.
+    onnx
+        List the ONNX operators that are converted to those.
     """
+    if onnx:
+        show(*mcutool.onnx_operators())
+        return
     show(*(view.operator_table if markdown else view.operators)(mcutool.operators()))
 
 

@@ -7,7 +7,14 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import mcutool
-from mcutool.cli.options import DEFAULT_COMPILATION, Compilation, ModelFile, OptionalBoard
+from mcutool.cli.options import (
+    DEFAULT_COMPILATION,
+    DEFAULT_PORTS,
+    Compilation,
+    ModelFile,
+    OptionalBoard,
+    PortOptions,
+)
 from mcutool.cli.terminal import show
 from mcutool.reports.text import split as view
 from mcutool.support.errors import UsageError
@@ -105,8 +112,15 @@ def unsquash(model: ModelFile, /, output: Annotated[Path, Parameter(alias="-o")]
     show(f"Wrote {output}")
 
 
-def convert(model: ModelFile, output: Path, /, *, subnet: str | None = None) -> None:
-    """Write a circle model as tflite, or a tflite model as circle.
+def convert(
+    model: ModelFile,
+    output: Path,
+    /,
+    *,
+    subnet: str | None = None,
+    ports: PortOptions = DEFAULT_PORTS,
+) -> None:
+    """Write a model as circle or as tflite.
 
     Example: `mcutool convert model.circle model.tflite`
 
@@ -117,5 +131,5 @@ def convert(model: ModelFile, output: Path, /, *, subnet: str | None = None) -> 
     subnet
         Write only what this squashed layer carries: a number or a name from `mcutool inspect`.
     """
-    mcutool.convert(model, output, subnet=subnet)
+    mcutool.convert(model, output, subnet=subnet, settings=ports.settings())
     show(f"Wrote {output}")

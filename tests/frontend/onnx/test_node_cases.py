@@ -9,9 +9,8 @@ import pytest
 from onnx import numpy_helper
 
 import mcutool
-from mcutool.frontend.onnx.scope import claimed_operators
 
-CLAIMED = [name for name in claimed_operators() if "." not in name]
+CLAIMED = [name for name in mcutool.onnx_operators() if "." not in name]
 
 
 def collect():
