@@ -32,41 +32,23 @@ MCU_HELPER int64_t mcu_matrix_row_wide(const mcu_matrix_t *matrix, const mcu_con
     return (int64_t)sum;
 }
 
-/* Four products a round spare most of the loop's own cost. They are still added in order. */
-MCU_HELPER float mcu_float_dot(const float *left, const float *right, int32_t count)
-{
-    float sum = 0.0f;
-
-    for (; count >= 4; count -= 4, left += 4, right += 4) {
-        sum += left[0] * right[0];
-        sum += left[1] * right[1];
-        sum += left[2] * right[2];
-        sum += left[3] * right[3];
-    }
-    for (; count > 0; count--) {
-        sum += *left++ * *right++;
-    }
-    return sum;
-}
-
 /* The sum of products over `depth` columns, without the bias. It is 0 for an absent matrix. */
 MCU_INLINE float mcu_float_matrix_dot(const mcu_float_matrix_t *matrix,
                                       const mcu_context_t *context, int32_t row,
                                       const float *vector, int32_t depth, mcu_dtype_t weight_type)
 {
     const void *weights = mcu_input(context, matrix->weights);
+    const bool is_float = weight_type == MCU_DTYPE_FLOAT32;
     float sum = 0.0f;
 
     if (weights == NULL) {
         return sum;
     }
-    if (weight_type == MCU_DTYPE_FLOAT32) {
-        return mcu_float_dot((const float *)weights + row * depth, vector, depth);
-    }
     for (int32_t i = 0, at = row * depth; i < depth; i++, at++) {
-        sum += vector[i] * (float)mcu_load(weights, at, weight_type);
+        sum += vector[i] * (is_float ? ((const float *)weights)[at]
+                                     : (float)mcu_load(weights, at, weight_type));
     }
-    return sum * matrix->scales[matrix->per_row ? row : 0];
+    return is_float ? sum : sum * matrix->scales[matrix->per_row ? row : 0];
 }
 
 MCU_INLINE float mcu_float_matrix_bias(const mcu_float_matrix_t *matrix,

@@ -24,7 +24,7 @@ class Limit:
 
 FILE_BYTES = Limit(2048 * _MIB, "bytes", _SPLIT)
 ONNX_BYTES = Limit(512 * _MIB, "bytes of ONNX and its constants", _SPLIT)
-FOLDED_ELEMENTS = Limit(64 * _MIB, "elements", "Make its tensors smaller.")
+ONNX_ELEMENTS = Limit(64 * _MIB, "elements", "Make its tensors smaller.")
 LAYERS = Limit(20_000, "layers", _SPLIT)
 TENSORS = Limit(100_000, "tensors", _SPLIT)
 SIGNATURES = Limit(1_000, "signatures", _SPLIT)

@@ -9,7 +9,7 @@ import numpy as np
 from mcutool.frontend.onnx.values import OnnxValue, Order, inverse, permuted, with_last
 from mcutool.frontend.sketch import Sketch
 from mcutool.frontend.types import indices
-from mcutool.ir.graph import Array, DType, Quantization, Shape, Tensor
+from mcutool.ir.graph import Array, DType, Layer, Quantization, Shape, Tensor
 from mcutool.ir.graph.options import (
     CastOptions,
     GatherOptions,
@@ -19,6 +19,7 @@ from mcutool.ir.graph.options import (
 )
 from mcutool.ops.forms import QUANTIZED
 from mcutool.ops.graph_builder import default_options
+from mcutool.support import limits
 from mcutool.transforms.passes.parts import is_per_channel
 
 Term = OnnxValue | float | Array
@@ -28,6 +29,10 @@ _USUAL_RANK = 4
 
 
 class OnnxBuilder(Sketch):
+    def add(self, layer: Layer) -> tuple[Tensor, ...]:
+        limits.LAYERS.check(len(self.layers) + 1)  # One node may ask for any number.
+        return super().add(layer)
+
     def arranged(
         self, value: OnnxValue, order: Sequence[int] | None = None, shape: Shape | None = None
     ) -> Tensor:

@@ -26,7 +26,7 @@ def fold(node: Node) -> list[OnnxValue]:
     for shape in node.shapes:
         if shape is None and node.proto.op_type not in _NO_LARGER_THAN_INPUT:
             raise UnsupportedLayerError("the size of its output cannot be told beforehand")
-        limits.FOLDED_ELEMENTS.check(math.prod(shape or ()), "A constant of the model")
+        limits.ONNX_ELEMENTS.check(math.prod(shape or ()), "A constant of the model")
     results = evaluate(node, [array_of(each) if each else None for each in node.inputs])
     codes = (helper.np_dtype_to_tensor_dtype(each.dtype) for each in results)
     return list(map(OnnxValue.constant, results, map(dtype_of, codes)))

@@ -40,9 +40,8 @@ class NodeRefusal:
     error: LayerError
 
 
-def unknown_operator(operator: str) -> str:
-    substitute = _BY_OPERATOR.get(operator)
-    return "this operator is not supported" + (f"; {substitute}" if substitute else "")
+def with_substitute(reason: str, operator: str) -> str:
+    return f"{reason}; {_BY_OPERATOR[operator]}" if operator in _BY_OPERATOR else reason
 
 
 def explain(refusals: Sequence[NodeRefusal], subject: str) -> McutoolError:

@@ -19,7 +19,7 @@ from mcutool.frontend.onnx.functions import EXPANDED, bound_nodes, standard_func
 from mcutool.frontend.onnx.names import layer_name
 from mcutool.frontend.onnx.node import Node
 from mcutool.frontend.onnx.operators import converters
-from mcutool.frontend.onnx.refusals import NodeRefusal, unknown_operator
+from mcutool.frontend.onnx.refusals import NodeRefusal, with_substitute
 from mcutool.frontend.onnx.values import OnnxValue
 from mcutool.ir.graph import Tensor
 from mcutool.ir.graph.size import check_rank
@@ -146,7 +146,6 @@ class Scope:
     def _node(self, proto: onnx.NodeProto, needed: set[str]) -> None:
         self.conversion.nodes += 1
         limits.TENSORS.check(self.conversion.nodes)
-        limits.LAYERS.check(len(self.builder.layers))
         operator = protos.operator_name(proto)
         function = self.conversion.functions.get((proto.domain, proto.op_type, proto.overload))
         if not (function or operator in converters() or operator in EXPANDED | CONSTANT_ONLY):
@@ -189,7 +188,7 @@ class Scope:
             results = converter.convert(node, self.builder)
             return [results] if isinstance(results, OnnxValue) else results
         if operator in CONSTANT_ONLY:
-            raise UnsupportedLayerError("its inputs must be constant")
+            raise UnsupportedLayerError(with_substitute("its inputs must be constant", operator))
         node.ignore(*node.attributes)
         return self._expand(node, function or standard_function(node, schema), schema)
 
@@ -259,14 +258,15 @@ class Scope:
             shape = protos.static_shape(kind)
             if name and shape is not None:
                 dtype = protos.dtype_of(kind.tensor_type.elem_type)
-                limits.FOLDED_ELEMENTS.check(math.prod(shape), f"The tensor {name!r}")
+                limits.ONNX_ELEMENTS.check(math.prod(shape), f"The tensor {name!r}")
                 self.values[name] = OnnxValue.of(Tensor(name, dtype, shape))
 
     def _refuse_operator(self, proto: onnx.NodeProto) -> None:
         with contextlib.suppress(LayerError, MissingValueError, *_MALFORMED):
             inputs = [self.lookup(name) if name else None for name in proto.input]
             self._assume(proto, self._infer(proto, self._schema(proto), inputs))
-        raise UnsupportedLayerError(unknown_operator(protos.operator_name(proto)))
+        operator = protos.operator_name(proto)
+        raise UnsupportedLayerError(with_substitute("this operator is not supported", operator))
 
 
 def claimed_operators() -> list[str]:

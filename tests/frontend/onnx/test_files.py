@@ -114,8 +114,8 @@ def test_all_that_cannot_run_is_named_at_once():
     x = w("AveragePool", x, kernel_shape=[2, 2], dilations=[2, 2])
     x = w("Relu", w("Mine", x, domain="org.example"))
     with pytest.raises(mcutool.UnsupportedError) as refusal:
-        mcutool.load(w.bytes(w("NonZero", w("Hardmax", x))))
-    for part in "GridSample", "F.interpolate", "dilation", "org.example.Mine", "Hardmax", "NonZero":
+        mcutool.load(w.bytes(w("Det", w("Hardmax", x))))
+    for part in "GridSample", "F.interpolate", "dilation", "org.example.Mine", "Hardmax", "Det":
         assert part in refusal.value.cause
 
 

@@ -152,6 +152,15 @@ def test_a_loop_carries_values_and_stacks_them(kind, tmp_path):
     assert_close(in_litert(check(content, inputs), inputs, tmp_path), reference(content, inputs))
 
 
+def test_a_pool_along_the_first_of_three_axes():
+    w = Writer()
+    check(
+        w.bytes(
+            w("AveragePool", w.input((1, 1, 6, 3, 2)), kernel_shape=[3, 1, 1], pads=[1, 0, 0] * 2)
+        )
+    )
+
+
 def test_gelu_of_an_older_opset_is_one_layer():
     w = Writer(13)
     x = w.input((2, 50))

@@ -11,6 +11,7 @@ from mcutool.frontend.types import holding, indices
 from mcutool.ir.graph import DType
 from mcutool.ir.graph.options import MirrorPadOptions
 from mcutool.ops.refusal import UnsupportedLayerError, require
+from mcutool.support import limits
 
 _LISTS = {"float": DType.FLOAT32, "int": DType.INT64}
 _UPDATES = 2
@@ -140,6 +141,8 @@ def _pad(node: Node, b: OnnxBuilder) -> OnnxValue:
     x = b.slice(x, {axis: range(cut[0], x.shape[axis] - cut[1]) for axis, cut in enumerate(cuts)})
     if not margins.any():
         return x
+    padded = (size + sum(margin) for size, margin in zip(x.shape, margins.tolist(), strict=True))
+    limits.ONNX_ELEMENTS.check(math.prod(max(size, 1) for size in padded), "A padded tensor")
     sizes = indices(margins[list(x.order)])
     if mode == "constant":
         filling = (node.listed(2, "value") or [0])[0]
@@ -149,8 +152,8 @@ def _pad(node: Node, b: OnnxBuilder) -> OnnxValue:
             return OnnxValue.of(b.apply("PAD", source, sizes), x.order)
         return OnnxValue.of(b.apply("PADV2", source, sizes, holding([filling], source)), x.order)
     if mode == "reflect" and np.all(margins.max(axis=1) < x.shape):
-        padded = b.apply("MIRROR_PAD", b.stored(x), sizes, options=MirrorPadOptions())
-        return OnnxValue.of(padded, x.order)
+        mirrored = b.apply("MIRROR_PAD", b.stored(x), sizes, options=MirrorPadOptions())
+        return OnnxValue.of(mirrored, x.order)
     require(mode in ("reflect", "edge", "wrap"), f"there is no mode {mode!r}")
     for axis, margin in enumerate(margins):
         x = b.take(x, np.pad(np.arange(x.shape[axis]), margin, mode), axis)

@@ -116,6 +116,9 @@ def _transposed_convolution(node: Node, b: OnnxBuilder) -> OnnxValue:
 @converts("MaxPool", "AveragePool", folds=False)
 def _pool(node: Node, b: OnnxBuilder) -> OnnxValue:
     node.ignore("storage_order")  # It is for the indices, which are refused.
+    if node.x.rank == 5 and (flat := _as_two_axes(node)):
+        x = b.reshape(node.x, (*node.x.shape[:3], -1))
+        return b.reshape(node.environment.call(node.proto.op_type, [x], flat), node.shape)
     image, taps, strides = image_of(b, node.x), _pair(node, "kernel_shape"), _pair(node, "strides")
     margins, dilations = _margins(node, image, taps), _pair(node, "dilations")
     is_ceil = bool(node.get("ceil_mode")) and node.get("auto_pad") == "NOTSET"
@@ -136,6 +139,16 @@ def _pool(node: Node, b: OnnxBuilder) -> OnnxValue:
     else:
         result = pools.average(b, image, axes)
     return from_image(result, node.x.rank)
+
+
+def _as_two_axes(node: Node) -> dict[str, object] | None:
+    """The attributes of a 3-D pool that slides on its first axis only, as in LocalResponseNorm."""
+    given = {each.name: node.get(each.name) for each in node.proto.attribute}
+    pads = given.get("pads", [0] * 6)
+    lists = {k: v for k, v in given.items() if isinstance(v, list) and k != "pads"}
+    if any(each[1:] != [1, 1] for each in lists.values()) or any(pads[1:3] + pads[4:]):
+        return None
+    return given | {k: v[:2] for k, v in lists.items()} | {"pads": [pads[0], 0, pads[3], 0]}
 
 
 def _dilated_maximum(b: OnnxBuilder, image: Tensor, axes: Sequence[Axis]) -> OnnxValue:
