@@ -37,8 +37,7 @@ def evaluate(node: Node, arrays: Sequence[Array | None]) -> list[Array]:
 
     given = {name: array for name, array in zip(node.proto.input, arrays, strict=True) if name}
     try:
-        with np.errstate(all="ignore"):
-            results = ReferenceEvaluator(node.proto, opsets={"": node.opset}).run(None, given)
+        results = ReferenceEvaluator(node.proto, opsets={"": node.opset}).run(None, given)
     except (RuntimeError, AssertionError) as error:
         raise InvalidLayerError("its constant inputs do not suit it") from error
     return [np.asarray(each) for each in results]

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
 import onnx
 from onnx import defs, helper, numpy_helper, shape_inference
 
@@ -120,7 +121,8 @@ class Scope:
     def _checked(self, proto: onnx.NodeProto, needed: set[str]) -> None:
         """Whatever is wrong with the node comes out as a `LayerError`."""
         try:
-            self._node(proto, needed)
+            with np.errstate(all="ignore"):
+                self._node(proto, needed)
         except McutoolError as error:
             if isinstance(error.__cause__, LayerError):
                 raise error.__cause__ from None

@@ -3,8 +3,6 @@
 import functools
 import math
 
-import numpy as np
-
 from mcutool.frontend.onnx.builder import OnnxBuilder
 from mcutool.frontend.onnx.node import Node, converts
 from mcutool.frontend.onnx.operators.activations import match_gelu
@@ -131,6 +129,5 @@ def _cast(node: Node, b: OnnxBuilder) -> OnnxValue:
     node.ignore("saturate", "round_mode")  # They are for 8-bit floats.
     dtype = node.input(1).dtype if node.optional(1) else dtype_of(node.get("to"))
     if node.x.is_constant and dtype is not node.x.dtype:
-        with np.errstate(all="ignore"):
-            return OnnxValue.constant(node.x.array.astype(dtype.numpy), dtype)
+        return OnnxValue.constant(node.x.array.astype(dtype.numpy), dtype)
     return node.x if dtype is node.x.dtype else b.retyped(node.x, dtype)

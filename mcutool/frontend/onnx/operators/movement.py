@@ -1,5 +1,7 @@
 """Operators that only move elements, and those that give shapes."""
 
+import math
+
 import numpy as np
 
 from mcutool.frontend.onnx.builder import OnnxBuilder

@@ -123,10 +123,9 @@ def _batch_norm(node: Node, b: OnnxBuilder) -> OnnxValue:
     if node.get("training_mode") or any(node.proto.output[1:]):
         raise UnsupportedLayerError("it is in training mode; call model.eval() before exporting")
     gain, bias, mean, variance = (node.constant(n, "parameters").astype(float) for n in range(1, 5))
-    with np.errstate(all="ignore"):
-        factor = gain / np.sqrt(variance + node.get("epsilon"))
-        terms = (OnnxValue.constant(each, node.x.dtype) for each in (factor, bias - mean * factor))
-        return _affine(b, node.x, *(_by_channel(b, each, node.x.rank) for each in terms))
+    factor = gain / np.sqrt(variance + node.get("epsilon"))
+    terms = (OnnxValue.constant(each, node.x.dtype) for each in (factor, bias - mean * factor))
+    return _affine(b, node.x, *(_by_channel(b, each, node.x.rank) for each in terms))
 
 
 @converts("LayerNormalization", folds=False)
