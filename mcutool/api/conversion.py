@@ -13,6 +13,7 @@ from mcutool.support.errors import UsageError
 from mcutool.support.outputs import Kind, StrPath, protect, write_file
 from mcutool.transforms.cells import expand_fused_cells
 from mcutool.transforms.passes.pipeline import fuse_for_export, run_passes
+from mcutool.transforms.quantizing.exporting import standardize
 from mcutool.transforms.splitting.squash import find_subnet
 
 
@@ -43,7 +44,7 @@ def save(model: Model, output: StrPath) -> None:
     target = _format_of(output)
     protect(files_read(model, None, DEFAULTS), output)
     if model.format == "onnx":
-        graph = expand_fused_cells(graph) if target is Format.TFLITE else graph
+        graph = standardize(expand_fused_cells(graph)) if target is Format.TFLITE else graph
         graph = run_passes(graph, [fuse_for_export])
     content = file.content if file and file.graph is graph else write_bytes(graph)
     subject = repr(file.path.name if file and file.path else model.name)

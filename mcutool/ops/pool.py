@@ -20,7 +20,7 @@ from mcutool.ops.forms import QUANTIZED, Reference, uniform
 from mcutool.ops.quantization import FloatRange, Range, scale_and_zero
 from mcutool.ops.refusal import require
 from mcutool.ops.registry import operator
-from mcutool.ops.scale_rules import SAME_AS_INPUT
+from mcutool.ops.scale_rules import AVERAGED, SAME_AS_INPUT
 from mcutool.ops.strided import Strided
 from mcutool.ops.window import Axis, Tap, Window, WindowKernel
 
@@ -195,7 +195,7 @@ _FORMS = (
 _NOTE = "An output with a scale of its own is rounded once, from float32."
 
 
-@operator("AVERAGE_POOL_2D", forms=_FORMS, shapes=_shapes, note=_NOTE, scales=SAME_AS_INPUT)
+@operator("AVERAGE_POOL_2D", forms=_FORMS, shapes=_shapes, note=_NOTE, scales=AVERAGED)
 def lower_average_pool(layer: Layer, emit: Emitter) -> None:
     _emit_pool(layer, emit, Pooling.AVERAGE)
 

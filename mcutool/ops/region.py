@@ -21,6 +21,7 @@ from mcutool.ops.forms import INDEX, STORABLE, Form, Reference, uniform
 from mcutool.ops.quantization import require_same_quantization
 from mcutool.ops.refusal import require
 from mcutool.ops.registry import operator
+from mcutool.ops.scale_rules import SAME_AS_INPUT
 from mcutool.ops.walk import Walk
 
 PIECE_INPUTS = 5
@@ -188,6 +189,7 @@ def _update_shapes(layer: Layer) -> list[Shape]:
             reference=Reference.FORMULA,
         ),
     ],
+    scales=SAME_AS_INPUT,
     shapes=_update_shapes,
     note="As the operator is defined, a start that is out of range is moved into range.",
 )

@@ -19,6 +19,10 @@ class Free:
 class SameAsInput:
     """The output has the scale and the zero point of the data that it reads."""
 
+    selects: bool = True
+    """Whether each result is one of the values read, or a bound. If so, it makes no difference
+    whether they are rounded before the layer or after it."""
+
 
 @dataclass(frozen=True)
 class FixedRange:
@@ -48,7 +52,7 @@ class Weighted:
 
 
 ScaleRule = Free | SameAsInput | FixedRange | Weighted
-FREE, SAME_AS_INPUT = Free(), SameAsInput()
+FREE, SAME_AS_INPUT, AVERAGED = Free(), SameAsInput(), SameAsInput(selects=False)
 
 
 def bias_scales(source: Quantization, weights: Quantization) -> Array:

@@ -22,6 +22,7 @@ from mcutool.options.settings import Settings
 from mcutool.support.errors import McutoolError, ModelError, UnsupportedError, UsageError
 from mcutool.transforms.passes.dead import remove_dead_layers
 from mcutool.transforms.passes.pipeline import run_passes, tidy
+from mcutool.transforms.quantizing.conversions import fold_conversions
 from mcutool.transforms.shapes.resolver import input_shapes
 
 Shapes = Mapping[str, Sequence[int]]
@@ -53,6 +54,7 @@ def read_onnx(model: onnx.ModelProto, subject: str, settings: Settings) -> Graph
     graph = Graph("main", tuple(builder.inputs), tuple(outputs), tuple(builder.layers))
     graph = _with_input_scales(remove_dead_layers(graph))
     check_size(graph, subject)
+    graph = fold_conversions(graph)
     graph = run_passes(graph, tidy(graph))
     # Numbered first, so that the last layer keeps its module's name.
     return substituted(_numbered(graph, ""), dict(zip(graph.outputs, names.values(), strict=True)))

@@ -19,6 +19,7 @@ from mcutool.ops.emitter import Emitter
 from mcutool.ops.forms import STORABLE, Form, Reference
 from mcutool.ops.refusal import require
 from mcutool.ops.registry import operator
+from mcutool.ops.scale_rules import SAME_AS_INPUT
 from mcutool.ops.walk import Walk
 
 _NOTE = "Operands on other scales than the output's are rescaled."
@@ -86,6 +87,7 @@ def _forms(*in_tflite_micro: DType) -> list[Form]:
     "SELECT_V2",
     forms=_forms(DType.FLOAT32, DType.INT8, DType.INT16),
     shapes=broadcast_shapes,
+    scales=SAME_AS_INPUT,
     elementwise=True,
     note=_NOTE,
 )
@@ -110,6 +112,7 @@ def _select_shapes(layer: Layer) -> list[Shape]:
     "SELECT",
     forms=_forms(),
     shapes=_select_shapes,
+    scales=SAME_AS_INPUT,
     note=f"A condition of rank 1 chooses along the first axis. {_NOTE}",
 )
 def lower_select(layer: Layer, emit: Emitter) -> None:

@@ -26,6 +26,7 @@ from mcutool.ops.movement.rules import (
 from mcutool.ops.quantization import channel_quantization, zero_points_of
 from mcutool.ops.refusal import require
 from mcutool.ops.registry import operator
+from mcutool.ops.scale_rules import SAME_AS_INPUT
 from mcutool.ops.strided import Strided
 
 _POSITION = (DType.INT16, DType.INT32, DType.INT64)
@@ -205,6 +206,7 @@ def _lookup_shapes(layer: Layer) -> list[Shape]:
         Form((INDEX, (DType.INT4, DType.UINT8, DType.INT16)), DType.FLOAT32, Reference.FORMULA),
     ],
     shapes=_lookup_shapes,
+    scales=SAME_AS_INPUT,
     note="A table that gives floats may have a scale for each row.",
 )
 def lower_embedding_lookup(layer: Layer, emit: Emitter) -> None:

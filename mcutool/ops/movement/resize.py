@@ -24,6 +24,7 @@ from mcutool.ops.movement.rules import (
     per_axis,
 )
 from mcutool.ops.refusal import require
+from mcutool.ops.scale_rules import AVERAGED
 
 _ONE = 1 << 10
 """1.0 in the fixed point of integer interpolation."""
@@ -154,6 +155,7 @@ def _fixed_axis(extent: int, size: int, options: ResizeBilinearOptions) -> tuple
         *uniform(DType.UINT8, DType.INT16, then=(INDEX,), reference=Reference.LITERT),
     ],
     shapes=_shapes,
+    scales=AVERAGED,
 )
 def lower_resize_bilinear(layer: Layer, emit: Emitter) -> None:
     options = layer.options_as(ResizeBilinearOptions)

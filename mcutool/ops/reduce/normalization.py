@@ -20,6 +20,7 @@ from mcutool.ops.reduce.groups import Groups
 from mcutool.ops.reduce.normalize import UNIT_BITS, Normalize, NormalizeBytes
 from mcutool.ops.refusal import UnsupportedLayerError, require
 from mcutool.ops.registry import operator
+from mcutool.ops.scale_rules import FixedRange
 
 _NOTE = "Quantised layers are worked out in single precision, and need constant parameters."
 _LEAST_LENGTH = 1e-6
@@ -46,6 +47,7 @@ def _forms(parameters: int) -> tuple[Form, ...]:
     ),
     shapes=same_shape,
     note="Any output scale but an 8-bit 1/128 is worked out in single precision.",
+    scales=FixedRange(-1, 1),
 )
 def lower_l2_normalization(layer: Layer, emit: Emitter) -> None:
     source, activation = layer.input(0), layer.options_as(L2NormOptions).activation

@@ -23,7 +23,7 @@ from mcutool.ops.reduce.kernels import (
 from mcutool.ops.reduce.rescaling import Rescaling, scale_ratio
 from mcutool.ops.refusal import UnsupportedLayerError
 from mcutool.ops.registry import operator
-from mcutool.ops.scale_rules import SAME_AS_INPUT
+from mcutool.ops.scale_rules import AVERAGED, SAME_AS_INPUT
 
 _PLAIN = (DType.INT32, DType.INT64)
 
@@ -68,7 +68,7 @@ def lower_sum(layer: Layer, emit: Emitter) -> None:
     forms=_SUMS,
     shapes=_shapes,
     note="The mean of no elements is zero.",
-    scales=SAME_AS_INPUT,
+    scales=AVERAGED,
 )
 def lower_mean(layer: Layer, emit: Emitter) -> None:
     _lower(layer, emit, Reduction.MEAN)

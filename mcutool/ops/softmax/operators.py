@@ -122,6 +122,7 @@ def _interpolated(rows: dict[str, Any], step: float) -> InterpolatedSoftmax:
     ),
     shapes=same_shape,
     note="Any output scale but an 8-bit 1/16 is met in fixed point, within a step of the formula.",
+    scales=FixedRange(-255 / 16, 1 / 16),
 )
 def lower_log_softmax(layer: Layer, emit: Emitter) -> None:
     dtype, rows = layer.output.dtype, _rows(layer, emit)
