@@ -1,4 +1,5 @@
 from .api.building import build, flash
+from .api.comparing import compare
 from .api.compilation import CompiledModel, Observation, Simulator, compile
 from .api.conversion import convert, save
 from .api.generating import generate
@@ -35,10 +36,11 @@ from .reports.catalog import (
     onnx_operators,
     operators,
 )
+from .reports.comparison.result import Comparison, LayerComparison, OutputComparison
 from .reports.evaluation import Evaluation
 from .reports.inspection import GraphInfo, Inspection, LayerInfo
 from .reports.page.facts import Report
-from .reports.profile import LayerProfile, Profile
+from .reports.profile import LayerProfile, Limit, Profile
 from .reports.split import Part, Split, Squashed
 from .reports.training_cost import TrainingCost
 from .samples.data import Data
@@ -60,6 +62,7 @@ __all__ = [
     "BoardInfo",
     "BoardUnderTest",
     "BuildReport",
+    "Comparison",
     "CompiledModel",
     "CustomLayer",
     "CustomOperator",
@@ -81,8 +84,10 @@ __all__ = [
     "InferenceError",
     "InputError",
     "Inspection",
+    "LayerComparison",
     "LayerInfo",
     "LayerProfile",
+    "Limit",
     "Loss",
     "McutoolError",
     "Mismatch",
@@ -95,6 +100,7 @@ __all__ = [
     "Optimize",
     "Optimizer",
     "Origin",
+    "OutputComparison",
     "Part",
     "PluginError",
     "Preprocessing",
@@ -118,6 +124,7 @@ __all__ = [
     "Where",
     "boards",
     "build",
+    "compare",
     "compile",
     "convert",
     "doctor",

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Unpack
 
 from mcutool.api.sources import files_read
+from mcutool.device.evaluating import run_quickest
 from mcutool.device.runtime import run_samples, trace_samples
 from mcutool.device.target import Target
 from mcutool.frontend.model import Model, graph_of
@@ -26,7 +27,7 @@ def run(
     inputs: Data,
     *,
     preprocessing: Preprocessing = AUTOMATIC,
-    on: Where = "sim",
+    on: Where | None = None,
     board: StrPath | None = None,
     settings: Settings = DEFAULTS,
     **device: Unpack[DeviceOptions],
@@ -36,12 +37,18 @@ def run(
     Each file starts from fresh state, which is then kept from one of its samples to the next.
     The outputs have a first axis of samples if the inputs do. An output whose shape differs from
     sample to sample is then an array of objects, which holds each sample's own array.
+
+    Without `on`, a short job is simulated and a long one runs as C on this computer.
     """
-    target = Target.of(on, board, device)
+    target = Target.of(on or "sim", board, device)
     graph = graph_of(model, settings)
     plan = target.compile(graph, settings)
     samples = gather_inputs(inputs, graph, plan.program.input_tensors, preprocessing)
-    return tuple(map(samples.as_given, run_samples(target, plan, samples)))
+    if on is None:
+        outputs, _ = run_quickest(graph, settings, target, plan, samples)
+    else:
+        outputs = run_samples(target, plan, samples)
+    return tuple(map(samples.as_given, outputs))
 
 
 def evaluate(
@@ -53,7 +60,7 @@ def evaluate(
     output: StrPath | None = None,
     trace: StrPath | None = None,
     preprocessing: Preprocessing = AUTOMATIC,
-    on: Where = "sim",
+    on: Where | None = None,
     board: StrPath | None = None,
     settings: Settings = DEFAULTS,
     **device: Unpack[DeviceOptions],
@@ -64,9 +71,9 @@ def evaluate(
     label, or its whole outputs. `output` and `trace` are .npz files to save: the outputs, and
     every layer.
     """
-    target = Target.of(on, board, device)
+    target = Target.of(on or "sim", board, device)
     if trace is not None:
-        if on != "sim":
+        if target.on != "sim":
             raise UsageError(
                 "Only the simulator saves layers.",
                 "Leave out --on. `mcutool test` compares a device's layers with the simulator's.",
@@ -82,15 +89,13 @@ def evaluate(
     besides = [*paths_in(labels_file), *paths_in(expect)]
     samples = gather_inputs(inputs, graph, plan.program.input_tensors, preprocessing, besides)
     scoring = Scoring.of(plan.program.outputs, samples, labels, expect, preprocessing)
-    is_sequence = plan.recurrent_state and len(samples.starts) < len(samples)
-    if scoring.true_classes is not None and is_sequence and settings.state is None:
-        raise UsageError(
-            "This model keeps state, so each sample's class would depend on those before it.",
-            "Add --state reset if the samples are separate, or --state keep for a sequence.",
-        )
+    scoring.require_state_chosen(plan, settings)
 
-    if trace is None:
-        outputs, layers = run_samples(target, plan, samples), dict[str, Array]()
+    layers, place = dict[str, Array](), target.on
+    if trace is None and on is None:
+        outputs, place = run_quickest(graph, settings, target, plan, samples)
+    elif trace is None:
+        outputs = run_samples(target, plan, samples)
     else:
         outputs, layers = trace_samples(plan, samples)
         content = named_npz_bytes({name: samples.as_given(each) for name, each in layers.items()})
@@ -98,7 +103,7 @@ def evaluate(
     if output is not None:
         content = npz_bytes([samples.as_given(each) for each in outputs], "out")
         write_file(Path(output), content, Kind.ARRAYS)
-    return scoring.evaluation(outputs, layers)
+    return scoring.evaluation(outputs, layers, place)
 
 
 def _check_outputs(saved: Sequence[Path], read: Sequence[Path], inputs: Data) -> None:

@@ -1,5 +1,6 @@
 """Compares a device with the simulator, or finds where its time goes."""
 
+import math
 from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
@@ -12,7 +13,8 @@ from mcutool.frontend.model import Model, as_model, graph_of
 from mcutool.options.device import DeviceOptions, Where
 from mcutool.options.preprocessing import AUTOMATIC, Preprocessing
 from mcutool.options.settings import DEFAULTS, Settings
-from mcutool.reports.profile import Profile, profile_plan
+from mcutool.options.sizes import parse_size
+from mcutool.reports.profile import Profile, profile_plan, with_limits
 from mcutool.samples.data import Data, explaining_random_inputs, gather_inputs
 from mcutool.samples.expectations import expected_outputs
 from mcutool.support.errors import BoardError, UsageError
@@ -82,15 +84,22 @@ def profile(
     *,
     board: StrPath,
     on: Where | None = None,
+    max_ms: float | None = None,
+    max_ram: int | str | None = None,
+    max_flash: int | str | None = None,
     inputs: Data | None = None,
     preprocessing: Preprocessing = AUTOMATIC,
     settings: Settings = DEFAULTS,
     **device: Unpack[DeviceOptions],
 ) -> Profile:
-    """Counts the work of each layer, in the firmware that `build` makes.
+    """Gives the time, RAM and flash of the firmware that `build` makes, and each layer's work.
 
-    It runs the first sample of `inputs`, or else a seeded random one.
+    It runs the first sample of `inputs`, or else a seeded random one. The result is false if it
+    exceeds `max_ms`, `max_ram` or `max_flash`. Sizes are bytes, or text such as "32K".
     """
+    ram, flash = (None if each is None else parse_size(each) for each in (max_ram, max_flash))
+    if max_ms is not None and not 0 < max_ms < math.inf:
+        raise UsageError(f"A limit of {max_ms} ms is out of range.", "Give a time above 0.")
     if on in ("sim", "host"):
         raise UsageError(
             f"--on {on} does not run the board's code, so it cannot be profiled.",
@@ -105,4 +114,10 @@ def profile(
             "Plug it in, or name its serial port with --port.",
         )
     plan = target.compile(graph_of(model), settings)
-    return profile_plan(model, target, plan, settings, inputs, preprocessing)
+    result = profile_plan(model, target, plan, settings, inputs, preprocessing)
+    if max_ms is not None and result.milliseconds is None:
+        raise UsageError(
+            f"The emulated {result.board} counts instructions, so --max-ms cannot be checked.",
+            "Attach the board, or use an nRF52, whose cycles are modelled.",
+        )
+    return with_limits(result, max_ms, ram, flash)

@@ -14,9 +14,11 @@ from mcutool.device import flashing, harness
 from mcutool.device.target import Target
 from mcutool.device.toolchain import Firmware, OwnFirmware, build_host
 from mcutool.device.toolchain.firmware import firmware_for
+from mcutool.device.toolchain.host import build_batch
 from mcutool.ir.graph import Array
 from mcutool.ir.program.status import Status
 from mcutool.options.device import DeviceOptions, Where
+from mcutool.samples.reader import Samples
 from mcutool.sim.executor import StoppedError, actual_part
 from mcutool.support.errors import BoardError, InferenceError
 from mcutool.support.outputs import StrPath
@@ -103,6 +105,20 @@ def infer_on(device: harness.Device, plan: Plan, inputs: Sequence[Array]) -> Ans
     except harness.ModelStatusError as error:
         raise stopped_on_device(error) from error
     return Answer(outputs_of(plan, inference), inference.cycles)
+
+
+def infer_on_host(plan: Plan, cc: str | None, samples: Samples) -> Iterator[tuple[Array, ...]]:
+    """The outputs of each sample in turn. It is for models without users' C, which may print."""
+    program = build_batch(generate_library(plan, FIRMWARE_NAME), cc)
+    requests = (
+        (number in samples.starts, [values.tobytes() for values in samples[number]])
+        for number in range(len(samples))
+    )
+    try:
+        for inference in harness.infer_in_batch(program, requests):
+            yield outputs_of(plan, inference)
+    except harness.ModelStatusError as error:
+        raise stopped_on_device(error) from error
 
 
 def stopped_on_device(error: harness.ModelStatusError) -> InferenceError:

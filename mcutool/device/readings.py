@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from mcutool.backend.plan import Plan
 from mcutool.codegen.table import Table
 from mcutool.device import harness
-from mcutool.device.connection import open_device
+from mcutool.device.connection import open_firmware
 from mcutool.device.target import Target
 from mcutool.device.testing.verdict import Method
-from mcutool.device.toolchain.firmware import firmware_for
+from mcutool.device.toolchain import Firmware
 from mcutool.support.errors import BoardError
 
 
@@ -31,17 +31,19 @@ class Readings:
     stack_bytes: int | None = None
 
 
-def take_readings(target: Target, plan: Plan, inputs: Sequence[bytes]) -> Readings:
+def take_readings(
+    target: Target, plan: Plan, firmware: Firmware, inputs: Sequence[bytes]
+) -> Readings:
     assert target.board is not None
     if target.on == "emulator" and target.board.qemu is None:
-        tally = harness.meter_inference(firmware_for(plan, target.board, target.cc), inputs)
+        tally = harness.meter_inference(firmware, inputs)
         instructions = Counts(tally.instructions.total(), tally.instructions)
         if tally.cycles is None:
             return Readings("instructions", instructions, None, tally.stack_bytes)
         cycles = Counts(tally.cycles.total(), tally.cycles)
         return Readings("modelled", instructions, cycles, tally.stack_bytes)
 
-    with open_device(target, plan) as device:
+    with open_firmware(target, plan, firmware) as device:
         device.write_inputs(inputs)
         total = device.invoke()
         if total is None:

@@ -43,19 +43,26 @@ def open_runtime(target: Target, plan: Plan) -> Iterator[Runtime]:
 
 def run_samples(target: Target, plan: Plan, samples: Samples) -> Outputs:
     """An array for each output, whose first axis counts the samples."""
+    if target.on == "host" and not plan.program.user_functions:
+        from mcutool.device.connection import infer_on_host
+
+        return _gather(infer_on_host(plan, target.cc, samples), len(samples))
     with open_runtime(target, plan) as runtime:
-        return _run(runtime.invoke, runtime.reset, samples)
+        return _gather(_run(runtime.invoke, runtime.reset, samples), len(samples))
 
 
 def _run(
     invoke: Callable[[Sequence[Array]], Outputs], reset: Callable[[], None], samples: Samples
-) -> Outputs:
-    results = []
-    for number in with_progress("Running", range(len(samples))):
+) -> Iterator[Outputs]:
+    for number in range(len(samples)):
         if number in samples.starts:
             reset()
-        results.append(invoke(samples[number]))
-    return tuple(map(stack_samples, zip(*results, strict=True)))
+        yield invoke(samples[number])
+
+
+def _gather(results: Iterator[Outputs], count: int) -> Outputs:
+    rows = [row for _, row in zip(with_progress("Running", range(count)), results, strict=True)]
+    return tuple(map(stack_samples, zip(*rows, strict=True)))
 
 
 def trace_samples(plan: Plan, samples: Samples) -> tuple[Outputs, dict[str, Array]]:
@@ -76,7 +83,7 @@ def trace_samples(plan: Plan, samples: Samples) -> tuple[Outputs, dict[str, Arra
 
         return executor.invoke(inputs, observe)
 
-    outputs = _run(infer, executor.reset, samples)
+    outputs = _gather(_run(infer, executor.reset, samples), len(samples))
     keys = list(dict.fromkeys(key for record in records for key in record))
     names = safe_keys(tensor.name for tensor, _ in keys)
     arrays = (_with_gaps([record.get(key) for record in records]) for key in keys)

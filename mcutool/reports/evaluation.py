@@ -9,9 +9,12 @@ from typing import cast
 
 import numpy as np
 
+from mcutool.backend.plan import Plan
 from mcutool.ir.graph import Array, Tensor
 from mcutool.ir.program import Port
+from mcutool.options.device import Where
 from mcutool.options.preprocessing import Preprocessing
+from mcutool.options.settings import Settings
 from mcutool.samples.arrays import stack_samples
 from mcutool.samples.classes import Classes, read_labels
 from mcutool.samples.data import Data
@@ -43,6 +46,8 @@ class Evaluation:
     """For each output, in real values, if whole outputs were expected."""
     layers: Mapping[str, Array]
     """If traced, every input and every layer's result, by name."""
+    on: Where
+    """Where the model ran."""
 
     @property
     def classes(self) -> tuple[int, ...]:
@@ -54,6 +59,29 @@ class Evaluation:
         if self.expected_classes is None:
             return None
         return float(np.mean(np.equal(self.classes, self.expected_classes)))
+
+    @property
+    def confusion(self) -> Array | None:
+        """How many samples of each true class, by row, were given each class, by column."""
+        if self.expected_classes is None or self.scores is None:
+            return None
+        matrix = np.zeros((self.scores.shape[1],) * 2, np.int64)
+        np.add.at(matrix, (np.array(self.expected_classes), np.array(self.classes)), 1)
+        return matrix
+
+    @property
+    def recalls(self) -> Mapping[int, float]:
+        """For each true class that has samples, the share of them that were given it."""
+        expected = self.expected_classes or ()
+        totals, missed = Counter(expected), Counter(expected[n] for n in self.misclassified)
+        return {each: (total - missed[each]) / total for each, total in sorted(totals.items())}
+
+    @property
+    def misclassified(self) -> tuple[int, ...]:
+        """The places in `samples` of those that were not given their true class."""
+        if self.expected_classes is None:
+            return ()
+        return tuple(np.flatnonzero(np.not_equal(self.classes, self.expected_classes)).tolist())
 
     def __repr__(self) -> str:
         count = len(self.samples)
@@ -96,7 +124,17 @@ class Scoring:
         classes = rows.argmax(axis=1).tolist() if rows is not None and is_true else None
         return replace(scoring, true_classes=classes, expected=whole)
 
-    def evaluation(self, outputs: tuple[Array, ...], layers: Mapping[str, Array]) -> Evaluation:
+    def require_state_chosen(self, plan: Plan, settings: Settings) -> None:
+        is_sequence = plan.recurrent_state and len(self.samples.starts) < len(self.samples)
+        if self.true_classes is not None and is_sequence and settings.state is None:
+            raise UsageError(
+                "This model keeps state, so each sample's class would depend on those before it.",
+                "Add --state reset if the samples are separate, or --state keep for a sequence.",
+            )
+
+    def evaluation(
+        self, outputs: tuple[Array, ...], layers: Mapping[str, Array], on: Where
+    ) -> Evaluation:
         real = tuple(map(_real, outputs, (port.tensor for port in self.ports)))
         scores, agreement, differences = self._scores(real), None, None
         if self.expected:
@@ -114,6 +152,7 @@ class Scoring:
             agreement=agreement,
             largest_differences=differences,
             layers=layers,
+            on=on,
         )
 
     def _scores(self, outputs: Sequence[Array]) -> Array | None:

@@ -1,9 +1,10 @@
-"""Where an inference spends its time."""
+"""Where an inference spends its time, and the memory that its firmware takes."""
 
 import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
+from typing import Literal
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from mcutool.codegen.table import Entry, Table
 from mcutool.device.readings import take_readings
 from mcutool.device.target import Target
 from mcutool.device.testing.verdict import Method
+from mcutool.device.toolchain.firmware import firmware_for
 from mcutool.frontend.model import Model, graph_of
 from mcutool.ir.graph import Array, Origin
 from mcutool.ir.program import Boundary, Program, Task
@@ -44,6 +46,16 @@ class LayerProfile:
 
 
 @dataclass(frozen=True)
+class Limit:
+    """A limit that `profile` was given. Time is in milliseconds, and memory in bytes."""
+
+    resource: Literal["time", "ram", "flash"]
+    most: float
+    used: float
+    is_met: bool
+
+
+@dataclass(frozen=True)
 class Profile:
     """The first inference after a reset. A figure is None where `method` cannot give it."""
 
@@ -62,9 +74,35 @@ class Profile:
     stack_bytes: int | None
     """The most that the inference used. Only the built-in emulator can tell."""
     layers: tuple[LayerProfile, ...] = field(repr=False)
+    arena_bytes: int
+    ram_bytes: int
+    flash_bytes: int
+    """All three as in `BuildReport`. RAM has the arena, all other variables and the stack."""
+    limits: tuple[Limit, ...] = ()
+
+    @property
+    def passed(self) -> bool:
+        """Whether every limit is met."""
+        return all(limit.is_met for limit in self.limits)
+
+    def __bool__(self) -> bool:
+        """Otherwise `assert mcutool.profile(..., max_ms=20)` could never fail."""
+        return self.passed
 
     def to_json(self) -> str:
-        return json.dumps({"format": _JSON_FORMAT, **asdict(self)}, indent=2)
+        return json.dumps({"format": _JSON_FORMAT, **asdict(self), "passed": self.passed}, indent=2)
+
+
+def with_limits(profile: Profile, ms: float | None, ram: int | None, flash: int | None) -> Profile:
+    limits = []
+    if ms is not None:
+        assert profile.milliseconds is not None
+        limits.append(Limit("time", ms, profile.milliseconds, profile.milliseconds <= ms))
+    if ram is not None:
+        limits.append(Limit("ram", ram, profile.ram_bytes, profile.ram_bytes <= ram))
+    if flash is not None:
+        limits.append(Limit("flash", flash, profile.flash_bytes, profile.flash_bytes <= flash))
+    return replace(profile, limits=tuple(limits))
 
 
 def profile_plan(
@@ -87,7 +125,8 @@ def profile_plan(
     with explaining_random_inputs(inputs is None):
         runs = _count_runs(plan, sample)
     unclaimed_macs = {o: macs * runs[o] for o, macs in _macs(model, runs, settings).items()}
-    readings = take_readings(target, plan, [values.tobytes() for values in sample])
+    firmware = firmware_for(plan, target.board, target.cc)
+    readings = take_readings(target, plan, firmware, [values.tobytes() for values in sample])
 
     def describe(origins: tuple[Origin, ...], steps: Sequence[int]) -> LayerProfile:
         macs = sum(unclaimed_macs.pop(origin, 0) for origin in origins)
@@ -118,6 +157,9 @@ def profile_plan(
         milliseconds=_ratio(cycles, clock_hz / 1000),
         stack_bytes=readings.stack_bytes,
         layers=layers,
+        arena_bytes=plan.arena_bytes,
+        ram_bytes=firmware.ram_bytes,
+        flash_bytes=firmware.flash_bytes,
     )
 
 

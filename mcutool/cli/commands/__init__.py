@@ -14,6 +14,7 @@ from mcutool.support.errors import UsageError
 COMMANDS: tuple[Callable[..., int | None], ...] = (
     listing.inspect,
     running.run,
+    running.compare,
     building.generate,
     building.build,
     building.flash,

@@ -19,9 +19,14 @@ from mcutool.cli.options import (
 )
 from mcutool.cli.terminal import note_fallback, show
 from mcutool.options.device import Where
+from mcutool.reports.text import classification, comparison
 from mcutool.reports.text import running as view
 from mcutool.support.errors import UsageError
 from mcutool.support.outputs import Kind, protect, require_writable, write_file
+
+_USUAL_TOP = 3
+_FEW_SAMPLES = 10
+"""Up to so many are listed one by one, even if they are scored."""
 
 
 def run(
@@ -31,7 +36,7 @@ def run(
     inputs: InputFiles = None,
     output: Annotated[Path | None, Parameter(alias="-o")] = None,
     labels: Path | None = None,
-    top: int = 3,
+    top: int | None = None,
     expect: Annotated[list[Path] | None, Parameter(consume_multiple=True)] = None,
     trace: Path | None = None,
     on: Where | None = None,
@@ -51,20 +56,23 @@ def run(
     labels
         A file with the name of each class on a line. The top classes are then printed.
     top
-        How many classes to print for each sample.
+        How many classes to print for each sample: 3 by default. With --expect, lists every sample.
     expect
-        Each sample's class, as a number or a label, or its whole outputs. Prints the accuracy.
+        Each sample's class, as a number or a label, or its whole outputs. Prints the accuracy,
+        a confusion matrix and the misclassified samples.
     trace
         Save every layer's result in this .npz file, under its tensor's name.
     on
-        Where to run: the simulator, unless --port or --probe is given.
+        Where to run. By default the simulator, or for a long job the host, unless --port or
+        --probe is given.
     """
     loaded = compilation.load(model)
     if loaded.inputs and not inputs:
         raise UsageError("There are no samples to run.", "Give them with --input FILE.npz.")
-    if top < 1:
+    if top is not None and top < 1:
         raise UsageError("--top is too low.", "Give 1 or more.")
-    on = connection.simulator_unless_told(on)
+    if connection.port or connection.probe:
+        on = on or "board"
     result = mcutool.evaluate(
         loaded,
         inputs or (),
@@ -78,11 +86,60 @@ def run(
         settings=compilation,
         **connection.options(),
     )
-    if labels or (result.expected_classes and not output):
-        show(*view.classes(result, top))
+    if expect and top is None and len(result.samples) > _FEW_SAMPLES:
+        show(*classification.breakdown(result, _USUAL_TOP))
+    elif labels or (result.expected_classes and not output):
+        show(*classification.classes(result, top or _USUAL_TOP))
     elif not output:
         show(*view.values(loaded.outputs, result))
     show(*view.summary(result))
+
+
+def compare(
+    a: Annotated[Path, Parameter(help="The reference, such as a float model.")],
+    b: Annotated[Path, Parameter(help="The model to judge, such as its quantised form.")],
+    /,
+    *,
+    inputs: InputFiles = None,
+    expect: Annotated[list[Path] | None, Parameter(consume_multiple=True)] = None,
+    labels: Path | None = None,
+    output: Annotated[Path | None, Parameter(alias="-o")] = None,
+    layer_samples: int = 100,
+    json: bool = False,
+    reading: Reading = DEFAULT_READING,
+    compilation: Compilation = DEFAULT_COMPILATION,
+) -> None:
+    """Run two models on the same samples, and find the layer that loses most.
+
+    Example: `mcutool compare float.onnx int8.circle --input samples.npz -o errors.html`
+
+    Parameters
+    ----------
+    expect
+        Each sample's class, as a number or a label. Prints the accuracy of both models.
+    labels
+        A file with the name of each class on a line.
+    output
+        Draw each layer's error in this HTML file.
+    layer_samples
+        On how many of the samples to compare layers. Outputs are compared on all.
+    json
+        Print JSON.
+    """
+    if not inputs:
+        raise UsageError("There are no samples to run.", "Give them with --input FILE.npz.")
+    result = mcutool.compare(
+        compilation.load(a),
+        compilation.load(b),
+        inputs,
+        expect=expect or None,
+        labels=labels,
+        output=output,
+        layer_samples=layer_samples,
+        preprocessing=reading,
+        settings=compilation,
+    )
+    show(*(result.to_json().split("\n") if json else comparison.describe(result)))
 
 
 def test(
@@ -162,20 +219,29 @@ def profile(
     *,
     board: Board,
     on: Where | None = None,
+    max_ms: float | None = None,
+    max_ram: Annotated[str | None, Parameter(metavar="SIZE")] = None,
+    max_flash: Annotated[str | None, Parameter(metavar="SIZE")] = None,
     json: bool = False,
     inputs: InputFiles = None,
     connection: Connection = DEFAULT_CONNECTION,
     reading: Reading = DEFAULT_READING,
     compilation: Compilation = DEFAULT_COMPILATION,
-) -> None:
-    """Count the cycles of each layer in one inference, and name the kernel that runs it.
+) -> int:
+    """Give a model's time, RAM and flash, with the cycles and kernel of each layer.
 
-    Example: `mcutool profile --board nrf52 model.circle`
+    Example: `mcutool profile --board nrf52 model.circle --max-ms 20 --max-ram 32K`
 
     Parameters
     ----------
     on
         Where to run: an attached board, or else the emulated one. Only those two can be profiled.
+    max_ms
+        Exit with status 1 if an inference takes more milliseconds.
+    max_ram
+        Exit with status 1 if the firmware takes more RAM, such as 32K, with its stack.
+    max_flash
+        Exit with status 1 if the firmware takes more flash, such as 256K.
     json
         Print JSON.
     """
@@ -183,6 +249,9 @@ def profile(
         compilation.load(model),
         board=board,
         on=on,
+        max_ms=max_ms,
+        max_ram=max_ram,
+        max_flash=max_flash,
         inputs=inputs or None,
         preprocessing=reading,
         settings=compilation,
@@ -190,3 +259,4 @@ def profile(
     )
     note_fallback(on, result.on, result.board)
     show(*(result.to_json().split("\n") if json else view.profile(result)))
+    return 0 if result.passed else 1

@@ -10,12 +10,10 @@ from serial.tools import list_ports
 from mcutool.device.harness.device import Device
 from mcutool.device.harness.emulated import UnicornTransport
 from mcutool.device.harness.link import Link, Timeouts
-from mcutool.device.harness.process import ProcessTransport
+from mcutool.device.harness.process import open_program
 from mcutool.device.harness.qemu import INSTRUCTION_SECONDS, open_qemu
 from mcutool.device.harness.transport import SerialTransport, Transport
 from mcutool.device.toolchain import Firmware, HostProgram, OwnFirmware
-from mcutool.device.toolchain.host import PROGRAM
-from mcutool.device.toolchain.workspace import open_workspace
 from mcutool.support.errors import BoardError
 from mcutool.targets.board import Board
 
@@ -64,11 +62,8 @@ def open_emulator(firmware: Firmware, timeouts: Timeouts = _DEFAULT_TIMEOUTS) ->
 
 @contextmanager
 def open_host(program: HostProgram, timeouts: Timeouts = _DEFAULT_TIMEOUTS) -> Iterator[Device]:
-    with open_workspace({PROGRAM: program.executable}) as workspace:
-        executable = workspace.folder / PROGRAM
-        executable.chmod(0o700)
-        with ProcessTransport("the host program", [str(executable)], workspace, timeouts) as pipes:
-            yield Device(Link(pipes, timeouts), program)
+    with open_program(program, timeouts) as pipes:
+        yield Device(Link(pipes, timeouts), program)
 
 
 def _cannot_open(port: str, error: OSError | ValueError) -> BoardError:

@@ -4,11 +4,12 @@ import contextlib
 import queue
 import subprocess
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import IO
 
 from mcutool.device.harness.link import Timeouts
-from mcutool.device.toolchain.workspace import Workspace
+from mcutool.device.toolchain.host import PROGRAM, HostProgram
+from mcutool.device.toolchain.workspace import Workspace, open_workspace
 from mcutool.support.errors import BoardError, ToolchainError
 
 
@@ -60,7 +61,9 @@ class ProcessTransport(contextlib.AbstractContextManager["ProcessTransport"]):
 
     def send(self, data: bytes) -> None:
         try:
-            self._stdin.write(data)
+            rest = memoryview(data)
+            while rest:  # A signal may cut a long write short.
+                rest = rest[self._stdin.write(rest) :]
         except (OSError, ValueError) as error:  # The pipe broke, or an earlier failure closed it.
             raise self._failure() from error
 
@@ -95,3 +98,12 @@ class ProcessTransport(contextlib.AbstractContextManager["ProcessTransport"]):
             f"The process of {self.name} failed, with exit status {status}.\n{log}".rstrip(),
             "If the code is as mcutool generated it, please report this as a bug.",
         )
+
+
+@contextlib.contextmanager
+def open_program(program: HostProgram, timeouts: Timeouts) -> Iterator[ProcessTransport]:
+    with open_workspace({PROGRAM: program.executable}) as workspace:
+        executable = workspace.folder / PROGRAM
+        executable.chmod(0o700)
+        with ProcessTransport("the host program", [str(executable)], workspace, timeouts) as pipes:
+            yield pipes

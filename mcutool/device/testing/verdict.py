@@ -76,7 +76,7 @@ class Verdict:
         return f"<Verdict {self.model!r} on {self.board} ({self.on}), {samples}, {outcome}>"
 
     def to_json(self) -> str:
-        fields = asdict(self, dict_factory=_json_object)
+        fields = asdict(self, dict_factory=json_object)
         return json.dumps({"format": _FORMAT, "passed": self.passed, **fields}, indent=2)
 
     def to_junit(self) -> str:
@@ -95,6 +95,6 @@ class Verdict:
         return junit_xml(f"{self.model} on {self.board} ({self.on})", properties, outcomes, skipped)
 
 
-def _json_object(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+def json_object(fields: list[tuple[str, Any]]) -> dict[str, Any]:
     """JSON has no NaN or infinity, so those become strings."""
     return {k: str(v) if isinstance(v, float) and not math.isfinite(v) else v for k, v in fields}

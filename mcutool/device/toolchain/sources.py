@@ -6,7 +6,14 @@ from dataclasses import asdict, replace
 from mcutool.codegen.binding import binding
 from mcutool.codegen.library import Library
 from mcutool.codegen.render import render
-from mcutool.codegen.runner import BINDING, ServedModel, hash_files, library_files, runner_with
+from mcutool.codegen.runner import (
+    BINDING,
+    ServedModel,
+    hash_files,
+    library_files,
+    runner_with,
+    under_runner,
+)
 from mcutool.support.resources import FIRMWARE
 from mcutool.targets.board import Board
 from mcutool.targets.board.model import pin_number
@@ -19,6 +26,12 @@ C_FLAGS = ("-std=c99", "-O2", "-ffp-contract=off", "-Isrc")
 
 def host_runner() -> dict[str, bytes]:
     return runner_with(FIRMWARE / "startup" / "mcu_host.c")
+
+
+def batch_runner() -> dict[str, bytes]:
+    """Of the serial runner, it needs only the model's interface and the arena's guards."""
+    shared = (FIRMWARE / "runner" / name for name in ("mcu_runner.h", "mcu_guard.h", "mcu_guard.c"))
+    return under_runner(*shared, FIRMWARE / "startup" / "mcu_host_batch.c")
 
 
 def board_runner(board: Board) -> dict[str, bytes]:

@@ -57,7 +57,7 @@ def render_page(facts: Facts) -> str:
     keys = {origin: key for key, origin in enumerate(facts.layers)}
     rows = sorted(_rows(facts, moments, keys), key=lambda row: row.place)
     layers = (layer for graph in facts.graph.walk() for layer in graph.layers)
-    template = _environment().get_template("page.html.j2")
+    template = environment().get_template("page.html.j2")
     return template.render(
         facts=facts,
         flags=" ".join(facts.settings.flags()),
@@ -125,8 +125,8 @@ def _rows(
         )
 
 
-def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
+def environment() -> jinja2.Environment:
+    pages = jinja2.Environment(
         loader=jinja2.FileSystemLoader(TEMPLATES / "report"),
         undefined=jinja2.StrictUndefined,
         autoescape=True,
@@ -135,10 +135,10 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters |= {"size": wording.size, "grouped": "{:,}".format}
-    environment.filters["short_name"] = short_name
-    environment.globals |= {"wording": wording, "arena": arena}
-    return environment
+    pages.filters |= {"size": wording.size, "grouped": "{:,}".format}
+    pages.filters["short_name"] = short_name
+    pages.globals |= {"wording": wording, "arena": arena}
+    return pages
 
 
 def _displayed(value: object) -> object:

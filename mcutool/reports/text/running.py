@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 _MISMATCHES_SHOWN = 4
 _REFERENCES = {"simulator": "the simulator", "expected": "the expected outputs"}
+_RESOURCES = {"time": "time", "ram": "RAM", "flash": "flash"}
 _REASONS = {
     "fused": "fused, so checked only through the layer that it runs with",
     "removed": "removed at build time",
@@ -37,21 +38,6 @@ def values(tensors: Sequence[TensorInfo], result: Evaluation) -> Iterator[str]:
             )
             lines = text.split("\n")
             yield from [f"{name}  {text}"] if len(lines) == 1 else [name, *lines]
-
-
-def classes(result: Evaluation, top: int) -> list[str]:
-    def label(number: int) -> str:
-        return result.labels[number] if result.labels else f"class {number}"
-
-    rows = []
-    for place, scores in enumerate(() if result.scores is None else result.scores):
-        best = (-scores.astype(float)).argsort(kind="stable")[:top]
-        row = [result.samples[place], *(f"{label(n)} {scores[n]:.3f}" for n in best)]
-        if result.expected_classes:
-            wanted = result.expected_classes[place]
-            row.append("" if wanted == best[0] else f"WRONG: expected {label(wanted)}")
-        rows.append(row)
-    return columns(rows)
 
 
 def summary(result: Evaluation) -> Iterator[str]:
@@ -132,6 +118,31 @@ def profile(result: Profile) -> Iterator[str]:
         )
     rows.append(["Total", "", *total.values(), "", ""])
     yield from columns(rows, right_aligned=range(2, 2 + len(total)))
+    yield ""
+    yield from columns(_totals(result), right_aligned=(1,))
+    if result.limits:
+        exceeded = [_RESOURCES[limit.resource] for limit in result.limits if not limit.is_met]
+        yield (
+            f"FAIL: over the limit on {', '.join(exceeded)}" if exceeded else "PASS: within limits"
+        )
+
+
+def _totals(result: Profile) -> Iterator[list[str]]:
+    def against_limit(resource: str, form: str) -> str:
+        for limit in result.limits:
+            if limit.resource == resource:
+                return f": {'within' if limit.is_met else 'OVER'} {form.format(limit.most)}"
+        return ""
+
+    if result.milliseconds is None:
+        yield ["Time", f"{result.instructions:,}", "instructions"]
+    else:
+        unit = f"ms, {result.method}"
+        yield ["Time", f"{result.milliseconds:,.3f}", unit + against_limit("time", "{:,g} ms")]
+    parts = f"B, with {result.arena_bytes:,} of arena, all other variables and the stack"
+    yield ["RAM", f"{result.ram_bytes:,}", parts + against_limit("ram", "{:,} B")]
+    parts = "B, with start-up code and the test runner"
+    yield ["Flash", f"{result.flash_bytes:,}", parts + against_limit("flash", "{:,} B")]
 
 
 def _heading(result: Profile) -> str:

@@ -1,0 +1,1 @@
+"""How far one model is from another, at its outputs and in each layer."""

@@ -1,0 +1,93 @@
+"""Measures the error in each layer of model B, and the part of it that the layer adds."""
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from mcutool.ir.graph import Origin, Tensor
+from mcutool.reports.comparison.difference import Difference
+from mcutool.reports.comparison.matching import match_by_name, match_by_order
+from mcutool.reports.comparison.probing import Probe, Values, in_type_of
+from mcutool.reports.comparison.result import LayerComparison
+from mcutool.samples.reader import Samples
+from mcutool.sim.executor import Executor
+from mcutool.support.progress import with_progress
+
+_MATCHING_SAMPLES = 4
+
+
+@dataclass(frozen=True)
+class LayerErrors:
+    samples: int
+    layers: tuple[LayerComparison, ...]
+    unmatched_a: tuple[Origin, ...]
+    unmatched_b: tuple[Origin, ...]
+
+
+def compare_layers(a: Probe, b: Probe, for_a: Samples, for_b: Samples, most: int) -> LayerErrors:
+    """Uses up to `most` samples. Memory does not grow with their number."""
+    has_state = bool(a.plan.recurrent_state or b.plan.recurrent_state)
+    chosen = _choose(len(for_a), most, is_sequence=has_state and len(for_a.starts) < len(for_a))
+    runs = zip(_run(a, for_a, chosen), _run(b, for_b, chosen), strict=True)
+    first = list(itertools.islice(runs, _MATCHING_SAMPLES))
+
+    inputs = dict(zip(b.graph.inputs, a.graph.inputs, strict=True))
+    named = match_by_name(a, b)
+    found = inputs | named | match_by_order(a, b, inputs | named, first)
+    matches = {tensor: found[tensor] for tensor in b.graph.ports if tensor in found}
+
+    cut = a.cut_at(list(matches.values()))
+    executor = Executor(cut.plan)
+    total, own = ({tensor: Difference() for tensor in matches} for _ in range(2))
+    numbered = zip(with_progress("Comparing", chosen), itertools.chain(first, runs), strict=True)
+    for number, (in_a, in_b) in numbered:
+        if number in for_a.starts:
+            executor.reset()
+        given = (in_type_of(a.resolved[theirs], in_b[ours]) for ours, theirs in matches.items())
+        in_cut = cut.run(executor, [*for_a[number], *given])
+        for ours, theirs in matches.items():
+            total[ours].add(in_a[theirs], in_b[ours])
+            own[ours].add(in_cut[theirs], in_b[ours])
+
+    layers = tuple(
+        LayerComparison(
+            name=ours.name,
+            a=_origin(a, theirs),
+            b=_origin(b, ours),
+            matched_by="name" if ours in named else "order",
+            rms_error=total[ours].rms,
+            largest_error=total[ours].largest,
+            relative_error=total[ours].relative,
+            own_error=own[ours].relative,
+        )
+        for ours, theirs in matches.items()
+    )
+    reverse = {theirs: ours for ours, theirs in matches.items()}
+    return LayerErrors(len(chosen), layers, _unmatched(a, reverse), _unmatched(b, matches))
+
+
+def _choose(count: int, most: int, is_sequence: bool) -> list[int]:
+    """Evenly spread, since samples are often sorted by class. A sequence must have no gaps."""
+    if is_sequence or count <= most:
+        return list(range(min(count, most)))
+    return np.linspace(0, count, most, endpoint=False, dtype=int).tolist()
+
+
+def _run(probe: Probe, samples: Samples, chosen: Sequence[int]) -> Iterator[Values]:
+    executor = Executor(probe.plan)
+    for number in chosen:
+        if number in samples.starts:
+            executor.reset()
+        yield probe.run(executor, samples[number])
+
+
+def _origin(probe: Probe, tensor: Tensor) -> Origin | None:
+    layer = probe.writers.get(tensor)
+    return layer.origins[0] if layer and layer.origins else None
+
+
+def _unmatched(probe: Probe, matches: Mapping[Tensor, Tensor]) -> tuple[Origin, ...]:
+    origins = (_origin(probe, tensor) for tensor in probe.writers if tensor not in matches)
+    return tuple(dict.fromkeys(filter(None, origins)))

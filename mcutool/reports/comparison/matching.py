@@ -1,0 +1,87 @@
+"""Finds which result of model A stands for each result of model B."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+
+from mcutool.ir.graph import Layer, Tensor
+from mcutool.reports.comparison.difference import Difference
+from mcutool.reports.comparison.probing import Probe, Values
+
+_CONVERSIONS = ("QUANTIZE", "DEQUANTIZE")
+_ALIKE = 0.5
+"""The relative error below which two results are taken to be the same one."""
+
+_Sources = frozenset[Tensor]
+
+
+def match_by_name(a: Probe, b: Probe) -> dict[Tensor, Tensor]:
+    """B's results, each with the one in A that has its name and shape.
+
+    A converter moves an output's name to the DEQUANTIZE that it adds, which is not that layer.
+    """
+    named = _by_unique_name(a)
+    return {
+        ours: theirs
+        for name, ours in _by_unique_name(b).items()
+        if (theirs := named.get(name))
+        and a.shape(theirs) == b.shape(ours)
+        and _converts(a.writers[theirs]) == _converts(b.writers[ours])
+    }
+
+
+def match_by_order(
+    a: Probe, b: Probe, known: Mapping[Tensor, Tensor], runs: Sequence[tuple[Values, Values]]
+) -> dict[Tensor, Tensor]:
+    """Matches for more of B's results, given `known` ones and both models' values in some `runs`.
+
+    A candidate has the same shape, and follows the same matched tensor. Values choose among
+    several, since one converter may fuse an activation or order branches as another does not.
+    """
+    matches = dict(known)
+    for ours in b.results:
+        if ours in matches:
+            continue
+        layer = b.writers[ours]
+        wanted = frozenset(map(matches.__getitem__, _nearest_matched(b, matches)[ours]))
+        taken = set(matches.values())
+        sources = _nearest_matched(a, taken)
+        errors = {
+            theirs: _error(theirs, ours, runs)
+            for theirs in a.results
+            if theirs not in taken
+            and a.shape(theirs) == b.shape(ours)
+            and _converts(a.writers[theirs]) == _converts(layer)
+            and (sources[theirs] & wanted or sources[theirs] == wanted)
+        }
+        twins = [t for t in errors if a.writers[t].kind == layer.kind and sources[t] == wanted]
+        closest = min([*twins, *errors], key=errors.__getitem__, default=None)
+        if closest and errors[closest] < _ALIKE:
+            matches[ours] = closest
+        elif twins:
+            matches[ours] = twins[0]
+    return {ours: theirs for ours, theirs in matches.items() if ours not in known}
+
+
+def _by_unique_name(probe: Probe) -> dict[str, Tensor]:
+    counts = Counter(tensor.name for tensor in probe.results)
+    return {t.name: t for t in probe.results if t.name and counts[t.name] == 1}
+
+
+def _converts(layer: Layer) -> bool:
+    return layer.operator in _CONVERSIONS
+
+
+def _nearest_matched(probe: Probe, matched: Collection[Tensor]) -> dict[Tensor, _Sources]:
+    """For each result, the matched tensors that lead to it through no other matched one."""
+    found: dict[Tensor, _Sources] = {}
+    for layer in probe.graph.layers:
+        parts = ({t} if t in matched else found.get(t, ()) for t in layer.operands)
+        found |= dict.fromkeys(layer.outputs, _Sources().union(*parts))
+    return found
+
+
+def _error(theirs: Tensor, ours: Tensor, runs: Sequence[tuple[Values, Values]]) -> float:
+    difference = Difference()
+    for in_a, in_b in runs:
+        difference.add(in_a[theirs], in_b[ours])
+    return difference.relative
