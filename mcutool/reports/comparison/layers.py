@@ -4,11 +4,9 @@ import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from mcutool.ir.graph import Origin, Tensor
 from mcutool.reports.comparison.difference import Difference
-from mcutool.reports.comparison.matching import match_by_name, match_by_order
+from mcutool.reports.comparison.matching import match_by_name, match_by_order, past_clamps
 from mcutool.reports.comparison.probing import Probe, Values, in_type_of
 from mcutool.reports.comparison.result import LayerComparison
 from mcutool.samples.reader import Samples
@@ -35,7 +33,7 @@ def compare_layers(a: Probe, b: Probe, for_a: Samples, for_b: Samples, most: int
 
     inputs = dict(zip(b.graph.inputs, a.graph.inputs, strict=True))
     named = match_by_name(a, b)
-    found = inputs | named | match_by_order(a, b, inputs | named, first)
+    found = past_clamps(a, inputs | named | match_by_order(a, b, inputs | named, first), first)
     matches = {tensor: found[tensor] for tensor in b.graph.ports if tensor in found}
 
     cut = a.cut_at(list(matches.values()))
@@ -72,7 +70,7 @@ def _choose(count: int, most: int, is_sequence: bool) -> list[int]:
     """Evenly spread, since samples are often sorted by class. A sequence must have no gaps."""
     if is_sequence or count <= most:
         return list(range(min(count, most)))
-    return np.linspace(0, count, most, endpoint=False, dtype=int).tolist()
+    return [place * count // most for place in range(most)]
 
 
 def _run(probe: Probe, samples: Samples, chosen: Sequence[int]) -> Iterator[Values]:

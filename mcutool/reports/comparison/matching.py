@@ -8,6 +8,7 @@ from mcutool.reports.comparison.difference import Difference
 from mcutool.reports.comparison.probing import Probe, Values
 
 _CONVERSIONS = ("QUANTIZE", "DEQUANTIZE")
+_CLAMPS = ("RELU", "RELU6", "RELU_N1_TO_1", "RELU_0_TO_1")
 _ALIKE = 0.5
 """The relative error below which two results are taken to be the same one."""
 
@@ -60,6 +61,27 @@ def match_by_order(
         elif twins:
             matches[ours] = twins[0]
     return {ours: theirs for ours, theirs in matches.items() if ours not in known}
+
+
+def past_clamps(
+    a: Probe, matches: Mapping[Tensor, Tensor], runs: Sequence[tuple[Values, Values]]
+) -> dict[Tensor, Tensor]:
+    """Moves a match on to A's RELU, where B's result is already clamped like that RELU's.
+
+    A quantiser may give a result only the range that the RELU keeps, which loses nothing.
+    """
+    readers = Counter(tensor for layer in a.graph.layers for tensor in layer.operands)
+    clamps = (t for t in a.results if a.writers[t].operator in _CLAMPS)
+    clamped = {a.writers[t].input(0): t for t in clamps if readers[a.writers[t].input(0)] == 1}
+    moved, taken = dict(matches), set(matches.values())
+    for ours, theirs in matches.items():
+        after = clamped.get(theirs) if theirs in a.writers else None
+        if after and _error(after, ours, runs) < _error(theirs, ours, runs):
+            if after in taken:  # B has the RELU too, and is compared there.
+                del moved[ours]
+            else:
+                moved[ours] = after
+    return moved
 
 
 def _by_unique_name(probe: Probe) -> dict[str, Tensor]:
