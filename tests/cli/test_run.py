@@ -151,3 +151,30 @@ def test_scoring_a_sequence_needs_a_choice_of_state(running_sum):
     apart = mcutool.evaluate(model, files, expect=[0, 0, 1, 1], settings=Settings(state="reset"))
     assert apart.outputs[0].tolist() == [[5, 0], [1, 0], [0, 2], [0, 1]]
     assert mcutool.evaluate(model, np.float32([0, 1]), expect=[1]).accuracy == 1
+
+
+def score(cli, classes, true, given, *options):
+    """Runs a model that gives each sample the class in `given`."""
+    b = mcutool.ModelBuilder("echo")
+    mcutool.save(b.finish(b.activation(b.input((1, classes)), "relu")), "echo.circle")
+    np.savez("s.npz", x=np.eye(classes, dtype=np.float32)[given], y=true)
+    return cli("run", "echo.circle", "--input", "s.npz", "--expect", "s.npz", *options)[1]
+
+
+def test_scoring_gives_a_confusion_matrix_and_not_every_sample(cli):
+    true, given = [0] * 8 + [2] * 4, [0] * 7 + [2] + [1, 1, 1, 2]
+    lines = [line.split() for line in score(cli, 4, true, given).splitlines()]
+    assert lines[1:3] == [["0", "7", ".", "1", "87.5%"], ["2", ".", "3", "1", "25.0%"]]
+    assert [line[0] for line in lines if "WRONG:" in line] == [f"s.npz[{n}]" for n in range(7, 11)]
+    assert score(cli, 4, true, given, "--top", 1).count("s.npz[") == 12
+    result = mcutool.evaluate("echo.circle", "s.npz", expect="s.npz")
+    assert result.confusion.tolist() == [[7, 0, 1, 0], [0] * 4, [0, 3, 1, 0], [0] * 4]
+    assert (result.recalls, result.misclassified) == ({0: 7 / 8, 2: 1 / 4}, (7, 8, 9, 10))
+
+
+def test_many_classes_take_few_lines(cli):
+    true = [*range(150), 77, 77]
+    out = score(cli, 300, true, [299 if n == 77 else n + n % 2 for n in true])
+    assert len(out.splitlines()) < 40
+    assert "class 77 taken for class 299 3 of 3" in " ".join(out.split())
+    assert "the first 10 of 77" in out

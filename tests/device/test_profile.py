@@ -182,3 +182,27 @@ def test_benchmarks_rewrite_only_their_part_of_a_page(example, tmp_path):
     assert "stale" not in text
     assert f"| a&#124;b.circle | 80,896 | {cycles:,} | {3 * cycles:,} | 3.00x |" in text
     assert text.count("Ratio") == 1
+
+
+def test_limits_are_held_against_the_built_image(example, tmp_path):
+    built = mcutool.build(example, tmp_path, board="nrf52")
+    limits = {"max_ram": built.ram_bytes, "max_flash": built.flash_bytes - 1, "max_ms": 20}
+    result = mcutool.profile(example, board="nrf52", **limits)
+    assert (result.ram_bytes, result.flash_bytes) == (built.ram_bytes, built.flash_bytes)
+    met = {limit.resource: limit.is_met for limit in result.limits}
+    assert (met, bool(result)) == ({"time": True, "ram": True, "flash": False}, False)
+
+
+def test_limits_set_the_exit_status(cli, example):
+    command = "profile", example, "--board", "nrf52"
+    status, out, _ = cli(*command, "--max-ms", 20, "--max-ram", "32K", "--json")
+    assert (status, json.loads(out)["passed"], json.loads(out)["format"]) == (0, True, 1)
+    status, out, _ = cli(*command, "--max-ms", 0.001, "--max-ram", "1K", "--max-flash", "1M")
+    assert (status, out.splitlines()[-1]) == (1, "FAIL: over the limit on time, RAM")
+    assert cli(*command, "--max-ms", "nan")[0] == cli(*command, "--max-ram", "lots")[0] == 2
+
+
+def test_instructions_cannot_meet_a_limit_on_time(example):
+    need_program("qemu-system-arm")
+    with pytest.raises(mcutool.UsageError, match="counts instructions"):
+        mcutool.profile(example, board="mps3-an547", max_ms=1000)
