@@ -3,7 +3,6 @@
 The run fails if an output differs, or if mcutool takes over twice as long as the peer's inferences.
 """
 
-import os
 import statistics
 import subprocess
 import sys
@@ -45,9 +44,9 @@ def _by_call(model: Path, samples: Array) -> tuple[float, Array]:
 def _by_command(model: Path, samples: Array) -> tuple[float, Array]:
     source, result = model.with_suffix(".npy"), model.with_suffix(".npz")
     np.save(source, samples)
-    command = [sys.executable, "-m", "mcutool", "run", model, "--input", source, "-o", result]
+    arguments = map(str, ("run", model, "--input", source, "-o", result))
     start = time.perf_counter()
-    subprocess.run(list(map(os.fspath, command)), check=True, capture_output=True)
+    subprocess.run([sys.executable, "-m", "mcutool", *arguments], check=True, capture_output=True)
     return time.perf_counter() - start, np.load(result)["out0"]
 
 

@@ -40,7 +40,7 @@ from .reports.comparison.result import Comparison, LayerComparison, OutputCompar
 from .reports.evaluation import Evaluation
 from .reports.inspection import GraphInfo, Inspection, LayerInfo
 from .reports.page.facts import Report
-from .reports.profile import LayerProfile, Limit, Profile
+from .reports.profile import LayerProfile, Profile, ProfileLimit
 from .reports.split import Part, Split, Squashed
 from .reports.training_cost import TrainingCost
 from .samples.data import Data
@@ -87,7 +87,6 @@ __all__ = [
     "LayerComparison",
     "LayerInfo",
     "LayerProfile",
-    "Limit",
     "Loss",
     "McutoolError",
     "Mismatch",
@@ -105,6 +104,7 @@ __all__ = [
     "PluginError",
     "Preprocessing",
     "Profile",
+    "ProfileLimit",
     "Quantized",
     "Report",
     "Settings",

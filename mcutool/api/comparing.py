@@ -16,9 +16,9 @@ from mcutool.ir.graph import Array
 from mcutool.options.preprocessing import AUTOMATIC, Preprocessing
 from mcutool.options.settings import DEFAULTS, Settings
 from mcutool.reports.comparison.difference import Difference
+from mcutool.reports.comparison.exposing import ExposedModel
 from mcutool.reports.comparison.layers import compare_layers
 from mcutool.reports.comparison.pairing import pair_graphs, read_for_both, require_like_ports
-from mcutool.reports.comparison.probing import Probe
 from mcutool.reports.comparison.result import Comparison, OutputComparison
 from mcutool.reports.evaluation import Scoring
 from mcutool.reports.page.errors import render_errors
@@ -68,8 +68,8 @@ def compare(
         own = replace(scoring, ports=plan.program.outputs)
         evaluations.append(own.evaluation(outputs, {}, place))
     first, second = evaluations
-    probes = Probe.of(graphs[0], settings), Probe.of(graphs[1], settings)
-    errors = compare_layers(*probes, *samples, layer_samples)
+    exposed = ExposedModel.of(graphs[0], settings), ExposedModel.of(graphs[1], settings)
+    errors = compare_layers(*exposed, *samples, layer_samples)
     names = [tensor.name for tensor in graphs[1].outputs]
     is_same_class = np.equal(first.classes, second.classes)
     result = Comparison(

@@ -46,7 +46,7 @@ class LayerProfile:
 
 
 @dataclass(frozen=True)
-class Limit:
+class ProfileLimit:
     """A limit that `profile` was given. Time is in milliseconds, and memory in bytes."""
 
     resource: Literal["time", "ram", "flash"]
@@ -78,7 +78,7 @@ class Profile:
     ram_bytes: int
     flash_bytes: int
     """All three as in `BuildReport`. RAM has the arena, all other variables and the stack."""
-    limits: tuple[Limit, ...] = ()
+    limits: tuple[ProfileLimit, ...] = ()
 
     @property
     def passed(self) -> bool:
@@ -97,11 +97,13 @@ def with_limits(profile: Profile, ms: float | None, ram: int | None, flash: int 
     limits = []
     if ms is not None:
         assert profile.milliseconds is not None
-        limits.append(Limit("time", ms, profile.milliseconds, profile.milliseconds <= ms))
+        limits.append(ProfileLimit("time", ms, profile.milliseconds, profile.milliseconds <= ms))
     if ram is not None:
-        limits.append(Limit("ram", ram, profile.ram_bytes, profile.ram_bytes <= ram))
+        limits.append(ProfileLimit("ram", ram, profile.ram_bytes, profile.ram_bytes <= ram))
     if flash is not None:
-        limits.append(Limit("flash", flash, profile.flash_bytes, profile.flash_bytes <= flash))
+        limits.append(
+            ProfileLimit("flash", flash, profile.flash_bytes, profile.flash_bytes <= flash)
+        )
     return replace(profile, limits=tuple(limits))
 
 

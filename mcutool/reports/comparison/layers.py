@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from mcutool.ir.graph import Origin, Tensor
 from mcutool.reports.comparison.difference import Difference
+from mcutool.reports.comparison.exposing import ExposedModel, Values, in_type_of
 from mcutool.reports.comparison.matching import match_by_name, match_by_order, past_clamps
-from mcutool.reports.comparison.probing import Probe, Values, in_type_of
 from mcutool.reports.comparison.result import LayerComparison
 from mcutool.samples.reader import Samples
 from mcutool.sim.executor import Executor
@@ -24,7 +24,9 @@ class LayerErrors:
     unmatched_b: tuple[Origin, ...]
 
 
-def compare_layers(a: Probe, b: Probe, for_a: Samples, for_b: Samples, most: int) -> LayerErrors:
+def compare_layers(
+    a: ExposedModel, b: ExposedModel, for_a: Samples, for_b: Samples, most: int
+) -> LayerErrors:
     """Uses up to `most` samples. Memory does not grow with their number."""
     has_state = bool(a.plan.recurrent_state or b.plan.recurrent_state)
     chosen = _choose(len(for_a), most, is_sequence=has_state and len(for_a.starts) < len(for_a))
@@ -73,19 +75,19 @@ def _choose(count: int, most: int, is_sequence: bool) -> list[int]:
     return [place * count // most for place in range(most)]
 
 
-def _run(probe: Probe, samples: Samples, chosen: Sequence[int]) -> Iterator[Values]:
-    executor = Executor(probe.plan)
+def _run(model: ExposedModel, samples: Samples, chosen: Sequence[int]) -> Iterator[Values]:
+    executor = Executor(model.plan)
     for number in chosen:
         if number in samples.starts:
             executor.reset()
-        yield probe.run(executor, samples[number])
+        yield model.run(executor, samples[number])
 
 
-def _origin(probe: Probe, tensor: Tensor) -> Origin | None:
-    layer = probe.writers.get(tensor)
+def _origin(model: ExposedModel, tensor: Tensor) -> Origin | None:
+    layer = model.writers.get(tensor)
     return layer.origins[0] if layer and layer.origins else None
 
 
-def _unmatched(probe: Probe, matches: Mapping[Tensor, Tensor]) -> tuple[Origin, ...]:
-    origins = (_origin(probe, tensor) for tensor in probe.writers if tensor not in matches)
+def _unmatched(model: ExposedModel, matches: Mapping[Tensor, Tensor]) -> tuple[Origin, ...]:
+    origins = (_origin(model, tensor) for tensor in model.writers if tensor not in matches)
     return tuple(dict.fromkeys(filter(None, origins)))

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from mcutool.ir.graph import Layer, Tensor
 from mcutool.reports.comparison.difference import Difference
-from mcutool.reports.comparison.probing import Probe, Values
+from mcutool.reports.comparison.exposing import ExposedModel, Values
 
 _CONVERSIONS = ("QUANTIZE", "DEQUANTIZE")
 _CLAMPS = ("RELU", "RELU6", "RELU_N1_TO_1", "RELU_0_TO_1")
@@ -15,7 +15,7 @@ _ALIKE = 0.5
 _Sources = frozenset[Tensor]
 
 
-def match_by_name(a: Probe, b: Probe) -> dict[Tensor, Tensor]:
+def match_by_name(a: ExposedModel, b: ExposedModel) -> dict[Tensor, Tensor]:
     """B's results, each with the one in A that has its name and shape.
 
     A converter moves an output's name to the DEQUANTIZE that it adds, which is not that layer.
@@ -31,7 +31,10 @@ def match_by_name(a: Probe, b: Probe) -> dict[Tensor, Tensor]:
 
 
 def match_by_order(
-    a: Probe, b: Probe, known: Mapping[Tensor, Tensor], runs: Sequence[tuple[Values, Values]]
+    a: ExposedModel,
+    b: ExposedModel,
+    known: Mapping[Tensor, Tensor],
+    runs: Sequence[tuple[Values, Values]],
 ) -> dict[Tensor, Tensor]:
     """Matches for more of B's results, given `known` ones and both models' values in some `runs`.
 
@@ -64,7 +67,7 @@ def match_by_order(
 
 
 def past_clamps(
-    a: Probe, matches: Mapping[Tensor, Tensor], runs: Sequence[tuple[Values, Values]]
+    a: ExposedModel, matches: Mapping[Tensor, Tensor], runs: Sequence[tuple[Values, Values]]
 ) -> dict[Tensor, Tensor]:
     """Moves a match on to A's RELU, where B's result is already clamped like that RELU's.
 
@@ -84,19 +87,19 @@ def past_clamps(
     return moved
 
 
-def _by_unique_name(probe: Probe) -> dict[str, Tensor]:
-    counts = Counter(tensor.name for tensor in probe.results)
-    return {t.name: t for t in probe.results if t.name and counts[t.name] == 1}
+def _by_unique_name(model: ExposedModel) -> dict[str, Tensor]:
+    counts = Counter(tensor.name for tensor in model.results)
+    return {t.name: t for t in model.results if t.name and counts[t.name] == 1}
 
 
 def _converts(layer: Layer) -> bool:
     return layer.operator in _CONVERSIONS
 
 
-def _nearest_matched(probe: Probe, matched: Collection[Tensor]) -> dict[Tensor, _Sources]:
+def _nearest_matched(model: ExposedModel, matched: Collection[Tensor]) -> dict[Tensor, _Sources]:
     """For each result, the matched tensors that lead to it through no other matched one."""
     found: dict[Tensor, _Sources] = {}
-    for layer in probe.graph.layers:
+    for layer in model.graph.layers:
         parts = ({t} if t in matched else found.get(t, ()) for t in layer.operands)
         found |= dict.fromkeys(layer.outputs, _Sources().union(*parts))
     return found

@@ -13,7 +13,7 @@ from mcutool.ir.graph import Array, Graph, Tensor
 from mcutool.ir.program import Program
 from mcutool.options.preprocessing import Preprocessing
 from mcutool.options.settings import Settings
-from mcutool.reports.comparison.probing import in_type_of
+from mcutool.reports.comparison.exposing import in_type_of
 from mcutool.samples.data import Data, gather_inputs
 from mcutool.samples.reader import Samples
 from mcutool.samples.shapes import essential

@@ -14,7 +14,7 @@ _DECADES = 4
 
 
 @dataclass(frozen=True)
-class _Column:
+class _ErrorColumn:
     layer: LayerComparison
     x: float
     """Of its middle."""
@@ -36,7 +36,7 @@ def render_errors(result: Comparison) -> str:
     pitch = (_RIGHT - _LEFT) / max(len(result.layers), 1)
     every = math.ceil(len(result.layers) / _MOST_LABELS)
     columns = [
-        _Column(
+        _ErrorColumn(
             layer,
             _LEFT + (place + 0.5) * pitch,
             height_of(layer.own_error),

@@ -15,7 +15,7 @@ Values = Mapping[Tensor, Array]
 
 
 @dataclass(frozen=True)
-class Probe:
+class ExposedModel:
     """A model whose outputs are the real-valued results of all its layers."""
 
     graph: Graph
@@ -27,7 +27,7 @@ class Probe:
     plan: Plan
 
     @classmethod
-    def of(cls, graph: Graph, settings: Settings) -> "Probe":
+    def of(cls, graph: Graph, settings: Settings) -> "ExposedModel":
         # Passes would fuse layers. Saving RAM would only slow the simulator.
         settings = replace(settings, passes=False, ram_budget=None, optimize="speed")
         writers = dict(_real_results(graph))
@@ -50,7 +50,7 @@ class Probe:
         pairs = zip(self.graph.ports, (*inputs, *executor.invoke(inputs)), strict=True)
         return {tensor: dequantize(values, tensor) for tensor, values in pairs}
 
-    def cut_at(self, tensors: Sequence[Tensor]) -> "Probe":
+    def cut_at(self, tensors: Sequence[Tensor]) -> "ExposedModel":
         """Its layers read new inputs, which follow the model's own, in place of `tensors`."""
         given = {
             tensor: replace(self.resolved[tensor], name=f"(cut {number})", open_axes=(), data=None)
