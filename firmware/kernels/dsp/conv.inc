@@ -19,33 +19,72 @@
     .endif
 .endm
 
-/* The first products add to the bias, which is in the sum that they write last. */
-.macro mcu_conv_accumulate pixel, x, a=weights_a
-    .if .Lstarted & (1 << \pixel)
-        smlad   sum_a\pixel, \x, \a, sum_a\pixel
-        smlad   sum_b\pixel, \x, weights_b, sum_b\pixel
+/* The first products of bytes add to the bias, which is in the sum that they write last. */
+.macro mcu_conv_product side, pixel, x, weights=weights_b
+    .if .Lstarted_\side & (1 << \pixel)
+        smlad   sum_\side\pixel, \x, \weights, sum_\side\pixel
+    .elseif .Lnibbles
+        smuad   sum_\side\pixel, \x, \weights
     .else
-        smlad   sum_a\pixel, \x, \a, bias
-        smlad   sum_b\pixel, \x, weights_b, bias
-        .set .Lstarted, .Lstarted | (1 << \pixel)
+        smlad   sum_\side\pixel, \x, \weights, bias
     .endif
+    .set .Lstarted_\side, .Lstarted_\side | (1 << \pixel)
+.endm
+
+.macro mcu_conv_accumulate pixel, x, a=weights_a
+    mcu_conv_product a, \pixel, \x, \a
+    mcu_conv_product b, \pixel, \x
+.endm
+
+/* .Lsecond says that the word of nibbles in `weights_a` has served one tap, and has one left. */
+.macro mcu_conv_open_tap
+    .if .Lsecond == 0
+        ldr     weights_a, [packed], #4
+    .endif
+.endm
+
+.macro mcu_conv_close_tap
+    .set .Ltap, .Ltap - 1
+    .set .Lsecond, .Lnibbles && .Lsecond == 0
+.endm
+
+.macro mcu_conv_two_products side, pixel0, pixel1
+    mcu_conv_product \side, \pixel0, x0
+    mcu_conv_product \side, \pixel1, x1
 .endm
 
 /* One tap of four pixels, two at a time. The first two may still be there from the tap before. */
 .macro mcu_conv_tap_of_four is_loaded, first0, first1, second0, second1
-    ldr     weights_a, [packed], #4
+    mcu_conv_open_tap
     .if \is_loaded == 0
         mcu_conv_load x0, (.Ltap + \first0)
         mcu_conv_load x1, (.Ltap + \first1)
     .endif
-    mcu_pair_unpack weights_a, weights_b
-    mcu_conv_accumulate \first0, x0
-    mcu_conv_accumulate \first1, x1
-    mcu_conv_load x0, (.Ltap + \second0)
-    mcu_conv_load x1, (.Ltap + \second1)
-    mcu_conv_accumulate \second0, x0
-    mcu_conv_accumulate \second1, x1
-    .set .Ltap, .Ltap - 1
+    .if .Lnibbles && .Lsecond == 0
+        /* The word must last, which leaves one register for both channels' weights. */
+        mcu_pair_nibble weights_b, weights_a, 0
+        mcu_conv_two_products a, \first0, \first1
+        mcu_pair_nibble weights_b, weights_a, 2
+        mcu_conv_two_products b, \first0, \first1
+        mcu_conv_load x0, (.Ltap + \second0)
+        mcu_conv_load x1, (.Ltap + \second1)
+        mcu_conv_two_products b, \second0, \second1
+        mcu_pair_nibble weights_b, weights_a, 0
+        mcu_conv_two_products a, \second0, \second1
+    .else
+        .if .Lnibbles
+            mcu_pair_last_nibbles weights_a, weights_b
+        .else
+            mcu_pair_unpack weights_a, weights_b
+        .endif
+        mcu_conv_accumulate \first0, x0
+        mcu_conv_accumulate \first1, x1
+        mcu_conv_load x0, (.Ltap + \second0)
+        mcu_conv_load x1, (.Ltap + \second1)
+        mcu_conv_accumulate \second0, x0
+        mcu_conv_accumulate \second1, x1
+    .endif
+    mcu_conv_close_tap
 .endm
 
 /* Taps go from last to first, in threes, within which each leaves two slots loaded for the next. */
@@ -63,20 +102,27 @@
     .endr
 .endm
 
+.macro mcu_conv_own_product pixel, side, weights
+    mcu_conv_product \side, \pixel, x\pixel, \weights
+.endm
+
 .macro mcu_conv_tap_of_few
-    ldr     weights_a, [packed], #4
+    mcu_conv_open_tap
     .irp pixel, 2, 1, 0
         .if \pixel < .Lpixels
             mcu_conv_load x\pixel, (.Ltap + \pixel)
         .endif
     .endr
-    mcu_pair_unpack weights_a, weights_b
-    .irp pixel, 2, 1, 0
-        .if \pixel < .Lpixels
-            mcu_conv_accumulate \pixel, x\pixel
-        .endif
-    .endr
-    .set .Ltap, .Ltap - 1
+    .if .Lnibbles
+        mcu_pair_nibble weights_b, weights_a, (.Lsecond & 1), mask
+        mcu_conv_each mcu_conv_own_product, a, weights_b
+        mcu_pair_nibble weights_b, weights_a, ((.Lsecond & 1) + 2), mask
+    .else
+        mcu_pair_unpack weights_a, weights_b
+        mcu_conv_each mcu_conv_own_product, a, weights_a
+    .endif
+    mcu_conv_each mcu_conv_own_product, b, weights_b
+    mcu_conv_close_tap
 .endm
 
 /* One or two pixels leave registers for two steps, whose loads then pipeline together. */
@@ -105,7 +151,7 @@
 
 .macro mcu_conv_steps count
     .set .Lsingles, \count
-    .if .Lpixels <= 2 && .Ltaps == 1
+    .if .Lpixels <= 2 && .Ltaps == 1 && .Lnibbles == 0
         .rept \count / 2
             mcu_conv_two_steps
         .endr
@@ -134,6 +180,10 @@
 
 .macro mcu_conv_finish pixel, correction
     mcu_pair_finish sum_a\pixel, sum_b\pixel, \correction
+.endm
+
+.macro mcu_conv_finish_nibbles pixel, side, bias
+    mcu_pair_finish_nibbles sum_\side\pixel, \bias
 .endm
 
 .macro mcu_conv_requantize pixel, side
@@ -184,9 +234,9 @@
  * The steps are `head` in a row, and then `passes` of a loop of `copies`. A pixel has `channels`
  * channels, and `odd` says that the last pair has no B. For each pair `packed` has: bias, a word
  * for each tap of each step, correction, shifts and two multipliers. Above the shifts is a bit
- * that says whether another pair follows. */
+ * that says whether another pair follows. Nibbles come first, and then B's bias and A's. */
 .macro mcu_conv_multiply symbol, pixels, slots, taps, head, copies, passes, channels, odd, \
-        blended, zero_point, low, high, unshifted, add_factor, add_addend_factor, add_offset, \
+        form, zero_point, low, high, unshifted, add_factor, add_addend_factor, add_offset, \
         add_shift, add_low, add_high
     tile        .req r0
     x0          .req r1
@@ -207,6 +257,7 @@
     next1       .req r11
     next_a      .req r12
     x2          .req r12
+    mask        .req lr
     /* Between one pair's last step and the next pair's first. */
     multiplier_b .req r0
     addend      .req r0
@@ -230,9 +281,11 @@
     .set .Lstep_bytes, 4 * \slots
     .set .Ltaps, \taps
     .set .Lchannels, \channels
-    .set .Lblended, \blended
-    .set .Lstarted, 0
+    .set .Lstarted_a, 0
+    .set .Lstarted_b, 0
+    .set .Lsecond, 0
     .set .Ladds, 0
+    mcu_pair_format \form
     mcu_output_format \zero_point, \low, \high, \unshifted
 
     mcu_function \symbol
@@ -240,9 +293,14 @@
     subs    r3, r3, output
     mcu_add r4, tile, ((\head + \copies * \passes) * .Lstep_bytes), r4
     mcu_spill r0, r1, r3, r4
+    .if .Lnibbles && \pixels < 4
+        mov     mask, #.Lnibble_mask
+    .endif
 1:
     ldr     tile, [sp, #.Ltile]
-    ldr     bias, [packed], #4
+    .if .Lnibbles == 0
+        ldr     bias, [packed], #4
+    .endif
     mcu_conv_steps \head
     .if \passes
 2:
@@ -252,12 +310,21 @@
         bne     2b
     .endif
 
+    .if .Lnibbles
+        ldr     x0, [packed], #4
+    .endif
     ldr     shifts, [packed, #4]
     ldr     multiplier_a, [packed, #8]
     ldr     multiplier_b, [packed, #12]
     ldr     spare, [packed], #16
-    ldr     output, [sp, #.Loutput]
-    mcu_conv_each mcu_conv_finish, spare
+    .if .Lnibbles
+        mcu_conv_each mcu_conv_finish_nibbles, a, spare
+        mcu_conv_each mcu_conv_finish_nibbles, b, x0
+        ldr     output, [sp, #.Loutput]
+    .else
+        ldr     output, [sp, #.Loutput]
+        mcu_conv_each mcu_conv_finish, spare
+    .endif
     mcu_conv_each mcu_conv_requantize, a
     lsrs    shifts, shifts, #8
     mcu_conv_each mcu_conv_requantize, b
@@ -280,7 +347,7 @@
     mcu_release 16
     pop     {r4-r11, pc}
     mcu_end_function \symbol, tile, x0, x1, x2, packed, weights_a, weights_b, next0, next1, \
-        next_a, multiplier_a, multiplier_b, addend, output, spare, factor, shifts, bias, sum_a0, \
+        mask, next_a, multiplier_a, multiplier_b, addend, output, spare, factor, shifts, bias, sum_a0, \
         sum_b0, sum_a1, sum_b1, sum_a2, sum_b2, sum_a3, sum_b3
 .endm
 

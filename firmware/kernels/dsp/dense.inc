@@ -12,18 +12,47 @@
     smlad   \sum_b, \inputs, spare, \sum_b
 .endm
 
+.macro mcu_dense_nibble sum, inputs, word, place
+    mcu_pair_nibble spare, \word, \place, mask
+    smlad   \sum, \inputs, spare, \sum
+.endm
+
+.macro mcu_dense_nibbles sum_a, sum_b, word
+    .if .Ldeep
+        /* Each masking leaves a pair of bytes, and serves both channels. */
+        and     word2, mask, \word
+        mcu_dense_pair \sum_a, \sum_b, even, word2
+        and     word2, mask, \word, lsl #4
+        mcu_dense_pair \sum_a, \sum_b, odd, word2
+    .else
+        mcu_dense_nibble \sum_a, even, \word, 0
+        mcu_dense_nibble \sum_a, odd, \word, 1
+        mcu_dense_nibble \sum_b, even, \word, 2
+        mcu_dense_nibble \sum_b, odd, \word, 3
+    .endif
+.endm
+
 /* Adds the four inputs in `odd` to the sums of four channels. */
 .macro mcu_dense_accumulate
     ldr     word1, [packed, #4]
-    ldr     word2, [packed, #8]
-    ldr     word3, [packed, #12]
-    ldr     word0, [packed], #16
+    .if .Lnibbles
+        ldr     word0, [packed], #8
+    .else
+        ldr     word2, [packed, #8]
+        ldr     word3, [packed, #12]
+        ldr     word0, [packed], #16
+    .endif
     sxtb16  even, odd
     sxtb16  odd, odd, ror #8
-    mcu_dense_pair sum0, sum1, even, word0
-    mcu_dense_pair sum2, sum3, even, word1
-    mcu_dense_pair sum0, sum1, odd, word2
-    mcu_dense_pair sum2, sum3, odd, word3
+    .if .Lnibbles
+        mcu_dense_nibbles sum0, sum1, word0
+        mcu_dense_nibbles sum2, sum3, word1
+    .else
+        mcu_dense_pair sum0, sum1, even, word0
+        mcu_dense_pair sum2, sum3, even, word1
+        mcu_dense_pair sum0, sum1, odd, word2
+        mcu_dense_pair sum2, sum3, odd, word3
+    .endif
 .endm
 
 .macro mcu_dense_four
@@ -39,8 +68,8 @@
  *
  * For each four channels `packed` has: two biases, four words for each four inputs, two
  * corrections, shifts and four multipliers. Without `per_channel`, one shift and one multiplier
- * open `packed` instead. */
-.macro mcu_dense_pixel symbol, depth, channels, per_channel, blended, zero_point, low, high, \
+ * open `packed` instead. Nibbles come first, and then the biases of channels 1, 3, 0 and 2. */
+.macro mcu_dense_pixel symbol, depth, channels, per_channel, form, zero_point, low, high, \
         unshifted
     input       .req r0
     odd         .req r1
@@ -49,6 +78,7 @@
     word1       .req r4
     word2       .req r5
     word3       .req r6
+    mask        .req r6
     end         .req r7
     sum0        .req r8
     sum1        .req r9
@@ -68,7 +98,7 @@
     .set .Lshift, 12
     .set .Lmultiplier, 16
 
-    .set .Lblended, \blended
+    mcu_pair_format \form
     mcu_output_format \zero_point, \low, \high, \unshifted
 
     mcu_function \symbol
@@ -79,9 +109,17 @@
         ldm     packed!, {shifts, multiplier}
     .endif
     mcu_spill input, output, output_end, shifts, multiplier
+    .if .Lnibbles
+        mov     mask, #.Lnibble_mask
+    .endif
 1:
-    ldr     sum1, [packed], #4
-    ldr     sum3, [packed], #4
+    .if .Lnibbles
+        mov     sum1, #0
+        mov     sum3, #0
+    .else
+        ldr     sum1, [packed], #4
+        ldr     sum3, [packed], #4
+    .endif
     mov     sum0, sum1
     mov     sum2, sum3
     mcu_repeat (\depth / 4), 8, mcu_dense_four, mcu_dense_compare
@@ -99,6 +137,12 @@
         mcu_dense_accumulate
     .endif
 
+    .if .Lnibbles
+        ldr     even, [packed], #4
+        ldr     spare, [packed], #4
+        mcu_pair_finish_nibbles sum1, even
+        mcu_pair_finish_nibbles sum3, spare
+    .endif
     ldr     even, [packed], #4
     ldr     spare, [packed], #4
     ldr     input, [sp, #.Linput]
@@ -110,8 +154,13 @@
         ldr     shifts, [sp, #.Lshift]
         ldr     multiplier, [sp, #.Lmultiplier]
     .endif
-    mcu_pair_finish sum0, sum1, even
-    mcu_pair_finish sum2, sum3, spare
+    .if .Lnibbles
+        mcu_pair_finish_nibbles sum0, even
+        mcu_pair_finish_nibbles sum2, spare
+    .else
+        mcu_pair_finish sum0, sum1, even
+        mcu_pair_finish sum2, sum3, spare
+    .endif
     .irp channel, 0, 1, 2, 3
         .if \channel > 0 && \channel == (\channels & 3)
             cmp     output, output_end
@@ -133,7 +182,7 @@
     mcu_release 20
     pop     {r4-r11, pc}
     mcu_end_function \symbol, input, odd, packed, word0, word1, word2, word3, end, even, spare, \
-        sum0, sum1, sum2, sum3, output, output_end, shifts, multiplier
+        sum0, sum1, sum2, sum3, output, output_end, shifts, multiplier, mask
 .endm
 
 #endif

@@ -8,6 +8,7 @@
 
 #include "function.inc"
 #include "requantize.inc"
+#include "taps.inc"
 
 /* Sets .Ltap to the byte of the current word of weights with which `pixel` of the strip reads the
  * input `position` columns from the strip's origin, or to -1 if it does not. */
@@ -49,12 +50,15 @@
     .if .Lword_taps > 4
         .set .Lword_taps, 4
     .endif
-    ldr     odd, [packed], #4
+    mcu_taps_load odd, packed
 .endm
 
 .macro mcu_depthwise_unpack
-    sxtb16  even, odd
-    sxtb16  odd, odd, ror #8
+    .if .Lshift_bytes && .Lpixels < 6
+        mcu_taps_unpack odd, even, minus_eights
+    .else
+        mcu_taps_unpack odd, even
+    .endif
 .endm
 
 /* Adds one input line to the strip's sums. Inputs are loaded in twos, so that loads pipeline. */
@@ -131,6 +135,9 @@
         mcu_add x0, output, (\count * .Lpixels * .Lchannels), x0
         str     x0, [sp, #.Lstrips_end]
     .endif
+    .if .Lshift_bytes && .Lpixels < 6
+        mvn     minus_eights, #0x00070007
+    .endif
 .Lstrip\@:
     mcu_add x0, output, .Lchannels, x0
     strd    output, x0, [sp, #.Loutput]
@@ -159,7 +166,9 @@
         beq     .Lpadding_line\@
     .endif
 
-    .if .Ltaps & 3
+    .if .Lshift_bytes
+        ldrb    shift, [packed], #.Lshift_bytes
+    .elseif .Ltaps & 3
         ldrb    shift, [packed, #-1]
     .else
         ldr     shift, [packed], #4
@@ -212,10 +221,10 @@
  * that do not and so share their code, and `right` that finish it.
  *
  * For each channel `packed` has: bias, each line's weights in whole words, shift, multiplier.
- * The shift takes the last byte of the weights where that is free. */
+ * The shift takes the last byte of the weights where that is free. taps.inc describes nibbles. */
 .macro mcu_depthwise_row symbol, pixels, left, inner, right, input_width, output_width, taps, \
         stride, dilation, padding, pads_lines, input_channels, channels, input_zero_point, \
-        zero_point, low, high, unshifted
+        shift_bytes, zero_point, low, high, unshifted
     input       .req r0
     line        .req r1
     packed      .req r2
@@ -230,6 +239,8 @@
     sum3        .req r11
     sum4        .req r12
     sum5        .req lr
+    /* With fewer pixels. */
+    minus_eights .req lr
     /* Between one channel's last line and the next channel's first. */
     output      .req r1
     multiplier  .req r6
@@ -251,6 +262,7 @@
     .set .Linput_channels, \input_channels
     .set .Lchannels, \channels
     .set .Linput_zero_point, \input_zero_point
+    mcu_taps_format \shift_bytes
     mcu_output_format \zero_point, \low, \high, \unshifted
 
     mcu_function \symbol
@@ -278,7 +290,7 @@
     mcu_release 24
     pop     {r4-r11, pc}
     mcu_end_function \symbol, input, line, packed, lines, x0, x1, even, odd, output, multiplier, \
-        shift, sum0, sum1, sum2, sum3, sum4, sum5
+        shift, sum0, sum1, sum2, sum3, sum4, sum5, minus_eights
 .endm
 
 #endif

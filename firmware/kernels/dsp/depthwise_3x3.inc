@@ -141,13 +141,45 @@
     bic     shift_tap2, shift_tap2, pair, lsl #16
 .endm
 
+/* Unpacks the lines in `done`, `spare` and `shift_tap2`. It leaves the flags alone. */
+.macro mcu_3x3_unpack_bytes
+    pkhbt   pair_tap0, done, spare, lsl #16
+    pkhtb   pair_tap2, spare, done, asr #16
+    sxtb16  pair_tap0, pair_tap0, ror #8
+    sxtb16  pair_tap1, pair_tap2, ror #8
+    sxtb16  pair_tap2, pair_tap2
+    sxtb16  taps01, shift_tap2, ror #8
+    sxtb16  shift_tap2, shift_tap2
+.endm
+
+.macro mcu_3x3_nibble_pair to, bit
+    sbfx    \to, done, #\bit, #4
+    sbfx    pair_tap1, spare, #\bit, #4
+    pkhbt   \to, \to, pair_tap1, lsl #16
+.endm
+
+/* The same for nibbles, with the shift in `pair_tap1`. */
+.macro mcu_3x3_unpack_nibbles
+    sbfx    taps01, shift_tap2, #0, #4
+    sxtb    pair_tap0, shift_tap2, ror #8
+    pkhbt   taps01, taps01, pair_tap0, lsl #16
+    sbfx    shift_tap2, shift_tap2, #4, #4
+    pkhbt   shift_tap2, pair_tap1, shift_tap2, lsl #16
+    mcu_3x3_nibble_pair pair_tap0, 0
+    mcu_3x3_nibble_pair pair_tap2, 4
+    pkhbt   pair_tap1, done, spare, lsl #16
+    sxtb16  pair_tap1, pair_tap1, ror #8
+.endm
+
 /* Defines an mcu_depthwise_3x3_row_t. `pitch` is the distance between the lines, or 0 if it varies.
  * Then each line needs a pointer, and the bias and the multiplier move to the stack.
  *
  * For each channel `packed` has: bias, multiplier, and for each line a word of the shift and
- * taps 0, 2 and 1. One more channel follows the last, and is loaded but not used. */
+ * taps 0, 2 and 1. With `nibbles`, a line is half a word, in which taps 0 and 2 share a byte, and
+ * the shift fills the last word. One more channel follows the last, and is loaded but not used. */
 .macro mcu_depthwise_3x3_row symbol, width, copies, stride, padding, pads_right, pads_lines, \
-        pitch, input_channels, channels, input_zero_point, zero_point, low, high, unshifted
+        pitch, input_channels, channels, input_zero_point, nibbles, zero_point, low, high, \
+        unshifted
     pair            .req r0
     output          .req r1
     spare           .req r2
@@ -192,7 +224,7 @@
     .set .Lpitch, \pitch
     .set .Linput_channels, \input_channels
     .set .Lchannels, \channels
-    .set .Lchannel_bytes, 20
+    .set .Lchannel_bytes, 20 - 4 * \nibbles
     .set .Lpads_left, (\padding > 0) & 1
     .set .Lcolumns, (\width - 1) * \stride + 3 - .Lpads_left - \pads_right
     mcu_output_format \zero_point, \low, \high, \unshifted
@@ -200,6 +232,12 @@
     mcu_function \symbol
     mcu_save r4, r5, r6, r7, r8, r9, r10, r11, lr
     ldm     r0, {line0, line1, line2, r7-r11}
+    .if \nibbles
+        .irp offset, r7, r8, r9
+            add     \offset, \offset, #8
+            lsr     \offset, \offset, #1
+        .endr
+    .endif
     mcu_add r6, r2, (\channels * .Lchannel_bytes), r6
     orrs    r0, r10, r11, lsl #16
     ite     eq
@@ -245,21 +283,26 @@
     ldr     done, [sp, #.Lweights]
     ldr     spare, [sp, #(.Lweights + 4)]
     ldr     pair_tap0, [sp, #(.Lweights + 8)]
-    ldr     done, [pair, done]
-    ldr     spare, [pair, spare]
-    ldr     shift_tap2, [pair, pair_tap0]
+    .if \nibbles
+        ldrh    done, [pair, done]
+        ldrh    spare, [pair, spare]
+        ldrh    shift_tap2, [pair, pair_tap0]
+        ldrb    pair_tap1, [pair, #14]
+    .else
+        ldr     done, [pair, done]
+        ldr     spare, [pair, spare]
+        ldr     shift_tap2, [pair, pair_tap0]
+    .endif
     ldr     new_multiplier, [pair, #4]
     ldr     new_bias, [pair], #.Lchannel_bytes
     ldr     taps01, [sp, #(.Lpacked_end + \pads_lines * (.Lplain_end - .Lpacked_end))]
     str     pair, [sp, #.Lpacked]
     cmp     pair, taps01
-    pkhbt   pair_tap0, done, spare, lsl #16
-    pkhtb   pair_tap2, spare, done, asr #16
-    sxtb16  pair_tap0, pair_tap0, ror #8
-    sxtb16  pair_tap1, pair_tap2, ror #8
-    sxtb16  pair_tap2, pair_tap2
-    sxtb16  taps01, shift_tap2, ror #8
-    sxtb16  shift_tap2, shift_tap2
+    .if \nibbles
+        mcu_3x3_unpack_nibbles
+    .else
+        mcu_3x3_unpack_bytes
+    .endif
     bls     .Lchannel\@
     .if \pads_lines
         ldr     done, [sp, #.Lpacked_end]

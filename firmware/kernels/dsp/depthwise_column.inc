@@ -4,6 +4,7 @@
 
 #include "function.inc"
 #include "requantize.inc"
+#include "taps.inc"
 
 /* Loads this channel of the next few listed inputs. */
 .macro mcu_column_load registers:vararg
@@ -16,9 +17,8 @@
 .endm
 
 .macro mcu_column_weights
-    ldr     taps23, [packed], #4
-    sxtb16  taps01, taps23
-    sxtb16  taps23, taps23, ror #8
+    mcu_taps_load taps23, packed
+    mcu_taps_unpack taps23, taps01
 .endm
 
 /* One tap, for pixels that share no inputs. `half` is b or t. */
@@ -87,8 +87,9 @@
  * as one run of inputs.
  *
  * For each channel, from the last to the first, `packed` has: bias, words of taps 0, 2, 1 and 3,
- * multiplier. The shift is the top byte of the last of those words. */
-.macro mcu_depthwise_column symbol, pixels, slides, taps, zero_point, low, high, unshifted
+ * multiplier. The shift is the top byte of the last of those words. taps.inc describes nibbles. */
+.macro mcu_depthwise_column symbol, pixels, slides, taps, shift_bytes, zero_point, low, high, \
+        unshifted
     list        .req r0
     packed      .req r1
     channel     .req r2
@@ -111,6 +112,7 @@
     .set .Lslides, \slides
     .set .Llead_bytes, 12 * \slides
     .set .Ltap_bytes, 4 * \pixels - .Llead_bytes
+    mcu_taps_format \shift_bytes
     mcu_output_format \zero_point, \low, \high, \unshifted
 
     mcu_function \symbol
@@ -131,7 +133,9 @@
     .endif
 
     mcu_repeat (\taps / 4), (1 + \slides), mcu_column_four_taps, mcu_column_compare
-    mcu_column_weights
+    .if (\taps & 3) || \shift_bytes == 0
+        mcu_column_weights
+    .endif
     .if \taps & 2
         mcu_column_two_taps taps01, x0, x1, x2, x3
     .endif
@@ -141,13 +145,18 @@
         mcu_column_last_tap taps23, x2, x3, x0
     .endif
 
+    .if \shift_bytes
+        ldrb    shift, [packed], #\shift_bytes
+    .endif
     ldr     multiplier, [packed], #4
     .irp pixel, 0, 1, 2, 3
         .if \pixel < \pixels
             ldr     x\pixel, [list, #(4 * \pixel)]
         .endif
     .endr
-    lsr     shift, shift, #16
+    .if \shift_bytes == 0
+        lsr     shift, shift, #16
+    .endif
     .irp pixel, 3, 2, 1, 0
         .if \pixel < \pixels
             mcu_requantize sum\pixel, multiplier, shift, list

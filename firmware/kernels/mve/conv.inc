@@ -81,9 +81,9 @@
  * mcu_mve_begin_product. */
 .macro mcu_mve_conv_row symbol, width, pixel_stride, line_count, line_length, padding, runs, \
         run_length, run_stride, pads_lines, pads_columns, unrolled, input_zero_point, steps, \
-        group, output_channels, zero_point, low, high, unshifted, per_channel
-    mcu_mve_begin_product \symbol, \steps, \group, \output_channels, \zero_point, \low, \high, \
-        \unshifted, \per_channel
+        group, output_channels, nibbles, zero_point, low, high, unshifted, per_channel
+    mcu_mve_begin_product \symbol, \steps, \group, \output_channels, \nibbles, \zero_point, \low, \
+        \high, \unshifted, \per_channel
     .set .Lcopies_offset, 4 * (\line_count + 2)
     input   .req r0
     lines   .req r2

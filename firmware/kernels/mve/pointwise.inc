@@ -12,9 +12,9 @@
 
 /* Writes an mcu_mve_pointwise_row_t. The arguments from `steps` on are for mcu_mve_begin_product. */
 .macro mcu_mve_pointwise_row symbol, width, pixel_stride, steps, group, output_channels, \
-        zero_point, low, high, unshifted, per_channel
-    mcu_mve_begin_product \symbol, \steps, \group, \output_channels, \zero_point, \low, \high, \
-        \unshifted, \per_channel
+        nibbles, zero_point, low, high, unshifted, per_channel
+    mcu_mve_begin_product \symbol, \steps, \group, \output_channels, \nibbles, \zero_point, \low, \
+        \high, \unshifted, \per_channel
     .set .Lpixel_stride, \pixel_stride
     mcu_mve_multiply_row \width, mcu_mve_find_pixels
     mcu_mve_return_from_product

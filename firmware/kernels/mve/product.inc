@@ -6,18 +6,22 @@
  *
  * `packed` holds, for each group of channels: each step's 16 weights for each channel; and then,
  * for each four channels, their biases and their scales. A scale that all channels share comes
- * once, before the groups, as three words: left shift, multiplier and negated right shift. */
+ * once, before the groups, as three words: left shift, multiplier and negated right shift.
+ *
+ * With `nibbles`, two channels share their bytes, and the even one has the high halves. The odd
+ * one's weights are shifted up, so its sum is 16 times too large until the tile ends. */
 #ifndef MCU_MVE_PRODUCT_INC
 #define MCU_MVE_PRODUCT_INC
 
 #include "vector.inc"
 
 /* Opens a function that takes an input, an output, `packed` and perhaps one more argument. */
-.macro mcu_mve_begin_product symbol, steps, group, output_channels, format:vararg
+.macro mcu_mve_begin_product symbol, steps, group, output_channels, nibbles, format:vararg
     mcu_function \symbol
     mcu_mve_output_format \format
     .set .Lsteps, \steps
     .set .Lgroup, \group
+    .set .Lnibbles, \nibbles
     .set .Loutput_channels, \output_channels
     .set .Lwalks, \steps > 8        /* a vector load's offset reaches 127 bytes */
 
@@ -79,7 +83,14 @@
 /* Loads and products take turns, since the core overlaps one with the other. */
 .macro mcu_mve_channel_step channel, first_sum, second_sum
     .if \channel < .Lchannels
-        vldrb.u8 q2, [packed], #16
+        .if .Lnibbles == 0
+            vldrb.u8 q2, [packed], #16
+        .elseif \channel % 2 == 0
+            vldrb.u8 q3, [packed], #16
+            vshr.s8 q2, q3, #4
+        .else
+            vshl.i8 q2, q3, #4
+        .endif
         mcu_mve_dot \first_sum, q0
         .if .Lpixels == 2
             .if \channel == 0
@@ -159,6 +170,15 @@
         mcu_add first, first, (-16 * .Lsteps), passes
         .if .Lpixels == 2
             mcu_add second, second, (-16 * .Lsteps), passes
+        .endif
+    .endif
+
+    .if .Lnibbles
+        asrs    r2, r2, #4
+        asrs    r6, r6, #4
+        .if .Lpixels == 2 || .Lchannels > 4
+            asr     r10, r10, #4
+            asr     lr, lr, #4
         .endif
     .endif
 

@@ -26,21 +26,24 @@ MCU_HELPER void mcu_fill_tile(const mcu_job_t *job)
     }
 }
 
-MCU_HELPER void mcu_conv_job(const mcu_job_t *job)
+/* With `nibbles`, a byte has a channel's weights for two inputs, and groups are twice as large. */
+MCU_INLINE void mcu_conv_channels(const mcu_job_t *job, bool nibbles)
 {
     const uint32_t *end = job->tile + job->group_bytes / MCU_CONV_GROUP * 2;
 
     mcu_fill_tile(job);
     for (int32_t channel = 0; channel < job->channels; channel++) {
-        const int8_t *weights = mcu_job_weights(job, channel, MCU_CONV_GROUP);
+        const int8_t *weights = mcu_job_weights(job, channel, MCU_CONV_GROUP << nibbles);
         const uint32_t *tile = job->tile;
         uint32_t whole_ab = 0, upper_ab = 0, whole_cd = 0, upper_cd = 0;
         ptrdiff_t next = 0;
 
         /* An odd window ends with a weight of zero, whatever the tile holds there. */
         do {
-            const uint32_t first = (uint32_t)weights[next];
-            const uint32_t second = (uint32_t)weights[next + MCU_CONV_GROUP];
+            const int32_t byte = weights[next];
+            const uint32_t first = (uint32_t)(nibbles ? mcu_low_nibble(byte) : byte);
+            const uint32_t second =
+                (uint32_t)(nibbles ? mcu_high_nibble(byte) : weights[next + MCU_CONV_GROUP]);
             const uint32_t ab = MCU_LANE_OFFSETS + tile[0] * first + tile[2] * second;
             const uint32_t cd = MCU_LANE_OFFSETS + tile[1] * first + tile[3] * second;
             whole_ab += ab;
@@ -57,10 +60,21 @@ MCU_HELPER void mcu_conv_job(const mcu_job_t *job)
     }
 }
 
-MCU_INLINE mcu_status_t mcu_conv_portable(const mcu_conv_portable_t *p, mcu_context_t *context)
+MCU_HELPER void mcu_conv_job(const mcu_job_t *job)
+{
+    mcu_conv_channels(job, false);
+}
+
+MCU_HELPER void mcu_conv_nibbles_job(const mcu_job_t *job)
+{
+    mcu_conv_channels(job, true);
+}
+
+MCU_INLINE mcu_status_t mcu_conv_portable(const mcu_conv_portable_t *p, mcu_context_t *context,
+                                          bool nibbles)
 {
     mcu_run_tiles(&p->layer, context, mcu_output(context, p->sources), mcu_output(context, p->tile),
-                  mcu_conv_job);
+                  nibbles ? mcu_conv_nibbles_job : mcu_conv_job);
     return MCU_STATUS_OK;
 }
 

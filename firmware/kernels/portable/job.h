@@ -42,6 +42,17 @@ MCU_INLINE const int8_t *mcu_job_weights(const mcu_job_t *job, int32_t channel, 
     return job->weights + channel / group * job->group_bytes + channel % group;
 }
 
+/* The int4 weights in a byte. */
+MCU_INLINE int32_t mcu_low_nibble(int32_t byte)
+{
+    return (int32_t)((uint32_t)byte << 28) >> 28;
+}
+
+MCU_INLINE int32_t mcu_high_nibble(int32_t byte)
+{
+    return byte >> 4;
+}
+
 /* Adds one channel's bias to its sum for each pixel, and stores the results. */
 MCU_HELPER void mcu_finish_channel(const mcu_job_t *job, int32_t channel, const uint32_t *sums,
                                    int32_t pixels)

@@ -61,11 +61,18 @@
 .endm
 
 /* Two inputs of four pixels. A channel's weights are 8 bytes apart, which is how far each LDM
- * moves r7. So r7 walks both, with r6 as the distance from the tile to the weights. */
+ * moves r7. So r7 walks both, with r6 as the distance from the tile to the weights. Two
+ * nibbles share the first byte, so a group has twice the channels. */
 .macro mcu_thumb1_conv_step
     ldrsb   r4, [r6, r7]
     ldm     r7!, {r2, r3}
-    ldrsb   r5, [r6, r7]
+    .if .Lnibbles
+        asrs    r5, r4, #4
+        lsls    r4, r4, #28
+        asrs    r4, r4, #28
+    .else
+        ldrsb   r5, [r6, r7]
+    .endif
     mcu_thumb1_accumulate r8, r0
     ldm     r7!, {r2, r3}
     mcu_thumb1_accumulate r10, r1
@@ -81,9 +88,10 @@
 
 /* Defines an mcu_inner_loop_t. Only two weights of -128 can make a half reach 32768; for layers
  * with such a pair, `lowered` takes 1 from each half at each step, and the bias puts it back. */
-.macro mcu_thumb1_conv symbol, copies, skipped, lowered, per_channel, zero_point, low, high, \
-        unshifted
+.macro mcu_thumb1_conv symbol, copies, skipped, lowered, nibbles, per_channel, zero_point, low, \
+        high, unshifted
     .set .Llowered, \lowered
+    .set .Lnibbles, \nibbles
     mcu_thumb1_format \zero_point, \low, \high, \unshifted
     mcu_thumb1_open \symbol, 0
     mcu_thumb1_fill_tile
@@ -111,7 +119,7 @@
     mcu_thumb1_loop mcu_thumb1_conv_step, r7, r12, \copies, \skipped
     mcu_thumb1_separate r8, r0, r9
     mcu_thumb1_separate r10, r1, r11
-    mcu_thumb1_finish 4b, 3, \per_channel
+    mcu_thumb1_finish 4b, (3 + \nibbles), \per_channel
     mcu_thumb1_close \symbol, 0
 .endm
 

@@ -2,7 +2,7 @@
  *
  * A word holds four channels' weights, each plus 128. They are not unpacked: the word is multiplied
  * as it stands, and again after each shift of 8 bits. Each total, less 256 times the next, is then
- * one channel's. */
+ * one channel's. Int4 weights work alike, eight to a word and each plus 8. */
 #ifndef MCU_THUMB1_DENSE_INC
 #define MCU_THUMB1_DENSE_INC
 
@@ -12,35 +12,42 @@
 .set .Ldense_sums, .Ljob_bytes
 .set .Ldense_bytes, 32
 
-.macro mcu_thumb1_dense_word total0, total1, total2, total3
+.macro mcu_thumb1_dense_word total0, others:vararg
     ldm     r0!, {r3}
-    lsrs    r4, r3, #8
-    muls    r4, r2, r4
-    add     \total1, r4
-    lsrs    r4, r3, #16
-    muls    r4, r2, r4
-    add     \total2, r4
-    lsrs    r4, r3, #24
-    muls    r4, r2, r4
-    add     \total3, r4
+    .set .Lweight_shift, 0
+    .irp total, \others
+        .set .Lweight_shift, .Lweight_shift + .Lweight_bits
+        lsrs    r4, r3, #.Lweight_shift
+        muls    r4, r2, r4
+        add     \total, r4
+    .endr
     muls    r3, r2, r3
     add     \total0, r3
+.endm
+
+/* Runs the macro `body` on the totals of each word of weights. */
+.macro mcu_thumb1_dense_each body
+    .if .Lweight_bits == 4
+        \body   r5, r6, r7, r8, r9, r10, r11, r12
+    .else
+        \body   r5, r6, r7, r8
+        \body   r9, r10, r11, r12
+    .endif
 .endm
 
 /* r0 walks the weights, and r1 is the distance from there to the input. */
 .macro mcu_thumb1_dense_input
     ldrsb   r2, [r0, r1]
-    subs    r1, #7
-    mcu_thumb1_dense_word r5, r6, r7, r8
-    mcu_thumb1_dense_word r9, r10, r11, r12
+    subs    r1, #(.Lweight_bits - 1)
+    mcu_thumb1_dense_each mcu_thumb1_dense_word
 .endm
 
-/* Stores four channels' sums at r1, which moves on. */
-.macro mcu_thumb1_dense_separate total0, total1, total2, total3
+/* Stores the sums of a word's channels at r1, which moves on. */
+.macro mcu_thumb1_dense_separate total0, others:vararg
     mov     r2, \total0
-    .irp next, \total1, \total2, \total3
+    .irp next, \others
         mov     r3, \next
-        lsls    r4, r3, #8
+        lsls    r4, r3, #.Lweight_bits
         subs    r2, r2, r4
         stm     r1!, {r2}
         movs    r2, r3
@@ -49,11 +56,13 @@
 .endm
 
 /* Defines an mcu_inner_loop_t. */
-.macro mcu_thumb1_dense symbol, copies, skipped, per_channel, zero_point, low, high, unshifted
+.macro mcu_thumb1_dense symbol, copies, skipped, weight_bits, per_channel, zero_point, low, high, \
+        unshifted
+    .set .Lweight_bits, \weight_bits
     mcu_thumb1_format \zero_point, \low, \high, \unshifted
     mcu_thumb1_open \symbol, .Ldense_bytes
 
-    /* The job's offset is free to hold what the 128s add to every sum. */
+    /* The job's offset is free to hold what the weights' offsets add to every sum. */
     ldr     r0, [sp, #.Ljob_sources]
     ldr     r0, [r0]
     str     r0, [sp, #.Ljob_sources]
@@ -65,7 +74,7 @@
     adds    r2, r2, r3
     subs    r1, #1
     bpl     1b
-    lsls    r2, r2, #7
+    lsls    r2, r2, #(\weight_bits - 1)
     str     r2, [sp, #.Ljob_offset]
 2:
     ldr     r0, [sp, #.Ljob_weights]
@@ -82,8 +91,7 @@
     mcu_thumb1_loop mcu_thumb1_dense_input, r0, lr, \copies, \skipped
     add     r1, sp, #.Ldense_sums
     mov     lr, r1
-    mcu_thumb1_dense_separate r5, r6, r7, r8
-    mcu_thumb1_dense_separate r9, r10, r11, r12
+    mcu_thumb1_dense_each mcu_thumb1_dense_separate
 
     ldr     r3, [sp, #.Ljob_channel]
     mcu_thumb1_constant r7, (.Lzero_point - .Llow)

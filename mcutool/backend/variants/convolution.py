@@ -1,13 +1,18 @@
 """What the convolution variants of every family have in common."""
 
+import math
 from typing import Any, Self
 
+from mcutool.backend.variants.packing import has_nibbles
 from mcutool.ir.graph import DType
 from mcutool.ir.program import Variant, View
 from mcutool.ir.program.struct import Input, Output, WordTable
 from mcutool.ops.conv import Conv
 from mcutool.ops.window import Axis, Window
 from mcutool.targets.cpu import Feature
+
+_MOST_INT4_PRODUCTS = 2**17 - 1
+"""Int4 weights are multiplied in the top half of a byte, and the sum must still fit int32."""
 
 
 class PackedConv(Variant[Conv]):
@@ -27,9 +32,11 @@ class PackedConv(Variant[Conv]):
 
 
 def is_packable(kernel: Conv) -> bool:
-    """Whether the kernel is int8 throughout, with one set of symmetric weights in flash."""
+    """Whether it takes int8 to int8, by one set of symmetric int8 or int4 weights in flash."""
+    is_shallow = math.prod(kernel.weights.shape[1:]) <= _MOST_INT4_PRODUCTS
     return (
-        kernel.input.dtype is kernel.weights.dtype is kernel.output.dtype is DType.INT8
+        kernel.input.dtype is kernel.output.dtype is DType.INT8
+        and (kernel.weights.dtype is DType.INT8 or (has_nibbles(kernel) and is_shallow))
         and kernel.weights.is_constant
         and (kernel.bias is None or kernel.bias.is_constant)
         and kernel.weight_zero_points is None

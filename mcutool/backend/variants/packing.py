@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from mcutool.ir.graph import Array
+from mcutool.ir.graph import Array, DType, storage
 from mcutool.ir.program.buffers import WORD
 from mcutool.ops.conv import Conv
 
@@ -26,6 +26,8 @@ class Channels:
     right_shifts: Array
     output_format: tuple[int, ...]
     """The arguments of the macro `mcu_output_format`."""
+    nibbles: bool
+    """Whether the weights are stored two to a byte."""
 
     @classmethod
     def of(cls, kernel: Conv) -> Self:
@@ -41,7 +43,13 @@ class Channels:
         right_shifts = np.where(multipliers == 0, VANISHING_SHIFT, -shifts)
         unshifted = int(right_shifts.min() < 1)
         output_format = to.zero_point, to.range.low, to.range.high, unshifted
-        return cls(weights, biases, 2 * multipliers, right_shifts, output_format)
+        return cls(
+            weights, biases, 2 * multipliers, right_shifts, output_format, has_nibbles(kernel)
+        )
+
+
+def has_nibbles(kernel: Conv) -> bool:
+    return kernel.weights.dtype is DType.INT4
 
 
 def pad_to(values: Array, multiple: int, axis: int) -> Array:
@@ -59,6 +67,12 @@ def in_groups(values: Array, size: int) -> Array:
 def bytes_to_words(values: Array) -> Array:
     """Packs the low bytes along the last axis, four to a word."""
     return np.ascontiguousarray(pad_to(values, WORD, -1), np.uint8).view("<u4")
+
+
+def nibbles_to_bytes(values: Array) -> Array:
+    """Packs the low four bits along the last axis, with the first of each two in the low half."""
+    even = pad_to(values, 2, -1)
+    return storage.pack(even, DType.INT4).reshape(*values.shape[:-1], -1)
 
 
 def interleave(*columns: Array) -> NDArray[np.uint32]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from mcutool.backend.plan.placement import round_up
 from mcutool.codegen.generate import generate_library
-from mcutool.device.harness import open_emulator
+from mcutool.device.harness import meter_inference, open_emulator
 from mcutool.device.toolchain import build_firmware
 from mcutool.ir.graph import DType, Tensor
 from mcutool.ir.program import Buffer, Kernel, Port, Program, Step, Storage, View
@@ -139,6 +139,12 @@ class Bench:
     def run_in_unicorn(self, cc=None):
         with open_emulator(build_firmware(self.library, load_board("nrf52840"), cc)) as device:
             return [device.infer([sample.tobytes()]).outputs[0] for sample in self.samples()]
+
+    def cycles(self):
+        """The modelled cycles of each call on a Cortex-M4."""
+        firmware = build_firmware(self.library, load_board("nrf52840"))
+        by_step = meter_inference(firmware, [next(self.samples()).tobytes()]).cycles
+        return [by_step[2 * number + 1] for number in range(len(self._calls))]
 
     def assert_matches_simulator(self, results):
         """`results` has the bytes of all operands after each sample."""

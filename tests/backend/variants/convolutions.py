@@ -7,7 +7,7 @@ import numpy as np
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
-from mcutool.ir.graph import DType
+from mcutool.ir.graph import DType, storage
 from mcutool.ir.graph.options import Padding
 from mcutool.ir.program import View
 from mcutool.ops.conv import Conv
@@ -37,6 +37,8 @@ class Case:
     seed: int = 0
     rows: range | None = None
     """The output rows to ask for, if not all."""
+    nibbles: bool = False
+    """Whether the weights are int4."""
 
     def kernel(self) -> Conv:
         window, random = self.window, np.random.default_rng(self.seed)
@@ -44,6 +46,8 @@ class Case:
         shape = channels, window.y.taps, window.x.taps, window.input_channels // self.groups
         per_channel = bool(random.integers(3))
         weights, bias, multipliers, shifts = _constants(self.values, shape, random)
+        if self.nibbles and self.values is not Values.TIES:
+            weights, shifts = weights >> 4, shifts + 4 * (self.values is not Values.WILD)
         scales = slice(None if per_channel else 1)
         zero_point = _zero_point(random)
         narrow = sorted(random.integers(-128, 128, 2).tolist())
@@ -54,7 +58,7 @@ class Case:
             input=View.allocate("input", DType.INT8, input_shape),
             output=View.allocate("output", DType.INT8, output_shape),
             window=window,
-            weights=View.constant("weights", weights.astype(np.int8)),
+            weights=weights_view(weights, DType.INT4 if self.nibbles else DType.INT8),
             bias=View.constant("bias", bias.astype(np.int32)) if random.integers(8) else None,
             groups=self.groups,
             input_zero_point=_zero_point(random),
@@ -69,6 +73,11 @@ class Case:
         )
 
 
+def weights_view(values, dtype):
+    stored = storage.pack(values.astype(np.int8), dtype)
+    return replace(View.constant("weights", stored), dtype=dtype, shape=values.shape)
+
+
 def same(size, taps, stride=1, dilation=1):
     return Axis.of(size, taps, stride, dilation, Padding.SAME)
 
@@ -78,9 +87,10 @@ def layer(y, x, inputs, outputs, groups=1):
 
 
 def calls(strategy, *fixed, count=100):
-    return [
-        Call(case.kernel(), case, case.rows) for case in (*draw_examples(strategy, count), *fixed)
-    ]
+    """Every third of the drawn layers has int4 weights."""
+    drawn = enumerate(draw_examples(strategy, count))
+    cases = *(replace(case, nibbles=number % 3 == 2) for number, case in drawn), *fixed
+    return [Call(case.kernel(), case, case.rows) for case in cases]
 
 
 def _zero_point(random):

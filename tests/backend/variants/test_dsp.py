@@ -16,7 +16,7 @@ from mcutool.ops.window import Axis
 from mcutool.targets.cpu import find_cpu
 from tests.backend.variants.bench import Bench, Call
 from tests.backend.variants.choice import fastest_routine
-from tests.backend.variants.convolutions import POINT, layer, same
+from tests.backend.variants.convolutions import POINT, layer, same, weights_view
 
 M4 = find_cpu("cortex-m4")
 
@@ -78,11 +78,7 @@ def test_geometry_chooses_the_routine(case, expected):
         {"input": View.allocate("input", DType.INT8, (1, 0, 1))},
         {"input": View.allocate("input", DType.INT16, (1, 1, 1))},
         {"input": View.allocate("input", DType.UINT8, (1, 1, 1))},
-        {
-            "weights": replace(
-                View.constant("weights", np.ones((1, 1, 1, 1), np.int8)), dtype=DType.INT4
-            )
-        },
+        {"weights": weights_view(np.ones((1, 1, 1, 2**17)), DType.INT4)},
     ],
     ids=lambda change: next(iter(change)),
 )

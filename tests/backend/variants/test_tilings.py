@@ -3,6 +3,8 @@
 from dataclasses import replace
 from types import SimpleNamespace
 
+import pytest
+
 from mcutool.backend.variants.dsp.conv import ConvDsp, LeanConvDsp, TiledConv
 from mcutool.backend.variants.dsp.tiling import Tiling
 from mcutool.ir.graph.options import Padding
@@ -38,10 +40,14 @@ def forced(tiling):
     )
 
 
-def test_every_tiling_matches_the_simulator():
+@pytest.mark.parametrize("nibbles", [False, True], ids=["int8", "int4"])
+def test_every_tiling_matches_the_simulator(nibbles):
     bench = Bench(
         [
-            (forced(tiling), Call(replace(case, seed=seed).kernel(), tiling, case.rows))
+            (
+                forced(tiling),
+                Call(replace(case, seed=seed, nibbles=nibbles).kernel(), tiling, case.rows),
+            )
             for case in CASES
             for seed, tiling in enumerate(Tiling.choices(case.window, case.groups, 4))
         ]

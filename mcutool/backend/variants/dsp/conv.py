@@ -11,7 +11,7 @@ from mcutool.backend.variants.affine import fit_affine
 from mcutool.backend.variants.convolution import is_packable, is_padded, line_list, output_pixels
 from mcutool.backend.variants.dsp.pairs import Pairs
 from mcutool.backend.variants.dsp.tiling import Tiling, fastest_tiling
-from mcutool.backend.variants.packing import Channels, pad_to
+from mcutool.backend.variants.packing import Channels, has_nibbles, pad_to
 from mcutool.ir.graph import Array, DType
 from mcutool.ir.program import Struct, Variant, View
 from mcutool.ir.program.buffers import WORD
@@ -61,7 +61,7 @@ class TiledConv(Struct):
         window, (packed, packing) = kernel.window, _packed(kernel, tiling)
 
         def multiply(pixels: int) -> Assembly:
-            steps = pixels, tiling.slots, tiling.taps, *tiling.loop(pixels)
+            steps = pixels, tiling.slots, tiling.taps, *tiling.loop(pixels, has_nibbles(kernel))
             stores = window.output_channels, window.output_channels // kernel.groups % 2
             arguments = *steps, *stores, *packing, *addition
             source = "kernels/dsp/conv.inc"
@@ -107,7 +107,7 @@ def _packed(kernel: Conv, tiling: Tiling) -> _Packed:
     if (key := (kernel.weights, kernel.bias, kernel.input_zero_point, order)) not in known:
         channels = Channels.of(kernel)
         pairs = _pairs(channels, tiling)
-        known[key] = _Packed(pairs.pack(), (int(pairs.blended), *channels.output_format))
+        known[key] = _Packed(pairs.pack(), (int(pairs.form), *channels.output_format))
     return known[key]
 
 

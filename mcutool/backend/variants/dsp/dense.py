@@ -37,9 +37,9 @@ class DenseDsp(PackedConv):
             packed = pairs.pack()
         else:
             scale = interleave(pairs.shifts[0], channels.multipliers[:1])
-            packed = np.hstack([scale, interleave(pairs.biases, pairs.weights, pairs.corrections)])
+            packed = np.hstack([scale, interleave(*pairs.sums)])
         shape = window.input_channels, window.output_channels
-        arguments = *shape, int(per_channel), int(pairs.blended), *channels.output_format
+        arguments = *shape, int(per_channel), int(pairs.form), *channels.output_format
         return cls.over(
             kernel,
             packed=packed,

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from mcutool.backend.variants.convolution import PackedConv, is_depthwise, is_padded, line_list
 from mcutool.backend.variants.dsp.reach import LARGEST_OFFSET
+from mcutool.backend.variants.dsp.taps import Taps
 from mcutool.backend.variants.packing import Channels, bytes_to_words, interleave, pad_to
 from mcutool.ir.program.buffers import WORD
 from mcutool.ir.program.kernel import Assembly
@@ -43,15 +43,16 @@ class DepthwiseDsp(PackedConv):
         window, x, channels = kernel.window, kernel.window.x, Channels.of(kernel)
         strips = _fastest_strips(window)
         assert strips is not None
+        taps = _taps(channels)
         arguments = (
             *(strips.pixels, strips.left, strips.inner, strips.right),
             *(x.input, x.output, x.taps, x.stride, x.dilation, x.padding, int(is_padded(window.y))),
             *(window.input_channels, window.output_channels, kernel.input_zero_point),
-            *channels.output_format,
+            *(taps.shift_bytes, *channels.output_format),
         )
         return cls.over(
             kernel,
-            packed=_pack(channels),
+            packed=interleave(channels.biases, taps.words, channels.multipliers),
             lines=line_list(window),
             make_row=Assembly(
                 "kernels/dsp/depthwise.inc", "mcu_depthwise_row", "mcu_depthwise_row_t", arguments
@@ -103,11 +104,12 @@ def _fastest_strips(window: Window) -> _Strips | None:
     return min(possible, key=lambda strips: strips.cycles(window), default=None)
 
 
-def _pack(channels: Channels) -> NDArray[np.uint32]:
+def _taps(channels: Channels) -> Taps:
     lines = channels.weights[..., 0]
-    padded = pad_to(lines, WORD, -1)
-    if padded.shape == lines.shape:
-        weights_and_shift = bytes_to_words(lines), channels.right_shifts
-        return interleave(channels.biases, *weights_and_shift, channels.multipliers)
-    padded[:, -1, -1] = channels.right_shifts
-    return interleave(channels.biases, bytes_to_words(padded), channels.multipliers)
+    fours = pad_to(lines, WORD, -1)
+    as_bytes = fours.reshape(len(lines), -1).copy()
+    if fours.shape == lines.shape:
+        as_bytes = np.column_stack([as_bytes, channels.right_shifts])
+    else:
+        as_bytes[:, -1] = channels.right_shifts
+    return Taps.smaller(channels, fours, bytes_to_words(as_bytes))

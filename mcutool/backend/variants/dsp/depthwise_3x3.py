@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from mcutool.backend.variants.convolution import PackedConv, is_depthwise, is_padded
 from mcutool.backend.variants.dsp.reach import LARGEST_OFFSET
-from mcutool.backend.variants.packing import Channels, bytes_to_words, interleave
+from mcutool.backend.variants.packing import Channels, bytes_to_words, interleave, nibbles_to_bytes
 from mcutool.ir.program.kernel import Assembly
 from mcutool.ir.program.struct import Fixed
 from mcutool.ops.conv import Conv
@@ -41,7 +41,7 @@ class Depthwise3x3Dsp(PackedConv):
             *(x.output, _COPIES[x.stride], x.stride),
             *(x.padding, int(_last_column(x) == x.input), int(is_padded(window.y))),
             *(_pitch(window), window.input_channels, window.output_channels),
-            *(kernel.input_zero_point, *channels.output_format),
+            *(kernel.input_zero_point, int(channels.nibbles), *channels.output_format),
         )
         return cls.over(
             kernel,
@@ -81,8 +81,11 @@ def _pitch(window: Window) -> int:
 
 
 def _pack(channels: Channels) -> NDArray[np.uint32]:
-    lines = np.empty((len(channels.weights), _TAPS, 4), np.int64)
-    lines[..., 0] = channels.right_shifts[:, np.newaxis]
-    lines[..., 1:] = channels.weights[..., [0, 2, 1], 0]
-    packed = interleave(channels.biases, channels.multipliers, bytes_to_words(lines))
-    return np.pad(packed, (0, len(packed) // len(lines)))
+    weights, shifts = channels.weights[..., [0, 2, 1], 0], channels.right_shifts
+    if channels.nibbles:
+        lines = np.concatenate([nibbles_to_bytes(weights[..., :2]), weights[..., 2:]], axis=-1)
+        taps = np.column_stack([lines.reshape(len(lines), -1), shifts])
+    else:
+        taps = np.insert(weights, 0, shifts[:, np.newaxis], axis=-1)
+    packed = interleave(channels.biases, channels.multipliers, bytes_to_words(taps))
+    return np.pad(packed, (0, len(packed) // len(weights)))

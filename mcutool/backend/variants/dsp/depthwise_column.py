@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from mcutool.backend.variants.convolution import PackedConv, is_depthwise, is_padded
 from mcutool.backend.variants.dsp.pairs import in_step_order
-from mcutool.backend.variants.packing import Channels, bytes_to_words, interleave
+from mcutool.backend.variants.dsp.taps import Taps
+from mcutool.backend.variants.packing import Channels, bytes_to_words, interleave, pad_to
 from mcutool.ir.graph import DType
 from mcutool.ir.program import View
 from mcutool.ir.program.buffers import WORD
@@ -46,12 +46,13 @@ class DepthwiseColumnDsp(PackedConv):
     @classmethod
     def of(cls, kernel: Conv) -> Self:
         window, channels = kernel.window, Channels.of(kernel)
-        column = _Column.fastest(window)
+        column, taps = _Column.fastest(window), _taps(channels)
+        shape = column.pixels, int(column.slides), column.taps, taps.shift_bytes
         has_padding = is_padded(window.y) or is_padded(window.x)
         padding_words = -(-window.input_channels // WORD) if has_padding else 0
         return cls.over(
             kernel,
-            packed=_pack(channels),
+            packed=interleave(channels.biases[::-1], taps.words[::-1], channels.multipliers[::-1]),
             pixels=column.pixels,
             slides=column.slides,
             four_zero_points=np.full(WORD, kernel.input_zero_point, np.int8).view(np.int32).item(),
@@ -62,7 +63,7 @@ class DepthwiseColumnDsp(PackedConv):
                 "kernels/dsp/depthwise_column.inc",
                 "mcu_depthwise_column",
                 "mcu_depthwise_column_t",
-                (column.pixels, int(column.slides), column.taps, *channels.output_format),
+                (*shape, *channels.output_format),
             ),
         )
 
@@ -103,9 +104,9 @@ class _Column:
         return window.batches * groups * window.x.output * column
 
 
-def _pack(channels: Channels) -> NDArray[np.uint32]:
+def _taps(channels: Channels) -> Taps:
     weights = channels.weights.reshape(len(channels.weights), -1)
-    padded = np.pad(weights, [(0, 0), (0, WORD - weights.shape[1] % WORD)])
-    padded[:, -1] = channels.right_shifts
-    words = bytes_to_words(in_step_order(padded))
-    return interleave(channels.biases[::-1], words[::-1], channels.multipliers[::-1])
+    as_bytes = np.pad(weights, [(0, 0), (0, WORD - weights.shape[1] % WORD)])
+    as_bytes[:, -1] = channels.right_shifts
+    fours = in_step_order(pad_to(weights, WORD, -1))
+    return Taps.smaller(channels, fours, bytes_to_words(in_step_order(as_bytes)))

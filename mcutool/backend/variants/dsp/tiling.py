@@ -124,10 +124,12 @@ class Tiling:
         steps = pad_to(runs.reshape(*runs.shape[:2], -1), 2, -1).reshape(channels, self.taps, -1, 2)
         return steps[:, ::-1].swapaxes(1, 2).reshape(channels, -1)
 
-    def loop(self, pixels: int) -> tuple[int, int, int]:
+    def loop(self, pixels: int, nibbles: bool = False) -> tuple[int, int, int]:
         """The steps before the loop, those in it, and its passes. The first step is never in it."""
         taps = _UNROLLED_TAPS if pixels == self.pixels else _UNROLLED_TAPS * 3 // 4
-        return _loop(self.steps, max(taps // self.taps, 2))
+        # A word of nibbles serves two taps, and every pass must start at the same one.
+        multiple = 2 if nibbles and self.taps % 2 else 1
+        return _loop(self.steps, max(taps // self.taps, multiple + 1), multiple)
 
     def cycles(self) -> int:
         window, together = self.window, self.rows_together
@@ -159,12 +161,14 @@ def fastest_tiling(window: Window, groups: int, most_pixels: int) -> Tiling:
 
 
 @functools.cache
-def _loop(steps: int, limit: int) -> tuple[int, int, int]:
-    """With code for no more than `limit` steps."""
+def _loop(steps: int, limit: int, multiple: int) -> tuple[int, int, int]:
+    """With code for no more than `limit` steps, and a multiple of `multiple` in the loop."""
     if steps <= limit:
         return steps, 0, 0
     # Of the loops with the fewest passes, this takes the shortest.
-    splits = ((*divmod(steps - 1, copies), copies) for copies in range(1, limit + 1))
+    splits = (
+        (*divmod(steps - 1, copies), copies) for copies in range(multiple, limit + 1, multiple)
+    )
     passes, extra, copies = min(
         (split for split in splits if split[1] + split[2] <= limit),
         key=lambda split: (split[0], split[1] + split[2]),

@@ -11,6 +11,7 @@ from mcutool.backend.variants.packing import (
     bytes_to_words,
     in_groups,
     interleave,
+    nibbles_to_bytes,
     pad_to,
 )
 from mcutool.ir.graph import Array
@@ -80,11 +81,15 @@ class PackedMatrix:
 
         parts = [] if per_channel else [scales.shared()]
         for first in range(0, count, group):
-            parts.append(bytes_to_words(weights[first : first + group].swapaxes(0, 1)))
+            tile = weights[first : first + group]
+            if channels.nibbles:
+                tile = nibbles_to_bytes(np.moveaxis(in_groups(tile, 2)[:, ::-1], 1, -1))[..., 0]
+            parts.append(bytes_to_words(tile.swapaxes(0, 1)))
             parts.append(endings[first // LANES : (first + group) // LANES])
+        shape = weights.shape[1], group, count, int(channels.nibbles)
         return cls(
             packed=interleave(*(part.reshape(1, -1) for part in parts)),
-            arguments=(weights.shape[1], group, count, *scales.output_format, int(per_channel)),
+            arguments=(*shape, *scales.output_format, int(per_channel)),
         )
 
 

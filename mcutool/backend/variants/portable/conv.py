@@ -1,8 +1,10 @@
 """Int8 convolutions in C. Estimates are for a Cortex-M0+, where the assembly must beat them."""
 
+from dataclasses import replace
 from typing import Self
 
 from mcutool.backend.variants.convolution import is_dense, is_depthwise, is_mixing, output_pixels
+from mcutool.backend.variants.packing import has_nibbles
 from mcutool.backend.variants.portable.layer import (
     DrivenConv,
     PackedLayer,
@@ -10,11 +12,12 @@ from mcutool.backend.variants.portable.layer import (
     rows_sharing_jobs,
     source_list,
     tile_of,
+    tile_packing,
     tiled_cycles,
     window_inputs,
 )
 from mcutool.ir.graph import DType
-from mcutool.ir.program.struct import Scratch
+from mcutool.ir.program.struct import Fixed, Scratch
 from mcutool.ops.conv import Conv
 from mcutool.targets.cpu import Feature
 
@@ -28,6 +31,7 @@ class ConvPortable(DrivenConv):
 
     sources: Scratch
     tile: Scratch
+    nibbles: Fixed[bool]
 
     @classmethod
     def cycles(cls, kernel: Conv) -> int | None:
@@ -36,9 +40,14 @@ class ConvPortable(DrivenConv):
 
     @classmethod
     def of(cls, kernel: Conv) -> Self:
-        packing = Packing(group=8, step=2, step_offset=0x7FFF)
+        packing = replace(tile_packing(kernel), step_offset=0x7FFF)
         layer = PackedLayer.of(kernel, packing, rows_sharing_jobs(kernel.window))
-        return cls(layer=layer, sources=source_list(kernel.window, _POINTER), tile=tile_of(layer))
+        return cls(
+            layer=layer,
+            sources=source_list(kernel.window, _POINTER),
+            tile=tile_of(layer),
+            nibbles=packing.nibbles,
+        )
 
 
 class DepthwisePortable(DrivenConv):
@@ -63,6 +72,8 @@ class DensePortable(DrivenConv):
     source = "kernels/portable/dense.h"
     needs = Feature.NONE
 
+    nibbles: Fixed[bool]
+
     @classmethod
     def cycles(cls, kernel: Conv) -> int | None:
         if not is_dense(kernel):
@@ -72,4 +83,5 @@ class DensePortable(DrivenConv):
 
     @classmethod
     def of(cls, kernel: Conv) -> Self:
-        return cls(layer=PackedLayer.of(kernel, Packing(group=4)))
+        packing = Packing(group=4, nibbles=has_nibbles(kernel))
+        return cls(layer=PackedLayer.of(kernel, packing), nibbles=packing.nibbles)

@@ -7,7 +7,14 @@ from typing import Self
 import numpy as np
 
 from mcutool.backend.variants.convolution import is_padded
-from mcutool.backend.variants.packing import Channels, bytes_to_words, in_groups, pad_to
+from mcutool.backend.variants.packing import (
+    Channels,
+    bytes_to_words,
+    has_nibbles,
+    in_groups,
+    nibbles_to_bytes,
+    pad_to,
+)
 from mcutool.ir.graph import Array, DType
 from mcutool.ir.program import Struct, Variant, View
 from mcutool.ir.program.struct import Input, Int8Table, Int32Table, Output, WordTable
@@ -31,6 +38,8 @@ class Packing:
     step_offset: int = 0
     """What the loop adds to a sum at each step, for the bias to take away."""
     weight_offset: int = 0
+    nibbles: bool = False
+    """Whether a byte has two weights: those of a step, or else those of adjacent channels."""
 
     def steps(self, kernel: Conv) -> int:
         return -(-window_inputs(kernel) // self.step)
@@ -39,6 +48,13 @@ class Packing:
         """Channels by steps by the inputs of a step."""
         flat = kernel.weights.values().reshape(kernel.window.output_channels, -1)
         return pad_to(flat, self.step, 1).reshape(len(flat), -1, self.step).astype(np.int16)
+
+    def groups(self, kernel: Conv) -> Array:
+        """A row of bytes for each group."""
+        groups = in_groups(self.weights(kernel) + self.weight_offset, self.group)
+        if self.nibbles:
+            return nibbles_to_bytes(groups.swapaxes(1, 2).reshape(len(groups), -1))
+        return np.moveaxis(groups, 1, -1).reshape(len(groups), -1)
 
 
 class PackedLayer(Struct):
@@ -60,8 +76,7 @@ class PackedLayer(Struct):
     @classmethod
     def of(cls, kernel: Conv, packing: Packing, rows_together: int = 1) -> Self:
         window, x, to = kernel.window, kernel.window.x, kernel.requantization
-        weights = packing.weights(kernel).reshape(window.output_channels, -1)
-        groups = in_groups(weights + packing.weight_offset, packing.group).swapaxes(1, 2)
+        groups = packing.groups(kernel)
         biases = Channels.of(kernel).biases - packing.step_offset * packing.steps(kernel)
         padded = window.input_channels if is_padded(x) or is_padded(window.y) else 1
         # A multiplier of zero may have any shift, and a right shift is the cheapest.
@@ -88,6 +103,12 @@ class DrivenConv(Variant[Conv]):
 
     def rows_at_once(self) -> int:
         return self.layer.rows_together
+
+
+def tile_packing(kernel: Conv) -> Packing:
+    """For loops over a tile. A group's weights for one step take 16 bytes, as its inputs do."""
+    nibbles = has_nibbles(kernel)
+    return Packing(group=16 if nibbles else 8, step=2, nibbles=nibbles)
 
 
 def window_inputs(kernel: Conv) -> int:

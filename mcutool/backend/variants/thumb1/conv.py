@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from mcutool.backend.variants.convolution import is_dense, is_depthwise, is_mixing, output_pixels
+from mcutool.backend.variants.packing import has_nibbles
 from mcutool.backend.variants.portable.layer import (
     DrivenConv,
     PackedLayer,
@@ -13,6 +14,7 @@ from mcutool.backend.variants.portable.layer import (
     rows_sharing_jobs,
     source_list,
     tile_of,
+    tile_packing,
     tiled_cycles,
     window_inputs,
 )
@@ -40,7 +42,7 @@ class ConvThumb1(DrivenConv):
 
     @classmethod
     def of(cls, kernel: Conv) -> Self:
-        packing = Packing(group=8, step=2)
+        packing = tile_packing(kernel)
         lowered = int(np.any(packing.weights(kernel).sum(axis=-1) == 2 * -128))
         packing = replace(packing, step_offset=-lowered)
         layer = PackedLayer.of(kernel, packing, rows_sharing_jobs(kernel.window))
@@ -48,7 +50,9 @@ class ConvThumb1(DrivenConv):
             layer=layer,
             sources=source_list(kernel.window, _POINTER),
             tile=tile_of(layer),
-            run=_inner_loop("conv", layer, *_unrolled(packing.steps(kernel), 4), lowered),
+            run=_inner_loop(
+                "conv", layer, *_unrolled(packing.steps(kernel), 4), lowered, int(packing.nibbles)
+            ),
         )
 
 
@@ -93,8 +97,10 @@ class DenseThumb1(DrivenConv):
 
     @classmethod
     def of(cls, kernel: Conv) -> Self:
-        layer = PackedLayer.of(kernel, Packing(group=8, weight_offset=128))
-        loop = _inner_loop("dense", layer, *_unrolled(window_inputs(kernel), 4))
+        bits = 4 if has_nibbles(kernel) else 8
+        packing = Packing(group=8, weight_offset=1 << bits - 1, nibbles=has_nibbles(kernel))
+        layer = PackedLayer.of(kernel, packing)
+        loop = _inner_loop("dense", layer, *_unrolled(window_inputs(kernel), 4), bits)
         return cls(layer=layer, run=loop)
 
 
