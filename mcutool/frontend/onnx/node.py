@@ -109,19 +109,19 @@ Convert = Callable[[Node, OnnxBuilder], OnnxValue | Sequence[OnnxValue | None]]
 
 
 @dataclass(frozen=True)
-class Converter:
+class NodeConverter:
     convert: Convert
     folds: bool
     """Whether ONNX's reference implementation stands in for it when all inputs are constant."""
 
 
-CONVERTERS: dict[str, Converter] = {}
+CONVERTERS: dict[str, NodeConverter] = {}
 """By the operator's name, after its domain unless that is the standard one."""
 
 
 def converts(*operators: str, folds: bool = True) -> Callable[[Convert], Convert]:
     def register(convert: Convert) -> Convert:
-        CONVERTERS.update(dict.fromkeys(operators, Converter(convert, folds)))
+        CONVERTERS.update(dict.fromkeys(operators, NodeConverter(convert, folds)))
         return convert
 
     return register

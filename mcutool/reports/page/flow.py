@@ -27,7 +27,7 @@ class Stop:
 
 
 @dataclass(frozen=True)
-class Node:
+class FlowNode:
     stop: Stop
     x: int
     y: int
@@ -37,8 +37,8 @@ class Node:
 class Edge:
     """Runs down its source's lane as far as `bend`, and curves from there to its target."""
 
-    source: Node
-    target: Node
+    source: FlowNode
+    target: FlowNode
     bend: int
 
 
@@ -46,7 +46,7 @@ class Edge:
 class Flow:
     name: str
     """Empty for the main graph."""
-    nodes: tuple[Node, ...]
+    nodes: tuple[FlowNode, ...]
     edges: tuple[Edge, ...]
     label_x: int
     width: int
@@ -63,12 +63,12 @@ def draw_flow(graph: Graph, facts: Facts) -> Flow:
         if tensor in writers
     )
     last_readers = dict(links.keys())
-    nodes: list[Node] = []
+    nodes: list[FlowNode] = []
     taken_until: dict[int, int] = {}
     for row, stop in enumerate(stops):
         lane = next(lane for lane in itertools.count() if taken_until.get(lane, 0) <= row)
         taken_until[lane] = last_readers.get(row, row)
-        nodes.append(Node(stop, (lane + 1) * _LANE, row * _ROW + _ROW // 2))
+        nodes.append(FlowNode(stop, (lane + 1) * _LANE, row * _ROW + _ROW // 2))
     label_x = (len(taken_until) + 1) * _LANE
     return Flow(
         name="" if graph is facts.graph else graph.name,

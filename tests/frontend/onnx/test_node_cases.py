@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections import Counter, defaultdict
+from collections import defaultdict
 
 import numpy as np
 import onnx
@@ -79,5 +79,6 @@ def test_each_case_passes_or_is_refused(cases, operator, record_property):
     refusals = [outcome(case) for case in cases[operator]]
     for text in filter(None, refusals):
         assert re.search(r"\n  \w+ '.*': |has an input, '", text)
-    record_property("cases", Counter("refused" if each else "passed" for each in refusals))
+    record_property("passed", refusals.count(None))
+    record_property("refused", len(refusals) - refusals.count(None))
     assert None in refusals or operator in WITH_NO_CASE_THAT_RUNS
