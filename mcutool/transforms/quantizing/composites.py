@@ -62,7 +62,7 @@ class _Composer(GraphBuilder):
             self._bounds[result] = within
         return result
 
-    def reduce(self, operator: str, x: Tensor, axes: Tensor, within: Interval) -> Tensor:
+    def reduce(self, operator: str, x: Tensor, axes: Tensor, within: Interval | None) -> Tensor:
         return self(operator, x, axes, within=within, options=ReducerOptions(keep_dims=True))
 
     def patch(self) -> Patch:
@@ -98,8 +98,8 @@ def in_standard_operators(
                 do("MUL", x, do("MUL", gate, 1 / 6))
             case "PRELU":
                 do("ADD", do("RELU", x), do("MUL", do("MINIMUM", x, 0), layer.input(1)))
-            case "LOG_SOFTMAX" if x in bounds:
-                _log_softmax(do, x, bounds[x])
+            case "LOG_SOFTMAX":
+                _log_softmax(do, x, bounds.get(x))
             case _:
                 return None
         return do.patch()
@@ -107,10 +107,10 @@ def in_standard_operators(
     return expand
 
 
-def _log_softmax(do: _Composer, x: Tensor, interval: Interval) -> None:
+def _log_softmax(do: _Composer, x: Tensor, interval: Interval | None) -> None:
     axes, count = constant([x.rank - 1]), x.shape[-1]
     largest = do.reduce("REDUCE_MAX", x, axes, interval)
-    distance = do("SUB", x, largest, within=(interval[0] - interval[1], 0))
+    distance = do("SUB", x, largest, within=interval and (interval[0] - interval[1], 0))
     powers = do("EXP", do("MAXIMUM", distance, -12), within=(0, 1))
     do("SUB", distance, do("LOG", do.reduce("SUM", powers, axes, (1, count))))
 

@@ -30,6 +30,7 @@ from mcutool.transforms.quantizing.regions import (
     wide_types,
 )
 from mcutool.transforms.quantizing.signed import keep_scale_in_clamp, with_signed_activations
+from mcutool.transforms.quantizing.standard import is_standard
 from mcutool.transforms.quantizing.types import IntegerType, Interval, reals_of
 
 _AMPLITUDES = (1, 1 / 2, 1 / 4, 1 / 16)
@@ -61,7 +62,11 @@ def _folded(graph: Graph, standard: bool) -> Graph:
                 types.pop(tensor, None)
         else:
             types |= wide
-    return to_integers(graph, types, standard=standard)
+    return _converted(graph, types, standard)
+
+
+def _converted(graph: Graph, types: Types, standard: bool) -> Graph:
+    return to_integers(graph, types, allows=lambda layer: not standard or is_standard(layer))
 
 
 def _reformulated(graph: Graph, standard: bool) -> tuple[Graph, Mapping[Tensor, Interval]]:
@@ -101,7 +106,7 @@ def _excerpt(graph: Graph, region: Sequence[Layer]) -> Graph:
 
 def _is_accurate(excerpt: Graph, types: Types, standard: bool) -> bool:
     exact = Interpreter(excerpt)
-    rounded = Interpreter(to_integers(excerpt, types, standard=standard))
+    rounded = Interpreter(_converted(excerpt, types, standard))
     random = np.random.default_rng(0)
     for amplitude in _AMPLITUDES:
         inputs = [_sample(tensor, amplitude, random) for tensor in excerpt.inputs]

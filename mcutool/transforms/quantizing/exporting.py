@@ -5,17 +5,17 @@ from dataclasses import replace
 from mcutool.ir.graph import DType, Graph, Layer, Tensor
 from mcutool.ir.graph.tensor import constant
 from mcutool.ops.scale_rules import Weighted
-from mcutool.transforms.passes.parts import with_input
 from mcutool.transforms.quantizing.conversions import fold_conversions
 from mcutool.transforms.quantizing.standard import is_standard
 from mcutool.transforms.quantizing.types import IntegerType, reals_of, rule_of
+from mcutool.transforms.quantizing.weights import real_constant, with_real_weights
 
 
 def standardize(graph: Graph) -> Graph:
     """Each becomes several standard integer layers, or failing that a float one."""
     if not all(is_standard(layer) for each in graph.walk() for layer in each.layers):
         graph = fold_conversions(_Unfolder(graph).graph, standard=True)
-    return _with_real_weights(graph)
+    return with_real_weights(graph)
 
 
 class _Unfolder:
@@ -54,7 +54,7 @@ class _Unfolder:
         if isinstance(rule, Weighted) and tensor is layer.input(rule.weights):
             return tensor
         if tensor.is_constant and (found is None or _is_offset(found)):
-            return _float(tensor).with_values(reals_of(tensor))
+            return real_constant(tensor)
         return self._add("DEQUANTIZE", _float(tensor), layer, self._symmetric.get(tensor, tensor))
 
     def _write(self, real: Tensor, result: Tensor, layer: Layer) -> None:
@@ -74,19 +74,3 @@ def _is_offset(found: IntegerType) -> bool:
 
 def _float(tensor: Tensor) -> Tensor:
     return Tensor(tensor.name, DType.FLOAT32, tensor.shape)
-
-
-def _with_real_weights(graph: Graph) -> Graph:
-    """LiteRT would round the input of a float layer with integer weights, or refuse it."""
-
-    def widened(layer: Layer) -> Layer:
-        rule = rule_of(layer)
-        if not (isinstance(rule, Weighted) and layer.output.dtype.is_float):
-            return layer
-        weights = layer.input(rule.weights)
-        if not (weights.is_constant and weights.is_quantized):
-            return layer
-        return with_input(layer, rule.weights, _float(weights).with_values(reals_of(weights)))
-
-    nested = graph.map_nested(_with_real_weights)
-    return replace(nested, layers=tuple(map(widened, nested.layers)))

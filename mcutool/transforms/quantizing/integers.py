@@ -3,7 +3,7 @@
 A layer stays float, between conversions, if a tensor of it has no type or no kernel takes them.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from mcutool.ir.graph import DType, Graph, Layer, Tensor
@@ -12,7 +12,7 @@ from mcutool.ops.lowering import find_refusals
 from mcutool.ops.scale_rules import FixedRange, SameAsInput, Weighted
 from mcutool.transforms.passes.dead import remove_dead_layers
 from mcutool.transforms.passes.parts import view
-from mcutool.transforms.quantizing.standard import is_standard
+from mcutool.transforms.quantizing.recurrent import RECURRENT, integer_cell
 from mcutool.transforms.quantizing.types import (
     IntegerType,
     computed_floats,
@@ -28,7 +28,8 @@ Types = Mapping[Tensor, IntegerType]
 Ports = Sequence[IntegerType | None]
 """A type for each input or output, or None for one that stays as it is."""
 
-_NEVER = ("CAST", "CUSTOM", "DEQUANTIZE", "QUANTIZE")
+_NEVER = ("CAST", "USER_FUNCTION", "DEQUANTIZE", "QUANTIZE")
+_CARRIERS = ("IF", "WHILE", "CALL_ONCE", "READ_VARIABLE", "ASSIGN_VARIABLE")
 _NEAR = 0.99
 
 
@@ -38,25 +39,34 @@ def to_integers(
     *,
     inputs: Ports | None = None,
     outputs: Ports | None = None,
-    standard: bool = False,
+    allows: Callable[[Layer], bool] = lambda _: True,
 ) -> Graph:
     """`types` are for float tensors. A constant that has none gets the finest that holds it.
 
-    With `standard`, it makes only layers that LiteRT runs too.
+    It makes only the integer layers that `allows` approves of.
     """
-    converter = _IntegerRewriter(types, standard)
+    converter = _IntegerRewriter(types, allows)
     first = tuple(map(converter.give, graph.inputs, inputs or [None] * len(graph.inputs)))
     for layer in graph.layers:
         converter.add(layer)
     last = tuple(map(converter.result, graph.outputs, outputs or [None] * len(graph.outputs)))
-    layers = tuple(converter.layers)
+    # An output keeps its name, so the float that it is converted from needs another.
+    namesakes = {
+        old: replace(old, name=f"{old.name} ({old.dtype})")
+        for old, new in zip(graph.outputs, last, strict=True)
+        if new is not old and old not in first
+    }
+    layers = tuple(
+        replace(each.reading(namesakes), outputs=tuple(namesakes.get(t, t) for t in each.outputs))
+        for each in converter.layers
+    )
     return remove_dead_layers(replace(graph, inputs=first, outputs=last, layers=layers))
 
 
 class _IntegerRewriter:
-    def __init__(self, types: Types, standard: bool) -> None:
+    def __init__(self, types: Types, allows: Callable[[Layer], bool]) -> None:
         self.layers: list[Layer] = []
-        self._types, self._standard = types, standard
+        self._types, self._allows = types, allows
         self._integers: dict[Tensor, Tensor] = {}
         """For a float tensor that is no longer written, the one that is written in its place."""
         self._converted: dict[tuple[Tensor, IntegerType | None], Tensor] = {}
@@ -66,7 +76,6 @@ class _IntegerRewriter:
         return self._integers.setdefault(port, wanted.tensor(port)) if wanted else port
 
     def result(self, port: Tensor, wanted: IntegerType | None) -> Tensor:
-        """It keeps its name, which the tensor that it is converted from then gives up."""
         return self._read(port, wanted, port.name)
 
     def add(self, layer: Layer) -> None:
@@ -112,7 +121,8 @@ class _IntegerRewriter:
         """`new` has the right types, but its operands are not yet the tensors that are written."""
         inputs = list(new.inputs)
         for place, (before, after) in enumerate(zip(old.inputs, new.inputs, strict=False)):
-            if before and after and before is not after and not after.is_constant:
+            is_stored = after is None or after.is_constant or after.is_variable
+            if before and after and before is not after and not is_stored:
                 inputs[place] = self._read(before, IntegerType.of(after))
         outputs, rescaled = list(new.outputs), []
         for place, (before, after) in enumerate(zip(old.outputs, new.outputs, strict=True)):
@@ -127,13 +137,17 @@ class _IntegerRewriter:
             self._requantize(source, result)
 
     def _runs(self, layer: Layer) -> bool:
-        is_allowed = not self._standard or is_standard(layer)
-        return is_allowed and not find_refusals(Graph("", (), (), (layer,)))
+        if layer.has_effects and layer.operator not in RECURRENT:
+            return True  # It means nothing apart from its graph, and takes any type.
+        return self._allows(layer) and not find_refusals(Graph("", (), (), (layer,)))
 
     def _candidates(self, layer: Layer) -> Iterator[Layer]:
         """Integer forms of the layer, from the cheapest on."""
         sources, results = computed_floats(layer), floats(layer.outputs)
-        if layer.operator in _NEVER or layer.has_effects or not floats(layer.operands):
+        if layer.has_effects:
+            yield from filter(None, [self._with_effects(layer)])
+            return
+        if layer.operator in _NEVER or not floats(layer.operands):
             return
         if not (all(map(self._type, sources)) and all(t in self._types for t in results)):
             return
@@ -143,6 +157,21 @@ class _IntegerRewriter:
         is_wide = any(each.dtype is DType.INT16 for each in known)
         for width in (DType.INT16,) if is_wide else (DType.INT8, DType.INT16):
             yield from self._forms(_with_general_scales(layer, width), width)
+
+    def _with_effects(self, layer: Layer) -> Layer | None:
+        """What crosses into a nested graph or a variable must have one type on both sides."""
+        nested = (port for graph in layer.subgraphs for port in graph.ports)
+        crossing = floats((*layer.operands, *layer.outputs, *nested))
+        if layer.operator in RECURRENT:
+            return integer_cell(layer, self._types)
+        if layer.operator not in _CARRIERS or not all(t in self._types for t in crossing):
+            return None
+        retyped = self._retyped(layer, {tensor: self._types[tensor] for tensor in crossing})
+        return retyped.map_subgraphs(self._nested)
+
+    def _nested(self, graph: Graph) -> Graph:
+        inputs, outputs = (list(map(self._types.get, s)) for s in (graph.inputs, graph.outputs))
+        return to_integers(graph, self._types, inputs=inputs, outputs=outputs, allows=self._allows)
 
     def _forms(self, layer: Layer, width: DType) -> Iterator[Layer]:
         rule, sources = rule_of(layer), floats(layer.operands)

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from mcutool.ir.graph import Array, DType, Layer, Quantization, Tensor
+from mcutool.ir.graph import Array, DType, Graph, Layer, Quantization, Tensor
 from mcutool.ops.quantization import quantization_of
 from mcutool.ops.scale_rules import Weighted, bias_scales
 from mcutool.transforms.passes.parts import with_input
-from mcutool.transforms.quantizing.types import IntegerType, reals_of
+from mcutool.transforms.quantizing.types import IntegerType, floats, reals_of
 
 
 def kernel_weights(weights: Tensor, width: DType) -> Tensor | None:
@@ -61,6 +61,26 @@ def for_weights(activations: IntegerType, weights: Tensor) -> IntegerType:
     if weights.dtype is not DType.UINT8:
         return activations
     return replace(activations, dtype=DType.UINT8, zero_point=activations.zero_point + 128)
+
+
+def with_real_weights(graph: Graph) -> Graph:
+    """LiteRT would round the input of a float layer with integer weights, or refuse the layer."""
+    reals: dict[Tensor, Tensor] = {}
+
+    def widened(layer: Layer) -> Layer:
+        is_float = layer.operator != "CUSTOM" and floats(layer.operands) and floats(layer.outputs)
+        for tensor in layer.operands if is_float else ():
+            is_small = tensor.is_quantized or tensor.dtype is DType.FLOAT16
+            if tensor.is_constant and is_small and tensor not in reals:
+                reals[tensor] = real_constant(tensor)
+        return layer.reading(reals) if is_float else layer
+
+    nested = graph.map_nested(with_real_weights)
+    return replace(nested, layers=tuple(map(widened, nested.layers)))
+
+
+def real_constant(tensor: Tensor) -> Tensor:
+    return Tensor(tensor.name, DType.FLOAT32, ()).with_values(reals_of(tensor))
 
 
 def _fits(steps: Array, dtype: DType) -> bool:

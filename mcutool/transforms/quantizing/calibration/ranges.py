@@ -1,0 +1,234 @@
+"""The values that tensors take, which tensors must share a type, and the type for each."""
+
+import math
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from mcutool.ir.graph import Array, DType, Graph, Layer, Tensor
+from mcutool.ir.graph.options import SoftmaxOptions
+from mcutool.ops.scale_rules import FixedRange, SameAsInput
+from mcutool.support.errors import InputError
+from mcutool.transforms.quantizing.calibration.batches import Values
+from mcutool.transforms.quantizing.calibration.trial import Dataset, run_batches
+from mcutool.transforms.quantizing.recurrent import LSTM
+from mcutool.transforms.quantizing.types import (
+    IntegerType,
+    Interval,
+    computed_floats,
+    floats,
+    hull,
+    interval_of,
+    rule_of,
+    selects,
+)
+
+_FLAT_BEYOND = {
+    "HARD_SWISH": (-3, math.inf),
+    "GELU": (-4.5, math.inf),
+    "LOGISTIC": (-11, 11),
+    "TANH": (-6, 6),
+}
+"""Outside these inputs, the result no longer changes by a step of int16."""
+_SOFTMAX_DEPTH = 16
+"""An input this far below the largest of its row counts for nothing."""
+_LEAST_CELL = 8
+"""An LSTM's cell is seen only after its last step, so its type gets room to spare."""
+_HUGE = 1e30
+
+
+class Extremes:
+    """The least and the greatest value in each channel of each float tensor, over some samples."""
+
+    def __init__(self, graph: Graph, data: Dataset) -> None:
+        self.channels: dict[Tensor, tuple[Array, Array]] = {}
+        self.least_peaks: dict[Tensor, float] = {}
+        """For each softmax, by its result: the least of its rows' largest inputs."""
+        for tensor, values in zip(graph.inputs, data.arrays, strict=True):
+            self._note(tensor, values)
+        self._inputs = {t for each in graph.walk() if each is not graph for t in each.inputs}
+        for _ in run_batches(graph, data, watch=self._watch):
+            pass
+
+    def __contains__(self, tensor: Tensor) -> bool:
+        return tensor in self.channels
+
+    def __getitem__(self, tensor: Tensor) -> Interval:
+        low, high = self.channels[tensor]
+        return float(low.min()), float(high.max())
+
+    def _watch(self, layer: Layer, values: Values) -> None:
+        for tensor, each in values.items():
+            if tensor in layer.outputs or tensor.is_variable or tensor in self._inputs:
+                self._note(tensor, each)
+        if layer.operator == "SOFTMAX" and layer.input(0) in values and layer.output.rank:
+            peak = float(values[layer.input(0)].max(-1).min())
+            self.least_peaks[layer.output] = min(self.least_peaks.get(layer.output, peak), peak)
+
+    def _note(self, tensor: Tensor, values: Array) -> None:
+        if tensor.dtype is not DType.FLOAT32 or not tensor.size:
+            return
+        rows = values.reshape(len(values), -1)
+        shape = (-1, tensor.shape[-1] if tensor.rank else 1)
+        low, high = rows.min(0).reshape(shape).min(0), rows.max(0).reshape(shape).max(0)
+        if np.isnan(low).any():
+            raise InputError(
+                f"On these samples, the float model's {tensor.label} is NaN.",
+                "Check that they are scaled as in training.",
+            )
+        old_low, old_high = self.channels.get(tensor, (low, high))
+        self.channels[tensor] = np.minimum(low, old_low), np.maximum(high, old_high)
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    """Tensors that have one type, because values pass among them unchanged."""
+
+    members: tuple[Tensor, ...]
+    used: tuple[Tensor, ...]
+    """Those whose values matter. Others hold more only for it to be dropped, as before a RELU."""
+    interval: Interval
+    fixed: tuple[FixedRange, ...]
+    """Those of the layers that write it, where they have one."""
+    is_fixed: bool
+
+    def type(self, dtype: DType, interval: Interval | None = None) -> IntegerType:
+        found = IntegerType.covering(*(interval or self.interval), dtype)
+        coarsest = max(
+            (IntegerType.fixed(rule, dtype) for rule in self.fixed),
+            key=lambda each: each.scale,
+            default=found,
+        )
+        if self.is_fixed:
+            return coarsest
+        if coarsest.scale > found.scale:
+            return IntegerType.covering(*hull([found.interval, coarsest.interval]), dtype)
+        return found
+
+
+def partition(items: Iterable[Tensor], links: Iterable[Sequence[Hashable]]) -> list[list[Tensor]]:
+    """The sets of items that the links join, in the items' order."""
+    parents: dict[Hashable, Hashable] = {}
+
+    def root(item: Hashable) -> Hashable:
+        while (parent := parents.get(item, item)) != item:
+            parents[item] = parents.get(parent, parent)
+            item = parent
+        return item
+
+    for link in links:
+        for item in link[1:]:
+            parents[root(item)] = root(link[0])
+    sets = defaultdict(list)
+    for item in items:
+        sets[root(item)].append(item)
+    return list(sets.values())
+
+
+def integer_layers(graph: Graph) -> Iterator[Layer]:
+    """All but those in loops that real values end: once rounded, they might never do so."""
+    for layer in graph.layers:
+        if not (layer.operator == "WHILE" and _is_ended_by_reals(*layer.subgraphs)):
+            yield layer
+            for nested in layer.subgraphs:
+                yield from integer_layers(nested)
+
+
+def _is_ended_by_reals(condition: Graph, body: Graph) -> bool:
+    deciding = set(condition.outputs)
+    for _ in range(len(body.inputs) + 1):
+        for layer in reversed((*body.layers, *condition.layers)):
+            if not deciding.isdisjoint(layer.outputs):
+                deciding.update(layer.operands)
+        slots = zip(condition.inputs, body.inputs, body.outputs, strict=True)
+        deciding.update(after for *before, after in slots if not deciding.isdisjoint(before))
+    return bool(floats(deciding))
+
+
+def groups_of(graph: Graph, extremes: Extremes) -> list[Group]:
+    layers = list(integer_layers(graph))
+    links = [link for layer in layers for link in _links(layer)]
+    passing = {tensor for link in links for tensor in link}
+    needs: dict[Tensor, list[Interval]] = defaultdict(list)
+    for tensor in floats(graph.ports):
+        needs[tensor].append((-math.inf, math.inf))
+    writers: dict[Tensor, FixedRange | None] = dict.fromkeys(graph.inputs)
+    for layer in layers:
+        if not (selects(layer) or layer.subgraphs or layer.operator == "ASSIGN_VARIABLE"):
+            for tensor in computed_floats(layer):
+                needs[tensor].append(_needed(layer, extremes))
+        rule = rule_of(layer)
+        if not (selects(layer) and floats(layer.operands) == computed_floats(layer)):
+            writers |= dict.fromkeys(layer.outputs, rule if isinstance(rule, FixedRange) else None)
+    mentioned = (t for e in layers for t in (*computed_floats(e), *e.outputs))
+    nested = (t for e in layers for g in e.subgraphs for t in g.ports)
+    carried = (t for e in layers if e.has_effects for t in e.operands if t in passing)
+    tensors = dict.fromkeys(floats((*graph.ports, *mentioned, *nested, *carried)))
+    return [_group(members, needs, writers, extremes) for members in partition(tensors, links)]
+
+
+def _links(layer: Layer) -> Iterator[Sequence[Hashable]]:
+    if isinstance(rule_of(layer), SameAsInput) and layer.operator != "MEAN":
+        yield [*computed_floats(layer), *floats(layer.outputs)]
+    elif layer.operator == "WHILE":
+        condition, body = layer.subgraphs
+        sides = layer.operands, condition.inputs, body.inputs, body.outputs, layer.outputs
+        yield from zip(*sides, strict=True)
+    elif layer.operator == "IF":
+        yield from zip(layer.operands[1:], *(g.inputs for g in layer.subgraphs), strict=True)
+        yield from zip(layer.outputs, *(g.outputs for g in layer.subgraphs), strict=True)
+    elif layer.operator == "VAR_HANDLE":
+        yield layer.options, layer.output
+    elif layer.operator in ("READ_VARIABLE", "ASSIGN_VARIABLE"):
+        yield (*layer.operands, *layer.outputs)
+
+
+def _needed(layer: Layer, extremes: Extremes) -> Interval:
+    """The part of its input's range that makes a difference to the layer."""
+    beta = layer.options_as(SoftmaxOptions).beta
+    if layer.outputs and layer.outputs[0] in extremes.least_peaks and beta > 0:
+        return extremes.least_peaks[layer.output] - _SOFTMAX_DEPTH / beta, math.inf
+    return _FLAT_BEYOND.get(layer.operator, (-math.inf, math.inf))
+
+
+def _group(
+    members: Sequence[Tensor],
+    needs: Mapping[Tensor, Sequence[Interval]],
+    writers: Mapping[Tensor, FixedRange | None],
+    extremes: Extremes,
+) -> Group:
+    used = [t for t in members if t in needs and t in extremes]
+    intervals = [interval_of(np.clip(extremes[t], *hull(needs[t]))) for t in used]
+    low, high = hull(intervals or [(0, 0)])
+    if max(-low, high) > _HUGE:
+        raise InputError(
+            f"On these samples, the float model's {used[0].label} is not finite.",
+            "Check that they are scaled as in training.",
+        )
+    rules = dict.fromkeys(writers[t] for t in members if t in writers)
+    fixed = tuple(filter(None, rules))
+    return Group(tuple(members), tuple(used), (low, high), fixed, len(rules) == len(fixed) == 1)
+
+
+def types_of(
+    graph: Graph,
+    groups: Sequence[Group],
+    dtype: DType,
+    narrowed: Mapping[Group, Interval] | None = None,
+) -> dict[Tensor, IntegerType]:
+    types = {}
+    for group in groups:
+        types |= dict.fromkeys(group.members, group.type(dtype, (narrowed or {}).get(group)))
+    for layer in integer_layers(graph):
+        if layer.operator in (LSTM, "SVDF") and (state := computed_floats(layer)[-1]).is_variable:
+            types[state] = _state_type(layer, max(map(abs, types[state].interval)))
+    return types
+
+
+def _state_type(layer: Layer, reach: float) -> IntegerType:
+    if layer.operator != LSTM:
+        return IntegerType.covering(0, 2 * reach, DType.INT16)
+    exponent = math.ceil(math.log2(max(2 * reach, _LEAST_CELL)))
+    return IntegerType(DType.INT16, 2.0 ** (exponent - 15))
