@@ -4,6 +4,7 @@ from .api.compilation import CompiledModel, Observation, Simulator, compile
 from .api.conversion import convert, save
 from .api.generating import generate
 from .api.inspection import inspect
+from .api.quantizing import quantize
 from .api.reporting import report
 from .api.running import evaluate, run
 from .api.splitting import split, squash, unsquash
@@ -41,6 +42,7 @@ from .reports.evaluation import Evaluation
 from .reports.inspection import GraphInfo, Inspection, LayerInfo
 from .reports.page.facts import Report
 from .reports.profile import LayerProfile, Profile, ProfileLimit
+from .reports.quantization import ModelCost, QuantizationReport
 from .reports.split import Part, Split, Squashed
 from .reports.training_cost import TrainingCost
 from .samples.data import Data
@@ -92,6 +94,7 @@ __all__ = [
     "Mismatch",
     "Model",
     "ModelBuilder",
+    "ModelCost",
     "ModelError",
     "Observation",
     "OperatorForm",
@@ -105,6 +108,7 @@ __all__ = [
     "Preprocessing",
     "Profile",
     "ProfileLimit",
+    "QuantizationReport",
     "Quantized",
     "Report",
     "Settings",
@@ -136,6 +140,7 @@ __all__ = [
     "onnx_operators",
     "operators",
     "profile",
+    "quantize",
     "report",
     "run",
     "save",

@@ -29,7 +29,7 @@ def convert(
     With `subnet`, the number or name of a squashed layer, it writes what that layer carries as a
     flat model of its own, whose inputs and outputs are the layer's, in the same order.
     """
-    _format_of(Path(output))
+    format_of(Path(output))
     protect([Path(source)], Path(output))
     model = load_any_signature(source, settings)
     if subnet is not None:
@@ -41,7 +41,7 @@ def convert(
 def save(model: Model, output: StrPath) -> None:
     """Writes a model as circle or as tflite, whichever `output` ends in."""
     output, file, graph = Path(output), file_of(model), graph_of(model)
-    target = _format_of(output)
+    target = format_of(output)
     protect(files_read(model, None, DEFAULTS), output)
     if model.format == "onnx":
         graph = standardize(expand_fused_cells(graph)) if target is Format.TFLITE else graph
@@ -60,7 +60,7 @@ def require_circle_name(output: Path) -> None:
         )
 
 
-def _format_of(output: Path) -> Format:
+def format_of(output: Path) -> Format:
     target = Format.__members__.get(output.suffix[1:].upper())
     if target is None:
         raise UsageError(

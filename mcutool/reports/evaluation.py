@@ -112,6 +112,8 @@ class Scoring:
     ) -> "Scoring":
         scored = next((n for n, each in enumerate(ports) if _is_vector(each)), None)
         count = 0 if scored is None else ports[scored].tensor.size
+        if labels is None and scored is not None:
+            labels = samples.labels.get(ports[scored].tensor.name)
         scoring = cls(ports, samples, scored, _labels(labels, count, ports))
         if expect is None:
             return scoring

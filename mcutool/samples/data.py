@@ -3,6 +3,7 @@
 import contextlib
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -27,11 +28,13 @@ def paths_in(data: object) -> list[Path]:
 
 def read_data(data: Data, reader: Reader, besides: Sequence[Path] = ()) -> Samples:
     if isinstance(data, Mapping):
-        return reader.from_mapping(data)
-    if paths := paths_in(data):
-        return reader.from_files(paths, besides)
-    items = data if isinstance(data, Sequence) else [data]
-    return reader.from_arrays([np.asarray(item) for item in items])
+        samples = reader.from_mapping(data)
+    elif paths := paths_in(data):
+        samples = reader.from_files(paths, besides)
+    else:
+        items = data if isinstance(data, Sequence) else [data]
+        samples = reader.from_arrays([np.asarray(item) for item in items])
+    return replace(samples, labels=reader.remembered.labels)
 
 
 def gather_inputs(

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +14,7 @@ from mcutool.samples.arrays import by_name, read_numpy, read_raw
 from mcutool.samples.files import FileKind, kind_of, list_files, reading, require_same_names
 from mcutool.samples.metadata import with_model_defaults
 from mcutool.samples.notes import Notes
+from mcutool.samples.remembered import Preparation, Remembered
 from mcutool.samples.shapes import picture_layouts, stack
 from mcutool.samples.tables import read_table
 from mcutool.samples.values import Converter
@@ -33,6 +34,8 @@ class Samples:
     """The samples that start from fresh state: the first of each file."""
     count_without_arrays: int = 1
     """How often a model that has no inputs runs."""
+    labels: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The names of the classes that the model remembers, by the name of its output."""
 
     def __len__(self) -> int:
         return len(self.arrays[0]) if self.arrays else self.count_without_arrays
@@ -59,13 +62,29 @@ class Reader:
         self._prefix = prefix
         self._notes = Notes()
         self._converters = []
+        self._rates: dict[Converter, tuple[int, str]] = {}
+        self.remembered = Remembered.of(metadata or {})
         defaults = with_model_defaults(options, metadata or {}, tensors)
         for tensor, own in zip(tensors, defaults, strict=True):
             is_picture = prefix == "in" and (len(tensors) == 1 or bool(picture_layouts(tensor)))
             expects_pixels = is_picture and options.scales_pixels
-            self._converters.append(Converter(tensor, own, self._notes, expects_pixels))
-        self._rates: dict[Converter, tuple[int, str]] = {}
+            known = self.remembered.inputs.get(tensor.name, Preparation())
+            own = known.overridden_by(options if known.options.scales_pixels else own)
+            converter = Converter(tensor, own, self._notes, expects_pixels, known.whole_numbers)
+            self._converters.append(converter)
+            if known.sample_rate:
+                self._rates[converter] = known.sample_rate, "the model's samples were"
         self._headings: dict[Converter, tuple[list[str], str]] = {}
+
+    def preparations(self) -> dict[str, Preparation]:
+        """How the samples so far were read, for each tensor."""
+        found = {}
+        for each in self._converters:
+            rate, _ = self._rates.get(each, (None, ""))
+            peak = each.options.audio_peak or (1 if rate and each.tensor.dtype.is_float else None)
+            options = replace(each.options, audio_peak=peak)
+            found[each.tensor.name] = Preparation(options, rate, each.whole_numbers)
+        return found
 
     def from_files(self, paths: Sequence[Path], besides: Sequence[Path] = ()) -> Samples:
         """Each .npz holds every tensor. Other files hold one, so each tensor needs its own."""

@@ -83,9 +83,17 @@ class Converter:
     """Converts the samples of one tensor, which all get the same reading."""
 
     def __init__(
-        self, tensor: Tensor, options: Preprocessing, notes: Notes, expects_pixels: bool
+        self,
+        tensor: Tensor,
+        options: Preprocessing,
+        notes: Notes,
+        expects_pixels: bool,
+        whole_numbers: Values | None = None,
     ) -> None:
         self.tensor, self.options = tensor, options
+        self.whole_numbers = whole_numbers
+        """What they last meant, in a type other than the tensor's."""
+        self._remembered = whole_numbers
         self._notes = notes
         self._expects_pixels = expects_pixels
         self._pixel_range = options.pixel_range or (
@@ -98,6 +106,8 @@ class Converter:
         if not array.size:
             return array.astype(self.tensor.dtype.numpy)
         meaning = self.options.values or self._infer(array, source)
+        if array.dtype.kind in "iu" and array.dtype != self.tensor.dtype.numpy:
+            self.whole_numbers = meaning
         if meaning == "quantized":
             return _exactly(array, self.tensor, source)
         if meaning == "real":
@@ -186,6 +196,8 @@ class Converter:
         if self._expects_pixels and array.dtype.kind in "iu" and not is_own_type:
             return "pixels"
         possible: list[Values] = ["quantized"] if is_own_type else readings(array, self.tensor)
+        if self._remembered and array.dtype.kind in "iu" and not is_own_type:
+            possible = [self._remembered] if self._remembered in possible else possible
         if self._expects_pixels and _could_be_pixels(array, self.tensor) and array.max() > 1:
             possible.append("pixels")
         if not possible or not all(self._alike(array, possible[0], each) for each in possible):

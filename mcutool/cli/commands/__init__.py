@@ -13,6 +13,7 @@ from mcutool.support.errors import UsageError
 # In the order of `mcutool --help`.
 COMMANDS: tuple[Callable[..., int | None], ...] = (
     listing.inspect,
+    rewriting.quantize,
     running.run,
     running.compare,
     building.generate,

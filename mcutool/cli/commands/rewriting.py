@@ -7,17 +7,80 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import mcutool
+from mcutool.cli.input_options import DEFAULT_READING, Reading
 from mcutool.cli.options import (
     DEFAULT_COMPILATION,
     DEFAULT_PORTS,
     Compilation,
+    InputFiles,
     ModelFile,
     OptionalBoard,
     PortOptions,
 )
 from mcutool.cli.terminal import show
+from mcutool.options.quantizing import ActivationType, WeightType
+from mcutool.reports.text import quantizing
 from mcutool.reports.text import split as view
 from mcutool.support.errors import UsageError
+
+
+def quantize(
+    model: ModelFile,
+    /,
+    *,
+    inputs: InputFiles = None,
+    output: Annotated[Path, Parameter(alias="-o")],
+    weights: WeightType = "int8",
+    activations: ActivationType = "int8",
+    flash_budget: Annotated[str | None, Parameter(metavar="SIZE")] = None,
+    expect: Annotated[list[Path] | None, Parameter(consume_multiple=True)] = None,
+    labels: Path | None = None,
+    cpu: str | None = None,
+    board: OptionalBoard = None,
+    json: bool = False,
+    reading: Reading = DEFAULT_READING,
+    compilation: Compilation = DEFAULT_COMPILATION,
+) -> None:
+    """Turn a float model into an integer one, and show what that cost.
+
+    Example: `mcutool quantize model.onnx --input samples.npz -o model.circle`
+
+    Parameters
+    ----------
+    output
+        The file to write. It ends in .circle or .tflite, which says the format.
+    weights
+        With int4, at least 70% of the weights take 4 bits, and the most sensitive layers keep 8.
+    activations
+        int16 has less error, and takes more RAM and time.
+    flash_budget
+        The most bytes of constants, such as 64K. As many layers get int4 weights as that takes.
+    expect
+        Each sample's class, as a number or a label. Prints the accuracy before and after.
+    labels
+        A file with the name of each class on a line. The model remembers them.
+    cpu
+        The CPU to give the costs for. By default, cortex-m4.
+    json
+        Print the result as JSON.
+    """
+    if not inputs:
+        raise UsageError("There are no samples to calibrate on.", "Give them with --input.")
+    result = mcutool.quantize(
+        compilation.load(model),
+        inputs,
+        output,
+        weights=weights,
+        activations=activations,
+        flash_budget=flash_budget,
+        expect=expect or None,
+        labels=labels,
+        cpu=cpu,
+        board=board,
+        preprocessing=reading,
+        settings=compilation,
+    )
+    show(*(result.to_json().splitlines() if json else quantizing.summary(result, output)))
 
 
 def split(

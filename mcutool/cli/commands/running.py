@@ -88,7 +88,7 @@ def run(
     )
     if expect and top is None and len(result.samples) > _FEW_SAMPLES:
         show(*classification.breakdown(result, _USUAL_TOP))
-    elif labels or (result.expected_classes and not output):
+    elif labels or ((result.labels or result.expected_classes) and not output):
         show(*classification.classes(result, top or _USUAL_TOP))
     elif not output:
         show(*view.values(loaded.outputs, result))

@@ -7,7 +7,7 @@ from mcutool.ir.graph.tensor import constant
 from mcutool.ops.scale_rules import Weighted
 from mcutool.transforms.quantizing.conversions import fold_conversions
 from mcutool.transforms.quantizing.standard import is_standard
-from mcutool.transforms.quantizing.types import IntegerType, reals_of, rule_of
+from mcutool.transforms.quantizing.types import IntegerType, rule_of
 from mcutool.transforms.quantizing.weights import real_constant, with_real_weights
 
 

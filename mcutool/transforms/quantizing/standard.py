@@ -8,7 +8,11 @@ from mcutool.transforms.passes.parts import is_per_channel
 from mcutool.transforms.quantizing.types import IntegerType
 
 _NOT_IN_LITERT = {
-    *((name, dtype) for name in ("ADD_N", "CUMSUM", "ZEROS_LIKE") for dtype in (DType.INT8, DType.INT16)),
+    *(
+        (name, dtype)
+        for name in ("ADD_N", "CUMSUM", "ZEROS_LIKE")
+        for dtype in (DType.INT8, DType.INT16)
+    ),
     ("PRELU", DType.INT16),
     ("SQUARED_DIFFERENCE", DType.INT16),
 }

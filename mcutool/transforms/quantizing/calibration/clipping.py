@@ -21,7 +21,9 @@ _NEGLIGIBLE = 0.01
 """A part of the rounding error, and of a range, that is not worth a search."""
 
 
-def narrowed_intervals(graph: Graph, groups: Sequence[Group], trial: Trial) -> dict[Group, Interval]:
+def narrowed_intervals(
+    graph: Graph, groups: Sequence[Group], trial: Trial
+) -> dict[Group, Interval]:
     """For int8. Inputs and outputs keep all of their range."""
     inner = [
         group

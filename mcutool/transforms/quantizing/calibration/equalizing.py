@@ -4,7 +4,7 @@ The layers that write a channel multiply it, and those that read it divide it ag
 no float result, provided that each layer between them treats a larger channel alike.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np

@@ -62,7 +62,9 @@ class Moments:
         count = min(total, _ROWS, max(_ELEMENTS // windows[0, 0, 0].size, 64))
         numbers = np.sort(np.random.default_rng(0).choice(total, count, replace=False))
         places = np.unravel_index(numbers, windows.shape[:3])
-        rows, true_rows = (linear.grouped(each[places]) for each in (windows, linear.windows(exact)))
+        rows, true_rows = (
+            linear.grouped(each[places]) for each in (windows, linear.windows(exact))
+        )
         matrix = filters.reshape(len(rows), -1, rows.shape[2]).mT
         misses = (true_rows - rows) @ matrix
         is_cheap = (
@@ -72,7 +74,10 @@ class Moments:
         activation = linear.layer.options_as(ActivatedOptions).activation
         if not (by_filter and is_cheap and activation.value):
             return cls._summed(rows, misses, np.ones((1, count, 1), np.float32))
-        sums, clamp = true_rows @ matrix + linear.bias.reshape(len(rows), 1, -1), FloatRange.of(activation)
+        sums, clamp = (
+            true_rows @ matrix + linear.bias.reshape(len(rows), 1, -1),
+            FloatRange.of(activation),
+        )
         shares = np.where((clamp.low < sums) & (sums < clamp.high), 1, _CLAMPED).astype(np.float32)
         parts = [
             cls._summed(rows, misses[..., n : n + 1], shares[..., n : n + 1])

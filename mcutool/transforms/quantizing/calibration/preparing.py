@@ -15,11 +15,13 @@ from mcutool.ir.graph.options import (
     Pool2DOptions,
     ReducerOptions,
 )
+from mcutool.ir.graph.squash import inline_subnets
 from mcutool.ir.graph.tensor import constant
 from mcutool.ops.pool import pool_window
+from mcutool.ops.registry import operator_for
 from mcutool.options.settings import Settings
 from mcutool.transforms.cells import expand_fused_cells
-from mcutool.transforms.passes.parts import reading, rearranged, with_input, writing
+from mcutool.transforms.passes.parts import reading, with_input, writing
 from mcutool.transforms.passes.pipeline import run_passes
 from mcutool.transforms.passes.rewrite import Patch, RuleContext, rewrite
 from mcutool.transforms.prepare import prepare
@@ -42,8 +44,9 @@ def float_graph(graph: Graph, activations: DType, settings: Settings) -> Graph:
     def reformulate(each: Graph) -> Graph:
         return rewrite(each, (expand, _pool_to_mean, _separate_pad))
 
-    plain = expand_fused_cells(with_real_weights(run_passes(graph, [_with_real_constants])))
-    prepared = run_passes(prepare(plain, replace(settings, passes=True)), [reformulate])
+    real = with_real_weights(run_passes(inline_subnets(graph), [_with_real_constants]))
+    settings = replace(settings, passes=True, external=())
+    prepared = run_passes(prepare(expand_fused_cells(real), settings), [reformulate])
     fixed = {tensor: replace(tensor, open_axes=()) for tensor in prepared.inputs}
     return replace(
         prepared,
@@ -51,6 +54,26 @@ def float_graph(graph: Graph, activations: DType, settings: Settings) -> Graph:
         outputs=tuple(fixed.get(t, t) for t in prepared.outputs),
         layers=tuple(layer.reading(fixed) for layer in prepared.layers),
     )
+
+
+def has_sizes_from_data(prepared: Graph) -> bool:
+    layers = (layer for each in prepared.walk() for layer in each.layers)
+    return any(operator_for(e).internal for e in layers if e.operator != "CUSTOM")
+
+
+def with_custom_options(graph: Graph, source: Graph) -> Graph:
+    """Preparing binds custom layers to their plugins. A file has them as `source` does."""
+    layers = (layer for each in inline_subnets(source).walk() for layer in each.layers)
+    options = {layer.origins: layer.options for layer in layers if layer.operator == "CUSTOM"}
+
+    def unbind(each: Graph) -> Graph:
+        layers = (
+            replace(layer, options=options[layer.origins]) if layer.operator == "CUSTOM" else layer
+            for layer in each.layers
+        )
+        return replace(each, layers=tuple(layers))
+
+    return run_passes(graph, [unbind])
 
 
 def _with_real_constants(graph: Graph) -> Graph:
@@ -121,7 +144,9 @@ def _term_types(graph: Graph, types: Types) -> Mapping[Tensor, IntegerType]:
                 ends = ends.clip(*np.subtract(sides[1].interval, sides[0].interval[::-1]))
                 terms[term] = sides[1].dtype
             intervals.setdefault(term, []).extend(ends.clip(-1e30, 1e30).tolist())
-    return {t: IntegerType.covering(min(intervals[t]), max(intervals[t]), d) for t, d in terms.items()}
+    return {
+        t: IntegerType.covering(min(intervals[t]), max(intervals[t]), d) for t, d in terms.items()
+    }
 
 
 def _dense_to_convolution(layer: Layer, reshaped: dict[Tensor, Tensor]) -> tuple[Layer, ...]:

@@ -47,7 +47,11 @@ class LinearMap:
     def filters(self) -> Array:
         """The real weights, as OHWI."""
         values = reals_of(self.weights)
-        return values[:, None, None] if values.ndim == 2 else values.swapaxes(0, self.rule.channel_axis)
+        return (
+            values[:, None, None]
+            if values.ndim == 2
+            else values.swapaxes(0, self.rule.channel_axis)
+        )
 
     def as_stored(self, filters: Array) -> Array:
         """From elements in the order of `filters` to the shape of the layer's weights."""
