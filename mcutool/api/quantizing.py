@@ -11,7 +11,6 @@ from threadpoolctl import threadpool_limits
 from mcutool.api.conversion import format_of
 from mcutool.api.sources import files_read
 from mcutool.backend.compiler import compile_graph
-from mcutool.backend.plan import Plan
 from mcutool.device.evaluating import run_quickest
 from mcutool.device.target import Target
 from mcutool.formats.conversion import convert_bytes
@@ -105,8 +104,8 @@ def quantize(
     written, _ = read_bytes(content, "The quantised model", first_signature)
     new_plan = compile_graph(written, core, later)
     held_out = _held_out(scoring, testing)
-    before = _evaluate(graph, plan, settings, held_out)
-    after = _evaluate(written, new_plan, later, held_out)
+    before = _evaluate(graph, settings, held_out)
+    after = _evaluate(written, later, held_out)
     errors = tuple(map(checked_error, written.outputs, before.real_outputs, after.real_outputs))
     check_accuracy((before.accuracy, after.accuracy), len(testing))
     write_file(output, content, Kind.MODEL)
@@ -143,8 +142,11 @@ def _held_out(scoring: Scoring, numbers: Array) -> Scoring:
     return replace(scoring, samples=samples, true_classes=classes, expected=None)
 
 
-def _evaluate(graph: Graph, plan: Plan, settings: Settings, scoring: Scoring) -> Evaluation:
+def _evaluate(graph: Graph, settings: Settings, scoring: Scoring) -> Evaluation:
     """With the kernels that a device runs, on samples of real values."""
+    # Such a plan streams no rows, and so is the quickest to simulate.
+    settings = replace(settings, optimize="speed", ram_budget=None)
+    plan = compile_graph(graph, settings=settings)
     arrays = tuple(map(_in_type_of, plan.program.input_tensors, scoring.samples.arrays))
     samples = replace(scoring.samples, arrays=arrays)
     outputs, place = run_quickest(graph, settings, Target("sim", None), plan, samples)

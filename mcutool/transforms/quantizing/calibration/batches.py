@@ -108,7 +108,7 @@ class Evaluator:
             case "IF":
                 return self._branch(layer, arguments[0].ravel(), arguments[1:])
             case "WHILE":
-                return self._loop(*layer.subgraphs, arguments)
+                return self._loop(layer, arguments)
             case "CALL_ONCE":
                 if (graph := layer.subgraphs[0]).name not in self._called:
                     self._called.add(graph.name)
@@ -136,7 +136,8 @@ class Evaluator:
         second = self(otherwise, [chosen(each, ~truths) for each in arguments])
         return [_merged(truths, *pair) for pair in zip(first, second, strict=True)]
 
-    def _loop(self, condition: Graph, body: Graph, values: Sequence[Array]) -> Sequence[Array]:
+    def _loop(self, layer: Layer, values: Sequence[Array]) -> Sequence[Array]:
+        condition, body = layer.subgraphs
         for _ in range(DEFAULTS.max_iterations + 1):
             going = self(condition, values)[0].ravel()
             if not going.any():

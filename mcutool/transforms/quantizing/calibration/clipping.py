@@ -15,7 +15,7 @@ from mcutool.transforms.quantizing.calibration.trial import Trial
 from mcutool.transforms.quantizing.types import Interval
 
 _FACTORS = (0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1)
-_CAUTION = 2
+_CAUTION = 4
 """Other samples will reach further than these, so the loss by clipping counts this many times."""
 _NEGLIGIBLE = 0.01
 """A part of the rounding error, and of a range, that is not worth a search."""

@@ -13,8 +13,9 @@ from mcutool.ir.graph import Array, DType, Graph, Layer, Tensor
 from mcutool.ir.graph.options import ActivatedOptions, Activation
 from mcutool.ops.reduce.operators import reduced_axes
 from mcutool.transforms.passes.parts import VIEWS, with_input
+from mcutool.transforms.quantizing.calibration.extremes import Extremes
 from mcutool.transforms.quantizing.calibration.products import LinearMap
-from mcutool.transforms.quantizing.calibration.ranges import Extremes, partition
+from mcutool.transforms.quantizing.calibration.ranges import partition
 from mcutool.transforms.quantizing.types import floats
 
 _WITHIN_CHANNELS = (
@@ -90,7 +91,7 @@ def _gains(
         return None
 
     def peaks(tensors: Sequence[Tensor]) -> Array:
-        found = np.max([np.abs(extremes.channels[t]).reshape(-1, count).max(0) for t in tensors], 0)
+        found = np.max([extremes.channels[t].reshape(-1, count).max(0) for t in tensors], 0)
         return np.asarray(np.maximum(found, found.max() / _GREATEST_GAIN))
 
     sizes = peaks([each.source for each in readers])

@@ -27,7 +27,7 @@ Widths = Mapping[Tensor, DType]
 
 _BLOCK = 1024
 """The most inputs whose covariance is kept together."""
-_ROWS = 16384
+_ROWS = 8192
 _ELEMENTS = 1 << 23
 """A layer is fitted to no more windows than these, with no more elements in all."""
 _WORK_BY_FILTER = 1 << 33
@@ -67,34 +67,34 @@ class Moments:
         )
         matrix = filters.reshape(len(rows), -1, rows.shape[2]).mT
         misses = (true_rows - rows) @ matrix
+        # About their mean, so that float32 loses nothing of the covariance.
+        mean = rows.mean(1, keepdims=True)
+        centred = rows - mean
         is_cheap = (
             filters.size * rows.shape[2] < _SIZE_BY_FILTER
             and filters.size * rows[0].size < _WORK_BY_FILTER
         )
         activation = linear.layer.options_as(ActivatedOptions).activation
         if not (by_filter and is_cheap and activation.value):
-            return cls._summed(rows, misses, np.ones((1, count, 1), np.float32))
+            return cls._summed(mean, centred, misses, np.ones((1, count, 1), np.float32))
         sums, clamp = (
             true_rows @ matrix + linear.bias.reshape(len(rows), 1, -1),
             FloatRange.of(activation),
         )
         shares = np.where((clamp.low < sums) & (sums < clamp.high), 1, _CLAMPED).astype(np.float32)
         parts = [
-            cls._summed(rows, misses[..., n : n + 1], shares[..., n : n + 1])
+            cls._summed(mean, centred, misses[..., n : n + 1], shares[..., n : n + 1])
             for n in range(matrix.shape[2])
         ]
         return cls._joined(parts, lambda arrays: np.concatenate(np.stack(arrays, axis=1)))
 
     @classmethod
-    def _summed(cls, rows: Array, misses: Array, shares: Array) -> "Moments":
-        # About their mean, so that float32 loses nothing of the covariance.
-        mean = rows.mean(1, keepdims=True)
-        centred = rows - mean
+    def _summed(cls, mean: Array, centred: Array, misses: Array, shares: Array) -> "Moments":
         weighted = centred * shares
-        count = np.broadcast_to(shares.sum(1, keepdims=True, dtype=float), (len(rows), 1, 1))
-        offsets, missed = (np.sum(e, 1, float, keepdims=True) for e in (weighted, misses * shares))
+        count = np.broadcast_to(shares.sum(1, keepdims=True, dtype=float), (len(mean), 1, 1))
+        offsets, missed = ((shares.mT @ each).astype(float) for each in (centred, misses))
         inputs, squares = offsets + count * mean, []
-        for part in (slice(n, n + _BLOCK) for n in range(0, rows.shape[2], _BLOCK)):
+        for part in (slice(n, n + _BLOCK) for n in range(0, mean.shape[2], _BLOCK)):
             shift = inputs[..., part].mT * mean[..., part] + mean[..., part].mT * offsets[..., part]
             squares.append(weighted[..., part].mT @ centred[..., part] + shift)
         return cls(count, inputs, missed, squares, weighted.mT @ misses + mean.mT * missed)

@@ -1,6 +1,5 @@
-"""Before and after: the float graph that is calibrated, and the integer one that is written."""
+"""Makes the float graph that is calibrated."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -8,28 +7,24 @@ import numpy as np
 from mcutool.ir.graph import DType, Graph, Layer, Tensor
 from mcutool.ir.graph.options import (
     Activation,
-    Conv2DOptions,
+    ConcatenationOptions,
     DilatedOptions,
-    FullyConnectedOptions,
-    Padding,
     Pool2DOptions,
     ReducerOptions,
+    SubOptions,
 )
 from mcutool.ir.graph.squash import inline_subnets
 from mcutool.ir.graph.tensor import constant
+from mcutool.ops.graph_builder import GraphBuilder
 from mcutool.ops.pool import pool_window
 from mcutool.ops.registry import operator_for
 from mcutool.options.settings import Settings
 from mcutool.transforms.cells import expand_fused_cells
-from mcutool.transforms.passes.parts import reading, with_input, writing
+from mcutool.transforms.passes.parts import with_input
 from mcutool.transforms.passes.pipeline import run_passes
 from mcutool.transforms.passes.rewrite import Patch, RuleContext, rewrite
 from mcutool.transforms.prepare import prepare
-from mcutool.transforms.quantizing.calibration.ranges import integer_layers
 from mcutool.transforms.quantizing.composites import in_standard_operators
-from mcutool.transforms.quantizing.integers import Types, to_integers
-from mcutool.transforms.quantizing.standard import is_standard
-from mcutool.transforms.quantizing.types import IntegerType, interval_of
 from mcutool.transforms.quantizing.weights import real_constant, with_real_weights
 
 _EXPANDED = ("DIV", "NEG", "SQUARE")
@@ -44,7 +39,9 @@ def float_graph(graph: Graph, activations: DType, settings: Settings) -> Graph:
     def reformulate(each: Graph) -> Graph:
         return rewrite(each, (expand, _pool_to_mean, _separate_pad))
 
-    real = with_real_weights(run_passes(inline_subnets(graph), [_with_real_constants]))
+    real = with_real_weights(
+        run_passes(inline_subnets(graph), [_with_real_constants, _with_updates])
+    )
     settings = replace(settings, passes=True, external=())
     prepared = run_passes(prepare(expand_fused_cells(real), settings), [reformulate])
     fixed = {tensor: replace(tensor, open_axes=()) for tensor in prepared.inputs}
@@ -61,21 +58,6 @@ def has_sizes_from_data(prepared: Graph) -> bool:
     return any(operator_for(e).internal for e in layers if e.operator != "CUSTOM")
 
 
-def with_custom_options(graph: Graph, source: Graph) -> Graph:
-    """Preparing binds custom layers to their plugins. A file has them as `source` does."""
-    layers = (layer for each in inline_subnets(source).walk() for layer in each.layers)
-    options = {layer.origins: layer.options for layer in layers if layer.operator == "CUSTOM"}
-
-    def unbind(each: Graph) -> Graph:
-        layers = (
-            replace(layer, options=options[layer.origins]) if layer.operator == "CUSTOM" else layer
-            for layer in each.layers
-        )
-        return replace(each, layers=tuple(layers))
-
-    return run_passes(graph, [unbind])
-
-
 def _with_real_constants(graph: Graph) -> Graph:
     reals = {
         layer.output: real_constant(layer.input(0))
@@ -86,6 +68,43 @@ def _with_real_constants(graph: Graph) -> Graph:
     }
     kept = (layer for layer in graph.layers if reals.keys().isdisjoint(layer.outputs))
     return replace(graph, layers=tuple(layer.reading(reals) for layer in kept))
+
+
+def _with_updates(graph: Graph) -> Graph:
+    """Keras puts a step's result into a sequence by joining it to what lies before and after.
+
+    The sizes of those parts depend on the step. DYNAMIC_UPDATE_SLICE does the same with fixed ones.
+    """
+    slices = {layer.output: layer for layer in graph.layers if layer.operator == "SLICE"}
+    b = GraphBuilder()
+    for layer in graph.layers:
+        b.origins, parts = layer.origins, list(map(slices.get, layer.operands))
+        is_join = layer.operator == "CONCATENATION" and layer.options == ConcatenationOptions()
+        if (
+            is_join
+            and len(parts) == 3
+            and parts[0]
+            and parts[2]
+            and _flank(parts[0], layer, parts[2])
+        ):
+            item, (whole, after, _) = layer.input(1), parts[2].operands
+            length = constant([item.shape[0], *[0] * (item.rank - 1)], after.dtype)
+            start = b.apply("SUB", after, length, options=SubOptions())
+            inputs = whole, item, start
+            b.append(Layer("DYNAMIC_UPDATE_SLICE", inputs, layer.outputs, origins=layer.origins))
+        else:
+            b.append(layer)
+    return replace(graph, layers=tuple(b.layers))
+
+
+def _flank(before: Layer, join: Layer, after: Layer) -> bool:
+    """Whether the slices are a tensor's start and its end, and the join has its shape."""
+    whole, begin, size = before.input(0), before.input(1), after.input(2)
+    if whole is not after.input(0) or not (begin.is_constant and size.is_constant):
+        return False
+    is_fixed = not (join.input(1).open_axes or join.output.open_axes)
+    is_whole = not begin.values().any() and bool(np.all(size.values() == -1))
+    return is_fixed and is_whole and join.output.shape == whole.shape
 
 
 def _pool_to_mean(layer: Layer, context: RuleContext) -> Patch | None:
@@ -110,56 +129,3 @@ def _separate_pad(layer: Layer, context: RuleContext) -> Patch | None:
     padded = Tensor(f"{layer.name} (padded input)", DType.FLOAT32, shape)
     plain = replace(with_input(layer, 0, padded), options=replace(options, zeros=(0, 0, 0, 0)))
     return Patch((Layer("PAD", (layer.input(0), constant(margins)), (padded,)), plain))
-
-
-def integer_graph(graph: Graph, types: Types) -> Graph:
-    """With integer inputs and outputs, and only what the specification has."""
-
-    def allows(layer: Layer) -> bool:
-        # A divisor that rounds to zero would stop the model.
-        return is_standard(layer) and layer.operator != "DIV"
-
-    inputs, outputs = (list(map(types.get, side)) for side in (graph.inputs, graph.outputs))
-    types = {**_term_types(graph, types), **types}
-    converted = to_integers(graph, types, inputs=inputs, outputs=outputs, allows=allows)
-    reshaped: dict[Tensor, Tensor] = {}
-
-    def with_convolutions(each: Graph) -> Graph:
-        layers = (new for old in each.layers for new in _dense_to_convolution(old, reshaped))
-        return replace(each, layers=tuple(layers))
-
-    return run_passes(with_real_weights(converted), [with_convolutions])
-
-
-def _term_types(graph: Graph, types: Types) -> Mapping[Tensor, IntegerType]:
-    """A constant that is added, such as a mask, need hold only what saturates the sum."""
-    intervals: dict[Tensor, list[float]] = {}
-    terms = {}
-    for layer in integer_layers(graph):
-        constants = [t for t in layer.operands if t.is_constant and t.dtype is DType.FLOAT32]
-        for term in constants:
-            ends = np.array(interval_of(term.values()))
-            sides = [types.get(t) for t in (*layer.operands, *layer.outputs) if t is not term]
-            if layer.operator == "ADD" and len(sides) == 2 and sides[0] and sides[1]:
-                ends = ends.clip(*np.subtract(sides[1].interval, sides[0].interval[::-1]))
-                terms[term] = sides[1].dtype
-            intervals.setdefault(term, []).extend(ends.clip(-1e30, 1e30).tolist())
-    return {
-        t: IntegerType.covering(min(intervals[t]), max(intervals[t]), d) for t, d in terms.items()
-    }
-
-
-def _dense_to_convolution(layer: Layer, reshaped: dict[Tensor, Tensor]) -> tuple[Layer, ...]:
-    """TFLite Micro's dense layer takes no int4 weights with a scale for each channel."""
-    if layer.operator != "FULLY_CONNECTED" or layer.input(1).dtype is not DType.INT4:
-        return (layer,)
-    source, weights = layer.input(0), layer.input(1)
-    units, depth = weights.shape
-    filters = reshaped.setdefault(weights, replace(weights, shape=(units, 1, 1, depth)))
-    activation = layer.options_as(FullyConnectedOptions).activation
-    options = Conv2DOptions(activation=activation, padding=Padding.VALID)
-    new = replace(with_input(layer, 1, filters), operator="CONV_2D", options=options, version=1)
-    rows = source.size // depth
-    *before, new = reading(new, source, (1, 1, rows, depth))
-    layers = (*before, *writing(new, (1, 1, rows, units), layer.output))
-    return tuple(replace(each, origins=layer.origins) for each in layers)

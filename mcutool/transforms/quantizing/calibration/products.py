@@ -84,7 +84,7 @@ class LinearMap:
         for size, axis in zip(spread.shape[1:3], (forward.y, forward.x), strict=True):
             padding = axis.taps - 1 - axis.padding
             axes.append(Axis(input=size, output=axis.input, taps=axis.taps, padding=padding))
-        return windows_of(spread, *axes)[:, :, :, ::-1, ::-1]
+        return windows_of(spread, axes[0], axes[1])[:, :, :, ::-1, ::-1]
 
     def grouped(self, windows: Array) -> Array:
         """From some windows to groups by windows by the elements that a filter meets."""
@@ -119,6 +119,6 @@ def windows_of(images: Array, y: Axis, x: Axis, fill: float = 0) -> Array:
     ]
     if np.any(margins):
         images = np.pad(images, [(0, 0), *margins, (0, 0)], constant_values=fill)
-    views = sliding_window_view(images, reaches, (1, 2))  # type: ignore[call-overload]
+    views = sliding_window_view(images, reaches, (1, 2))
     chosen = views[:, :: y.stride, :: x.stride, :, :: y.dilation, :: x.dilation]
     return np.moveaxis(chosen[:, : y.output, : x.output], 3, -1)

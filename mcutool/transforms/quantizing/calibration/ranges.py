@@ -1,4 +1,4 @@
-"""The values that tensors take, which tensors must share a type, and the type for each."""
+"""Which tensors must share a type, and the type for each."""
 
 import math
 from collections import defaultdict
@@ -7,12 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mcutool.ir.graph import Array, DType, Graph, Layer, Tensor
-from mcutool.ir.graph.options import SoftmaxOptions
+from mcutool.ir.graph import DType, Graph, Layer, Tensor
+from mcutool.ir.graph.options import ActivatedOptions, Activation, SoftmaxOptions
 from mcutool.ops.scale_rules import FixedRange, SameAsInput
 from mcutool.support.errors import InputError
-from mcutool.transforms.quantizing.calibration.batches import Values
-from mcutool.transforms.quantizing.calibration.trial import Dataset, run_batches
+from mcutool.transforms.quantizing.calibration.extremes import Extremes
 from mcutool.transforms.quantizing.recurrent import LSTM
 from mcutool.transforms.quantizing.types import (
     IntegerType,
@@ -36,50 +35,8 @@ _SOFTMAX_DEPTH = 16
 """An input this far below the largest of its row counts for nothing."""
 _LEAST_CELL = 8
 """An LSTM's cell is seen only after its last step, so its type gets room to spare."""
+_ALL = -math.inf, math.inf
 _HUGE = 1e30
-
-
-class Extremes:
-    """The least and the greatest value in each channel of each float tensor, over some samples."""
-
-    def __init__(self, graph: Graph, data: Dataset) -> None:
-        self.channels: dict[Tensor, tuple[Array, Array]] = {}
-        self.least_peaks: dict[Tensor, float] = {}
-        """For each softmax, by its result: the least of its rows' largest inputs."""
-        for tensor, values in zip(graph.inputs, data.arrays, strict=True):
-            self._note(tensor, values)
-        self._inputs = {t for each in graph.walk() if each is not graph for t in each.inputs}
-        for _ in run_batches(graph, data, watch=self._watch):
-            pass
-
-    def __contains__(self, tensor: Tensor) -> bool:
-        return tensor in self.channels
-
-    def __getitem__(self, tensor: Tensor) -> Interval:
-        low, high = self.channels[tensor]
-        return float(low.min()), float(high.max())
-
-    def _watch(self, layer: Layer, values: Values) -> None:
-        for tensor, each in values.items():
-            if tensor in layer.outputs or tensor.is_variable or tensor in self._inputs:
-                self._note(tensor, each)
-        if layer.operator == "SOFTMAX" and layer.input(0) in values and layer.output.rank:
-            peak = float(values[layer.input(0)].max(-1).min())
-            self.least_peaks[layer.output] = min(self.least_peaks.get(layer.output, peak), peak)
-
-    def _note(self, tensor: Tensor, values: Array) -> None:
-        if tensor.dtype is not DType.FLOAT32 or not tensor.size:
-            return
-        rows = values.reshape(len(values), -1)
-        shape = (-1, tensor.shape[-1] if tensor.rank else 1)
-        low, high = rows.min(0).reshape(shape).min(0), rows.max(0).reshape(shape).max(0)
-        if np.isnan(low).any():
-            raise InputError(
-                f"On these samples, the float model's {tensor.label} is NaN.",
-                "Check that they are scaled as in training.",
-            )
-        old_low, old_high = self.channels.get(tensor, (low, high))
-        self.channels[tensor] = np.minimum(low, old_low), np.maximum(high, old_high)
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,18 +104,21 @@ def _is_ended_by_reals(condition: Graph, body: Graph) -> bool:
     return bool(floats(deciding))
 
 
-def groups_of(graph: Graph, extremes: Extremes) -> list[Group]:
+def groups_of(graph: Graph, extremes: Extremes, dtype: DType) -> list[Group]:
     layers = list(integer_layers(graph))
     links = [link for layer in layers for link in _links(layer)]
     passing = {tensor for link in links for tensor in link}
     needs: dict[Tensor, list[Interval]] = defaultdict(list)
     for tensor in floats(graph.ports):
-        needs[tensor].append((-math.inf, math.inf))
+        needs[tensor].append(_ALL)
+    clamps: dict[Tensor, Interval] = {}
     writers: dict[Tensor, FixedRange | None] = dict.fromkeys(graph.inputs)
     for layer in layers:
         if not (selects(layer) or layer.subgraphs or layer.operator == "ASSIGN_VARIABLE"):
             for tensor in computed_floats(layer):
                 needs[tensor].append(_needed(layer, extremes))
+        if layer.options_as(ActivatedOptions).activation is Activation.RELU6:
+            clamps[layer.outputs[0]] = 0, 6
         rule = rule_of(layer)
         if not (selects(layer) and floats(layer.operands) == computed_floats(layer)):
             writers |= dict.fromkeys(layer.outputs, rule if isinstance(rule, FixedRange) else None)
@@ -166,7 +126,14 @@ def groups_of(graph: Graph, extremes: Extremes) -> list[Group]:
     nested = (t for e in layers for g in e.subgraphs for t in g.ports)
     carried = (t for e in layers if e.has_effects for t in e.operands if t in passing)
     tensors = dict.fromkeys(floats((*graph.ports, *mentioned, *nested, *carried)))
-    return [_group(members, needs, writers, extremes) for members in partition(tensors, links)]
+    intervals = {
+        t: interval_of(
+            np.clip(extremes.expected(t, dtype), *hull(needs[t])).clip(*clamps.get(t, _ALL))
+        )
+        for t in tensors
+        if t in needs and t in extremes
+    }
+    return [_group(members, intervals, writers) for members in partition(tensors, links)]
 
 
 def _links(layer: Layer) -> Iterator[Sequence[Hashable]]:
@@ -190,18 +157,16 @@ def _needed(layer: Layer, extremes: Extremes) -> Interval:
     beta = layer.options_as(SoftmaxOptions).beta
     if layer.outputs and layer.outputs[0] in extremes.least_peaks and beta > 0:
         return extremes.least_peaks[layer.output] - _SOFTMAX_DEPTH / beta, math.inf
-    return _FLAT_BEYOND.get(layer.operator, (-math.inf, math.inf))
+    return _FLAT_BEYOND.get(layer.operator, _ALL)
 
 
 def _group(
     members: Sequence[Tensor],
-    needs: Mapping[Tensor, Sequence[Interval]],
+    intervals: Mapping[Tensor, Interval],
     writers: Mapping[Tensor, FixedRange | None],
-    extremes: Extremes,
 ) -> Group:
-    used = [t for t in members if t in needs and t in extremes]
-    intervals = [interval_of(np.clip(extremes[t], *hull(needs[t]))) for t in used]
-    low, high = hull(intervals or [(0, 0)])
+    used = [tensor for tensor in members if tensor in intervals]
+    low, high = hull([intervals[tensor] for tensor in used] or [(0, 0)])
     if max(-low, high) > _HUGE:
         raise InputError(
             f"On these samples, the float model's {used[0].label} is not finite.",
@@ -218,7 +183,7 @@ def types_of(
     dtype: DType,
     narrowed: Mapping[Group, Interval] | None = None,
 ) -> dict[Tensor, IntegerType]:
-    types = {}
+    types: dict[Tensor, IntegerType] = {}
     for group in groups:
         types |= dict.fromkeys(group.members, group.type(dtype, (narrowed or {}).get(group)))
     for layer in integer_layers(graph):
