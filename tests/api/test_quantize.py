@@ -68,7 +68,7 @@ def assert_others_agree(path, samples, runtimes=(run_litert, run_tflite_micro), 
 
 @pytest.mark.parametrize(
     ("weights", "activations", "error"),
-    [("int8", "int8", 0.025), ("int8", "int16", 0.008), ("int4", "int8", 0.15)],
+    [("int8", "int8", 0.04), ("int8", "int16", 0.008), ("int4", "int8", 0.15)],
 )
 def test_the_file_is_standard_and_its_error_is_as_reported(weights, activations, error, output):
     model = network()

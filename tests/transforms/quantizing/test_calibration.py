@@ -6,6 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from mcutool import ModelBuilder
+from mcutool.frontend.model import graph_of
 from mcutool.ir.graph import DType, Tensor
 from mcutool.options.settings import DEFAULTS
 from mcutool.transforms.quantizing.calibration.equalizing import equalize
@@ -16,6 +18,7 @@ from mcutool.transforms.quantizing.calibration.rounding import round_weights
 from mcutool.transforms.quantizing.calibration.trial import Dataset, outputs_of
 from mcutool.transforms.quantizing.calibration.widths import least_harmful
 from mcutool.transforms.quantizing.execution import Interpreter
+from mcutool.transforms.quantizing.types import IntegerType
 from tests.helpers.graphs import random_graph
 from tests.helpers.maker import Maker
 from tests.helpers.oracles import run_litert
@@ -69,6 +72,34 @@ def test_a_random_graph_becomes_integers_that_litert_runs(seed, activations, err
     for tensor, ours, want in zip(result.outputs, got, by_kernels(graph, data.arrays), strict=True):
         difference = tensor.dequantize(np.stack(ours)) - want
         assert np.linalg.norm(difference) <= error * np.linalg.norm(want)
+
+
+def test_it_has_far_less_error_than_min_and_max_with_plain_rounding():
+    random, sizes = np.random.default_rng(0), np.geomspace(0.03, 1, 16)
+    first, second = (
+        random.normal(size=(16, 12)) * sizes[:, None],
+        random.normal(size=(6, 16)) / sizes,
+    )
+    b = ModelBuilder("uneven")
+    x = b.dense(b.input((1, 12)), first, weight_layout="OI", activation="relu")
+    graph = graph_of(b.finish(b.dense(x, second, weight_layout="OI")))
+    samples, others = random.normal(size=(2, 200, 1, 12)).astype(np.float32)
+
+    def plain(values, seen):
+        return IntegerType.covering(seen.min(), seen.max(), DType.INT8).rounded(values)
+
+    def rounded(weights):
+        step = np.abs(weights).max(1, keepdims=True) / 127
+        return (np.rint(weights / step) * step).T
+
+    seen = np.maximum(samples @ first.T, 0)
+    hidden = plain(np.maximum(plain(others, samples) @ rounded(first), 0), seen)
+    theirs = plain(hidden @ rounded(second), seen @ second.T)
+    goal = Goal(DType.INT8, DType.INT8, None, len)
+    result = quantize_graph(graph, Dataset((samples,), frozenset({0})), goal, DEFAULTS)
+    (integers,) = by_kernels(result, [result.inputs[0].quantize(others).clip(-128, 127)])
+    ours, (want,) = result.outputs[0].dequantize(integers), by_kernels(graph, [others])
+    assert np.linalg.norm(ours - want) < np.linalg.norm(theirs - want) / 1.5
 
 
 def test_rounding_with_carried_error_beats_plain_rounding():
