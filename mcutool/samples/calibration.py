@@ -53,7 +53,7 @@ def set_aside(samples: Samples, is_sequence: bool) -> tuple[Array, Array]:
     """The numbers of those to calibrate on, and of those to measure on.
 
     A sequence keeps its order, and gives its end. Otherwise they are drawn, with a fixed seed,
-    since files are often sorted by class. A sample and its repeats stay on one side.
+    since files are often sorted by class. A repeated sample is used once.
     """
     identities = np.arange(len(samples)) if is_sequence else _identities(samples)
     distinct = np.unique(identities)

@@ -66,7 +66,11 @@ def _folded(graph: Graph, standard: bool) -> Graph:
 
 
 def _converted(graph: Graph, types: Types, standard: bool) -> Graph:
-    return to_integers(graph, types, allows=lambda layer: not standard or is_standard(layer))
+    def allows(layer: Layer) -> bool:
+        # A variable has other uses, for which the graph states no scale.
+        return not layer.has_effects and (not standard or is_standard(layer))
+
+    return to_integers(graph, types, allows=allows)
 
 
 def _reformulated(graph: Graph, standard: bool) -> tuple[Graph, Mapping[Tensor, Interval]]:

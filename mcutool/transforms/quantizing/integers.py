@@ -138,7 +138,7 @@ class _IntegerRewriter:
 
     def _runs(self, layer: Layer) -> bool:
         if layer.has_effects and layer.operator not in RECURRENT:
-            return True  # It means nothing apart from its graph, and takes any type.
+            return self._allows(layer)  # It means nothing apart from its graph, and takes any type.
         return self._allows(layer) and not find_refusals(Graph("", (), (), (layer,)))
 
     def _candidates(self, layer: Layer) -> Iterator[Layer]:

@@ -38,7 +38,8 @@ def is_standard(layer: Layer) -> bool:
         return True
     forms = (form for form in operator.forms if form.matches(layer))
     if all(form.reference is Reference.FORMULA for form in forms):
-        return False
+        # An operator that only circle has loses no runtime by any of its forms.
+        return all(form.reference is Reference.FORMULA for form in operator.forms)
     if (layer.operator, types[0].dtype) in _NOT_IN_LITERT:
         return False
     if isinstance(rule, FixedRange):

@@ -55,8 +55,10 @@ class Net:
     def conv(self, x, **attributes):
         return self("Conv", x, self.weights(4, 4, 3, 3), self.normal(4), pads=[1] * 4, **attributes)
 
-    def model(self, output):
-        ports = [helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, self.shape)]
+    def model(self, output, inputs=("x",)):
+        ports = [
+            helper.make_tensor_value_info(n, onnx.TensorProto.FLOAT, self.shape) for n in inputs
+        ]
         graph = helper.make_graph(self.nodes, "net", ports, [], self.constants)
         model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 21)], ir_version=10)
         inferred = onnx.shape_inference.infer_shapes(model).graph.value_info
@@ -216,6 +218,21 @@ def test_a_zero_point_for_each_channel_is_float_only_in_litert(tmp_path):
 def test_a_layer_stays_float_where_integers_would_be_wrong(case, kept, tmp_path):
     model, step = built(case)
     assert kept in float_layers(check(model, 1.01 * step, tmp_path)[0])
+
+
+def test_tied_state_stays_float_in_a_file_for_litert(tmp_path):
+    net = Net()
+    total = net("Add", net.q("x"), net.q("state"))
+    result = net.q(net("Sigmoid", net.q(total)), 0, 0.9)
+    model = net.model(result, inputs=("x", "state"))
+    model.graph.node.append(helper.make_node("Identity", [result], ["next"]))
+    model.graph.output.append(helper.make_tensor_value_info("next", onnx.TensorProto.FLOAT, IMAGE))
+    onnx.save(model, tmp_path / "net.onnx")
+    settings, samples = mcutool.Settings(tie=["next=state"]), np.stack(samples_for(IMAGE))
+    mcutool.convert(tmp_path / "net.onnx", tmp_path / "net.tflite", settings=settings)
+    want = mcutool.run(tmp_path / "net.onnx", samples, settings=settings)[0]
+    got = run_litert(graph_of(tmp_path / "net.tflite"), [[each] for each in samples])
+    np.testing.assert_allclose([each for (each,) in got], want, 0, 2.01 * net.step)
 
 
 def test_uint8_ports_keep_their_type_round_int8_layers(tmp_path):

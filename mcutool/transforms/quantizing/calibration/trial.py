@@ -36,12 +36,10 @@ class Dataset:
     def __len__(self) -> int:
         return len(self.arrays[0])
 
-    def __getitem__(self, numbers: Array | slice) -> Self:
-        """A sample that no longer follows the one before it starts afresh."""
-        kept = np.arange(len(self))[numbers]
-        is_start = np.isin(kept, list(self.starts)) | (np.diff(kept, prepend=-2) != 1)
-        starts = frozenset(np.flatnonzero(is_start).tolist())
-        return replace(self, arrays=tuple(each[numbers] for each in self.arrays), starts=starts)
+    def __getitem__(self, part: slice) -> Self:
+        first = part.start or 0
+        starts = frozenset(max(number - first, 0) for number in self.starts)
+        return replace(self, arrays=tuple(each[part] for each in self.arrays), starts=starts)
 
 
 def sample_bytes(graph: Graph) -> int:
