@@ -132,7 +132,8 @@ def _with_extras(result: Graph, source: Graph, reader: Reader, scoring: Scoring)
     if scoring.labels and scoring.scored is not None:
         labels[result.outputs[scoring.scored].name] = scoring.labels
     notes = remembered.Remembered(reader.preparations(), labels)
-    bare = replace(result, signatures=(), metadata={remembered.KEY: notes.to_bytes()})
+    own = {key: content for key, content in result.metadata.items() if key not in source.metadata}
+    bare = replace(result, signatures=(), metadata=own | {remembered.KEY: notes.to_bytes()})
     return inherit(bare, source, dict(zip(source.ports, result.ports, strict=True)))
 
 

@@ -90,6 +90,25 @@ def test_the_file_is_standard_and_its_error_is_as_reported(weights, activations,
     assert_others_agree(output, others[:4], steps=1 if activations == "int8" else 2)
 
 
+def test_compare_does_not_take_equalised_channels_for_error(output):
+    model = network()
+    mcutool.quantize(model, IMAGES, output)
+    for pair in ((model, output), (output, model)):
+        layers = mcutool.compare(*pair, IMAGES[:10]).layers
+        assert len(layers) == 5
+        assert max(max(each.own_error, each.relative_error) for each in layers) < 0.05
+    assert any("equalized" in tensor.name for tensor in graph_of(output).tensors())
+
+
+def test_what_a_curve_ignores_is_clipped_and_is_no_error(output):
+    b, samples = mcutool.ModelBuilder("curve"), normal(60, 1, 6)
+    model = b.finish(b.operator("HARD_SWISH", [linear(b, b.input((1, 6)), normal(40, 6) * 3)]))
+    mcutool.quantize(model, samples, output)
+    sums = graph_of(output).layers[0].output
+    assert sums.dequantize(np.array(-128)) == pytest.approx(-3, abs=0.1)
+    assert max(each.own_error for each in mcutool.compare(model, output, samples).layers) < 0.03
+
+
 def test_the_same_samples_give_the_same_bytes(tmp_path):
     for name in "ab":
         mcutool.quantize(network(), IMAGES, tmp_path / f"{name}.circle", weights="int4")

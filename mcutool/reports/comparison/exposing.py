@@ -3,8 +3,11 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from mcutool.backend.compiler import compile_graph
 from mcutool.backend.plan import Plan
+from mcutool.formats.gains import gains_in
 from mcutool.ir.graph import Array, DType, Graph, Layer, Shape, Tensor
 from mcutool.options.settings import Settings
 from mcutool.samples.shapes import essential
@@ -25,6 +28,8 @@ class ExposedModel:
     resolved: Mapping[Tensor, Tensor]
     """The inputs, and the results whose shape does not depend on data, with final shapes."""
     plan: Plan
+    gains: Mapping[Tensor, Array]
+    """By what quantising multiplied the channels of some results. Their values here are without."""
 
     @classmethod
     def of(cls, graph: Graph, settings: Settings) -> "ExposedModel":
@@ -35,7 +40,7 @@ class ExposedModel:
         plan = compile_graph(exposed, settings=settings)
         ports = zip(exposed.ports, (*plan.program.inputs, *plan.program.outputs), strict=True)
         resolved = {tensor: port.tensor for tensor, port in ports if not port.extents}
-        return cls(exposed, settings, writers, resolved, plan)
+        return cls(exposed, settings, writers, resolved, plan, gains_in(graph))
 
     @property
     def results(self) -> list[Tensor]:
@@ -48,7 +53,16 @@ class ExposedModel:
     def run(self, executor: Executor, inputs: Sequence[Array]) -> Values:
         """The real values of the inputs and results."""
         pairs = zip(self.graph.ports, (*inputs, *executor.invoke(inputs)), strict=True)
-        return {tensor: dequantize(values, tensor) for tensor, values in pairs}
+        return {t: self._gained(t, dequantize(values, t), -1) for t, values in pairs}
+
+    def stored(self, tensor: Tensor, reals: Array) -> Array:
+        """The nearest that one of its results comes to values as `run` gives them."""
+        return in_type_of(self.resolved[tensor], self._gained(tensor, reals, 1))
+
+    def _gained(self, tensor: Tensor, values: Array, power: int) -> Array:
+        if tensor not in self.gains:
+            return values
+        return np.asarray(values * np.resize(self.gains[tensor] ** power, values.shape))
 
     def cut_at(self, tensors: Sequence[Tensor]) -> "ExposedModel":
         """Its layers read new inputs, which follow the model's own, in place of `tensors`."""

@@ -1,17 +1,20 @@
 """Measures the error in each layer of model B, and the part of it that the layer adds."""
 
 import itertools
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from mcutool.ir.graph import Origin, Tensor
 from mcutool.reports.comparison.difference import Difference
-from mcutool.reports.comparison.exposing import ExposedModel, Values, in_type_of
+from mcutool.reports.comparison.exposing import ExposedModel, Values
 from mcutool.reports.comparison.matching import match_by_name, match_by_order, past_clamps
 from mcutool.reports.comparison.result import LayerComparison
 from mcutool.samples.reader import Samples
 from mcutool.sim.executor import Executor
 from mcutool.support.progress import with_progress
+from mcutool.transforms.quantizing.intervals import FLAT_BEYOND
+from mcutool.transforms.quantizing.types import Interval
 
 _MATCHING_SAMPLES = 4
 
@@ -39,17 +42,20 @@ def compare_layers(
     matches = {tensor: found[tensor] for tensor in b.graph.ports if tensor in found}
 
     cut = a.cut_at(list(matches.values()))
-    executor = Executor(cut.plan)
+    executor, bounds = Executor(cut.plan), _telling_ranges(b)
     total, own = ({tensor: Difference() for tensor in matches} for _ in range(2))
     numbered = zip(with_progress("Comparing", chosen), itertools.chain(first, runs), strict=True)
     for number, (in_a, in_b) in numbered:
         if number in for_a.starts:
             executor.reset()
-        given = (in_type_of(a.resolved[theirs], in_b[ours]) for ours, theirs in matches.items())
+        given = (a.stored(theirs, in_b[ours]) for ours, theirs in matches.items())
         in_cut = cut.run(executor, [*for_a[number], *given])
         for ours, theirs in matches.items():
-            total[ours].add(in_a[theirs], in_b[ours])
-            own[ours].add(in_cut[theirs], in_b[ours])
+            values = [in_a[theirs], in_cut[theirs], in_b[ours]]
+            if ours in bounds:
+                values = [each.clip(*bounds[ours]) for each in values]
+            total[ours].add(values[0], values[2])
+            own[ours].add(values[1], values[2])
 
     layers = tuple(
         LayerComparison(
@@ -66,6 +72,14 @@ def compare_layers(
     )
     reverse = {theirs: ours for ours, theirs in matches.items()}
     return LayerErrors(len(chosen), layers, _unmatched(a, reverse), _unmatched(b, matches))
+
+
+def _telling_ranges(model: ExposedModel) -> dict[Tensor, Interval]:
+    """For results that only a curve reads. A quantiser may clip them where that is flat."""
+    layers = model.graph.layers
+    readers = Counter(tensor for layer in layers for tensor in layer.operands)
+    curves = (layer for layer in layers if layer.operator in FLAT_BEYOND)
+    return {e.input(0): FLAT_BEYOND[e.operator] for e in curves if readers[e.input(0)] == 1}
 
 
 def _choose(count: int, most: int, is_sequence: bool) -> list[int]:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 
+from mcutool.formats.gains import unmarked
 from mcutool.ir.graph import Layer, Tensor
 from mcutool.reports.comparison.difference import Difference
 from mcutool.reports.comparison.exposing import ExposedModel, Values
@@ -88,8 +89,9 @@ def past_clamps(
 
 
 def _by_unique_name(model: ExposedModel) -> dict[str, Tensor]:
-    counts = Counter(tensor.name for tensor in model.results)
-    return {t.name: t for t in model.results if t.name and counts[t.name] == 1}
+    names = {tensor: unmarked(tensor.name) for tensor in model.results}
+    counts = Counter(names.values())
+    return {name: tensor for tensor, name in names.items() if name and counts[name] == 1}
 
 
 def _converts(layer: Layer) -> bool:

@@ -21,6 +21,14 @@ from mcutool.transforms.quantizing.types import (
 )
 from mcutool.transforms.shapes.folding import evaluate
 
+FLAT_BEYOND: Mapping[str, Interval] = {
+    "HARD_SWISH": (-3, math.inf),
+    "GELU": (-4.5, math.inf),
+    "LOGISTIC": (-11, 11),
+    "TANH": (-6, 6),
+}
+"""Outside these inputs, the result no longer changes by a step of int16."""
+
 _POINTS = 4096
 """How many an elementwise layer is tried at."""
 _HUGE = 1e30

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from mcutool.formats import gains as stored
 from mcutool.ir.graph import Array, DType, Graph, Layer, Tensor
 from mcutool.ir.graph.options import ActivatedOptions, Activation
 from mcutool.ops.reduce.operators import reduced_axes
@@ -34,6 +35,8 @@ def equalize(graph: Graph, extremes: Extremes, strength: float) -> Graph:
     links = ((layer.outputs[0], *sources) for layer, sources in passed.items() if sources)
     weights = [each.weights for each in filter(None, map(LinearMap.of, graph.layers))]
     gains: dict[Tensor, Array] = {}
+    renamed: dict[Tensor, Tensor] = {}
+    listed: list[Array] = []
     for members in partition((t for t in floats(graph.tensors()) if not t.is_constant), links):
         inside = set(members)
         writers = [e for e in graph.layers if inside & set(e.outputs) and not passed[e]]
@@ -44,11 +47,12 @@ def equalize(graph: Graph, extremes: Extremes, strength: float) -> Graph:
             split = linears[: len(writers)], linears[len(writers) :]
             if (found := _gains(members, *split, extremes, strength)) is not None:
                 gains |= dict.fromkeys(members, found)
-    # Their names differ, so that no one takes them for the float model's tensors.
-    renamed = {tensor: replace(tensor, name=f"{tensor.name} (equalized)") for tensor in gains}
+                renamed |= {t: replace(t, name=stored.marked(t.name, len(listed))) for t in members}
+                listed.append(found)
     layers = (_scaled(layer, gains).reading(renamed) for layer in graph.layers)
     outputs = (replace(e, outputs=tuple(renamed.get(t, t) for t in e.outputs)) for e in layers)
-    return replace(graph, layers=tuple(outputs))
+    notes = {stored.KEY: stored.to_bytes(listed)} if listed else {}
+    return replace(graph, layers=tuple(outputs), metadata={**graph.metadata, **notes})
 
 
 def _passed_through(layer: Layer) -> Sequence[Tensor]:
@@ -102,6 +106,7 @@ def _gains(
         if Activation.RELU6 in activations:
             # Its ceiling stays at 6, so no channel may be lowered from it, or raised past it.
             gains = np.clip(gains, 1, np.maximum(6 / peaks([e.layer.output for e in writers]), 1))
+    gains = gains.astype(float).round(stored.DECIMALS)
     return gains.astype(np.float32) if np.all(np.isfinite(gains) & (gains > 0)) else None
 
 

@@ -12,6 +12,7 @@ from mcutool.ir.graph.options import ActivatedOptions, Activation, SoftmaxOption
 from mcutool.ops.scale_rules import FixedRange, SameAsInput
 from mcutool.support.errors import InputError
 from mcutool.transforms.quantizing.calibration.extremes import Extremes
+from mcutool.transforms.quantizing.intervals import FLAT_BEYOND
 from mcutool.transforms.quantizing.recurrent import LSTM
 from mcutool.transforms.quantizing.types import (
     IntegerType,
@@ -24,13 +25,6 @@ from mcutool.transforms.quantizing.types import (
     selects,
 )
 
-_FLAT_BEYOND = {
-    "HARD_SWISH": (-3, math.inf),
-    "GELU": (-4.5, math.inf),
-    "LOGISTIC": (-11, 11),
-    "TANH": (-6, 6),
-}
-"""Outside these inputs, the result no longer changes by a step of int16."""
 _SOFTMAX_DEPTH = 16
 """An input this far below the largest of its row counts for nothing."""
 _LEAST_CELL = 8
@@ -157,7 +151,7 @@ def _needed(layer: Layer, extremes: Extremes) -> Interval:
     beta = layer.options_as(SoftmaxOptions).beta
     if layer.outputs and layer.outputs[0] in extremes.least_peaks and beta > 0:
         return extremes.least_peaks[layer.output] - _SOFTMAX_DEPTH / beta, math.inf
-    return _FLAT_BEYOND.get(layer.operator, _ALL)
+    return FLAT_BEYOND.get(layer.operator, _ALL)
 
 
 def _group(
