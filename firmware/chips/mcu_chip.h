@@ -24,7 +24,8 @@ mcu_counter_t *mcu_chip_start_timer(void);
 /* A driver that starts SysTick defines this. */
 void mcu_systick_handler(void);
 
-/* From the start-up code: sleeps until an interrupt is pending, and does not take it. */
+/* From the start-up code: sleeps until an interrupt is pending, and does not take it. On RISC-V,
+ * `interrupt` is the number of its bit in mie. */
 void mcu_sleep_until(uint32_t interrupt);
 
 #endif

@@ -63,7 +63,8 @@ void mcu_runner_poll(void);
 void mcu_runner_serve(const mcu_runner_model_t *model, const mcu_runner_port_t *port);
 
 /* For a fault handler in which port->write works, and which then resets the chip. `instruction` is
- * the stacked PC, `cause` is CFSR, and `address` is BFAR. Each is 0 if it is not known. */
+ * the stacked PC, `cause` is CFSR, and `address` is BFAR. Each is 0 if it is not known. On RISC-V
+ * they are mepc, the bits of CFSR that mean what mcause does, and mtval. */
 void mcu_runner_report_fault(uint32_t instruction, uint32_t cause, uint32_t address);
 
 #ifdef __cplusplus

@@ -3,6 +3,7 @@
 
 #include "mcu_board.h"
 #include "mcu_chip.h"
+#include "mcu_ram.h"
 #include "mcu_runner.h"
 
 #define DWT_CTRL MCU_REGISTER(0xE0001000u)
@@ -37,9 +38,7 @@
 #define DEMCR_TRCENA (1u << 24)
 
 /* From the linker script. */
-extern uint32_t mcu_stack_top[], mcu_data_start[], mcu_data_end[], mcu_bss_start[], mcu_bss_end[];
-extern uint32_t mcu_stack_bottom[];
-extern const uint32_t mcu_vectors[], mcu_data_image[];
+extern const uint32_t mcu_vectors[];
 
 void mcu_startup(void);
 
@@ -115,17 +114,6 @@ static void enable_caches(void)
     }
 }
 
-static void init_statics(void)
-{
-    const uint32_t *from = mcu_data_image;
-    for (uint32_t *to = mcu_data_start; (uintptr_t)to < (uintptr_t)mcu_data_end; to++) {
-        *to = *from++;
-    }
-    for (uint32_t *to = mcu_bss_start; (uintptr_t)to < (uintptr_t)mcu_bss_end; to++) {
-        *to = 0;
-    }
-}
-
 /* Cores without Thumb-2 have none. */
 static void enable_cycle_counter(void)
 {
@@ -159,22 +147,11 @@ static uint32_t read_cycle_counter(void)
     return DWT_CYCCNT;
 }
 
-/* Returns the stack's high-water mark, and repaints the part that is now free. */
 static uint32_t read_stack_use(void)
 {
-    const uint32_t paint = 0xC5A17E93u;
-    volatile uint32_t *word = mcu_stack_bottom;
     uintptr_t in_use;
-
     __asm__ volatile("mov %0, sp" : "=r"(in_use));
-    while ((uintptr_t)word < in_use && *word == paint) {
-        word++;
-    }
-    const uint32_t bytes = (uintptr_t)mcu_stack_top - (uintptr_t)word;
-    while ((uintptr_t)word < in_use) {
-        *word++ = paint;
-    }
-    return bytes;
+    return repaint_stack(in_use);
 }
 
 void mcu_sleep_until(uint32_t interrupt)

@@ -86,7 +86,12 @@ def find_misfit(need: Footprint, board: Board, plan: Plan | None = None) -> Does
 def remedy_for(need: Footprint, board: Board, advice: Iterable[str] = ()) -> str:
     others = sorted(
         map(load_board, board_names()),
-        key=lambda other: (other.chip != board.chip, other.programming is None, -other.ram.size),
+        key=lambda other: (
+            other.architecture != board.architecture,
+            other.chip != board.chip,
+            other.programming is None,
+            -other.ram.size,
+        ),
     )
     larger = next((other.name for other in others if need.fits(other)), None)
     move = f"Use --board {larger}, which has" if larger else "No board that mcutool knows has"

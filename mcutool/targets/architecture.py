@@ -7,18 +7,38 @@ from dataclasses import dataclass
 class Architecture:
     name: str
     triple: str
-    """The target of clang, and the prefix of the GCC that `--cc` may name."""
+    """The target of clang."""
+    gcc: str
+    """The usual name of the GCC that `--cc` may name."""
+    gcc_machines: tuple[str, ...]
+    """The first word of the target of any GCC that will do."""
     startup: str
-    """The file in firmware/startup/ with the reset and fault handlers and the cycle counter."""
+    """The file in firmware/startup/ with the reset and fault handlers."""
     qemu: str
+    qemu_package: str
+    """On Debian."""
     system_space: int
     """Where the core's own registers start. No memory may reach them."""
 
-    @property
-    def gcc(self) -> str:
-        return f"{self.triple}-gcc"
-
 
 CORTEX_M = Architecture(
-    "cortex-m", "arm-none-eabi", "mcu_cortex_m.c", "qemu-system-arm", system_space=0xE000_0000
+    name="cortex-m",
+    triple="arm-none-eabi",
+    gcc="arm-none-eabi-gcc",
+    gcc_machines=("arm",),
+    startup="mcu_cortex_m.c",
+    qemu="qemu-system-arm",
+    qemu_package="qemu-system-arm",
+    system_space=0xE000_0000,
 )
+RISCV = Architecture(
+    name="riscv",
+    triple="riscv32-unknown-elf",
+    gcc="riscv64-unknown-elf-gcc",
+    gcc_machines=("riscv32", "riscv64", "riscv"),
+    startup="mcu_riscv.c",
+    qemu="qemu-system-riscv32",
+    qemu_package="qemu-system-misc",
+    system_space=2**32,
+)
+ARCHITECTURES = CORTEX_M, RISCV

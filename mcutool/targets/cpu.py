@@ -4,7 +4,7 @@ import enum
 from dataclasses import dataclass
 
 from mcutool.support.errors import UsageError
-from mcutool.targets.architecture import CORTEX_M, Architecture
+from mcutool.targets.architecture import CORTEX_M, RISCV, Architecture
 
 
 class Feature(enum.Flag):
@@ -18,6 +18,8 @@ class Feature(enum.Flag):
     """The core may have one. Its variants must still be right if the user builds without it."""
     MVE = enum.auto()
     """Helium."""
+    RV32 = enum.auto()
+    """RISC-V's 32 registers, and its extension M."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,10 @@ CPUS = (
     Cpu("cortex-m33", CORTEX_M, _MAINLINE, (None, "fpv5-sp-d16")),
     # Its kernels use Helium, which software floating point turns off.
     Cpu("cortex-m55", CORTEX_M, _MAINLINE | Feature.MVE, ("auto",), may_have_caches=True),
+    # A RISC-V core's name says whether it has an FPU.
+    Cpu("rv32imc", RISCV, Feature.RV32),
+    Cpu("rv32imac", RISCV, Feature.RV32),
+    Cpu("rv32imafc", RISCV, Feature.RV32),
 )
 
 

@@ -57,9 +57,10 @@ def fake_qemu(script, folder, monkeypatch):
 
 def test_real_programs_are_found_and_serve_every_board():
     need_program("qemu-system-arm"), need_program("arm-none-eabi-gcc")
+    need_program("riscv64-unknown-elf-gcc")
     found = mcutool.doctor()
     assert statuses(found.compilers + found.emulators) == dict.fromkeys(
-        ["clang", "arm-none-eabi-gcc", "Unicorn", "QEMU"], "ok"
+        ["clang", "arm-none-eabi-gcc", "riscv64-unknown-elf-gcc", "Unicorn", "QEMU"], "ok"
     )
     served = [name for each in found.emulators for name in each.boards]
     assert sorted(served) == [board.name for board in mcutool.boards()]

@@ -41,10 +41,14 @@ WIDE_ARITHMETIC = toy(
 
 
 @pytest.mark.parametrize("board", board_names())
-def test_the_image_boots_and_answers(board, cross_cc):
+@pytest.mark.parametrize("is_gcc", [False, True], ids=["clang", "gcc"])
+def test_the_image_boots_and_answers(board, is_gcc):
+    cc = load_board(board).architecture.gcc if is_gcc else None
+    if cc:
+        need_program(cc)
     if load_board(board).qemu:
         need_program("qemu-system-arm")
-    with open_emulator(running_sum_firmware(board, cross_cc)) as device:
+    with open_emulator(running_sum_firmware(board, cc)) as device:
         assert_sums_correctly(device)
 
 

@@ -6,7 +6,7 @@ import struct
 import pytest
 
 from mcutool.device.harness import open_emulator
-from mcutool.device.harness.qemu import INSTRUCTION_SECONDS
+from mcutool.device.harness.qemu import ticks_per_instruction
 from mcutool.device.toolchain import build_firmware
 from mcutool.support.errors import BoardError
 from mcutool.targets.architecture import CORTEX_M
@@ -53,5 +53,5 @@ def test_the_timer_counts_instructions(board):
     with emulate(COUNT_DOWN, board) as device:
         few, many = (device.infer([struct.pack("<I", n)]).cycles for n in (10, 5_000_010))
     # Each wrap of SysTick runs a handler of a few instructions.
-    wraps = math.ceil(10_000_000 * INSTRUCTION_SECONDS * load_board(board).clock_hz / 2**24)
+    wraps = math.ceil(10_000_000 * ticks_per_instruction(load_board(board)) / 2**24)
     assert 0 <= many - few - 10_000_000 <= 10 * wraps

@@ -7,8 +7,9 @@ from dataclasses import replace
 import pytest
 
 from mcutool.backend.compiler import compile_graph
-from mcutool.device.architectures.cortex_m.callgraph import read_call_graph
-from mcutool.device.architectures.cortex_m.thumb import UnboundedStackError, read_routine
+from mcutool.device.architectures.callgraph import UnboundedStackError, read_call_graph
+from mcutool.device.architectures.cortex_m.stack import THUMB
+from mcutool.device.architectures.cortex_m.thumb import read_routine
 from mcutool.device.harness import Device, Timeouts, meter_inference, open_emulator
 from mcutool.device.harness.debugger import Breakpoint
 from mcutool.device.harness.digest import Digest
@@ -45,7 +46,7 @@ def painted(firmware, inputs):
     at_power_on = random.Random(0).randbytes(NRF52.ram.size)
     untouched = next(index for index, byte in enumerate(stack) if byte != at_power_on[index])
     # The meter starts one call early, in the runner's binding.
-    graph = read_call_graph(firmware.files["firmware.elf"], firmware.board)
+    graph = read_call_graph(firmware.files["firmware.elf"], firmware.board, THUMB)
     binding = graph.functions[graph.by_name["invoke_model"]].frame_bytes
     return meter_inference(on_m4, inputs).stack_bytes - binding, len(stack) - untouched
 

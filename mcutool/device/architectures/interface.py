@@ -24,12 +24,24 @@ class EmulatedCore(Protocol):
     """These three are Unicorn's numbers for the registers."""
     system_registers: Sequence[int]
     """The addresses of those that Unicorn lacks. Each must hold what is written to it."""
+    can_hook_reads: bool
+    """Whether Unicorn still runs its code correctly with a hook on reads of memory."""
 
     def reset(self, image: bytes, read: Callable[[int], int], fail: Callable[[str], None]) -> None:
         """`read` gives a system register, and `fail` reports a fault that Unicorn would miss."""
 
     def resume(self) -> None:
         """Runs until a hook stops it."""
+
+    def pause(self) -> None:
+        """Ends `resume` where it can go on from. A peripheral calls it, to wait for input."""
+
+    def stack_top(self, image: bytes) -> int: ...
+
+    def name_exception(self, number: int) -> str:
+        """Says what happened, from Unicorn's number, and leaves the program counter there."""
+
+    def count_instructions(self, code: bytes) -> int: ...
 
 
 class ArchitectureSupport(Protocol):

@@ -10,7 +10,7 @@ from dataclasses import replace
 from mcutool import optional
 from mcutool.device.checkup.finding import Finding, reinstall
 from mcutool.support.processes import process_group
-from mcutool.targets.architecture import CORTEX_M
+from mcutool.targets.architecture import ARCHITECTURES, CORTEX_M, RISCV
 from mcutool.targets.board import Board
 
 _SECONDS = 20.0
@@ -19,22 +19,28 @@ _START_UNICORN = (
     "import capstone, unicorn as u; u.Uc(u.UC_ARCH_ARM, u.UC_MODE_THUMB).mem_map(0, 4096); "
     "print(u.__version__)"
 )
-_GCC, _QEMU = CORTEX_M.gcc, CORTEX_M.qemu
+_APT = "Install your system's package (on Debian and Ubuntu: apt install {})."
 _INSTALL_GCC = {
-    "linux": "Install your system's package (on Debian and Ubuntu: apt install gcc-arm-none-eabi).",
-    "darwin": "Run: brew install --cask gcc-arm-embedded",
+    ("linux", CORTEX_M): _APT.format("gcc-arm-none-eabi"),
+    ("linux", RISCV): _APT.format("gcc-riscv64-unknown-elf"),
+    ("darwin", CORTEX_M): "Run: brew install --cask gcc-arm-embedded",
 }
-_INSTALL_QEMU = {
-    "linux": "Install your system's package (on Debian and Ubuntu: apt install qemu-system-arm).",
-    "darwin": "Run: brew install qemu",
-}
+_TOOLCHAINS = {CORTEX_M: "the Arm GNU Toolchain", RISCV: "a RISC-V GCC for bare metal"}
+_QEMU = CORTEX_M.qemu
+"""No shipped board needs another architecture's."""
+_INSTALL_QEMU = {"linux": _APT.format(CORTEX_M.qemu_package), "darwin": "Run: brew install qemu"}
 
 
 def compilers() -> Iterator[Finding]:
     clang = (*_PYTHON, "-m", "ziglang", "clang", "-dumpversion")
     yield _version("clang", clang, "built in, for every board and --on host", reinstall("ziglang"))
-    remedy = _INSTALL_GCC.get(sys.platform, "Install the Arm GNU Toolchain, and add it to PATH.")
-    yield _version(_GCC, (_GCC, "-dumpversion"), f"optional, for --cc {_GCC}", remedy)
+    for architecture in ARCHITECTURES:
+        gcc, otherwise = (
+            architecture.gcc,
+            f"Install {_TOOLCHAINS[architecture]}, and add it to PATH.",
+        )
+        remedy = _INSTALL_GCC.get((sys.platform, architecture), otherwise)
+        yield _version(gcc, (gcc, "-dumpversion"), f"optional, for --cc {gcc}", remedy)
 
 
 def emulators(boards: Sequence[Board]) -> Iterator[Finding]:

@@ -11,11 +11,12 @@ from mcutool.device.architectures import SUPPORT
 from mcutool.device.emulator.meter import Meter
 from mcutool.device.emulator.nrf52 import nrf52_registers
 from mcutool.device.emulator.peripheral import Latch, Register, SerialLine
+from mcutool.device.emulator.virt import virt_registers
 from mcutool.device.toolchain import Firmware
 from mcutool.support.errors import BoardError
 from mcutool.targets.board import Board
 
-_CHIPS = {"nrf52": nrf52_registers}
+_CHIPS = {"nrf52": nrf52_registers, "virt": virt_registers}
 
 _PAGE_BYTES = 0x1000
 _ACCESSES = {
@@ -61,7 +62,8 @@ class Machine:
         self._core.hook_add(unicorn.UC_HOOK_MEM_INVALID, self._on_bad_access)
         self._core.hook_add(unicorn.UC_HOOK_INTR, self._on_exception)
         cpu.reset(image, lambda address: self._registers[address].read(), self._fail)
-        self._stack_bytes = self._core.reg_read(cpu.sp) - board.ram.origin
+        stack_bytes = cpu.stack_top(image) - board.ram.origin
+        self._overflow = f"its stack of {stack_bytes:,} bytes overflowed"
 
     def receive(self, data: bytes) -> None:
         """Gives bytes to the UART, and returns when the firmware has dealt with them all."""
@@ -115,7 +117,7 @@ class Machine:
 
     def _wait_for_input(self) -> None:
         self._is_waiting = True
-        self._core.emu_stop()
+        self._cpu.pause()
 
     def _fail(self, fault: str) -> None:
         self._fault = self._fault or fault
@@ -139,10 +141,13 @@ class Machine:
         # A push stores up to 32 registers below the stack pointer before it moves the pointer.
         stack_reach = core.reg_read(self._cpu.sp) - 32 * 4
         if stack_reach <= address < self._board.ram.origin:
-            self._fail(f"its stack of {self._stack_bytes:,} bytes overflowed")
+            self._fail(self._overflow)
         else:
             self._fail(f"{_ACCESSES[access]} {address:#010x} faulted")
         return False
 
     def _on_exception(self, core: Uc, number: int, _: object) -> None:
-        self._fail(f"the core took an exception (Unicorn's number {number})")
+        fault = self._cpu.name_exception(number)
+        self._fail(
+            self._overflow if core.reg_read(self._cpu.sp) < self._board.ram.origin else fault
+        )

@@ -1,6 +1,6 @@
 """Counts what one inference costs, from outside the firmware, so that counting adds nothing.
 
-It hooks each basic block and each read of a constant. The interpreter reads a step's entry in its
+It hooks each basic block and reads of constants. The interpreter reads a step's entry in its
 table just before it runs that step, which tells the meter which step to charge.
 """
 
@@ -9,7 +9,7 @@ from array import array
 from collections import Counter
 from dataclasses import dataclass
 
-from unicorn import UC_HOOK_BLOCK, Uc
+from unicorn import UC_HOOK_BLOCK, UC_HOOK_MEM_READ, Uc
 
 from mcutool.device.architectures.interface import EmulatedCore
 from mcutool.device.emulator import timing
@@ -38,6 +38,7 @@ class Meter:
 
     def __init__(self, cpu: EmulatedCore, firmware: Firmware) -> None:
         self._cpu, self._core, self._board = cpu, cpu.uc, firmware.board
+        self._is_modelled = self._board.cpu.name == timing.MODELLED_CPU
         core, elf = cpu.uc, firmware.elf
         self._table = symbol_extent(elf, "mcu_steps")[:-_STEP_BYTES:_STEP_BYTES]
         self._breakpoint = symbol_extent(elf, "invoke_model").start & ~_MODE_BIT
@@ -54,19 +55,23 @@ class Meter:
         self._instructions: Counter[int] = Counter()
         self._cycles: Counter[int] = Counter()
 
-        # A hook on reads would corrupt IT blocks, so the constants become a peripheral instead.
-        # The linker script starts them on a page of their own.
-        self._constants_start = symbol_extent(elf, "mcu_constants_start").start
-        size = self._board.flash.end - self._constants_start
-        self._constants = bytes(core.mem_read(self._constants_start, size))
-        core.mem_unmap(self._constants_start, size)
-        core.mmio_map(self._constants_start, size, self._on_read, None, None, None)
+        if not cpu.can_hook_reads:
+            self._serve_constants(symbol_extent(elf, "mcu_constants_start").start)
+        elif self._table:
+            core.hook_add(UC_HOOK_MEM_READ, self._on_table, None, self._table[0], self._table[-1])
         core.hook_add(UC_HOOK_BLOCK, self._on_block)
         core.ctl_flush_tb()
 
+    def _serve_constants(self, start: int) -> None:
+        """Makes them a peripheral. The linker script starts them on a page of their own."""
+        size = self._board.flash.end - start
+        self._constants_start, self._constants = start, bytes(self._core.mem_read(start, size))
+        self._core.mem_unmap(start, size)
+        self._core.mmio_map(start, size, self._on_read, None, None, None)
+
     def tally(self) -> Tally:
-        is_modelled = self._board.cpu.name == timing.MODELLED_CPU
-        return Tally(self._instructions, self._cycles if is_modelled else None, self._stack_bytes)
+        cycles = self._cycles if self._is_modelled else None
+        return Tally(self._instructions, cycles, self._stack_bytes)
 
     # These two run millions of times, and leave all that can wait to `_charge_step`.
 
@@ -80,10 +85,17 @@ class Meter:
 
     def _on_read(self, core: Uc, offset: int, size: int, _: object) -> int:
         if (address := self._constants_start + offset) in self._table:
-            self._charge_step()
-            self._step = self._table.index(address)
+            self._start_step(address)
         self._flash_reads += 1
         return int.from_bytes(self._constants[offset : offset + size], "little")
+
+    def _on_table(self, core: Uc, access: int, address: int, *_: object) -> None:
+        if address in self._table:
+            self._start_step(address)
+
+    def _start_step(self, entry: int) -> None:
+        self._charge_step()
+        self._step = self._table.index(entry)
 
     def _enter(self) -> None:
         self._blocks, self._flash_reads = array("Q"), 0
@@ -109,15 +121,19 @@ class Meter:
             is_jump = _span(previous).stop != _span(block).start
             self._instructions[self._step] += times * cost.instructions
             cycles += times * (cost.cycles + is_jump * timing.TAKEN_BRANCH_CYCLES)
-        cycles += timing.CACHE_MISS_CYCLES * self._cache.misses(blocks, self._lines)
+        if self._is_modelled:
+            cycles += timing.CACHE_MISS_CYCLES * self._cache.misses(blocks, self._lines)
         self._cycles[self._step] += cycles
         self._last_block = blocks[-1] if blocks else self._last_block
 
     def _cost(self, block: int) -> timing.Cost:
         if block not in self._costs:
             span = _span(block)
-            self._costs[block] = timing.block_cost(
-                bytes(self._core.mem_read(span.start, len(span)))
+            code = bytes(self._core.mem_read(span.start, len(span)))
+            self._costs[block] = (
+                timing.block_cost(code)
+                if self._is_modelled
+                else timing.Cost(self._cpu.count_instructions(code), cycles=0)
             )
             self._lines[block] = timing.cache_lines(span.start, span.stop)
         return self._costs[block]

@@ -34,7 +34,7 @@ class SerialLine:
 
     transmit: Callable[[bytes], object]
     wait: Callable[[], None]
-    """Pauses the core until there is more to receive. The read that called this is repeated."""
+    """Pauses the core until there is more input. A Cortex-M repeats the read that called this."""
     wiring: Uart
     """The pins that the line reaches, and the rate at its other end."""
     fail: Callable[[str], None]

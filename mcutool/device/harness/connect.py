@@ -11,7 +11,7 @@ from mcutool.device.harness.device import Device
 from mcutool.device.harness.emulated import UnicornTransport
 from mcutool.device.harness.link import Link, Timeouts
 from mcutool.device.harness.process import open_program
-from mcutool.device.harness.qemu import INSTRUCTION_SECONDS, open_qemu
+from mcutool.device.harness.qemu import open_qemu, ticks_per_instruction
 from mcutool.device.harness.transport import SerialTransport, Transport
 from mcutool.device.toolchain import Firmware, HostProgram, OwnFirmware
 from mcutool.support.errors import BoardError
@@ -55,7 +55,7 @@ def open_port(
 def open_emulator(firmware: Firmware, timeouts: Timeouts = _DEFAULT_TIMEOUTS) -> Iterator[Device]:
     board = firmware.board
     assert board.emulator is not None
-    ticks_per_count = INSTRUCTION_SECONDS * board.clock_hz if board.qemu else 1
+    ticks_per_count = ticks_per_instruction(board) if board.qemu else 1
     with _EMULATORS[board.emulator](firmware, timeouts) as transport:
         yield Device(Link(transport, timeouts), firmware, ticks_per_count)
 

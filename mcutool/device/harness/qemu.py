@@ -15,15 +15,15 @@ from mcutool.device.toolchain import Firmware
 from mcutool.device.toolchain.firmware import ELF
 from mcutool.device.toolchain.workspace import open_workspace
 from mcutool.support.errors import DoesNotFitError, ToolchainError
+from mcutool.targets.architecture import RISCV
 from mcutool.targets.board import Board
 
 _BOOTLOADER = "bootloader.bin"
 _VECTOR_BYTES = 64
 _LOOPBACK = "127.0.0.1"
 _START_SECONDS = 30
-_ICOUNT_SHIFT = 7
-INSTRUCTION_SECONDS = 2**_ICOUNT_SHIFT * 1e-9
-"""Virtual time per instruction: over two ticks of any board's timer, so counts round exactly."""
+_ICOUNT_SHIFTS = range(7, 11)
+"""An instruction takes 2**shift ns of virtual time."""
 
 
 class QemuTransport:
@@ -49,11 +49,12 @@ class QemuTransport:
 
 @contextmanager
 def open_qemu(firmware: Firmware, timeouts: Timeouts) -> Iterator[QemuTransport]:
-    board, qemu = firmware.board, firmware.board.architecture.qemu
+    board, architecture = firmware.board, firmware.board.architecture
+    qemu = architecture.qemu
     if (program := shutil.which(qemu)) is None:
         raise ToolchainError(
             f"Emulating the {board.name} board needs {qemu}, which was not found.",
-            f"Install QEMU 7.2 or later (on Debian, the package {qemu}).",
+            f"Install QEMU 7.2 or later (on Debian, the package {architecture.qemu_package}).",
         )
     _check_fit(firmware)
     files = {ELF: firmware.elf, _BOOTLOADER: firmware.image[:_VECTOR_BYTES]}
@@ -66,6 +67,16 @@ def open_qemu(firmware: Firmware, timeouts: Timeouts) -> Iterator[QemuTransport]
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             connection.settimeout(timeouts.reply_seconds)
             yield QemuTransport(process, connection)
+
+
+def ticks_per_instruction(board: Board) -> float:
+    return float(2 ** _icount_shift(board) * 1e-9 * board.clock_hz)
+
+
+def _icount_shift(board: Board) -> int:
+    """One at which an instruction takes over two ticks of the timer, so counts round exactly."""
+    enough = (shift for shift in _ICOUNT_SHIFTS if 2**shift * board.clock_hz > 2e9)
+    return next(enough, _ICOUNT_SHIFTS[-1])
 
 
 def _accept(server: socket.socket, process: ProcessTransport, timeouts: Timeouts) -> socket.socket:
@@ -86,12 +97,15 @@ def _arguments(board: Board, server: socket.socket) -> list[str]:
     arguments = [
         *("-machine", board.qemu.machine, "-kernel", ELF),
         *(word for setting in board.qemu.globals for word in ("-global", setting)),
-        *("-icount", f"shift={_ICOUNT_SHIFT}", "-display", "none", "-monitor", "none"),
+        *("-icount", f"shift={_icount_shift(board)}", "-display", "none", "-monitor", "none"),
         *("-serial", "null") * board.qemu.serial,
         *("-chardev", f"socket,id=uart,host={_LOOPBACK},port={server.getsockname()[1]},nodelay=on"),
         *("-serial", "chardev:uart"),
     ]
-    if board.application_offset:
+    if board.architecture == RISCV:
+        # The loader starts the core at the image, in place of QEMU's firmware and any bootloader.
+        arguments += ["-bios", "none", "-device", f"loader,addr={board.image_origin},cpu-num=0"]
+    elif board.application_offset:
         # A copy of the image's vectors stands in for the bootloader that would start it.
         loader = f"loader,file={_BOOTLOADER},addr={board.flash.origin},force-raw=on"
         arguments += ["-device", loader]

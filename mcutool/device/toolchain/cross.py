@@ -60,7 +60,7 @@ def _clang(board: Board, core: tuple[str, ...]) -> CrossCompiler:
 def _gcc(board: Board, core: tuple[str, ...], cc: str) -> CrossCompiler:
     gcc = find_compiler(cc)
     machine = run([gcc, "-dumpmachine"]).strip()
-    if machine.partition("-")[0] != board.architecture.triple.partition("-")[0]:
+    if machine.partition("-")[0] not in board.architecture.gcc_machines:
         raise ToolchainError(
             f"{cc} compiles for {machine or 'an unknown machine'}, not for a {board.cpu.name}.",
             f"Use --cc {board.architecture.gcc}, or leave out --cc to use the built-in compiler.",

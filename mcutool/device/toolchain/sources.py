@@ -39,7 +39,10 @@ def board_runner(board: Board) -> dict[str, bytes]:
     driver = board.own_driver or chips / f"{board.chip}.c"
     # The headers beside a user's driver come last, and so replace any of ours with their names.
     drivers = *sorted(chips.glob("*.h")), driver, *sorted(driver.parent.glob("*.h"))
-    files = runner_with(startup / board.architecture.startup, startup / "mcu_memory.c", *drivers)
+    starting = (
+        startup / name for name in (board.architecture.startup, "mcu_ram.h", "mcu_memory.c")
+    )
+    files = runner_with(*starting, *drivers)
     return files | {"runner/mcu_board.h": _board_header(board), LINKER_SCRIPT: linker_script(board)}
 
 

@@ -3,10 +3,13 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
+from mcutool.targets.architecture import CORTEX_M, RISCV, Architecture
 from mcutool.targets.board.model import Board, pin_number
+from mcutool.targets.cpu import CPUS
 
 _MHZ = 1_000_000
 _BAUD_TOLERANCE = 0.02
+_VIRT_UART_HZ = 3_686_400
 
 NORDIC_BAUDS = (
     *(1200, 2400, 4800, 9600, 14_400, 19_200, 28_800, 38_400, 57_600, 76_800),
@@ -93,10 +96,29 @@ def _stm32f4(board: Board) -> Iterator[str]:
 
 def _cmsdk(board: Board) -> Iterator[str]:
     yield from _uart_keys(board, "address", "interrupt", optional="clock_hz")
+    yield from _architecture(board, CORTEX_M)
     uart = board.uart
     if uart.address is not None and (uart.address % 4096 or uart.address < 0x4000_0000):
         yield f"uart.address is {uart.address:#x}, and must be a 4 KB page from 0x40000000 up."
     yield from _divided_baud(uart.baud, uart.clock_hz or board.clock_hz, divisor_bits=20)
+
+
+def _virt(board: Board) -> Iterator[str]:
+    yield from _uart_keys(board)
+    yield from _architecture(board, RISCV)
+    yield from _fixed(board, "clock_hz", board.clock_hz, 10 * _MHZ)
+    yield from _flash_origin(board, 0x8000_0000)
+    if board.ram.origin < board.flash.origin:
+        yield "ram must lie above flash on the virt."
+    if any(value % 4096 for value in (board.flash.size, board.ram.origin, board.ram.size)):
+        yield "flash and ram must be whole pages of 4,096 bytes on the virt."
+    yield from _divided_baud(board.uart.baud, _VIRT_UART_HZ, divisor_bits=20)
+
+
+def _architecture(board: Board, only: Architecture) -> Iterator[str]:
+    if board.architecture != only:
+        cores = ", ".join(cpu.name for cpu in CPUS if cpu.architecture == only)
+        yield f"cpu is {board.cpu.name}, and the {board.chip} driver takes one of {cores}."
 
 
 def _uart_keys(board: Board, *needed: str, optional: str = "") -> Iterator[str]:
@@ -132,4 +154,5 @@ CHIPS: Mapping[str, Callable[[Board], Iterator[str]]] = {
     "nrf51": _nrf51,
     "nrf52": _nrf52,
     "stm32f4": _stm32f4,
+    "virt": _virt,
 }

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
-from mcutool.targets.architecture import Architecture
+from mcutool.targets.architecture import RISCV, Architecture
 from mcutool.targets.cpu import CPUS, Cpu
 
 FORMAT = 1
@@ -153,4 +153,6 @@ class Board:
     def emulator(self) -> Literal["qemu", "unicorn"] | None:
         if self.qemu:
             return "qemu"
-        return "unicorn" if (self.chip, self.cpu.name) == ("nrf52", "cortex-m4") else None
+        is_nrf52 = (self.chip, self.cpu.name) == ("nrf52", "cortex-m4")
+        is_virt = (self.chip, self.architecture) == ("virt", RISCV)
+        return "unicorn" if is_nrf52 or is_virt else None

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from mcutool.targets.architecture import CORTEX_M
 from mcutool.targets.board.chips import CHIPS
 from mcutool.targets.board.model import Board
 
@@ -21,6 +22,8 @@ def find_faults(board: Board) -> Iterator[str]:
     programming = board.programming
     if programming and programming.pin_reset and not programming.target.startswith("nrf52"):
         yield "programming.pin_reset has an effect only on an nRF52. Leave it out."
+    if programming and board.architecture != CORTEX_M:
+        yield "programming is for pyOCD, which cannot reach a RISC-V core. Leave it out."
     if board.own_driver:
         return
     if chip_faults := CHIPS.get(board.chip):

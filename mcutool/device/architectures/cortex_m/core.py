@@ -1,7 +1,7 @@
 """A Cortex-M on Unicorn."""
 
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from unicorn import UC_ARCH_ARM, UC_HOOK_EDGE_GENERATED, UC_MODE_THUMB, Uc, arm_const
@@ -25,6 +25,7 @@ class CortexM:
     pc, sp = arm_const.UC_ARM_REG_PC, arm_const.UC_ARM_REG_SP
     return_address = arm_const.UC_ARM_REG_LR
     system_registers: Sequence[int] = DWT_CTRL, DWT_CYCCNT, DCB_DEMCR, SCB_VTOR, SCB_CCR, SCB_CPACR
+    can_hook_reads = False  # It would corrupt IT blocks.
 
     def __init__(self, cpu: Cpu) -> None:
         self.uc = Uc(UC_ARCH_ARM, UC_MODE_THUMB)
@@ -45,13 +46,29 @@ class CortexM:
     def resume(self) -> None:
         self.uc.emu_start(self.uc.reg_read(self.pc) | _THUMB, _NEVER_REACHED)
 
+    def pause(self) -> None:
+        self.uc.emu_stop()
+
+    def stack_top(self, image: bytes) -> int:
+        return int.from_bytes(image[:4], "little")
+
+    def name_exception(self, number: int) -> str:
+        return f"the core took an exception (Unicorn's number {number})"
+
+    def count_instructions(self, code: bytes) -> int:
+        return sum(1 for _ in _instructions(code))
+
+
+def _instructions(code: bytes) -> Iterator[tuple[int, int]]:
+    """The two halfwords of each. A 16-bit one's second is 0."""
+    halves = (half for (half,) in struct.iter_unpack("<H", code))
+    for first in halves:
+        yield first, next(halves, 0) if first >= _FIRST_WIDE_OPCODE else 0
+
 
 def _uses_fpu(code: bytes) -> bool:
     """Its instructions are the 32-bit ones for coprocessors 10 and 11."""
-    halves = (half for (half,) in struct.iter_unpack("<H", code))
-    for first in halves:
-        if first >= _FIRST_WIDE_OPCODE:
-            second = next(halves, 0)
-            if first & 0xEC00 == 0xEC00 and second & 0x0E00 == 0x0A00:
-                return True
-    return False
+    return any(
+        first & 0xEC00 == 0xEC00 and second & 0x0E00 == 0x0A00
+        for first, second in _instructions(code)
+    )

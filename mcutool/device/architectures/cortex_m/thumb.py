@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+
+from mcutool.device.architectures.callgraph import Subroutine, UnboundedStackError
 
 _WORD_BYTES = 4
 _REGISTER_BYTES = {"d": 8, "q": 16}
@@ -23,20 +24,6 @@ _LITERAL = re.compile(rf"ldr (r\d), \[pc, #{_NUMBER}\]")
 _SMALL_CONSTANT = re.compile(r"movs (r\d), #|lsls (r\d), \2, #")
 _DIRECT = re.compile(rf"(?:(bl)|b){_CONDITION} #{_NUMBER}")
 _INDIRECT = re.compile(rf"blx{_CONDITION} [^#]|bx{_CONDITION} (?!lr)")
-
-
-class UnboundedStackError(Exception):
-    """The code recurses, or moves the stack pointer by an amount that is not a constant, or
-    cannot be read."""
-
-
-@dataclass(frozen=True)
-class Subroutine:
-    frame_bytes: int
-    """The sum of all that it pushes. No path takes more, as no loop pushes more than it pops."""
-    calls: frozenset[int]
-    jumps: frozenset[int]
-    calls_through_pointer: bool
 
 
 def read_routine(flash: bytes, origin: int, spans: Iterable[range]) -> Subroutine:

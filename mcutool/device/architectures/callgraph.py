@@ -3,22 +3,43 @@
 import bisect
 import io
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from elftools.elf.elffile import ELFFile
-from elftools.elf.enums import ENUM_RELOC_TYPE_ARM
 from elftools.elf.relocation import RelocationSection
 from elftools.elf.sections import Symbol
 
-from mcutool.device.architectures.cortex_m.thumb import Subroutine, read_routine
 from mcutool.device.image import flash_contents, symbol_table
 from mcutool.targets.board import Board
 
-_THUMB = 1
-_BRANCHES = {
-    ENUM_RELOC_TYPE_ARM[f"R_ARM_THM_{kind}"] for kind in ("CALL", "JUMP24", "JUMP19", "JUMP11")
-}
+_MODE_BIT = 1  # Of a code address, on cores that have one.
+
+
+class UnboundedStackError(Exception):
+    """The code recurses, or moves the stack pointer by an amount that is not a constant, or
+    cannot be read."""
+
+
+@dataclass(frozen=True)
+class Subroutine:
+    frame_bytes: int
+    """The sum of all that it pushes. No path takes more, as no loop pushes more than it pops."""
+    calls: frozenset[int]
+    jumps: frozenset[int]
+    calls_through_pointer: bool
+
+
+@dataclass(frozen=True)
+class InstructionSet:
+    """How to read an architecture's code from an ELF file."""
+
+    code_marker: str
+    """What the names of the symbols that mark the start of code begin with. Data's have $d."""
+    branches: Container[int]
+    """The types of relocation that call or jump, and so take no function's address."""
+    read_routine: Callable[[bytes, int, Iterable[range]], Subroutine]
+    """From flash, its origin, and the addresses of a function's instructions."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +66,7 @@ class CallGraph:
         return max(starts, default=None)
 
 
-def read_call_graph(elf: bytes, board: Board) -> CallGraph:
+def read_call_graph(elf: bytes, board: Board, isa: InstructionSet) -> CallGraph:
     """`elf` was linked with --emit-relocs, which tells a pointer from a weight of equal value."""
     file = ELFFile(io.BytesIO(elf))
     symbols = list(symbol_table(file).iter_symbols())
@@ -68,12 +89,12 @@ def read_call_graph(elf: bytes, board: Board) -> CallGraph:
         )
 
     spans: dict[int, list[range]] = {start: [] for start in starts}
-    for span in _instruction_spans(symbols, starts, end):
+    for span in _instruction_spans(symbols, starts, end, isa.code_marker):
         spans[owner(span.start)].append(span)
     flash = flash_contents(elf, board)
     return CallGraph(
         functions={
-            start: link(start, read_routine(flash, board.image_origin, code))
+            start: link(start, isa.read_routine(flash, board.image_origin, code))
             for start, code in spans.items()
         },
         by_name={symbol.name: owner(symbol["st_value"]) for symbol in entries.values()},
@@ -82,7 +103,7 @@ def read_call_graph(elf: bytes, board: Board) -> CallGraph:
             for section in file.iter_sections()
             if isinstance(section, RelocationSection) and ".debug" not in section.name
             for relocation in section.iter_relocations()
-            if relocation["r_info_sym"] in entries and relocation["r_info_type"] not in _BRANCHES
+            if relocation["r_info_sym"] in entries and relocation["r_info_type"] not in isa.branches
         },
         objects={
             symbol.name: range(symbol["st_value"], symbol["st_value"] + symbol["st_size"])
@@ -100,19 +121,20 @@ def _is_defined(symbol: Symbol, kind: str) -> bool:
 
 def _function_starts(entries: Sequence[Symbol]) -> list[int]:
     starts, end = [], 0
-    for start, size in sorted((each["st_value"] & ~_THUMB, each["st_size"]) for each in entries):
+    for start, size in sorted((each["st_value"] & ~_MODE_BIT, each["st_size"]) for each in entries):
         if start >= end:
             starts.append(start)
         end = max(end, start + max(size, 1))
     return starts
 
 
-def _instruction_spans(symbols: Sequence[Symbol], starts: list[int], end: int) -> Iterator[range]:
-    """The Arm ELF ABI marks where Thumb code begins with $t, and where data does with $d."""
+def _instruction_spans(
+    symbols: Sequence[Symbol], starts: list[int], end: int, code_marker: str
+) -> Iterator[range]:
     is_code = {
-        symbol["st_value"]: symbol.name.startswith("$t")
+        symbol["st_value"]: symbol.name.startswith(code_marker)
         for symbol in symbols
-        if symbol.name.startswith(("$t", "$d")) and starts[0] <= symbol["st_value"] < end
+        if symbol.name.startswith((code_marker, "$d")) and starts[0] <= symbol["st_value"] < end
     } | dict.fromkeys(starts, True)
     for start, stop in itertools.pairwise([*sorted(is_code), end]):
         if is_code[start]:
