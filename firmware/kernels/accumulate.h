@@ -7,8 +7,10 @@
 #include "lanes.h"
 
 MCU_INLINE mcu_status_t mcu_accumulate_sum(const mcu_accumulate_sum_t *p, mcu_context_t *context,
-                                           mcu_dtype_t type)
+                                           mcu_dtype_t type, bool subtracts)
 {
+    /* Inverting every bit before and after turns the addition into a subtraction. */
+    const int32_t flip = subtracts ? -1 : 0;
     const void *input = mcu_input(context, p->input);
     int32_t *totals = mcu_output(context, p->totals);
     const int32_t pixels = p->pixels, channels = p->channels;
@@ -16,17 +18,18 @@ MCU_INLINE mcu_status_t mcu_accumulate_sum(const mcu_accumulate_sum_t *p, mcu_co
 
     /* Sums in an array of their own stay in registers, since no input can be one of them. */
     for (; channel + MCU_LANES <= channels; channel += MCU_LANES, totals += MCU_LANES) {
-        int32_t sums[MCU_LANES] = {totals[0], totals[1], totals[2], totals[3]};
+        int32_t sums[MCU_LANES] = {totals[0] ^ flip, totals[1] ^ flip, totals[2] ^ flip,
+                                   totals[3] ^ flip};
         mcu_fold_lanes(sums, MCU_LANES, input, channel, channels, pixels, type, false);
-        totals[0] = sums[0];
-        totals[1] = sums[1];
-        totals[2] = sums[2];
-        totals[3] = sums[3];
+        totals[0] = sums[0] ^ flip;
+        totals[1] = sums[1] ^ flip;
+        totals[2] = sums[2] ^ flip;
+        totals[3] = sums[3] ^ flip;
     }
     for (; channel < channels; channel++) {
-        int32_t sum = *totals;
+        int32_t sum = *totals ^ flip;
         mcu_fold_lanes(&sum, 1, input, channel, channels, pixels, type, false);
-        *totals++ = sum;
+        *totals++ = sum ^ flip;
     }
     return MCU_STATUS_OK;
 }

@@ -74,4 +74,14 @@ MCU_INLINE void mcu_reset_state(void *state, size_t offset, size_t bytes, uint8_
     }
 }
 
+MCU_HELPER void mcu_repeat_in_state(void *state, size_t offset, size_t bytes,
+                                    const uint8_t *pattern, size_t pattern_bytes)
+{
+    uint8_t *const target = (uint8_t *)state + offset;
+
+    for (size_t i = 0; i < bytes; i++) {
+        target[i] = i < pattern_bytes ? pattern[i] : target[i - pattern_bytes];
+    }
+}
+
 #endif

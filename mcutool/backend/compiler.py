@@ -20,6 +20,7 @@ from mcutool.support import limits
 from mcutool.support.errors import DoesNotFitError
 from mcutool.targets.board import Board
 from mcutool.targets.cpu import GENERIC, Cpu
+from mcutool.transforms.hop.transform import hop_forms
 from mcutool.transforms.passes.order import reorder_layers
 from mcutool.transforms.passes.series import each_orientation
 from mcutool.transforms.prepare import prepare
@@ -52,13 +53,16 @@ def compile_graph(graph: Graph, cpu: Cpu = GENERIC, settings: Settings = DEFAULT
 def plan_to_fit(graph: Graph, cpu: Cpu, board: Board | None, settings: Settings) -> Fit:
     """The plan that `settings` give or, if the board lacks the memory, the fastest that fits."""
     limits.WEIGHT_BYTES.check(weight_bytes(graph))
-    programs = _lower_each_form(prepare(graph, settings), settings)
+    prepared = prepare(graph, settings)
+    programs = _lower_each_form(prepared, settings)
     plan = _plan(programs, cpu, settings)
     misfit = budget_misfit(plan, settings.ram_budget)
     notes = []
     if board and not misfit and (misfit := board_misfit(plan, board)):
         wanted = plan
         for leaner in _leaner_settings(wanted, board, settings):
+            # Under a budget, a hop has more forms.
+            programs = _lower_each_form(prepared, leaner) if settings.hop else programs
             plan = _plan(programs, cpu, leaner)
             if not (misfit := board_misfit(plan, board)):
                 notes.append(_replanned(wanted, plan, board))
@@ -68,12 +72,13 @@ def plan_to_fit(graph: Graph, cpu: Cpu, board: Board | None, settings: Settings)
 
 def _lower_each_form(graph: Graph, settings: Settings) -> list[Program]:
     """The graph as it is, or in each form that might take fewer cycles or bytes."""
-    programs = [lower(graph, settings)]  # First, since it refuses what cannot run.
+    plain = lower(graph, settings)  # First, since it refuses what cannot run.
+    forms = hop_forms(graph, settings)
     if settings.passes:
         keeps_inputs = settings.keep_inputs or settings.external_io
-        forms = each_orientation(graph)
+        forms = [turned for each in forms for turned in each_orientation(each)]
         forms += [reorder_layers(each, keeps_inputs) for each in forms]
-        programs = [programs[0] if g is graph else lower(g, settings) for g in dict.fromkeys(forms)]
+    programs = [plain if each is graph else lower(each, settings) for each in dict.fromkeys(forms)]
     return [arrange_ports(each, settings) for each in programs]
 
 

@@ -37,7 +37,7 @@ def _without_recurrent_state(program: Program) -> Program:
 
 def _clearing(buffer: Buffer) -> Step:
     dtype = DType.UINT8 if buffer.nbytes % WORD else DType.INT32
-    value = np.full(dtype.nbytes(), buffer.reset_byte, np.uint8).view(dtype.numpy)
+    value = np.frombuffer(buffer.reset_pattern * dtype.nbytes(), dtype.numpy)
     whole = View(buffer, dtype, (buffer.nbytes // dtype.nbytes(),))
     source = Strided.of(View.constant("cleared state", value), ()).broadcast(whole.shape)
     kernel = Copy.between(source, Strided.of(whole))

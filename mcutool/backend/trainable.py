@@ -7,7 +7,7 @@ from mcutool.backend.plan import Plan
 from mcutool.ir.graph import Graph
 from mcutool.options.settings import Settings
 from mcutool.options.training import Training
-from mcutool.support.errors import DoesNotFitError
+from mcutool.support.errors import DoesNotFitError, UsageError
 from mcutool.targets.board import Board
 from mcutool.targets.cpu import Cpu
 from mcutool.transforms.prepare import prepare
@@ -17,6 +17,8 @@ from mcutool.transforms.training.transform import Trainable, make_trainable
 def plan_training(
     graph: Graph, training: Training, cpu: Cpu, board: Board | None, settings: Settings
 ) -> tuple[Trainable, Plan]:
+    if settings.hop:
+        raise UsageError("Training takes whole windows.", "Leave out --hop.")
     trainable = make_trainable(graph, prepare(graph, replace(settings, passes=False)), training)
     try:
         # Shapes and plugins have done their work.

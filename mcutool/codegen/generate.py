@@ -11,6 +11,7 @@ from mcutool.codegen.naming import Symbols, check_names, joint_name
 from mcutool.codegen.ports import sides_of
 from mcutool.codegen.provenance import Provenance
 from mcutool.codegen.render import render, render_c
+from mcutool.codegen.resets import resets_of
 from mcutool.codegen.runtime import (
     assembler_macros,
     guards_for,
@@ -122,7 +123,7 @@ def _values(name: str, table: StepTable, arena_bytes: int, names: list[str]) -> 
         "arena_alignment": ARENA_ALIGNMENT,
         "state_words": plan.state_bytes // STATE_ALIGNMENT,
         "state_address": "model->state" if plan.state_bytes else "NULL",
-        "state": [(plan.offsets[buffer], buffer) for buffer in plan.recurrent_state],
+        "state": resets_of(plan, table.pool),
         "training": training_entry(plan, table.pool),
         "statuses": [s for s in Status if program.training_state or s not in TRAINING_STATUSES],
         "inputs": inputs,

@@ -36,8 +36,10 @@ class Accumulator(Kernel):
 class AccumulateSum(Accumulator):
     """Of quantised values as they are stored, in 32 bits, which wrap."""
 
+    subtracts: Fixed[bool] = False
+
     def simulate(self, context: Context) -> None:
-        sums = self.chunk(context).sum(axis=0, dtype=np.int64)
+        sums = self.chunk(context).sum(axis=0, dtype=np.int64) * (-1 if self.subtracts else 1)
         context.write(self.totals, wrap(context.read(self.totals) + sums))
 
     def plain_cycles(self) -> int:

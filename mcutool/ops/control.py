@@ -181,7 +181,7 @@ def lower_call_once(layer: Layer, emit: Emitter) -> None:
     graph = _present(layer.options_as(CallOnceOptions).init_subgraph)
     require(not graph.inputs and not graph.outputs, "its graph must take and give nothing")
     # Several layers may name one graph, which still runs once.
-    flag = Buffer(f"{graph.name} is due", Storage.STATE, 1, reset_byte=1)
+    flag = Buffer(f"{graph.name} is due", Storage.STATE, 1, reset_pattern=b"\1")
     is_due = emit.shared(graph.name, View(flag, DType.BOOL, ()))
     end = Label()
     emit(JumpUnless(condition=is_due, target=end))

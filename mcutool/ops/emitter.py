@@ -7,7 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from mcutool.ir.graph import DType, Graph, Layer, Shape, Tensor
-from mcutool.ir.graph.tensor import StoredVariable
+from mcutool.ir.graph.role import Role
+from mcutool.ir.graph.tensor import History, StoredVariable
 from mcutool.ir.program import Boundary, Buffer, Kernel, Label, Port, Step, Storage, View
 
 
@@ -84,8 +85,11 @@ def _new_view(tensor: Tensor) -> View:
     if not tensor.is_variable:
         return View.allocate(tensor.name, tensor.dtype, tensor.shape)
     state = View.allocate(tensor.name, tensor.dtype, tensor.shape, Storage.STATE)
+    if isinstance(tensor, History):
+        buffer = replace(state.buffer, role=Role.HISTORY, reset_pattern=tensor.pattern)
+        return replace(state, buffer=buffer)
     if tensor.quantization and tensor.dtype.nbytes() == 1:
         # A reset leaves the integer that stands for zero.
         zero = tensor.quantization.zero_points[0] & 0xFF
-        return replace(state, buffer=replace(state.buffer, reset_byte=zero))
+        return replace(state, buffer=replace(state.buffer, reset_pattern=bytes([zero])))
     return state

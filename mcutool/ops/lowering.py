@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mcutool.ir.graph import Graph, Layer, Tensor
+from mcutool.ir.graph.role import Role
 from mcutool.ir.program import Program, Storage, View
 from mcutool.ops.copy import Copy
 from mcutool.ops.emitter import Emitter
@@ -55,7 +56,8 @@ class Lowering(Emitter):
             operator.lower(layer, self)
         for tensor in layer.outputs:
             # A view of state would change under its readers when the state is next updated.
-            if self.view(tensor).buffer.storage is Storage.STATE:
+            buffer = self.view(tensor).buffer
+            if buffer.storage is Storage.STATE and buffer.role is not Role.HISTORY:
                 self.bind(tensor, self.in_arena(self.view(tensor)))
 
     def in_arena(self, view: View) -> View:

@@ -15,6 +15,8 @@ StateMode = Literal["keep", "reset"]
 _PLAIN_FLAGS = (
     "ram_budget",
     "channels_last",
+    "hop",
+    "time_axis",
     "state",
     "max_iterations",
     "keep_inputs",
@@ -38,6 +40,10 @@ class Settings:
         Give image and series inputs and outputs their channels last, as sensors deliver them.
     tie
         OUTPUT=INPUT: keep that output in the model, as that input of the next inference.
+    hop
+        The input is a window in time, which moves on this many frames a call.
+    time_axis
+        The input's axis of time, for a hop. By default it is the first after the batch.
     state
         Whether recurrent state passes from one inference to the next. Unless told, it does.
     passes
@@ -61,6 +67,8 @@ class Settings:
     shapes: Mapping[str, Sequence[int]] = field(default_factory=dict)
     channels_last: bool = False
     tie: Sequence[str] = ()
+    hop: int | None = None
+    time_axis: int | None = None
     state: StateMode | None = None
     passes: bool = True
     max_iterations: int = 10_000
@@ -78,6 +86,10 @@ class Settings:
             raise UsageError(f"Cannot optimize for {self.optimize!r}.", f"Choose among {choices}.")
         if self.state not in (None, *get_args(StateMode)):
             raise UsageError(f"Cannot {self.state!r} the state.", "Choose keep or reset.")
+        if self.hop is None and self.time_axis is not None:
+            raise UsageError("--time-axis is of no use without --hop.", "Add --hop N.")
+        if self.hop is not None and self.hop < 1:
+            raise UsageError(f"A hop of {self.hop} moves nothing.", "Give 1 or more frames.")
         if not 0 <= self.max_iterations < 2**31:
             raise UsageError("The iteration limit is out of range.", "Give 0 to 2,147,483,647.")
 

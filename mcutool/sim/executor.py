@@ -70,8 +70,9 @@ class Executor(Context):
         return self._memory[buffer.storage][start : start + buffer.nbytes]
 
     def reset(self) -> None:
-        for buffer in self.plan.recurrent_state:
-            self.bytes_of(buffer).fill(buffer.reset_byte)
+        for buffer in self.plan.reset_state:
+            pattern = np.frombuffer(buffer.reset_pattern, np.uint8)
+            self.bytes_of(buffer).reshape(-1, pattern.size)[:] = pattern
 
     def save_checkpoint(self) -> bytes:
         return checkpoint.sealed(self._training_state().tobytes())

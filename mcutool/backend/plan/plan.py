@@ -36,8 +36,12 @@ class Plan:
 
     @property
     def recurrent_state(self) -> list[Buffer]:
-        """The state buffers that a reset clears."""
         return [buffer for buffer in self.state if buffer.role is Role.MODEL]
+
+    @property
+    def reset_state(self) -> list[Buffer]:
+        """The state buffers that a reset fills."""
+        return [buffer for buffer in self.state if buffer.role in (Role.MODEL, Role.HISTORY)]
 
     @property
     def peak_layers(self) -> tuple[Origin, ...]:

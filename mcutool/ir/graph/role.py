@@ -6,6 +6,8 @@ import enum
 class Role(enum.Enum):
     MODEL = enum.auto()
     """The model's own input, output or recurrent state. A transform adds the others."""
+    HISTORY = enum.auto()
+    """State that holds the recent frames of a sliding window."""
     TRAINING_TARGET = enum.auto()
     TRAINING_MODE = enum.auto()
     """The input that says whether to train, or only to infer."""

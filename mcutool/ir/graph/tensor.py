@@ -149,3 +149,11 @@ class StoredVariable(Tensor):
 
     store: Store
     offset: int
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class History(Tensor):
+    """A variable that is updated once in an inference, before any layer reads it."""
+
+    pattern: bytes = field(repr=False)
+    """What a reset fills it with, over and over."""

@@ -35,9 +35,9 @@ class Buffer:
     data: Array | None = field(default=None, repr=False)
     """A constant's elements. Of state, the bytes that it starts with."""
     role: Role = Role.MODEL
-    """What state is for. A reset clears only the model's own."""
-    reset_byte: int = 0
-    """What a reset fills state with."""
+    """What state is for. A reset leaves training's alone."""
+    reset_pattern: bytes = b"\0"
+    """What a reset fills state with, over and over."""
     stands_for: "Buffer | None" = None
     """The full buffer that this line buffer replaces. Its byte `i` is at `i % nbytes`."""
 

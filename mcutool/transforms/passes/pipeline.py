@@ -66,6 +66,10 @@ def tidy(model: Graph) -> tuple[Pass, ...]:
     return merge_duplicates, simplify, remove_dead_layers
 
 
+def simplify_views(graph: Graph) -> Graph:
+    return rewrite(graph, _VIEW_RULES)
+
+
 def fuse_for_export(graph: Graph) -> Graph:
     """The fusions that a file can say, for runtimes that make none of their own."""
     rules = (*_VIEW_RULES, fold_channel_arithmetic, fuse_activation)
