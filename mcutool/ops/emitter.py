@@ -75,7 +75,11 @@ class Emitter(abc.ABC):
 
 
 def _observable(tensors: Iterable[Tensor]) -> list[Tensor]:
-    return [tensor for tensor in tensors if not tensor.dtype.is_opaque]
+    return [
+        tensor
+        for tensor in tensors
+        if not tensor.dtype.is_opaque and tensor.dtype is not DType.COMPLEX64
+    ]
 
 
 def _new_view(tensor: Tensor) -> View:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mcutool.ir.graph import Array, Layer, Tensor
-from mcutool.ir.program import Boundary, Buffer, Port, Step
+from mcutool.ir.program import Boundary, Buffer, Port, Step, Storage
 from mcutool.ir.program.struct import Access
 from mcutool.sim.executor import Executor
 
@@ -85,7 +85,9 @@ class _Tracer:
             values = self._executor.value_of(port)
             result = Result(boundary.layer, port.tensor, values, self._runs[boundary])
             self.results.append(result)
-            if port.view.buffer in self._last_writers and values.size:
+            # A breakpoint cannot check state. The layers that read a history are checked.
+            is_written = port.view.buffer in self._last_writers and values.size
+            if is_written and port.view.buffer.storage is not Storage.STATE:
                 self.pieces += self._claim(port, result)
         self._runs[boundary] += 1
 

@@ -8,6 +8,7 @@ from mcutool.options.settings import DEFAULTS, Settings
 from mcutool.plugins.binding import bind_user_functions
 from mcutool.transforms.passes.dead import remove_dead_layers
 from mcutool.transforms.passes.pipeline import run_passes
+from mcutool.transforms.passes.spectra import fuse_spectra
 from mcutool.transforms.shapes.resolver import Findings, resolve_shapes
 
 
@@ -25,7 +26,7 @@ def prepare_with_findings(graph: Graph, settings: Settings) -> tuple[Graph, Find
     bound = bind_user_functions(graph, settings, lambda subnet: lower(prepare(subnet, bare), bare))
     flat = run_passes(inline_subnets(bound), [remove_dead_layers])
     resolved, findings = resolve_shapes(flat, settings)
-    resolved = run_passes(resolved, [remove_dead_layers])
+    resolved = run_passes(resolved, [remove_dead_layers, fuse_spectra])
     return run_passes(resolved) if settings.passes else resolved, findings
 
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 
 from mcutool.backend.plan.placement import round_up
 from mcutool.backend.schedule.routines import CostedRoutine, RoutineOptions
+from mcutool.ir.graph.role import Role
 from mcutool.ir.program import RowForm, StageTiming, Step, Storage
-from mcutool.ir.program.struct import Operand
+from mcutool.ir.program.struct import Access, Operand
 
 _MOST_CALLS = 128
 """A tall image, or a long signal, is made in fewer and larger calls than its rows."""
@@ -60,7 +61,13 @@ class StageOptions:
 
     def __init__(self, step: Step, whole: RoutineOptions) -> None:
         self._step, self._whole = step, whole
-        self._single = None if step.buffers(Storage.STATE) else step.kernel.by_rows(1)
+        # A history does not change while it is read, as other state may.
+        is_steady = all(b.role is Role.HISTORY for b in step.buffers(Storage.STATE))
+        self._single = (
+            step.kernel.by_rows(1)
+            if is_steady and not step.buffers(Storage.STATE, Access.WRITE)
+            else None
+        )
         self._forms: dict[int, tuple[RowForm, RoutineOptions]] = {}
         self._stages: dict[tuple[int, int], Stage] = {}
         self._by_granularity: dict[Granularity, Stage] = {}

@@ -2,11 +2,11 @@
 
 import math
 
-from mcutool.ir.graph import Layer, Shape
+from mcutool.ir.graph import DType, Layer, Shape
 from mcutool.ir.graph.options import ReshapeOptions, SqueezeOptions
 from mcutool.ops.arguments import constant_ints, positive_axis
 from mcutool.ops.emitter import Emitter
-from mcutool.ops.forms import INDEX, STORABLE, maybe
+from mcutool.ops.forms import INDEX, STORABLE, Form, Reference, Slot, maybe
 from mcutool.ops.movement.rules import (
     DATA,
     UP_TO_INT16,
@@ -59,10 +59,18 @@ def _expand_shapes(layer: Layer) -> list[Shape]:
     return [(*shape[:axis], 1, *shape[axis:])]
 
 
+def _complex(*others: Slot) -> Form:
+    return Form((DType.COMPLEX64, *others), DType.COMPLEX64, Reference.LITERT)
+
+
 @movement_operator(
-    "RESHAPE", forms=any_type(DATA, maybe(INDEX), micro=STORABLE), shapes=_reshape_shapes
+    "RESHAPE",
+    forms=[*any_type(DATA, maybe(INDEX), micro=STORABLE), _complex(maybe(INDEX))],
+    shapes=_reshape_shapes,
 )
-@movement_operator("SQUEEZE", forms=any_type(DATA, micro=STORABLE), shapes=_squeeze_shapes)
+@movement_operator(
+    "SQUEEZE", forms=[*any_type(DATA, micro=STORABLE), _complex()], shapes=_squeeze_shapes
+)
 @movement_operator(
     "EXPAND_DIMS", forms=any_type(DATA, INDEX, micro=UP_TO_INT16), shapes=_expand_shapes
 )

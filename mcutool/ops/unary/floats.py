@@ -92,4 +92,19 @@ class MapFloat(MapKernel):
     slope: float = 0.0
 
     def apply(self, values: Array) -> Array:
-        return self.curve.exact(values, self.slope)
+        is_log = self.curve is Curve.LOG
+        return _log_as_in_c(values) if is_log else self.curve.exact(values, self.slope)
+
+
+def _log_as_in_c(x: Array) -> Array:
+    """Bit for bit, since the logarithms of a spectrum are usually quantised next."""
+    significands, exponents = np.frexp(x)
+    is_high = significands > np.float32(math.sqrt(0.5))
+    n, f = (exponents - 1 + is_high).astype(np.float32), np.where(is_high, 1, 2).astype(np.float32)
+    with np.errstate(all="ignore"):
+        f = significands * f - 1
+        s = f / (2 + f)
+        z = s * s
+        series = z * (2 / 3 + z * (2 / 5 + z * (2 / 7 + z * (2 / 9))))
+        result = n * 0.693145752 + (f - (s * (f - series) - n * 1.42860677e-6))
+        return np.where((x > 0) & (x < math.inf), result, np.log(x))

@@ -20,6 +20,7 @@ from mcutool.ops.movement.slices import sliced, strided_slice
 from mcutool.ops.pool import pool_window
 from mcutool.ops.reduce.operators import reduced_axes
 from mcutool.ops.registry import operator_for
+from mcutool.ops.spectral.spectrum import SpectrumOptions
 from mcutool.ops.window import Axis
 from mcutool.transforms.passes.parts import VIEWS, is_per_channel, with_input
 
@@ -216,6 +217,32 @@ def _pad(layer: Layer, axis: int) -> Sliding:
     return Sliding(axis, window, excerpt)
 
 
+def _spectrum(layer: Layer, axis: int) -> Sliding:
+    options, count = layer.options_as(SpectrumOptions), layer.input(0).shape[-1]
+    if axis < layer.input(0).rank - 1:
+        return frame_by_frame(layer, axis)
+    window = Axis(
+        input=count,
+        output=options.frames,
+        taps=options.size,
+        stride=options.step,
+        padding=-options.start,
+    )
+
+    def excerpt(frames: range) -> Excerpt:
+        span = span_of(window, frames)
+        # With what the padding at either end mirrors.
+        mirrored = (
+            min(span.start, count - 1, 2 * count - 1 - span.stop),
+            max(span.stop, 1, 1 - span.start),
+        )
+        reads = _within(range(*mirrored), count)
+        part = replace(options, frames=len(frames), start=span.start - reads.start)
+        return Excerpt(replace(layer, options=part), reads, frames)
+
+    return Sliding(axis, window, excerpt)
+
+
 def resized(shape: Sequence[int], axis: int, size: int) -> Shape:
     return (*shape[:axis], size, *shape[axis + 1 :])
 
@@ -230,6 +257,8 @@ RULES: dict[str, Callable[[Layer, int], Sliding | None]] = {
     **dict.fromkeys(("PAD", "PADV2"), _pad),
     "TRANSPOSE": _transpose,
     "FULLY_CONNECTED": _dense,
+    "BAND_PRODUCT": _dense,
+    "SPECTRUM": _spectrum,
     "BATCH_MATMUL": _matmul,
 }
 """For layers whose first input alone is not constant. Each takes that input's time axis."""
