@@ -2,6 +2,7 @@ from .api.building import build, flash
 from .api.comparing import compare
 from .api.compilation import CompiledModel, Observation, Simulator, compile
 from .api.conversion import convert, save
+from .api.features import add_features, compute_features
 from .api.generating import generate
 from .api.inspection import inspect
 from .api.reporting import report
@@ -23,6 +24,7 @@ from .ir.graph.graph import Origin
 from .ir.graph.info import TensorInfo
 from .options.device import DeviceOptions, Where
 from .options.extension import Extension
+from .options.features import Features
 from .options.preprocessing import Preprocessing
 from .options.settings import Optimize, Settings
 from .options.training import Loss, Optimizer, Training
@@ -74,6 +76,7 @@ __all__ = [
     "Evaluation",
     "Extension",
     "ExternalLayer",
+    "Features",
     "Finding",
     "Flashed",
     "Format",
@@ -122,10 +125,12 @@ __all__ = [
     "Value",
     "Verdict",
     "Where",
+    "add_features",
     "boards",
     "build",
     "compare",
     "compile",
+    "compute_features",
     "convert",
     "doctor",
     "evaluate",

@@ -26,6 +26,7 @@ def _words(_: object, tokens: Sequence[Token]) -> tuple[str, ...]:
 
 _ONE_WORD = Parameter(n_tokens=1, json_list=False, show_default=False, allow_repeating=False)
 _NUMBERS = Parameter(converter=_numbers, metavar="LIST", allow_leading_hyphen=True)
+Numbers = Annotated[tuple[float, ...], _ONE_WORD, _NUMBERS]
 
 
 @Parameter(name="*", group="Reading inputs")
@@ -34,8 +35,8 @@ class Reading(Preprocessing):
     """`Preprocessing`, with lists written as one word."""
 
     pixel_range: Annotated[tuple[float, float] | None, _ONE_WORD, _NUMBERS] = None
-    mean: Annotated[tuple[float, ...], _ONE_WORD, _NUMBERS] = ()
-    std: Annotated[tuple[float, ...], _ONE_WORD, _NUMBERS] = ()
+    mean: Numbers = ()
+    std: Numbers = ()
     columns: Annotated[tuple[str, ...], _ONE_WORD, Parameter(converter=_words, metavar="LIST")] = ()
 
 

@@ -50,7 +50,7 @@ def with_channels_last(graph: Graph) -> Graph:
         tuple(outer.get(each, each) for each in graph.outputs),
         (*before, *substituted(graph, inner).layers, *after),
     )
-    return _renumbered(inherit(changed, graph, outer)) if moved else graph
+    return renumbered(inherit(changed, graph, outer)) if moved else graph
 
 
 def _channel_axes(graph: Graph) -> set[_Axis]:
@@ -112,7 +112,7 @@ def with_ties(graph: Graph, ties: Sequence[str]) -> Graph:
         updates[states[port]] = value
     inputs = tuple(each for each in graph.inputs if each not in states)
     changed = substituted(Graph(graph.name, inputs, outputs, tuple(layers)), states)
-    return _renumbered(inherit(with_updates(changed, updates, "tied"), graph, {}))
+    return renumbered(inherit(with_updates(changed, updates, "tied"), graph, {}))
 
 
 def _pair(graph: Graph, text: str) -> tuple[Tensor, Tensor]:
@@ -137,9 +137,9 @@ def _by_key(ports: Sequence[Tensor], prefix: str) -> dict[str, Tensor]:
     return {f"{prefix}{n}": each for n, each in enumerate(ports)} | {t.name: t for t in ports}
 
 
-def _renumbered(graph: Graph, name: str = "") -> Graph:
+def renumbered(graph: Graph, name: str = "") -> Graph:
     """Each layer keeps its name. One that was added goes by its output's."""
-    graph = graph.map_nested(lambda nested: _renumbered(nested, nested.name))
+    graph = graph.map_nested(lambda nested: renumbered(nested, nested.name))
     layers = (
         replace(layer, origins=(Origin(name, number, layer.kind, layer.display_name),))
         for number, layer in enumerate(graph.layers)

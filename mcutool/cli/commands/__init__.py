@@ -15,6 +15,7 @@ COMMANDS: tuple[Callable[..., int | None], ...] = (
     listing.inspect,
     running.run,
     running.compare,
+    rewriting.add_features,
     building.generate,
     building.build,
     building.flash,

@@ -1,12 +1,14 @@
 """The commands that write model files from a model file."""
 
 import re
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
 import mcutool
+from mcutool.cli.input_options import Numbers
 from mcutool.cli.options import (
     DEFAULT_COMPILATION,
     DEFAULT_PORTS,
@@ -16,6 +18,7 @@ from mcutool.cli.options import (
     PortOptions,
 )
 from mcutool.cli.terminal import show
+from mcutool.options.features import Features
 from mcutool.reports.text import split as view
 from mcutool.support.errors import UsageError
 
@@ -110,6 +113,38 @@ def unsquash(model: ModelFile, /, output: Annotated[Path, Parameter(alias="-o")]
     """
     mcutool.unsquash(model, output)
     show(f"Wrote {output}")
+
+
+@Parameter(name="*", group="Features")
+@dataclass(frozen=True, kw_only=True)
+class FeatureOptions(Features):
+    """`Features`, with lists written as one word."""
+
+    scale: Numbers = Features.scale
+    offset: Numbers = Features.offset
+
+
+def add_features(
+    model: ModelFile,
+    /,
+    *,
+    output: Annotated[Path, Parameter(alias="-o")],
+    features: FeatureOptions,
+    ports: PortOptions = DEFAULT_PORTS,
+) -> None:
+    """Write a model that takes raw sound or raw sensor readings, as int16.
+
+    Example: `mcutool add-features model.tflite --kind micro-speech -o listener.tflite`
+
+    Parameters
+    ----------
+    output
+        The file to write. It ends in .circle or .tflite, which says the format.
+    """
+    extended = mcutool.add_features(model, features, settings=ports.settings())
+    mcutool.save(extended, output)
+    port = extended.inputs[0]
+    show(f"Wrote {output}, which takes {port.name!r}, {port.dtype}{list(port.shape)}")
 
 
 def convert(

@@ -18,11 +18,23 @@ from mcutool.ir.graph.options import (
 from mcutool.ops.forms import Reference
 from tests.helpers.moves import arguments, is_free, moved, some_axis, some_data, some_shape
 from tests.ops.cases import case, formula
+from tests.ops.cases.spectral import complex_values, parts_of
+
+
+def of_complex_too(view):
+    """A complex tensor is neither an input nor an output, so it comes from a transform."""
+
+    def add(m, operator, form):
+        if form.output is DType.COMPLEX64:
+            return parts_of(m, view(m, operator, form, complex_values(m)))
+        return view(m, operator, form, some_data(m, form))
+
+    return add
 
 
 @case("RESHAPE")
-def reshape(m, operator, form):
-    source = some_data(m, form)
+@of_complex_too
+def reshape(m, operator, form, source):
     shape = m.random.permutation(source.shape).astype(int).tolist()
     if shape and source.size and m.flip():
         shape[some_axis(m, len(shape))] = -1
@@ -32,8 +44,8 @@ def reshape(m, operator, form):
 
 
 @case("SQUEEZE")
-def squeeze(m, operator, form):
-    source = some_data(m, form)
+@of_complex_too
+def squeeze(m, operator, form, source):
     ones = [axis for axis in range(source.rank) if source.shape[axis] == 1 and m.flip()]
     axes = tuple(axis - m.choice(0, source.rank) for axis in ones)
     return m.layer(operator, [source], SqueezeOptions(squeeze_dims=axes))
