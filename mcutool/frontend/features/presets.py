@@ -14,6 +14,8 @@ from mcutool.options.features import Preset
 class Conventions:
     padding: Literal["reflect", "zeros"] | None
     """With padding, frames are centred on their steps, and the window on its transform."""
+    is_odd_window_symmetric: bool
+    """Otherwise the window is periodic, whatever its length."""
     is_power: bool
     filter_bank: Callable[[Array, int, float, float], Array]
     """From the frequency of each bin, the number of bands and their range: a row for each band."""
@@ -64,6 +66,7 @@ def _librosa_bank(bins: Array, bands: int, low: float, high: float) -> Array:
 PRESETS: Mapping[Preset, Conventions] = {
     "tensorflow": Conventions(
         padding=None,
+        is_odd_window_symmetric=True,
         is_power=False,
         filter_bank=_tensorflow_bank,
         band_range=(125, 3800),
@@ -74,6 +77,7 @@ PRESETS: Mapping[Preset, Conventions] = {
     ),
     "torchaudio": Conventions(
         padding="reflect",
+        is_odd_window_symmetric=False,
         is_power=True,
         filter_bank=_torchaudio_bank,
         band_range=None,
@@ -84,6 +88,7 @@ PRESETS: Mapping[Preset, Conventions] = {
     ),
     "librosa": Conventions(
         padding="zeros",
+        is_odd_window_symmetric=False,
         is_power=True,
         filter_bank=_librosa_bank,
         band_range=None,
@@ -95,13 +100,8 @@ PRESETS: Mapping[Preset, Conventions] = {
 }
 
 
-def hann(size: int) -> Array:
-    """The periodic window."""
-    return (
-        np.asarray(0.5 - 0.5 * np.cos(2 * np.pi * np.arange(size) / size))
-        if size > 1
-        else np.ones(1)
-    )
+def hann(size: int, is_symmetric: bool = False) -> Array:
+    return np.hanning(size) if is_symmetric or size == 1 else np.hanning(size + 1)[:-1]
 
 
 def cosine_transform(coefficients: int, bands: int, is_orthonormal: bool) -> Array:

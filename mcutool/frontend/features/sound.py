@@ -86,7 +86,8 @@ class SoundStage(FeatureStage):
         return b.named(_product(b, x, matrix, 0))
 
     def _bins(self, b: Sketch, signal: Tensor) -> Tensor:
-        window, half = hann(self._frame) * self.features.full_scale, self._fft // 2
+        is_symmetric = self._preset.is_odd_window_symmetric and self._frame % 2 == 1
+        window, half = hann(self._frame, is_symmetric) * self.features.full_scale, self._fft // 2
         padding, samples = self._preset.padding, signal.shape[-1]
         if samples < {None: self._frame, "reflect": half + 1, "zeros": 1}[padding]:
             raise UsageError(f"{samples} samples are too few for one frame.", "Give more.")
