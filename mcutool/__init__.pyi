@@ -5,6 +5,7 @@ from .api.conversion import convert, save
 from .api.features import add_features, compute_features
 from .api.generating import generate
 from .api.inspection import inspect
+from .api.quantizing import quantize
 from .api.reporting import report
 from .api.running import evaluate, run
 from .api.splitting import split, squash, unsquash
@@ -43,6 +44,7 @@ from .reports.evaluation import Evaluation
 from .reports.inspection import GraphInfo, Inspection, LayerInfo
 from .reports.page.facts import Report
 from .reports.profile import LayerProfile, Profile, ProfileLimit
+from .reports.quantization import ModelCost, QuantizationReport
 from .reports.split import Part, Split, Squashed
 from .reports.training_cost import TrainingCost
 from .samples.data import Data
@@ -95,6 +97,7 @@ __all__ = [
     "Mismatch",
     "Model",
     "ModelBuilder",
+    "ModelCost",
     "ModelError",
     "Observation",
     "OperatorForm",
@@ -108,6 +111,7 @@ __all__ = [
     "Preprocessing",
     "Profile",
     "ProfileLimit",
+    "QuantizationReport",
     "Quantized",
     "Report",
     "Settings",
@@ -141,6 +145,7 @@ __all__ = [
     "onnx_operators",
     "operators",
     "profile",
+    "quantize",
     "report",
     "run",
     "save",
