@@ -57,7 +57,7 @@ def compare(
     require_like_ports(plans[0].program, plans[1].program)
     tensors = [plan.program.input_tensors for plan in plans]
     besides = [*paths_in(labels_file), *paths_in(expect)]
-    samples = read_for_both(inputs, graphs, tensors, preprocessing, besides)
+    samples = read_for_both(inputs, graphs, tensors, preprocessing, besides, settings)
     scoring = Scoring.of(plans[1].program.outputs, samples[1], labels, expect, preprocessing)
     for plan in plans:
         scoring.require_state_chosen(plan, settings)

@@ -1,5 +1,7 @@
 """Gives a model raw sound or raw sensor readings for its input."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -9,6 +11,7 @@ from mcutool.frontend.model import Model, as_model, file_of, graph_of, warn_of_l
 from mcutool.ir.graph import Array
 from mcutool.options.features import Features
 from mcutool.options.settings import DEFAULTS, Settings
+from mcutool.samples.remembered import Preparation, Remembered
 from mcutool.sim.executor import Executor
 from mcutool.support.errors import InputError
 from mcutool.support.outputs import StrPath
@@ -21,6 +24,10 @@ def add_features(
     model = as_model(model, settings)
     graph = with_features(graph_of(model), features)
     warn_of_lost(model, graph)
+    if features.is_sound:
+        known = Remembered.of(graph.metadata)
+        sound = {graph.inputs[0].name: Preparation(sample_rate=features.sample_rate)}
+        graph = replace(known, inputs={**known.inputs, **sound}).written_to(graph)
     return Model(model.name, model.format, graph, file_of(model))
 
 

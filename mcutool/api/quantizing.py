@@ -132,7 +132,7 @@ def _with_extras(result: Graph, source: Graph, reader: Reader, scoring: Scoring)
     if scoring.labels and scoring.scored is not None:
         labels[result.outputs[scoring.scored].name] = scoring.labels
     notes = remembered.Remembered(reader.preparations(), labels)
-    bare = replace(result, signatures=(), metadata={remembered.KEY: notes.to_bytes()})
+    bare = notes.written_to(replace(result, signatures=(), metadata={}))
     return inherit(bare, source, dict(zip(source.ports, result.ports, strict=True)))
 
 

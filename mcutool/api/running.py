@@ -43,7 +43,7 @@ def run(
     target = Target.of(on or "sim", board, device)
     graph = graph_of(model, settings)
     plan = target.compile(graph, settings)
-    samples = gather_inputs(inputs, graph, plan.program.input_tensors, preprocessing)
+    samples = gather_inputs(inputs, graph, plan.program.input_tensors, preprocessing, (), settings)
     if on is None:
         outputs, _ = run_quickest(graph, settings, target, plan, samples)
     else:
@@ -87,7 +87,9 @@ def evaluate(
     graph = graph_of(model, settings)
     plan = target.compile(graph, settings)
     besides = [*paths_in(labels_file), *paths_in(expect)]
-    samples = gather_inputs(inputs, graph, plan.program.input_tensors, preprocessing, besides)
+    samples = gather_inputs(
+        inputs, graph, plan.program.input_tensors, preprocessing, besides, settings
+    )
     scoring = Scoring.of(plan.program.outputs, samples, labels, expect, preprocessing)
     scoring.require_state_chosen(plan, settings)
 

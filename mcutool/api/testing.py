@@ -62,7 +62,9 @@ def test(
         if inputs is None:
             given = generate_samples(plan, samples, seed)
         else:
-            given = gather_inputs(inputs, graph, plan.program.input_tensors, preprocessing)
+            given = gather_inputs(
+                inputs, graph, plan.program.input_tensors, preprocessing, (), settings
+            )
         expected = None
         if expect is not None:
             expected = expected_outputs(expect, ports, given, preprocessing, real=False)

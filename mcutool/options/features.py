@@ -84,6 +84,10 @@ class Features:
             if getattr(self, name) != getattr(Features, name):
                 raise UsageError(f"{_flag(name)} is of no use for {self.kind}.", "Leave it out.")
 
+    @property
+    def is_sound(self) -> bool:
+        return self.kind not in ("scale", "spectra")
+
 
 def _flag(name: str) -> str:
     return f"--{name.replace('_', '-')}"

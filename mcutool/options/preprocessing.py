@@ -38,7 +38,11 @@ class Preprocessing:
     """Whether channels are last or first, if the shape does not tell."""
     background: Background = "white"
     """What shows through transparent pixels, and fills padding."""
-    audio_length: AudioLength = "exact"
+    window_step: int | None = None
+    """The rows, or frames of sound, from one window of a long recording to the next."""
+    sample_rate: int | None = None
+    """The rate in Hz that the model takes. Sounds are resampled to it."""
+    audio_length: AudioLength | None = None
     """For a sound of another length: refuse it, cut or pad it, or make several samples."""
     audio_peak: float | None = None
     """The real value of a full-scale sound, such as 32768."""
@@ -58,7 +62,7 @@ class Preprocessing:
             "channel_order": get_args(ChannelOrder),
             "layout": (None, *get_args(Layout)),
             "background": get_args(Background),
-            "audio_length": get_args(AudioLength),
+            "audio_length": (None, *get_args(AudioLength)),
             "decimal": (None, *get_args(Decimal)),
             "raw_type": (None, *get_args(RawType)),
         }.items():
@@ -79,6 +83,8 @@ class Preprocessing:
             )
         if self.header_rows is not None and self.header_rows < 0:
             raise UsageError("The count of header rows is negative.", "Give 0 or more.")
+        if any(each is not None and each < 1 for each in (self.window_step, self.sample_rate)):
+            raise UsageError("A window's step or a sample rate is too low.", "Give 1 or more.")
         if not ends and max((*self.mean, *self.std), default=0) > 1:
             raise UsageError(
                 "A mean or deviation above 1 is unusual for pixels from 0 to 1.",

@@ -93,6 +93,9 @@ class Settings:
         if not 0 <= self.max_iterations < 2**31:
             raise UsageError("The iteration limit is out of range.", "Give 0 to 2,147,483,647.")
 
+    def time_axis_for(self, rank: int) -> int:
+        return min(1, rank - 1) if self.time_axis is None else self.time_axis
+
     def flags(self) -> Iterator[str]:
         """As the command line spells them, less defaults, `sources` and the plugins' folders."""
         yield f"--optimize {self.optimize}"

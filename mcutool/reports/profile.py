@@ -122,7 +122,9 @@ def profile_plan(
         random = np.random.default_rng(0)
         sample = tuple(Noise().draw(p.tensor, random) for p in program.inputs)
     else:
-        sample = gather_inputs(inputs, graph_of(model), program.input_tensors, preprocessing)[0]
+        sample = gather_inputs(
+            inputs, graph_of(model), program.input_tensors, preprocessing, (), settings
+        )[0]
 
     with explaining_random_inputs(inputs is None):
         runs = _count_runs(plan, sample)

@@ -141,7 +141,9 @@ class Classes:
         stems = {file.stem for file in sources}
         for other in range(len(last) if sources and rows else 0):
             names = {row.cell(other) for row in rows}
-            is_stems = len(stems) == samples and stems <= names
+            is_stems = (
+                len(stems) == len(set(sources)) and len(names) == len(rows) and stems <= names
+            )
             if other != column and (is_stems or all(map(_FILE_NAME.fullmatch, names))):
                 rows = [_row_for(file, rows, other, source) for file in sources]
                 break

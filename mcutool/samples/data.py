@@ -11,7 +11,9 @@ from numpy.typing import ArrayLike
 
 from mcutool.ir.graph import Array, Graph, Tensor
 from mcutool.options.preprocessing import AUTOMATIC, Preprocessing
+from mcutool.options.settings import DEFAULTS, Settings
 from mcutool.samples.reader import Reader, Samples
+from mcutool.samples.recordings import Hop
 from mcutool.support.errors import InferenceError
 from mcutool.support.outputs import StrPath
 
@@ -43,9 +45,11 @@ def gather_inputs(
     tensors: Sequence[Tensor],
     preprocessing: Preprocessing = AUTOMATIC,
     besides: Sequence[Path] = (),
+    settings: Settings = DEFAULTS,
 ) -> Samples:
     """A folder's files are all samples, `besides` those that have another use."""
-    return read_data(data, Reader(tensors, "in", preprocessing, graph.metadata), besides)
+    reader = Reader(tensors, "in", preprocessing, graph.metadata, Hop.of(graph, settings))
+    return read_data(data, reader, besides)
 
 
 @contextlib.contextmanager

@@ -1,5 +1,6 @@
 """What a caller expects of a model: a class for each sample, or whole outputs."""
 
+import statistics
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -48,7 +49,11 @@ def expected_outputs(
     shared = Preprocessing(values=values, decimal=options.decimal, pixel_range=options.pixel_range)
     reader = (_OutputReader if real else Reader)([port.tensor for port in ports], "out", shared)
     expected = read_data(data, reader)
-    _check_count(len(expected), len(samples), "outputs")
+    if len(expected) != len(samples):
+        raise InputError(
+            f"There are {len(expected)} expected outputs for {len(samples)} samples.",
+            "Give one for each sample.",
+        )
     if any(map(Path.is_dir, paths_in(data))) and len(expected.starts) == len(samples.starts) > 1:
         require_same_names(*([s.sources[n] for n in sorted(s.starts)] for s in (samples, expected)))
     if not real:
@@ -81,8 +86,23 @@ def expected_classes(
     if None in parts:
         return None
     found = [number for part in parts for number in part or ()]
-    _check_count(len(found), len(samples), "classes")
-    return found
+    return _for_each_window(found, samples)
+
+
+def _for_each_window(found: list[int], samples: Samples) -> list[int]:
+    """A class may be given for each sample, for each row of a log, or for each file."""
+    if len(found) == len(samples):
+        return found
+    if samples.spans and len(found) == samples.rows:
+        return [statistics.mode(found[span.start : span.stop]) for span in samples.spans]
+    if samples.is_recording and len(found) == len(samples.starts):
+        files = np.searchsorted(sorted(samples.starts), range(len(samples)), side="right") - 1
+        return [found[file] for file in files]
+    others = f", for each of the {samples.rows:,} rows" * bool(samples.spans)
+    raise InputError(
+        f"There are {len(found)} expected classes for {len(samples)} samples.",
+        f"Give one for each sample{others}{', or for each file' * samples.is_recording}.",
+    )
 
 
 def _are_labels(data: object, paths: Sequence[Path]) -> bool:
@@ -110,10 +130,3 @@ def _in_arrays(
         return None
     cells = [str(each) for each in content.ravel().tolist()]
     return classes.numbers(cells, [f"Expected class {place}" for place in range(len(cells))])
-
-
-def _check_count(found: int, count: int, noun: str) -> None:
-    if found != count:
-        raise InputError(
-            f"There are {found} expected {noun} for {count} samples.", "Give one for each sample."
-        )

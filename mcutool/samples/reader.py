@@ -14,8 +14,9 @@ from mcutool.samples.arrays import by_name, read_numpy, read_raw
 from mcutool.samples.files import FileKind, kind_of, list_files, reading, require_same_names
 from mcutool.samples.metadata import with_model_defaults
 from mcutool.samples.notes import Notes
+from mcutool.samples.recordings import Hop, Windows, windows_by_columns
 from mcutool.samples.remembered import Preparation, Remembered
-from mcutool.samples.shapes import picture_layouts, stack
+from mcutool.samples.shapes import holds_samples, picture_layouts, stack
 from mcutool.samples.tables import read_table
 from mcutool.samples.values import Converter
 from mcutool.support.errors import InputError
@@ -36,6 +37,12 @@ class Samples:
     """How often a model that has no inputs runs."""
     labels: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """The names of the classes that the model remembers, by the name of its output."""
+    spans: tuple[range, ...] = ()
+    """If they were cut from logs, the rows of each, counted through all the logs in turn."""
+    rows: int = 0
+    """How many those logs have."""
+    is_recording: bool = False
+    """Whether each file was one log or sound, so that one class may stand for all its samples."""
 
     def __len__(self) -> int:
         return len(self.arrays[0]) if self.arrays else self.count_without_arrays
@@ -57,7 +64,9 @@ class Reader:
         prefix: str = "in",
         options: Preprocessing = AUTOMATIC,
         metadata: Mapping[str, bytes] | None = None,
+        hop: Hop | None = None,
     ) -> None:
+        self._hop = hop
         self._tensors = tensors
         self._prefix = prefix
         self._notes = Notes()
@@ -72,15 +81,13 @@ class Reader:
             own = known.overridden_by(options if known.options.scales_pixels else own)
             converter = Converter(tensor, own, self._notes, expects_pixels, known.whole_numbers)
             self._converters.append(converter)
-            if known.sample_rate:
-                self._rates[converter] = known.sample_rate, "the model's samples were"
         self._headings: dict[Converter, tuple[list[str], str]] = {}
 
     def preparations(self) -> dict[str, Preparation]:
         """How the samples so far were read, for each tensor."""
         found = {}
         for each in self._converters:
-            rate, _ = self._rates.get(each, (None, ""))
+            rate, _ = self._rates.get(each, (each.options.sample_rate, ""))
             peak = each.options.audio_peak or (1 if rate and each.tensor.dtype.is_float else None)
             options = replace(each.options, audio_peak=peak)
             found[each.tensor.name] = Preparation(options, rate, each.whole_numbers)
@@ -112,6 +119,9 @@ class Reader:
             is_single=len(parts) == 1 and parts[0].is_single and not paths[0].is_dir(),
             sources=tuple(path for part in parts for path in part.sources),
             starts=frozenset(itertools.accumulate(map(len, parts[:-1]), initial=0)),
+            spans=_spans_in_turn(parts),
+            rows=sum(part.rows for part in parts),
+            is_recording=all(part.is_recording for part in parts),
         )
 
     def from_mapping(self, arrays: Mapping[str, ArrayLike], source: str = "the mapping") -> Samples:
@@ -124,7 +134,7 @@ class Reader:
                 f"Give one for each of {[tensor.name for tensor in self._tensors]}.",
             )
         pairs = zip(values, self._converters, strict=True)
-        return _side_by_side([self._fit(np.asarray(v), each, source) for v, each in pairs])
+        return _side_by_side([self._array(np.asarray(v), each, source) for v, each in pairs])
 
     def convert(self, array: Array, converter: Converter, source: str) -> Array:
         return converter.numbers(array, source)
@@ -151,7 +161,7 @@ class Reader:
                 samples = self._read(path, content, converter or self._converters[0])
             elif converter:
                 (values,) = by_name(content, [converter.tensor], self._prefix, source)
-                samples = self._fit(np.asarray(values), converter, source)
+                samples = self._array(np.asarray(values), converter, source)
             else:
                 samples = self.from_mapping(content, source)
         return replace(samples, sources=(path,) * len(samples))
@@ -159,6 +169,7 @@ class Reader:
     def _read(self, path: Path, content: Array | None, converter: Converter) -> Samples:
         tensor = converter.tensor
         source, arguments = repr(str(path)), (path, tensor, converter.options, self._notes)
+        windows = windows_by_columns(tensor, converter.options, self._hop)
         # Images and sounds each bring in a library that most runs do not need.
         match kind_of(path):
             case FileKind.IMAGE:
@@ -168,22 +179,27 @@ class Reader:
             case FileKind.AUDIO:
                 from mcutool.samples.audio import read_audio
 
-                sound, rate = read_audio(*arguments)
+                sound, rate = read_audio(*arguments, windows)
                 first, where = self._rates.setdefault(converter, (rate, source))
                 if rate != first:
                     raise InputError(
                         f"{source} is at {rate:,} Hz, and {where} at {first:,} Hz.",
-                        "Resample the sounds to the rate that the model was trained on.",
+                        "Give the rate that the model was trained on, as in --sample-rate 16000.",
                     )
                 array = converter.real(sound, source)
             case FileKind.TABLE:
-                rows = self._in_first_order(*read_table(*arguments), converter, source)
+                is_input = self._prefix == "in"
+                logs = {n: each for n, each in windows.items() if is_input and each.suits_a_log}
+                rows = self._in_first_order(*read_table(*arguments, logs), converter, source)
+                if log := logs.get(rows.shape[1]):
+                    return self._cut(rows, log, converter, source)
                 shape = tensor.shape if rows.size == tensor.size else (-1, *tensor.shape)
                 return self._fit(rows.reshape(shape), converter, source)
             case _:
                 array = read_raw(*arguments) if content is None else content
-                return self._fit(array, converter, source)
-        return Samples((stack(array, tensor, source),), array.shape == tensor.shape)
+                return self._array(array, converter, source)
+        stacked, is_sound = stack(array, tensor, source), kind_of(path) is FileKind.AUDIO
+        return Samples((stacked,), array.shape == tensor.shape, is_recording=is_sound)
 
     def _in_first_order(
         self, rows: Array, headings: list[str], converter: Converter, source: str
@@ -200,6 +216,30 @@ class Reader:
                 "Give them the same headings, or take columns by number, as in --columns 1-3.",
             )
         return rows[:, [headings.index(heading) for heading in first]]
+
+    def _array(self, array: Array, converter: Converter, source: str) -> Samples:
+        """An array is a recording only where windows were asked for, and it is not samples."""
+        if array.ndim in (1, 2) and not holds_samples(array, converter.tensor):
+            rows = array[:, None] if array.ndim == 1 else array
+            windows = windows_by_columns(converter.tensor, converter.options, self._hop)
+            if (log := windows.get(rows.shape[1])) and log.is_asked_for:
+                return self._cut(rows, log, converter, source)
+        return self._fit(array, converter, source)
+
+    def _cut(self, rows: Array, log: Windows, converter: Converter, source: str) -> Samples:
+        windows, spans = log.cut(rows, source), log.spans(len(rows))
+        if len(rows) > log.length:
+            self._notes.say(
+                f"A log is cut into windows of {log.seen:,} rows, one every {log.step:,} "
+                f"({'--hop' if self._hop else '--window-step'})."
+            )
+        if spans[-1].stop < len(rows):
+            spare = len(rows) - spans[-1].stop
+            self._notes.say(
+                f"The last {spare:,} rows of {source} fill no window, and are left out."
+            )
+        samples = self._fit(windows[0] if len(windows) == 1 else windows, converter, source)
+        return replace(samples, spans=spans, rows=len(rows), is_recording=True)
 
     def _fit(self, array: Array, converter: Converter, source: str) -> Samples:
         tensor = converter.tensor
@@ -221,4 +261,13 @@ def _side_by_side(parts: Sequence[Samples]) -> Samples:
             f"The arrays hold {counts} samples.", "Give each the same number, and at least one."
         )
     arrays = tuple(array for part in parts for array in part.arrays)
-    return Samples(arrays, all(part.is_single for part in parts), parts[0].sources if parts else ())
+    first = parts[0] if parts else Samples(())
+    return replace(first, arrays=arrays, is_single=all(part.is_single for part in parts))
+
+
+def _spans_in_turn(parts: Sequence[Samples]) -> tuple[range, ...]:
+    if not all(part.spans for part in parts):
+        return ()
+    offsets = itertools.accumulate((part.rows for part in parts), initial=0)
+    pairs = zip(parts, offsets, strict=False)
+    return tuple(range(n + s.start, n + s.stop) for part, n in pairs for s in part.spans)

@@ -1,10 +1,11 @@
-"""The metadata in which a quantised model remembers how its samples were prepared."""
+"""The metadata in which a model remembers how its samples are prepared."""
 
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self, get_args
 
+from mcutool.ir.graph import Graph
 from mcutool.options.preprocessing import AUTOMATIC, Preprocessing, Values
 from mcutool.support.errors import ModelError, UnsupportedError, UsageError
 
@@ -31,6 +32,7 @@ class Preparation:
         """The user's options count first. Those for scaling pixels count together."""
         unset = (name for name in _OF_THE_MODEL if getattr(given, name) == getattr(AUTOMATIC, name))
         kept = (name for name in unset if not (given.scales_pixels and name in _PIXEL_SCALING))
+        given = replace(given, sample_rate=given.sample_rate or self.sample_rate)
         return replace(given, **{name: getattr(self.options, name) for name in kept})
 
 
@@ -62,8 +64,12 @@ class Remembered:
             UsageError,
         ) as error:
             raise ModelError(
-                f"The model's metadata {KEY} is damaged.", "Quantise the model again."
+                f"The model's metadata {KEY} is damaged.",
+                "Write the model again, with the command that made it.",
             ) from error
+
+    def written_to(self, graph: Graph) -> Graph:
+        return replace(graph, metadata={**graph.metadata, KEY: self.to_bytes()})
 
     def to_bytes(self) -> bytes:
         inputs = {
@@ -75,7 +81,8 @@ class Remembered:
 
 
 def _parsed(sample_rate: int | None, whole_numbers: Values | None, **stored: Any) -> Preparation:
-    if whole_numbers not in (None, *get_args(Values)) or not isinstance(sample_rate, int | None):
+    is_rate = sample_rate is None or (isinstance(sample_rate, int) and sample_rate > 0)
+    if whole_numbers not in (None, *get_args(Values)) or not is_rate:
         raise ValueError(stored)
     options: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in stored.items()}
     return Preparation(Preprocessing(**options), sample_rate, whole_numbers)

@@ -11,17 +11,25 @@ def essential(shape: Shape) -> Shape:
     return tuple(extent for extent in shape if extent != 1)
 
 
-def stack(array: Array, tensor: Tensor, source: str) -> Array:
+def holds_samples(array: Array, tensor: Tensor) -> bool:
     """Axes of size 1 may be left out or added, and a sample may be flat. Nothing is transposed."""
-    accepted = essential(tensor.shape), essential((tensor.size,))
-    if essential(array.shape) in accepted:
-        return array.reshape(1, *tensor.shape)
-    if array.ndim and essential(array.shape[1:]) in accepted:
-        return array.reshape(len(array), *tensor.shape)
+    return _is_sample(array.shape, tensor) or (
+        array.ndim > 0 and _is_sample(array.shape[1:], tensor)
+    )
+
+
+def _is_sample(shape: Shape, tensor: Tensor) -> bool:
+    return essential(shape) in (essential(tensor.shape), essential((tensor.size,)))
+
+
+def stack(array: Array, tensor: Tensor, source: str) -> Array:
+    if holds_samples(array, tensor):
+        return array.reshape(1 if _is_sample(array.shape, tensor) else len(array), *tensor.shape)
     raise InputError(
         f"{tensor.name!r} has the shape {list(tensor.shape)}, "
         f"but was given {list(array.shape)} in {source}.",
         "Give one sample of that shape, or several along an extra first axis."
+        + (" --window-step cuts a long recording." if array.size > tensor.size else "")
         + (" --shape chooses the sizes that the model leaves open." if tensor.open_axes else ""),
     )
 

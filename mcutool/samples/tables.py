@@ -3,7 +3,7 @@
 import itertools
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from mcutool.ir.graph import Array, Tensor
 from mcutool.options.preprocessing import Preprocessing
 from mcutool.samples.notes import Notes
+from mcutool.samples.recordings import Windows
 from mcutool.samples.shapes import essential
 from mcutool.samples.text import (
     CLASS_HEADINGS,
@@ -35,12 +36,12 @@ _LONG_RISE = 8
 
 
 def read_table(
-    path: Path, tensor: Tensor, options: Preprocessing, notes: Notes
+    path: Path, tensor: Tensor, options: Preprocessing, notes: Notes, logs: Mapping[int, Windows]
 ) -> tuple[Array, list[str]]:
-    """Rows of numbers that make whole samples, and the headings over them, if any."""
+    """Rows of numbers that make whole samples or one of `logs`, and any headings over them."""
     source, shape = repr(str(path)), essential(tensor.shape)
     # A row is a sample, or one step along some of its axes, or the file is one column.
-    widths = {math.prod(shape[axis:]) for axis in range(len(shape) + 1)}
+    widths = {math.prod(shape[axis:]) for axis in range(len(shape) + 1)} | logs.keys()
     lines = read_lines(path)
     separator = separator_of(lines, otherwise=" ")
     if separator in ", " and _is_one_column(lines, widths, options, source):
@@ -60,15 +61,23 @@ def read_table(
     named = [column for name in options.columns for column in _named(name, header, width, source)]
     columns = named or _input_columns(rows, header, width, widths)
     numbers = to_numbers(rows, columns, options.decimal, separator, source)
+    log = logs.get(len(columns))
     if len(columns) in widths:
-        _require_no_gaps(rows, max(tensor.size // len(columns), 1), len(columns), source)
-    if len(columns) not in widths or numbers.size % max(tensor.size, 1):
+        # A window that overlaps another would lie across any blank row.
+        is_unbroken = log is not None and log.step != log.seen
+        between = len(rows) if is_unbroken else max(tensor.size // len(columns), 1)
+        _require_no_gaps(rows, between, len(columns), source)
+    is_whole = len(columns) in widths and not numbers.size % max(tensor.size, 1)
+    if log and not is_whole and options.header_rows is None and not above:
+        _require_no_column_numbers(rows[0], source)
+    if not (log or is_whole):
         raise InputError(
             f"{source} has {len(rows):,} rows of {len(columns):,} numbers, "
             f"and {tensor.name!r} has the shape {list(tensor.shape)}.",
             f"Give each sample as a row of {tensor.size:,} numbers"
             + (f", or as {shape[0]} rows of {math.prod(shape[1:])}" if len(shape) > 1 else "")
-            + ". --columns picks some of a table's columns, and --header-rows skips rows.",
+            + ". --columns picks some of a table's columns, and --header-rows skips rows. "
+            "--window-step cuts a long recording into windows.",
         )
     if above:
         notes.say(f"A table's numbers start on line {rows[0].line} (--header-rows).")
@@ -128,17 +137,27 @@ def _count_header_rows(rows: list[Row], source: str) -> int:
             count = place + 1
         # pandas numbers the columns that have no names from 0.
         elif not count and row != rows[-1] and len(cells) > 2 and _counts(row.cells, [0]):
-            raise InputError(
-                f"Line {row.line} of {source} could be a sample or column numbers.",
-                f"Add --header-rows {place} or --header-rows {place + 1}.",
-            )
+            raise _maybe_column_numbers(row, place, source)
         else:
             return place
     return len(rows)
 
 
+def _require_no_column_numbers(first: Row, source: str) -> None:
+    """A log may have any length, so a row too many would not show."""
+    if list(first.cells) == [str(column) for column in range(len(first.cells))]:
+        raise _maybe_column_numbers(first, 0, source)
+
+
+def _maybe_column_numbers(row: Row, place: int, source: str) -> InputError:
+    return InputError(
+        f"Line {row.line} of {source} could be a sample or column numbers.",
+        f"Add --header-rows {place} or --header-rows {place + 1}.",
+    )
+
+
 def _input_columns(rows: list[Row], header: Row, width: int, widths: set[int]) -> list[int]:
-    """Leaves out classes, an index, and columns of names, dates, remarks or nothing."""
+    """Leaves out classes, an index, a spare time, and columns of names, dates, remarks or nothing."""
 
     def has_readings(column: int) -> bool:
         cells = [cell for row in rows if (cell := row.cell(column))]
@@ -148,6 +167,8 @@ def _input_columns(rows: list[Row], header: Row, width: int, widths: set[int]) -
 
     found = list(filter(has_readings, range(width))) or [0]
     columns = [column for column in found if header.cell(column) not in CLASS_HEADINGS] or found
+    untimed = [column for column in columns if not _TIME_HEADING.search(header.cell(column))]
+    columns = untimed if len(columns) not in widths and len(untimed) in widths else columns
     is_headed = bool(header.cells) and header.cell(columns[0]) in _INDEX_HEADINGS
     is_spare = len(columns) not in widths and _counts([row.cell(columns[0]) for row in rows])
     return columns[1:] if len(columns) > 1 and (is_headed or is_spare) else columns

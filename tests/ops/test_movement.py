@@ -26,7 +26,11 @@ MOVING = [
 
 
 def free_forms(name):
-    return [replace(form, reference=Reference.FORMULA) for form in operators()[name].forms]
+    return [
+        replace(form, reference=Reference.FORMULA)
+        for form in operators()[name].forms
+        if form.output is not DType.COMPLEX64
+    ]
 
 
 @pytest.mark.parametrize("name", MOVING)

@@ -48,7 +48,7 @@ def features_alone(features: Features, shape: tuple[int, ...]) -> Graph:
 
 
 def _begin(b: Sketch, stage: FeatureStage, like: Tensor) -> Tensor:
-    b.begin(None, "sound" if stage.is_sound else "readings")
+    b.begin(None, "sound" if stage.features.is_sound else "readings")
     b.inputs.append(b.named(like))
     return b.inputs[0]
 

@@ -4,11 +4,9 @@ from mcutool.frontend import framing
 from mcutool.frontend.features.presets import hann
 from mcutool.frontend.features.stage import FeatureStage, with_number
 from mcutool.frontend.sketch import Sketch
-from mcutool.frontend.types import Quantized, indices, typed
+from mcutool.frontend.types import indices, typed
 from mcutool.ir.graph import Tensor
 from mcutool.support.errors import UsageError
-
-_COUNT = Quantized(1, dtype="int16")
 
 
 class ScaleStage(FeatureStage):
@@ -26,7 +24,7 @@ class ScaleStage(FeatureStage):
             raise UsageError(
                 f"Readings cannot have the shape {list(shape)}.", "Give a row for each."
             )
-        return typed(_COUNT, (1, *shape))
+        return typed("int16", (1, *shape))
 
     def _input(self, port: Tensor, readings: int, axes: int, rest: int) -> Tensor:
         if rest or not axes:
@@ -43,7 +41,8 @@ class ScaleStage(FeatureStage):
                 f"The sensor has {axes} axes.", "Give one scale and offset, or one for each axis."
             )
         b.begin(None, "scaled")
-        x = with_number(b, "MUL", b.convert(signal, typed("float32")), features.scale)
+        counts = b.apply("CAST", signal, like=typed("float32"))
+        x = with_number(b, "MUL", counts, features.scale)
         return b.named(with_number(b, "ADD", x, features.offset) if any(features.offset) else x)
 
 

@@ -37,8 +37,6 @@ def samples_for(port: Tensor, width: int, span: int, step: int, features: Featur
 
 
 class SoundStage(FeatureStage):
-    is_sound = True
-
     def __init__(self, features: Features) -> None:
         super().__init__(features)
         assert features.preset and features.frame and features.step

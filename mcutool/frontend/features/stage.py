@@ -1,7 +1,6 @@
 """What each kind of features must say, and the float layers that several use."""
 
 import abc
-from typing import ClassVar
 
 from numpy.typing import ArrayLike
 
@@ -13,8 +12,6 @@ from mcutool.options.features import Features
 
 
 class FeatureStage(abc.ABC):
-    is_sound: ClassVar[bool] = False
-
     def __init__(self, features: Features) -> None:
         self.features = features
 

@@ -69,6 +69,7 @@ def read_for_both(
     inputs: Sequence[Sequence[Tensor]],
     preprocessing: Preprocessing,
     besides: Sequence[Path],
+    settings: Settings,
 ) -> tuple[Samples, Samples]:
     """Samples for A and for B that stand for the same real values.
 
@@ -79,10 +80,10 @@ def read_for_both(
     lead, other = (0, 1) if is_quantized == [True, False] else (1, 0)
     # What either model remembers of how samples are prepared holds for both.
     graph = replace(graphs[lead], metadata={**graphs[other].metadata, **graphs[lead].metadata})
-    leading = gather_inputs(data, graph, inputs[lead], preprocessing, besides)
+    leading = gather_inputs(data, graph, inputs[lead], preprocessing, besides, settings)
     following = None
     with contextlib.suppress(InputError):
-        own = gather_inputs(data, graph, inputs[other], preprocessing, besides)
+        own = gather_inputs(data, graph, inputs[other], preprocessing, besides, settings)
         if all(map(_agree, leading.arrays, inputs[lead], own.arrays, inputs[other])):
             following = own
     if following is None:

@@ -37,8 +37,8 @@ def _sliding_inputs(graph: Graph, settings: Settings) -> dict[Tensor, Motion]:
         return {}
     if not graph.inputs:
         raise UsageError("The model has no input to slide.", "Leave out --hop.")
-    first, axis = graph.inputs[0], settings.time_axis
-    axis = min(1, first.rank - 1) if axis is None else axis
+    first = graph.inputs[0]
+    axis = settings.time_axis_for(first.rank)
     if not 0 <= axis < first.rank or settings.hop > first.shape[axis]:
         longest = max(range(first.rank), key=first.shape.__getitem__, default=0)
         raise UsageError(
