@@ -2,6 +2,7 @@ from .api.building import build, flash
 from .api.comparing import compare
 from .api.compilation import CompiledModel, Observation, Simulator, compile
 from .api.conversion import convert, save
+from .api.drawing import draw_boxes
 from .api.features import add_features, compute_features
 from .api.generating import generate
 from .api.inspection import inspect
@@ -29,6 +30,7 @@ from .options.preprocessing import Preprocessing
 from .options.settings import Optimize, Settings
 from .options.training import Loss, Optimizer, Training
 from .plugins.declarations import CustomLayer, CustomOperator, ExternalLayer
+from .reports.boxes import Detection
 from .reports.build import BuildReport, Flashed, Generated, GeneratedModel
 from .reports.catalog import (
     BoardInfo,
@@ -69,6 +71,7 @@ __all__ = [
     "CustomLayer",
     "CustomOperator",
     "Data",
+    "Detection",
     "DeviceOptions",
     "Diagnosis",
     "DoesNotFitError",
@@ -133,6 +136,7 @@ __all__ = [
     "compute_features",
     "convert",
     "doctor",
+    "draw_boxes",
     "evaluate",
     "flash",
     "generate",

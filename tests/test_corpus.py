@@ -11,7 +11,7 @@ import mcutool
 from mcutool.targets.board import board_names, load_board
 from tests.helpers.needs import need_corpus, need_program
 
-SETS = (".", "found", "onnx", "hop")
+SETS = (".", "found", "onnx", "hop", "sensor")
 
 
 def cases():

@@ -36,6 +36,8 @@ MCU_INLINE int64_t mcu_integer_of_float(float x, mcu_dtype_t type)
         return mcu_int32_of_float(x, INT16_MIN, INT16_MAX);
     case MCU_DTYPE_INT32:
         return mcu_int32_of_float(x, INT32_MIN, INT32_MAX);
+    case MCU_DTYPE_UINT32:
+        return x >= 0x1p32f ? UINT32_MAX : x > 0.0f ? (uint32_t)x : 0;
     default:
         MCU_ASSERT(type == MCU_DTYPE_INT64);
         return mcu_int64_of_float(x);
@@ -51,6 +53,8 @@ MCU_INLINE float mcu_element_as_float(const void *array, int32_t index, mcu_dtyp
         return mcu_float_of_half(((const uint16_t *)array)[index]);
     case MCU_DTYPE_INT64:
         return (float)((const int64_t *)array)[index];
+    case MCU_DTYPE_UINT32:
+        return (float)((const uint32_t *)array)[index];
     default:
         return (float)mcu_load(array, index, type);
     }

@@ -6,6 +6,9 @@
 
 MCU_INLINE int64_t mcu_load_int64(const void *array, int32_t index, mcu_dtype_t type)
 {
+    if (type == MCU_DTYPE_UINT32) {
+        return ((const uint32_t *)array)[index];
+    }
     return type == MCU_DTYPE_INT64 ? ((const int64_t *)array)[index] : mcu_load(array, index, type);
 }
 
@@ -13,6 +16,8 @@ MCU_INLINE void mcu_store_int64(void *array, int32_t index, mcu_dtype_t type, in
 {
     if (type == MCU_DTYPE_INT64) {
         ((int64_t *)array)[index] = value;
+    } else if (type == MCU_DTYPE_UINT32) {
+        ((uint32_t *)array)[index] = (uint32_t)value;
     } else {
         mcu_store(array, index, type, (int32_t)value);
     }

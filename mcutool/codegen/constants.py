@@ -55,7 +55,7 @@ def _lines(values: Array) -> tuple[str, ...]:
     match DType.of(values):
         case DType.FLOAT32:
             literals = list(map(csyntax.real, values.tolist()))
-        case DType.UINT32 | DType.FLOAT16 | DType.BOOL:
+        case DType.UINT32 | DType.UINT64 | DType.FLOAT16 | DType.BOOL:
             size = values.itemsize
             digits = values.view(f"u{size}").astype(f">u{size}").tobytes().hex(" ", size)
             literals = f"0x{digits}".replace(" ", " 0x").split()

@@ -15,12 +15,12 @@ import numpy as np
 
 from mcutool.formats import compression, payload, schema
 from mcutool.formats.attachments import read_attachments
+from mcutool.formats.custom_options import read_custom_options
 from mcutool.formats.options import OptionError, read_options
 from mcutool.formats.schema import Format
 from mcutool.formats.signatures import Chooser, signature_named
 from mcutool.ir.graph import Array, DType, Graph, Layer, Quantization, Tensor
 from mcutool.ir.graph.graph import Signature, number_layers
-from mcutool.ir.graph.options import CustomOptions
 from mcutool.ir.graph.size import check_rank, check_size
 from mcutool.ir.graph.squash import SquashedOptions
 from mcutool.ir.graph.verify import find_faults
@@ -368,7 +368,7 @@ class _GraphReader:
                 subnet = self._subnet(number, data, tuple(filter(None, inputs)), outputs)
                 options = SquashedOptions(subnet=subnet)
             else:
-                options = CustomOptions(name=custom_name, data=bytes(data))
+                options = read_custom_options(custom_name, bytes(data))
         intermediates = self._named(_numbers(stored.IntermediatesAsNumpy()), f"{role}/inner")
         return Layer(
             operator, inputs, outputs, options, intermediates=intermediates, version=version

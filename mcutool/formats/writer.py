@@ -8,6 +8,7 @@ import numpy as np
 
 from mcutool.formats import payload, schema
 from mcutool.formats.attachments import with_attachments
+from mcutool.formats.custom_options import custom_bytes
 from mcutool.formats.options import write_options
 from mcutool.formats.schema import Format
 from mcutool.ir.graph import Array, DType, Graph, Layer, Tensor
@@ -180,7 +181,7 @@ class _ModelWriter:
         if subnet := subnet_of(layer):
             stored.customOptions = _vector(self._payload(layer, subnet))
         elif isinstance(options, CustomOptions):
-            stored.customOptions = _vector(options.data)
+            stored.customOptions = _vector(custom_bytes(options))
         elif options is not None:
             stored.builtinOptionsType, stored.builtinOptions = write_options(
                 options, self._index_of

@@ -6,6 +6,7 @@ from typing import Literal, TypeVar
 
 from numpy.typing import ArrayLike
 
+from mcutool.formats.custom_options import read_custom_options
 from mcutool.formats.extras import inherit
 from mcutool.formats.reader import read_bytes
 from mcutool.formats.signatures import first_signature
@@ -19,7 +20,7 @@ from mcutool.frontend.sketch import Sketch
 from mcutool.frontend.types import Type, indices, is_quantized, type_of, typed
 from mcutool.frontend.weights import Given, Weights
 from mcutool.ir.graph import Graph, Layer, Tensor
-from mcutool.ir.graph.options import Activation, CustomOptions
+from mcutool.ir.graph.options import Activation
 from mcutool.support.errors import UsageError
 from mcutool.support.outputs import StrPath
 
@@ -414,7 +415,7 @@ class ModelBuilder:
         if not (isinstance(operator, str) and operator and isinstance(data, bytes | bytearray)):
             raise UsageError("A custom layer needs a name and options.", "Give a str, and bytes.")
         self._sketch.begin(name, operator)
-        options = CustomOptions(name=operator, data=bytes(data))
+        options = read_custom_options(operator, bytes(data))
         layer = Layer("CUSTOM", self._operands(inputs), tuple(_declared(outputs)), options)
         return self._results(self._sketch.append(layer))
 

@@ -2,9 +2,10 @@
 
 import enum
 from collections.abc import Mapping, Sequence
-from dataclasses import fields, replace
+from dataclasses import MISSING, fields, replace
 from typing import Any
 
+from mcutool.formats.custom_options import CUSTOM_TABLES, mapped_fields
 from mcutool.frontend.arguments import choice, integers
 from mcutool.frontend.types import Type, is_quantized, typed
 from mcutool.ir.graph import Graph, Layer, Tensor
@@ -66,6 +67,8 @@ def _natural_outputs(layer: Layer) -> tuple[Tensor, ...]:
 
 def _options(layer: Layer, given: Mapping[str, object]) -> Options | None:
     name = layer.kind
+    if name in CUSTOM_TABLES:
+        return _mapped_options(name, given)
     table: Any = options_table(name)
     defaults = {
         "fused_activation_function" if each.name == "activation" else each.name: each
@@ -79,6 +82,17 @@ def _options(layer: Layer, given: Mapping[str, object]) -> Options | None:
     if missing := [key for key in defaults if key.endswith("subgraph") and key not in given]:
         raise UsageError(f"{name} lacks the option {missing[0]!r}.", "Give a Model for it.")
     return table(**values) if table else None
+
+
+def _mapped_options(name: str, given: Mapping[str, object]) -> Options:
+    known, values = mapped_fields(CUSTOM_TABLES[name]), dict[str, Any]()
+    for key, value in given.items():
+        field: Any = known[choice(f"{name} option", key, known)]
+        values[field.name] = _option(key, value, field.type())
+    for key, field in known.items():
+        if key not in given and field.default is MISSING:
+            raise UsageError(f"{name} lacks the option {key!r}.", "Give a number for it.")
+    return CUSTOM_TABLES[name](**values)
 
 
 def _implied(layer: Layer) -> dict[str, object]:

@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from mcutool.formats.custom_options import custom_bytes
 from mcutool.ir.graph import DType, Graph, Layer, short_name
+from mcutool.ir.graph.custom import StatefulOptions
 from mcutool.ir.graph.options import CustomOptions
 from mcutool.ir.graph.squash import subnet_of
 from mcutool.ir.program import Program
@@ -72,7 +74,7 @@ def _twice(what: str, first: str, second: Declared) -> PluginError:
 
 
 def _bound(layer: Layer, implementation: Implementation) -> Layer:
-    data = layer.options_as(CustomOptions).data
+    data = custom_bytes(layer.options_as(CustomOptions))
     return replace(layer, options=UserOptions(data=data, implementation=implementation))
 
 
@@ -109,10 +111,12 @@ def _find_squashed(graph: Graph, key: int | str) -> int:
 def _stateless_subnet(layer: Layer) -> Graph:
     subnet = subnet_of(layer)
     assert subnet is not None
-    for tensor in (tensor for each in subnet.walk() for tensor in each.tensors()):
-        if tensor.is_variable or tensor.dtype is DType.RESOURCE:
+    for graph in subnet.walk():
+        held = [t.label for t in graph.tensors() if t.is_variable or t.dtype is DType.RESOURCE]
+        held += (each.label for each in graph.layers if isinstance(each.options, StatefulOptions))
+        if held:
             raise UnsupportedError(
-                f"The subnet of {layer.label} keeps state in {tensor.label}, "
+                f"The subnet of {layer.label} keeps state in {held[0]}, "
                 "which resetting the model could not clear in another engine.",
                 "Cut the model so that layers with state stay outside the external layer.",
             )

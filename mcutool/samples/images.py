@@ -45,6 +45,22 @@ def read_image(path: Path, tensor: Tensor, options: Preprocessing, notes: Notes)
     return (np.moveaxis(pixels, 2, 0) if layout == "nchw" else pixels).reshape(tensor.shape)
 
 
+def picture_and_view(
+    path: Path, tensor: Tensor, options: Preprocessing
+) -> tuple[Image.Image, tuple[float, float, float, float]]:
+    """The picture in RGB, and the left, top, width and height of what the tensor shows of it."""
+    image = _open(path)
+    _, (height, width, _) = _frame(image, path, tensor, options)
+    across, down = image.width / width, image.height / height
+    if options.resize in ("crop", "pad"):
+        across = down = (min if options.resize == "crop" else max)(across, down)
+    wide, high = width * across, height * down
+    shown, white = _in_mode(image, "RGB", options)
+    if white != WHITE:
+        shown = shown.point(lambda level: level * (WHITE / white)).convert("RGB")
+    return shown, ((image.width - wide) / 2, (image.height - high) / 2, wide, high)
+
+
 def _open(path: Path) -> Image.Image:
     remedy = "Save it again as one PNG or JPEG picture."
     try:

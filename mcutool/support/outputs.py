@@ -21,6 +21,7 @@ class Kind(enum.Enum):
     ARRAYS = "a .npz file", rb"PK\x03\x04.{26}[^\0]*?\.npy|PK\x05\x06"
     CHECKPOINT = "a checkpoint", rb"MCUT"
     REPORT = "a report of mcutool's", rb"(?i)\s*<!doctype html>.*mcutool</title>"
+    PICTURE = "a picture that mcutool drew", rb"\x89PNG.*tEXtSoftware\0mcutool"
     JUNIT = "a JUnit report", rb"(<\?xml[^>]*>)?\s*<testsuite"
 
     def __init__(self, description: str, start: bytes) -> None:

@@ -39,6 +39,8 @@ def run(
     top: int | None = None,
     expect: Annotated[list[Path] | None, Parameter(consume_multiple=True)] = None,
     trace: Path | None = None,
+    draw: Path | None = None,
+    min_score: float = 0.5,
     on: Where | None = None,
     board: OptionalBoard = None,
     connection: Connection = DEFAULT_CONNECTION,
@@ -62,6 +64,10 @@ def run(
         a confusion matrix and the misclassified samples.
     trace
         Save every layer's result in this .npz file, under its tensor's name.
+    draw
+        Draw a detector's boxes on the one picture given, and save that in this .png file.
+    min_score
+        With --draw, the lowest score of a box to draw.
     on
         Where to run. By default the simulator, or for a long job the host, unless --port or
         --probe is given.
@@ -73,6 +79,26 @@ def run(
         raise UsageError("--top is too low.", "Give 1 or more.")
     if connection.port or connection.probe:
         on = on or "board"
+    if draw:
+        if len(inputs or ()) != 1 or output or top or expect or trace:
+            raise UsageError(
+                "--draw takes one picture, and no --output, --top, --expect or --trace.",
+                "Run the command once for each.",
+            )
+        found = mcutool.draw_boxes(
+            loaded,
+            (inputs or [])[0],
+            draw,
+            labels=labels,
+            min_score=min_score,
+            preprocessing=reading,
+            on=on,
+            board=board,
+            settings=compilation,
+            **connection.options(),
+        )
+        show(*map(str, found), f"Boxes that score {min_score:g} or more: {len(found)}.")
+        return
     result = mcutool.evaluate(
         loaded,
         inputs or (),

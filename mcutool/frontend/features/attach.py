@@ -4,13 +4,14 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from mcutool.formats.extras import inherit
+from mcutool.frontend.features.micro_speech import MicroSpeechStage
 from mcutool.frontend.features.motion import ScaleStage, SpectraStage
 from mcutool.frontend.features.sound import SoundStage
 from mcutool.frontend.features.stage import FeatureStage
 from mcutool.frontend.inclusion import include
 from mcutool.frontend.ports import renumbered
 from mcutool.frontend.sketch import Sketch
-from mcutool.frontend.types import indices
+from mcutool.frontend.types import indices, typed
 from mcutool.ir.graph import DType, Graph, Tensor
 from mcutool.options.features import FeatureKind, Features
 from mcutool.support.errors import UsageError
@@ -19,6 +20,7 @@ _STAGES: Mapping[FeatureKind, type[FeatureStage]] = {
     "mfcc": SoundStage,
     "log-mel": SoundStage,
     "spectrogram": SoundStage,
+    "micro-speech": MicroSpeechStage,
     "scale": ScaleStage,
     "spectra": SpectraStage,
 }
@@ -44,7 +46,7 @@ def features_alone(features: Features, shape: tuple[int, ...]) -> Graph:
     stage, b = _STAGES[features.kind](features), Sketch()
     result = stage.add(b, _begin(b, stage, stage.input_like(shape)))
     result = b.transpose(result, (0, 2, 1)) if stage.is_transposed else result
-    return renumbered(b.finish("features", [result], {}))
+    return renumbered(b.finish("features", [b.convert(result, typed("float32"))], {}))
 
 
 def _begin(b: Sketch, stage: FeatureStage, like: Tensor) -> Tensor:

@@ -23,6 +23,12 @@ def sound_input(samples: int) -> Tensor:
     return typed(SAMPLE, (1, samples))
 
 
+def one_sound(shape: tuple[int, ...]) -> Tensor:
+    if len(shape) != 1:
+        raise UsageError(f"A sound cannot have the shape {list(shape)}.", "Give one channel.")
+    return sound_input(*shape)
+
+
 def samples_for(port: Tensor, width: int, span: int, step: int, features: Features) -> int:
     """For frames of `width` features. A whole number of tenths of a second, if one will do."""
     frames, rest = divmod(port.size, width)
@@ -66,9 +72,7 @@ class SoundStage(FeatureStage):
         return sound_input(samples_for(port, width, span, self._step, features))
 
     def input_like(self, shape: tuple[int, ...]) -> Tensor:
-        if len(shape) != 1:
-            raise UsageError(f"A sound cannot have the shape {list(shape)}.", "Give one channel.")
-        return sound_input(*shape)
+        return one_sound(shape)
 
     def add(self, b: Sketch, signal: Tensor) -> Tensor:
         features, preset = self.features, self._preset

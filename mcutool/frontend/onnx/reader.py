@@ -39,7 +39,7 @@ def read_onnx(model: onnx.ModelProto, subject: str, settings: Settings) -> Graph
     for declared in model.graph.output:
         builder.begin(None, f"{declared.name}/port")
         try:
-            value = scope.lookup(declared.name)
+            value = scope.result(declared.name)
         except (LayerError, ValueError) as error:
             raise ModelError(
                 f"{subject} has an output that is not sound: {error}.", EXPORT_AGAIN
@@ -47,6 +47,8 @@ def read_onnx(model: onnx.ModelProto, subject: str, settings: Settings) -> Graph
         result = builder.arranged(
             value, channels_last(value.rank) if declared.name in moved else None
         )
+        if result.open_axes and result in outputs:
+            raise ModelError(f"{subject} lists the output {declared.name!r} twice.", EXPORT_AGAIN)
         if result.is_constant or result in (*outputs, *builder.inputs):
             result = builder.copy(result)
         outputs.append(result)

@@ -67,6 +67,14 @@ class Scope:
     depth: int = 0
 
     def lookup(self, name: str) -> OnnxValue:
+        """What a node may read. Shapes are fixed as nodes are converted."""
+        if (value := self.result(name)).tensor.open_axes:
+            raise UnsupportedLayerError(
+                f"the size of {name!r} depends on the data, so it can only be the model's output"
+            )
+        return value
+
+    def result(self, name: str) -> OnnxValue:
         require(name in self.values, f"it reads {name!r}, which nothing before it writes")
         value = self.values[name]
         if isinstance(value, onnx.TensorProto):

@@ -82,7 +82,7 @@ class Layer:
     def has_effects(self) -> bool:
         """Whether it may use or change state, so that it cannot be dropped, merged or moved."""
         return (
-            self.operator == "CUSTOM"
+            (self.operator == "CUSTOM" and not self.options_as(CustomOptions).is_pure)
             or not self.outputs
             or bool(self.subgraphs)
             or any(t.is_variable or t.dtype is DType.RESOURCE for t in self.operands + self.outputs)

@@ -10,6 +10,7 @@ mcutool computes such layers in float, and keeps the field for the files that it
 
 import enum
 from dataclasses import field
+from typing import ClassVar
 
 from mcutool.ir.graph.dtype import DType
 from mcutool.ir.record import ValueRecord
@@ -50,6 +51,8 @@ class Options(ValueRecord):
 
 
 class CustomOptions(Options):
+    is_pure: ClassVar[bool] = False
+    """Whether passes may drop, merge and move the layer as they would a standard one."""
     name: str = ""
     data: bytes = b""
 

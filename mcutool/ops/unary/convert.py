@@ -143,8 +143,10 @@ _CAST_BY_TFLM = (DType.FLOAT32, *_SIGNED, DType.INT32)
     Form(((DType.UINT8, DType.INT64),), _CAST_BY_TFLM, Reference.LITERT),
     Form((STORABLE,), (DType.UINT8, DType.INT64, DType.BOOL), Reference.LITERT),
     Form((DType.FLOAT16,), DType.FLOAT32, Reference.LITERT),
+    Form((_CAST_BY_TFLM,), DType.UINT32),
+    Form((DType.UINT32,), _CAST_BY_TFLM),
     note="Scales are ignored. Integers wrap. Floats round towards zero and saturate, "
-    "and NaN gives 0.",
+    "and NaN gives 0. uint32 is for the signal operators, and no input or output of a model.",
 )
 def lower_cast(layer: Layer, emit: Emitter) -> None:
     emit(Cast.over(layer, emit))

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from mcutool.ir.graph import Layer, Shape, Tensor
+from mcutool.ir.graph.custom import FilterBankFramesOptions
 from mcutool.ir.graph.options import (
     BatchMatMulOptions,
     ConcatenationOptions,
@@ -15,6 +16,7 @@ from mcutool.ir.graph.options import (
     ReducerOptions,
 )
 from mcutool.ir.graph.tensor import constant
+from mcutool.ops.arguments import mapped_options
 from mcutool.ops.linear.convolution import conv_window, depthwise_window
 from mcutool.ops.movement.slices import sliced, strided_slice
 from mcutool.ops.pool import pool_window
@@ -243,6 +245,18 @@ def _spectrum(layer: Layer, axis: int) -> Sliding:
     return Sliding(axis, window, excerpt)
 
 
+def _filter_bank_frames(layer: Layer, axis: int) -> Sliding | None:
+    if axis != 1:
+        return None
+    window = Axis(
+        input=layer.input(0).size,
+        output=layer.output.shape[1],
+        taps=layer.input(1).size,
+        stride=mapped_options(layer, FilterBankFramesOptions).frame_step,
+    )
+    return Sliding(axis, window, lambda frames: Excerpt(layer, span_of(window, frames), frames))
+
+
 def resized(shape: Sequence[int], axis: int, size: int) -> Shape:
     return (*shape[:axis], size, *shape[axis + 1 :])
 
@@ -259,6 +273,7 @@ RULES: dict[str, Callable[[Layer, int], Sliding | None]] = {
     "FULLY_CONNECTED": _dense,
     "BAND_PRODUCT": _dense,
     "SPECTRUM": _spectrum,
+    FilterBankFramesOptions.name: _filter_bank_frames,
     "BATCH_MATMUL": _matmul,
 }
 """For layers whose first input alone is not constant. Each takes that input's time axis."""

@@ -26,7 +26,7 @@ class _Unfolder:
         self._layers: list[Layer] = []
         self._symmetric: dict[Tensor, Tensor] = {}
         for layer in graph.map_nested(lambda nested: _Unfolder(nested).graph).layers:
-            if is_standard(layer) or layer.has_effects:
+            if is_standard(layer) or layer.has_effects or layer.operator == "CUSTOM":
                 self._layers.append(layer)
             else:
                 self._unfold(layer)

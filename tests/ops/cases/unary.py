@@ -124,9 +124,13 @@ def cast(m, operator, form):
     taken, given = m.choice(*choices(form.inputs[0])), m.choice(*choices(form.output))
     if taken is DType.FLOAT16:
         return m.layer(operator, [_half_constant(m)], dtype=given)
+    if taken is DType.UINT32:  # It cannot be an input or an output.
+        source = m.source(_shape(m), DType.INT32, None, *DType.INT32.limits)
+        return m.layer(operator, [m.layer(operator, [source], dtype=taken)], dtype=given)
     reach = ()
     if taken.is_float:
-        reach = (0 if given is DType.UINT8 else -120), 120
+        reach = (0 if given in (DType.UINT8, DType.UINT32) else -120), 120
     elif taken.nbytes() > 2:
         reach = m.choice((-2, 2), taken.limits)
-    return m.layer(operator, [m.source(_shape(m), taken, None, *reach)], dtype=given)
+    result = m.layer(operator, [m.source(_shape(m), taken, None, *reach)], dtype=given)
+    return m.layer(operator, [result], dtype=DType.INT32) if given is DType.UINT32 else result
