@@ -79,7 +79,8 @@ def _cast(b: Sketch, x: Tensor, like: Tensor) -> Tensor:
 
 def _window() -> Array:
     """Hann's, taken at the middle of each sample."""
-    return np.round(np.sin(np.pi * (np.arange(_FRAME) + 0.5) / _FRAME) ** 2 * 2**_WEIGHT_BITS)
+    shares: Array = np.sin(np.pi * (np.arange(_FRAME) + 0.5) / _FRAME) ** 2
+    return np.round(shares * (1 << _WEIGHT_BITS))
 
 
 def _mel(hertz: Array) -> Array:

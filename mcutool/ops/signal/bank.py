@@ -70,7 +70,7 @@ def square_roots(sums: Array, shifts: Array) -> Array:
 
 
 class Triangles(Struct):
-    """Filters that overlap by half. Filter `n` rises over run `n` of bins, and falls over the next."""
+    """Overlapping filters. Filter `n` rises over run `n` of the bins, and falls over the next."""
 
     channels: int
     falling: Int16Table

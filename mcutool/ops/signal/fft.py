@@ -1,4 +1,4 @@
-"""SignalRfft. Integers are scaled down in each pass, so the order of the passes decides the bits."""
+"""SignalRfft. Integers are scaled down in each pass, so their order decides the bits."""
 
 import functools
 
@@ -108,7 +108,7 @@ def _half(values: Array) -> Array:
 
 def _rounded(products: Array, like: Array) -> Array:
     bits = 8 * like.itemsize - 1
-    return ((products + (1 << bits - 1)) >> bits).astype(like.dtype)
+    return np.asarray((products + (1 << bits - 1)) >> bits, like.dtype)
 
 
 def _share(values: Array, parts: int) -> Array:
