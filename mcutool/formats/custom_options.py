@@ -37,16 +37,15 @@ def read_custom_options(name: str, data: bytes) -> CustomOptions:
     if (kind := CUSTOM_TABLES.get(name)) is None:
         return CustomOptions(name=name, data=data)
     try:
-        stored = flexbuffers.GetRoot(data).AsMap
-        values = {each.name: _value(stored, key, each) for key, each in mapped_fields(kind).items()}
+        values = {each.name: _value(data, key, each) for key, each in mapped_fields(kind).items()}
     except _DAMAGE:
         return CustomOptions(name=name, data=data)
     return kind(data=data, **values)
 
 
-def _value(stored: Any, key: str, field: Field[Any]) -> Any:
+def _value(data: bytes, key: str, field: Field[Any]) -> Any:
     try:
-        found = stored[key]
+        found = flexbuffers.GetRoot(data).AsMap[key]
     except KeyError:
         if field.default is MISSING:
             raise
@@ -65,5 +64,5 @@ def custom_bytes(options: CustomOptions) -> bytes:
     """Options from a file keep its bytes, and so any keys that mcutool does not read."""
     if options.data or not isinstance(options, MappedOptions):
         return options.data
-    keyed = mapped_fields(type(options)).items()
-    return bytes(flexbuffers.Dumps({key: getattr(options, each.name) for key, each in keyed}))
+    stored = {key: getattr(options, f.name) for key, f in mapped_fields(type(options)).items()}
+    return bytes(flexbuffers.Dumps(stored)) if stored else b""

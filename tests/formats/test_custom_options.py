@@ -1,4 +1,5 @@
 import random
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,8 +9,11 @@ import mcutool
 from mcutool.formats.custom_options import custom_bytes, read_custom_options
 from mcutool.formats.reader import read_bytes
 from mcutool.formats.writer import write_bytes
+from mcutool.ir.graph import DType
 from mcutool.ir.graph.custom import SignalFramerOptions
 from mcutool.ir.graph.options import CustomOptions
+from tests.helpers.maker import Maker
+from tests.ops.cases.signal import AUTO_SCALE, add
 
 FRAMER = {"frame_size": 4, "frame_step": 2, "prefill": True}
 
@@ -37,7 +41,7 @@ def test_the_builder_takes_options_by_name():
     x = b.input((2,), dtype="int16")
     with pytest.raises(mcutool.UsageError, match="lacks the option 'delay_length'"):
         b.operator("SignalDelay", [x])
-    model = b.finish(b.operator("SignalDelay", [x], delay_length=1))
+    model = b.finish(b.operator("SignalDelay", [x], options={"delay_length": 1}))
     assert mcutool.Simulator(model).invoke(np.int16([5, 6]))[0].tolist() == [0, 5]
 
 
@@ -61,6 +65,13 @@ def test_damaged_bytes_are_kept_and_raise_nothing():
         assert options.data == data
         kinds.add(type(options))
     assert kinds == {CustomOptions, SignalFramerOptions}
+
+
+def test_a_known_operator_may_not_read_what_nothing_writes():
+    m = Maker()
+    graph = m.finish(*add(m, AUTO_SCALE, [m.input((4,), DType.INT16)], DType.INT16, DType.INT32))
+    with pytest.raises(mcutool.ModelError, match="nothing before it writes"):
+        read_bytes(write_bytes(replace(graph, inputs=())))
 
 
 @pytest.mark.parametrize("name", ["SignalIrfft", "SignalOverlapAdd"])

@@ -17,6 +17,18 @@ class StatefulOptions(MappedOptions):
     """Of a layer that keeps state which is in no tensor."""
 
 
+class BroadcastToOptions(MappedOptions):
+    name: str = "BroadcastTo"
+
+
+class SignalAutoScaleOptions(MappedOptions):
+    name: str = "SignalFftAutoScale"
+
+
+class SignalSquareRootOptions(MappedOptions):
+    name: str = "SignalFilterBankSquareRoot"
+
+
 class SignalWindowOptions(MappedOptions):
     name: str = "SignalWindow"
     shift: int

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from mcutool.ir.graph.custom import MappedOptions
 from mcutool.ir.graph.graph import Graph
 from mcutool.ir.graph.tensor import Tensor
 
@@ -22,9 +23,10 @@ def _dataflow_faults(graph: Graph) -> Iterator[str]:
             yield f"input {tensor.label} is listed twice, or is a constant or a variable"
         defined.add(tensor)
     for layer in graph.layers:
+        # Another's custom operator, such as Ethos-U's, may be handed its scratch memory this way.
+        is_foreign = layer.operator == "CUSTOM" and not isinstance(layer.options, MappedOptions)
         for tensor in layer.operands:
-            # A custom operator, such as Ethos-U's, may be handed its scratch memory this way.
-            if tensor not in defined and layer.operator != "CUSTOM":
+            if tensor not in defined and not is_foreign:
                 yield f"{layer.label} reads {tensor.label}, which nothing before it writes"
         for tensor in layer.outputs:
             if tensor in defined:

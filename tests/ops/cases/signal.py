@@ -6,14 +6,13 @@ import numpy as np
 
 from mcutool.formats.schema import DTYPE_CODES
 from mcutool.ir.graph import DType, Layer, Tensor, custom
-from mcutool.ir.graph.options import CustomOptions
 from tests.helpers.builder import NamingBuilder
 from tests.helpers.oracles import run_tflite_micro
 from tests.ops.cases import case, formula
 
 INT16, INT32, UINT32, UINT64 = DType.INT16, DType.INT32, DType.UINT32, DType.UINT64
-AUTO_SCALE = CustomOptions(name="SignalFftAutoScale")
-SQUARE_ROOT = CustomOptions(name="SignalFilterBankSquareRoot")
+AUTO_SCALE = custom.SignalAutoScaleOptions()
+SQUARE_ROOT = custom.SignalSquareRootOptions()
 
 
 def add(b, options, inputs, *dtypes):
