@@ -35,6 +35,9 @@ UNICORN = Dependency(
     "The built-in emulator",
     "Or use --on host, --on sim, or a board that runs in QEMU, such as mps2-an386.",
 )
+SOXR = Dependency(
+    ("soxr",), "Resampling sound", "Or save the sound at the rate that the model takes."
+)
 PYOCD = Dependency(
     ("pyocd",),
     "A debug probe",

@@ -87,8 +87,10 @@ def choose_groups(
             "A split needs one way of choosing its cuts.",
             "Give one of --at (such as --at 1 7), --parts (such as --parts 3) and --part-file.",
         )
-    if settings.hop:
-        raise UsageError("The parts take whole windows.", "Give --hop when you compile a part.")
+    if settings.hop or settings.row_input:
+        raise UsageError(
+            "The parts take whole inputs.", "Give --hop or --row-input when you compile a part."
+        )
     if not graph.layers:
         raise UsageError("The model has no layers to split.", "Give another model.")
     if part_file is not None:

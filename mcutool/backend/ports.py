@@ -11,11 +11,18 @@ from mcutool.ir.program import Buffer, Port, Program, Step, Storage, View
 from mcutool.ir.program.buffers import WORD
 from mcutool.ir.program.struct import Access
 from mcutool.ops.copy import Copy
+from mcutool.ops.row_input import ReadRows
 from mcutool.ops.strided import Strided
 from mcutool.options.settings import Settings
+from mcutool.samples.shapes import essential
+from mcutool.support.errors import UsageError
+
+_MOST_PLANES = 4
 
 
 def arrange_ports(program: Program, settings: Settings) -> Program:
+    if settings.row_input:
+        program = _reading_rows(program)
     if settings.state == "reset":
         program = _without_recurrent_state(program)
     if settings.keep_inputs or settings.external_io:
@@ -42,6 +49,26 @@ def _clearing(buffer: Buffer) -> Step:
     source = Strided.of(View.constant("cleared state", value), ()).broadcast(whole.shape)
     kernel = Copy.between(source, Strided.of(whole))
     return Step(kernel, kernel, ())
+
+
+def _reading_rows(program: Program) -> Program:
+    """A first step fills the input, and the scheduler may stream it into those that follow."""
+    if not program.inputs or not program.inputs[0].view.size:
+        raise UsageError("The model has no input to read by rows.", "Leave out --row-input.")
+    first, *others = program.inputs
+    rows, *within = essential(first.tensor.shape) or (1,)
+    if len(within) == 2 and rows <= _MOST_PLANES < within[-1]:
+        raise UsageError(
+            f"The input {first.tensor.label} is {first.tensor.describe()}, with its channels "
+            "first, so its rows are not as a camera delivers them.",
+            "Add --channels-last.",
+        )
+    supplied = _like(first.view, Storage.SUPPLIED)
+    kernel = ReadRows.whole(supplied, first.view, rows)
+    readers = (s for s in program.steps if first.view.buffer in s.buffers(Storage.ARENA))
+    step = Step(kernel, kernel, next((each.origins for each in readers), ()))
+    body = step, *program.body
+    return replace(program, inputs=(replace(first, view=supplied), *others), body=body)
 
 
 def _keeping_inputs(program: Program) -> Program:

@@ -17,8 +17,8 @@ from mcutool.transforms.training.transform import Trainable, make_trainable
 def plan_training(
     graph: Graph, training: Training, cpu: Cpu, board: Board | None, settings: Settings
 ) -> tuple[Trainable, Plan]:
-    if settings.hop:
-        raise UsageError("Training takes whole windows.", "Leave out --hop.")
+    if settings.hop or settings.row_input:
+        raise UsageError("Training takes whole inputs.", "Leave out --hop and --row-input.")
     trainable = make_trainable(graph, prepare(graph, replace(settings, passes=False)), training)
     try:
         # Shapes and plugins have done their work.

@@ -105,7 +105,12 @@ def _source(plan: Plan, values: Mapping[str, object]) -> str:
 
 def _features(plan: Plan) -> list[str]:
     """The optional parts of the API. Each has a template for the header and one for the source."""
-    wanted = {"external": plan.program.external, "training": plan.program.training_state}
+    program = plan.program
+    wanted = {
+        "external": program.external,
+        "rows": program.supplied,
+        "training": program.training_state,
+    }
     return [feature for feature, is_wanted in wanted.items() if is_wanted]
 
 
@@ -130,6 +135,7 @@ def _values(name: str, table: StepTable, arena_bytes: int, names: list[str]) -> 
         "outputs": outputs,
         "convertible": [port for port in (*inputs.ports, *outputs.ports) if port.conversion],
         "buffer_bytes": [buffer.nbytes for buffer in program.external],
+        "external_count": len(program.callers_buffers),
         "first_external": table.layout.first_external,
         "io_alignment": max((buffer.alignment for buffer in program.external), default=1),
         "user_functions": sorted({each.symbol for each in program.user_functions}),
@@ -151,6 +157,7 @@ def _library(name: str, table: StepTable, files: Mapping[str, str], fingerprint:
         step_layers=tuple(entry.description for entry in table.layout.entries),
         has_state=plan.state_bytes > 0,
         external_io=bool(program.external),
+        row_input=bool(program.supplied),
         user_functions=program.user_functions,
         checkpoint_bytes=program.training_state.nbytes if program.training_state else 0,
     )

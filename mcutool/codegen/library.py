@@ -30,6 +30,8 @@ class Library:
     """Whether an inference may depend on those before it."""
     external_io: bool = False
     """Whether the caller binds its own buffers to the inputs and outputs."""
+    row_input: bool = False
+    """Whether it asks a function of the caller's for the rows of its first input."""
     user_functions: tuple[UserFunction, ...] = ()
     """The functions that it calls and the user must define."""
     checkpoint_bytes: int = 0

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from mcutool.backend.plan import Plan
 from mcutool.codegen import csyntax
 from mcutool.ir.graph import DType, Quantization, Tensor
-from mcutool.ir.program import Port
+from mcutool.ir.program import Port, Storage
+from mcutool.ops.row_input import ReadRows
 
 _CONVERTIBLE = (DType.INT8, DType.UINT8, DType.INT16, DType.UINT16)
 """A float holds each of their values, and each half between two, exactly."""
@@ -62,6 +63,7 @@ def _entry(plan: Plan, port: Port, macro: str, word: str, index: int, first_slot
         **({} if port.extents else {"SHAPE": _extents(tensor)}),
         "ELEMENTS": str(port.view.size),
         "BYTES": str(port.view.nbytes),
+        **_rows(plan, port),
         **_scaling(_quantization(tensor)),
     }
     is_scaled = dtype in _CONVERTIBLE and not _quantization(tensor).per_channel
@@ -78,7 +80,17 @@ def _entry(plan: Plan, port: Port, macro: str, word: str, index: int, first_slot
     )
 
 
+def _rows(plan: Plan, port: Port) -> dict[str, str]:
+    for kernel in (step.kernel for step in plan.program.steps):
+        if isinstance(kernel, ReadRows) and kernel.input == port.view:
+            sizes = kernel.rows, kernel.row_bytes, kernel.rows_a_call
+            return dict(zip(("ROWS", "ROW_BYTES", "ROWS_AT_ONCE"), map(str, sizes), strict=True))
+    return {}
+
+
 def _address(plan: Plan, port: Port, slot: int) -> str:
+    if port.view.buffer.storage is Storage.SUPPLIED:
+        return "NULL"
     if plan.program.external:
         return f"model->buffers[{slot}]"
     return f"model->arena + {plan.address(port.view)}"

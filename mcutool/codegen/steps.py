@@ -12,7 +12,7 @@ from mcutool.codegen.instances import Instance, KernelPool
 from mcutool.codegen.naming import Symbols
 from mcutool.codegen.table import Entry, Table
 from mcutool.ir.graph import short_name
-from mcutool.ir.program import Storage, Struct, View
+from mcutool.ir.program import Struct, View
 from mcutool.ir.program.struct import Label, Member
 
 _LONGEST_WORD = 28
@@ -111,7 +111,7 @@ class StepTable:
             return f"MCU_CONSTANT({symbol})"
         if view.motion:
             space = entry.row_spaces[view.buffer, view.motion]
-        elif view.buffer.storage is Storage.EXTERNAL:
+        elif view.buffer in self.layout.external:
             space = self.layout.space_of(view.buffer)
         else:
             return f"MCU_{view.buffer.storage.name}({self.plan.address(view)})"

@@ -89,7 +89,7 @@ class Table:
                 entries.append(Entry(item.routine, item))
             elif isinstance(item, Stream):
                 entries += _loop(item)
-        return cls(tuple(entries), labels, program.external)
+        return cls(tuple(entries), labels, program.callers_buffers)
 
     @functools.cached_property
     def space_count(self) -> int:

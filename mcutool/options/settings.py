@@ -21,6 +21,7 @@ _PLAIN_FLAGS = (
     "max_iterations",
     "keep_inputs",
     "external_io",
+    "row_input",
 )
 
 
@@ -54,6 +55,8 @@ class Settings:
         Leave the inputs as they were after an inference, which may take more RAM.
     external_io
         Read and write the caller's own buffers, so that inputs and outputs leave the arena.
+    row_input
+        Ask the caller for the first input a few rows at a time, so that it is never whole in RAM.
     plugins
         Custom operators and external layers: their declarations, or Python files that hold them.
     external
@@ -74,6 +77,7 @@ class Settings:
     max_iterations: int = 10_000
     keep_inputs: bool = False
     external_io: bool = False
+    row_input: bool = False
     plugins: Sequence[str | os.PathLike[str] | Extension] = ()
     external: Sequence[int | str] = ()
     sources: Sequence[str | os.PathLike[str]] = ()
@@ -90,6 +94,12 @@ class Settings:
             raise UsageError("--time-axis is of no use without --hop.", "Add --hop N.")
         if self.hop is not None and self.hop < 1:
             raise UsageError(f"A hop of {self.hop} moves nothing.", "Give 1 or more frames.")
+        for other in ("hop", "keep_inputs", "external_io") if self.row_input else ():
+            if getattr(self, other):
+                raise UsageError(
+                    f"--row-input holds no whole input, and --{other.replace('_', '-')} needs one.",
+                    "Leave one of them out.",
+                )
         if not 0 <= self.max_iterations < 2**31:
             raise UsageError("The iteration limit is out of range.", "Give 0 to 2,147,483,647.")
 

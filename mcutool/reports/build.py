@@ -143,7 +143,7 @@ def describe_bundle(
             plan.state_bytes,
             each.constant_bytes,
             cost,
-            keeps_state=bool(plan.reset_state),
+            keeps_state=bool(plan.recurrent_state),
         )
         for each, plan, cost in zip(bundle.libraries, plans, costs, strict=True)
     )

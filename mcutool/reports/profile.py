@@ -162,7 +162,8 @@ def profile_plan(
         stack_bytes=readings.stack_bytes,
         layers=layers,
         arena_bytes=plan.arena_bytes,
-        ram_bytes=firmware.ram_bytes,
+        # The runner holds a whole input to supply rows from, as a product does not.
+        ram_bytes=firmware.ram_bytes - sum(each.nbytes for each in program.supplied),
         flash_bytes=firmware.flash_bytes,
     )
 

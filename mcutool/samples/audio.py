@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
-import soxr
 
 from mcutool.ir.graph import Array, Tensor
+from mcutool.optional import SOXR
 from mcutool.options.preprocessing import Preprocessing
 from mcutool.samples.notes import Notes
 from mcutool.samples.recordings import Windows
@@ -68,6 +68,9 @@ def _decode(path: Path, wanted_rate: int | None, notes: Notes) -> tuple[Array, i
         ) from error
     if rate == own_rate:
         return sound, rate
+    SOXR.require()
+    import soxr
+
     notes.say(f"Sound at {own_rate:,} Hz is resampled to {rate:,} Hz.")
     return soxr.resample(sound, own_rate, rate), rate
 

@@ -157,7 +157,7 @@ def _maybe_column_numbers(row: Row, place: int, source: str) -> InputError:
 
 
 def _input_columns(rows: list[Row], header: Row, width: int, widths: set[int]) -> list[int]:
-    """Leaves out classes, an index, a spare time, and columns of names, dates, remarks or nothing."""
+    """Leaves out classes, an index, a spare time, and columns with no number in them."""
 
     def has_readings(column: int) -> bool:
         cells = [cell for row in rows if (cell := row.cell(column))]

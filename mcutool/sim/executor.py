@@ -51,7 +51,9 @@ class Executor(Context):
             Storage.ARENA: np.empty(plan.arena_bytes, np.uint8),
             Storage.STATE: np.empty(plan.state_bytes, np.uint8),
         }
-        self._external = {each: np.empty(each.nbytes, np.uint8) for each in plan.program.external}
+        self._external = {
+            each: np.empty(each.nbytes, np.uint8) for each in plan.program.callers_buffers
+        }
         self._places = {
             item: at for at, item in enumerate(plan.program.body) if isinstance(item, Label)
         }
@@ -64,7 +66,7 @@ class Executor(Context):
             self.bytes_of(store)[:] = np.pad(store.data, (0, store.nbytes - store.data.size))
 
     def bytes_of(self, buffer: Buffer) -> Array:
-        if buffer.storage is Storage.EXTERNAL:
+        if buffer in self._external:
             return self._external[buffer]
         start = self.plan.offsets[buffer] if buffer.nbytes else 0
         return self._memory[buffer.storage][start : start + buffer.nbytes]

@@ -10,7 +10,7 @@ import pytest
 from mcutool.cli.commands import COMMANDS, app
 from tests.helpers.needs import need_program
 
-NAMES = [command.__name__ for command in COMMANDS]
+NAMES = [command.__name__.replace("_", "-") for command in COMMANDS]
 
 
 @pytest.mark.parametrize("command", NAMES)

@@ -38,9 +38,8 @@ def painted(firmware, inputs):
     with UnicornTransport(on_m4, Timeouts()) as transport:
         device = Device(Link(transport, Timeouts()), on_m4)
         device.infer(inputs)
-        if firmware.model.step_layers:
-            device.debug(inputs).run_to_failure([Breakpoint(0, 0, 0, 4, Digest(1, 0))])
-            device.finish()
+        device.debug(inputs).run_to_failure([Breakpoint(0, 0, 0, 4, Digest(1, 0))])
+        device.finish()
         stack = transport.machine._core.mem_read(NRF52.ram.origin, firmware.stack_bytes)
     at_power_on = random.Random(0).randbytes(NRF52.ram.size)
     untouched = next(index for index, byte in enumerate(stack) if byte != at_power_on[index])

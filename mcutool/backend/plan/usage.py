@@ -74,6 +74,8 @@ def _ram_advice(plan: Plan, largest: Sequence[Buffer]) -> Iterator[str]:
         yield "leave out --keep-inputs"
     if any(port.view.buffer in largest for port in program.inputs):
         yield "give the model a smaller input"
+        if largest[0] is program.inputs[0].view.buffer and not program.keeps_inputs:
+            yield "take its input by rows with --row-input"
     if plan.peak_layers:
         yield "give those layers fewer channels or a larger stride"
     elif any(port.view.buffer in largest for port in program.outputs):

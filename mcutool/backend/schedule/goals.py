@@ -14,6 +14,8 @@ from mcutool.targets.cpu import Cpu
 
 _SPARE_TIME = {"speed": 0.0005, "balanced": 0.02}
 """The share of its time that a model may give up to save RAM."""
+_SPARE_TIME_BY_ROWS = 0.05
+"""Whoever asks for an input by rows is short of RAM, and only a stream turns that into a saving."""
 _ATTEMPTS = 4
 """How many schedules to place. A schedule's size leaves out fragmentation, so one may not do."""
 _PADDING = 16
@@ -54,7 +56,9 @@ def plan_program(program: Program, cpu: Cpu, settings: Settings) -> Plan:
 
 def _spare_cycles(settings: Settings, cycles: int) -> float:
     """The extra cycles that the settings allow a model to spend on saving RAM."""
-    return math.inf if settings.optimize == "ram" else _SPARE_TIME[settings.optimize] * cycles
+    if settings.optimize == "ram":
+        return math.inf
+    return cycles * (_SPARE_TIME_BY_ROWS if settings.row_input else _SPARE_TIME[settings.optimize])
 
 
 def _within_budget(program: Program, cpu: Cpu, goal: str, budget: int) -> Plan:

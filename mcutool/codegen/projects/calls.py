@@ -18,12 +18,13 @@ class ExampleCall:
 
     @classmethod
     def of(cls, library: Library) -> "ExampleCall":
+        memory = "external" if library.external_io else "rows" if library.row_input else "arena"
         return cls(
             name=library.name,
             macro=library.name.upper(),
             inputs=library.model_inputs,
             outputs=library.model_outputs,
-            run="projects/call/external.j2" if library.external_io else "projects/call/arena.j2",
+            run=f"projects/call/{memory}.j2",
         )
 
     @property

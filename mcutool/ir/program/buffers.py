@@ -22,6 +22,8 @@ class Storage(enum.Enum):
     """In the model's handle, from one reset to the next."""
     EXTERNAL = "external"
     """An input or output in the caller's own memory, with no byte to spare round it."""
+    SUPPLIED = "supplied"
+    """An input that is nowhere whole: a function of the caller's supplies its rows."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -99,6 +99,16 @@ class Program:
         return tuple(buffer for buffer in buffers if buffer.storage is Storage.EXTERNAL)
 
     @property
+    def supplied(self) -> tuple[Buffer, ...]:
+        """The input whose rows the caller supplies, if there is one."""
+        buffers = (port.view.buffer for port in self.inputs)
+        return tuple(buffer for buffer in buffers if buffer.storage is Storage.SUPPLIED)
+
+    @property
+    def callers_buffers(self) -> tuple[Buffer, ...]:
+        return (*self.external, *self.supplied)
+
+    @property
     def user_functions(self) -> tuple[UserFunction, ...]:
         arguments = (each for step in self.steps for _, each in step.routine.constant_arguments())
         return tuple(dict.fromkeys(each for each in arguments if isinstance(each, UserFunction)))

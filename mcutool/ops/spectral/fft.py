@@ -11,21 +11,21 @@ from mcutool.ir.program import Struct
 from mcutool.ir.program.struct import FloatTable, Int32Table
 
 
-class Pairs(NamedTuple):
+class ComplexParts(NamedTuple):
     """NumPy's own complex product may fuse its multiplications and additions."""
 
     re: Array
     im: Array
 
-    def plus(self, other: "Pairs") -> "Pairs":
-        return Pairs(self.re + other.re, self.im + other.im)
+    def plus(self, other: "ComplexParts") -> "ComplexParts":
+        return ComplexParts(self.re + other.re, self.im + other.im)
 
-    def minus(self, other: "Pairs") -> "Pairs":
-        return Pairs(self.re - other.re, self.im - other.im)
+    def minus(self, other: "ComplexParts") -> "ComplexParts":
+        return ComplexParts(self.re - other.re, self.im - other.im)
 
-    def times(self, other: "Pairs") -> "Pairs":
+    def times(self, other: "ComplexParts") -> "ComplexParts":
         re, im = self
-        return Pairs(re * other.re - im * other.im, re * other.im + im * other.re)
+        return ComplexParts(re * other.re - im * other.im, re * other.im + im * other.re)
 
 
 class Fft(Struct):
@@ -51,35 +51,42 @@ class Fft(Struct):
     def cycles(self) -> int:
         return self.points * sum(22 if r == 4 else 20 + 24 * r for r in self.radices.tolist())
 
-    def transform(self, frames: Array) -> Pairs:
+    def transform(self, frames: Array) -> ComplexParts:
         """From float32 rows of `length` samples to rows of `length // 2 + 1` bins."""
         points, bins = self.points, np.arange(self.length // 2 + 1)
         is_packed = points < self.length
-        values = Pairs(frames[:, ::2], frames[:, 1::2]) if is_packed else Pairs(frames, 0 * frames)
+        values = (
+            ComplexParts(frames[:, ::2], frames[:, 1::2])
+            if is_packed
+            else ComplexParts(frames, 0 * frames)
+        )
         stride = 1
         for radix in self.radices.tolist() if points > 1 else ():
             values, stride = self._pass(values, stride, radix), stride * radix
-        a, b = (Pairs(values.re[:, at], values.im[:, at]) for at in (bins % points, -bins % points))
+        a, b = (
+            ComplexParts(values.re[:, at], values.im[:, at])
+            for at in (bins % points, -bins % points)
+        )
         if not is_packed:
             return a
-        odd = Pairs(a.im + b.im, b.re - a.re).times(self._root(bins))
-        total = Pairs(a.re + b.re, a.im - b.im).plus(odd)
-        return Pairs(total.re / 2, total.im / 2)
+        odd = ComplexParts(a.im + b.im, b.re - a.re).times(self._root(bins))
+        total = ComplexParts(a.re + b.re, a.im - b.im).plus(odd)
+        return ComplexParts(total.re / 2, total.im / 2)
 
-    def _root(self, power: Array | int) -> Pairs:
-        return Pairs(self.roots[power, 0], self.roots[power, 1])
+    def _root(self, power: Array | int) -> ComplexParts:
+        return ComplexParts(self.roots[power, 0], self.roots[power, 1])
 
-    def _pass(self, values: Pairs, stride: int, radix: int) -> Pairs:
+    def _pass(self, values: ComplexParts, stride: int, radix: int) -> ComplexParts:
         part, turn, count = self.points // radix, self.length // self.points, len(values.re)
         re, im = (each.reshape(count, radix, -1, stride) for each in values)
-        terms = [Pairs(re[:, j], im[:, j]) for j in range(radix)]
+        terms = [ComplexParts(re[:, j], im[:, j]) for j in range(radix)]
         if radix == 4:
             a, b, c, d = terms
             even, odd, rest, turned = (
                 a.plus(c),
                 b.plus(d),
                 a.minus(c),
-                Pairs(b.im - d.im, d.re - b.re),
+                ComplexParts(b.im - d.im, d.re - b.re),
             )
             sums = [even.plus(odd), rest.plus(turned), even.minus(odd), rest.minus(turned)]
         else:
@@ -89,7 +96,9 @@ class Fft(Struct):
                 sums[k] = sums[k].plus(terms[j + 1].times(root))
         firsts = np.arange(0, part, stride)[:, None]
         results = [each.times(self._root(k * firsts * turn)) for k, each in enumerate(sums)]
-        return Pairs(*(np.stack(side, 2).reshape(count, -1) for side in zip(*results, strict=True)))
+        return ComplexParts(
+            *(np.stack(side, 2).reshape(count, -1) for side in zip(*results, strict=True))
+        )
 
 
 def _factors(count: int) -> Iterator[int]:

@@ -34,7 +34,7 @@ class Rebuilder(GraphBuilder):
         self._fetched: dict[tuple[Tensor, range], Tensor] = {}
 
     def rebuild(self, graph: Graph) -> Graph:
-        inputs = tuple(map(self._input, graph.inputs))
+        inputs = tuple(self._input(tensor, graph) for tensor in graph.inputs)
         for layer in graph.layers:
             self.origins = layer.origins
             if layer in self._reuse.sums:
@@ -49,9 +49,10 @@ class Rebuilder(GraphBuilder):
             self.append(Layer("RESHAPE", (self._whole(tensor), constant(tensor.shape)), (tensor,)))
         return replace(graph, inputs=inputs, layers=tuple(self.layers))
 
-    def _input(self, tensor: Tensor) -> Tensor:
+    def _input(self, tensor: Tensor, graph: Graph) -> Tensor:
         if (motion := self._motions.tensors.get(tensor)) is None:
             return tensor
+        self.origins = next((each.origins for each in graph.layers if tensor in each.operands), ())
         port = replace(tensor, shape=resized(tensor.shape, motion.axis, motion.shift))
         self._keep(tensor, [_Part(motion.newest, port)])
         return port
