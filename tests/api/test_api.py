@@ -52,6 +52,12 @@ def test_the_examples_in_the_manual_run(tmp_path, monkeypatch):
     assert (tmp_path / "build/digits/firmware.hex").is_file()
 
 
+def test_the_example_of_features_runs():
+    page = (ROOT / "docs/sensors.md").read_text()
+    (block,) = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    exec(block, {})
+
+
 @pytest.mark.parametrize("target", [{"cpu": "generic"}, {"board": "nrf52"}])
 def test_a_compiled_model_is_what_the_other_calls_use(example, tmp_path, target):
     options = {**target, "settings": mcutool.Settings(optimize="ram")}

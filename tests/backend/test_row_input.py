@@ -86,7 +86,7 @@ int main(void)
 
 
 def test_each_row_is_asked_for_once_in_order_and_a_failure_ends_the_inference(tmp_path):
-    mcutool.generate(camera(), tmp_path, settings=BY_ROWS)
+    mcutool.generate(camera(), tmp_path, cpu="generic", settings=BY_ROWS)
     (tmp_path / "main.c").write_text(CALLER)
     command = [need_program("gcc"), *STRICT, *SANITIZED, "main.c", "camera.c", "-o", "caller"]
     subprocess.run(command, cwd=tmp_path, check=True)
@@ -97,7 +97,7 @@ def test_planes_are_not_taken_for_rows():
     b = mcutool.ModelBuilder("planes", layout="NCHW")
     model = b.finish(b.max_pool2d(b.input((1, 3, 16, 16)), 2))
     with pytest.raises(mcutool.UsageError, match="--channels-last"):
-        mcutool.compile(model, settings=BY_ROWS)
+        mcutool.compile(model, cpu="generic", settings=BY_ROWS)
 
 
 @pytest.mark.parametrize("other", ["hop", "keep_inputs", "external_io"])

@@ -24,7 +24,7 @@ def test_help_has_an_example_that_parses(cli, monkeypatch, command):
     for example in own:
         assert example in out
         function, _, _ = app.parse_args(shlex.split(example)[1:])
-        assert function.__name__ == command
+        assert function.__name__ == command.replace("-", "_")
 
 
 @pytest.mark.parametrize("command", NAMES)

@@ -22,6 +22,7 @@ typedef struct {{
 int toy_init(toy_t *model, void *arena, size_t size);
 void toy_reset(toy_t *model);
 int toy_invoke(toy_t *model);
+int toy_invoke_observed(toy_t *model, void (*observer)(void *, int), void *user);
 void *toy_input(toy_t *model, int index);
 const void *toy_output(const toy_t *model, int index);
 """
@@ -49,6 +50,11 @@ int toy_invoke(toy_t *model)
     (void)model;
     {body}
     return 0;
+}}
+int toy_invoke_observed(toy_t *model, void (*observer)(void *, int), void *user)
+{{
+    observer(user, 0);
+    return toy_invoke(model);
 }}
 """
 
