@@ -72,6 +72,7 @@ class Reader:
         self._notes = Notes()
         self._converters = []
         self._rates: dict[Converter, tuple[int, str]] = {}
+        self._headings: dict[Converter, tuple[list[str], str]] = {}
         self.remembered = Remembered.of(metadata or {})
         defaults = with_model_defaults(options, metadata or {}, tensors)
         for tensor, own in zip(tensors, defaults, strict=True):
@@ -81,7 +82,8 @@ class Reader:
             own = known.overridden_by(options if known.options.scales_pixels else own)
             converter = Converter(tensor, own, self._notes, expects_pixels, known.whole_numbers)
             self._converters.append(converter)
-        self._headings: dict[Converter, tuple[list[str], str]] = {}
+            if known.headings:
+                self._headings[converter] = list(known.headings), "the model's own table"
 
     def preparations(self) -> dict[str, Preparation]:
         """How the samples so far were read, for each tensor."""
@@ -90,7 +92,8 @@ class Reader:
             rate, _ = self._rates.get(each, (each.options.sample_rate, ""))
             peak = each.options.audio_peak or (1 if rate and each.tensor.dtype.is_float else None)
             options = replace(each.options, audio_peak=peak)
-            found[each.tensor.name] = Preparation(options, rate, each.whole_numbers)
+            headings, _ = self._headings.get(each, ([], ""))
+            found[each.tensor.name] = Preparation(options, rate, each.whole_numbers, (*headings,))
         return found
 
     def from_files(self, paths: Sequence[Path], besides: Sequence[Path] = ()) -> Samples:

@@ -27,6 +27,8 @@ class Preparation:
     sample_rate: int | None = None
     whole_numbers: Values | None = None
     """What they meant, where the type of an array or a table did not tell."""
+    headings: tuple[str, ...] = ()
+    """Those of a table's columns, in the model's order."""
 
     def overridden_by(self, given: Preprocessing) -> Preprocessing:
         """The user's options count first. Those for scaling pixels count together."""
@@ -75,14 +77,19 @@ class Remembered:
         inputs = {
             name: {option: getattr(each.options, option) for option in _OF_THE_MODEL}
             | {"sample_rate": each.sample_rate, "whole_numbers": each.whole_numbers}
+            | {"headings": each.headings}
             for name, each in self.inputs.items()
         }
         return json.dumps({"format": _FORMAT, "inputs": inputs, "labels": self.labels}).encode()
 
 
-def _parsed(sample_rate: int | None, whole_numbers: Values | None, **stored: Any) -> Preparation:
+def _parsed(
+    sample_rate: int | None, whole_numbers: Values | None, headings: list[str], **stored: Any
+) -> Preparation:
     is_rate = sample_rate is None or (isinstance(sample_rate, int) and sample_rate > 0)
     if whole_numbers not in (None, *get_args(Values)) or not is_rate:
         raise ValueError(stored)
     options: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in stored.items()}
-    return Preparation(Preprocessing(**options), sample_rate, whole_numbers)
+    return Preparation(
+        Preprocessing(**options), sample_rate, whole_numbers, tuple(map(str, headings))
+    )

@@ -283,8 +283,7 @@ def test_the_model_remembers_its_sample_rate(output, tmp_path):
     split = mcutool.Preprocessing(audio_length="split")
     mcutool.quantize(dense(16), tmp_path / "8000.wav", output, preprocessing=split)
     assert len(mcutool.run(output, tmp_path / "8000.wav")[0]) == 20
-    with pytest.raises(mcutool.InputError, match="8,000 Hz"):
-        mcutool.run(output, tmp_path / "16000.wav")
+    assert len(mcutool.run(output, tmp_path / "16000.wav")[0]) == 10
 
 
 def test_the_model_remembers_what_whole_numbers_meant(output):

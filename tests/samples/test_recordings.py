@@ -133,3 +133,11 @@ def test_the_chip_is_tested_on_a_whole_log(tmp_path):
     verdict = mcutool.test(passing_on(1, 3, 128), board="nrf52", on="emulator", inputs=log)
     assert verdict.passed
     assert verdict.samples == 7
+
+
+def test_a_quantised_model_remembers_the_order_of_its_columns(tmp_path):
+    b = mcutool.ModelBuilder("means")
+    model, path = b.finish(b.mean(b.input((1, 10, 3)), (1,))), tmp_path / "int8.circle"
+    mcutool.quantize(model, save(tmp_path / "a.csv", LOG), path)
+    swapped = save(tmp_path / "b.csv", LOG[:, ::-1], "az,ay,ax")
+    np.testing.assert_array_equal(mcutool.run(path, swapped), mcutool.run(path, tmp_path / "a.csv"))
