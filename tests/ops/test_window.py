@@ -13,6 +13,7 @@ from mcutool.ops.forms import QUANTIZED
 from mcutool.sim.executor import Executor
 from tests.helpers import layers
 from tests.helpers.checks import assert_c_matches_simulator, assert_same, run_on_host, simulate
+from tests.helpers.graphs import AS_WRITTEN
 from tests.helpers.maker import Maker
 from tests.helpers.oracles import run_tflite_micro
 from tests.ops.cases import apply_formula
@@ -35,7 +36,7 @@ def test_a_row_at_a_time_equals_all_at_once(make, seed):
     m = Maker("rows", seed)
     graph = m.finish(make(m, layers.image(m, DType.INT8)))
     (image,), *_ = m.inputs_for(graph)
-    plan = compile_graph(graph)
+    plan = compile_graph(graph, settings=AS_WRITTEN)
     (expected,) = Executor(plan).invoke([image])
 
     whole = plan.program.steps[0].kernel
