@@ -2,6 +2,8 @@ from .api.building import build, flash
 from .api.comparing import compare
 from .api.compilation import CompiledModel, Observation, Simulator, compile
 from .api.conversion import convert, save
+from .api.drawing import draw_boxes
+from .api.features import add_features, compute_features
 from .api.generating import generate
 from .api.inspection import inspect
 from .api.quantizing import quantize
@@ -24,10 +26,12 @@ from .ir.graph.graph import Origin
 from .ir.graph.info import TensorInfo
 from .options.device import DeviceOptions, Where
 from .options.extension import Extension
+from .options.features import Features
 from .options.preprocessing import Preprocessing
 from .options.settings import Optimize, Settings
 from .options.training import Loss, Optimizer, Training
 from .plugins.declarations import CustomLayer, CustomOperator, ExternalLayer
+from .reports.boxes import Detection
 from .reports.build import BuildReport, Flashed, Generated, GeneratedModel
 from .reports.catalog import (
     BoardInfo,
@@ -69,6 +73,7 @@ __all__ = [
     "CustomLayer",
     "CustomOperator",
     "Data",
+    "Detection",
     "DeviceOptions",
     "Diagnosis",
     "DoesNotFitError",
@@ -76,6 +81,7 @@ __all__ = [
     "Evaluation",
     "Extension",
     "ExternalLayer",
+    "Features",
     "Finding",
     "Flashed",
     "Format",
@@ -126,12 +132,15 @@ __all__ = [
     "Value",
     "Verdict",
     "Where",
+    "add_features",
     "boards",
     "build",
     "compare",
     "compile",
+    "compute_features",
     "convert",
     "doctor",
+    "draw_boxes",
     "evaluate",
     "flash",
     "generate",

@@ -133,7 +133,7 @@ def _with_extras(result: Graph, source: Graph, reader: Reader, scoring: Scoring)
         labels[result.outputs[scoring.scored].name] = scoring.labels
     notes = remembered.Remembered(reader.preparations(), labels)
     own = {key: content for key, content in result.metadata.items() if key not in source.metadata}
-    bare = replace(result, signatures=(), metadata=own | {remembered.KEY: notes.to_bytes()})
+    bare = notes.written_to(replace(result, signatures=(), metadata=own))
     return inherit(bare, source, dict(zip(source.ports, result.ports, strict=True)))
 
 

@@ -11,6 +11,7 @@ from mcutool.codegen.naming import Symbols, check_names, joint_name
 from mcutool.codegen.ports import sides_of
 from mcutool.codegen.provenance import Provenance
 from mcutool.codegen.render import render, render_c
+from mcutool.codegen.resets import resets_of
 from mcutool.codegen.runtime import (
     assembler_macros,
     guards_for,
@@ -104,7 +105,12 @@ def _source(plan: Plan, values: Mapping[str, object]) -> str:
 
 def _features(plan: Plan) -> list[str]:
     """The optional parts of the API. Each has a template for the header and one for the source."""
-    wanted = {"external": plan.program.external, "training": plan.program.training_state}
+    program = plan.program
+    wanted = {
+        "external": program.external,
+        "rows": program.supplied,
+        "training": program.training_state,
+    }
     return [feature for feature, is_wanted in wanted.items() if is_wanted]
 
 
@@ -122,13 +128,14 @@ def _values(name: str, table: StepTable, arena_bytes: int, names: list[str]) -> 
         "arena_alignment": ARENA_ALIGNMENT,
         "state_words": plan.state_bytes // STATE_ALIGNMENT,
         "state_address": "model->state" if plan.state_bytes else "NULL",
-        "state": [(plan.offsets[buffer], buffer) for buffer in plan.recurrent_state],
+        "state": resets_of(plan, table.pool),
         "training": training_entry(plan, table.pool),
         "statuses": [s for s in Status if program.training_state or s not in TRAINING_STATUSES],
         "inputs": inputs,
         "outputs": outputs,
         "convertible": [port for port in (*inputs.ports, *outputs.ports) if port.conversion],
         "buffer_bytes": [buffer.nbytes for buffer in program.external],
+        "external_count": len(program.callers_buffers),
         "first_external": table.layout.first_external,
         "io_alignment": max((buffer.alignment for buffer in program.external), default=1),
         "user_functions": sorted({each.symbol for each in program.user_functions}),
@@ -150,6 +157,7 @@ def _library(name: str, table: StepTable, files: Mapping[str, str], fingerprint:
         step_layers=tuple(entry.description for entry in table.layout.entries),
         has_state=plan.state_bytes > 0,
         external_io=bool(program.external),
+        row_input=bool(program.supplied),
         user_functions=program.user_functions,
         checkpoint_bytes=program.training_state.nbytes if program.training_state else 0,
     )

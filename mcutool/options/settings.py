@@ -15,10 +15,13 @@ StateMode = Literal["keep", "reset"]
 _PLAIN_FLAGS = (
     "ram_budget",
     "channels_last",
+    "hop",
+    "time_axis",
     "state",
     "max_iterations",
     "keep_inputs",
     "external_io",
+    "row_input",
 )
 
 
@@ -38,6 +41,10 @@ class Settings:
         Give image and series inputs and outputs their channels last, as sensors deliver them.
     tie
         OUTPUT=INPUT: keep that output in the model, as that input of the next inference.
+    hop
+        The input is a window in time, which moves on this many frames a call.
+    time_axis
+        The input's axis of time, for a hop. By default it is the first after the batch.
     state
         Whether recurrent state passes from one inference to the next. Unless told, it does.
     passes
@@ -48,6 +55,8 @@ class Settings:
         Leave the inputs as they were after an inference, which may take more RAM.
     external_io
         Read and write the caller's own buffers, so that inputs and outputs leave the arena.
+    row_input
+        Ask the caller for the first input a few rows at a time, so that it is never whole in RAM.
     plugins
         Custom operators and external layers: their declarations, or Python files that hold them.
     external
@@ -61,11 +70,14 @@ class Settings:
     shapes: Mapping[str, Sequence[int]] = field(default_factory=dict)
     channels_last: bool = False
     tie: Sequence[str] = ()
+    hop: int | None = None
+    time_axis: int | None = None
     state: StateMode | None = None
     passes: bool = True
     max_iterations: int = 10_000
     keep_inputs: bool = False
     external_io: bool = False
+    row_input: bool = False
     plugins: Sequence[str | os.PathLike[str] | Extension] = ()
     external: Sequence[int | str] = ()
     sources: Sequence[str | os.PathLike[str]] = ()
@@ -78,8 +90,21 @@ class Settings:
             raise UsageError(f"Cannot optimize for {self.optimize!r}.", f"Choose among {choices}.")
         if self.state not in (None, *get_args(StateMode)):
             raise UsageError(f"Cannot {self.state!r} the state.", "Choose keep or reset.")
+        if self.hop is None and self.time_axis is not None:
+            raise UsageError("--time-axis is of no use without --hop.", "Add --hop N.")
+        if self.hop is not None and self.hop < 1:
+            raise UsageError(f"A hop of {self.hop} moves nothing.", "Give 1 or more frames.")
+        for other in ("hop", "keep_inputs", "external_io") if self.row_input else ():
+            if getattr(self, other):
+                raise UsageError(
+                    f"--row-input holds no whole input, and --{other.replace('_', '-')} needs one.",
+                    "Leave one of them out.",
+                )
         if not 0 <= self.max_iterations < 2**31:
             raise UsageError("The iteration limit is out of range.", "Give 0 to 2,147,483,647.")
+
+    def time_axis_for(self, rank: int) -> int:
+        return min(1, rank - 1) if self.time_axis is None else self.time_axis
 
     def flags(self) -> Iterator[str]:
         """As the command line spells them, less defaults, `sources` and the plugins' folders."""

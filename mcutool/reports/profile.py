@@ -122,7 +122,9 @@ def profile_plan(
         random = np.random.default_rng(0)
         sample = tuple(Noise().draw(p.tensor, random) for p in program.inputs)
     else:
-        sample = gather_inputs(inputs, graph_of(model), program.input_tensors, preprocessing)[0]
+        sample = gather_inputs(
+            inputs, graph_of(model), program.input_tensors, preprocessing, (), settings
+        )[0]
 
     with explaining_random_inputs(inputs is None):
         runs = _count_runs(plan, sample)
@@ -160,7 +162,8 @@ def profile_plan(
         stack_bytes=readings.stack_bytes,
         layers=layers,
         arena_bytes=plan.arena_bytes,
-        ram_bytes=firmware.ram_bytes,
+        # The runner holds a whole input to supply rows from, as a product does not.
+        ram_bytes=firmware.ram_bytes - sum(each.nbytes for each in program.supplied),
         flash_bytes=firmware.flash_bytes,
     )
 

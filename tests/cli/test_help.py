@@ -10,7 +10,7 @@ import pytest
 from mcutool.cli.commands import COMMANDS, app
 from tests.helpers.needs import need_program
 
-NAMES = [command.__name__ for command in COMMANDS]
+NAMES = [command.__name__.replace("_", "-") for command in COMMANDS]
 
 
 @pytest.mark.parametrize("command", NAMES)
@@ -24,7 +24,7 @@ def test_help_has_an_example_that_parses(cli, monkeypatch, command):
     for example in own:
         assert example in out
         function, _, _ = app.parse_args(shlex.split(example)[1:])
-        assert function.__name__ == command
+        assert function.__name__ == command.replace("-", "_")
 
 
 @pytest.mark.parametrize("command", NAMES)

@@ -16,6 +16,7 @@ COMMANDS: tuple[Callable[..., int | None], ...] = (
     rewriting.quantize,
     running.run,
     running.compare,
+    rewriting.add_features,
     building.generate,
     building.build,
     building.flash,

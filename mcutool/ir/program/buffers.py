@@ -22,6 +22,8 @@ class Storage(enum.Enum):
     """In the model's handle, from one reset to the next."""
     EXTERNAL = "external"
     """An input or output in the caller's own memory, with no byte to spare round it."""
+    SUPPLIED = "supplied"
+    """An input that is nowhere whole: a function of the caller's supplies its rows."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,9 +37,9 @@ class Buffer:
     data: Array | None = field(default=None, repr=False)
     """A constant's elements. Of state, the bytes that it starts with."""
     role: Role = Role.MODEL
-    """What state is for. A reset clears only the model's own."""
-    reset_byte: int = 0
-    """What a reset fills state with."""
+    """What state is for. A reset leaves training's alone."""
+    reset_pattern: bytes = b"\0"
+    """What a reset fills state with, over and over."""
     stands_for: "Buffer | None" = None
     """The full buffer that this line buffer replaces. Its byte `i` is at `i % nbytes`."""
 
