@@ -6,6 +6,7 @@ from .api.drawing import draw_boxes
 from .api.features import add_features, compute_features
 from .api.generating import generate
 from .api.inspection import inspect
+from .api.packing import pack
 from .api.quantizing import quantize
 from .api.reporting import report
 from .api.running import evaluate, run
@@ -32,7 +33,7 @@ from .options.settings import Optimize, Settings
 from .options.training import Loss, Optimizer, Training
 from .plugins.declarations import CustomLayer, CustomOperator, ExternalLayer
 from .reports.boxes import Detection
-from .reports.build import BuildReport, Flashed, Generated, GeneratedModel
+from .reports.build import BuildReport, Flashed, Generated, GeneratedModel, Packed
 from .reports.catalog import (
     BoardInfo,
     OperatorForm,
@@ -42,6 +43,7 @@ from .reports.catalog import (
     operators,
 )
 from .reports.comparison.result import Comparison, LayerComparison, OutputComparison
+from .reports.dependence import WeightDependence
 from .reports.evaluation import Evaluation
 from .reports.inspection import GraphInfo, Inspection, LayerInfo
 from .reports.page.facts import Report
@@ -109,6 +111,7 @@ __all__ = [
     "Optimizer",
     "Origin",
     "OutputComparison",
+    "Packed",
     "Part",
     "PluginError",
     "Preprocessing",
@@ -131,6 +134,7 @@ __all__ = [
     "UsageError",
     "Value",
     "Verdict",
+    "WeightDependence",
     "Where",
     "add_features",
     "boards",
@@ -148,6 +152,7 @@ __all__ = [
     "load",
     "onnx_operators",
     "operators",
+    "pack",
     "profile",
     "quantize",
     "report",

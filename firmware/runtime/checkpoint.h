@@ -2,6 +2,7 @@
 #ifndef MCU_CHECKPOINT_H
 #define MCU_CHECKPOINT_H
 
+#include "checksum.h"
 #include "interpreter.h"
 
 enum {
@@ -14,20 +15,6 @@ MCU_INLINE void mcu_copy_bytes(void *to, const void *from, size_t bytes)
     for (size_t i = 0; i < bytes; i++) {
         ((uint8_t *)to)[i] = ((const uint8_t *)from)[i];
     }
-}
-
-/* The CRC-32 of zlib. It goes a bit at a time, which needs no table. */
-MCU_HELPER uint32_t mcu_checksum(const uint8_t *data, size_t bytes)
-{
-    uint32_t crc = UINT32_MAX;
-
-    for (size_t i = 0; i < bytes; i++) {
-        crc ^= data[i];
-        for (int bit = 0; bit < 8; bit++) {
-            crc = (crc >> 1) ^ ((crc & 1u) != 0 ? 0xEDB88320u : 0u);
-        }
-    }
-    return ~crc;
 }
 
 MCU_INLINE const void *mcu_seal_checkpoint(uint8_t *state, size_t bytes)

@@ -37,32 +37,46 @@ MCU_INLINE const void *mcu_input(const mcu_context_t *context, mcu_ref_t ref)
 /* Called before each step, and so after the one before has finished. */
 typedef void mcu_observer_t(void *user, int step);
 
-/* `steps` ends with a null kernel, which is also reported to the observer. A constant null observer
- * compiles to nothing. The emulator's profiler starts a step when its `kernel` is read. */
-MCU_INLINE mcu_status_t mcu_run(const mcu_step_t *steps, uint8_t *arena, void *state,
-                                uint8_t *const *external, int first_external, int external_count,
-                                mcu_observer_t *observer, void *user)
-{
-    mcu_context_t context;
+/* Where an inference stands between two slices, in one word: the next step, and a stream's tick. */
+#define MCU_TICK_BITS 11
 
-    context.first_row = context.next_step = context.tick = 0;
-    context.end_row = INT32_MAX;
-    context.base[MCU_SPACE_ARENA] = arena;
-    context.base[MCU_SPACE_STATE] = state;
-    for (int i = 0; i < external_count; i++) {
-        context.base[first_external + i] = external[i];
-    }
+MCU_INLINE void mcu_resume(mcu_context_t *context, uint32_t position, uint8_t *arena, void *state)
+{
+    context->first_row = 0;
+    context->end_row = INT32_MAX;
+    context->next_step = (int32_t)(position >> MCU_TICK_BITS);
+    context->tick = (int32_t)(position & ((1u << MCU_TICK_BITS) - 1u));
+    context->base[MCU_SPACE_ARENA] = arena;
+    context->base[MCU_SPACE_STATE] = state;
+}
+
+MCU_INLINE uint32_t mcu_position(const mcu_context_t *context)
+{
+    return ((uint32_t)context->next_step << MCU_TICK_BITS) | (uint32_t)context->tick;
+}
+
+/* `steps` ends with a null kernel, which is also reported to the observer. It returns early after a
+ * step that `ends_slice`. A constant null, for either, compiles to nothing. The emulator's profiler
+ * starts a step when its `kernel` is read. */
+MCU_INLINE mcu_status_t mcu_run(const mcu_step_t *steps, mcu_context_t *context,
+                                const bool *ends_slice, mcu_observer_t *observer, void *user)
+{
     for (;;) {
+        const int32_t number = context->next_step++;
+
         if (observer != NULL) {
-            observer(user, (int)context.next_step);
+            observer(user, (int)number);
         }
-        const mcu_step_t *step = &steps[context.next_step++];
+        const mcu_step_t *step = &steps[number];
         if (step->kernel == NULL) {
             return MCU_STATUS_OK;
         }
-        const mcu_status_t status = step->kernel(step->params, &context);
+        const mcu_status_t status = step->kernel(step->params, context);
         if (status != MCU_STATUS_OK) {
             return status;
+        }
+        if (ends_slice != NULL && ends_slice[number]) {
+            return MCU_STATUS_UNFINISHED;
         }
     }
 }

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from mcutool.backend.fit import board_misfit, budget_misfit, ram_for_model
 from mcutool.backend.plan import Plan
+from mcutool.backend.plan.plan import Derivation
 from mcutool.backend.plan.usage import flash_usage
 from mcutool.backend.ports import arrange_ports
 from mcutool.backend.schedule.goals import best_plan
@@ -13,7 +14,7 @@ from mcutool.backend.schedule.nesting import nest_parts
 from mcutool.backend.variants.residual import fuse_residuals
 from mcutool.ir.graph import Graph
 from mcutool.ir.graph.size import weight_bytes
-from mcutool.ir.program import Program
+from mcutool.ir.program import Item, Program, Step
 from mcutool.ops.lowering import lower
 from mcutool.options.settings import DEFAULTS, Settings
 from mcutool.support import limits
@@ -55,7 +56,7 @@ def plan_to_fit(graph: Graph, cpu: Cpu, board: Board | None, settings: Settings)
     limits.WEIGHT_BYTES.check(weight_bytes(graph))
     prepared = prepare(graph, settings)
     programs = _lower_each_form(prepared, settings)
-    plan = _plan(programs, cpu, settings)
+    plan = _plan(programs, Derivation(graph, cpu, settings))
     misfit = budget_misfit(plan, settings.ram_budget)
     notes = []
     if board and not misfit and (misfit := board_misfit(plan, board)):
@@ -63,11 +64,19 @@ def plan_to_fit(graph: Graph, cpu: Cpu, board: Board | None, settings: Settings)
         for leaner in _leaner_settings(wanted, board, settings):
             # Under a budget, a hop has more forms.
             programs = _lower_each_form(prepared, leaner) if settings.hop else programs
-            plan = _plan(programs, cpu, leaner)
+            plan = _plan(programs, Derivation(graph, cpu, leaner))
             if not (misfit := board_misfit(plan, board)):
                 notes.append(_replanned(wanted, plan, board))
                 break
     return Fit(plan, misfit, (*notes, *_overflow_warnings(plan)))
+
+
+def with_every_channel(plan: Plan) -> Plan:
+    """The plan of a twin whose weights leave no channel dead."""
+    assert plan.derivation is not None
+    graph, settings = plan.derivation.graph, replace(plan.derivation.settings, max_slice=None)
+    prepared = prepare(graph, replace(settings, updatable=True))
+    return _plan(_lower_each_form(prepared, settings), replace(plan.derivation, settings=settings))
 
 
 def _lower_each_form(graph: Graph, settings: Settings) -> list[Program]:
@@ -82,11 +91,24 @@ def _lower_each_form(graph: Graph, settings: Settings) -> list[Program]:
     return [arrange_ports(each, settings) for each in programs]
 
 
-def _plan(programs: Sequence[Program], cpu: Cpu, settings: Settings) -> Plan:
+def _plan(programs: Sequence[Program], derivation: Derivation) -> Plan:
+    cpu, settings = derivation.cpu, derivation.settings
+    if settings.updatable:
+        programs = list(map(_updatable, programs))
     if settings.passes:
         fused = [fuse_residuals(each, cpu, settings.optimize == "speed") for each in programs]
         programs = [*fused, *map(nest_parts, fused)]
-    return best_plan(programs, cpu, settings)
+    return replace(best_plan(programs, cpu, settings), derivation=derivation)
+
+
+def _updatable(program: Program) -> Program:
+    def changed(item: Item) -> Item:
+        if not isinstance(item, Step):
+            return item
+        kernel = item.kernel.updatable()
+        return replace(item, kernel=kernel, routine=kernel)
+
+    return replace(program, body=tuple(map(changed, program.body)))
 
 
 def _leaner_settings(wanted: Plan, board: Board, settings: Settings) -> Iterator[Settings]:

@@ -19,6 +19,11 @@ def plan_training(
 ) -> tuple[Trainable, Plan]:
     if settings.hop or settings.row_input:
         raise UsageError("Training takes whole inputs.", "Leave out --hop and --row-input.")
+    if settings.updatable:
+        raise UsageError(
+            "A model that trains changes its own weights, and checkpoints replace them.",
+            "Leave out --updatable.",
+        )
     trainable = make_trainable(graph, prepare(graph, replace(settings, passes=False)), training)
     try:
         # Shapes and plugins have done their work.

@@ -40,15 +40,14 @@ class ConstantPool:
         key = DType.of(values), alignment, values.tobytes()
         if key not in self._constants:
             self.nbytes += values.nbytes
-            self._constants[key] = Constant(
-                self._symbols.claim(self._prefix, name),
-                csyntax.comment(comment),
-                csyntax.element_type(DType.of(values)),
-                values.size,
-                alignment,
-                _lines(values),
-            )
+            symbol = self._symbols.claim(self._prefix, name)
+            self._constants[key] = constant_of(values, symbol, comment, alignment)
         return self._constants[key].symbol
+
+
+def constant_of(values: Array, symbol: str, comment: str, alignment: int) -> Constant:
+    kind = csyntax.element_type(DType.of(values))
+    return Constant(symbol, csyntax.comment(comment), kind, values.size, alignment, _lines(values))
 
 
 def _lines(values: Array) -> tuple[str, ...]:

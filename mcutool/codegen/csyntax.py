@@ -74,12 +74,16 @@ def real(value: float) -> str:
 
 
 def string(text: str) -> str:
+    return " ".join(string_pieces(text))
+
+
+def string_pieces(text: str) -> list[str]:
     """Adjacent literals of UTF-8 bytes. No byte can end one, form a trigraph or open a comment."""
     data = text.encode(errors="replace")
     escaped = re.sub(rb'[^ -~]|["\\?*]', lambda byte: b"\\%03o" % byte[0][0], data).decode()
     # A piece ends after a space if it can, and never inside an escape.
     pieces = re.findall(r".{1,100}$|.{1,99} |.{1,97}(?<!\\)(?<!\\.)(?<!\\..)", escaped)
-    return " ".join(f'"{piece}"' for piece in pieces or [""])
+    return [f'"{piece}"' for piece in pieces or [""]]
 
 
 def comment(text: str) -> str:

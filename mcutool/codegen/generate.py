@@ -1,26 +1,30 @@
 """Assembles a library. The same plans and names always give the same bytes."""
 
-from collections.abc import Mapping
+import textwrap
+from collections.abc import Iterator, Mapping
 
 from mcutool.backend.plan import Plan
 from mcutool.backend.plan.plan import ARENA_ALIGNMENT, STATE_ALIGNMENT
+from mcutool.codegen import csyntax
 from mcutool.codegen.fingerprint import PENDING, fingerprint_of
 from mcutool.codegen.instances import KernelPool
+from mcutool.codegen.layout import SUFFIX
 from mcutool.codegen.library import Bundle, Library
 from mcutool.codegen.naming import Symbols, check_names, joint_name
-from mcutool.codegen.ports import sides_of
+from mcutool.codegen.ports import Side, sides_of
 from mcutool.codegen.provenance import Provenance
 from mcutool.codegen.render import render, render_c
 from mcutool.codegen.resets import resets_of
 from mcutool.codegen.runtime import (
-    assembler_macros,
     guards_for,
+    joined_sources,
     kernels_header,
     makes_unaligned_accesses,
 )
 from mcutool.codegen.steps import StepTable
 from mcutool.codegen.training import training_entry
-from mcutool.ir.program.status import TRAINING_STATUSES, Status
+from mcutool.codegen.updates import BlobEntry, blob_entry
+from mcutool.ir.program.status import TRAINING_STATUSES, UPDATE_STATUSES, Status
 
 
 def generate_library(plan: Plan, name: str) -> Library:
@@ -39,13 +43,23 @@ def generate_bundle(plans: Mapping[str, Plan], provenance: Mapping[str, Provenan
     }
     arena_bytes = max(plan.arena_bytes for plan in plans.values())
     shared = {"fingerprint": PENDING, "is_unaligned": makes_unaligned_accesses(kernels.needs)}
-    values = {
-        model: _values(model, table, arena_bytes, [*plans]) | shared
-        for model, table in tables.items()
-    }
+    values, blobs = {}, {}
+    for model, table in tables.items():
+        sides = sides_of(table.plan, model, table.learned)
+        resets = resets_of(table.plan, table.pool, table.learned)
+        blobs[model] = blob_entry(table, sides, resets)
+        values[model] = _values(model, table, sides, arena_bytes, [*plans]) | shared
+        values[model] |= {"state": resets, "blob": blobs[model]}
 
     def headers(facts: Mapping[str, Provenance]) -> dict[str, str]:
         return {f"{m}.h": _header(plans[m], values[m], facts.get(m, ())) for m in plans}
+
+    def constants(initial: Mapping[str, BlobEntry | None]) -> dict[str, str]:
+        arrays = {model: [*table.pool.constants] for model, table in tables.items()}
+        for model, blob in initial.items():
+            arrays[model] += [blob.constant] if blob else []
+        text = render_c("library/constants.h.j2", name=name, fingerprint=PENDING, models=arrays)
+        return {f"{name}_constants.h": text}
 
     files = headers({})
     files[f"{name}.c"] = render_c(
@@ -56,16 +70,13 @@ def generate_bundle(plans: Mapping[str, Plan], provenance: Mapping[str, Provenan
         expansions=kernels.expansions,
         instances=kernels.instances,
     )
-    files[f"{name}_constants.h"] = render_c(
-        "library/constants.h.j2",
-        name=name,
-        fingerprint=PENDING,
-        models={model: table.pool.constants for model, table in tables.items()},
-    )
+    files |= constants({})
     is_external = any(plan.program.external for plan in plans.values())
     runtime = ["runtime/external.h" if is_external else "runtime/interpreter.h"]
     if any(plan.program.training_state for plan in plans.values()):
         runtime.append("runtime/checkpoint.h")
+    if any(blobs.values()):
+        runtime.append("runtime/blob.h")
     files[f"{name}_kernels.h"] = kernels_header(
         name,
         {
@@ -82,13 +93,17 @@ def generate_bundle(plans: Mapping[str, Plan], provenance: Mapping[str, Provenan
         files[f"{name}_kernels.S"] = render(
             "library/kernels.S.j2",
             name=name,
-            macros=assembler_macros({each.assembly.source for each in kernels.expansions}),
+            macros=joined_sources({each.assembly.source for each in kernels.expansions}),
             expansions=kernels.expansions,
         )
     fingerprint = fingerprint_of(files)
-    files |= headers(provenance)  # After the hash, which renaming a model's file must not change.
+    # After the hash, which neither renaming a model's file nor retraining it may change.
+    files |= headers(provenance)
+    if any(blobs.values()):
+        files |= constants(blobs)
+        files |= {model + SUFFIX: blob.layout.to_json() for model, blob in blobs.items() if blob}
     files = {path: text.replace(PENDING, fingerprint) for path, text in files.items()}
-    libraries = (_library(model, table, files, fingerprint) for model, table in tables.items())
+    libraries = (_library(m, table, blobs[m], files, fingerprint) for m, table in tables.items())
     return Bundle(name, files, arena_bytes, tuple(libraries), kernels.needs)
 
 
@@ -110,14 +125,20 @@ def _features(plan: Plan) -> list[str]:
         "external": program.external,
         "rows": program.supplied,
         "training": program.training_state,
+        "updatable": plan.is_updatable,
     }
     return [feature for feature, is_wanted in wanted.items() if is_wanted]
 
 
-def _values(name: str, table: StepTable, arena_bytes: int, names: list[str]) -> dict[str, object]:
+def _values(
+    name: str, table: StepTable, sides: tuple[Side, Side], arena_bytes: int, names: list[str]
+) -> dict[str, object]:
     """The variables of one model's templates."""
     plan, program = table.plan, table.plan.program
-    inputs, outputs = sides_of(plan, name.upper())
+    inputs, outputs = sides
+    unused = (() if program.training_state else TRAINING_STATUSES) + (
+        () if plan.is_updatable else UPDATE_STATUSES
+    )
     return {
         "name": name,
         "macro": name.upper(),
@@ -128,22 +149,38 @@ def _values(name: str, table: StepTable, arena_bytes: int, names: list[str]) -> 
         "arena_alignment": ARENA_ALIGNMENT,
         "state_words": plan.state_bytes // STATE_ALIGNMENT,
         "state_address": "model->state" if plan.state_bytes else "NULL",
-        "state": resets_of(plan, table.pool),
         "training": training_entry(plan, table.pool),
-        "statuses": [s for s in Status if program.training_state or s not in TRAINING_STATUSES],
+        "statuses": [each for each in Status if each not in unused],
         "inputs": inputs,
         "outputs": outputs,
         "convertible": [port for port in (*inputs.ports, *outputs.ports) if port.conversion],
         "buffer_bytes": [buffer.nbytes for buffer in program.external],
-        "external_count": len(program.callers_buffers),
-        "first_external": table.layout.first_external,
+        "spaces": dict(enumerate(_bases(plan), table.layout.first_external)),
+        "blob_space": table.layout.blob_space,
         "io_alignment": max((buffer.alignment for buffer in program.external), default=1),
         "user_functions": sorted({each.symbol for each in program.user_functions}),
         "steps": table.entries,
+        "step_names": list(_step_names(table)),
+        "slice_ends": textwrap.wrap(", ".join(map(csyntax.scalar, table.layout.slice_ends)), 100),
     }
 
 
-def _library(name: str, table: StepTable, files: Mapping[str, str], fingerprint: str) -> Library:
+def _bases(plan: Plan) -> Iterator[str]:
+    """The addresses of the spaces that lie outside the arena and the state."""
+    yield from (f"model->buffers[{slot}]" for slot, _ in enumerate(plan.program.external))
+    yield from ("(uint8_t *)&reader" for _ in plan.program.supplied)
+    yield from ["(uint8_t *)(uintptr_t)model->weights"] * plan.is_updatable
+
+
+def _step_names(table: StepTable) -> Iterator[str]:
+    for entry in table.layout.entries:
+        *pieces, last = csyntax.string_pieces(entry.description)
+        yield from (*pieces, f"{last},")
+
+
+def _library(
+    name: str, table: StepTable, blob: BlobEntry | None, files: Mapping[str, str], fingerprint: str
+) -> Library:
     plan, program = table.plan, table.plan.program
     return Library(
         name=name,
@@ -151,7 +188,7 @@ def _library(name: str, table: StepTable, files: Mapping[str, str], fingerprint:
         input_bytes=tuple(port.view.nbytes for port in program.inputs),
         output_bytes=tuple(port.view.nbytes for port in program.outputs),
         arena_bytes=plan.arena_bytes,
-        constant_bytes=table.pool.nbytes,
+        constant_bytes=table.pool.nbytes + (len(blob.content) if blob else 0),
         fingerprint=fingerprint,
         shaped_outputs={i: p.extents.size for i, p in enumerate(program.outputs) if p.extents},
         step_layers=tuple(entry.description for entry in table.layout.entries),
@@ -160,4 +197,6 @@ def _library(name: str, table: StepTable, files: Mapping[str, str], fingerprint:
         row_input=bool(program.supplied),
         user_functions=program.user_functions,
         checkpoint_bytes=program.training_state.nbytes if program.training_state else 0,
+        blob=blob.content if blob else b"",
+        layout=blob.layout if blob else None,
     )

@@ -29,11 +29,12 @@ class Expansion:
 
     symbol: str
     assembly: Assembly
+    values: tuple[int | tuple[int, ...] | str, ...]
 
     @property
     def arguments(self) -> list[str]:
         """As keyword arguments, under the names that the macro's own definition gives them."""
-        values = self.assembly.arguments
+        values = self.values
         names = macro_parameters(self.assembly.source, self.assembly.macro)[1 : len(values) + 1]
         return [
             f'{name}="{",".join(map(str, value))}"'
@@ -82,5 +83,9 @@ class KernelPool:
             # Unlike the C functions these are global, so they carry the library's name. With its
             # fingerprint too, they link with no other build's C.
             stem = self._symbols.claim(self._prefix, value.macro.removeprefix("mcu_"), layer)
-            self._expansions[value] = Expansion(f"{stem}_{PENDING}", value)
+            values = (
+                self._argument(each, layer) if isinstance(each, Assembly) else each
+                for each in value.arguments
+            )
+            self._expansions[value] = Expansion(f"{stem}_{PENDING}", value, tuple(values))
         return self._expansions[value].symbol

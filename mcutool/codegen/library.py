@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from mcutool.codegen.layout import BlobLayout
 from mcutool.ir.program.kernel import UserFunction
 from mcutool.targets.cpu import Feature
 
@@ -36,6 +37,9 @@ class Library:
     """The functions that it calls and the user must define."""
     checkpoint_bytes: int = 0
     """0 unless it trains. Then the inputs end with a target and a mode, the outputs with a loss."""
+    blob: bytes = b""
+    layout: BlobLayout | None = None
+    """If it is updatable: the blob that it starts with, and what any other must agree with."""
 
     @property
     def model_inputs(self) -> range:

@@ -1,10 +1,13 @@
 """The macros and accessors of each input and output."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from mcutool.backend.plan import Plan
 from mcutool.codegen import csyntax
+from mcutool.codegen.blob import BlobBuilder
 from mcutool.ir.graph import DType, Quantization, Tensor
 from mcutool.ir.program import Port, Storage
 from mcutool.ops.row_input import ReadRows
@@ -29,6 +32,13 @@ class PortEntry:
     """The template of the function between its elements and real values, if there is one."""
     limits: tuple[int, int] | None
     """The range of its element type, if it is quantised."""
+    scale: str
+    zero_point: str
+    """As C expressions."""
+    model_parameter: str
+    """What its conversion takes first, to reach those two."""
+    blob_offsets: tuple[int, int] | None
+    """Where an updatable model has them."""
 
 
 @dataclass(frozen=True)
@@ -43,12 +53,15 @@ class Side:
     ports: tuple[PortEntry, ...]
 
 
-def sides_of(plan: Plan, macro: str) -> tuple[Side, Side]:
+def sides_of(plan: Plan, name: str, blob: BlobBuilder | None) -> tuple[Side, Side]:
     def side(word: str, bound_type: str, first_slot: int, ports: Sequence[Port]) -> Side:
         entries = (
-            _entry(plan, port, macro, word, index, first_slot) for index, port in enumerate(ports)
+            _entry(plan, port, name.upper(), word, index, first_slot)
+            for index, port in enumerate(ports)
         )
-        return Side(word, bound_type, first_slot, tuple(entries))
+        pairs = zip(entries, ports, strict=True)
+        asked = (_asking(each, port, name, word, blob) if blob else each for each, port in pairs)
+        return Side(word, bound_type, first_slot, tuple(asked))
 
     inputs, outputs = plan.program.model_inputs, plan.program.model_outputs
     return side("input", "const void", 0, inputs), side("output", "void", len(inputs), outputs)
@@ -68,15 +81,40 @@ def _entry(plan: Plan, port: Port, macro: str, word: str, index: int, first_slot
     }
     is_scaled = dtype in _CONVERTIBLE and not _quantization(tensor).per_channel
     form = "scaled" if is_scaled else "float" if dtype is DType.FLOAT32 else None
+    prefix = f"{macro}_{word.upper()}_{index}"
     return PortEntry(
         index=index,
         comment=f"{'up to ' if port.extents else ''}{tensor.describe()}",
-        prefix=f"{macro}_{word.upper()}_{index}",
+        prefix=prefix,
         macros=tuple(macros.items()),
         address=_address(plan, port, first_slot + index),
         shape_statements=_shape_statements(plan, port),
         conversion=form and f"library/conversions/{form}_{word}.h.j2",
         limits=dtype.limits if is_scaled else None,
+        scale=f"{prefix}_SCALE",
+        zero_point=f"{prefix}_ZERO_POINT",
+        model_parameter="",
+        blob_offsets=None,
+    )
+
+
+def _asking(entry: PortEntry, port: Port, name: str, word: str, blob: BlobBuilder) -> PortEntry:
+    """The same port, with its scale and zero point in the blob. A scale per channel counts as 0."""
+    quantization = _quantization(port.tensor)
+    scale, zero = (
+        0 if quantization.per_channel else quantization.scales[0],
+        quantization.zero_points[0],
+    )
+    return replace(
+        entry,
+        macros=tuple(each for each in entry.macros if each[0] not in _scaling(_UNSCALED)),
+        scale=f"{name}_{word}_scale(model, {entry.index})",
+        zero_point=f"{name}_{word}_zero_point(model, {entry.index})",
+        model_parameter=f"const {name}_t *model, " if entry.limits else "",
+        blob_offsets=(
+            blob.add(np.array([scale], np.float32)),
+            blob.add(np.array([zero]).astype(np.int32)),
+        ),
     )
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mcutool.backend.plan import Plan
+from mcutool.codegen.blob import BlobBuilder
 from mcutool.codegen.constants import ConstantPool
 
 
@@ -14,17 +15,19 @@ class Reset:
     nbytes: int
     value: int
     pattern: str | None
-    """The array to repeat in place of `value`, if the bytes are not all alike."""
+    """The array to repeat in place of `value`, if the bytes are not all alike or may change."""
     pattern_bytes: int
 
 
-def resets_of(plan: Plan, pool: ConstantPool) -> list[Reset]:
+def resets_of(plan: Plan, pool: ConstantPool, blob: BlobBuilder | None) -> list[Reset]:
     resets = []
     for buffer in plan.reset_state:
-        values = np.frombuffer(buffer.reset_pattern, np.uint8)
-        comment = f"Each frame of {buffer.label}, after a reset"
-        symbol = pool.symbol(values, "frame_at_rest", comment) if values.size > 1 else None
+        values, pattern = np.frombuffer(buffer.reset_pattern, np.uint8), None
+        if blob:
+            pattern = f"model->weights + {blob.add(values)}"
+        elif np.ptp(values):
+            pattern = pool.symbol(values, "frame_at_rest", f"Each frame of {buffer.label}, at rest")
         resets.append(
-            Reset(plan.offsets[buffer], buffer.nbytes, int(values[0]), symbol, values.size)
+            Reset(plan.offsets[buffer], buffer.nbytes, int(values[0]), pattern, values.size)
         )
     return resets

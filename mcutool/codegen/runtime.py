@@ -66,7 +66,7 @@ def kernels_header(
     )
 
 
-def assembler_macros(sources: Iterable[str]) -> str:
+def joined_sources(sources: Iterable[str]) -> str:
     return _joined(_collect(sources))
 
 

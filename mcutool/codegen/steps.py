@@ -1,5 +1,6 @@
 """Turns a plan's steps into C: parameters for each, and the constants that they point to."""
 
+import hashlib
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -9,14 +10,17 @@ from mcutool.backend.plan import Plan
 from mcutool.codegen import csyntax
 from mcutool.codegen.constants import ConstantPool
 from mcutool.codegen.instances import Instance, KernelPool
+from mcutool.codegen.learned import LearnedValues, Load, is_learned
 from mcutool.codegen.naming import Symbols
 from mcutool.codegen.table import Entry, Table
 from mcutool.ir.graph import short_name
-from mcutool.ir.program import Struct, View
+from mcutool.ir.program import Routine, Struct, View
+from mcutool.ir.program.kernel import UserFunction
 from mcutool.ir.program.struct import Label, Member
 
 _LONGEST_WORD = 28
 """Of a graph's or an operator's name, in a symbol."""
+_DIGEST_DIGITS = 16
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,12 @@ class StepEntry:
     type: str
     fields: tuple[str, ...]
     """The lines of its initialiser."""
+    loads: tuple[Load, ...]
+    """The fields that it fills from the blob before each call."""
+    function: str
+    """What the table calls: the instance, or a function that first fills those fields."""
+    digest: str
+    """A hash of its code and of its fixed parameters, which no name goes into."""
 
 
 @dataclass(frozen=True)
@@ -36,9 +46,11 @@ class _Parameter:
     entry: Entry
     stem: str
     role: tuple[str, ...] = ()
+    path: tuple[str, ...] = ()
 
-    def child(self, name: str) -> "_Parameter":
-        return replace(self, role=(*self.role, name))
+    def child(self, name: str, is_in_role: bool = True) -> "_Parameter":
+        role = (*self.role, name) if is_in_role else self.role
+        return replace(self, role=role, path=(*self.path, name))
 
     def names(self, tensor: str = "") -> tuple[str, str]:
         """The constant's symbol, and its comment."""
@@ -52,24 +64,36 @@ class StepTable:
         """`tag` tells this model's static names from those of others in the same file."""
         self.plan = plan
         self.tag = tag
-        self.layout = Table.of(plan.program)
+        self.layout = Table.of(plan.program, has_blob=plan.is_updatable)
         self.pool = ConstantPool(f"mcu{tag}", symbols)
-        self.entries = []
-        for entry in self.layout.entries:
-            layer, operator = _layer_words(entry)
-            kernel = csyntax.identifier(type(entry.routine)).removeprefix("mcu_")
-            step = StepEntry(
-                symbols.claim(f"mcu{tag}", layer, kernel, "params"),
-                csyntax.comment(entry.description),
-                kernels.instance(entry.routine, layer),
-                csyntax.type_name(type(entry.routine)),
-                tuple(self._fields(entry.routine, _Parameter(entry, f"{layer}_{operator}"))),
-            )
-            self.entries.append(step)
+        self.learned = LearnedValues() if plan.is_updatable else None
+        self.entries = [self._entry(entry, kernels, symbols) for entry in self.layout.entries]
 
     @property
     def uses_float(self) -> bool:
         return any(_has_floats(entry.routine) for entry in self.layout.entries)
+
+    def _entry(self, entry: Entry, kernels: KernelPool, symbols: Symbols) -> StepEntry:
+        routine, (layer, operator) = entry.routine, _layer_words(entry)
+        kernel = csyntax.identifier(type(routine)).removeprefix("mcu_")
+        symbol = symbols.claim(f"mcu{self.tag}", layer, kernel, "params")
+        instance = kernels.instance(routine, layer)
+        self._loads: list[Load] = []
+        self._fixed = hashlib.sha256(repr((kernel, *_code_of(routine))).encode())
+        fields = tuple(self._fields(routine, _Parameter(entry, f"{layer}_{operator}")))
+        self._fixed.update(repr(self._loads).encode())
+        return StepEntry(
+            symbol=symbol,
+            comment=csyntax.comment(entry.description),
+            instance=instance,
+            type=csyntax.type_name(type(routine)),
+            fields=fields,
+            loads=tuple(self._loads),
+            function=symbols.claim(f"mcu{self.tag}", layer, kernel, "loading")
+            if self._loads
+            else instance.symbol,
+            digest=self._fixed.hexdigest()[:_DIGEST_DIGITS],
+        )
 
     def _fields(self, struct: Struct, field: _Parameter) -> Iterator[str]:
         stored = [member for member in struct.members() if member.is_stored]
@@ -78,44 +102,61 @@ class StepTable:
             if isinstance(value, Struct):
                 # A struct's name is part of a role only if it has siblings, as an LSTM's gates do.
                 has_siblings = sum(each.kind is member.kind for each in stored) > 1
-                lines = list(self._fields(value, child if has_siblings else field))
+                lines = list(self._fields(value, field.child(member.name, has_siblings)))
                 yield from csyntax.designated(member.name, lines)
             elif member.is_list and value:
-                lines = [f"{self._reference(view, child)}," for view in value]
+                lines = [f"{self._reference(member, view, child)}," for view in value]
                 yield from csyntax.designated(member.name, lines, "(const mcu_ref_t[])")
             else:
                 yield f".{member.name} = {self._value(member, value, child)},"
 
     def _value(self, member: Member, value: Any, field: _Parameter) -> str:
         if member.is_list or (member.pointer and value is None):
-            return "NULL"
+            return self._noted("NULL")
         if member.access:
-            return self._reference(value, field)
+            return self._reference(member, value, field)
+        assert not member.pointer or value.dtype == member.pointer.element.numpy
+        if self.learned and member.domain:
+            self._loads.append(self.learned.field(field.entry, field.path, member, value))
+            return "NULL" if member.pointer else "0"
         if member.pointer:
-            assert value.dtype == member.pointer.element.numpy
+            self._fixed.update(value.tobytes())
             return self.pool.symbol(value, *field.names())
         if member.kind is Label:
-            return str(self.layout.labels[value])
+            return self._noted(str(self.layout.labels[value]))
         if member.kind is float:
-            return csyntax.real(value)
+            return self._noted(csyntax.real(value))
         assert member.kind is not int or -(2**31) <= value < 2**31
-        return csyntax.scalar(bool(value) if member.kind is bool else value)
+        return self._noted(csyntax.scalar(bool(value) if member.kind is bool else value))
 
-    def _reference(self, view: View | None, field: _Parameter) -> str:
+    def _reference(self, member: Member, view: View | None, field: _Parameter) -> str:
         entry, routine = field.entry, field.entry.routine
         if view is None:
-            return "MCU_ABSENT"
-        if view.is_constant:
+            return self._noted("MCU_ABSENT")
+        offset = view.offset
+        if view.is_constant and self.learned and is_learned(member, view):
+            space, offset = self.layout.blob_space, self.learned.operand(entry, field.path, view)
+        elif view.is_constant:
+            self._fixed.update(view.stored().tobytes())
             names = field.names(view.buffer.name)
             symbol = self.pool.symbol(view.stored(), *names, routine.alignment, routine.over_read)
             return f"MCU_CONSTANT({symbol})"
-        if view.motion:
+        elif view.motion:
             space = entry.row_spaces[view.buffer, view.motion]
         elif view.buffer in self.layout.external:
             space = self.layout.space_of(view.buffer)
         else:
-            return f"MCU_{view.buffer.storage.name}({self.plan.address(view)})"
-        return f"{{.space = {space}, .at.offset = {view.offset}}}"
+            return self._noted(f"MCU_{view.buffer.storage.name}({self.plan.address(view)})")
+        return self._noted(f"{{.space = {space}, .at.offset = {offset}}}")
+
+    def _noted(self, text: str) -> str:
+        self._fixed.update(f"{text},".encode())
+        return text
+
+
+def _code_of(routine: Routine) -> Iterator[object]:
+    for _, value in routine.constant_arguments():
+        yield value.symbol if isinstance(value, UserFunction) else value
 
 
 def _layer_words(entry: Entry) -> tuple[str, str]:

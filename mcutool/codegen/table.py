@@ -76,10 +76,11 @@ class Table:
     labels: Mapping[Label, int]
     """The number of the entry that follows each label."""
     external: tuple[Buffer, ...]
-    """The caller's buffers, which are the last spaces."""
+    """The caller's buffers, which are the last spaces but for a blob."""
+    has_blob: bool = False
 
     @classmethod
-    def of(cls, program: Program) -> "Table":
+    def of(cls, program: Program, has_blob: bool = False) -> "Table":
         entries: list[Entry] = []
         labels = {}
         for item in program.body:
@@ -89,16 +90,24 @@ class Table:
                 entries.append(Entry(item.routine, item))
             elif isinstance(item, Stream):
                 entries += _loop(item)
-        return cls(tuple(entries), labels, program.callers_buffers)
+        return cls(tuple(entries), labels, program.callers_buffers, has_blob)
 
     @functools.cached_property
-    def space_count(self) -> int:
-        row_spaces = max((len(entry.row_spaces) for entry in self.entries), default=0)
-        return _FIRST_ROW_SPACE + row_spaces + len(self.external)
+    def first_external(self) -> int:
+        return _FIRST_ROW_SPACE + max((len(entry.row_spaces) for entry in self.entries), default=0)
 
     @property
-    def first_external(self) -> int:
-        return self.space_count - len(self.external)
+    def blob_space(self) -> int:
+        return self.first_external + len(self.external)
+
+    @property
+    def space_count(self) -> int:
+        return self.blob_space + self.has_blob
+
+    @property
+    def slice_ends(self) -> list[bool]:
+        """Whether an inference may pause after each entry: after any kernel but the last entry's."""
+        return [not entry.is_control for entry in self.entries[:-1]] + [False]
 
     def space_of(self, buffer: Buffer) -> int:
         return self.first_external + self.external.index(buffer)

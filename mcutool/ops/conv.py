@@ -15,7 +15,16 @@ from numpy.typing import NDArray
 
 from mcutool.ir.graph import Array, DType, Shape
 from mcutool.ir.program import Context
-from mcutool.ir.program.struct import Input, OptionalInput, OptionalInt32Table, Pointer, Typed
+from mcutool.ir.program.struct import (
+    Input,
+    Learned,
+    Level,
+    Levels,
+    OptionalInput,
+    OptionalInt32Table,
+    Pointer,
+    Typed,
+)
 from mcutool.ops.bounds import Bounds
 from mcutool.ops.quantization import FloatRange, Requantization
 from mcutool.ops.window import Tap, WindowKernel
@@ -30,9 +39,9 @@ class Convolution(WindowKernel):
 
     weights: Typed[Input]
     """Output channels by height by width by the input channels of one group."""
-    weight_zero_points: OptionalInt32Table = None
+    weight_zero_points: Levels[OptionalInt32Table] = None
     """One for each output channel, or None where all are zero."""
-    bias: OptionalInput
+    bias: Learned[OptionalInput]
     groups: int
     weights_per_image: bool = False
     """Whether each image of the batch has weights of its own, after those of the one before."""
@@ -77,7 +86,7 @@ class Convolution(WindowKernel):
 
 
 class IntegerConvolution(Convolution):
-    input_zero_point: int
+    input_zero_point: Level
     requantization: Requantization
 
     def sums(self, context: Context, taps: Iterator[Tap], shape: Shape) -> Array:
@@ -116,7 +125,7 @@ class ConvFloat(Convolution):
     """Weights of any type are widened as they are read, so flash holds them as the file does."""
 
     range: FloatRange
-    weight_scales: Annotated[NDArray[np.float32] | None, Pointer(DType.FLOAT32)] = None
+    weight_scales: Learned[Annotated[NDArray[np.float32] | None, Pointer(DType.FLOAT32)]] = None
     """The scales of integer weights, or None for float ones."""
     scale_per_channel: bool = False
 

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from mcutool.ir.program import AccessPattern, Buffer, Context, Struct, View
-from mcutool.ir.program.struct import Input
+from mcutool.ir.program.struct import Input, Level
 from mcutool.ops.binary.plain import Arithmetic
 from mcutool.ops.binary.quantized import Add, Term
 from mcutool.ops.conv import Conv
@@ -22,7 +22,7 @@ class Addition(Struct):
     result_term: Term
     addend_term: Term
     scale: Scale
-    zero_point: int
+    zero_point: Level
     range: Range
 
 

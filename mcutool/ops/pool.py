@@ -12,7 +12,7 @@ from mcutool.ir.graph import Array, DType, Layer, Shape, Tensor
 from mcutool.ir.graph.options import Pool2DOptions
 from mcutool.ir.graph.rounding import round_away
 from mcutool.ir.program import Context, RowForm, Struct
-from mcutool.ir.program.struct import Fixed
+from mcutool.ir.program.struct import Fixed, Learned, Level
 from mcutool.ops.accumulate import Finish, FinishFloat, RowInput
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.fixedpoint import INT32_MAX
@@ -134,9 +134,9 @@ class PoolFloat(PoolKernel):
 
 
 class PoolScaling(Struct):
-    input_zero_point: int
-    factor: float
-    zero_point: int
+    input_zero_point: Level
+    factor: Learned[float]
+    zero_point: Level
     range: Range
 
     def apply(self, pooled: Array) -> Array:

@@ -9,7 +9,7 @@ from mcutool.ir.graph import Array, DType, Quantization, Tensor
 from mcutool.ir.graph.options import Activation
 from mcutool.ir.graph.rounding import quantize
 from mcutool.ir.program import Struct
-from mcutool.ir.program.struct import Int8Table, Int32Table
+from mcutool.ir.program.struct import Int8Table, Int32Table, Level, Multipliers, Shifts
 from mcutool.ops import fixedpoint
 from mcutool.ops.refusal import UnsupportedLayerError, require
 
@@ -122,8 +122,8 @@ class FloatRange(Struct):
 class Range(Struct):
     """A fused activation on quantised integers, within the limits of their type."""
 
-    low: int
-    high: int
+    low: Level
+    high: Level
 
     @classmethod
     def of(cls, activation: Activation, output: Tensor) -> "Range":
@@ -154,8 +154,8 @@ def _split(real: ArrayLike) -> tuple[Array, Array]:
 class Scale(Struct):
     """A real factor in fixed point."""
 
-    multiplier: int
-    shift: int
+    multiplier: Multipliers[int]
+    shift: Shifts[int]
 
     @classmethod
     def of(cls, real: float) -> "Scale":
@@ -169,10 +169,10 @@ class Scale(Struct):
 class Requantization(Struct):
     """Takes sums to the output's scale, with one factor or one for each channel."""
 
-    multipliers: Int32Table
-    shifts: Int8Table
+    multipliers: Multipliers[Int32Table]
+    shifts: Shifts[Int8Table]
     per_channel: bool
-    zero_point: int
+    zero_point: Level
     range: Range
 
     @classmethod

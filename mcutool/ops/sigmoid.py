@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from mcutool.ir.graph import Array, DType
 from mcutool.ir.program import Struct
-from mcutool.ir.program.struct import Pointer
+from mcutool.ir.program.struct import Multipliers, Pointer, RightShift
 from mcutool.ops.fixedpoint import wrap
 
 _ENTRIES = 256
@@ -36,8 +36,8 @@ class Sigmoid(Struct):
     one with 12 fractional bits.
     """
 
-    multiplier: int = 3
-    shift: int = 0
+    multiplier: Multipliers[int] = 3
+    shift: RightShift = 0
     table: Annotated[NDArray[np.uint16], Pointer(DType.UINT16)] = field(default_factory=_table)
 
     @classmethod

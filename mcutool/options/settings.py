@@ -22,6 +22,8 @@ _PLAIN_FLAGS = (
     "keep_inputs",
     "external_io",
     "row_input",
+    "updatable",
+    "max_slice",
 )
 
 
@@ -57,6 +59,10 @@ class Settings:
         Read and write the caller's own buffers, so that inputs and outputs leave the arena.
     row_input
         Ask the caller for the first input a few rows at a time, so that it is never whole in RAM.
+    updatable
+        Keep weights and scales in one blob, which `mcutool pack` can replace with no new code.
+    max_slice
+        The most cycles that one slice of an inference may take. Long layers are cut by rows.
     plugins
         Custom operators and external layers: their declarations, or Python files that hold them.
     external
@@ -78,6 +84,8 @@ class Settings:
     keep_inputs: bool = False
     external_io: bool = False
     row_input: bool = False
+    updatable: bool = False
+    max_slice: int | None = None
     plugins: Sequence[str | os.PathLike[str] | Extension] = ()
     external: Sequence[int | str] = ()
     sources: Sequence[str | os.PathLike[str]] = ()
@@ -94,6 +102,8 @@ class Settings:
             raise UsageError("--time-axis is of no use without --hop.", "Add --hop N.")
         if self.hop is not None and self.hop < 1:
             raise UsageError(f"A hop of {self.hop} moves nothing.", "Give 1 or more frames.")
+        if self.max_slice is not None and self.max_slice < 1:
+            raise UsageError("A slice needs some time.", "Give cycles, as in --max-slice 400000.")
         for other in ("hop", "keep_inputs", "external_io") if self.row_input else ():
             if getattr(self, other):
                 raise UsageError(

@@ -6,8 +6,10 @@ from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING
 
 from mcutool.backend.plan import Plan
+from mcutool.backend.schedule.slices import longest_call
 from mcutool.codegen.library import Bundle, Library
 from mcutool.ir.graph import Origin
+from mcutool.reports.dependence import WeightDependence, dependence_of
 from mcutool.reports.training_cost import TrainingCost
 from mcutool.targets.cpu import Cpu
 
@@ -45,6 +47,10 @@ class BuildReport:
     board_flash_bytes: int
     """Less any application offset."""
     training: TrainingCost | None = None
+    dependence: WeightDependence | None = None
+    """If its flash or its time would be much more with other weights."""
+    longest_slice_cycles: int | None = None
+    """By the planner's estimate."""
 
     def to_json(self) -> str:
         return json.dumps({"format": _REPORT_FORMAT, **asdict(self)}, indent=2)
@@ -64,6 +70,11 @@ class GeneratedModel:
     """The share of those that is for training."""
     keeps_state: bool = False
     """Whether an inference depends on those before it, back to the last reset."""
+    dependence: WeightDependence | None = None
+    longest_slice_cycles: int | None = None
+    """Both as in `BuildReport`."""
+    weights_bytes: int = 0
+    """The size of its blob, if it is updatable."""
 
 
 @dataclass(frozen=True)
@@ -85,6 +96,16 @@ class Generated:
     models: tuple[GeneratedModel, ...]
     user_functions: tuple[str, ...]
     """The C functions that your project must define."""
+
+
+@dataclass(frozen=True)
+class Packed:
+    """A blob of weights that `pack` wrote."""
+
+    model: str
+    library: str
+    layout_id: str
+    weights_bytes: int
 
 
 @dataclass(frozen=True)
@@ -125,6 +146,17 @@ def describe_build(
         flash_bytes=firmware.flash_bytes,
         board_flash_bytes=firmware.board.image_room,
         training=cost,
+        dependence=None if cost else dependence_of(plan),
+        longest_slice_cycles=_longest_slice(plan),
+    )
+
+
+def _longest_slice(plan: Plan) -> int | None:
+    is_sliced = plan.derivation and plan.derivation.settings.max_slice
+    return (
+        longest_call(plan.program, plan.derivation.cpu)[0]
+        if plan.derivation and is_sliced
+        else None
     )
 
 
@@ -144,6 +176,9 @@ def describe_bundle(
             each.constant_bytes,
             cost,
             keeps_state=bool(plan.recurrent_state),
+            dependence=None if cost else dependence_of(plan),
+            longest_slice_cycles=_longest_slice(plan),
+            weights_bytes=len(each.blob),
         )
         for each, plan, cost in zip(bundle.libraries, plans, costs, strict=True)
     )

@@ -20,6 +20,7 @@ class Kind(enum.Enum):
     MODEL = "a model", rb".{4}(CIR0|TFL3)"
     ARRAYS = "a .npz file", rb"PK\x03\x04.{26}[^\0]*?\.npy|PK\x05\x06"
     CHECKPOINT = "a checkpoint", rb"MCUT"
+    BLOB = "a blob of weights", rb"MCUW"
     REPORT = "a report of mcutool's", rb"(?i)\s*<!doctype html>.*mcutool</title>"
     PICTURE = "a picture that mcutool drew", rb"\x89PNG.*tEXtSoftware\0mcutool"
     JUNIT = "a JUnit report", rb"(<\?xml[^>]*>)?\s*<testsuite"

@@ -57,7 +57,7 @@ def sabotaged(board, cc):
     library = generate_library(plan, "model")
     source = library.files["model.c"]
     kernel = re.search(r"\[1\] = \{\.kernel = (\w+)", source)[1]
-    table, run = "static const mcu_step_t mcu_steps", "    return (int)mcu_run("
+    table, run = "static const mcu_step_t mcu_steps", "    mcu_resume("
     noting = "action = (int)*(float *)model_input(model, 0); is_traced = observer != NULL;\n"
     source = (
         source.replace(f"[1] = {{.kernel = {kernel}", "[1] = {.kernel = saboteur")

@@ -10,6 +10,7 @@ from mcutool.transforms.passes.parts import view
 from mcutool.transforms.passes.pipeline import run_passes
 from mcutool.transforms.passes.rewrite import Patch, rewrite
 from mcutool.transforms.passes.transposes import delay_transpose
+from mcutool.transforms.prepare import prepare
 from tests.helpers import layers
 from tests.helpers.graphs import AS_WRITTEN, TO_NCHW, TO_NHWC, transpose
 from tests.helpers.maker import Maker
@@ -19,7 +20,7 @@ def test_dead_layers_go_and_inputs_stay():
     m = Maker()
     used, unused = m.source((4,), DType.FLOAT32), m.source((4,), DType.FLOAT32)
     layers.softmax(m, layers.add(m, used, unused))
-    graph = run_passes(m.finish(layers.softmax(m, used)))
+    graph = prepare(m.finish(layers.softmax(m, used)))
     assert [layer.origins[0].number for layer in graph.layers] == [2]
     assert len(graph.inputs) == 2
 

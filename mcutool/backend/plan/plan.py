@@ -3,12 +3,23 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from mcutool.ir.graph import Origin
+from mcutool.ir.graph import Graph, Origin
 from mcutool.ir.graph.role import Role
 from mcutool.ir.program import Buffer, Program, Storage, View
+from mcutool.options.settings import Settings
+from mcutool.targets.cpu import Cpu
 
 ARENA_ALIGNMENT = 16
 STATE_ALIGNMENT = 8
+
+
+@dataclass(frozen=True)
+class Derivation:
+    """What a plan was compiled from. With the same CPU and settings, a twin gets the same plan."""
+
+    graph: Graph
+    cpu: Cpu
+    settings: Settings
 
 
 @dataclass(frozen=True)
@@ -25,6 +36,11 @@ class Plan:
     peak_time: int
     estimated_cycles: int = 0
     """Rough: good for comparing two plans of one model, and for an order of magnitude."""
+    derivation: Derivation | None = None
+
+    @property
+    def is_updatable(self) -> bool:
+        return self.derivation is not None and self.derivation.settings.updatable
 
     @property
     def ram_bytes(self) -> int:

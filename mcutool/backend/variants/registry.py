@@ -33,6 +33,7 @@ def estimates(
         for variant in variants()
         if variant.replaces is type(kernel)
         and (allow_costly or not variant.is_costly)
+        and (variant.suits_updates or not kernel.is_updatable)
         and not (variant.over_read and _reads_external(kernel))
         and (cycles := variant.cost(kernel, cpu)) is not None
     }

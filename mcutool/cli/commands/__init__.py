@@ -18,6 +18,7 @@ COMMANDS: tuple[Callable[..., int | None], ...] = (
     running.compare,
     rewriting.add_features,
     building.generate,
+    building.pack,
     building.build,
     building.flash,
     running.test,

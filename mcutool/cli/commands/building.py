@@ -14,11 +14,14 @@ from mcutool.cli.options import (
     Compiler,
     ModelFile,
     OptionalBoard,
+    Plugins,
     Probe,
     Recover,
+    Signature,
 )
 from mcutool.cli.terminal import show
 from mcutool.codegen.projects import Format
+from mcutool.options.settings import Settings
 from mcutool.options.training import Training
 from mcutool.reports.text import building as view
 
@@ -77,6 +80,33 @@ def generate(
         training=learning,
     )
     show(*view.generated(result, output))
+
+
+def pack(
+    model: ModelFile,
+    /,
+    *,
+    library: Annotated[Path, Parameter(name="--for")],
+    output: Annotated[Path, Parameter(alias="-o")],
+    name: str | None = None,
+    signature: Signature = None,
+    plugins: Plugins = (),
+) -> None:
+    """Write a retrained model's weights for a library that was generated with --updatable.
+
+    Example: `mcutool pack retrained.circle --for kws -o weights.bin`
+
+    Parameters
+    ----------
+    library
+        The library's folder, or its .layout.json file.
+    output
+        The blob to write.
+    name
+        Which of the folder's models it replaces, if there are several.
+    """
+    loaded, settings = mcutool.load(model, signature=signature), Settings(plugins=plugins)
+    show(*view.packed(mcutool.pack(loaded, library, output, name=name, settings=settings), output))
 
 
 def build(

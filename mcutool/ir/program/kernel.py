@@ -1,14 +1,14 @@
 """The contract between a C function and the rest of the compiler."""
 
 import abc
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar, Generic, Self, TypeVar
 
 from mcutool.ir.program.buffers import Buffer, View
 from mcutool.ir.program.context import Context
-from mcutool.ir.program.struct import Struct
+from mcutool.ir.program.struct import Hint, Struct
 from mcutool.targets.cpu import Cpu, Feature
 
 _CYCLES_PER_ELEMENT = 12
@@ -45,6 +45,9 @@ class Kernel(Routine):
 
     always_jumps: ClassVar[bool] = False
 
+    is_updatable: Hint[bool] = False
+    """Whether its code must serve any other weights and scales too."""
+
     @abc.abstractmethod
     def simulate(self, context: Context) -> None:
         """Written from the mathematics, not from the C, so that each checks the other."""
@@ -57,6 +60,10 @@ class Kernel(Routine):
     def plain_cycles(self) -> int:
         """A rough idea of what its own C takes, against which to weigh the cost of saving RAM."""
         return _CYCLES_PER_ELEMENT * max((o.view.size for o in self.operands()), default=1)
+
+    def updatable(self) -> Self:
+        """The same call, in a form whose tables' sizes do not depend on what was learned."""
+        return replace(self, is_updatable=True)
 
     def overflow(self) -> str | None:
         """How some input could make its quantised arithmetic wrap, if any could."""
@@ -93,6 +100,9 @@ class Variant(Routine, Generic[KernelT]):
     needs: ClassVar[Feature]
     is_costly: ClassVar[bool] = False
     """Whether it spends so much flash or RAM that only `--optimize speed` may choose it."""
+    suits_updates: ClassVar[bool] = False
+    """Whether, for an updatable kernel, all that depends on what was learned is marked as such.
+    Its estimate, its scratch and its constant arguments must then follow from the geometry."""
 
     @classmethod
     @abc.abstractmethod
@@ -123,8 +133,14 @@ class Assembly:
     macro: str
     signature: str
     """The typedef of the function's type, from the routine's own header."""
-    arguments: tuple[int | tuple[int, ...], ...] = ()
-    """In the order of the macro's parameters. A tuple is a list for `.irp`."""
+    arguments: "tuple[int | tuple[int, ...] | Assembly, ...]" = ()
+    """In the order of the macro's parameters. A tuple is a list for `.irp`, and another function
+    is given by its symbol."""
+
+    def with_callees(self) -> "Iterator[Assembly]":
+        yield self
+        for each in self.arguments:
+            yield from each.with_callees() if isinstance(each, Assembly) else ()
 
 
 @dataclass(frozen=True)

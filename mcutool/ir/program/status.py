@@ -14,6 +14,9 @@ class Status(enum.Enum):
     NOT_FINITE = 7
     BAD_LABEL = 8
     BAD_CHECKPOINT = 9
+    BAD_WEIGHTS = 10
+    OTHER_LAYOUT = 11
+    UNFINISHED = 12
     USER_FUNCTION = 128
     """The base to which the status of a user's function is added."""
 
@@ -23,6 +26,7 @@ class Status(enum.Enum):
 
 
 TRAINING_STATUSES = (Status.NOT_FINITE, Status.BAD_LABEL, Status.BAD_CHECKPOINT)
+UPDATE_STATUSES = (Status.BAD_WEIGHTS, Status.OTHER_LAYOUT)
 
 _MEANINGS = {
     Status.OK: "success",
@@ -35,6 +39,9 @@ _MEANINGS = {
     Status.NOT_FINITE: "a loss or a gradient is not finite",
     Status.BAD_LABEL: "a label is not one of the classes, or a probability is not from 0 to 1",
     Status.BAD_CHECKPOINT: "a checkpoint is torn, or is of another model or version",
+    Status.BAD_WEIGHTS: "a blob of weights is missing, not aligned, cut short or damaged",
+    Status.OTHER_LAYOUT: "a blob of weights was packed for another library",
+    Status.UNFINISHED: "a slice has run, and the inference has more",
     Status.USER_FUNCTION: "a function of yours failed; its own status, if 1 to 127, is added",
 }
 

@@ -13,6 +13,7 @@ A `Struct` is a frozen dataclass whose annotations give each field's place in C:
 | `Typed[Input]`, ...                  | the same, and its element type as a constant argument |
 | `Fixed[...]`                         | no member: a constant argument of the C function      |
 | `Hint[...]`                          | nothing: it only helps to choose a variant            |
+| `Learned[...]`, `Level`, ...         | the same; an updatable library has it in its blob     |
 
 Constant arguments are what let one always-inlined C function serve many types and operations.
 """
@@ -49,6 +50,20 @@ class Pointer:
     element: DType
 
 
+@dataclass(frozen=True)
+class Domain:
+    """Marks what training or calibration decides. It must never steer an address or a loop.
+
+    Loading a blob refuses a number outside its bounds, for which the C may not be defined.
+    """
+
+    bounds: tuple[int, int] | None = None
+    is_level: bool = False
+    """Whether it is a quantised value, which the types of the call's operands bound."""
+    first: int | None = None
+    """What a table always starts with."""
+
+
 class Label:
     """A place in a program's body that kernels can jump to."""
 
@@ -57,6 +72,12 @@ _T = TypeVar("_T")
 Typed = Annotated[_T, Mark.TYPED]
 Fixed = Annotated[_T, Mark.FIXED]
 Hint = Annotated[_T, Mark.HINT]
+Learned = Annotated[_T, Domain()]
+Levels = Annotated[_T, Domain(is_level=True)]
+Multipliers = Annotated[_T, Domain((0, 2**31 - 1))]
+Shifts = Annotated[_T, Domain((-31, 30))]
+Level = Levels[int]
+RightShift = Annotated[int, Domain((0, 31))]
 
 Input = Annotated[View, Access.READ]
 OptionalInput = Annotated[View | None, Access.READ]
@@ -84,6 +105,7 @@ class Member:
     access: Access | None
     pointer: Pointer | None
     marks: frozenset[Mark]
+    domain: Domain | None
 
     @property
     def is_stored(self) -> bool:
@@ -187,4 +209,5 @@ def _member(name: str, hint: Any) -> Member:
         access=next((note for note in notes if isinstance(note, Access)), None),
         pointer=next((note for note in notes if isinstance(note, Pointer)), None),
         marks=frozenset(note for note in notes if isinstance(note, Mark)),
+        domain=next((note for note in notes if isinstance(note, Domain)), None),
     )

@@ -7,7 +7,7 @@ import numpy as np
 
 from mcutool.ir.graph import Array, Tensor
 from mcutool.ir.program import Struct
-from mcutool.ir.program.struct import Fixed, Input, Output, Typed
+from mcutool.ir.program.struct import Fixed, Input, Level, Output, Typed
 from mcutool.ops.binary.base import Binary
 from mcutool.ops.binary.plain import Arithmetic, check_divisors
 from mcutool.ops.fixedexp import reciprocal
@@ -22,7 +22,7 @@ class QuantizedBinary(Binary):
     right: Typed[Input]
     output: Typed[Output]
     output_scale: Scale
-    output_zero_point: int
+    output_zero_point: Level
     range: Range
 
     def finish(self, scaled: Array) -> Array:
@@ -32,7 +32,7 @@ class QuantizedBinary(Binary):
 class Term(Struct):
     """Takes an operand to a fine scale that it shares with another."""
 
-    zero_point: int
+    zero_point: Level
     headroom_bits: int
     scale: Scale
 
@@ -62,8 +62,8 @@ class Add(QuantizedBinary):
 class Factors(QuantizedBinary):
     """Operands that keep their own scales."""
 
-    left_zero_point: int
-    right_zero_point: int
+    left_zero_point: Level
+    right_zero_point: Level
 
     def centre(self, left: Array, right: Array) -> tuple[Array, Array]:
         return left - np.int64(self.left_zero_point), right - np.int64(self.right_zero_point)

@@ -10,7 +10,7 @@ import numpy as np
 from mcutool.ir.graph import Array, DType, Shape, Tensor
 from mcutool.ir.graph.rounding import quantize
 from mcutool.ir.program import Struct, View
-from mcutool.ir.program.struct import Fixed, Input, Output, Typed
+from mcutool.ir.program.struct import Fixed, Input, Learned, Level, Output, Typed
 from mcutool.ops.binary.base import Binary
 from mcutool.ops.binary.plain import UNBOUNDED, Arithmetic, CombineFloat, check_divisors
 from mcutool.ops.emitter import Emitter
@@ -27,8 +27,8 @@ from mcutool.ops.refusal import require
 class QuantParams(Struct):
     """A scale and a zero point. The defaults leave floats as they are."""
 
-    scale: float = 1.0
-    zero_point: int = 0
+    scale: Learned[float] = 1.0
+    zero_point: Level = 0
 
     def reals(self, stored: Array) -> Array:
         return (stored.astype(np.float32) - self.zero_point) * np.float32(self.scale)

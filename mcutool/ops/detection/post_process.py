@@ -5,7 +5,7 @@ import numpy as np
 from mcutool.ir.graph import Array, DType, Layer, Shape, Tensor
 from mcutool.ir.graph.custom import DetectionOptions
 from mcutool.ir.program import Context, Kernel, Struct
-from mcutool.ir.program.struct import Fixed, Input, Output, Scratch
+from mcutool.ir.program.struct import Fixed, Input, Learned, Level, Output, Scratch
 from mcutool.ops.arguments import mapped_options
 from mcutool.ops.detection.boxes import descending, from_centres, suppress
 from mcutool.ops.emitter import Emitter
@@ -20,8 +20,8 @@ class RealTable(Struct):
 
     values: Input
     width: int
-    scale: float
-    zero_point: int
+    scale: Learned[float]
+    zero_point: Level
 
     @classmethod
     def of(cls, tensor: Tensor, emit: Emitter) -> "RealTable":

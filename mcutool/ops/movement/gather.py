@@ -9,7 +9,7 @@ from mcutool.ir.graph import Array, DType, Layer, Shape, Tensor
 from mcutool.ir.graph.options import GatherOptions
 from mcutool.ir.program import Context, Kernel, View
 from mcutool.ir.program.status import KernelError, Status
-from mcutool.ir.program.struct import FloatTable, Input, Int32Table, Output, Typed
+from mcutool.ir.program.struct import FloatTable, Input, Int32Table, Learned, Levels, Output, Typed
 from mcutool.ops.arguments import positive_axis
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.forms import INDEX, Form, Reference
@@ -115,8 +115,8 @@ class GatherScaled(Kernel):
     rows: int
     columns: int
     count: int
-    scales: FloatTable
-    zero_points: Int32Table
+    scales: Learned[FloatTable]
+    zero_points: Levels[Int32Table]
     scale_per_row: bool
     zero_point_per_row: bool
 

@@ -9,7 +9,18 @@ import numpy as np
 
 from mcutool.ir.graph import Array, DType, Layer, Tensor
 from mcutool.ir.program import Context, Kernel, Struct
-from mcutool.ir.program.struct import Fixed, Input, OptionalInput, Output, Scratch, Typed, Updated
+from mcutool.ir.program.struct import (
+    Fixed,
+    Input,
+    Learned,
+    Level,
+    Multipliers,
+    OptionalInput,
+    Output,
+    Scratch,
+    Typed,
+    Updated,
+)
 from mcutool.ops import fixed16, fixedpoint
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.inverse_sqrt import inverse_sqrt
@@ -59,9 +70,9 @@ class LstmNorm(Struct):
     """Layer normalisation of one gate's sums."""
 
     weights: OptionalInput
-    bias: OptionalInput
+    bias: Learned[OptionalInput]
     scale: Scale
-    least_variance: int
+    least_variance: Multipliers[int]
     """What stands in for a variance that rounds to zero."""
 
     @classmethod
@@ -157,11 +168,11 @@ class LstmGeneral(Kernel):
     tanh_bits: int
     shown_scale: Scale
     """From the product of two gates to the hidden state, or to what is projected."""
-    shown_zero_point: int
+    shown_zero_point: Level
     shown_range: Range
     projection: Matrix
     """Not used without a projection."""
-    hidden_zero_point: int
+    hidden_zero_point: Level
     hidden_range: Range
 
     @classmethod

@@ -7,7 +7,7 @@ import numpy as np
 
 from mcutool.ir.graph import Array, DType, Layer
 from mcutool.ir.program import Context, Kernel, Struct, View
-from mcutool.ir.program.struct import Input, Output, Typed, Updated
+from mcutool.ir.program.struct import Input, Level, Output, Typed, Updated
 from mcutool.ops import fixedpoint
 from mcutool.ops.bounds import Bounds
 from mcutool.ops.emitter import Emitter
@@ -94,7 +94,7 @@ class LstmUpdate(Struct):
     cell_range: Range
     hidden_scale: Scale
     """From the product of two gates to the hidden state."""
-    hidden_zero_point: int
+    hidden_zero_point: Level
     hidden_range: Range
 
     @classmethod

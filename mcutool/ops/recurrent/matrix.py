@@ -4,7 +4,7 @@ import numpy as np
 
 from mcutool.ir.graph import Array, Shape, Tensor
 from mcutool.ir.program import Context, Struct, View
-from mcutool.ir.program.struct import FloatTable, Input, OptionalInput
+from mcutool.ir.program.struct import FloatTable, Input, Learned, OptionalInput
 from mcutool.ops import fixedpoint
 from mcutool.ops.bounds import Bounds
 from mcutool.ops.emitter import Emitter
@@ -16,7 +16,7 @@ class Matrix(Struct):
     """Integer weights, and what takes their sums of products to the scale of a result."""
 
     weights: Input
-    bias: OptionalInput
+    bias: Learned[OptionalInput]
     """The vector's zero point is folded in, so the products are of integers as they are stored."""
     scale: Scale
 
@@ -69,8 +69,8 @@ class FloatMatrix(Struct):
 
     weights: OptionalInput
     """A matrix that is left out is all zeros."""
-    bias: OptionalInput
-    scales: FloatTable
+    bias: Learned[OptionalInput]
+    scales: Learned[FloatTable]
     per_row: bool
 
     @classmethod

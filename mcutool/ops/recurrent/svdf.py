@@ -5,7 +5,7 @@ import numpy as np
 from mcutool.ir.graph import Array, DType, Layer, Shape
 from mcutool.ir.graph.options import Activation, SVDFOptions
 from mcutool.ir.program import Context, Kernel, Struct
-from mcutool.ir.program.struct import Fixed, Input, Output, Typed, Updated
+from mcutool.ir.program.struct import Fixed, Input, Level, Output, Typed, Updated
 from mcutool.ops import fixedpoint
 from mcutool.ops.bounds import Bounds
 from mcutool.ops.emitter import Emitter
@@ -70,9 +70,9 @@ class Svdf(SvdfKernel):
     feature: Matrix
     time: Matrix
     state_range: Range
-    state_zero_point: int
+    state_zero_point: Level
     output_range: Range
-    output_zero_point: int
+    output_zero_point: Level
 
     def simulate(self, context: Context) -> None:
         sums = fixedpoint.wrap(self.feature.times(context, context.read(self.input)))

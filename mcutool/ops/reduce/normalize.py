@@ -4,7 +4,7 @@ import numpy as np
 
 from mcutool.ir.graph import Array
 from mcutool.ir.program import Context, RowForm
-from mcutool.ir.program.struct import Fixed, Input
+from mcutool.ir.program.struct import Fixed, Input, Level
 from mcutool.ops.fixedpoint import rescale
 from mcutool.ops.inverse_sqrt import inverse_sqrt
 from mcutool.ops.quantization import FloatRange, Range
@@ -32,7 +32,7 @@ class Normalize(MappingKernel):
     divisor: int
     epsilon: float
     least_spread: float = 0.0
-    input_zero_point: int = 0
+    input_zero_point: Level = 0
     range: FloatRange
 
     def by_rows(self, most: int) -> RowForm | None:
@@ -75,10 +75,10 @@ class NormalizeBytes(MappingKernel):
 
     source = "kernels/normalize.h"
 
-    input_zero_point: int
+    input_zero_point: Level
     headroom_bits: int
     """How much of UNIT_BITS comes before the first rounding: the reference's types differ."""
-    zero_point: int
+    zero_point: Level
     range: Range
 
     def simulate(self, context: Context) -> None:

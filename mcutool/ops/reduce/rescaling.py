@@ -4,6 +4,7 @@ import numpy as np
 
 from mcutool.ir.graph import Array, Layer
 from mcutool.ir.program import Struct, View
+from mcutool.ir.program.struct import Level
 from mcutool.ops.bounds import Bounds
 from mcutool.ops.fixedpoint import wrap
 from mcutool.ops.quantization import Range, Scale, scale_and_zero
@@ -15,10 +16,10 @@ def scale_ratio(layer: Layer) -> float:
 
 
 class Rescaling(Struct):
-    input_zero_point: int
+    input_zero_point: Level
     scale: Scale
     """Each kernel applies it in its own way."""
-    zero_point: int
+    zero_point: Level
     range: Range
 
     @classmethod

@@ -1,11 +1,14 @@
 """Tables of exp(-step * d), where d is how far an integer is below its row's maximum."""
 
+from dataclasses import replace
+from typing import Annotated
+
 import numpy as np
 
 from mcutool.ir.graph import Array, DType
 from mcutool.ir.graph.rounding import round_away
 from mcutool.ir.program import Struct
-from mcutool.ir.program.struct import Int32Table, OptionalInt32Table
+from mcutool.ir.program.struct import Domain, Int32Table, OptionalInt32Table
 from mcutool.ops.fixedexp import ARGUMENT_BITS, bit_length, exponential
 from mcutool.ops.fixedpoint import (
     INT32_MAX,
@@ -17,6 +20,7 @@ from mcutool.ops.fixedpoint import (
 
 _REFERENCE_SUM_BITS = 12
 """Integer bits in the reference's 32-bit sum, for which each term gives up as many."""
+_FALLING_FROM_ONE = Domain((0, INT32_MAX), first=INT32_MAX)
 
 
 def _argument_scale(step: float) -> tuple[Array, Array]:
@@ -32,9 +36,9 @@ def reference_reach(step: float) -> int:
 class Exponentials(Struct):
     """The tables, whose entries have 31 fractional bits."""
 
-    fine: Int32Table
+    fine: Annotated[Int32Table, _FALLING_FROM_ONE]
     """The table that the low byte of the distance indexes."""
-    coarse: OptionalInt32Table
+    coarse: Annotated[OptionalInt32Table, _FALLING_FROM_ONE]
     """For int16, the table of a second factor, which the high byte indexes."""
     reach: int
     """The greatest distance that counts. The tables may end there."""
@@ -58,6 +62,11 @@ class Exponentials(Struct):
         low, high = dtype.limits
         coarse = table(256) if dtype is DType.INT16 else None
         return cls(fine=table(1), coarse=coarse, reach=high - low, dropped_bits=0)
+
+    def whole(self) -> "Exponentials":
+        """With an entry for every byte, so that the scale does not decide the table's size."""
+        fine = np.pad(self.fine, (0, 256 - self.fine.size))
+        return replace(self, fine=fine, reach=max(self.reach, 255))
 
     def at(self, distances: Array) -> Array:
         near = np.minimum(distances, self.reach)

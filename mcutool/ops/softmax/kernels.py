@@ -1,12 +1,13 @@
 """The kernels of softmax. Each needs a row's maximum and sum before it can store anything."""
 
 from dataclasses import replace
+from typing import Self
 
 import numpy as np
 
 from mcutool.ir.graph import Array
 from mcutool.ir.program import Context, Kernel, RowForm, View
-from mcutool.ir.program.struct import Fixed, Input, Int16Table, Output, Typed
+from mcutool.ir.program.struct import Fixed, Input, Int16Table, Learned, Output, Typed
 from mcutool.ops.chunks import cut_dense
 from mcutool.ops.fixedexp import bit_length, logarithm, reciprocal
 from mcutool.ops.fixedpoint import high_multiply, rounding_shift
@@ -62,6 +63,9 @@ class TabulatedKernel(RowKernel):
     zero_point: int
     range: Range
 
+    def updatable(self) -> Self:
+        return replace(super().updatable(), exponentials=self.exponentials.whole())
+
 
 class Softmax(TabulatedKernel):
     """A probability of one is gain * 2**(output_bits - GAIN_BITS) steps of the output."""
@@ -85,7 +89,7 @@ class LogSoftmax(TabulatedKernel):
     distance_scale: Scale
     log_scale: Scale
     fraction_bits: Fixed[int]
-    reach: int
+    reach: Learned[int]
     """Any greater distance gives the least output."""
 
     def simulate(self, context: Context) -> None:

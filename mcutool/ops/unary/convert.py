@@ -8,7 +8,7 @@ import numpy as np
 from mcutool.ir.graph import Array, DType, Layer, Tensor
 from mcutool.ir.graph.rounding import quantize
 from mcutool.ir.program import RowForm, View
-from mcutool.ir.program.struct import FloatTable, Int32Table
+from mcutool.ir.program.struct import FloatTable, Int32Table, Learned, Level, Levels
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.forms import QUANTIZED, STORABLE, Form, Reference
 from mcutool.ops.quantization import (
@@ -27,8 +27,8 @@ from mcutool.ops.unary.ramps import emit_ramp, scale_ratio
 class Quantize(MapKernel):
     source = "kernels/convert.h"
 
-    scale: float
-    zero_point: int
+    scale: Learned[float]
+    zero_point: Level
     range: Range
 
     def apply(self, values: Array) -> Array:
@@ -39,8 +39,8 @@ class Quantize(MapKernel):
 class Dequantize(MapKernel):
     source = "kernels/convert.h"
 
-    scales: FloatTable
-    zero_points: Int32Table
+    scales: Learned[FloatTable]
+    zero_points: Levels[Int32Table]
     channels: int
     run: int
     """How many consecutive elements share a channel."""

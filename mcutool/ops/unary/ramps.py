@@ -11,7 +11,7 @@ import numpy as np
 from mcutool.ir.graph import Array, DType, Layer
 from mcutool.ir.graph.options import Activation, LeakyReluOptions
 from mcutool.ir.program import Struct
-from mcutool.ir.program.struct import Fixed
+from mcutool.ir.program.struct import Fixed, Level
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.fixedpoint import wrap
 from mcutool.ops.forms import QUANTIZED, Form, Reference, uniform
@@ -23,12 +23,12 @@ from mcutool.ops.unary.tables import emit_lookup
 
 
 class Ramp(Struct):
-    input_zero_point: int
+    input_zero_point: Level
     above: Scale
     below: Scale
     below_sign: int
     """Applied after `below`, which rounds differently from a negative factor."""
-    output_zero_point: int
+    output_zero_point: Level
     range: Range
 
     def apply(self, values: Array) -> Array:

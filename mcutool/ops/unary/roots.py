@@ -9,7 +9,7 @@ import numpy as np
 from mcutool.ir.graph import Array, Tensor
 from mcutool.ir.program import Context, Kernel
 from mcutool.ir.program.status import KernelError, Status
-from mcutool.ir.program.struct import Input, Typed
+from mcutool.ir.program.struct import Input, Learned, Typed
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.quantization import scale_and_zero
 from mcutool.ops.unary.mapping import MapKernel
@@ -42,8 +42,8 @@ def truncated_root(values: Array, scale: float, output_scale: float) -> Array:
 class MapRoot(MapKernel):
     source = "kernels/unary_float.h"
 
-    scale: float
-    output_scale: float
+    scale: Learned[float]
+    output_scale: Learned[float]
 
     def apply(self, values: Array) -> Array:
         steps = truncated_root(values, self.scale, self.output_scale)

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from mcutool.ir.graph import Array, Layer
-from mcutool.ir.program.struct import Fixed, Int8Table, Int16Table
+from mcutool.ir.program.struct import Fixed, Int8Table, Int16Table, Learned
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.interpolation import interpolate
 from mcutool.ops.sigmoid import Sigmoid
@@ -17,7 +17,7 @@ from mcutool.ops.unary.mapping import MapKernel
 
 
 class MapByte(MapKernel):
-    table: Int8Table
+    table: Learned[Int8Table]
     """The output's byte for each byte of the input, read as unsigned."""
 
     def apply(self, values: Array) -> Array:
@@ -32,7 +32,7 @@ def emit_lookup(layer: Layer, emit: Emitter, function: Callable[[Array], Array])
 
 
 class MapInterpolated(MapKernel):
-    table: Int16Table
+    table: Learned[Int16Table]
 
     def apply(self, values: Array) -> Array:
         return interpolate(self.table, values)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from mcutool.reports.text.layout import columns, count
 
 if TYPE_CHECKING:
-    from mcutool.reports.build import BuildReport, Flashed, Generated
+    from mcutool.reports.build import BuildReport, Flashed, Generated, GeneratedModel, Packed
     from mcutool.reports.page.facts import Report
     from mcutool.reports.training_cost import TrainingCost
 
@@ -57,6 +57,27 @@ def _training(cost: TrainingCost | None) -> Iterator[str]:
     )
 
 
+def _weights_and_slices(name: str, result: GeneratedModel | BuildReport) -> Iterator[str]:
+    if full := result.dependence:
+        yield (
+            f"These weights of {name} leave channels dead, which are dropped. Once retrained it may "
+            f"take about {full.constant_bytes:,} B of constants, {full.cycles_ratio:.1f} times the "
+            f"cycles and an arena of {full.arena_bytes:,} B. --updatable keeps every channel"
+        )
+    if result.longest_slice_cycles is not None:
+        yield (
+            f"The longest slice of {name} takes about {result.longest_slice_cycles:,} cycles, by "
+            "estimate. `mcutool profile` counts them"
+        )
+
+
+def packed(result: Packed, file: Path) -> Iterator[str]:
+    yield (
+        f"Wrote {file}: {result.weights_bytes:,} B of weights for the library {result.library}, "
+        f"whose layout is {result.layout_id}"
+    )
+
+
 def generated(result: Generated, folder: Path) -> Iterator[str]:
     paths = {Path(file).name: folder / file for file in result.files}
     headers = [str(paths[f"{model.name}.h"]) for model in result.models]
@@ -70,6 +91,10 @@ def generated(result: Generated, folder: Path) -> Iterator[str]:
             f"{name} keeps state from one invoke to the next, until {name}_reset. "
             "If each input stands alone, generate it with --state reset"
         )
+    for model in result.models:
+        yield from _weights_and_slices(model.name, model)
+        if model.weights_bytes:
+            yield f"`mcutool pack` makes other weights for {model.name}, of {model.weights_bytes:,} B"
     if result.user_functions:
         yield f"Your project must define {', '.join(result.user_functions)}"
     if len(result.models) == 1:
@@ -101,6 +126,7 @@ def built(report: BuildReport, folder: Path) -> Iterator[str]:
         right_aligned=[1, 3, 4],
     )
     yield from _training(report.training)
+    yield from _weights_and_slices(report.model, report)
     yield _stack(report)
     yield from _arena(report)
     yield f"Wrote {folder / 'firmware.hex'}, with its .elf, .bin, .map, sources and report.json"

@@ -147,7 +147,5 @@ class Rebuilder(GraphBuilder):
 
 
 def _history(like: Tensor, shape: Shape, frame: Array) -> History:
-    pattern = frame.tobytes()
-    pattern = pattern[:1] if len(set(pattern)) == 1 else pattern
-    name = f"{like.name} (history)"
+    name, pattern = f"{like.name} (history)", frame.tobytes()
     return History(name, like.dtype, shape, like.quantization, is_variable=True, pattern=pattern)

@@ -23,6 +23,8 @@ from mcutool.transforms.passes.parts import (
 from mcutool.transforms.passes.rewrite import is_rewritable
 from mcutool.transforms.shapes.folding import evaluate
 
+LIVE_CHANNELS = " (live channels)"
+"""Ends the name of a tensor that has lost some."""
 _DEPTHWISE = "DEPTHWISE_CONV_2D"
 _UNWEIGHTED = ("AVERAGE_POOL_2D", "MAX_POOL_2D", "RELU", "RELU6", "LEAKY_RELU", "HARD_SWISH")
 _WORD_OF_CHANNELS = 4
@@ -222,4 +224,4 @@ def _selected(constant: Tensor, live: Array, axis: int) -> Tensor:
 def _narrowed(tensor: Tensor, live: Array) -> Tensor:
     """The tensor with only its live channels, renamed so that observers can tell."""
     shape = (*tensor.shape[:-1], tensor.shape[-1] // len(live) * int(live.sum()))
-    return Tensor(f"{tensor.name} (live channels)", tensor.dtype, shape, tensor.quantization)
+    return Tensor(tensor.name + LIVE_CHANNELS, tensor.dtype, shape, tensor.quantization)

@@ -39,7 +39,7 @@ def needs_exact_floats(model: Graph) -> bool:
     )
 
 
-def clean_up(model: Graph) -> tuple[Pass, ...]:
+def clean_up(model: Graph, keeps_channels: bool) -> tuple[Pass, ...]:
     """The optional passes for `model` and the graphs nested in it."""
     may_round = not needs_exact_floats(model)
 
@@ -53,7 +53,7 @@ def clean_up(model: Graph) -> tuple[Pass, ...]:
         return rewrite(graph, (*_VIEW_RULES, *_FUSION_RULES), may_round)
 
     first = remove_dead_layers, simplify, merge_duplicates, reorder_axes, merge_duplicates
-    return *first, fuse, remove_dead_channels
+    return (*first, fuse) if keeps_channels else (*first, fuse, remove_dead_channels)
 
 
 def tidy(model: Graph) -> tuple[Pass, ...]:
@@ -76,14 +76,13 @@ def fuse_for_export(graph: Graph) -> Graph:
     return rewrite(graph, rules, not needs_exact_floats(graph))
 
 
-def run_passes(graph: Graph, passes: Sequence[Pass] | None = None) -> Graph:
-    """Runs the passes, by default the optional ones, on `graph` and each graph nested in it.
+def run_passes(graph: Graph, passes: Sequence[Pass]) -> Graph:
+    """Runs the passes on `graph` and each graph nested in it.
 
     It verifies the graph after each pass, so that a bug is blamed on the pass that has it.
     """
-    chosen = clean_up(graph) if passes is None else passes
-    graph = graph.map_nested(lambda nested: run_passes(nested, chosen))
-    for each in chosen:
+    graph = graph.map_nested(lambda nested: run_passes(nested, passes))
+    for each in passes:
         graph = each(graph)
         for fault in find_faults(graph):
             raise AssertionError(f"the pass {each.__name__} broke the graph: {fault}")

@@ -1,10 +1,10 @@
 """Int8 ADD and SUB of operands that do not broadcast."""
 
-from typing import Self
+from typing import Annotated, Self
 
 from mcutool.ir.graph import DType
 from mcutool.ir.program import Struct, Variant, View
-from mcutool.ir.program.struct import Fixed, Input, Output
+from mcutool.ir.program.struct import Domain, Fixed, Input, Level, Multipliers, Output, RightShift
 from mcutool.ops.binary.plain import Arithmetic
 from mcutool.ops.binary.quantized import Add, Term
 from mcutool.ops.quantization import Range
@@ -17,12 +17,12 @@ _LOWER_BITS = 31 - _HEADROOM_BITS
 class SplitTerm(Struct):
     """A `Term` whose multiplier is cut in two where its product is rounded."""
 
-    zero_point: int
-    upper: int
-    lower: int
-    right_shift: int
-    half_above: int
-    half_below: int
+    zero_point: Level
+    upper: Annotated[int, Domain((0, (1 << _HEADROOM_BITS) - 1))]
+    lower: Annotated[int, Domain((0, (1 << _LOWER_BITS) - 1))]
+    right_shift: RightShift
+    half_above: Multipliers[int]
+    half_below: Multipliers[int]
     """What to add before the shift, above and below zero, so that halves round away from it."""
 
     @classmethod
@@ -65,12 +65,13 @@ def is_flat(kernel: Add) -> bool:
 class AddPortable(FlatAdd):
     source = "kernels/portable/add.h"
     needs = Feature.NONE
+    suits_updates = True
 
     left_term: SplitTerm
     right_term: SplitTerm
-    multiplier: int
-    right_shift: int
-    zero_point: int
+    multiplier: Multipliers[int]
+    right_shift: RightShift
+    zero_point: Level
     range: Range
     subtracts: Fixed[bool]
 

@@ -17,7 +17,7 @@ from mcutool.backend.variants.packing import (
 )
 from mcutool.ir.graph import Array, DType
 from mcutool.ir.program import Struct, Variant, View
-from mcutool.ir.program.struct import Input, Int8Table, Int32Table, Output, WordTable
+from mcutool.ir.program.struct import Input, Int8Table, Int32Table, Learned, Output, WordTable
 from mcutool.ops.conv import Conv
 from mcutool.ops.quantization import Requantization
 from mcutool.ops.window import Window
@@ -61,12 +61,12 @@ class PackedLayer(Struct):
     input: Input
     output: Output
     window: Window
-    weights: WordTable
+    weights: Learned[WordTable]
     group_bytes: int
-    biases: Int32Table
+    biases: Learned[Int32Table]
     """With the input's zero point folded in."""
     requantization: Requantization
-    padding: Int8Table
+    padding: Learned[Int8Table]
     """A pixel of the input's zero point, where the window meets any padding."""
     first_inner_column: int
     end_inner_column: int
