@@ -4,6 +4,7 @@
 #define MCU_DSP_CONV_H
 
 #include "lines.h"
+#include "staging.h"
 
 /* Where the inputs under one output row are. The assembly knows this layout. */
 typedef struct {
@@ -34,6 +35,7 @@ MCU_HELPER void mcu_conv_tiles(const mcu_tiled_conv_t *p, const mcu_context_t *c
     const mcu_conv_source_t source = {mcu_output(context, p->lines), p->padding,
                                       mcu_input(context, p->input), mcu_output(context, p->edge)};
     uint32_t *tile = mcu_output(context, p->tile);
+    const uint32_t *const table = mcu_stage(&p->table, context);
     const int32_t pixels = p->pixels, shared_slots = p->shared_slots, stride = p->stride;
     const int32_t channels = window->output_channels;
     const int32_t end_row = mcu_end_row(window, context);
@@ -58,7 +60,7 @@ MCU_HELPER void mcu_conv_tiles(const mcu_tiled_conv_t *p, const mcu_context_t *c
             }
         }
 
-        const uint32_t *packed = p->packed;
+        const uint32_t *packed = table;
         int32_t origin = p->origin;
         for (int32_t groups = p->groups;;) {
             for (int32_t left = window->x.output; left > 0;) {

@@ -19,10 +19,12 @@
     .endif
 .endm
 
-/* The first products of bytes add to the bias, which is in the sum that they write last. */
+/* The first products add to a start or a bias, which is in the sum that they write last. */
 .macro mcu_conv_product side, pixel, x, weights=weights_b
     .if .Lstarted_\side & (1 << \pixel)
         smlad   sum_\side\pixel, \x, \weights, sum_\side\pixel
+    .elseif .Laffine
+        smlad   sum_\side\pixel, \x, \weights, start_\side
     .elseif .Lnibbles
         smuad   sum_\side\pixel, \x, \weights
     .else
@@ -190,6 +192,53 @@
     mcu_requantize sum_\side\pixel, multiplier_\side, shifts, spare
 .endm
 
+/* Takes a pair's sums to its outputs. */
+.macro mcu_conv_outputs
+    .if .Lnibbles
+        ldr     x0, [packed], #4
+    .endif
+    ldr     shifts, [packed, #4]
+    ldr     multiplier_a, [packed, #8]
+    ldr     multiplier_b, [packed, #12]
+    ldr     spare, [packed], #16
+    .if .Lnibbles
+        mcu_conv_each mcu_conv_finish_nibbles, a, spare
+        mcu_conv_each mcu_conv_finish_nibbles, b, x0
+        ldr     output, [sp, #.Loutput]
+    .else
+        ldr     output, [sp, #.Loutput]
+        mcu_conv_each mcu_conv_finish, spare
+    .endif
+    mcu_conv_each mcu_conv_requantize, a
+    lsrs    shifts, shifts, #8
+    mcu_conv_each mcu_conv_requantize, b
+.endm
+
+.macro mcu_conv_affine_pixel pixel, shift_a, shift_b
+    mcu_pair_separate sum_a\pixel, sum_b\pixel
+    mcu_affine_requantize sum_a\pixel, multiplier_a, addend_a, \shift_a
+    mcu_affine_requantize sum_b\pixel, multiplier_b, addend_b, \shift_b
+.endm
+
+.macro mcu_conv_affine_outputs shift_a, shift_b
+    ldr     addend_a, [packed, #4]
+    ldr     multiplier_b, [packed, #8]
+    ldr     addend_b, [packed, #12]
+    ldr     multiplier_a, [packed], #16
+    ldr     output, [sp, #.Loutput]
+    mcu_conv_each mcu_conv_affine_pixel, \shift_a, \shift_b
+    ldr     output_end, [sp, #.Loutput_end]
+.endm
+
+/* Sets HI unless the group's last channel has been stored. */
+.macro mcu_conv_test_end
+    .if .Laffine
+        cmp     output_end, output
+    .else
+        cmp     shifts, #255
+    .endif
+.endm
+
 .macro mcu_conv_weigh pixel, offset
     mla     sum_a\pixel, sum_a\pixel, factor, \offset
     mla     sum_b\pixel, sum_b\pixel, factor, \offset
@@ -232,12 +281,15 @@
 /* Defines an mcu_conv_multiply_t, which makes one group's channels of 1 to 4 pixels.
  *
  * The steps are `head` in a row, and then `passes` of a loop of `copies`. A pixel has `channels`
- * channels, and `odd` says that the last pair has no B. For each pair `packed` has: bias, a word
- * for each tap of each step, correction, shifts and two multipliers. Above the shifts is a bit
- * that says whether another pair follows. Nibbles come first, and then B's bias and A's. */
-.macro mcu_conv_multiply symbol, pixels, slots, taps, head, copies, passes, channels, odd, \
-        form, zero_point, low, high, unshifted, add_factor, add_addend_factor, add_offset, \
-        add_shift, add_low, add_high
+ * channels, of which a group has `made`. For each pair `packed` has: A's start and B's, a word for
+ * each tap of each step, and then each channel's multiplier and addend.
+ *
+ * Where the shifts are 0, the layer cannot use mcu_affine_requantize. A pair then has: bias, words,
+ * correction, shifts and two multipliers. Above the shifts is a bit that says whether another pair
+ * follows. Nibbles come first, and then B's bias and A's. */
+.macro mcu_conv_multiply symbol, pixels, slots, taps, head, copies, passes, channels, made, \
+        form, shift_a, shift_b, zero_point, low, high, unshifted, add_factor, add_addend_factor, \
+        add_offset, add_shift, add_low, add_high
     tile        .req r0
     x0          .req r1
     packed      .req r2
@@ -266,16 +318,23 @@
     multiplier_a .req r4
     factor      .req r4
     shifts      .req r5
+    addend_a    .req r3
+    addend_b    .req r5
+    output_end  .req r5
     .if \pixels == 4 && \taps % 3 == 0
-        bias    .req r9
+        start_a .req r8
+        start_b .req r9
     .else
-        bias    .req r7
+        start_a .req r6
+        start_b .req r7
     .endif
+    bias        .req start_b
     /* On the stack. */
     .set .Ltile, 0
     .set .Loutput, 4
     .set .Lto_addend, 8
     .set .Ltile_end, 12
+    .set .Loutput_end, 16
 
     .set .Lpixels, \pixels
     .set .Lstep_bytes, 4 * \slots
@@ -285,6 +344,7 @@
     .set .Lstarted_b, 0
     .set .Lsecond, 0
     .set .Ladds, 0
+    .set .Laffine, \shift_a > 0
     mcu_pair_format \form
     mcu_output_format \zero_point, \low, \high, \unshifted
 
@@ -292,13 +352,19 @@
     mcu_save r4, r5, r6, r7, r8, r9, r10, r11, lr
     subs    r3, r3, output
     mcu_add r4, tile, ((\head + \copies * \passes) * .Lstep_bytes), r4
-    mcu_spill r0, r1, r3, r4
+    .if .Laffine
+        mcu_add r5, output, \made, r5
+    .endif
+    mcu_spill r0, r1, r3, r4, r5
     .if .Lnibbles && \pixels < 4
         mov     mask, #.Lnibble_mask
     .endif
 1:
     ldr     tile, [sp, #.Ltile]
-    .if .Lnibbles == 0
+    .if .Laffine
+        ldr     start_a, [packed], #4
+        ldr     start_b, [packed], #4
+    .elseif .Lnibbles == 0
         ldr     bias, [packed], #4
     .endif
     mcu_conv_steps \head
@@ -310,24 +376,11 @@
         bne     2b
     .endif
 
-    .if .Lnibbles
-        ldr     x0, [packed], #4
-    .endif
-    ldr     shifts, [packed, #4]
-    ldr     multiplier_a, [packed, #8]
-    ldr     multiplier_b, [packed, #12]
-    ldr     spare, [packed], #16
-    .if .Lnibbles
-        mcu_conv_each mcu_conv_finish_nibbles, a, spare
-        mcu_conv_each mcu_conv_finish_nibbles, b, x0
-        ldr     output, [sp, #.Loutput]
+    .if .Laffine
+        mcu_conv_affine_outputs \shift_a, \shift_b
     .else
-        ldr     output, [sp, #.Loutput]
-        mcu_conv_each mcu_conv_finish, spare
+        mcu_conv_outputs
     .endif
-    mcu_conv_each mcu_conv_requantize, a
-    lsrs    shifts, shifts, #8
-    mcu_conv_each mcu_conv_requantize, b
     .ifnb \add_factor
         .set .Ladds, 1
         mcu_conv_start_addition \add_factor, \add_addend_factor, \add_offset, \add_shift, \
@@ -335,20 +388,21 @@
     .endif
 
     mcu_conv_each mcu_conv_store, a, 0
-    .if \odd
-        cmp     shifts, #255
+    .if \made & 1
+        mcu_conv_test_end
         bls     3f
     .endif
     mcu_conv_each mcu_conv_store, b, 1
     str     output, [sp, #.Loutput]
-    cmp     shifts, #255
+    mcu_conv_test_end
     bhi     1b
 3:
-    mcu_release 16
+    mcu_release 20
     pop     {r4-r11, pc}
     mcu_end_function \symbol, tile, x0, x1, x2, packed, weights_a, weights_b, next0, next1, \
         mask, next_a, multiplier_a, multiplier_b, addend, output, spare, factor, shifts, bias, sum_a0, \
-        sum_b0, sum_a1, sum_b1, sum_a2, sum_b2, sum_a3, sum_b3
+        sum_b0, sum_a1, sum_b1, sum_a2, sum_b2, sum_a3, sum_b3, start_a, start_b, addend_a, \
+        addend_b, output_end
 .endm
 
 #endif

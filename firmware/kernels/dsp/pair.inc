@@ -72,6 +72,13 @@
     .endif
 .endm
 
+/* All the finishing that mcu_affine_requantize needs, since its shift scales a sum down too. */
+.macro mcu_pair_separate sum_a, sum_b
+    .if .Lblended
+        sub     \sum_a, \sum_a, \sum_b
+    .endif
+.endm
+
 .macro mcu_pair_finish sum_a, sum_b, correction
     .if .Lblended
         sub     \sum_a, \sum_a, \sum_b

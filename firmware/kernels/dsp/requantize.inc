@@ -45,6 +45,17 @@
     .endif
 
     ssat    \sum, #8, \sum
+    mcu_narrow_range \sum
+.endm
+
+/* The same in two instructions, with constants that the compiler has proved for the channel. */
+.macro mcu_affine_requantize sum, multiplier, addend, shift
+    smmla   \sum, \sum, \multiplier, \addend
+    ssat    \sum, #8, \sum, asr #\shift
+    mcu_narrow_range \sum
+.endm
+
+.macro mcu_narrow_range sum
     .if .Llow > -128
         mcu_limit \sum, lt, .Llow
     .endif

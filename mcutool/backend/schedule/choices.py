@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from mcutool.backend.plan.lifetimes import find_lifetimes
 from mcutool.backend.plan.placement import round_up
 from mcutool.backend.schedule.dependences import Accesses, lead
-from mcutool.ir.program import Buffer, Overlap, Program, Task
+from mcutool.backend.variants.staging import Stageable, staging_of
+from mcutool.ir.program import Buffer, Overlap, Program, Routine, Step, Task
 from mcutool.ir.program.buffers import WORD
 
 
@@ -20,6 +21,33 @@ class Choice:
     overlap: Overlap | None
     """The input that its output overwrites, if any. A lead of 0 means in place."""
     tasks: Callable[[], Sequence[Task]]
+    routines: tuple[Routine, ...]
+
+    def staged(self) -> "Choice | None":
+        """The same with constants copied to RAM, if that saves any time."""
+        stagings = list(map(staging_of, self.routines))
+        if not (saved := sum(each.cycles for each in stagings)):
+            return None
+        # Scratch lasts for one call, so the stages of a stream share theirs.
+        room = max(each.nbytes for each in stagings)
+        return replace(
+            self,
+            nbytes=self.nbytes + room,
+            cycles=self.cycles - saved,
+            tasks=lambda: [_staged(task, room) for task in self.tasks()],
+        )
+
+
+def _staged(task: Task, room: int) -> Task:
+    def staged(step: Step) -> Step:
+        routine = step.routine
+        if isinstance(routine, Stageable) and 0 < routine.staging().nbytes <= room:
+            return replace(step, routine=routine.staged())
+        return step
+
+    if isinstance(task, Step):
+        return staged(task)
+    return replace(task, steps=tuple(map(staged, task.steps)))
 
 
 def room_for(buffer: Buffer) -> int:

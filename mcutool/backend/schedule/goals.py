@@ -16,6 +16,8 @@ _SPARE_TIME = {"speed": 0.0005, "balanced": 0.02}
 """The share of its time that a model may give up to save RAM."""
 _SPARE_TIME_BY_ROWS = 0.05
 """Whoever asks for an input by rows is short of RAM, and only a stream turns that into a saving."""
+_SPARE_RAM = 0.02
+"""The share by which a balanced arena may grow, if that saves a larger share of the time."""
 _ATTEMPTS = 4
 """How many schedules to place. A schedule's size leaves out fragmentation, so one may not do."""
 _PADDING = 16
@@ -44,10 +46,7 @@ def plan_program(program: Program, cpu: Cpu, settings: Settings) -> Plan:
     `program` has only portable kernels. If no plan is within the budget, this gives the smallest.
     """
     if settings.ram_budget is None:
-        space = SearchSpace(program, cpu, allow_costly=settings.optimize == "speed")
-        spare = _spare_cycles(settings, space.least_cycles)
-        space.expand(spare)
-        plan = _smallest(program, space, space.least_cycles + spare)
+        plan = _without_budget(program, cpu, settings)
     else:
         plan = _within_budget(program, cpu, settings.optimize, settings.ram_budget)
     check_plan(plan)
@@ -61,6 +60,27 @@ def _spare_cycles(settings: Settings, cycles: int) -> float:
     return cycles * (_SPARE_TIME_BY_ROWS if settings.row_input else _SPARE_TIME[settings.optimize])
 
 
+def _without_budget(program: Program, cpu: Cpu, settings: Settings) -> Plan:
+    space = SearchSpace(program, cpu, allow_costly=settings.optimize == "speed")
+    spare = _spare_cycles(settings, space.least_cycles)
+    space.expand(spare)
+    if settings.optimize == "speed":
+        space.add_staging()
+        fastest = space.fastest_within(space.sizes[-1])
+        assert fastest is not None
+        return _smallest(program, space, fastest.cycles + spare)
+    plan = _smallest(program, space, space.least_cycles + spare)
+    if not space.add_staging():
+        return plan
+    # The arena is as large as the step that needs most, which leaves others room for constants.
+    plan = _fastest(program, space, plan.arena_bytes, plan)
+    if settings.optimize == "balanced":
+        larger = _fastest(program, space, int(plan.arena_bytes * (1 + _SPARE_RAM)), plan)
+        if larger.arena_bytes * larger.estimated_cycles < plan.arena_bytes * plan.estimated_cycles:
+            return larger
+    return plan
+
+
 def _within_budget(program: Program, cpu: Cpu, goal: str, budget: int) -> Plan:
     """The best plan that fits. All budgets search one space, so a larger is never slower."""
     space = SearchSpace(program, cpu, allow_costly=False)
@@ -68,12 +88,14 @@ def _within_budget(program: Program, cpu: Cpu, goal: str, budget: int) -> Plan:
     plan = _smallest(program, space, math.inf)
     if plan.ram_bytes > budget:
         return plan
-    if goal != "ram":
-        plan = _fastest(program, space, budget - plan.state_bytes, plan)
+    space.add_staging()
+    room = plan.arena_bytes if goal == "ram" else budget - plan.state_bytes
+    plan = _fastest(program, space, room, plan)
     if goal == "speed":
         space = SearchSpace(program, cpu, allow_costly=True)
         space.expand(math.inf)
-        plan = _fastest(program, space, budget - plan.state_bytes, plan)
+        space.add_staging()
+        plan = _fastest(program, space, room, plan)
     return plan
 
 

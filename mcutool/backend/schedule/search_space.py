@@ -79,6 +79,13 @@ class SearchSpace:
             # Every way to run this step is now known, and the least bounds every schedule.
             floor = max(floor, least[time])
 
+    def add_staging(self) -> bool:
+        """Adds each choice again with its constants in RAM. Returns whether any gains by that."""
+        staged = [list(filter(None, map(Choice.staged, each))) for each in self._starting_at]
+        for choices, more in zip(self._starting_at, staged, strict=True):
+            choices += more
+        return any(staged)
+
     def _streams(
         self, first: int, candidates: Sequence[StageOptions], most_bytes: int, spare_cycles: float
     ) -> Iterator[StreamCandidate]:
@@ -150,7 +157,7 @@ def whole_step_choices(
     data = dict.fromkeys(o.view.buffer for o in step.operands if not o.is_scratch)
     born = [buffer for buffer in data if occupancy.is_born(buffer, steps)]
     nbytes = occupancy.entering[time] + sum(map(room_for, born)) + option.scratch_bytes
-    apart = Choice(steps, nbytes, option.cycles, None, lambda: [step])
+    apart = Choice(steps, nbytes, option.cycles, None, lambda: [step], (option.routine,))
     if pair := replaced_in_place(step, time, occupancy.lifetimes):
         overlap = Overlap(*pair, lead=0)
         yield replace(apart, nbytes=nbytes - overlap.saving, overlap=overlap)

@@ -75,7 +75,8 @@ class StreamCandidate:
         older = [b for b in outer if b in occupancy.lifetimes and not occupancy.is_born(b, steps)]
         newer = [buffer for buffer in outer if buffer not in older]
         nbytes = occupancy.entering[steps.start] + sum(map(room_for, newer)) + self.own_bytes
-        apart = Choice(steps, nbytes, self.cycles, None, self._tasks)
+        routines = tuple(stage.option.routine for stage in self.stages)
+        apart = Choice(steps, nbytes, self.cycles, None, self._tasks, routines)
         dying = [b for b in older if occupancy.dies(b, steps) and not self._is_written(b)]
         inputs = {buffer: accesses for buffer in dying if (accesses := self._all_accesses[buffer])}
         outputs = {buffer: accesses for buffer in newer if (accesses := self._writers(buffer))}

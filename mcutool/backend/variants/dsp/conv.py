@@ -1,29 +1,26 @@
 """Convolutions as a matrix product over tiles of pixels, alone or with an addition after them."""
 
 from dataclasses import replace
-from typing import ClassVar, Generic, NamedTuple, Self, TypeVar
-from weakref import WeakKeyDictionary
+from typing import ClassVar, Generic, Self, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from mcutool.backend.variants.affine import fit_affine
 from mcutool.backend.variants.convolution import is_packable, is_padded, line_list, output_pixels
-from mcutool.backend.variants.dsp.pairs import Pairs
+from mcutool.backend.variants.dsp.pairs import PackedPairs, packed_once
 from mcutool.backend.variants.dsp.tiling import Tiling, fastest_tiling
-from mcutool.backend.variants.packing import Channels, has_nibbles, pad_to
-from mcutool.ir.graph import Array, DType
+from mcutool.backend.variants.packing import Channels, has_nibbles
+from mcutool.backend.variants.staging import Stageable, StagedTable, Staging
+from mcutool.ir.graph import DType
 from mcutool.ir.program import Struct, Variant, View
 from mcutool.ir.program.buffers import WORD
 from mcutool.ir.program.kernel import Assembly
 from mcutool.ir.program.struct import Fixed, Input, OptionalInput, Output, Scratch, WordTable
 from mcutool.ops.conv import Conv
 from mcutool.ops.conv_add import ConvAdd, replaceable_addend
-from mcutool.ops.quantization import Requantization
 from mcutool.ops.window import Window
 from mcutool.targets.cpu import Feature
 
-_ANOTHER_PAIR = 1 << 16
 _ADDITION_CYCLES = 6
 
 _ConvT = TypeVar("_ConvT", bound=Conv)
@@ -44,7 +41,7 @@ class TiledConv(Struct):
     origin: int
     """Where in a line the first window starts."""
     stride: int
-    packed: WordTable
+    table: StagedTable
     group_words: int
     padding: WordTable
     """The input's zero point, in every byte."""
@@ -58,11 +55,12 @@ class TiledConv(Struct):
 
     @classmethod
     def of(cls, kernel: Conv, tiling: Tiling, addition: tuple[int, ...] = ()) -> Self:
-        window, (packed, packing) = kernel.window, _packed(kernel, tiling)
+        window, packed = kernel.window, _packed(kernel, tiling)
+        packing = int(packed.form), *packed.shifts, *packed.output_format
 
         def multiply(pixels: int) -> Assembly:
             steps = pixels, tiling.slots, tiling.taps, *tiling.loop(pixels, has_nibbles(kernel))
-            stores = window.output_channels, window.output_channels // kernel.groups % 2
+            stores = window.output_channels, window.output_channels // kernel.groups
             arguments = *steps, *stores, *packing, *addition
             source = "kernels/dsp/conv.inc"
             return Assembly(source, "mcu_conv_multiply", "mcu_conv_multiply_t", arguments)
@@ -79,8 +77,8 @@ class TiledConv(Struct):
             rows_together=tiling.rows_together,
             origin=-window.x.padding * window.input_channels,
             stride=tiling.stride,
-            packed=packed,
-            group_words=len(packed) // kernel.groups,
+            table=StagedTable(packed=packed.words),
+            group_words=len(packed.words) // kernel.groups,
             padding=np.full(tiling.padding_words, zero_points, np.uint32),
             lines=line_list(window),
             tile=View.allocate("tile", DType.UINT32, (tiling.steps, tiling.slots)),
@@ -91,42 +89,13 @@ class TiledConv(Struct):
         )
 
 
-class _Packed(NamedTuple):
-    packed: NDArray[np.uint32]
-    arguments: tuple[int, ...]
-    """The macro arguments that describe the packing."""
-
-
-# The planner tries a layer in many row forms. They share its requantisation, and mostly a packing.
-_PACKINGS: WeakKeyDictionary[Requantization, dict[object, _Packed]] = WeakKeyDictionary()
-
-
-def _packed(kernel: Conv, tiling: Tiling) -> _Packed:
-    known = _PACKINGS.setdefault(kernel.requantization, {})
-    order = tiling.groups, tiling.taps, tiling.run_length, tiling.pairs_lines
-    if (key := (kernel.weights, kernel.bias, kernel.input_zero_point, order)) not in known:
+def _packed(kernel: Conv, tiling: Tiling) -> PackedPairs:
+    def pack() -> PackedPairs:
         channels = Channels.of(kernel)
-        pairs = _pairs(channels, tiling)
-        known[key] = _Packed(pairs.pack(), (int(pairs.form), *channels.output_format))
-    return known[key]
+        return PackedPairs.of(kernel, channels, tiling.in_reading_order(channels.weights))
 
-
-def _pairs(channels: Channels, tiling: Tiling) -> Pairs:
-    def evened(values: Array) -> Array:
-        """No pair may span two groups."""
-        groups = values.reshape(tiling.groups, -1, *values.shape[1:])
-        return pad_to(groups, 2, 1).reshape(-1, *values.shape[1:])
-
-    even = replace(
-        channels,
-        biases=evened(channels.biases),
-        multipliers=evened(channels.multipliers),
-        right_shifts=evened(channels.right_shifts),
-    )
-    pairs = Pairs.of(even, evened(tiling.in_reading_order(channels.weights)), group=2)
-    shifts = pairs.shifts.reshape(tiling.groups, -1).copy()
-    shifts[:, :-1] |= _ANOTHER_PAIR
-    return replace(pairs, shifts=shifts.reshape(-1, 1))
+    order = tiling.groups, tiling.taps, tiling.run_length, tiling.pairs_lines
+    return packed_once(kernel, order, pack)
 
 
 def _gather(tiling: Tiling) -> Assembly:
@@ -151,7 +120,7 @@ def _gather(tiling: Tiling) -> Assembly:
     return Assembly(source, "mcu_conv_gather", "mcu_conv_gather_t", tuple(map(int, arguments)))
 
 
-class TiledVariant(Variant[_ConvT], Generic[_ConvT]):
+class TiledVariant(Variant[_ConvT], Stageable, Generic[_ConvT]):
     needs = Feature.DSP
     most_pixels: ClassVar[int] = 4
 
@@ -171,6 +140,13 @@ class TiledVariant(Variant[_ConvT], Generic[_ConvT]):
 
     def rows_at_once(self) -> int:
         return self.tiled.rows_together
+
+    def staging(self) -> Staging:
+        tiled = self.tiled
+        return tiled.table.staging(tiled.window, output_pixels(tiled.window) // tiled.pixels)
+
+    def staged(self) -> Self:
+        return replace(self, tiled=replace(self.tiled, table=self.tiled.table.in_ram()))
 
 
 class ConvDsp(TiledVariant[Conv]):

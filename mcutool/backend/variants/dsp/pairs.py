@@ -1,8 +1,10 @@
 """Orders weights for the DSP extension, which multiplies two halves of a word at once."""
 
 import enum
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,8 +17,13 @@ from mcutool.backend.variants.packing import (
     nibbles_to_bytes,
     pad_to,
 )
+from mcutool.backend.variants.thresholds import fit_scales
 from mcutool.ir.graph import Array
 from mcutool.ir.program.buffers import WORD
+from mcutool.ops.conv import Conv
+from mcutool.ops.quantization import Requantization
+
+_ANOTHER_PAIR = 1 << 16
 
 
 def in_step_order(runs: Array) -> Array:
@@ -35,14 +42,20 @@ class PairForm(enum.IntEnum):
     NIBBLES = 2
     DEEP_NIBBLES = 3
 
+    @property
+    def bits(self) -> tuple[int, int]:
+        """How far the products of A and of B are shifted up."""
+        return ((0, 0), (8, 0), (12, 12), (4, 4))[self]
+
 
 @dataclass(frozen=True)
 class Pairs:
     """Channels two by two, in the form that pair.inc describes, and in groups made together."""
 
     form: PairForm
+    words: Array
     sums: tuple[Array, ...]
-    """The columns of biases and weights."""
+    """The columns of biases and words."""
     shifts: Array
     multipliers: Array
 
@@ -56,13 +69,17 @@ class Pairs:
         sums: tuple[Array, ...]
         if channels.nibbles:
             form = PairForm.NIBBLES if _sums_fit(4096 * weights) else PairForm.DEEP_NIBBLES
-            sums = _nibble_words(a, b), bias_b, bias_a
+            words = _nibble_words(a, b)
+            sums = words, bias_b, bias_a
         elif (256 * a + b).min() >= -(2**15) and _sums_fit(256 * a):
-            form, sums = PairForm.BLENDED, (bias_b, _byte_words(a, b), bias_a)
+            form, words = PairForm.BLENDED, _byte_words(a, b)
+            sums = bias_b, words, bias_a
         else:
-            form, sums = PairForm.BYTES, (bias_b, _byte_words(a, b & 0xFF), bias_a - bias_b)
+            form, words = PairForm.BYTES, _byte_words(a, b & 0xFF)
+            sums = bias_b, words, bias_a - bias_b
         return cls(
             form=form,
+            words=words,
             sums=sums,
             shifts=bytes_to_words(in_groups(channels.right_shifts, group)),
             multipliers=in_groups(channels.multipliers, group),
@@ -70,6 +87,63 @@ class Pairs:
 
     def pack(self) -> NDArray[np.uint32]:
         return interleave(*self.sums, self.shifts, self.multipliers)
+
+
+@dataclass(frozen=True)
+class PackedPairs:
+    """A convolution's constants for a loop that makes one pair at a time, as conv.inc lists them."""
+
+    words: NDArray[np.uint32]
+    form: PairForm
+    shifts: tuple[int, int]
+    """Those of A and of B for `mcu_affine_requantize`, or zeros."""
+    output_format: tuple[int, ...]
+
+    @property
+    def is_affine(self) -> bool:
+        return self.shifts[0] > 0
+
+    @classmethod
+    def of(cls, kernel: Conv, channels: Channels, steps: Array) -> Self:
+        def evened(values: Array) -> Array:
+            """No pair may span two groups."""
+            groups = values.reshape(kernel.groups, -1, *values.shape[1:])
+            return pad_to(groups, 2, 1).reshape(-1, *values.shape[1:])
+
+        even = replace(
+            channels,
+            biases=evened(channels.biases),
+            multipliers=evened(channels.multipliers),
+            right_shifts=evened(channels.right_shifts),
+        )
+        pairs = Pairs.of(even, evened(steps), group=2)
+        form, (bits_a, bits_b) = pairs.form, pairs.form.bits
+        bits = np.tile(np.resize(form.bits, len(steps) // kernel.groups), kernel.groups)
+        if scales := fit_scales(kernel, bits):
+            starts = evened(scales.starts).reshape(-1, 2)
+            if form is PairForm.BLENDED:
+                starts[:, 0] += starts[:, 1]
+            endings = evened(np.column_stack([scales.multipliers, scales.addends])).reshape(-1, 4)
+            shifts = scales.shift + bits_a, scales.shift + bits_b
+            return cls(
+                interleave(starts, pairs.words, endings), form, shifts, channels.output_format
+            )
+        marked = pairs.shifts.reshape(kernel.groups, -1).copy()
+        marked[:, :-1] |= _ANOTHER_PAIR
+        words = replace(pairs, shifts=marked.reshape(-1, 1)).pack()
+        return cls(words, form, (0, 0), channels.output_format)
+
+
+# The planner tries a layer in many row forms. They share its requantisation, and mostly a packing.
+_PACKINGS: WeakKeyDictionary[Requantization, dict[object, PackedPairs]] = WeakKeyDictionary()
+
+
+def packed_once(kernel: Conv, order: object, pack: Callable[[], PackedPairs]) -> PackedPairs:
+    """Remembers what `pack` gives for a layer. `order` tells its orders of weights apart."""
+    known = _PACKINGS.setdefault(kernel.requantization, {})
+    if (key := (kernel.weights, kernel.bias, kernel.input_zero_point, order)) not in known:
+        known[key] = pack()
+    return known[key]
 
 
 def _sums_fit(weights: Array) -> bool:
