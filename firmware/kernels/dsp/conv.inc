@@ -104,6 +104,85 @@
     .endr
 .endm
 
+/* Runs the macro `body` with the register that holds a slot while it slides, and `arguments`. */
+.macro mcu_conv_in_slot slot, body, arguments:vararg
+    .irp number, 0, 1, 2, 3
+        .if (\slot) % 4 == \number
+            \body   slid\number, \arguments
+        .endif
+    .endr
+.endm
+
+/* The register of the last slot loaded points to the tile until then. */
+.macro mcu_conv_slide_in to, is_first
+    .if .Lhas_cursor == 0
+        ldr     \to, [sp, #.Lcursor]
+    .endif
+    .set .Lhas_cursor, 0
+    ldr     weights_a, [packed], #4
+    .if \is_first
+        .irp pixel, 3, 2, 1
+            mcu_conv_in_slot (.Ltap + \pixel), mcu_conv_slid_load, \to, \pixel
+        .endr
+    .endif
+    mcu_conv_slid_load \to, \to, 0
+.endm
+
+.macro mcu_conv_slid_load to, from, pixel
+    ldr     \to, [\from, #(.Lstep_offset + 4 * (.Ltap + \pixel))]
+.endm
+
+.macro mcu_conv_slid_product x, side, pixel
+    mcu_conv_product \side, \pixel, \x, weights_a
+.endm
+
+/* Four pixels that share slots keep all four inputs in registers, and load one more for each tap.
+ * That takes the registers of the tile's pointer and of B's weights, which are unpacked in place. */
+.macro mcu_conv_sliding_taps
+    .rept .Ltaps
+        mcu_conv_in_slot .Ltap, mcu_conv_slide_in, (.Ltap==.Ltaps-1)
+        .irp pixel, 3, 2, 1, 0
+            mcu_conv_in_slot (.Ltap + \pixel), mcu_conv_slid_product, a, \pixel
+        .endr
+        sxtb16  weights_a, weights_a
+        .irp pixel, 3, 2, 1, 0
+            mcu_conv_in_slot (.Ltap + \pixel), mcu_conv_slid_product, b, \pixel
+        .endr
+        mcu_conv_close_tap
+    .endr
+    .set .Lstep_offset, .Lstep_offset + .Lstep_bytes
+.endm
+
+/* The loop of a function that slides. `cursor` is the register that its first tap loads last. */
+.macro mcu_conv_sliding_loop cursor, copies
+    ldr     \cursor, [sp, #.Ltile]
+    .if .Lstep_offset
+        add     \cursor, \cursor, #.Lstep_offset
+    .endif
+    .set .Lcursor, .Lloop_cursor
+    .set .Lstep_offset, 0
+    .set .Lhas_cursor, 1
+.Lpass\@:
+    str     \cursor, [sp, #.Lcursor]
+    mcu_conv_steps \copies
+    ldr     \cursor, [sp, #.Lcursor]
+    ldr     weights_a, [sp, #.Ltile_end]
+    add     \cursor, \cursor, #.Lstep_offset
+    cmp     \cursor, weights_a
+    bne     .Lpass\@
+.endm
+
+.macro mcu_conv_start_sum pixel, side
+    .if .Lnibbles && .Laffine == 0
+        mov     sum_\side\pixel, #0
+    .elseif .Laffine == 0
+        mov     sum_\side\pixel, bias
+    .elseif \pixel != .Lstart_pixel
+        mov     sum_\side\pixel, start_\side
+    .endif
+    .set .Lstarted_\side, .Lstarted_\side | (1 << \pixel)
+.endm
+
 .macro mcu_conv_own_product pixel, side, weights
     mcu_conv_product \side, \pixel, x\pixel, \weights
 .endm
@@ -161,7 +240,9 @@
     .endif
     .rept .Lsingles
         .set .Ltap, .Ltaps - 1
-        .if .Lpixels == 4
+        .if .Lslides
+            mcu_conv_sliding_taps
+        .elseif .Lpixels == 4
             mcu_conv_taps_of_four
         .else
             .rept .Ltaps
@@ -321,7 +402,14 @@
     addend_a    .req r3
     addend_b    .req r5
     output_end  .req r5
-    .if \pixels == 4 && \taps % 3 == 0
+    slid0       .req r0
+    slid1       .req r1
+    slid2       .req r3
+    slid3       .req r5
+    mcu_pair_format \form
+    .set .Lslides, \pixels == 4 && \taps > 1 && .Lblended
+    .set .Lstart_pixel, (\pixels == 4 && \taps % 3 == 0 && .Lslides == 0) & 1
+    .if .Lstart_pixel
         start_a .req r8
         start_b .req r9
     .else
@@ -335,6 +423,7 @@
     .set .Lto_addend, 8
     .set .Ltile_end, 12
     .set .Loutput_end, 16
+    .set .Lloop_cursor, 20
 
     .set .Lpixels, \pixels
     .set .Lstep_bytes, 4 * \slots
@@ -345,7 +434,9 @@
     .set .Lsecond, 0
     .set .Ladds, 0
     .set .Laffine, \shift_a > 0
-    mcu_pair_format \form
+    .set .Lcursor, .Ltile
+    .set .Lhas_cursor, 0
+    .set .Lstep_offset, 0
     mcu_output_format \zero_point, \low, \high, \unshifted
 
     mcu_function \symbol
@@ -355,20 +446,29 @@
     .if .Laffine
         mcu_add r5, output, \made, r5
     .endif
-    mcu_spill r0, r1, r3, r4, r5
+    mcu_spill r0, r1, r3, r4, r5, r6
     .if .Lnibbles && \pixels < 4
         mov     mask, #.Lnibble_mask
     .endif
 1:
-    ldr     tile, [sp, #.Ltile]
+    .if .Lslides == 0
+        ldr     tile, [sp, #.Ltile]
+    .endif
     .if .Laffine
         ldr     start_a, [packed], #4
         ldr     start_b, [packed], #4
     .elseif .Lnibbles == 0
         ldr     bias, [packed], #4
     .endif
-    mcu_conv_steps \head
-    .if \passes
+    .if \head
+        mcu_conv_steps \head
+    .else
+        mcu_conv_each mcu_conv_start_sum, a
+        mcu_conv_each mcu_conv_start_sum, b
+    .endif
+    .if \passes && .Lslides
+        mcu_conv_in_slot (\taps - 1), mcu_conv_sliding_loop, \copies
+    .elseif \passes
 2:
         mcu_conv_steps \copies
         ldr     x0, [sp, #.Ltile_end]
@@ -397,12 +497,12 @@
     mcu_conv_test_end
     bhi     1b
 3:
-    mcu_release 20
+    mcu_release 24
     pop     {r4-r11, pc}
     mcu_end_function \symbol, tile, x0, x1, x2, packed, weights_a, weights_b, next0, next1, \
         mask, next_a, multiplier_a, multiplier_b, addend, output, spare, factor, shifts, bias, sum_a0, \
         sum_b0, sum_a1, sum_b1, sum_a2, sum_b2, sum_a3, sum_b3, start_a, start_b, addend_a, \
-        addend_b, output_end
+        addend_b, output_end, slid0, slid1, slid2, slid3
 .endm
 
 #endif

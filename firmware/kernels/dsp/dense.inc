@@ -69,7 +69,7 @@
  * For each four channels `packed` has: two biases, four words for each four inputs, two
  * corrections, shifts and four multipliers. Without `per_channel`, one shift and one multiplier
  * open `packed` instead. Nibbles come first, and then the biases of channels 1, 3, 0 and 2. */
-.macro mcu_dense_pixel symbol, depth, channels, per_channel, form, zero_point, low, high, \
+.macro mcu_dense_pixel symbol, depth, copies, channels, per_channel, form, zero_point, low, high, \
         unshifted
     input       .req r0
     odd         .req r1
@@ -122,7 +122,7 @@
     .endif
     mov     sum0, sum1
     mov     sum2, sum3
-    mcu_repeat (\depth / 4), 8, mcu_dense_four, mcu_dense_compare
+    mcu_repeat (\depth / 4), \copies, mcu_dense_four, mcu_dense_compare
     .if \depth & 3
         /* The last few inputs come in pieces, so that nothing beyond them is read. */
         .if \depth & 2

@@ -19,11 +19,19 @@
     .endif
 .endm
 
+.macro mcu_3x3_zero_points to
+    .if .Linput_zero_point < 0
+        mvn     \to, #(~.Linput_zero_point * 0x00010001)
+    .else
+        mov     \to, #(.Linput_zero_point * 0x00010001)
+    .endif
+.endm
+
 /* Adds the next column to the pixels that it `ends`, `continues` and `starts`, and stores the one
  * that it ends. The sum in `middle` has had one tap, and that in `late` two. */
 .macro mcu_3x3_column ends, continues, starts, is_padding=0
     .if \is_padding
-        ldr     pair, [sp, #.Lzero_points]
+        mcu_3x3_zero_points pair
     .elseif .Lpitch
         ldrsb   third, [line0, #(2 * .Lpitch)]
         ldrsb   done, [line0, #.Lpitch]
@@ -62,7 +70,11 @@
     .endif
 
     .if \ends
-        mcu_requantize done, multiplier, shift_tap2, pair
+        .if .Lshift
+            mcu_linear_requantize done, multiplier, .Lshift
+        .else
+            mcu_requantize done, multiplier, shift_tap2, pair
+        .endif
         mcu_3x3_step strb, done, output, .Lchannels
     .endif
 .endm
@@ -117,7 +129,9 @@
 .endm
 
 .macro mcu_3x3_move_lines amount
-    mcu_add line0, line0, (\amount), pair
+    .if \amount
+        mcu_add line0, line0, (\amount), pair
+    .endif
     .if .Lpitch == 0
         mcu_add line1, line1, (\amount), pair
         mcu_add line2, line2, (\amount), pair
@@ -126,7 +140,7 @@
 
 /* A line of padding adds its weights times the zero point to the bias, and then zeroes them. */
 .macro mcu_3x3_drop_padding
-    ldr     spare, [sp, #.Lzero_points]
+    mcu_3x3_zero_points spare
     ldr     pair, [sp, #.Lpair_is_padding]
     and     done, spare, pair
     .irp weights, pair_tap0, pair_tap1, pair_tap2
@@ -171,15 +185,43 @@
     sxtb16  pair_tap1, pair_tap1, ror #8
 .endm
 
+/* The same for mcu_linear_requantize, which takes each weight at the top of its half. */
+.macro mcu_3x3_raise_bytes
+    pkhbt   pair_tap0, done, spare, lsl #16
+    pkhtb   pair_tap2, spare, done, asr #16
+    and     pair_tap1, pair_tap2, #0xff00ff00
+    sub     pair_tap2, pair_tap2, pair_tap1
+    lsl     pair_tap2, pair_tap2, #8
+    and     taps01, shift_tap2, #0xff00ff00
+    sub     shift_tap2, shift_tap2, taps01
+    lsl     shift_tap2, shift_tap2, #8
+.endm
+
+.macro mcu_3x3_raise_nibbles
+    pkhbt   done, done, spare, lsl #16
+    mov     spare, #0xf000f000
+    and     pair_tap0, spare, done
+    and     pair_tap1, spare, done, lsl #4
+    and     pair_tap2, spare, done, lsl #8
+    orr     taps01, shift_tap2, shift_tap2, lsl #20
+    and     taps01, taps01, spare
+    and     shift_tap2, spare, shift_tap2, lsl #24
+.endm
+
 /* Defines an mcu_depthwise_3x3_row_t. `pitch` is the distance between the lines, or 0 if it varies.
  * Then each line needs a pointer, and the bias and the multiplier move to the stack.
  *
  * For each channel `packed` has: bias, multiplier, and for each line a word of the shift and
  * taps 0, 2 and 1. With `nibbles`, a line is half a word, in which taps 0 and 2 share a byte, and
- * the shift fills the last word. One more channel follows the last, and is loaded but not used. */
+ * the shift fills the last word. One more channel follows the last, and is loaded but not used.
+ *
+ * A `shift` other than 0 is for mcu_linear_requantize. The bias is then its start, a channel's own
+ * shift is 0, and a line of nibbles has taps 0, 1 and 2 from the top.
+ *
+ * `row_step` is from one row's lines to the next one's, or 0 if a call makes only one row. */
 .macro mcu_depthwise_3x3_row symbol, width, copies, stride, padding, pads_right, pads_lines, \
-        pitch, input_channels, channels, input_zero_point, nibbles, zero_point, low, high, \
-        unshifted
+        pitch, row_step, input_channels, channels, input_zero_point, nibbles, shift, zero_point, \
+        low, high, unshifted
     pair            .req r0
     output          .req r1
     spare           .req r2
@@ -212,16 +254,20 @@
     .set .Lmultiplier, 4
     .set .Llast_pixel, 8
     .set .Lturns, 12
-    .set .Lzero_points, 16
-    .set .Lpacked, 20
-    .set .Lpacked_end, 24
-    .set .Lweights, 28
-    .set .Lpair_is_padding, 40
-    .set .Lthird_is_padding, 44
-    .set .Lplain_end, 48                    /* `packed`'s end, or 0 if a line is padding */
+    .set .Loutput_back, 16                  /* from a channel's end to the next one's start */
+    .set .Linput_back, 20
+    .set .Loutput_end, 24
+    .set .Lpacked, 28
+    .set .Lpacked_end, 32
+    .set .Lweights, 36
+    .set .Lpair_is_padding, 48
+    .set .Lthird_is_padding, 52
+    .set .Lplain_end, 56                    /* `packed`'s end, or 0 if a line is padding */
 
     .set .Lstride, \stride
     .set .Lpitch, \pitch
+    .set .Lshift, \shift
+    .set .Linput_zero_point, \input_zero_point
     .set .Linput_channels, \input_channels
     .set .Lchannels, \channels
     .set .Lchannel_bytes, 20 - 4 * \nibbles
@@ -231,6 +277,9 @@
 
     mcu_function \symbol
     mcu_save r4, r5, r6, r7, r8, r9, r10, r11, lr
+    .if \row_step
+        mov     lr, r3
+    .endif
     ldm     r0, {line0, line1, line2, r7-r11}
     .if \nibbles
         .irp offset, r7, r8, r9
@@ -243,10 +292,20 @@
     ite     eq
     moveq   r12, r6
     movne   r12, #0
-    mov     r0, #((\input_zero_point & 0xff) * 0x01010101)
-    sxtb16  r0, r0
-    mcu_spill r0, r2, r6, r7, r8, r9, r10, r11, r12
-    mcu_allocate .Lzero_points
+    mcu_spill r2, r6, r7, r8, r9, r10, r11, r12
+    .if \row_step
+        mcu_constant r0, (\width * \channels)
+        mcu_constant r2, \row_step
+        mul     r0, lr, r0
+        mul     r2, lr, r2
+        adds    r6, output, r0
+        subs    r0, r0, #1
+        subs    r2, r2, #1
+        mcu_spill r0, r2, r6
+        mcu_allocate .Loutput_back
+    .else
+        mcu_allocate .Lpacked
+    .endif
     .if \channels > \input_channels
         movw    r0, #(\channels / \input_channels)
         str     r0, [sp, #.Lturns]
@@ -261,8 +320,19 @@
         strd    new_bias, new_multiplier, [sp, #.Lbias]
     .endif
     mcu_3x3_channel \width, \copies, .Lpads_left, \pads_right
-    mcu_add output, output, (1 - \width * \channels), pair
-    .if \channels == \input_channels
+    .if \row_step == 0
+        mcu_add output, output, (1 - \width * \channels), pair
+    .endif
+    .if \row_step
+        mcu_3x3_move_lines (\row_step - .Lcolumns * \input_channels)
+        ldr     pair, [sp, #.Loutput_end]
+        cmp     output, pair
+        blo     .Lchannel\@
+        ldr     pair, [sp, #.Loutput_back]
+        ldr     spare, [sp, #.Linput_back]
+        subs    output, output, pair
+        subs    line0, line0, spare
+    .elseif \channels == \input_channels
         mcu_3x3_move_lines (1 - .Lcolumns * \input_channels)
     .else
         mcu_3x3_move_lines (-.Lcolumns * \input_channels)
@@ -287,7 +357,9 @@
         ldrh    done, [pair, done]
         ldrh    spare, [pair, spare]
         ldrh    shift_tap2, [pair, pair_tap0]
-        ldrb    pair_tap1, [pair, #14]
+        .if \shift == 0
+            ldrb    pair_tap1, [pair, #14]
+        .endif
     .else
         ldr     done, [pair, done]
         ldr     spare, [pair, spare]
@@ -298,7 +370,11 @@
     ldr     taps01, [sp, #(.Lpacked_end + \pads_lines * (.Lplain_end - .Lpacked_end))]
     str     pair, [sp, #.Lpacked]
     cmp     pair, taps01
-    .if \nibbles
+    .if \shift && \nibbles
+        mcu_3x3_raise_nibbles
+    .elseif \shift
+        mcu_3x3_raise_bytes
+    .elseif \nibbles
         mcu_3x3_unpack_nibbles
     .else
         mcu_3x3_unpack_bytes

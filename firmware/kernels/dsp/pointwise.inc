@@ -133,6 +133,45 @@
     bne     .Lwiden\@
 .endm
 
+/* Adds the quads after the first to pixel 0 alone. The other pixels' sums serve as pointers. */
+.macro mcu_pointwise_one_pixel done
+    ldr     sum_a1, [sp, #.Ldepth]
+    add     sum_b1, sp, #(.Ltile_bytes - 32)
+    sub     sum_a1, sum_b1, sum_a1, lsl #3
+    adds    sum_a1, sum_a1, #32
+    cmp     sum_a1, sum_b1
+    beq     \done
+.Lquad\@:
+    ldr     x1, [sum_a1, #16]
+    ldr     x0, [sum_a1], #32
+    ldr     weights, [packed], #4
+    .if .Lnibbles
+        mcu_pointwise_one_nibble a, x0, 0
+        mcu_pointwise_one_nibble a, x1, 1
+        mcu_pointwise_one_nibble b, x0, 2
+        mcu_pointwise_one_nibble b, x1, 3
+    .else
+        ldr     x2, [packed], #4
+        mcu_pointwise_one_step x0, weights
+        mcu_pointwise_one_step x1, x2
+    .endif
+    cmp     sum_a1, sum_b1
+    bne     .Lquad\@
+    b       \done
+.endm
+
+.macro mcu_pointwise_one_nibble side, x, place
+    mcu_pair_nibble nibbles, weights, \place, mask
+    smlad   sum_\side\()0, \x, nibbles, sum_\side\()0
+.endm
+
+.macro mcu_pointwise_one_step x, word
+    smlad   sum_a0, \x, \word, sum_a0
+    sxtb16  \word, \word
+    smlad   sum_b0, \x, \word, sum_b0
+.endm
+
+/* Pixel 0 comes last, and replaces any other that repeats it. */
 .macro mcu_pointwise_store side
     strb    sum_\side\()3, [output, offset3]
     strb    sum_\side\()2, [output, offset2]
@@ -206,6 +245,7 @@
         mcu_pointwise_quad
     .endr
 
+.Lsummed\@:
     ldm     packed!, {r0-r3}
     .irp pixel, 0, 1, 2, 3
         mcu_pair_separate sum_a\pixel, sum_b\pixel
@@ -242,10 +282,17 @@
     subs    r4, r4, #4
     ble     .Ldone\@
     str     r4, [sp, #.Lpixels_left]
+    cmp     r4, #1
+    bne     .Ltile\@
+    adr.w   r4, .Lone_pixel\@
+    adds    r4, r4, #1
+    str     r4, [sp, #.Lentry]
 .Ltile\@:
     mcu_pointwise_gather
     ldr     packed, [sp, #.Lpacked]
     b       .Lpair\@
+.Lone_pixel\@:
+    mcu_pointwise_one_pixel .Lsummed\@
 .Ldone\@:
     mcu_release (.Lentry + 4)
     pop     {r4-r11, pc}

@@ -55,6 +55,13 @@
     mcu_narrow_range \sum
 .endm
 
+/* The same where the sum's start does the work of an addend. */
+.macro mcu_linear_requantize sum, multiplier, shift
+    smmul   \sum, \sum, \multiplier
+    ssat    \sum, #8, \sum, asr #\shift
+    mcu_narrow_range \sum
+.endm
+
 .macro mcu_narrow_range sum
     .if .Llow > -128
         mcu_limit \sum, lt, .Llow

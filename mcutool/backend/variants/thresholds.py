@@ -6,7 +6,9 @@ threshold, agrees for every sum. The reference rounds negative halves the other 
 formula does, so nearly all the layers that fit end in a ReLU.
 """
 
+import functools
 from dataclasses import dataclass
+from typing import Self
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -19,8 +21,10 @@ from mcutool.ops.quantization import Requantization
 
 _WORD_VALUES = 2**32
 _UNBOUNDED = 2**63 - 1
-_LARGEST_SHIFT = 22
+_LARGEST_SHIFT = 21
 """Leaves room in a word for an output and its sign."""
+_NUDGES = 0, 1, -1, 2, -2, 3, -3
+"""Adjustments to try on a start that has no addend to help it."""
 
 
 @dataclass(frozen=True)
@@ -33,103 +37,155 @@ class AffineScales:
     multipliers: Array
     addends: Array
     shift: int
+    varies: Array
+    """Whether any input changes the channel's output. Without addends, other weights must be 0."""
 
 
 # The planner tries a layer in many row forms, which share its requantisation.
 _FITS: WeakKeyDictionary[Requantization, dict[object, AffineScales | None]] = WeakKeyDictionary()
 
 
-def fit_scales(kernel: Conv, bits: Array) -> AffineScales | None:
-    """Scales that are proved for every input, if any are found. `bits` has each channel's."""
+def fit_scales(kernel: Conv, bits: Array, has_addends: bool = True) -> AffineScales | None:
+    """Scales that are proved for every input, if any are found. `bits` has each channel's.
+
+    With 8 bits or more, a start is so fine that it nearly always does without an addend.
+    """
     known = _FITS.setdefault(kernel.requantization, {})
-    if (key := (kernel.weights, kernel.bias, kernel.input_zero_point, bits.tobytes())) not in known:
-        known[key] = _fit(Channels.of(kernel), kernel.requantization, bits)
+    key = kernel.weights, kernel.bias, kernel.input_zero_point, bits.tobytes(), has_addends
+    if key not in known:
+        search = _Search.of(Channels.of(kernel), kernel.requantization, bits)
+        known[key] = search and search.fit(has_addends)
     return known[key]
-
-
-def _fit(channels: Channels, to: Requantization, bits: Array) -> AffineScales | None:
-    weights = channels.weights.reshape(len(bits), -1)
-    above, below = np.maximum(weights, 0).sum(axis=1), np.minimum(weights, 0).sum(axis=1)
-    ends = np.stack([127 * below - 128 * above, 127 * above - 128 * below])
-    if channels.right_shifts.min() < 1 or not _fit_words(ends + channels.biases, ends << bits):
-        return None
-    levels = np.arange(to.range.low + 1, to.range.high + 1)[:, np.newaxis]
-    thresholds = _thresholds(channels, levels - to.zero_point) - channels.biases
-    varies = ((ends[0] < thresholds) & (thresholds <= ends[1])).any(axis=0)
-    # The largest shift is the most precise, but layers with the same one can share their code.
-    largest = min(
-        int(channels.right_shifts[varies].min(initial=_LARGEST_SHIFT)) - 1,
-        _LARGEST_SHIFT - int(bits.max()),
-    )
-    usual = min(0 if bits.min() else 4, largest)
-    for shift in dict.fromkeys((usual, largest)):
-        if shift + bits.min() < 1:
-            continue
-        floors = varies * (channels.multipliers >> np.maximum(channels.right_shifts - shift, 0))
-        search = _Search(levels, thresholds, ends, bits, shift)
-        scales = search.scales(floors, to)
-        if scales and search.proves(scales, to, channels.biases):
-            return scales
-    return None
-
-
-def _thresholds(channels: Channels, steps: Array) -> Array:
-    """The least sum that the reference takes to `steps` or more above the zero point."""
-    shifts, multipliers = channels.right_shifts, channels.multipliers // 2
-    unshifted = (steps << shifts) - (1 << shifts - 1) + (steps <= 0)
-    products = (np.clip(unshifted, INT32_MIN, INT32_MAX + 1) << 31) - 2**30
-    return np.asarray(-(-products // np.maximum(multipliers, 1)))
 
 
 @dataclass(frozen=True)
 class _Search:
     """Arrays have the channel last. Thresholds and ends are sums of products, with no bias."""
 
+    channels: Channels
+    to: Requantization
+    bits: Array
     levels: Array
     thresholds: Array
+    """For each level, the least that gives an output as high."""
     ends: Array
     """The least and the greatest that any input can give."""
-    bits: Array
-    shift: int
 
-    def scales(self, floors: Array, to: Requantization) -> AffineScales | None:
-        """Each multiplier is its floor, or one more."""
-        least, most = self._offsets(floors)
+    @classmethod
+    def of(cls, channels: Channels, to: Requantization, bits: Array) -> Self | None:
+        """None if a sum could wrap, since the output would then fall."""
+        weights = channels.weights.reshape(len(bits), -1)
+        above, below = np.maximum(weights, 0).sum(axis=1), np.minimum(weights, 0).sum(axis=1)
+        ends = np.stack([127 * below - 128 * above, 127 * above - 128 * below])
+        right, left = np.maximum(channels.right_shifts, 0), np.maximum(-channels.right_shifts, 0)
+        sums = ends + channels.biases
+        if not _fit_words(sums, ends << bits) or not _fit_words(sums << left):
+            return None
+        levels = np.arange(to.range.low + 1, to.range.high + 1)[:, np.newaxis]
+        steps = levels - to.zero_point
+        unshifted = (steps << right) - (1 << right >> 1) + ((steps <= 0) & (right > 0))
+        products = (np.clip(unshifted, INT32_MIN, INT32_MAX + 1) << 31) - 2**30
+        thresholds = -(-products // np.maximum(channels.multipliers // 2 << left, 1))
+        return cls(channels, to, bits, levels, thresholds - channels.biases, ends)
+
+    @functools.cached_property
+    def is_reached(self) -> Array:
+        return np.asarray(self.thresholds <= self.ends[1])
+
+    @functools.cached_property
+    def is_missed(self) -> Array:
+        return np.asarray(self.thresholds > self.ends[0])
+
+    @functools.cached_property
+    def varies(self) -> Array:
+        return np.asarray((self.is_reached & self.is_missed).any(axis=0))
+
+    @functools.cached_property
+    def sides(self) -> Array:
+        """The products at each threshold and just below it, as far as inputs reach."""
+        return np.clip([self.thresholds, self.thresholds - 1], self.ends[0], self.ends[1])
+
+    def fit(self, has_addends: bool) -> AffineScales | None:
+        # The largest shift is the most precise, but layers with the same one can share their code.
+        largest = min(
+            int(self.channels.right_shifts[self.varies].min(initial=_LARGEST_SHIFT)) - 1,
+            _LARGEST_SHIFT - int(self.bits.max()),
+        )
+        usual = min(0 if self.bits.min() > 8 else 4, largest)
+        for shift in dict.fromkeys((usual, largest)):
+            if shift + self.bits.min() >= 1:
+                scales = self._with_addends(shift) if has_addends else self._with_starts(shift)
+                if scales and self._proves(scales, has_addends):
+                    return scales
+        return None
+
+    def _with_addends(self, shift: int) -> AffineScales | None:
+        """If any multiplier will do, one of the two beside the reference's will."""
+        places = np.maximum(self.channels.right_shifts - shift, 0)
+        floors = self.varies * (self.channels.multipliers >> places)
+        least, most = self._offsets(floors, shift)
         multipliers = np.minimum(floors + (least > most), INT32_MAX)
-        least, most = self._offsets(multipliers)
-        unit = 1 << 32 + self.shift + self.bits
-        least = np.where(least == -_UNBOUNDED, to.range.low * unit, least)
+        least, most = self._offsets(multipliers, shift)
+        least = np.where(least == -_UNBOUNDED, self.to.range.low << 32 + shift + self.bits, least)
         if np.any(least > most):
             return None
-        # A start and an addend make up the offset between them: start * multiplier + addend * 2**32.
+        # The offset is start * multiplier + addend * 2**32.
         rows = zip(multipliers.tolist(), least.tolist(), most.tolist(), strict=True)
         found = [_first_multiple_in(each, _WORD_VALUES, low, high) for each, low, high in rows]
         if None in found:
             return None
         starts = np.array(found, np.int64)
-        return AffineScales(starts, multipliers, -(starts * multipliers - least >> 32), self.shift)
+        addends = -(starts * multipliers - least >> 32)
+        return AffineScales(starts, multipliers, addends, shift, self.varies)
 
-    def _offsets(self, multipliers: Array) -> tuple[Array, Array]:
+    def _offsets(self, multipliers: Array, shift: int) -> tuple[Array, Array]:
         """The range of what may be added to the 64-bit product."""
-        wanted = self.levels << 32 + self.shift + self.bits
-        at, before = ((each << self.bits) * multipliers for each in self._sides())
-        least = np.where(self.thresholds <= self.ends[1], wanted - at, -_UNBOUNDED)
-        most = np.where(self.thresholds > self.ends[0], wanted - before - 1, _UNBOUNDED)
-        return least.max(axis=0, initial=-_UNBOUNDED), most.min(axis=0, initial=_UNBOUNDED)
+        at, before = (self.levels << 32 + shift + self.bits) - (
+            self.sides << self.bits
+        ) * multipliers
+        return (
+            at.max(axis=0, where=self.is_reached, initial=-_UNBOUNDED),
+            (before - 1).min(axis=0, where=self.is_missed, initial=_UNBOUNDED),
+        )
 
-    def _sides(self) -> tuple[Array, Array]:
-        low, high = self.ends
-        return np.clip(self.thresholds, low, high), np.clip(self.thresholds - 1, low, high)
+    def _with_starts(self, shift: int) -> AffineScales | None:
+        """A sum of 0 is where the output reaches 0. That fixes each start, but for a nudge."""
+        channels, powers = self.channels, 2.0**self.channels.right_shifts
+        unshifted = (-self.to.zero_point - 0.5) * powers - 0.5 * (powers > 1)
+        origins = unshifted * 2**32 / np.maximum(channels.multipliers, 1) - channels.biases
+        nearest = np.rint(np.clip(-origins * 2**self.bits, INT32_MIN, INT32_MAX)).astype(np.int64)
+        # With no weights, a start in the middle of a constant output's range gives that output.
+        starts = 2 * self.to.apply(channels.biases) + 1 << 22
+        multipliers, is_done = 1 << shift + self.bits + 9, ~self.varies
+        for nudge in _NUDGES:
+            least, most = self._multipliers(nearest + nudge, shift)
+            fits = (least <= most) & ~is_done
+            starts = np.where(fits, nearest + nudge, starts)
+            multipliers, is_done = np.where(fits, least, multipliers), is_done | fits
+            if is_done.all():
+                return AffineScales(starts, multipliers, np.zeros_like(starts), shift, self.varies)
+        return None
 
-    def proves(self, scales: AffineScales, to: Requantization, biases: Array) -> bool:
+    def _multipliers(self, starts: Array, shift: int) -> tuple[Array, Array]:
+        """The range of those for which each `factor * multiplier >= bound`."""
+        at, before = (self.sides << self.bits) + starts
+        wanted = self.levels << 32 + shift + self.bits
+        factors, bounds = np.vstack([at, -before]), np.vstack([wanted, 1 - wanted])
+        counts = np.vstack([self.is_reached, self.is_missed])
+        floors = -bounds // np.maximum(np.abs(factors), 1)
+        least = (-floors).max(axis=0, where=counts & (factors > 0), initial=0)
+        most = floors.min(axis=0, where=counts & (factors < 0), initial=INT32_MAX)
+        return least, np.where((counts & (factors == 0) & (bounds > 0)).any(axis=0), -1, most)
+
+    def _proves(self, scales: AffineScales, has_addends: bool) -> bool:
         """Trusts nothing that the search found, not even the thresholds."""
-        products = np.sort(np.vstack([*self._sides(), self.ends]), axis=0)
-        sums = (products << self.bits) + scales.starts
+        products = np.sort(np.vstack([*self.sides, self.ends]), axis=0)
+        sums = (products * (has_addends | scales.varies) << self.bits) + scales.starts
         raised = (sums * scales.multipliers >> 32) + scales.addends
-        outputs = to.range.apply(raised >> self.shift + self.bits)
+        outputs = self.to.range.apply(raised >> scales.shift + self.bits)
         return bool(
-            _fit_words(sums, raised, scales.addends)
-            and np.array_equal(outputs, to.apply(products + biases))
+            _fit_words(sums, raised, scales.multipliers, scales.addends)
+            and np.array_equal(outputs, self.to.apply(products + self.channels.biases))
             # Between two sums that are not neighbours, neither output may change.
             and np.all((np.diff(products, axis=0) <= 1) | (np.diff(outputs, axis=0) == 0))
         )

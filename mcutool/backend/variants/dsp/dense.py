@@ -1,5 +1,6 @@
 """Dense layers, where each weight is used once and reading it is most of the work."""
 
+import math
 from typing import Self
 
 import numpy as np
@@ -10,9 +11,12 @@ from mcutool.backend.variants.packing import Channels, interleave, pad_to
 from mcutool.ir.program.kernel import Assembly
 from mcutool.ir.program.struct import Fixed
 from mcutool.ops.conv import Conv
+from mcutool.ops.window import Window
 
 _GROUP = 4
 """The channels that one pass over the input makes."""
+_MOST_COPIES = 16
+"""Of the code for four inputs. They take 1.2 KB."""
 
 
 class DenseDsp(PackedConv):
@@ -38,7 +42,7 @@ class DenseDsp(PackedConv):
         else:
             scale = interleave(pairs.shifts[0], channels.multipliers[:1])
             packed = np.hstack([scale, interleave(*pairs.sums)])
-        shape = window.input_channels, window.output_channels
+        shape = window.input_channels, _copies(window), window.output_channels
         arguments = *shape, int(per_channel), int(pairs.form), *channels.output_format
         return cls.over(
             kernel,
@@ -47,3 +51,9 @@ class DenseDsp(PackedConv):
                 "kernels/dsp/dense.inc", "mcu_dense_pixel", "mcu_dense_pixel_t", arguments
             ),
         )
+
+
+def _copies(window: Window) -> int:
+    """Fetching one more copy into the cache costs about as much as four passes of the loop."""
+    words = output_pixels(window) * window.input_channels * window.output_channels // (4 * _GROUP)
+    return min(max(math.isqrt(words // 4), 1), _MOST_COPIES)

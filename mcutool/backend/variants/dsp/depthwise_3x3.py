@@ -1,26 +1,47 @@
 """Depthwise convolutions with a window of 3 by 3, whose weights fit in registers."""
 
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mcutool.backend.variants.convolution import PackedConv, is_depthwise, is_padded
+from mcutool.backend.variants.convolution import is_depthwise, is_padded
 from mcutool.backend.variants.dsp.reach import LARGEST_OFFSET
-from mcutool.backend.variants.packing import Channels, bytes_to_words, interleave, nibbles_to_bytes
+from mcutool.backend.variants.packing import (
+    Channels,
+    bytes_to_words,
+    has_nibbles,
+    interleave,
+    nibbles_to_bytes,
+)
+from mcutool.backend.variants.staging import Stageable, StagedTable, Staging
+from mcutool.backend.variants.thresholds import AffineScales, fit_scales
+from mcutool.ir.program import Variant
 from mcutool.ir.program.kernel import Assembly
-from mcutool.ir.program.struct import Fixed
+from mcutool.ir.program.struct import Fixed, Input, Output
 from mcutool.ops.conv import Conv
 from mcutool.ops.window import Axis, Window
+from mcutool.targets.cpu import Feature
 
 _TAPS = 3
 _COPIES = {1: 5, 2: 3}
-"""For each stride, how many times a pixel's code may be repeated."""
+"""For each stride, in a short row."""
+_PIXELS_TOGETHER = 24
+_MOST_ROWS = 4
+"""Each row that is made with others keeps an overlapping output a row further from its input."""
 
 
-class Depthwise3x3Dsp(PackedConv):
+class Depthwise3x3Dsp(Variant[Conv], Stageable):
     source = "kernels/dsp/depthwise_3x3.h"
+    replaces = Conv
+    needs = Feature.DSP
 
+    input: Input
+    output: Output
+    window: Window
+    table: StagedTable
+    rows_together: int
     adjacent: bool
     """Whether three adjacent lines of the input always include those that a row needs."""
     make_row: Fixed[Assembly]
@@ -31,22 +52,29 @@ class Depthwise3x3Dsp(PackedConv):
         if not is_depthwise(kernel) or not _fits(window):
             return None
         pixel = (17 if x.stride == 1 else 24) + (0 if _pitch(window) else 3)
-        row = 250 + window.output_channels * (42 + x.output * pixel)
-        return window.batches * window.y.output * row
+        pixel -= 2 * bool(_scales(kernel))
+        rows, channels = window.batches * window.y.output, window.output_channels
+        return _passes(window) * (250 + 36 * channels) + rows * channels * (6 + x.output * pixel)
 
     @classmethod
     def of(cls, kernel: Conv) -> Self:
         window, x, channels = kernel.window, kernel.window.x, Channels.of(kernel)
+        pitch, together, scales = _pitch(window), _rows_together(window), _scales(kernel)
         arguments = (
-            *(x.output, _COPIES[x.stride], x.stride),
+            *(x.output, _copies(window), x.stride),
             *(x.padding, int(_last_column(x) == x.input), int(is_padded(window.y))),
-            *(_pitch(window), window.input_channels, window.output_channels),
-            *(kernel.input_zero_point, int(channels.nibbles), *channels.output_format),
+            *(pitch, pitch * window.y.stride * (together > 1)),
+            *(window.input_channels, window.output_channels, kernel.input_zero_point),
+            *(int(channels.nibbles), scales.shift + _bits(kernel) if scales else 0),
+            *channels.output_format,
         )
-        return cls.over(
-            kernel,
-            packed=_pack(channels),
-            adjacent=_pitch(window) > 0,
+        return cls(
+            input=kernel.input,
+            output=kernel.output,
+            window=window,
+            table=StagedTable(packed=_pack(channels, scales)),
+            rows_together=together,
+            adjacent=pitch > 0,
             make_row=Assembly(
                 "kernels/dsp/depthwise_3x3.inc",
                 "mcu_depthwise_3x3_row",
@@ -54,6 +82,46 @@ class Depthwise3x3Dsp(PackedConv):
                 arguments,
             ),
         )
+
+    def rows_at_once(self) -> int:
+        return self.rows_together
+
+    def staging(self) -> Staging:
+        return self.table.staging(self.window, _passes(self.window))
+
+    def staged(self) -> Self:
+        return replace(self, table=self.table.in_ram())
+
+
+def _bits(kernel: Conv) -> int:
+    """How far a weight is shifted up, to lie at the top of a half."""
+    return 12 if has_nibbles(kernel) else 8
+
+
+def _scales(kernel: Conv) -> AffineScales | None:
+    bits = np.full(kernel.window.output_channels, _bits(kernel))
+    return fit_scales(kernel, bits, has_addends=False)
+
+
+def _copies(window: Window) -> int:
+    """How many times a pixel's code may be repeated."""
+    copies = _COPIES[window.x.stride]
+    return 2 * copies if window.x.output > 4 * copies else copies
+
+
+def _rows_together(window: Window) -> int:
+    """Short rows share the work of loading each channel's constants."""
+    is_whole = window.input_rows_held >= window.batches * window.y.input
+    if not (is_whole and _pitch(window) and window.output_channels == window.input_channels):
+        return 1
+    inner = len(window.y.inner)
+    return max(min(_PIXELS_TOGETHER // window.x.output, _MOST_ROWS, window.adjacent_rows, inner), 1)
+
+
+def _passes(window: Window) -> int:
+    """How many times the constants are read."""
+    together, inner = _rows_together(window), len(window.y.inner)
+    return window.batches * (window.y.output - inner + -(-inner // together))
 
 
 def _last_column(x: Axis) -> int:
@@ -80,12 +148,18 @@ def _pitch(window: Window) -> int:
     return pitch if never_splits and window.y.dilation == 1 and 2 * pitch <= LARGEST_OFFSET else 0
 
 
-def _pack(channels: Channels) -> NDArray[np.uint32]:
-    weights, shifts = channels.weights[..., [0, 2, 1], 0], channels.right_shifts
-    if channels.nibbles:
-        lines = np.concatenate([nibbles_to_bytes(weights[..., :2]), weights[..., 2:]], axis=-1)
-        taps = np.column_stack([lines.reshape(len(lines), -1), shifts])
+def _pack(channels: Channels, scales: AffineScales | None) -> NDArray[np.uint32]:
+    weights, shifts = channels.weights[..., 0], channels.right_shifts
+    starts, multipliers = channels.biases, channels.multipliers
+    if scales:
+        weights, shifts = weights * scales.varies[:, None, None], np.zeros_like(shifts)
+        starts, multipliers = scales.starts, scales.multipliers
+    if not channels.nibbles:
+        taps = np.insert(weights[..., [0, 2, 1]], 0, shifts[:, np.newaxis], axis=-1)
+    elif scales:
+        taps = nibbles_to_bytes(np.insert(weights[..., ::-1], 0, 0, -1).reshape(len(weights), -1))
     else:
-        taps = np.insert(weights, 0, shifts[:, np.newaxis], axis=-1)
-    packed = interleave(channels.biases, channels.multipliers, bytes_to_words(taps))
+        lines = np.concatenate([nibbles_to_bytes(weights[..., ::2]), weights[..., 1:2]], axis=-1)
+        taps = np.column_stack([lines.reshape(len(lines), -1), shifts])
+    packed = interleave(starts, multipliers, bytes_to_words(taps))
     return np.pad(packed, (0, len(packed) // len(weights)))

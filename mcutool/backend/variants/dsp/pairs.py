@@ -91,7 +91,7 @@ class Pairs:
 
 @dataclass(frozen=True)
 class PackedPairs:
-    """A convolution's constants for a loop that makes one pair at a time, as conv.inc lists them."""
+    """Constants for a loop that makes one pair at a time, as conv.inc lists them."""
 
     words: NDArray[np.uint32]
     form: PairForm

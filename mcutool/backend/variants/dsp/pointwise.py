@@ -49,9 +49,10 @@ class PointwiseDsp(Variant[Conv], Stageable):
         packing = _packed(kernel)
         if not packing.is_affine or packing.form is PairForm.BYTES:
             return None
-        pair = 62 + depth // 2 * (18 if has_nibbles(kernel) else 17)
-        tile = 60 + 7 * depth + pair * -(-window.output_channels // 2)
-        return 300 + _tiles(window) * tile
+        pairs, steps = -(-window.output_channels // 2), depth // 2
+        tile = 60 + 7 * depth + pairs * (60 + steps * (18 if has_nibbles(kernel) else 17))
+        lone = sum(pixels > 1 and pixels % _PIXELS == 1 for pixels in _runs(window))
+        return 150 + _tiles(window) * tile - lone * pairs * 7 * (steps - 2)
 
     @classmethod
     def of(cls, kernel: Conv) -> Self:
@@ -97,11 +98,15 @@ def _joins_rows(window: Window) -> bool:
     return all(axis.stride == 1 and axis.input == axis.output for axis in (window.y, window.x))
 
 
-def _tiles(window: Window) -> int:
+def _runs(window: Window) -> list[int]:
+    """The pixels that each call of the assembly makes."""
     rows = window.batches * window.y.output
-    together = min(window.adjacent_rows, rows) if _joins_rows(window) else 1
-    runs, rest = divmod(rows, together)
-    return runs * -(-together * window.x.output // _PIXELS) + -(-rest * window.x.output // _PIXELS)
+    together = window.adjacent_rows if _joins_rows(window) else 1
+    return [min(together, rows - row) * window.x.output for row in range(0, rows, together)]
+
+
+def _tiles(window: Window) -> int:
+    return sum(-(-pixels // _PIXELS) for pixels in _runs(window))
 
 
 def _packed(kernel: Conv) -> PackedPairs:

@@ -20,8 +20,8 @@ _SHORT_RUN = 16
 """Runs up to this long are cheaper to widen for all of a tile's pixels together."""
 _TAP_CYCLES = {1: 7.5, 2: 10.5, 3: 14, 4: 18}
 """The cycles for one word of weights, by the number of pixels that it feeds."""
-_UNROLLED_TAPS = 16
-"""About 800 bytes of code for four pixels."""
+_UNROLLED_TAPS = 20
+"""About 1,000 bytes of code for four pixels."""
 _CODE_CYCLES = 600
 """The cost of bringing one more function into the instruction cache."""
 
@@ -125,22 +125,33 @@ class Tiling:
         return steps[:, ::-1].swapaxes(1, 2).reshape(channels, -1)
 
     def loop(self, pixels: int, nibbles: bool = False) -> tuple[int, int, int]:
-        """The steps before the loop, those in it, and its passes. The first step is never in it."""
-        taps = _UNROLLED_TAPS if pixels == self.pixels else _UNROLLED_TAPS * 3 // 4
+        """The steps before the loop, those in it, and its passes."""
+        taps = _UNROLLED_TAPS if pixels == self.pixels else self._rest_taps
         # A word of nibbles serves two taps, and every pass must start at the same one.
         multiple = 2 if nibbles and self.taps % 2 else 1
         return _loop(self.steps, max(taps // self.taps, multiple + 1), multiple)
 
+    @property
+    def _rows_alone(self) -> int:
+        """How many rows share no tile with another."""
+        rows, together = self.window.batches * self.window.y.output, self.rows_together
+        held = min(self.window.adjacent_rows, rows)
+        return rows if together == 1 else rows * (held % together) // held
+
+    @property
+    def _rest_taps(self) -> int:
+        """Pixels that are seldom left over get little code."""
+        is_rare = 16 * self._rows_alone <= self.window.batches * self.window.y.output
+        return 2 if is_rare else 12
+
     def cycles(self) -> int:
-        window, together = self.window, self.rows_together
+        window, alone = self.window, self._rows_alone
         rows, width = window.batches * window.y.output, window.x.output
-        held = min(window.adjacent_rows, rows)
-        alone = rows if together == 1 else rows * (held % together) // held
         tiles = (rows - alone) * width // self.pixels + alone * (width // self.pixels)
         group = tiles * self._tile_cycles(self.pixels)
         if self.rest:
             group += alone * self._tile_cycles(self.rest) + _CODE_CYCLES
-        return round(self.groups * group + rows * (90 + 20 * window.y.taps))
+        return round(_CODE_CYCLES + self.groups * group + rows * (90 + 20 * window.y.taps))
 
     def _tile_cycles(self, pixels: int) -> float:
         lines, slots = self.window.y.taps, pixels + self.taps - 1
@@ -165,12 +176,11 @@ def _loop(steps: int, limit: int, multiple: int) -> tuple[int, int, int]:
     """With code for no more than `limit` steps, and a multiple of `multiple` in the loop."""
     if steps <= limit:
         return steps, 0, 0
-    # Of the loops with the fewest passes, this takes the shortest.
-    splits = (
-        (*divmod(steps - 1, copies), copies) for copies in range(multiple, limit + 1, multiple)
+    # With no step before the loop, starting the sums costs as much as a pass.
+    loops = (
+        (steps - passes * copies, copies, passes)
+        for copies in range(multiple, limit + 1, multiple)
+        for passes in (steps // copies, (steps - 1) // copies)
+        if steps - passes * copies + copies <= limit + 1
     )
-    passes, extra, copies = min(
-        (split for split in splits if split[1] + split[2] <= limit),
-        key=lambda split: (split[0], split[1] + split[2]),
-    )
-    return extra + 1, copies, passes
+    return min(loops, key=lambda loop: (loop[2] + (loop[0] == 0), loop[0] + loop[1]))
