@@ -297,18 +297,17 @@
 
 .macro mcu_conv_affine_pixel pixel, shift_a, shift_b
     mcu_pair_separate sum_a\pixel, sum_b\pixel
-    mcu_affine_requantize sum_a\pixel, multiplier_a, addend_a, \shift_a
+    mcu_linear_requantize sum_a\pixel, multiplier_a, \shift_a
     mcu_affine_requantize sum_b\pixel, multiplier_b, addend_b, \shift_b
 .endm
 
 .macro mcu_conv_affine_outputs shift_a, shift_b
-    ldr     addend_a, [packed, #4]
-    ldr     multiplier_b, [packed, #8]
-    ldr     addend_b, [packed, #12]
-    ldr     multiplier_a, [packed], #16
+    ldr     multiplier_b, [packed, #4]
+    ldr     addend_b, [packed, #8]
+    ldr     multiplier_a, [packed], #12
     ldr     output, [sp, #.Loutput]
-    mcu_conv_each mcu_conv_affine_pixel, \shift_a, \shift_b
     ldr     output_end, [sp, #.Loutput_end]
+    mcu_conv_each mcu_conv_affine_pixel, \shift_a, \shift_b
 .endm
 
 /* Sets HI unless the group's last channel has been stored. */
@@ -363,7 +362,7 @@
  *
  * The steps are `head` in a row, and then `passes` of a loop of `copies`. A pixel has `channels`
  * channels, of which a group has `made`. For each pair `packed` has: A's start and B's, a word for
- * each tap of each step, and then each channel's multiplier and addend.
+ * each tap of each step, and then both multipliers and B's addend.
  *
  * Where the shifts are 0, the layer cannot use mcu_affine_requantize. A pair then has: bias, words,
  * correction, shifts and two multipliers. Above the shifts is a bit that says whether another pair
@@ -399,8 +398,7 @@
     multiplier_a .req r4
     factor      .req r4
     shifts      .req r5
-    addend_a    .req r3
-    addend_b    .req r5
+    addend_b    .req r3
     output_end  .req r5
     slid0       .req r0
     slid1       .req r1
@@ -501,7 +499,7 @@
     pop     {r4-r11, pc}
     mcu_end_function \symbol, tile, x0, x1, x2, packed, weights_a, weights_b, next0, next1, \
         mask, next_a, multiplier_a, multiplier_b, addend, output, spare, factor, shifts, bias, sum_a0, \
-        sum_b0, sum_a1, sum_b1, sum_a2, sum_b2, sum_a3, sum_b3, start_a, start_b, addend_a, \
+        sum_b0, sum_a1, sum_b1, sum_a2, sum_b2, sum_a3, sum_b3, start_a, start_b, \
         addend_b, output_end, slid0, slid1, slid2, slid3
 .endm
 

@@ -183,7 +183,7 @@
  * that the last pair has no B.
  *
  * For each pair `packed` has: A's start and B's, the weights of the last quad, those of the others,
- * and then each channel's multiplier and addend. */
+ * and then both multipliers and B's addend. */
 .macro mcu_pointwise_run symbol, quads, odd, form, shift_a, shift_b, low, high
     x0          .req r0
     x1          .req r1
@@ -246,11 +246,11 @@
     .endr
 
 .Lsummed\@:
-    ldm     packed!, {r0-r3}
+    ldm     packed!, {r0-r2}
     .irp pixel, 0, 1, 2, 3
         mcu_pair_separate sum_a\pixel, sum_b\pixel
-        mcu_affine_requantize sum_a\pixel, r0, r1, \shift_a
-        mcu_affine_requantize sum_b\pixel, r2, r3, \shift_b
+        mcu_linear_requantize sum_a\pixel, r0, \shift_a
+        mcu_affine_requantize sum_b\pixel, r1, r2, \shift_b
     .endr
     ldr     output, [sp, #.Loutput]
     ldr     output_end, [sp, #.Loutput_end]

@@ -1,87 +1,100 @@
-/* Int8 3x3 convolution by Winograd's method, in strips of 2 rows by 8 columns of outputs.
+/* Int8 3x3 convolution by Winograd's method, in batches of four tiles of 4x4 outputs.
  * winograd.inc gives the arithmetic. */
 #ifndef MCU_DSP_WINOGRAD_H
 #define MCU_DSP_WINOGRAD_H
 
 #include "lines.h"
+#include "staging.h"
 
-#define MCU_WINOGRAD_LINES 4
-#define MCU_WINOGRAD_COLUMNS 8
+#define MCU_WINOGRAD_OUTPUTS 4 /* along each side of a tile */
+#define MCU_WINOGRAD_INPUTS 6
+#define MCU_WINOGRAD_TILES 4
 
-/* winograd.inc knows the order of the members. */
+/* winograd.inc knows the order of the members of both structs. */
+typedef struct {
+    /* Rows are stored from the last up, so one that does not exist can stand on the one above. */
+    int8_t *rows[MCU_WINOGRAD_OUTPUTS];
+    int32_t columns;
+} mcu_winograd_tile_t;
+
 typedef struct {
     uint32_t *terms;
-    int32_t *sums;
+    uint32_t *sums;
     const uint32_t *packed;
-    int8_t *upper; /* the first output of each row; the upper row is written first */
-    int8_t *lower;
-    int32_t bytes; /* of each row */
-} mcu_winograd_operands_t;
+    mcu_winograd_tile_t *end;
+    mcu_winograd_tile_t tiles[MCU_WINOGRAD_TILES];
+} mcu_winograd_batch_t;
 
-/* Transforms one column of a strip's input, given its pixel in each line. */
-typedef void mcu_winograd_column_t(uint32_t *to, const int8_t *const *pixels);
-/* Makes every channel of a strip whose columns have been transformed. */
-typedef void mcu_winograd_strip_t(const mcu_winograd_operands_t *operands);
+/* Transforms a tile's inputs, given its pixels column by column. `work` takes 72 words. */
+typedef void mcu_winograd_inputs_t(uint32_t *terms, const int8_t *const *pixels, uint32_t *work);
+/* Makes every channel of the tiles whose inputs have been transformed. */
+typedef void mcu_winograd_outputs_t(const mcu_winograd_batch_t *batch);
 
-/* Makes two rows of one image. If they are the same row, the upper is made from padding, and the
- * lower then replaces it. */
+/* Lists the inputs of the tile that starts at `x` in `lines`. */
+MCU_INLINE void mcu_winograd_list(const int8_t **pixels, const mcu_winograd_dsp_t *p,
+                                  const int8_t *input, const int32_t *lines, int32_t x)
+{
+    const int8_t *const padding = p->padding;
+    const int32_t depth = p->window.input_channels, width = p->window.x.input;
+
+    for (const int32_t end = x + MCU_WINOGRAD_INPUTS; x < end; x++) {
+        for (int32_t line = 0; line < MCU_WINOGRAD_INPUTS; line++) {
+            const bool is_input = (uint32_t)x < (uint32_t)width && lines[line] >= 0;
+            *pixels++ = is_input ? input + lines[line] + x * depth : padding;
+        }
+    }
+}
+
 MCU_HELPER void mcu_winograd_rows(const mcu_winograd_dsp_t *p, const mcu_context_t *context,
-                                  int32_t upper, int32_t lower,
-                                  mcu_winograd_column_t *spread_column,
-                                  mcu_winograd_strip_t *make_strip)
+                                  mcu_winograd_inputs_t *transform, mcu_winograd_outputs_t *finish)
 {
     const mcu_window_t *window = &p->window;
     const int8_t *input = mcu_input(context, p->input);
-    const int8_t *padding = p->padding;
     int8_t *output = mcu_output(context, p->output);
-    const int32_t depth = window->input_channels;
-    const int32_t width = window->x.input;
-    mcu_winograd_operands_t operands;
-    int32_t lines[MCU_WINOGRAD_LINES + 1];
+    const int8_t **pixels = mcu_output(context, p->pixels);
+    const int32_t end_row = mcu_end_row(window, context);
+    mcu_winograd_batch_t batch;
 
-    mcu_list_lines(lines, window, upper);
-    mcu_list_lines(lines + 1, window, lower);
-    if (upper == lower) {
-        lines[0] = MCU_LINE_PADDING;
-    }
-    operands.terms = mcu_output(context, p->terms);
-    operands.sums = mcu_output(context, p->sums);
-    operands.packed = p->packed;
+    batch.terms = mcu_output(context, p->terms);
+    batch.sums = mcu_output(context, p->sums);
+    batch.packed = mcu_stage(&p->table, context);
+    batch.end = batch.tiles;
 
-    for (int32_t first = 0; first < window->x.output; first += MCU_WINOGRAD_COLUMNS) {
-        const int32_t columns = mcu_min(window->x.output - first, MCU_WINOGRAD_COLUMNS);
-        const int32_t origin = first - window->x.padding;
-
-        for (int32_t column = 0; column < MCU_WINOGRAD_COLUMNS + 2; column++) {
-            const int32_t x = origin + column;
-            const int8_t *pixels[MCU_WINOGRAD_LINES];
-            for (int32_t line = 0; line < MCU_WINOGRAD_LINES; line++) {
-                const bool is_input = x >= 0 && x < width && lines[line] != MCU_LINE_PADDING;
-                pixels[line] = is_input ? input + lines[line] + x * depth : padding;
+    for (int32_t row = context->first_row, rows; row < end_row; row += rows) {
+        int32_t lines[MCU_WINOGRAD_INPUTS + 1], starts[MCU_WINOGRAD_OUTPUTS];
+        rows = mcu_min(end_row - row, window->y.output - row % window->y.output);
+        rows = mcu_min(rows, MCU_WINOGRAD_OUTPUTS);
+        for (int32_t i = 0; i < MCU_WINOGRAD_OUTPUTS; i++) {
+            lines[i + 2] = MCU_LINE_PADDING;
+            if (i < rows) {
+                mcu_list_lines(lines + i, window, row + i);
             }
-            spread_column(operands.terms + column, pixels);
+            starts[i] = mcu_output_row(window, row + mcu_min(i, rows - 1));
         }
-        operands.upper = output + mcu_output_row(window, upper) + first * window->output_channels;
-        operands.lower = output + mcu_output_row(window, lower) + first * window->output_channels;
-        operands.bytes = columns * window->output_channels;
-        make_strip(&operands);
+
+        for (int32_t x = 0; x < window->x.output; x += MCU_WINOGRAD_OUTPUTS) {
+            mcu_winograd_list(pixels, p, input, lines, x - window->x.padding);
+            transform(batch.terms + (batch.end - batch.tiles), pixels, batch.sums);
+            for (int32_t i = 0; i < MCU_WINOGRAD_OUTPUTS; i++) {
+                batch.end->rows[i] = output + starts[i] + x * window->output_channels;
+            }
+            batch.end->columns = window->x.output - x;
+            if (++batch.end == batch.tiles + MCU_WINOGRAD_TILES) {
+                finish(&batch);
+                batch.end = batch.tiles;
+            }
+        }
+    }
+    if (batch.end != batch.tiles) {
+        finish(&batch);
     }
 }
 
 MCU_INLINE mcu_status_t mcu_winograd_dsp(const mcu_winograd_dsp_t *p, mcu_context_t *context,
-                                         mcu_winograd_column_t *spread_column,
-                                         mcu_winograd_strip_t *make_strip)
+                                         mcu_winograd_inputs_t *transform,
+                                         mcu_winograd_outputs_t *finish)
 {
-    const int32_t end_row = mcu_end_row(&p->window, context);
-
-    for (int32_t row = context->first_row; row < end_row; row++) {
-        const int32_t upper = row;
-        const bool starts_pair = (row - context->first_row) % 2 == 0;
-        if (starts_pair && row + 1 < end_row && (row + 1) % p->window.y.output != 0) {
-            row++;
-        }
-        mcu_winograd_rows(p, context, upper, row, spread_column, make_strip);
-    }
+    mcu_winograd_rows(p, context, transform, finish);
     return MCU_STATUS_OK;
 }
 

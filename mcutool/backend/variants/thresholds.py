@@ -7,7 +7,7 @@ formula does, so nearly all the layers that fit end in a ReLU.
 """
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 from weakref import WeakKeyDictionary
 
@@ -18,6 +18,9 @@ from mcutool.ir.graph import Array
 from mcutool.ops.conv import Conv
 from mcutool.ops.fixedpoint import INT32_MAX, INT32_MIN
 from mcutool.ops.quantization import Requantization
+
+FINE_BITS = 8
+"""From here on a start places 255 thresholds finely enough to need no addend."""
 
 _WORD_VALUES = 2**32
 _UNBOUNDED = 2**63 - 1
@@ -37,24 +40,23 @@ class AffineScales:
     multipliers: Array
     addends: Array
     shift: int
-    varies: Array
-    """Whether any input changes the channel's output. Without addends, other weights must be 0."""
+    keeps_weights: Array
+    """False for a channel with a constant output, if its weights must be cleared to give that."""
 
 
 # The planner tries a layer in many row forms, which share its requantisation.
 _FITS: WeakKeyDictionary[Requantization, dict[object, AffineScales | None]] = WeakKeyDictionary()
 
 
-def fit_scales(kernel: Conv, bits: Array, has_addends: bool = True) -> AffineScales | None:
+def fit_scales(kernel: Conv, bits: Array) -> AffineScales | None:
     """Scales that are proved for every input, if any are found. `bits` has each channel's.
 
-    With 8 bits or more, a start is so fine that it nearly always does without an addend.
+    A channel with `FINE_BITS` or more has an addend of 0.
     """
     known = _FITS.setdefault(kernel.requantization, {})
-    key = kernel.weights, kernel.bias, kernel.input_zero_point, bits.tobytes(), has_addends
-    if key not in known:
+    if (key := (kernel.weights, kernel.bias, kernel.input_zero_point, bits.tobytes())) not in known:
         search = _Search.of(Channels.of(kernel), kernel.requantization, bits)
-        known[key] = search and search.fit(has_addends)
+        known[key] = search.fit() if search else None
     return known[key]
 
 
@@ -105,21 +107,38 @@ class _Search:
         """The products at each threshold and just below it, as far as inputs reach."""
         return np.clip([self.thresholds, self.thresholds - 1], self.ends[0], self.ends[1])
 
-    def fit(self, has_addends: bool) -> AffineScales | None:
+    def fit(self) -> AffineScales | None:
         # The largest shift is the most precise, but layers with the same one can share their code.
         largest = min(
             int(self.channels.right_shifts[self.varies].min(initial=_LARGEST_SHIFT)) - 1,
             _LARGEST_SHIFT - int(self.bits.max()),
         )
-        usual = min(0 if self.bits.min() > 8 else 4, largest)
+        usual = min(0 if self.bits.min() > FINE_BITS else 4, largest)
+        is_fine = self.bits >= FINE_BITS
         for shift in dict.fromkeys((usual, largest)):
-            if shift + self.bits.min() >= 1:
-                scales = self._with_addends(shift) if has_addends else self._with_starts(shift)
-                if scales and self._proves(scales, has_addends):
-                    return scales
+            if shift + self.bits.min() < 1:
+                continue
+            starts, multipliers, addends = found = np.zeros((3, len(is_fine)), np.int64)
+            found[:2, is_fine] = self._only(is_fine)._with_starts(shift)
+            found[:, ~is_fine] = self._only(~is_fine)._with_addends(shift)
+            scales = AffineScales(starts, multipliers, addends, shift, self.varies | ~is_fine)
+            if self._proves(scales):
+                return scales
         return None
 
-    def _with_addends(self, shift: int) -> AffineScales | None:
+    def _only(self, chosen: Array) -> Self:
+        channels = replace(
+            self.channels,
+            biases=self.channels.biases[chosen],
+            multipliers=self.channels.multipliers[chosen],
+            right_shifts=self.channels.right_shifts[chosen],
+        )
+        thresholds, ends = self.thresholds[:, chosen], self.ends[:, chosen]
+        return replace(
+            self, channels=channels, bits=self.bits[chosen], thresholds=thresholds, ends=ends
+        )
+
+    def _with_addends(self, shift: int) -> tuple[Array, Array, Array]:
         """If any multiplier will do, one of the two beside the reference's will."""
         places = np.maximum(self.channels.right_shifts - shift, 0)
         floors = self.varies * (self.channels.multipliers >> places)
@@ -127,16 +146,13 @@ class _Search:
         multipliers = np.minimum(floors + (least > most), INT32_MAX)
         least, most = self._offsets(multipliers, shift)
         least = np.where(least == -_UNBOUNDED, self.to.range.low << 32 + shift + self.bits, least)
-        if np.any(least > most):
-            return None
         # The offset is start * multiplier + addend * 2**32.
-        rows = zip(multipliers.tolist(), least.tolist(), most.tolist(), strict=True)
+        rows = zip(
+            multipliers.tolist(), least.tolist(), np.maximum(least, most).tolist(), strict=True
+        )
         found = [_first_multiple_in(each, _WORD_VALUES, low, high) for each, low, high in rows]
-        if None in found:
-            return None
-        starts = np.array(found, np.int64)
-        addends = -(starts * multipliers - least >> 32)
-        return AffineScales(starts, multipliers, addends, shift, self.varies)
+        starts = np.array([each or 0 for each in found], np.int64)
+        return starts, multipliers, -(starts * multipliers - least >> 32)
 
     def _offsets(self, multipliers: Array, shift: int) -> tuple[Array, Array]:
         """The range of what may be added to the 64-bit product."""
@@ -148,14 +164,14 @@ class _Search:
             (before - 1).min(axis=0, where=self.is_missed, initial=_UNBOUNDED),
         )
 
-    def _with_starts(self, shift: int) -> AffineScales | None:
+    def _with_starts(self, shift: int) -> tuple[Array, Array]:
         """A sum of 0 is where the output reaches 0. That fixes each start, but for a nudge."""
         channels, powers = self.channels, 2.0**self.channels.right_shifts
         unshifted = (-self.to.zero_point - 0.5) * powers - 0.5 * (powers > 1)
         origins = unshifted * 2**32 / np.maximum(channels.multipliers, 1) - channels.biases
         nearest = np.rint(np.clip(-origins * 2**self.bits, INT32_MIN, INT32_MAX)).astype(np.int64)
         # With no weights, a start in the middle of a constant output's range gives that output.
-        starts = 2 * self.to.apply(channels.biases) + 1 << 22
+        starts = 2 * (self.to.range.low + self.is_reached.sum(axis=0)) + 1 << 22
         multipliers, is_done = 1 << shift + self.bits + 9, ~self.varies
         for nudge in _NUDGES:
             least, most = self._multipliers(nearest + nudge, shift)
@@ -163,8 +179,8 @@ class _Search:
             starts = np.where(fits, nearest + nudge, starts)
             multipliers, is_done = np.where(fits, least, multipliers), is_done | fits
             if is_done.all():
-                return AffineScales(starts, multipliers, np.zeros_like(starts), shift, self.varies)
-        return None
+                break
+        return starts, multipliers
 
     def _multipliers(self, starts: Array, shift: int) -> tuple[Array, Array]:
         """The range of those for which each `factor * multiplier >= bound`."""
@@ -177,10 +193,10 @@ class _Search:
         most = floors.min(axis=0, where=counts & (factors < 0), initial=INT32_MAX)
         return least, np.where((counts & (factors == 0) & (bounds > 0)).any(axis=0), -1, most)
 
-    def _proves(self, scales: AffineScales, has_addends: bool) -> bool:
-        """Trusts nothing that the search found, not even the thresholds."""
+    def _proves(self, scales: AffineScales) -> bool:
+        """Trusts nothing that the searches give, which is their best even where none fits."""
         products = np.sort(np.vstack([*self.sides, self.ends]), axis=0)
-        sums = (products * (has_addends | scales.varies) << self.bits) + scales.starts
+        sums = (products * scales.keeps_weights << self.bits) + scales.starts
         raised = (sums * scales.multipliers >> 32) + scales.addends
         outputs = self.to.range.apply(raised >> scales.shift + self.bits)
         return bool(

@@ -23,7 +23,7 @@ def test_it_needs_leave_to_spend_memory():
         layer(AXIS, same(16, 5), 32, 32),
         layer(AXIS, AXIS, 32, 32, groups=2),
         layer(AXIS, AXIS, 129, 32),
-        layer(AXIS, AXIS, 32, 2048),
+        layer(AXIS, AXIS, 32, 1366),
         layer(same(1, 3), AXIS, 32, 32),
         layer(AXIS, same(2, 3), 32, 32),
     ],

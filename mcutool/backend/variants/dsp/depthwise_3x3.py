@@ -26,9 +26,9 @@ from mcutool.targets.cpu import Feature
 
 _TAPS = 3
 _COPIES = {1: 5, 2: 3}
-"""For each stride, in a short row."""
-_PIXELS_TOGETHER = 24
-_MOST_ROWS = 4
+"""For each stride, how many times a pixel's code may be repeated."""
+_PIXELS_TOGETHER = 25
+_MOST_ROWS = 5
 """Each row that is made with others keeps an overlapping output a row further from its input."""
 
 
@@ -61,7 +61,7 @@ class Depthwise3x3Dsp(Variant[Conv], Stageable):
         window, x, channels = kernel.window, kernel.window.x, Channels.of(kernel)
         pitch, together, scales = _pitch(window), _rows_together(window), _scales(kernel)
         arguments = (
-            *(x.output, _copies(window), x.stride),
+            *(x.output, _COPIES[x.stride], x.stride),
             *(x.padding, int(_last_column(x) == x.input), int(is_padded(window.y))),
             *(pitch, pitch * window.y.stride * (together > 1)),
             *(window.input_channels, window.output_channels, kernel.input_zero_point),
@@ -100,13 +100,7 @@ def _bits(kernel: Conv) -> int:
 
 def _scales(kernel: Conv) -> AffineScales | None:
     bits = np.full(kernel.window.output_channels, _bits(kernel))
-    return fit_scales(kernel, bits, has_addends=False)
-
-
-def _copies(window: Window) -> int:
-    """How many times a pixel's code may be repeated."""
-    copies = _COPIES[window.x.stride]
-    return 2 * copies if window.x.output > 4 * copies else copies
+    return fit_scales(kernel, bits)
 
 
 def _rows_together(window: Window) -> int:
@@ -152,7 +146,7 @@ def _pack(channels: Channels, scales: AffineScales | None) -> NDArray[np.uint32]
     weights, shifts = channels.weights[..., 0], channels.right_shifts
     starts, multipliers = channels.biases, channels.multipliers
     if scales:
-        weights, shifts = weights * scales.varies[:, None, None], np.zeros_like(shifts)
+        weights, shifts = weights * scales.keeps_weights[:, None, None], np.zeros_like(shifts)
         starts, multipliers = scales.starts, scales.multipliers
     if not channels.nibbles:
         taps = np.insert(weights[..., [0, 2, 1]], 0, shifts[:, np.newaxis], axis=-1)

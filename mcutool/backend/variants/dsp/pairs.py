@@ -17,7 +17,7 @@ from mcutool.backend.variants.packing import (
     nibbles_to_bytes,
     pad_to,
 )
-from mcutool.backend.variants.thresholds import fit_scales
+from mcutool.backend.variants.thresholds import FINE_BITS, fit_scales
 from mcutool.ir.graph import Array
 from mcutool.ir.program.buffers import WORD
 from mcutool.ops.conv import Conv
@@ -105,6 +105,8 @@ class PackedPairs:
 
     @classmethod
     def of(cls, kernel: Conv, channels: Channels, steps: Array) -> Self:
+        """`steps` has a row of weights for each channel, in the order used."""
+
         def evened(values: Array) -> Array:
             """No pair may span two groups."""
             groups = values.reshape(kernel.groups, -1, *values.shape[1:])
@@ -119,15 +121,15 @@ class PackedPairs:
         pairs = Pairs.of(even, evened(steps), group=2)
         form, (bits_a, bits_b) = pairs.form, pairs.form.bits
         bits = np.tile(np.resize(form.bits, len(steps) // kernel.groups), kernel.groups)
-        if scales := fit_scales(kernel, bits):
+        if bits_a >= FINE_BITS and (scales := fit_scales(kernel, bits)):
+            words = Pairs.of(even, evened(steps * scales.keeps_weights[:, None]), 2).words
             starts = evened(scales.starts).reshape(-1, 2)
             if form is PairForm.BLENDED:
                 starts[:, 0] += starts[:, 1]
-            endings = evened(np.column_stack([scales.multipliers, scales.addends])).reshape(-1, 4)
+            multipliers, addends = evened(scales.multipliers), evened(scales.addends)
+            packed = interleave(starts, words, multipliers.reshape(-1, 2), addends[1::2])
             shifts = scales.shift + bits_a, scales.shift + bits_b
-            return cls(
-                interleave(starts, pairs.words, endings), form, shifts, channels.output_format
-            )
+            return cls(packed, form, shifts, channels.output_format)
         marked = pairs.shifts.reshape(kernel.groups, -1).copy()
         marked[:, :-1] |= _ANOTHER_PAIR
         words = replace(pairs, shifts=marked.reshape(-1, 1)).pack()

@@ -9,7 +9,6 @@ import numpy as np
 from mcutool.backend.variants.convolution import is_dense
 from mcutool.backend.variants.dsp.pairs import (
     PackedPairs,
-    PairForm,
     in_step_order,
     packed_once,
 )
@@ -46,11 +45,10 @@ class PointwiseDsp(Variant[Conv], Stageable):
         window, depth = kernel.window, kernel.window.input_channels
         if not is_dense(kernel) or depth % WORD or depth > _CAPACITIES[-1]:
             return None
-        packing = _packed(kernel)
-        if not packing.is_affine or packing.form is PairForm.BYTES:
+        if not _packed(kernel).is_affine:
             return None
         pairs, steps = -(-window.output_channels // 2), depth // 2
-        tile = 60 + 7 * depth + pairs * (60 + steps * (18 if has_nibbles(kernel) else 17))
+        tile = 60 + 7 * depth + pairs * (57 + steps * (18 if has_nibbles(kernel) else 17))
         lone = sum(pixels > 1 and pixels % _PIXELS == 1 for pixels in _runs(window))
         return 150 + _tiles(window) * tile - lone * pairs * 7 * (steps - 2)
 
@@ -112,7 +110,7 @@ def _tiles(window: Window) -> int:
 def _packed(kernel: Conv) -> PackedPairs:
     def pack() -> PackedPairs:
         channels = Channels.of(kernel)
-        steps = np.roll(in_step_order(channels.weights), WORD, axis=-1)
+        steps = np.roll(in_step_order(channels.weights[:, 0, 0]), WORD, axis=-1)
         return PackedPairs.of(kernel, channels, steps)
 
     return packed_once(kernel, PointwiseDsp, pack)

@@ -20,8 +20,8 @@ _SHORT_RUN = 16
 """Runs up to this long are cheaper to widen for all of a tile's pixels together."""
 _TAP_CYCLES = {1: 7.5, 2: 10.5, 3: 14, 4: 18}
 """The cycles for one word of weights, by the number of pixels that it feeds."""
-_UNROLLED_TAPS = 20
-"""About 1,000 bytes of code for four pixels."""
+_UNROLLED_TAPS = 18
+"""About 900 bytes of code for four pixels."""
 _CODE_CYCLES = 600
 """The cost of bringing one more function into the instruction cache."""
 
