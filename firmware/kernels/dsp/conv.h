@@ -65,7 +65,7 @@ MCU_HELPER void mcu_conv_tiles(const mcu_tiled_conv_t *p, const mcu_context_t *c
         for (int32_t groups = p->groups;;) {
             for (int32_t left = window->x.output; left > 0;) {
                 const int32_t count = mcu_min(pixels - held, left);
-                gather(tile + held, &source, origin, count + shared_slots);
+                gather(tile + held, &source, origin, count * p->slots_apart + shared_slots);
                 origin += count * stride;
                 left -= count;
                 held += count;

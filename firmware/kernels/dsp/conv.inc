@@ -2,7 +2,8 @@
  *
  * A tile holds inputs as int16. It is a list of steps, and a step is one word for each slot, with
  * two inputs in it. A slot is either a pixel's whole window, or one column that `taps` adjacent
- * windows share: pixel p then finds tap t in slot p + t. */
+ * windows share: pixel p then finds tap t in slot p * stride + t. Taps go from last to first, and
+ * with a stride of 2 the odd ones go before the even. */
 #ifndef MCU_DSP_CONV_INC
 #define MCU_DSP_CONV_INC
 
@@ -46,7 +47,10 @@
 .endm
 
 .macro mcu_conv_close_tap
-    .set .Ltap, .Ltap - 1
+    .set .Ltap, .Ltap - .Lstride
+    .if .Ltap < 0
+        .set .Ltap, (.Ltaps - 1) & ~1
+    .endif
     .set .Lsecond, .Lnibbles && .Lsecond == 0
 .endm
 
@@ -59,8 +63,8 @@
 .macro mcu_conv_tap_of_four is_loaded, first0, first1, second0, second1
     mcu_conv_open_tap
     .if \is_loaded == 0
-        mcu_conv_load x0, (.Ltap + \first0)
-        mcu_conv_load x1, (.Ltap + \first1)
+        mcu_conv_load x0, (.Ltap + .Lstride * \first0)
+        mcu_conv_load x1, (.Ltap + .Lstride * \first1)
     .endif
     .if .Lnibbles && .Lsecond == 0
         /* The word must last, which leaves one register for both channels' weights. */
@@ -68,8 +72,8 @@
         mcu_conv_two_products a, \first0, \first1
         mcu_pair_nibble weights_b, weights_a, 2
         mcu_conv_two_products b, \first0, \first1
-        mcu_conv_load x0, (.Ltap + \second0)
-        mcu_conv_load x1, (.Ltap + \second1)
+        mcu_conv_load x0, (.Ltap + .Lstride * \second0)
+        mcu_conv_load x1, (.Ltap + .Lstride * \second1)
         mcu_conv_two_products b, \second0, \second1
         mcu_pair_nibble weights_b, weights_a, 0
         mcu_conv_two_products a, \second0, \second1
@@ -81,15 +85,15 @@
         .endif
         mcu_conv_accumulate \first0, x0
         mcu_conv_accumulate \first1, x1
-        mcu_conv_load x0, (.Ltap + \second0)
-        mcu_conv_load x1, (.Ltap + \second1)
+        mcu_conv_load x0, (.Ltap + .Lstride * \second0)
+        mcu_conv_load x1, (.Ltap + .Lstride * \second1)
         mcu_conv_accumulate \second0, x0
         mcu_conv_accumulate \second1, x1
     .endif
     mcu_conv_close_tap
 .endm
 
-/* Taps go from last to first, in threes, within which each leaves two slots loaded for the next. */
+/* Taps go in threes, within which each leaves two slots loaded for the next. */
 .macro mcu_conv_taps_of_four
     .if .Ltaps % 3 == 1
         mcu_conv_tap_of_four 0, 2, 1, 3, 0
@@ -114,22 +118,22 @@
 .endm
 
 /* The register of the last slot loaded points to the tile until then. */
-.macro mcu_conv_slide_in to, is_first
+.macro mcu_conv_slide_in to, unused
     .if .Lhas_cursor == 0
         ldr     \to, [sp, #.Lcursor]
     .endif
     .set .Lhas_cursor, 0
     ldr     weights_a, [packed], #4
-    .if \is_first
+    .if .Ltap + .Lstride >= .Ltaps
         .irp pixel, 3, 2, 1
-            mcu_conv_in_slot (.Ltap + \pixel), mcu_conv_slid_load, \to, \pixel
+            mcu_conv_in_slot (.Ltap / .Lstride + \pixel), mcu_conv_slid_load, \to, \pixel
         .endr
     .endif
     mcu_conv_slid_load \to, \to, 0
 .endm
 
 .macro mcu_conv_slid_load to, from, pixel
-    ldr     \to, [\from, #(.Lstep_offset + 4 * (.Ltap + \pixel))]
+    ldr     \to, [\from, #(.Lstep_offset + 4 * (.Ltap + .Lstride * \pixel))]
 .endm
 
 .macro mcu_conv_slid_product x, side, pixel
@@ -140,13 +144,13 @@
  * That takes the registers of the tile's pointer and of B's weights, which are unpacked in place. */
 .macro mcu_conv_sliding_taps
     .rept .Ltaps
-        mcu_conv_in_slot .Ltap, mcu_conv_slide_in, (.Ltap==.Ltaps-1)
+        mcu_conv_in_slot (.Ltap / .Lstride), mcu_conv_slide_in
         .irp pixel, 3, 2, 1, 0
-            mcu_conv_in_slot (.Ltap + \pixel), mcu_conv_slid_product, a, \pixel
+            mcu_conv_in_slot (.Ltap / .Lstride + \pixel), mcu_conv_slid_product, a, \pixel
         .endr
         sxtb16  weights_a, weights_a
         .irp pixel, 3, 2, 1, 0
-            mcu_conv_in_slot (.Ltap + \pixel), mcu_conv_slid_product, b, \pixel
+            mcu_conv_in_slot (.Ltap / .Lstride + \pixel), mcu_conv_slid_product, b, \pixel
         .endr
         mcu_conv_close_tap
     .endr
@@ -191,7 +195,7 @@
     mcu_conv_open_tap
     .irp pixel, 2, 1, 0
         .if \pixel < .Lpixels
-            mcu_conv_load x\pixel, (.Ltap + \pixel)
+            mcu_conv_load x\pixel, (.Ltap + .Lstride * \pixel)
         .endif
     .endr
     .if .Lnibbles
@@ -239,9 +243,13 @@
         .set .Lsingles, \count & 1
     .endif
     .rept .Lsingles
-        .set .Ltap, .Ltaps - 1
+        .set .Ltap, .Lfirst_tap
         .if .Lslides
             mcu_conv_sliding_taps
+        .elseif .Lpixels == 4 && .Lstride > 1
+            .rept .Ltaps
+                mcu_conv_tap_of_four 0, 2, 1, 3, 0
+            .endr
         .elseif .Lpixels == 4
             mcu_conv_taps_of_four
         .else
@@ -367,9 +375,9 @@
  * Where the shifts are 0, the layer cannot use mcu_affine_requantize. A pair then has: bias, words,
  * correction, shifts and two multipliers. Above the shifts is a bit that says whether another pair
  * follows. Nibbles come first, and then B's bias and A's. */
-.macro mcu_conv_multiply symbol, pixels, slots, taps, head, copies, passes, channels, made, \
-        form, shift_a, shift_b, zero_point, low, high, unshifted, add_factor, add_addend_factor, \
-        add_offset, add_shift, add_low, add_high
+.macro mcu_conv_multiply symbol, pixels, slots, taps, stride, head, copies, passes, channels, \
+        made, form, shift_a, shift_b, zero_point, low, high, unshifted, add_factor, \
+        add_addend_factor, add_offset, add_shift, add_low, add_high
     tile        .req r0
     x0          .req r1
     packed      .req r2
@@ -406,7 +414,7 @@
     slid3       .req r5
     mcu_pair_format \form
     .set .Lslides, \pixels == 4 && \taps > 1 && .Lblended
-    .set .Lstart_pixel, (\pixels == 4 && \taps % 3 == 0 && .Lslides == 0) & 1
+    .set .Lstart_pixel, (\pixels == 4 && \taps % 3 == 0 && \stride == 1 && .Lslides == 0) & 1
     .if .Lstart_pixel
         start_a .req r8
         start_b .req r9
@@ -426,6 +434,8 @@
     .set .Lpixels, \pixels
     .set .Lstep_bytes, 4 * \slots
     .set .Ltaps, \taps
+    .set .Lstride, \stride
+    .set .Lfirst_tap, \taps / \stride * \stride - 1
     .set .Lchannels, \channels
     .set .Lstarted_a, 0
     .set .Lstarted_b, 0
@@ -465,7 +475,7 @@
         mcu_conv_each mcu_conv_start_sum, b
     .endif
     .if \passes && .Lslides
-        mcu_conv_in_slot (\taps - 1), mcu_conv_sliding_loop, \copies
+        mcu_conv_in_slot (.Lfirst_tap / \stride), mcu_conv_sliding_loop, \copies
     .elseif \passes
 2:
         mcu_conv_steps \copies

@@ -20,6 +20,7 @@ def streamed(case, rows, held):
 
 CASES = [
     *(layer(same(2, 2), same(7, taps), 9 - taps, 3) for taps in range(2, 9)),
+    *(layer(same(2, 2), same(13, taps, stride=2), 3 * taps, 3) for taps in (4, 5)),
     layer(same(5, 3, stride=2), same(19, 3, stride=2), 3, 4),
     layer(same(5, 4), Axis.of(14, 5, 1, 1, Padding.VALID), 1, 2),
     layer(same(2, 3), same(5, 3), 21, 2),

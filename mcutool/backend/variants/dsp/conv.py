@@ -36,11 +36,13 @@ class TiledConv(Struct):
     addend_rows_held: int = 0
     groups: int
     pixels: int
+    slots_apart: int
     shared_slots: int
     rows_together: int
     origin: int
     """Where in a line the first window starts."""
     stride: int
+    """From one window to the next."""
     table: StagedTable
     group_words: int
     padding: WordTable
@@ -59,7 +61,8 @@ class TiledConv(Struct):
         packing = int(packed.form), *packed.shifts, *packed.output_format
 
         def multiply(pixels: int) -> Assembly:
-            steps = pixels, tiling.slots, tiling.taps, *tiling.loop(pixels, has_nibbles(kernel))
+            slots = tiling.slots, tiling.taps, tiling.slots_apart
+            steps = pixels, *slots, *tiling.loop(pixels, has_nibbles(kernel))
             stores = window.output_channels, window.output_channels // kernel.groups
             arguments = *steps, *stores, *packing, *addition
             source = "kernels/dsp/conv.inc"
@@ -73,10 +76,11 @@ class TiledConv(Struct):
             window=window,
             groups=kernel.groups,
             pixels=tiling.pixels,
-            shared_slots=tiling.taps - 1,
+            slots_apart=tiling.slots_apart,
+            shared_slots=tiling.taps - tiling.slots_apart,
             rows_together=tiling.rows_together,
             origin=-window.x.padding * window.input_channels,
-            stride=tiling.stride,
+            stride=window.x.stride * window.input_channels,
             table=StagedTable(packed=packed.words),
             group_words=len(packed.words) // kernel.groups,
             padding=np.full(tiling.padding_words, zero_points, np.uint32),
@@ -94,7 +98,7 @@ def _packed(kernel: Conv, tiling: Tiling) -> PackedPairs:
         channels = Channels.of(kernel)
         return PackedPairs.of(kernel, channels, tiling.in_reading_order(channels.weights))
 
-    order = tiling.groups, tiling.taps, tiling.run_length, tiling.pairs_lines
+    order = tiling.groups, tiling.tap_order, tiling.run_length, tiling.pairs_lines
     return packed_once(kernel, order, pack)
 
 

@@ -34,12 +34,12 @@ class Tiling:
     groups: int
     pixels: int
     taps: int
-    """How many adjacent windows share a slot, or 1 where each pixel has its own."""
+    """The slots of a window where windows share them, or 1 where each pixel has its own."""
 
     @classmethod
     def choices(cls, window: Window, groups: int, most_pixels: int) -> Iterator["Tiling"]:
         x = window.x
-        can_share = x.stride == x.dilation == 1 and 1 < x.taps <= _MOST_SHARED_TAPS
+        can_share = x.stride <= 2 and x.dilation == 1 and x.stride < x.taps <= _MOST_SHARED_TAPS
         for pixels in range(1, most_pixels + 1):
             if (pixels - 1) * window.output_channels < LARGEST_OFFSET:
                 yield cls(window, groups, pixels, 1)
@@ -47,8 +47,17 @@ class Tiling:
                     yield cls(window, groups, pixels, x.taps)
 
     @property
+    def slots_apart(self) -> int:
+        """From one pixel's first slot to the next one's."""
+        return self.window.x.stride if self.taps > 1 else 1
+
+    @property
     def slots(self) -> int:
-        return self.pixels + self.taps - 1
+        return (self.pixels - 1) * self.slots_apart + self.taps
+
+    @property
+    def tap_order(self) -> tuple[int, ...]:
+        return tuple(sorted(range(self.taps), key=lambda tap: (-(tap % self.slots_apart), -tap)))
 
     @property
     def rest(self) -> int:
@@ -69,7 +78,7 @@ class Tiling:
     @property
     def stride(self) -> int:
         """From one slot's inputs to the next one's."""
-        return self.window.x.stride * self.window.input_channels
+        return self.window.x.stride // self.slots_apart * self.window.input_channels
 
     @functools.cached_property
     def runs(self) -> int:
@@ -122,7 +131,7 @@ class Tiling:
         else:
             runs = pad_to(runs, 2, -1)
         steps = pad_to(runs.reshape(*runs.shape[:2], -1), 2, -1).reshape(channels, self.taps, -1, 2)
-        return steps[:, ::-1].swapaxes(1, 2).reshape(channels, -1)
+        return steps[:, self.tap_order].swapaxes(1, 2).reshape(channels, -1)
 
     def loop(self, pixels: int, nibbles: bool = False) -> tuple[int, int, int]:
         """The steps before the loop, those in it, and its passes."""
@@ -154,12 +163,12 @@ class Tiling:
         return round(_CODE_CYCLES + self.groups * group + rows * (90 + 20 * window.y.taps))
 
     def _tile_cycles(self, pixels: int) -> float:
-        lines, slots = self.window.y.taps, pixels + self.taps - 1
+        lines, slots = self.window.y.taps, (pixels - 1) * self.slots_apart + self.taps
         gathering = 40 + 1.6 * slots * lines * self.run_length
         gathering += 9 * lines if self.widens_together else slots * (10 + 9 * lines)
         step = self.taps * _TAP_CYCLES[pixels]
         if pixels == 4:
-            step -= 2 * (self.taps - -(-self.taps // 3))
+            step -= 3 * (self.taps - self.slots_apart)
         pair = self.steps * step + 6 * self.loop(pixels)[2] + 24 + 12 * pixels
         pairs = -(-self.window.output_channels // self.groups // 2)
         return 70 + self.runs * gathering + pairs * pair
