@@ -7,20 +7,24 @@
 /* Returns where to read them: in RAM if the plan has room there, and otherwise in flash. */
 MCU_HELPER const uint32_t *mcu_stage(const mcu_staged_table_t *table, const mcu_context_t *context)
 {
-    const uint32_t *from = table->packed, *const end = from + table->copied_words;
-    if (from == end) {
+    const uint32_t *from = table->packed;
+    const uint32_t words = (uint32_t)table->copied_words;
+    if (words == 0) {
         return from;
     }
     uint32_t *const copy = mcu_output(context, table->copy), *to = copy;
 
-    for (; end - from >= 4; from += 4, to += 4) {
-        const uint32_t first = from[0], second = from[1], third = from[2], last = from[3];
-        to[0] = first;
-        to[1] = second;
-        to[2] = third;
-        to[3] = last;
+    /* Loads in a row pipeline. */
+    for (const uint32_t *const end = from + words / 6 * 6; from != end; from += 6, to += 6) {
+        const uint32_t a = from[0], b = from[1], c = from[2], d = from[3], e = from[4], f = from[5];
+        to[0] = a;
+        to[1] = b;
+        to[2] = c;
+        to[3] = d;
+        to[4] = e;
+        to[5] = f;
     }
-    for (int32_t left = 3; left > 0 && from != end; left--) {
+    while (to != copy + words) {
         *to++ = *from++;
     }
     return copy;

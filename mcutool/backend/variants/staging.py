@@ -10,7 +10,7 @@ from mcutool.ir.program.struct import Access, Mark, WordTable
 from mcutool.ops.window import Window
 
 _FLASH_WAIT_CYCLES = 2
-_COPY_CYCLES = 5
+_COPY_CYCLES = 6
 """For each word."""
 _MOST_BYTES = 32 * 1024
 

@@ -39,6 +39,8 @@ class Case:
     """The output rows to ask for, if not all."""
     nibbles: bool = False
     """Whether the weights are int4."""
+    relu: bool = False
+    """Whether no output may be below the zero point. Otherwise the range is drawn."""
 
     def kernel(self) -> Conv:
         window, random = self.window, np.random.default_rng(self.seed)
@@ -52,6 +54,9 @@ class Case:
         zero_point = _zero_point(random)
         narrow = sorted(random.integers(-128, 128, 2).tolist())
         low, high = [(-128, 127), (-128, 127), (zero_point, 127), narrow][random.integers(4)]
+        if self.relu:
+            zero_point = min(zero_point, 100) if self.seed % 4 == 3 else -128
+            low, high = zero_point, 127 - 20 * (self.seed % 5 == 4)
         input_shape = window.input_rows_held, window.x.input, window.input_channels
         output_shape = window.output_rows_held, window.x.output, channels
         return Conv(
@@ -87,9 +92,9 @@ def layer(y, x, inputs, outputs, groups=1):
 
 
 def calls(strategy, *fixed, count=100):
-    """Every third of the drawn layers has int4 weights."""
+    """Every third of the drawn layers has int4 weights, and every second a ReLU."""
     drawn = enumerate(draw_examples(strategy, count))
-    cases = *(replace(case, nibbles=number % 3 == 2) for number, case in drawn), *fixed
+    cases = *(replace(case, nibbles=n % 3 == 2, relu=n % 2 == 0) for n, case in drawn), *fixed
     return [Call(case.kernel(), case, case.rows) for case in cases]
 
 
@@ -183,6 +188,13 @@ def narrow_depthwise_convolutions(draw):
     depth = draw(st.integers(1, 14))
     x = st.just(POINT) | _axes(2, 1) | _axes(3, 3)
     return draw(_cases(_axes(11, 7), x, (depth, depth), groups=depth))
+
+
+@st.composite
+def pointwise_layers(draw):
+    channels = 4 * draw(st.integers(1, 16)), draw(st.integers(1, 9))
+    x = st.builds(same, st.integers(1, 9), st.just(1), st.sampled_from([1, 1, 1, 2]))
+    return draw(_cases(x, x, channels))
 
 
 @st.composite

@@ -8,6 +8,7 @@ from mcutool.backend.variants.dsp.dense import DenseDsp
 from mcutool.backend.variants.dsp.depthwise import DepthwiseDsp
 from mcutool.backend.variants.dsp.depthwise_3x3 import Depthwise3x3Dsp
 from mcutool.backend.variants.dsp.depthwise_column import DepthwiseColumnDsp
+from mcutool.backend.variants.dsp.pointwise import PointwiseDsp
 from mcutool.backend.variants.thumb1.conv import DepthwiseThumb1
 from mcutool.ir.graph import DType
 from mcutool.ir.program import View
@@ -16,7 +17,7 @@ from mcutool.ops.window import Axis
 from mcutool.targets.cpu import find_cpu
 from tests.backend.variants.bench import Bench, Call
 from tests.backend.variants.choice import fastest_routine
-from tests.backend.variants.convolutions import POINT, layer, same, weights_view
+from tests.backend.variants.convolutions import POINT, Values, layer, same, weights_view
 
 M4 = find_cpu("cortex-m4")
 
@@ -49,7 +50,9 @@ def test_channels_that_share_a_word_stay_exact_on_both_sides_of_overflow(variant
     ("case", "expected"),
     [
         (layer(same(8, 3), same(8, 3), 16, 16), ConvDsp),
-        (layer(same(8, 1), same(8, 1), 16, 16), ConvDsp),
+        (replace(layer(same(8, 1), same(8, 1), 16, 16), relu=True), PointwiseDsp),
+        (replace(layer(same(8, 1), same(8, 1), 16, 16), values=Values.WILD), ConvDsp),
+        (layer(same(8, 1), same(8, 1), 68, 16), ConvDsp),
         (layer(same(49, 10, 2), same(10, 4, 2), 1, 64), ConvDsp),
         (layer(same(8, 3), same(8, 3), 16, 16, groups=16), Depthwise3x3Dsp),
         (layer(same(8, 5), same(8, 5), 16, 16, groups=16), DepthwiseDsp),

@@ -6,11 +6,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from mcutool.backend.plan.usage import flash_usage
 from mcutool.backend.variants.dsp.conv import ConvAddDsp, ConvDsp, LeanConvDsp
 from mcutool.backend.variants.dsp.dense import DenseDsp
 from mcutool.backend.variants.dsp.depthwise import DepthwiseDsp
 from mcutool.backend.variants.dsp.depthwise_3x3 import Depthwise3x3Dsp
 from mcutool.backend.variants.dsp.depthwise_column import DepthwiseColumnDsp
+from mcutool.backend.variants.dsp.pointwise import PointwiseDsp
 from mcutool.backend.variants.portable.conv import ConvPortable, DensePortable
 from mcutool.backend.variants.thumb1.conv import ConvThumb1, DenseThumb1
 from mcutool.ir.graph import DType
@@ -27,6 +29,8 @@ MIXING = [
     (ConvDsp, layer(same(7, 3, 2), same(9, 3, 2), 3, 7)),
     (ConvDsp, layer(same(3, 2), same(7, 5), 10, 6, groups=2)),
     (ConvDsp, layer(same(1, 3), same(4, 3), 160, 8)),
+    (PointwiseDsp, layer(same(5, 1), same(5, 1), 64, 32)),
+    (PointwiseDsp, layer(same(4, 1), same(7, 1), 8, 15)),
     (LeanConvDsp, layer(same(3, 3), same(3, 3), 24, 16)),
     (ConvAddDsp, layer(same(4, 3), same(4, 3), 16, 16)),
     (DenseDsp, layer(POINT, POINT, 128, 64)),
@@ -48,7 +52,7 @@ LAYERS = MIXING + DEPTHWISE
 
 
 def kernel_of(variant, case, nibbles):
-    kernel = replace(case, nibbles=nibbles).kernel()
+    kernel = replace(case, nibbles=nibbles, relu=variant is not ConvAddDsp).kernel()
     return with_addition(kernel, np.random.default_rng(1)) if variant is ConvAddDsp else kernel
 
 
@@ -63,9 +67,7 @@ def test_they_take_little_more_time(number):
 
 
 def constant_bytes(variant, case, nibbles):
-    routine = variant.of(kernel_of(variant, case, nibbles))
-    holder = getattr(routine, "tiled", None) or getattr(routine, "layer", routine)
-    return (holder.packed if hasattr(holder, "packed") else holder.weights).nbytes
+    return flash_usage(Bench([(variant, Call(kernel_of(variant, case, nibbles)))]).plan).nbytes
 
 
 @pytest.mark.parametrize(("variant", "case"), LAYERS)
@@ -99,5 +101,5 @@ def test_sums_stay_exact_on_both_sides_of_overflow(variant):
     random = replace(layer(same(2, 3), same(7, 3), 161, 3), nibbles=True)
     if variant is not DenseDsp:
         calls.append((variant, Call(random.kernel(), random)))
-    bench = Bench([*calls, (variant, Call(kernel_of(variant, MIXING[8][1], True)))])
+    bench = Bench([*calls, (variant, Call(kernel_of(variant, layer(POINT, POINT, 1500, 8), True)))])
     bench.assert_matches_simulator(bench.run_in_unicorn())

@@ -42,12 +42,15 @@ def forced(tiling):
 
 
 @pytest.mark.parametrize("nibbles", [False, True], ids=["int8", "int4"])
-def test_every_tiling_matches_the_simulator(nibbles):
+@pytest.mark.parametrize("relu", [False, True], ids=["any", "relu"])
+def test_every_tiling_matches_the_simulator(nibbles, relu):
     bench = Bench(
         [
             (
                 forced(tiling),
-                Call(replace(case, seed=seed, nibbles=nibbles).kernel(), tiling, case.rows),
+                Call(
+                    replace(case, seed=seed, nibbles=nibbles, relu=relu).kernel(), tiling, case.rows
+                ),
             )
             for case in CASES
             for seed, tiling in enumerate(Tiling.choices(case.window, case.groups, 4))

@@ -25,7 +25,7 @@ def test_it_needs_leave_to_spend_memory():
         layer(AXIS, AXIS, 129, 32),
         layer(AXIS, AXIS, 32, 1366),
         layer(same(1, 3), AXIS, 32, 32),
-        layer(AXIS, same(2, 3), 32, 32),
+        layer(AXIS, same(1, 3), 32, 32),
     ],
 )
 def test_it_is_not_chosen_where_it_would_be_wrong_or_slower(case):

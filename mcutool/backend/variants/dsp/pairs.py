@@ -128,7 +128,8 @@ class PackedPairs:
                 starts[:, 0] += starts[:, 1]
             multipliers, addends = evened(scales.multipliers), evened(scales.addends)
             packed = interleave(starts, words, multipliers.reshape(-1, 2), addends[1::2])
-            shifts = scales.shift + bits_a, scales.shift + bits_b
+            # Where a group has one channel, nothing has kept the shift of B in range.
+            shifts = scales.shift + bits_a, max(scales.shift + bits_b, 1)
             return cls(packed, form, shifts, channels.output_format)
         marked = pairs.shifts.reshape(kernel.groups, -1).copy()
         marked[:, :-1] |= _ANOTHER_PAIR

@@ -4,6 +4,7 @@ import numpy as np
 
 from mcutool.backend.variants.dsp.conv import ConvAddDsp, ConvDsp, LeanConvDsp
 from mcutool.backend.variants.dsp.dense import DenseDsp
+from mcutool.backend.variants.dsp.pointwise import PointwiseDsp
 from mcutool.ir.graph import DType
 from mcutool.ir.program import View
 from tests.backend.variants import convolutions
@@ -53,4 +54,22 @@ def residuals(variant):
 @calls_of(DenseDsp)
 def dense_layers(_):
     large = layer(POINT, POINT, 4103, 5), layer(POINT, POINT, 1, 4097)
-    return calls(convolutions.dense_layers(), *large)
+    # In groups of eight, with each number of channels in the last.
+    sizes = (8, 517), (88, 54), (128, 39), (640, 8), (72, 64)
+    wide = (replace(layer(POINT, POINT, *size), seed=seed) for seed, size in enumerate(sizes))
+    return calls(convolutions.dense_layers(), *large, *wide)
+
+
+@calls_of(PointwiseDsp)
+def points(variant):
+    # Their last tiles have one pixel.
+    lone = (
+        replace(layer(same(3, 1), same(3, 1), depth, depth), relu=True, nibbles=nibbles)
+        for depth in (4, 16, 20, 64)
+        for nibbles in (False, True)
+    )
+    for call in calls(convolutions.pointwise_layers(), *lone):
+        if variant.cycles(kernel := call.kernel):
+            if in_place := variant.of(kernel).in_place():
+                kernel = replace(kernel, output=in_place[0])
+            yield replace(call, kernel=kernel)

@@ -27,6 +27,8 @@ def three_by_three(_):
         layer(same(3, 3), same(8, 3), 256, 256, groups=256),
         layer(same(3, 3), same(89, 3, stride=2), 23, 23, groups=23),
         layer(same(1, 3), same(2, 3), 1365, 4095, groups=1365),
+        # Several rows at once.
+        *(layer(same(16, 3, step), same(5, 3, step), 3, 3, groups=3) for step in (1, 2)),
         count=150,
     )
 
