@@ -55,13 +55,13 @@ def fit_scales(kernel: Conv, bits: Array) -> AffineScales | None:
     """
     known = _FITS.setdefault(kernel.requantization, {})
     if (key := (kernel.weights, kernel.bias, kernel.input_zero_point, bits.tobytes())) not in known:
-        search = _Search.of(Channels.of(kernel), kernel.requantization, bits)
+        search = _ScaleSearch.of(Channels.of(kernel), kernel.requantization, bits)
         known[key] = search.fit() if search else None
     return known[key]
 
 
 @dataclass(frozen=True)
-class _Search:
+class _ScaleSearch:
     """Arrays have the channel last. Thresholds and ends are sums of products, with no bias."""
 
     channels: Channels
@@ -105,7 +105,7 @@ class _Search:
     @functools.cached_property
     def sides(self) -> Array:
         """The products at each threshold and just below it, as far as inputs reach."""
-        return np.clip([self.thresholds, self.thresholds - 1], self.ends[0], self.ends[1])
+        return np.stack([self.thresholds, self.thresholds - 1]).clip(self.ends[0], self.ends[1])
 
     def fit(self) -> AffineScales | None:
         # The largest shift is the most precise, but layers with the same one can share their code.

@@ -87,7 +87,10 @@ def test_a_signal_streams_along_its_length(length):
 def test_depthwise_and_pooling_need_only_a_few_more_rows(layer):
     m = Maker()
     image = m.source((1, 30, 10, 8), DType.INT8)
-    assert compile_graph(m.finish(layer(m, image)), M4).arena_bytes <= image.nbytes + 2 * 10 * 8
+    graph = m.finish(layer(m, image))
+    assert compile_graph(graph, M4, RAM).arena_bytes <= image.nbytes + 2 * 10 * 8
+    # By default, a depthwise layer makes two such short rows at once.
+    assert compile_graph(graph, M4).arena_bytes <= image.nbytes + 3 * 10 * 8
 
 
 def test_a_long_chain_of_overlaps_does_not_drift():
