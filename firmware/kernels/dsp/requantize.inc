@@ -45,6 +45,24 @@
     .endif
 
     ssat    \sum, #8, \sum
+    mcu_narrow_range \sum
+.endm
+
+/* The same in two instructions, with constants that the compiler has proved for the channel. */
+.macro mcu_affine_requantize sum, multiplier, addend, shift
+    smmla   \sum, \sum, \multiplier, \addend
+    ssat    \sum, #8, \sum, asr #\shift
+    mcu_narrow_range \sum
+.endm
+
+/* The same where the sum's start does the work of an addend. */
+.macro mcu_linear_requantize sum, multiplier, shift
+    smmul   \sum, \sum, \multiplier
+    ssat    \sum, #8, \sum, asr #\shift
+    mcu_narrow_range \sum
+.endm
+
+.macro mcu_narrow_range sum
     .if .Llow > -128
         mcu_limit \sum, lt, .Llow
     .endif
