@@ -45,7 +45,8 @@ def _layout_file(folder: Path, name: str | None) -> Path:
             f"There is no updatable library in {str(folder)!r}: it has no {SUFFIX} file.",
             "Give the folder that `mcutool generate --updatable` wrote.",
         )
+    listed = [each.relative_to(folder).as_posix() for each in every]
     raise UsageError(
-        f"{str(folder)!r} has the layouts {[each.relative_to(folder).as_posix() for each in every]}.",
+        f"{str(folder)!r} has the layouts {listed}.",
         "Choose one with --name, or give its file to --for.",
     )

@@ -122,4 +122,4 @@ def profile(
             f"The emulated {result.board} counts instructions, so --max-ms cannot be checked.",
             "Attach the board, or use an nRF52, whose cycles are modelled.",
         )
-    return with_limits(result, max_ms, ram, flash)
+    return with_limits(result, max_ms, ram, flash, settings.max_slice)

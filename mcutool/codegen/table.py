@@ -106,7 +106,7 @@ class Table:
 
     @property
     def slice_ends(self) -> list[bool]:
-        """Whether an inference may pause after each entry: after any kernel but the last entry's."""
+        """Whether an inference may pause after each entry. The last one ends it anyway."""
         return [not entry.is_control for entry in self.entries[:-1]] + [False]
 
     def space_of(self, buffer: Buffer) -> int:

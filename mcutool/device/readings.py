@@ -29,6 +29,7 @@ class Readings:
     instructions: Counts | None = None
     cycles: Counts | None = None
     stack_bytes: int | None = None
+    longest_slice_cycles: int | None = None
 
 
 def take_readings(
@@ -41,7 +42,8 @@ def take_readings(
         if tally.cycles is None:
             return Readings("instructions", instructions, None, tally.stack_bytes)
         cycles = Counts(tally.cycles.total(), tally.cycles)
-        return Readings("modelled", instructions, cycles, tally.stack_bytes)
+        longest = _longest_slice(tally.calls, Table.of(plan.program).slice_ends)
+        return Readings("modelled", instructions, cycles, tally.stack_bytes, longest)
 
     with open_firmware(target, plan, firmware) as device:
         device.write_inputs(inputs)
@@ -57,3 +59,11 @@ def take_readings(
     if target.on == "board":
         return Readings("measured", cycles=counts)
     return Readings("instructions", instructions=counts)
+
+
+def _longest_slice(calls: Iterable[tuple[int, int]], ends: Sequence[bool]) -> int:
+    slices = [0]
+    for step, cycles in calls:
+        slices[-1] += cycles
+        slices += [0] * ends[step]
+    return max(slices)

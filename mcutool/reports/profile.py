@@ -47,9 +47,9 @@ class LayerProfile:
 
 @dataclass(frozen=True)
 class ProfileLimit:
-    """A limit that `profile` was given. Time is in milliseconds, and memory in bytes."""
+    """A limit that `profile` was given. Time is in ms, memory in bytes, and a slice in cycles."""
 
-    resource: Literal["time", "ram", "flash"]
+    resource: Literal["time", "ram", "flash", "slice"]
     most: float
     used: float
     is_met: bool
@@ -79,6 +79,8 @@ class Profile:
     flash_bytes: int
     """All three as in `BuildReport`. RAM has the arena, all other variables and the stack."""
     limits: tuple[ProfileLimit, ...] = ()
+    longest_slice_cycles: int | None = None
+    """Only where cycles are modelled."""
 
     @property
     def passed(self) -> bool:
@@ -93,8 +95,12 @@ class Profile:
         return json.dumps({"format": _JSON_FORMAT, **asdict(self), "passed": self.passed}, indent=2)
 
 
-def with_limits(profile: Profile, ms: float | None, ram: int | None, flash: int | None) -> Profile:
+def with_limits(
+    profile: Profile, ms: float | None, ram: int | None, flash: int | None, slice_cycles: int | None
+) -> Profile:
     limits = []
+    if slice_cycles and (longest := profile.longest_slice_cycles) is not None:
+        limits.append(ProfileLimit("slice", slice_cycles, longest, longest <= slice_cycles))
     if ms is not None:
         assert profile.milliseconds is not None
         limits.append(ProfileLimit("time", ms, profile.milliseconds, profile.milliseconds <= ms))
@@ -165,6 +171,7 @@ def profile_plan(
         # The runner holds a whole input to supply rows from, as a product does not.
         ram_bytes=firmware.ram_bytes - sum(each.nbytes for each in program.supplied),
         flash_bytes=firmware.flash_bytes,
+        longest_slice_cycles=readings.longest_slice_cycles,
     )
 
 

@@ -301,6 +301,10 @@
     mcu_conv_each mcu_conv_requantize, a
     lsrs    shifts, shifts, #8
     mcu_conv_each mcu_conv_requantize, b
+    .if .Lloads_format
+        /* A blob must not say where the output ends. */
+        ldr     output_end, [sp, #.Loutput_end]
+    .endif
 .endm
 
 .macro mcu_conv_affine_pixel pixel, shift_a, shift_b
@@ -320,7 +324,7 @@
 
 /* Sets HI unless the group's last channel has been stored. */
 .macro mcu_conv_test_end
-    .if .Laffine
+    .if .Laffine || .Lloads_format
         cmp     output_end, output
     .else
         cmp     shifts, #255
@@ -451,7 +455,7 @@
     mcu_save r4, r5, r6, r7, r8, r9, r10, r11, lr
     subs    r3, r3, output
     mcu_add r4, tile, ((\head + \copies * \passes) * .Lstep_bytes), r4
-    .if .Laffine
+    .if .Laffine || .Lloads_format
         mcu_add r5, output, \made, r5
     .endif
     mcu_spill r0, r1, r3, r4, r5, r6

@@ -24,6 +24,8 @@
 .macro mcu_depthwise_load x, position
     .if .Lorigin + \position >= 0 && .Lorigin + \position < .Linput_width
         ldrsb   \x, [line, #(\position * .Linput_channels)]
+    .elseif .Lloads_format
+        mcu_load_format \x, .Lat_input_zero_point
     .else
         movw    \x, #(.Linput_zero_point & 0xffff)
     .endif
@@ -106,8 +108,13 @@
 
 /* A line of padding adds the same to every sum: the zero point times the line's weights. */
 .macro mcu_depthwise_padding_line
-    mov     x0, #((.Linput_zero_point & 0xff) * 0x01010101)
-    sxtb16  x0, x0
+    .if .Lloads_format
+        mcu_load_format x0, .Lat_input_zero_point
+        pkhbt   x0, x0, x0, lsl #16
+    .else
+        mov     x0, #((.Linput_zero_point & 0xff) * 0x01010101)
+        sxtb16  x0, x0
+    .endif
     movs    x1, #0
     .set .Lfirst_tap, 0
     .rept (.Ltaps + 3) / 4

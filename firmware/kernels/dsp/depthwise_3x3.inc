@@ -20,7 +20,10 @@
 .endm
 
 .macro mcu_3x3_zero_points to
-    .if .Linput_zero_point < 0
+    .if .Lloads_format
+        mcu_load_format \to, .Lat_input_zero_point
+        pkhbt   \to, \to, \to, lsl #16
+    .elseif .Linput_zero_point < 0
         mvn     \to, #(~.Linput_zero_point * 0x00010001)
     .else
         mov     \to, #(.Linput_zero_point * 0x00010001)

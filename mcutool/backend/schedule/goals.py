@@ -8,6 +8,7 @@ from mcutool.backend.plan import Plan
 from mcutool.backend.plan.checker import check_plan
 from mcutool.backend.schedule.rewriting import PlanCandidate, plan_candidates
 from mcutool.backend.schedule.search_space import SearchSpace
+from mcutool.backend.schedule.slices import longest_call, require_slices_within
 from mcutool.ir.program import Program
 from mcutool.options.settings import Settings
 from mcutool.targets.cpu import Cpu
@@ -30,6 +31,10 @@ def best_plan(programs: Iterable[Program], cpu: Cpu, settings: Settings) -> Plan
     Order and nesting are judged by whole tensors, and may spoil a stream that would save more.
     """
     every = [plan_program(program, cpu, settings) for program in dict.fromkeys(programs)]
+    if most := settings.max_slice:
+        longest = [longest_call(plan.program, cpu)[0] for plan in every]
+        require_slices_within(every[longest.index(min(longest))].program, cpu, most)
+        every = [plan for plan, cycles in zip(every, longest, strict=True) if cycles <= most]
     budget = math.inf if settings.ram_budget is None else settings.ram_budget
     if not (plans := [plan for plan in every if plan.ram_bytes <= budget]):
         return min(every, key=lambda plan: plan.ram_bytes)
@@ -48,9 +53,13 @@ def plan_program(program: Program, cpu: Cpu, settings: Settings) -> Plan:
     if settings.ram_budget is None:
         plan = _without_budget(program, cpu, settings)
     else:
-        plan = _within_budget(program, cpu, settings.optimize, settings.ram_budget)
+        plan = _within_budget(program, cpu, settings, settings.ram_budget)
     check_plan(plan)
     return plan
+
+
+def _space(program: Program, cpu: Cpu, settings: Settings, allow_costly: bool) -> SearchSpace:
+    return SearchSpace(program, cpu, allow_costly, settings.max_slice or math.inf)
 
 
 def _spare_cycles(settings: Settings, cycles: int) -> float:
@@ -61,7 +70,7 @@ def _spare_cycles(settings: Settings, cycles: int) -> float:
 
 
 def _without_budget(program: Program, cpu: Cpu, settings: Settings) -> Plan:
-    space = SearchSpace(program, cpu, allow_costly=settings.optimize == "speed")
+    space = _space(program, cpu, settings, allow_costly=settings.optimize == "speed")
     spare = _spare_cycles(settings, space.least_cycles)
     space.expand(spare)
     if settings.optimize == "speed":
@@ -81,9 +90,9 @@ def _without_budget(program: Program, cpu: Cpu, settings: Settings) -> Plan:
     return plan
 
 
-def _within_budget(program: Program, cpu: Cpu, goal: str, budget: int) -> Plan:
+def _within_budget(program: Program, cpu: Cpu, settings: Settings, budget: int) -> Plan:
     """The best plan that fits. All budgets search one space, so a larger is never slower."""
-    space = SearchSpace(program, cpu, allow_costly=False)
+    goal, space = settings.optimize, _space(program, cpu, settings, allow_costly=False)
     space.expand(math.inf)
     plan = _smallest(program, space, math.inf)
     if plan.ram_bytes > budget:
@@ -92,7 +101,7 @@ def _within_budget(program: Program, cpu: Cpu, goal: str, budget: int) -> Plan:
     room = plan.arena_bytes if goal == "ram" else budget - plan.state_bytes
     plan = _fastest(program, space, room, plan)
     if goal == "speed":
-        space = SearchSpace(program, cpu, allow_costly=True)
+        space = _space(program, cpu, settings, allow_costly=True)
         space.expand(math.inf)
         space.add_staging()
         plan = _fastest(program, space, room, plan)

@@ -1,6 +1,7 @@
 """The scheduler's search: lists the ways to run each step, and finds the fastest that fit."""
 
 import bisect
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -10,6 +11,7 @@ from mcutool.backend.schedule.choices import Choice, Occupancy, room_for, with_o
 from mcutool.backend.schedule.dependences import Accesses
 from mcutool.backend.schedule.pipelining import Uses, can_follow, with_uses_of
 from mcutool.backend.schedule.routines import CostedRoutine, RoutineOptions
+from mcutool.backend.schedule.slices import with_margin
 from mcutool.backend.schedule.stages import Granularity, Stage, StageOptions
 from mcutool.backend.schedule.streams import StreamCandidate
 from mcutool.ir.program import Buffer, Overlap, Program, StageTiming, Step, Storage
@@ -37,16 +39,32 @@ class Schedule:
 class SearchSpace:
     """For each step, the choices that start there. At first each is one step, run whole."""
 
-    def __init__(self, program: Program, cpu: Cpu, allow_costly: bool) -> None:
+    def __init__(
+        self, program: Program, cpu: Cpu, allow_costly: bool, most_cycles: float = math.inf
+    ) -> None:
+        """A step whose one call could exceed `most_cycles` is cut by rows, if it can be."""
         self._program, self._cpu, self._allow_costly = program, cpu, allow_costly
+        self._most_cycles = most_cycles
         self._occupancy = Occupancy(program)
         limits.RAM_BYTES.check(max(self._occupancy.entering) + place_state(program)[1])
         self._routines = [RoutineOptions(step.kernel, cpu, allow_costly) for step in program.steps]
-        self._starting_at = [
-            list(whole_step_choices(step, time, routines.fastest, self._occupancy))
-            for time, (step, routines) in enumerate(zip(program.steps, self._routines, strict=True))
-        ]
-        self.least_cycles = sum(routines.fastest.cycles for routines in self._routines)
+        self._starting_at = [list(self._alone(time)) for time in range(len(program.steps))]
+        self.least_cycles = sum(min(c.cycles for c in each) for each in self._starting_at)
+
+    def _alone(self, time: int) -> Iterator[Choice]:
+        step, routines = self._program.steps[time], self._routines[time]
+        if not self._is_in_time(routines.fastest):
+            stage = StageOptions(step, routines, self._most_cycles).in_slices()
+            if stage is not None:
+                steps, uses = range(time, time + 1), with_uses_of(stage, 0, {})
+                return self._candidate(steps, (stage,), uses).choices()
+        return whole_step_choices(step, time, routines.fastest, self._occupancy)
+
+    def _is_in_time(self, option: CostedRoutine) -> bool:
+        return with_margin(option.routine, option.cycles) <= self._most_cycles
+
+    def _candidate(self, steps: range, stages: tuple[Stage, ...], uses: Uses) -> StreamCandidate:
+        return StreamCandidate(steps, stages, uses, self._occupancy, self._cpu, self._allow_costly)
 
     def expand(self, spare_cycles: float) -> None:
         """Adds leaner variants and streams round the steps that need most RAM, while that helps."""
@@ -55,13 +73,14 @@ class SearchSpace:
         fastest = [min(each, key=lambda choice: choice.cycles).nbytes for each in self._starting_at]
         heavy = [time for time, nbytes in enumerate(fastest) if nbytes > floor]
         for time in heavy:
-            for option in self._routines[time].all[1:]:
+            for option in filter(self._is_in_time, self._routines[time].all[1:]):
                 self._starting_at[time] += whole_step_choices(
                     steps[time], time, option, self._occupancy
                 )
         least = [min(choice.nbytes for choice in each) for each in self._starting_at]
         ceiling = max(least, default=0)
-        stages = list(map(StageOptions, steps, self._routines))
+        pairs = zip(steps, self._routines, strict=True)
+        stages = [StageOptions(*pair, self._most_cycles) for pair in pairs]
         # A jump could land in the middle of a stream.
         barriers = sorted({*self._program.labels.values(), len(steps)})
         explored: set[int] = set()
@@ -94,17 +113,15 @@ class SearchSpace:
             stages: tuple[Stage, ...] = ()
             uses: Uses = {}
             for time, candidate in enumerate(candidates, first):
-                if (stage := candidate.at(granularity)) is None:
+                stage = candidate.at(granularity)
+                if stage is None or stage.longest_cycles > self._most_cycles:
                     break
                 stages, uses = (*stages, stage), with_uses_of(stage, len(stages), uses)
                 if not can_follow(stages, uses):
                     break
                 if (key := tuple(map(id, stages))) in seen:
                     continue
-                steps = range(first, time + 1)
-                stream = StreamCandidate(
-                    steps, stages, uses, self._occupancy, self._cpu, self._allow_costly
-                )
+                stream = self._candidate(range(first, time + 1), stages, uses)
                 if (
                     not stream.is_within_limits
                     or stream.cycles - sum(each.whole_cycles for each in stages) > spare_cycles

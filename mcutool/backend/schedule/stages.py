@@ -6,10 +6,13 @@ from dataclasses import dataclass, replace
 
 from mcutool.backend.plan.placement import round_up
 from mcutool.backend.schedule.routines import CostedRoutine, RoutineOptions
+from mcutool.backend.schedule.slices import with_margin
 from mcutool.ir.graph.role import Role
 from mcutool.ir.program import RowForm, StageTiming, Step, Storage
 from mcutool.ir.program.struct import Access, Operand
 
+MOST_TICKS = 1024
+"""Of a stream. The C keeps a paused inference's tick in MCU_TICK_BITS."""
 _MOST_CALLS = 128
 """A tall image, or a long signal, is made in fewer and larger calls than its rows."""
 _COARSE_ROWS = 4
@@ -55,12 +58,19 @@ class Stage:
             work + calls * _CALL_CYCLES + sum(k.plain_cycles() for k in (*form.before, *form.after))
         )
 
+    @property
+    def longest_cycles(self) -> float:
+        """The most that one call may take."""
+        share = self.form.count / self.form.rows if self.form.kernel.row_count else 1
+        return with_margin(self.option.routine, self.option.cycles * share)
+
 
 class StageOptions:
     """A step's stage at each granularity, made on demand because packing weights takes time."""
 
-    def __init__(self, step: Step, whole: RoutineOptions) -> None:
-        self._step, self._whole = step, whole
+    def __init__(self, step: Step, whole: RoutineOptions, most_cycles: float) -> None:
+        """Calls get fewer rows than their granularity says, if they would exceed `most_cycles`."""
+        self._step, self._whole, self._most_cycles = step, whole, most_cycles
         # A history does not change while it is read, as other state may.
         is_steady = all(b.role is Role.HISTORY for b in step.buffers(Storage.STATE))
         self._single = (
@@ -80,6 +90,10 @@ class StageOptions:
             self._by_granularity[granularity] = self._stage(granularity, self._single.rows)
         return self._by_granularity[granularity]
 
+    def in_slices(self) -> Stage | None:
+        """With as many rows a call as the time allows."""
+        return self._single and self._within_time(self._single.rows, is_lean=False)
+
     def _stage(self, granularity: Granularity, all_rows: int) -> Stage:
         rows = 1 << (-(-all_rows // _MOST_CALLS) - 1).bit_length()
         if granularity in (Granularity.COARSE, Granularity.NATIVE):
@@ -87,10 +101,20 @@ class StageOptions:
             rows = round_up(
                 max(rows, _COARSE_ROWS) if granularity is Granularity.COARSE else rows, together
             )
-        form, routines = self._with(rows)
-        option = routines.all[-1] if granularity is Granularity.LEAN_ROW else routines.fastest
-        stage = Stage(self._step, form, option, self._whole.fastest.cycles)
-        return self._stages.setdefault((rows, option.scratch_bytes), stage)
+        return self._within_time(rows, is_lean=granularity is Granularity.LEAN_ROW)
+
+    def _within_time(self, rows: int, is_lean: bool) -> Stage:
+        assert self._single is not None
+        fewest = -(-self._single.rows // MOST_TICKS)
+        while True:
+            form, routines = self._with(rows)
+            option = routines.all[-1] if is_lean else routines.fastest
+            stage = Stage(self._step, form, option, self._whole.fastest.cycles)
+            if rows <= fewest or stage.longest_cycles <= self._most_cycles:
+                return self._stages.setdefault((rows, option.scratch_bytes), stage)
+            fitting = min(int(rows * self._most_cycles / stage.longest_cycles), rows - 1)
+            together = option.routine.rows_at_once()
+            rows = max(fitting // together * together or fitting, fewest)
 
     def _with(self, rows: int) -> tuple[RowForm, RoutineOptions]:
         if rows not in self._forms:

@@ -10,12 +10,11 @@ from mcutool.backend.schedule.choices import Choice, Occupancy, room_for, with_o
 from mcutool.backend.schedule.dependences import Accesses, lead
 from mcutool.backend.schedule.pipelining import Use, Uses, find_timings
 from mcutool.backend.schedule.routines import RoutineOptions
-from mcutool.backend.schedule.stages import Stage
+from mcutool.backend.schedule.stages import MOST_TICKS, Stage
 from mcutool.ir.program import Buffer, Kernel, StageTiming, Step, Storage, Stream, Task
 from mcutool.ir.program.buffers import WORD
 from mcutool.targets.cpu import Cpu
 
-_MOST_TICKS = 1024
 _TURN_CYCLES = 45
 """The cost of testing, at one tick, whether one stage is due."""
 
@@ -41,7 +40,7 @@ class StreamCandidate:
 
     @property
     def is_within_limits(self) -> bool:
-        return self.ticks <= _MOST_TICKS
+        return self.ticks <= MOST_TICKS
 
     @functools.cached_property
     def cycles(self) -> int:

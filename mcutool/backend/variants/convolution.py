@@ -6,7 +6,7 @@ from typing import Any, Self
 from mcutool.backend.variants.packing import has_nibbles
 from mcutool.ir.graph import DType
 from mcutool.ir.program import Variant, View
-from mcutool.ir.program.struct import Input, Output, WordTable
+from mcutool.ir.program.struct import Input, Learned, Output, WordTable
 from mcutool.ops.conv import Conv
 from mcutool.ops.window import Axis, Window
 from mcutool.targets.cpu import Feature
@@ -22,7 +22,7 @@ class PackedConv(Variant[Conv]):
     input: Input
     output: Output
     window: Window
-    packed: WordTable
+    packed: Learned[WordTable]
     """Weights, biases and scales, in the order that the assembly reads them."""
 
     @classmethod

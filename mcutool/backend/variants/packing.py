@@ -28,6 +28,8 @@ class Channels:
     """The arguments of the macro `mcu_output_format`."""
     nibbles: bool
     """Whether the weights are stored two to a byte."""
+    is_general: bool = False
+    """Whether to pack them in the form that suits any weights, though these may allow a faster."""
 
     @classmethod
     def of(cls, kernel: Conv) -> Self:

@@ -6,7 +6,7 @@ from typing import Annotated, Self
 
 from mcutool.ir.graph import DType
 from mcutool.ir.program import Routine, Struct, View
-from mcutool.ir.program.struct import Access, Mark, WordTable
+from mcutool.ir.program.struct import Access, Learned, Mark, WordTable
 from mcutool.ops.window import Window
 
 _FLASH_WAIT_CYCLES = 2
@@ -16,7 +16,7 @@ _MOST_BYTES = 32 * 1024
 
 
 class StagedTable(Struct):
-    packed: WordTable
+    packed: Learned[WordTable]
     copy: Annotated[View | None, Access.WRITE, Mark.SCRATCH] = None
     copied_words: int = 0
 

@@ -48,6 +48,11 @@ class AffineScales:
 _FITS: WeakKeyDictionary[Requantization, dict[object, AffineScales | None]] = WeakKeyDictionary()
 
 
+def usual_shift(least_bits: int) -> int:
+    """The one that is tried first."""
+    return 0 if least_bits > FINE_BITS else 4
+
+
 def fit_scales(kernel: Conv, bits: Array) -> AffineScales | None:
     """Scales that are proved for every input, if any are found. `bits` has each channel's.
 
@@ -113,7 +118,7 @@ class _ScaleSearch:
             int(self.channels.right_shifts[self.varies].min(initial=_LARGEST_SHIFT)) - 1,
             _LARGEST_SHIFT - int(self.bits.max()),
         )
-        usual = min(0 if self.bits.min() > FINE_BITS else 4, largest)
+        usual = min(usual_shift(int(self.bits.min())), largest)
         is_fine = self.bits >= FINE_BITS
         for shift in dict.fromkeys((usual, largest)):
             if shift + self.bits.min() < 1:

@@ -31,6 +31,8 @@ class Tally:
     cycles: Counter[int] | None
     """Modelled. None for a core that the model does not describe."""
     stack_bytes: int
+    calls: tuple[tuple[int, int], ...]
+    """Each call in turn: its step, and its modelled cycles."""
 
 
 class Meter:
@@ -54,6 +56,7 @@ class Meter:
         self._cache = timing.InstructionCache()
         self._instructions: Counter[int] = Counter()
         self._cycles: Counter[int] = Counter()
+        self._calls: list[tuple[int, int]] = []
 
         if not cpu.can_hook_reads:
             self._serve_constants(symbol_extent(elf, "mcu_constants_start").start)
@@ -71,7 +74,7 @@ class Meter:
 
     def tally(self) -> Tally:
         cycles = self._cycles if self._is_modelled else None
-        return Tally(self._instructions, cycles, self._stack_bytes)
+        return Tally(self._instructions, cycles, self._stack_bytes, tuple(self._calls))
 
     # These two run millions of times, and leave all that can wait to `_charge_step`.
 
@@ -124,6 +127,7 @@ class Meter:
         if self._is_modelled:
             cycles += timing.CACHE_MISS_CYCLES * self._cache.misses(blocks, self._lines)
         self._cycles[self._step] += cycles
+        self._calls.append((self._step, cycles))
         self._last_block = blocks[-1] if blocks else self._last_block
 
     def _cost(self, block: int) -> timing.Cost:

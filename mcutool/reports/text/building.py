@@ -60,7 +60,7 @@ def _training(cost: TrainingCost | None) -> Iterator[str]:
 def _weights_and_slices(name: str, result: GeneratedModel | BuildReport) -> Iterator[str]:
     if full := result.dependence:
         yield (
-            f"These weights of {name} leave channels dead, which are dropped. Once retrained it may "
+            f"These weights of {name} leave channels dead, which are dropped. Retrained, it may "
             f"take about {full.constant_bytes:,} B of constants, {full.cycles_ratio:.1f} times the "
             f"cycles and an arena of {full.arena_bytes:,} B. --updatable keeps every channel"
         )
@@ -94,7 +94,7 @@ def generated(result: Generated, folder: Path) -> Iterator[str]:
     for model in result.models:
         yield from _weights_and_slices(model.name, model)
         if model.weights_bytes:
-            yield f"`mcutool pack` makes other weights for {model.name}, of {model.weights_bytes:,} B"
+            yield f"`mcutool pack` makes new weights for {model.name}: {model.weights_bytes:,} B"
     if result.user_functions:
         yield f"Your project must define {', '.join(result.user_functions)}"
     if len(result.models) == 1:

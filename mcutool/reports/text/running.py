@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 _MISMATCHES_SHOWN = 4
 _REFERENCES = {"simulator": "the simulator", "expected": "the expected outputs"}
-_RESOURCES = {"time": "time", "ram": "RAM", "flash": "flash"}
+_RESOURCES = {"time": "time", "ram": "RAM", "flash": "flash", "slice": "a slice"}
 _REASONS = {
     "fused": "fused, so checked only through the layer that it runs with",
     "removed": "removed at build time",
@@ -139,6 +139,9 @@ def _totals(result: Profile) -> Iterator[list[str]]:
     else:
         unit = f"ms, {result.method}"
         yield ["Time", f"{result.milliseconds:,.3f}", unit + against_limit("time", "{:,g} ms")]
+    if (longest := result.longest_slice_cycles) is not None:
+        unit = "cycles in the longest, modelled"
+        yield ["Slice", f"{longest:,}", unit + against_limit("slice", "{:,}")]
     parts = f"B, with {result.arena_bytes:,} of arena, all other variables and the stack"
     yield ["RAM", f"{result.ram_bytes:,}", parts + against_limit("ram", "{:,} B")]
     parts = "B, with start-up code and the test runner"

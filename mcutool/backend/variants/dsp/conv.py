@@ -4,18 +4,35 @@ from dataclasses import replace
 from typing import ClassVar, Generic, Self, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mcutool.backend.variants.affine import fit_affine
 from mcutool.backend.variants.convolution import is_packable, is_padded, line_list, output_pixels
-from mcutool.backend.variants.dsp.pairs import PackedPairs, packed_once
+from mcutool.backend.variants.dsp.pairs import PackedPairs, PairForm, packed_once
 from mcutool.backend.variants.dsp.tiling import Tiling, fastest_tiling
+from mcutool.backend.variants.dsp.updatable import (
+    USUAL_FORMAT,
+    at_worst,
+    general_channels,
+    headed,
+    one_or_either,
+)
 from mcutool.backend.variants.packing import Channels, has_nibbles
 from mcutool.backend.variants.staging import Stageable, StagedTable, Staging
+from mcutool.backend.variants.thresholds import usual_shift
 from mcutool.ir.graph import DType
 from mcutool.ir.program import Struct, Variant, View
 from mcutool.ir.program.buffers import WORD
 from mcutool.ir.program.kernel import Assembly
-from mcutool.ir.program.struct import Fixed, Input, OptionalInput, Output, Scratch, WordTable
+from mcutool.ir.program.struct import (
+    Fixed,
+    Input,
+    Learned,
+    OptionalInput,
+    Output,
+    Scratch,
+    WordTable,
+)
 from mcutool.ops.conv import Conv
 from mcutool.ops.conv_add import ConvAdd, replaceable_addend
 from mcutool.ops.window import Window
@@ -45,7 +62,7 @@ class TiledConv(Struct):
     """From one window to the next."""
     table: StagedTable
     group_words: int
-    padding: WordTable
+    padding: Learned[WordTable]
     """The input's zero point, in every byte."""
     lines: Scratch
     tile: Scratch
@@ -57,16 +74,16 @@ class TiledConv(Struct):
 
     @classmethod
     def of(cls, kernel: Conv, tiling: Tiling, addition: tuple[int, ...] = ()) -> Self:
-        window, packed = kernel.window, _packed(kernel, tiling)
-        packing = int(packed.form), *packed.shifts, *packed.output_format
+        window, (words, packings) = kernel.window, _table(kernel, tiling)
 
         def multiply(pixels: int) -> Assembly:
             slots = tiling.slots, tiling.taps, tiling.slots_apart
             steps = pixels, *slots, *tiling.loop(pixels, has_nibbles(kernel))
             stores = window.output_channels, window.output_channels // kernel.groups
-            arguments = *steps, *stores, *packing, *addition
-            source = "kernels/dsp/conv.inc"
-            return Assembly(source, "mcu_conv_multiply", "mcu_conv_multiply_t", arguments)
+            macro = "kernels/dsp/conv.inc", "mcu_conv_multiply", "mcu_conv_multiply_t"
+            return one_or_either(
+                [Assembly(*macro, (*steps, *stores, *p, *addition)) for p in packings]
+            )
 
         zero_points = (kernel.input_zero_point & 0xFF) * 0x01010101
         edge_words = -(-tiling.run_length // WORD) if tiling.straddles else 1
@@ -81,8 +98,8 @@ class TiledConv(Struct):
             rows_together=tiling.rows_together,
             origin=-window.x.padding * window.input_channels,
             stride=window.x.stride * window.input_channels,
-            table=StagedTable(packed=packed.words),
-            group_words=len(packed.words) // kernel.groups,
+            table=StagedTable(packed=words),
+            group_words=len(words) // kernel.groups,
             padding=np.full(tiling.padding_words, zero_points, np.uint32),
             lines=line_list(window),
             tile=View.allocate("tile", DType.UINT32, (tiling.steps, tiling.slots)),
@@ -93,12 +110,23 @@ class TiledConv(Struct):
         )
 
 
-def _packed(kernel: Conv, tiling: Tiling) -> PackedPairs:
+def _table(kernel: Conv, tiling: Tiling) -> tuple[NDArray[np.uint32], list[tuple[int, ...]]]:
+    """The words, and the arguments that describe them to each loop."""
+    own = _packed(kernel, tiling)
+    if not kernel.is_updatable:
+        return own.words, [own.arguments]
+    form, general = PairForm.usual(has_nibbles(kernel)), _packed(kernel, tiling, is_general=True)
+    usual = int(form), *(bits + usual_shift(min(form.bits)) for bits in form.bits), *USUAL_FORMAT
+    words = own.words if own.arguments == usual else None
+    return headed(kernel, words, general.words, kernel.groups), [usual, general.arguments]
+
+
+def _packed(kernel: Conv, tiling: Tiling, is_general: bool = False) -> PackedPairs:
     def pack() -> PackedPairs:
-        channels = Channels.of(kernel)
+        channels = general_channels(kernel) if is_general else Channels.of(kernel)
         return PackedPairs.of(kernel, channels, tiling.in_reading_order(channels.weights))
 
-    order = tiling.groups, tiling.tap_order, tiling.run_length, tiling.pairs_lines
+    order = tiling.groups, tiling.tap_order, tiling.run_length, tiling.pairs_lines, is_general
     return packed_once(kernel, order, pack)
 
 
@@ -136,7 +164,7 @@ class TiledVariant(Variant[_ConvT], Stageable, Generic[_ConvT]):
 
     @classmethod
     def cycles(cls, kernel: _ConvT) -> int | None:
-        return cls.tiling(kernel).cycles() if is_packable(kernel) else None
+        return at_worst(kernel, cls.tiling(kernel).cycles()) if is_packable(kernel) else None
 
     @classmethod
     def of(cls, kernel: _ConvT) -> Self:
@@ -156,6 +184,7 @@ class TiledVariant(Variant[_ConvT], Stageable, Generic[_ConvT]):
 class ConvDsp(TiledVariant[Conv]):
     source = "kernels/dsp/conv.h"
     replaces = Conv
+    suits_updates = True
 
 
 class LeanConvDsp(ConvDsp):

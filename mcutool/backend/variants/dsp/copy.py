@@ -47,6 +47,7 @@ class _Nest:
 
 class CopyDsp(Variant[Copy]):
     source = "kernels/dsp/copy.h"
+    suits_updates = True
     replaces = Copy
     needs = Feature.DSP
 

@@ -8,6 +8,11 @@ import numpy as np
 from mcutool.backend.variants.convolution import PackedConv, is_depthwise, is_padded, line_list
 from mcutool.backend.variants.dsp.reach import LARGEST_OFFSET
 from mcutool.backend.variants.dsp.taps import Taps
+from mcutool.backend.variants.dsp.updatable import (
+    at_worst,
+    one_or_either,
+    with_formats,
+)
 from mcutool.backend.variants.packing import Channels, bytes_to_words, interleave, pad_to
 from mcutool.ir.program.buffers import WORD
 from mcutool.ir.program.kernel import Assembly
@@ -24,6 +29,7 @@ _MOST_CHANNELS = 2**16 - 1
 
 class DepthwiseDsp(PackedConv):
     source = "kernels/dsp/depthwise.h"
+    suits_updates = True
 
     lines: Scratch
     make_row: Fixed[Assembly]
@@ -36,7 +42,8 @@ class DepthwiseDsp(PackedConv):
         strips = _fastest_strips(window)
         if strips is None:
             return None
-        return window.batches * window.y.output * window.output_channels * strips.cycles(window)
+        lines = window.batches * window.y.output * window.output_channels
+        return at_worst(kernel, lines * strips.cycles(window))
 
     @classmethod
     def of(cls, kernel: Conv) -> Self:
@@ -47,16 +54,16 @@ class DepthwiseDsp(PackedConv):
         arguments = (
             *(strips.pixels, strips.left, strips.inner, strips.right),
             *(x.input, x.output, x.taps, x.stride, x.dilation, x.padding, int(is_padded(window.y))),
-            *(window.input_channels, window.output_channels, kernel.input_zero_point),
-            *(taps.shift_bytes, *channels.output_format),
+            *(window.input_channels, window.output_channels),
         )
+        words = interleave(channels.biases, taps.words, channels.multipliers)
+        packed, formats = with_formats(kernel, words, pads_in_code=True)
+        macro = "kernels/dsp/depthwise.inc", "mcu_depthwise_row", "mcu_depthwise_row_t"
+        loops = [
+            Assembly(*macro, (*arguments, zero, taps.shift_bytes, *to)) for zero, to in formats
+        ]
         return cls.over(
-            kernel,
-            packed=interleave(channels.biases, taps.words, channels.multipliers),
-            lines=line_list(window),
-            make_row=Assembly(
-                "kernels/dsp/depthwise.inc", "mcu_depthwise_row", "mcu_depthwise_row_t", arguments
-            ),
+            kernel, packed=packed, lines=line_list(window), make_row=one_or_either(loops)
         )
 
 

@@ -8,6 +8,14 @@ from numpy.typing import NDArray
 
 from mcutool.backend.variants.convolution import is_depthwise, is_padded
 from mcutool.backend.variants.dsp.reach import LARGEST_OFFSET
+from mcutool.backend.variants.dsp.updatable import (
+    LOADED_FORMAT,
+    USUAL_FORMAT,
+    USUAL_ZERO_POINT,
+    at_worst,
+    headed,
+    one_or_either,
+)
 from mcutool.backend.variants.packing import (
     Channels,
     bytes_to_words,
@@ -16,7 +24,7 @@ from mcutool.backend.variants.packing import (
     nibbles_to_bytes,
 )
 from mcutool.backend.variants.staging import Stageable, StagedTable, Staging
-from mcutool.backend.variants.thresholds import AffineScales, fit_scales
+from mcutool.backend.variants.thresholds import AffineScales, fit_scales, usual_shift
 from mcutool.ir.program import Variant
 from mcutool.ir.program.kernel import Assembly
 from mcutool.ir.program.struct import Fixed, Input, Output
@@ -36,6 +44,7 @@ class Depthwise3x3Dsp(Variant[Conv], Stageable):
     source = "kernels/dsp/depthwise_3x3.h"
     replaces = Conv
     needs = Feature.DSP
+    suits_updates = True
 
     input: Input
     output: Output
@@ -52,35 +61,29 @@ class Depthwise3x3Dsp(Variant[Conv], Stageable):
         if not is_depthwise(kernel) or not _fits(window):
             return None
         pixel = (17 if x.stride == 1 else 24) + (0 if _pitch(window) else 3)
-        pixel -= 2 * bool(_scales(kernel))
+        pixel -= 2 * (not kernel.is_updatable and bool(_scales(kernel)))
         rows, channels = window.batches * window.y.output, window.output_channels
-        return _passes(window) * (250 + 36 * channels) + rows * channels * (6 + x.output * pixel)
+        cycles = _passes(window) * (250 + 36 * channels) + rows * channels * (6 + x.output * pixel)
+        return at_worst(kernel, cycles)
 
     @classmethod
     def of(cls, kernel: Conv) -> Self:
-        window, x, channels = kernel.window, kernel.window.x, Channels.of(kernel)
-        pitch, together, scales = _pitch(window), _rows_together(window), _scales(kernel)
-        arguments = (
-            *(x.output, _COPIES[x.stride], x.stride),
-            *(x.padding, int(_last_column(x) == x.input), int(is_padded(window.y))),
-            *(pitch, pitch * window.y.stride * (together > 1)),
-            *(window.input_channels, window.output_channels, kernel.input_zero_point),
-            *(int(channels.nibbles), scales.shift + _bits(kernel) if scales else 0),
-            *channels.output_format,
-        )
+        window, channels, scales = kernel.window, Channels.of(kernel), _scales(kernel)
+        packed, shift = _pack(channels, scales), scales.shift + _bits(kernel) if scales else 0
+        loops = [_loop(kernel, kernel.input_zero_point, shift, channels.output_format)]
+        if kernel.is_updatable:
+            shift = usual_shift(_bits(kernel)) + _bits(kernel)
+            usual = _loop(kernel, USUAL_ZERO_POINT, shift, USUAL_FORMAT)
+            packed = headed(kernel, packed if loops == [usual] else None, _pack(channels, None))
+            loops = [usual, _loop(kernel, USUAL_ZERO_POINT, 0, LOADED_FORMAT)]
         return cls(
             input=kernel.input,
             output=kernel.output,
             window=window,
-            table=StagedTable(packed=_pack(channels, scales)),
-            rows_together=together,
-            adjacent=pitch > 0,
-            make_row=Assembly(
-                "kernels/dsp/depthwise_3x3.inc",
-                "mcu_depthwise_3x3_row",
-                "mcu_depthwise_3x3_row_t",
-                arguments,
-            ),
+            table=StagedTable(packed=packed),
+            rows_together=_rows_together(window),
+            adjacent=_pitch(window) > 0,
+            make_row=one_or_either(loops),
         )
 
     def rows_at_once(self) -> int:
@@ -91,6 +94,19 @@ class Depthwise3x3Dsp(Variant[Conv], Stageable):
 
     def staged(self) -> Self:
         return replace(self, table=self.table.in_ram())
+
+
+def _loop(kernel: Conv, input_zero_point: int, shift: int, output: tuple[int, ...]) -> Assembly:
+    window, x, pitch = kernel.window, kernel.window.x, _pitch(kernel.window)
+    arguments = (
+        *(x.output, _COPIES[x.stride], x.stride),
+        *(x.padding, int(_last_column(x) == x.input), int(is_padded(window.y))),
+        *(pitch, pitch * window.y.stride * (_rows_together(window) > 1)),
+        *(window.input_channels, window.output_channels, input_zero_point),
+        *(int(has_nibbles(kernel)), shift, *output),
+    )
+    source = "kernels/dsp/depthwise_3x3.inc"
+    return Assembly(source, "mcu_depthwise_3x3_row", "mcu_depthwise_3x3_row_t", arguments)
 
 
 def _bits(kernel: Conv) -> int:

@@ -8,12 +8,17 @@ import numpy as np
 from mcutool.backend.variants.convolution import PackedConv, is_depthwise, is_padded
 from mcutool.backend.variants.dsp.pairs import in_step_order
 from mcutool.backend.variants.dsp.taps import Taps
+from mcutool.backend.variants.dsp.updatable import (
+    at_worst,
+    one_or_either,
+    with_formats,
+)
 from mcutool.backend.variants.packing import Channels, bytes_to_words, interleave, pad_to
 from mcutool.ir.graph import DType
 from mcutool.ir.program import View
 from mcutool.ir.program.buffers import WORD
 from mcutool.ir.program.kernel import Assembly
-from mcutool.ir.program.struct import Fixed, Scratch
+from mcutool.ir.program.struct import Fixed, Learned, Scratch
 from mcutool.ops.conv import Conv
 from mcutool.ops.window import Window
 
@@ -23,10 +28,11 @@ _TALLEST = 4
 
 class DepthwiseColumnDsp(PackedConv):
     source = "kernels/dsp/depthwise_column.h"
+    suits_updates = True
 
     pixels: int
     slides: bool
-    four_zero_points: int
+    four_zero_points: Learned[int]
     padding_words: int
     list: Scratch
     padding: Scratch
@@ -41,7 +47,7 @@ class DepthwiseColumnDsp(PackedConv):
         window = kernel.window
         if not is_depthwise(kernel) or window.output_channels != window.input_channels:
             return None
-        return _Column.fastest(window).cycles
+        return at_worst(kernel, _Column.fastest(window).cycles)
 
     @classmethod
     def of(cls, kernel: Conv) -> Self:
@@ -50,21 +56,20 @@ class DepthwiseColumnDsp(PackedConv):
         shape = column.pixels, int(column.slides), column.taps, taps.shift_bytes
         has_padding = is_padded(window.y) or is_padded(window.x)
         padding_words = -(-window.input_channels // WORD) if has_padding else 0
+        words = interleave(channels.biases[::-1], taps.words[::-1], channels.multipliers[::-1])
+        packed, formats = with_formats(kernel, words, pads_in_code=False)
+        macro = "kernels/dsp/depthwise_column.inc", "mcu_depthwise_column", "mcu_depthwise_column_t"
+        loops = [Assembly(*macro, (*shape, *output)) for _, output in formats]
         return cls.over(
             kernel,
-            packed=interleave(channels.biases[::-1], taps.words[::-1], channels.multipliers[::-1]),
+            packed=packed,
             pixels=column.pixels,
             slides=column.slides,
             four_zero_points=np.full(WORD, kernel.input_zero_point, np.int8).view(np.int32).item(),
             padding_words=padding_words,
             list=View.allocate("list", DType.UINT32, (column.inputs + column.pixels,)),
             padding=View.allocate("padding", DType.UINT32, (max(padding_words, 1),)),
-            make_column=Assembly(
-                "kernels/dsp/depthwise_column.inc",
-                "mcu_depthwise_column",
-                "mcu_depthwise_column_t",
-                (*shape, *channels.output_format),
-            ),
+            make_column=one_or_either(loops, table_argument=1),
         )
 
 

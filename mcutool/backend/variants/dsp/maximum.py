@@ -21,6 +21,7 @@ _MOST_UNROLLED_TAPS = 5
 
 class MaxPoolDsp(Variant[Pool]):
     source = "kernels/dsp/maximum.h"
+    suits_updates = True
     replaces = Pool
     needs = Feature.DSP
 

@@ -42,6 +42,10 @@ class PairForm(enum.IntEnum):
     NIBBLES = 2
     DEEP_NIBBLES = 3
 
+    @classmethod
+    def usual(cls, nibbles: bool) -> "PairForm":
+        return cls.NIBBLES if nibbles else cls.BLENDED
+
     @property
     def bits(self) -> tuple[int, int]:
         """How far the products of A and of B are shifted up."""
@@ -68,10 +72,11 @@ class Pairs:
         bias_a, bias_b = biases[:, 0::2], biases[:, 1::2]
         sums: tuple[Array, ...]
         if channels.nibbles:
-            form = PairForm.NIBBLES if _sums_fit(4096 * weights) else PairForm.DEEP_NIBBLES
+            is_shallow = not channels.is_general and _sums_fit(4096 * weights)
+            form = PairForm.NIBBLES if is_shallow else PairForm.DEEP_NIBBLES
             words = _nibble_words(a, b)
             sums = words, bias_b, bias_a
-        elif (256 * a + b).min() >= -(2**15) and _sums_fit(256 * a):
+        elif not channels.is_general and (256 * a + b).min() >= -(2**15) and _sums_fit(256 * a):
             form, words = PairForm.BLENDED, _byte_words(a, b)
             sums = bias_b, words, bias_a
         else:
@@ -98,6 +103,11 @@ class PackedPairs:
     shifts: tuple[int, int]
     """Those of A and of B for `mcu_affine_requantize`, or zeros."""
     output_format: tuple[int, ...]
+
+    @property
+    def arguments(self) -> tuple[int, ...]:
+        """As `mcu_conv_multiply` takes them."""
+        return int(self.form), *self.shifts, *self.output_format
 
     @property
     def is_affine(self) -> bool:

@@ -19,6 +19,7 @@ _LANES = 4
 
 class GlobalAverageDsp(Variant[Pool]):
     source = "kernels/dsp/sum.h"
+    suits_updates = True
     replaces = Pool
     needs = Feature.DSP
 
@@ -52,6 +53,7 @@ class GlobalAverageDsp(Variant[Pool]):
 
 class QuantizedSumDsp(Variant[QuantizedSum]):
     source = "kernels/dsp/sum.h"
+    suits_updates = True
     replaces = QuantizedSum
     needs = Feature.DSP
 

@@ -13,6 +13,7 @@ from mcutool.targets.cpu import Feature
 
 class ConvFpu(Variant[ConvFloat]):
     source = "kernels/fpu/conv.h"
+    suits_updates = True
     replaces = ConvFloat
     needs = Feature.FPU
 

@@ -27,6 +27,7 @@ _POINTER = DType.INT64
 
 class ConvPortable(DrivenConv):
     source = "kernels/portable/conv.h"
+    suits_updates = True
     needs = Feature.NONE
 
     sources: Scratch
@@ -52,6 +53,7 @@ class ConvPortable(DrivenConv):
 
 class DepthwisePortable(DrivenConv):
     source = "kernels/portable/depthwise.h"
+    suits_updates = True
     needs = Feature.NONE
 
     sources: Scratch
@@ -70,6 +72,7 @@ class DepthwisePortable(DrivenConv):
 
 class DensePortable(DrivenConv):
     source = "kernels/portable/dense.h"
+    suits_updates = True
     needs = Feature.NONE
 
     nibbles: Fixed[bool]
