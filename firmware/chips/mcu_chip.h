@@ -2,6 +2,7 @@
 #ifndef MCU_CHIP_H
 #define MCU_CHIP_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -20,6 +21,10 @@ typedef uint32_t mcu_counter_t(void);
 
 /* Starts a timer at the core's clock, to stand in for a cycle counter. Null if there is none. */
 mcu_counter_t *mcu_chip_start_timer(void);
+
+/* A driver may define this, for `mcutool test --update`. It writes a word of flash, after erasing
+ * the page if the word starts one. Words come in order, from a multiple of 4,096. */
+bool mcu_chip_program(uintptr_t address, uint32_t word);
 
 /* A driver that starts SysTick defines this. */
 void mcu_systick_handler(void);

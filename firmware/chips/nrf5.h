@@ -17,6 +17,11 @@
 #define UART0_RXD MCU_REGISTER(0x40002518u)
 #define UART0_TXD MCU_REGISTER(0x4000251Cu)
 #define UART0_BAUDRATE MCU_REGISTER(0x40002524u)
+#define NVMC_READY MCU_REGISTER(0x4001E400u)
+#define NVMC_CONFIG MCU_REGISTER(0x4001E504u)
+#define NVMC_ERASEPAGE MCU_REGISTER(0x4001E508u)
+#define FICR_CODEPAGESIZE MCU_REGISTER(0x10000010u)
+#define BOOTLOADER_ADDRESS MCU_REGISTER(0x10001014u) /* in UICR, and all ones if there is none */
 #define P0_OUTSET(port) MCU_REGISTER(0x50000508u + PORT_STRIDE * (port))
 #define P0_PIN_CNF(port, pin) MCU_REGISTER(0x50000700u + PORT_STRIDE * (port) + 4u * (pin))
 
@@ -24,6 +29,9 @@
 #define PIN_OUTPUT 0x3u          /* with the input buffer disconnected */
 #define PIN_INPUT_PULLED_UP 0xCu /* so that an open line is idle, not noise */
 #define UART_ENABLED 4u          /* the UART without DMA */
+#define FLASH_READ_ONLY 0u
+#define FLASH_WRITABLE 1u
+#define FLASH_ERASABLE 2u
 
 /* The baud rate as a 32-bit fraction of 16 MHz, rounded to the 20 bits that the UART uses. */
 #define BAUD_SETTING                                                                               \
@@ -56,6 +64,28 @@ static int take_byte(void)
     /* Cleared first, because reading RXD raises the event again if another byte is waiting. */
     UART0_EVENTS_RXDRDY = 0;
     return (int)(UART0_RXD & 0xFFu);
+}
+
+static void change_flash(uint32_t mode, volatile uint32_t *target, uint32_t value)
+{
+    NVMC_CONFIG = mode;
+    __asm__ volatile("dsb" ::: "memory");
+    *target = value;
+    while (!NVMC_READY) {
+    }
+    NVMC_CONFIG = FLASH_READ_ONLY;
+}
+
+bool mcu_chip_program(uintptr_t address, uint32_t word)
+{
+    if (address >= BOOTLOADER_ADDRESS) {
+        return false;
+    }
+    if ((address & (FICR_CODEPAGESIZE - 1u)) == 0) {
+        change_flash(FLASH_ERASABLE, &NVMC_ERASEPAGE, (uint32_t)address);
+    }
+    change_flash(FLASH_WRITABLE, &MCU_REGISTER(address), word);
+    return true;
 }
 
 void mcu_chip_write(const uint8_t *data, size_t size)

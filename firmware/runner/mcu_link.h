@@ -24,7 +24,9 @@ enum {
     MCU_COMMAND_CHECK = 9,
     MCU_COMMAND_PEEK = 10,
     MCU_COMMAND_FINISH = 11,
-    MCU_COMMAND_STACK = 12
+    MCU_COMMAND_STACK = 12,
+    MCU_COMMAND_STORE = 13,
+    MCU_COMMAND_LOAD = 14
 };
 
 typedef enum {

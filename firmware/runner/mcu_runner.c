@@ -8,10 +8,12 @@
 
 #define PROTOCOL_VERSION 1u
 #define LOCATION_BYTES 6u /* tensor index, offset */
+#define PART_BYTES 8u     /* a blob's size, offset */
 
 typedef struct {
     mcu_link_t link;
     const mcu_runner_model_t *model;
+    const void *slot; /* Where a blob has been stored, if one has. */
     int init_status;
     uint8_t debugged_status; /* The model's, from the latest inference that DEBUG began. */
 } runner_t;
@@ -36,10 +38,20 @@ static bool is_inside(location_t at, size_t size, const uint32_t *tensor_bytes, 
            size <= tensor_bytes[at.tensor] - at.offset;
 }
 
+/* The model goes back to the weights that are linked in, which its ids stand for. */
+static void leave_slot(runner_t *runner)
+{
+    if (runner->slot) {
+        runner->slot = NULL;
+        runner->init_status = runner->model->init();
+    }
+}
+
 static mcu_reply_status_t hello(runner_t *runner)
 {
     mcu_link_t *const link = &runner->link;
 
+    leave_slot(runner);
     link->in_session = true;
     mcu_link_append_number(link, 1, PROTOCOL_VERSION);
     mcu_link_append(link, runner->model->source_id, MCU_RUNNER_ID_BYTES);
@@ -79,6 +91,43 @@ static mcu_reply_status_t read_output(mcu_link_t *link, const mcu_runner_model_t
         return MCU_REPLY_BAD_REQUEST;
     }
     mcu_link_append(link, (const uint8_t *)model->output((int)at.tensor) + at.offset, size);
+    return MCU_REPLY_DONE;
+}
+
+static mcu_reply_status_t store(runner_t *runner)
+{
+    mcu_link_t *const link = &runner->link;
+    const uint8_t *const body = mcu_link_body(link);
+    if (link->request_size < PART_BYTES || !runner->model->load_weights) {
+        return MCU_REPLY_BAD_REQUEST;
+    }
+    const uint32_t total = mcu_frame_get(body, 4), offset = mcu_frame_get(body + 4, 4);
+    const size_t size = link->request_size - PART_BYTES;
+    if (offset > total || size > total - offset || (offset | size) % 4u != 0) {
+        return MCU_REPLY_BAD_REQUEST;
+    }
+    if (offset == 0) {
+        leave_slot(runner);
+    }
+    const void *const slot =
+        link->port.store ? link->port.store(total, offset, body + PART_BYTES, size) : NULL;
+    runner->slot = slot ? slot : runner->slot;
+    mcu_link_append_number(link, 1, slot != NULL);
+    return MCU_REPLY_DONE;
+}
+
+static mcu_reply_status_t load(runner_t *runner)
+{
+    mcu_link_t *const link = &runner->link;
+    if (link->request_size != 4 || !runner->slot) {
+        return MCU_REPLY_BAD_REQUEST;
+    }
+    const size_t total = mcu_frame_get(mcu_link_body(link), 4);
+    /* An empty part tells whether the slot is that large. */
+    if (!link->port.store(total, total, mcu_link_body(link), 0)) {
+        return MCU_REPLY_BAD_REQUEST;
+    }
+    mcu_link_append_number(link, 1, (uint32_t)runner->model->load_weights(runner->slot, total));
     return MCU_REPLY_DONE;
 }
 
@@ -184,6 +233,10 @@ static mcu_reply_status_t execute(runner_t *runner)
         return MCU_REPLY_DONE;
     case MCU_COMMAND_FINISH:
         return finish(runner);
+    case MCU_COMMAND_STORE:
+        return store(runner);
+    case MCU_COMMAND_LOAD:
+        return load(runner);
     case MCU_COMMAND_STACK:
         if (link->port.stack_use) {
             mcu_link_append_number(link, 4, link->port.stack_use());
@@ -197,6 +250,7 @@ static mcu_reply_status_t execute(runner_t *runner)
 void mcu_runner_init(const mcu_runner_model_t *model, const mcu_runner_port_t *port)
 {
     the_runner.model = model;
+    the_runner.slot = NULL;
     mcu_link_init(&the_runner.link, port);
     mcu_guard_init(model);
     the_runner.init_status = model->init();

@@ -25,6 +25,9 @@ typedef struct {
     void (*write)(const uint8_t *data, size_t size); /* Sends all: 64 bytes at most. */
     uint32_t (*cycles)(void);    /* A free-running count of core cycles. May be NULL. */
     uint32_t (*stack_use)(void); /* The most bytes in use since its last call. May be NULL. */
+    /* Stores part of a blob of `total` bytes in a slot that is aligned to 16. Parts come in order,
+     * in whole words. Returns the slot, or NULL if it has no room. May be NULL. */
+    const void *(*store)(size_t total, size_t offset, const uint8_t *data, size_t size);
 } mcu_runner_port_t;
 
 /* Called with the number of each step before it runs, and with one past the last at the end. */
@@ -46,6 +49,7 @@ typedef struct {
     int (*invoke_observed)(mcu_runner_observer_t *observer, void *user); /* May be NULL. */
     void *(*input)(int index);
     const void *(*output)(int index);
+    int (*load_weights)(const void *blob, size_t bytes); /* NULL unless it is updatable. */
 } mcu_runner_model_t;
 
 /* The model of this build, defined in the generated mcu_binding.c. */

@@ -5,6 +5,7 @@
 #include "mcu_chip.h"
 #include "mcu_ram.h"
 #include "mcu_runner.h"
+#include "mcu_slot.h"
 
 #define DWT_CTRL MCU_REGISTER(0xE0001000u)
 #define DWT_CYCCNT MCU_REGISTER(0xE0001004u)
@@ -177,6 +178,7 @@ __attribute__((noinline)) static void run(void)
         .write = write_reply,
         .cycles = start_cycle_counter() ? read_cycle_counter : mcu_chip_start_timer(),
         .stack_use = read_stack_use,
+        .store = store_in_slot,
     };
     mcu_runner_serve(&mcu_runner_model, &port);
 }

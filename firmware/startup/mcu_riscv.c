@@ -3,6 +3,7 @@
 #include "mcu_chip.h"
 #include "mcu_ram.h"
 #include "mcu_runner.h"
+#include "mcu_slot.h"
 
 /* The protocol gives a fault's cause in the bits of a Cortex-M's CFSR. */
 #define CFSR_IBUSERR (1u << 8)
@@ -82,6 +83,7 @@ void mcu_serve(void)
         .write = mcu_chip_write,
         .cycles = mcu_chip_start_timer(),
         .stack_use = read_stack_use,
+        .store = store_in_slot,
     };
     mcu_runner_serve(&mcu_runner_model, &port);
 }

@@ -1,22 +1,30 @@
 """Compares a device with the simulator, or finds where its time goes."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
 
+from mcutool.backend.plan import Plan
+from mcutool.codegen.generate import generate_library
+from mcutool.codegen.packing import plan_update
+from mcutool.codegen.runner import FIRMWARE_NAME
 from mcutool.device.connection import choose_place
 from mcutool.device.target import Target
-from mcutool.device.testing.procedure import generate_samples, run_test, save_input
+from mcutool.device.testing.procedure import Update, generate_samples, run_test, save_input
 from mcutool.device.testing.verdict import Verdict
 from mcutool.frontend.model import Model, as_model, graph_of
+from mcutool.ir.graph import Graph
 from mcutool.options.device import DeviceOptions, Where
+from mcutool.options.extension import require_list
 from mcutool.options.preprocessing import AUTOMATIC, Preprocessing
 from mcutool.options.settings import DEFAULTS, Settings
 from mcutool.options.sizes import parse_size
 from mcutool.reports.profile import Profile, profile_plan, with_limits
 from mcutool.samples.data import Data, explaining_random_inputs, gather_inputs
 from mcutool.samples.expectations import expected_outputs
+from mcutool.samples.reader import Samples
 from mcutool.support.errors import BoardError, UsageError
 from mcutool.support.outputs import StrPath
 
@@ -30,6 +38,7 @@ def test(
     inputs: Data | None = None,
     preprocessing: Preprocessing = AUTOMATIC,
     expect: Data | None = None,
+    update: Sequence[Model | StrPath] = (),
     samples: int = 3,
     seed: int = 0,
     save_to: StrPath | None = None,
@@ -42,6 +51,7 @@ def test(
     Without `inputs`, it makes `samples` random ones from `seed`, and up to three extreme ones.
     The input of the first mismatch is saved in the folder `save_to`, if that is given.
     With `flash=False` nothing is built, and `cpu` may stand in for `board`.
+    The weights of each model in `update` are then sent to the running firmware, and tested alike.
     """
     if samples < 1 or seed < 0:
         raise UsageError("The sample count or seed is too low.", "Give 1 or more, and 0 or more.")
@@ -54,23 +64,34 @@ def test(
         )
     on = choose_place(board, on, device) if board else on or "board"
     target = Target.of(on, board, device, cpu, baud)
+    require_list("update", update)
+    if update and target.on == "sim":
+        raise UsageError(
+            "The simulator has no firmware to update.", "Add --on host or --on emulator."
+        )
+    settings = replace(settings, updatable=True) if update else settings
     model = as_model(model, settings)
     graph = graph_of(model)
     plan = target.compile(graph, settings)
     ports = plan.program.outputs
-    with explaining_random_inputs(inputs is None):
+
+    def samples_for(graph: Graph, plan: Plan) -> Samples:
         if inputs is None:
-            given = generate_samples(plan, samples, seed)
-        else:
-            given = gather_inputs(
-                inputs, graph, plan.program.input_tensors, preprocessing, (), settings
-            )
-        expected = None
+            return generate_samples(plan, samples, seed)
+        return gather_inputs(inputs, graph, plan.program.input_tensors, preprocessing, (), settings)
+
+    with explaining_random_inputs(inputs is None):
+        given, expected, updates = samples_for(graph, plan), None, []
+        layout = generate_library(plan, FIRMWARE_NAME).layout if update else None
+        for each in (as_model(each, settings) for each in update):
+            assert layout is not None
+            new, blob = plan_update(graph_of(each), each.name, layout, settings)
+            updates.append(Update(each.name, new, blob, samples_for(graph_of(each), new)))
         if expect is not None:
             expected = expected_outputs(expect, ports, given, preprocessing, real=False)
         name = target.board.name if target.board else str(cpu)
         verdict = Verdict(model.name, target.on, name, len(given), references=(), mismatches=())
-        verdict = run_test(verdict, graph, target, plan, given, expected)
+        verdict = run_test(verdict, graph, target, plan, given, expected, updates)
     if verdict.mismatches and save_to is not None:
         saved = save_input(Path(save_to), model.name, plan, given, verdict.mismatches[0].sample)
         return replace(verdict, saved_input=saved)

@@ -25,7 +25,7 @@ def binding(library: Library, source_id: str, build_id: str) -> bytes:
         for side, indices in (("input", inputs), ("output", outputs))
         for index in indices
     ]
-    parts = {"training": trains, "rows": library.row_input}
+    parts = {"training": trains, "rows": library.row_input, "updatable": bool(library.blob)}
     return render_c(
         "firmware/mcu_binding.c.j2",
         *(f"firmware/binding_{part}.c.j2" for part, is_wanted in parts.items() if is_wanted),

@@ -86,8 +86,12 @@ def lower_running_sum(layer: Layer, emit: Emitter) -> None:
 
     def accumulate(frames: View, sums: View, subtracts: bool = False) -> None:
         channels = sums.size
-        sizes = {"pixels": frames.size // channels, "channels": channels}
-        emit(AccumulateSum(input=frames, totals=sums, subtracts=subtracts, **sizes))
+        pixels = frames.size // channels
+        emit(
+            AccumulateSum(
+                input=frames, totals=sums, subtracts=subtracts, pixels=pixels, channels=channels
+            )
+        )
 
     accumulate(entering, totals)
     sums = emit.temporary("sums", DType.INT32, totals.shape)

@@ -92,7 +92,7 @@ class StageOptions:
 
     def in_slices(self) -> Stage | None:
         """With as many rows a call as the time allows."""
-        return self._single and self._within_time(self._single.rows, is_lean=False)
+        return self._within_time(self._single.rows, is_lean=False) if self._single else None
 
     def _stage(self, granularity: Granularity, all_rows: int) -> Stage:
         rows = 1 << (-(-all_rows // _MOST_CALLS) - 1).bit_length()

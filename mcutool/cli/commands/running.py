@@ -177,6 +177,7 @@ def test(
     on: Where | None = None,
     inputs: InputFiles = None,
     expect: Annotated[list[Path] | None, Parameter(consume_multiple=True)] = None,
+    update: Annotated[list[Path] | None, Parameter(consume_multiple=True)] = None,
     samples: int = 3,
     seed: int = 0,
     json: bool = False,
@@ -201,6 +202,8 @@ def test(
         Where to run: an attached board, or else the emulated one.
     expect
         Outputs to compare with as well: .npz files with the keys out0, out1, ..., or .npy files.
+    update
+        Retrained models, whose weights are then sent to the running firmware and tested in turn.
     samples
         How many random samples to run when there is no --input. Extreme ones follow them.
     seed
@@ -215,7 +218,7 @@ def test(
     if junit:
         from mcutool.api.sources import files_read  # Too slow an import for --help.
 
-        protect(files_read(model, board, compilation, inputs, expect), junit)
+        protect(files_read(model, board, compilation, inputs, expect, update), junit)
         require_writable(junit, Kind.JUNIT)
     verdict = mcutool.test(
         compilation.load(model),
@@ -225,6 +228,7 @@ def test(
         inputs=inputs or None,
         preprocessing=reading,
         expect=expect or None,
+        update=list(map(compilation.load, update or ())),
         samples=samples,
         seed=seed,
         save_to=save_to,

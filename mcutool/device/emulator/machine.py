@@ -10,7 +10,7 @@ from unicorn import Uc, UcError
 from mcutool.device.architectures import SUPPORT
 from mcutool.device.emulator.meter import Meter
 from mcutool.device.emulator.nrf52 import nrf52_registers
-from mcutool.device.emulator.peripheral import Latch, Register, SerialLine
+from mcutool.device.emulator.peripheral import Flash, Latch, Register, SerialLine
 from mcutool.device.emulator.virt import virt_registers
 from mcutool.device.toolchain import Firmware
 from mcutool.support.errors import BoardError
@@ -51,7 +51,8 @@ class Machine:
         self._cpu = cpu = SUPPORT[board.architecture].emulate(board)
         self._core = cpu.uc
         self._registers = {address: Latch().register() for address in cpu.system_registers}
-        self._registers |= _CHIPS[board.chip](self._line) | dict(registers or {})
+        flash = Flash(self._core, range(board.flash.origin, board.flash.end))
+        self._registers |= _CHIPS[board.chip](self._line, flash) | dict(registers or {})
         # Python cannot act on Ctrl-C or a deadline in a thread that is inside Unicorn.
         self._worker = ThreadPoolExecutor(max_workers=1)
 

@@ -2,9 +2,10 @@
 
 import enum
 
-from mcutool.device.emulator.peripheral import Latch, Register, SerialLine
+from mcutool.device.emulator.peripheral import Flash, Latch, Register, SerialLine
 
 _PIN_COUNT = 32
+_PAGE_BYTES = 4096
 _UART_ENABLED = 4
 _DISCONNECTED = 0xFFFF_FFFF
 _BAUDRATE_AT_RESET = 0x0400_0000
@@ -16,6 +17,8 @@ _BAUD_TOLERANCE = 0.025
 class Address(enum.IntEnum):
     """Named PERIPHERAL_REGISTER, as in Nordic's SVD files."""
 
+    FICR_CODEPAGESIZE = 0x1000_0010
+    UICR_NRFFW0 = 0x1000_1014
     UICR_APPROTECT = 0x1000_1208
     CLOCK_TASKS_HFCLKSTART = 0x4000_0000
     CLOCK_EVENTS_HFCLKSTARTED = 0x4000_0100
@@ -29,6 +32,9 @@ class Address(enum.IntEnum):
     UART0_RXD = 0x4000_2518
     UART0_TXD = 0x4000_251C
     UART0_BAUDRATE = 0x4000_2524
+    NVMC_READY = 0x4001_E400
+    NVMC_CONFIG = 0x4001_E504
+    NVMC_ERASEPAGE = 0x4001_E508
     NVMC_ICACHECNF = 0x4001_E540
     P0_OUTSET = 0x5000_0508
     P0_PIN_CNF = 0x5000_0700
@@ -98,7 +104,17 @@ def _pin_name(selection: int) -> str:
     return f"P{port}.{pin:02}" if port < 2 else "no pin"
 
 
-def nrf52_registers(line: SerialLine) -> dict[int, Register]:
+def _flash_controller(flash: Flash) -> dict[int, Register]:
+    return {
+        Address.FICR_CODEPAGESIZE: Register(read=lambda: _PAGE_BYTES),
+        Address.UICR_NRFFW0: Register(read=lambda: 0xFFFF_FFFF),  # Erased: there is no bootloader.
+        Address.NVMC_READY: Register(read=lambda: 1),
+        Address.NVMC_CONFIG: Register(write=lambda _: flash.allow_writes()),
+        Address.NVMC_ERASEPAGE: Register(write=lambda page: flash.erase(page, _PAGE_BYTES)),
+    }
+
+
+def nrf52_registers(line: SerialLine, flash: Flash) -> dict[int, Register]:
     crystal_started = Latch()
     return {
         Address.UICR_APPROTECT: Register(read=lambda: 0xFFFF_FFFF),  # Erased.
@@ -112,5 +128,6 @@ def nrf52_registers(line: SerialLine) -> dict[int, Register]:
             for port in (Address.P0_PIN_CNF, Address.P1_PIN_CNF)
             for pin in range(_PIN_COUNT)
         },
+        **_flash_controller(flash),
         **_Uart(line).registers(),
     }

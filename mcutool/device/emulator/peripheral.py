@@ -4,6 +4,8 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from unicorn import UC_PROT_ALL, Uc
+
 from mcutool.targets.board import Uart
 
 
@@ -40,3 +42,21 @@ class SerialLine:
     fail: Callable[[str], None]
     """Ends the run, with the reason."""
     received: deque[int] = field(default_factory=deque)
+
+
+class Flash:
+    """The memory that a flash controller changes. Unlike a chip's, a write may also set bits."""
+
+    def __init__(self, core: Uc, addresses: range) -> None:
+        self._core, self._addresses = core, addresses
+        self._is_writable = False
+
+    def allow_writes(self) -> None:
+        """From now on, since changing the protection for each word would be slow."""
+        if not self._is_writable:
+            self._core.mem_protect(self._addresses.start, len(self._addresses), UC_PROT_ALL)
+            self._is_writable = True
+
+    def erase(self, address: int, size: int) -> None:
+        if address in self._addresses:
+            self._core.mem_write(address, b"\xff" * size)

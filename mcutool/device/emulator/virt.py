@@ -2,7 +2,7 @@
 
 import enum
 
-from mcutool.device.emulator.peripheral import Latch, Register, SerialLine
+from mcutool.device.emulator.peripheral import Flash, Latch, Register, SerialLine
 
 _RECEIVED, _SENT = 0x01, 0x60
 _DIVISOR_ACCESS = 0x80
@@ -54,7 +54,7 @@ class _Uart16550:
             self._line.wait()
 
 
-def virt_registers(line: SerialLine) -> dict[int, Register]:
+def virt_registers(line: SerialLine, flash: Flash) -> dict[int, Register]:
     inert = (
         _VirtAddress.CLINT_MTIME,
         _VirtAddress.PLIC_UART_PRIORITY,

@@ -6,10 +6,18 @@ from dataclasses import dataclass
 
 from mcutool.device.harness.debugger import Debugger
 from mcutool.device.harness.link import Link
-from mcutool.device.harness.protocol import LOCATION, READ_BYTES, WORD, WRITE_BYTES, Command
+from mcutool.device.harness.protocol import (
+    LOCATION,
+    PART,
+    READ_BYTES,
+    STORE_BYTES,
+    WORD,
+    WRITE_BYTES,
+    Command,
+)
 from mcutool.device.harness.session import Build, Session
 from mcutool.device.toolchain import Firmware, OwnFirmware
-from mcutool.support.errors import InferenceError, InputError
+from mcutool.support.errors import BoardError, InferenceError, InputError
 
 _FASTEST_CLOCK_HZ = 10**9
 """Assumed of a counter whose clock is not known."""
@@ -84,6 +92,27 @@ class Device:
         for request in writes:
             self._session.request(*request)
             self._session.clear_history()
+
+    def load_weights(self, blob: bytes) -> None:
+        """Sends a blob to the firmware's slot, and has the model switch to it."""
+        name, starts = self._session.name, range(0, len(blob), STORE_BYTES)
+        parts = [
+            (Command.STORE, PART.pack(len(blob), n) + blob[n : n + STORE_BYTES]) for n in starts
+        ]
+        self._session.set_baseline(())
+        if not all(any(self._session.request(*part)) for part in parts):
+            raise BoardError(
+                f"The firmware of {name} has no slot for {len(blob):,} more bytes of weights.",
+                "Use a board with that much RAM to spare, or an nRF with that much flash. "
+                "In firmware of your own, set the `store` function of the runner's port.",
+            )
+        load = Command.LOAD, WORD.pack(len(blob))
+        if status := self._session.request(*load)[0]:
+            raise BoardError(
+                f"The model on {name} refused its new weights with status {status}.",
+                "Check that the slot keeps what is stored in it, and is aligned to 16 bytes.",
+            )
+        self._session.set_baseline([*parts, load])
 
     def write_inputs(self, inputs: Sequence[bytes]) -> None:
         sizes = tuple(map(len, inputs))

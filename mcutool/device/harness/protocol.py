@@ -24,6 +24,8 @@ class Command(enum.IntEnum):
     PEEK = 10
     FINISH = 11
     STACK = 12
+    STORE = 13
+    LOAD = 14
 
 
 class ReplyStatus(enum.IntEnum):
@@ -43,8 +45,10 @@ LOCATION = struct.Struct("<HI")  # tensor index, offset
 BREAKPOINT = struct.Struct("<HIHBI")  # step, position, size with SAME_CALL, scale, digest
 SAME_CALL = 0x8000
 PEEK = struct.Struct("<IB")  # position, size
+PART = struct.Struct("<II")  # a blob's size, offset
 WORD = struct.Struct("<I")  # a step's number, or a count of cycles
 
 WRITE_BYTES = PACKET_BYTES - REQUEST_HEADER.size - LOCATION.size
+STORE_BYTES = PACKET_BYTES - REQUEST_HEADER.size - PART.size
 READ_BYTES = PACKET_BYTES - REPLY_HEADER.size
 BREAKPOINTS_AT_ONCE = (PACKET_BYTES - REQUEST_HEADER.size) // BREAKPOINT.size

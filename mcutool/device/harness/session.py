@@ -54,7 +54,7 @@ class Session:
     def set_baseline(self, baseline: Sequence[tuple[Command, bytes]]) -> None:
         """Starts every replay with these requests, which restore the model's present state.
 
-        This is for trained weights. A reset leaves them as they are, so a replay that began with
+        This is for trained or loaded weights. A reset leaves them as they are, so a replay from
         only a reset would lose steps after a restart, and repeat them after any other failure.
         """
         self.clear_history()

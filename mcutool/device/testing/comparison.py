@@ -70,12 +70,14 @@ class DeviceComparison:
             self._agreed.append((sample, expected.outputs))
         return outputs
 
-    def run_ordinary_invoke(self) -> None:
+    def run_ordinary_invoke(self, is_update: bool = False) -> None:
         """Checks and measures the function that an application calls, from a fresh state."""
         if not self._agreed:
             return
         counts = list(self._repeat_agreed_samples())
-        self.timing = self._time(max(counts, default=None))
+        # The meter starts the image afresh, with the weights that are linked in.
+        if counts or not is_update:
+            self.timing = self._time(max(counts, default=None))
 
     def _repeat_agreed_samples(self) -> Iterator[int]:
         ports = self._plan.program.outputs

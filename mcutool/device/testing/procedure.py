@@ -3,13 +3,14 @@
 import hashlib
 import logging
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from mcutool.backend.plan import Plan
 from mcutool.device.connection import open_device
+from mcutool.device.harness import Device
 from mcutool.device.runtime import run_samples
 from mcutool.device.target import Target
 from mcutool.device.testing.comparison import DeviceComparison
@@ -33,6 +34,16 @@ def generate_samples(plan: Plan, count: int, seed: int) -> Samples:
     return Samples(tuple(map(np.stack, zip(*made, strict=True))), count_without_arrays=len(made))
 
 
+@dataclass(frozen=True)
+class Update:
+    """A retrained model, to send to the firmware once that has passed with its own weights."""
+
+    name: str
+    plan: Plan
+    blob: bytes
+    samples: Samples
+
+
 def run_test(
     verdict: Verdict,
     graph: Graph,
@@ -40,13 +51,17 @@ def run_test(
     plan: Plan,
     samples: Samples,
     expected: Samples | None,
+    updates: Sequence[Update] = (),
 ) -> Verdict:
     """Adds to `verdict` how the target's results compare with the simulator's and `expected`."""
     outputs: Sequence[tuple[Array, ...] | None]
     if target.on == "sim":
         outputs = list(zip(*run_samples(target, plan, samples), strict=True))
     else:
-        verdict, outputs = _examine(verdict, graph, target, plan, samples)
+        with open_device(target, plan) as device:
+            own, outputs = _examine(verdict, graph, device, target, plan, samples)
+            sent = tuple(_update(verdict, device, target, each) for each in updates)
+        verdict = replace(own, updates=sent)
     mismatches, ports = list(verdict.mismatches), plan.program.outputs
     if expected is not None:
         verdict = replace(verdict, references=(*verdict.references, "expected"))
@@ -57,17 +72,30 @@ def run_test(
     return replace(verdict, mismatches=tuple(sorted(mismatches, key=lambda each: each.sample)))
 
 
+def _update(blank: Verdict, device: Device, target: Target, update: Update) -> Verdict:
+    assert update.plan.derivation is not None
+    device.load_weights(update.blob)
+    blank, graph = replace(blank, model=update.name), update.plan.derivation.graph
+    return _examine(blank, graph, device, target, update.plan, update.samples, is_update=True)[0]
+
+
 def _examine(
-    verdict: Verdict, graph: Graph, target: Target, plan: Plan, samples: Samples
+    verdict: Verdict,
+    graph: Graph,
+    device: Device,
+    target: Target,
+    plan: Plan,
+    samples: Samples,
+    is_update: bool = False,
 ) -> tuple[Verdict, list[tuple[Array, ...] | None]]:
     """Adds what a device shows to `verdict`, and gives the device's outputs."""
-    with open_device(target, plan) as device:
-        comparison = DeviceComparison(device, target, plan, samples.starts)
-        outputs = [comparison.compare(n, samples[n]) for n in range(len(samples))]
-        comparison.run_ordinary_invoke()
+    comparison = DeviceComparison(device, target, plan, samples.starts)
+    outputs = [comparison.compare(n, samples[n]) for n in range(len(samples))]
+    comparison.run_ordinary_invoke(is_update)
     compared, hidden = coverage(graph, plan, comparison.layers_run)
     return replace(
         verdict,
+        samples=len(samples),
         references=("simulator",),
         mismatches=tuple(comparison.mismatches),
         compared_layers=compared,

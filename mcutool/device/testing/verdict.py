@@ -58,10 +58,12 @@ class Verdict:
     stack_bound_bytes: int | None = None
     saved_input: str | None = None
     """A file for `inputs` that repeats the first mismatch."""
+    updates: "tuple[Verdict, ...]" = ()
+    """For each model whose weights were then sent to the running firmware."""
 
     @property
     def passed(self) -> bool:
-        return not self.mismatches
+        return not self.mismatches and all(self.updates)
 
     def __bool__(self) -> bool:
         """Otherwise `assert mcutool.test(...)` could never fail."""
@@ -70,6 +72,8 @@ class Verdict:
     def __repr__(self) -> str:
         if self.mismatches:
             outcome = f"failed: {self.mismatches[0].describe()[0]}"
+        elif not self.passed:
+            outcome = f"failed after the update {next(e for e in self.updates if not e).model!r}"
         else:
             outcome = "passed" if self.references else "ran, with nothing to compare with"
         samples = f"{self.samples} sample{'s' * (self.samples != 1)}"
@@ -81,9 +85,12 @@ class Verdict:
 
     def to_junit(self) -> str:
         """JUnit XML, with a test case for each sample."""
-        outcomes: dict[str, list[str]] = {f"sample {sample}": [] for sample in range(self.samples)}
-        for mismatch in self.mismatches:
-            outcomes[f"sample {mismatch.sample}"] += mismatch.describe()
+        outcomes: dict[str, list[str]] = {}
+        for number, each in enumerate((self, *self.updates)):
+            start = f"update {number}, sample" if number else "sample"
+            outcomes |= {f"{start} {sample}": [] for sample in range(each.samples)}
+            for mismatch in each.mismatches:
+                outcomes[f"{start} {mismatch.sample}"] += mismatch.describe()
         properties = {
             "format": _FORMAT,
             "on": self.on,

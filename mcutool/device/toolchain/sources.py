@@ -40,7 +40,8 @@ def board_runner(board: Board) -> dict[str, bytes]:
     # The headers beside a user's driver come last, and so replace any of ours with their names.
     drivers = *sorted(chips.glob("*.h")), driver, *sorted(driver.parent.glob("*.h"))
     starting = (
-        startup / name for name in (board.architecture.startup, "mcu_ram.h", "mcu_memory.c")
+        startup / name
+        for name in (board.architecture.startup, "mcu_ram.h", "mcu_slot.h", "mcu_memory.c")
     )
     files = runner_with(*starting, *drivers)
     return files | {"runner/mcu_board.h": _board_header(board), LINKER_SCRIPT: linker_script(board)}

@@ -66,6 +66,9 @@ def verdict(result: Verdict) -> Iterator[str]:
             f", of a bound of {result.stack_bound_bytes:,} B" if result.stack_bound_bytes else ""
         )
         yield f"Stack: {result.stack_bytes:,} B used with the test runner{bound}"
+    for update in result.updates:
+        yield f"With the weights of {update.model}, sent to the running firmware:"
+        yield from (f"    {line}" for line in verdict(update))
 
 
 def _headline(result: Verdict) -> str:
@@ -78,7 +81,7 @@ def _headline(result: Verdict) -> str:
     samples = count(result.samples, "sample")
     if not result.references:
         return f"RAN {samples} {place}, with nothing to compare them with"
-    if result.passed:
+    if not result.mismatches:
         references = " and ".join(_REFERENCES[each] for each in result.references)
         return f"PASS {place}: {samples} agreed with {references}"
     failed = len({mismatch.sample for mismatch in result.mismatches})

@@ -39,8 +39,8 @@ def one_or_either(loops: Sequence[Assembly], table_argument: int = 2) -> Assembl
     """The only loop, or a function that chooses between the usual one and the general one."""
     if len(loops) == 1:
         return loops[0]
-    source, arguments = "kernels/dsp/requantize.inc", (table_argument, *loops)
-    return Assembly(source, "mcu_either_format", loops[0].signature, arguments)
+    source = "kernels/dsp/requantize.inc"
+    return Assembly(source, "mcu_either_format", loops[0].signature, (table_argument, *loops))
 
 
 def headed(
