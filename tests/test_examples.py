@@ -1,4 +1,4 @@
-"""The sensor examples do what their pages say, through to main.c on QEMU."""
+"""The examples do what their pages say, through to main.c on QEMU."""
 
 import os
 import re
@@ -14,7 +14,8 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 
 
 @pytest.mark.parametrize(
-    ("name", "result"), [("keywords", "[2]  no 0.9"), ("gestures", "Accuracy: 10 of 10")]
+    ("name", "result"),
+    [("keywords", "[2]  no 0.9"), ("gestures", "Accuracy: 10 of 10"), ("updates", "    PASS on")],
 )
 def test_the_commands_print_what_the_page_shows(name, result, tmp_path):
     for program in ("bash", "arm-none-eabi-gcc", "qemu-system-arm"):

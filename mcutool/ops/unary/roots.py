@@ -9,7 +9,7 @@ import numpy as np
 from mcutool.ir.graph import Array, Tensor
 from mcutool.ir.program import Context, Kernel
 from mcutool.ir.program.status import KernelError, Status
-from mcutool.ir.program.struct import Input, Learned, Typed
+from mcutool.ir.program.struct import Input, Learned, Level, Typed
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.quantization import scale_and_zero
 from mcutool.ops.unary.mapping import MapKernel
@@ -20,7 +20,7 @@ class CheckAtLeast(Kernel):
 
     input: Typed[Input]
     count: int
-    least: int
+    least: Level
 
     def simulate(self, context: Context) -> None:
         if np.any(context.read(self.input) < self.least):
