@@ -24,6 +24,7 @@ _UNALIGNED = Feature.DSP | Feature.MVE
 _GUARDS = {
     "kernels/dsp/require.h": Feature.DSP | Feature.FPU | Feature.MVE,
     "kernels/unaligned.h": _UNALIGNED,
+    "kernels/rv32/require.h": Feature.RV32,
 }
 """Each stops a build whose options do not suit kernels with any of these needs."""
 

@@ -1,0 +1,103 @@
+"""Int8 convolutions of one group, in tiles of four pixels by four channels."""
+
+import math
+from typing import Self
+
+from mcutool.backend.variants.convolution import is_mixing
+from mcutool.backend.variants.packing import has_nibbles, nibbles_to_bytes, pad_to
+from mcutool.backend.variants.rv32.filters import (
+    FilteredConv,
+    Filters,
+    channel_groups,
+    flat_weights,
+    folded_biases,
+    padding_inputs,
+)
+from mcutool.ir.graph import DType
+from mcutool.ir.program import View
+from mcutool.ir.program.kernel import Assembly
+from mcutool.ir.program.struct import Fixed, Int8Table, Scratch
+from mcutool.ops.conv import Conv
+from mcutool.ops.window import Window
+
+_SOURCE = "kernels/rv32/conv.inc"
+_PIXELS = _CHANNELS = 4
+_LANE_OFFSET = 0x7FFF
+"""What each step of two inputs adds to a sum, for the bias to take away."""
+_TOLERATED_WASTE = 1.05
+
+
+class ConvRv32(FilteredConv):
+    source = "kernels/rv32/conv.h"
+
+    tile: Scratch
+    tile_words: int
+    padding: Int8Table
+    first_inner: int
+    inner_pixels: int
+    """How many columns from `first_inner` on read each of their lines in one run."""
+    rows_together: int
+    gather: Fixed[Assembly]
+    four_pixels: Fixed[Assembly]
+    two_pixels: Fixed[Assembly]
+
+    def rows_at_once(self) -> int:
+        return self.rows_together
+
+    @classmethod
+    def cycles(cls, kernel: Conv) -> int | None:
+        if not is_mixing(kernel):
+            return None
+        window, steps = kernel.window, _steps(kernel)
+        size = min(window.output_channels, _CHANNELS)
+        groups, weights = -(-window.output_channels // size), 4 if has_nibbles(kernel) else 2
+        runs = window.y.taps * (1 if window.x.dilation == 1 else window.x.taps)
+
+        def tile(pairs: int) -> int:
+            summing = steps * (2 + 2 * pairs + size * (weights + 7 * pairs))
+            filling = 70 * window.y.taps + 40 * runs + 24 * steps
+            return 190 + filling + groups * (25 + summing + size * (6 + 20 * pairs))
+
+        together = min(_rows_together(window), window.adjacent_rows)
+        fours, rest = divmod(together * window.x.output, _PIXELS)
+        group = 40 * together + fours * tile(2) + (tile(-(-rest // 2)) if rest else 0)
+        return -(-kernel.row_count // together) * group
+
+    @classmethod
+    def of(cls, kernel: Conv) -> Self:
+        window, x, steps = kernel.window, kernel.window.x, _steps(kernel)
+        size, nibbles = min(window.output_channels, _CHANNELS), has_nibbles(kernel)
+        groups = channel_groups(window.output_channels, size)
+        weights = pad_to(flat_weights(kernel), 2, 1).reshape(-1, steps, 2)[groups].swapaxes(1, 2)
+        biases = folded_biases(kernel) - _LANE_OFFSET * steps
+        stored = nibbles_to_bytes(weights) if nibbles else weights
+
+        def tile(pairs: int) -> Assembly:
+            arguments = pairs, size, int(nibbles)
+            return Assembly(_SOURCE, "mcu_rv32_conv", "mcu_rv32_tile_t", arguments)
+
+        return cls.over(
+            kernel,
+            filters=Filters.in_groups(kernel, groups, biases[groups], stored),
+            tile=View.allocate("tile", DType.UINT32, (_PIXELS * steps,)),
+            tile_words=_PIXELS * steps,
+            padding=padding_inputs(kernel, x.taps * window.input_channels),
+            first_inner=x.inner.start,
+            inner_pixels=len(x.inner) if x.dilation == 1 else 0,
+            rows_together=_rows_together(window),
+            gather=Assembly(_SOURCE, "mcu_rv32_gather", "mcu_rv32_gather_t"),
+            four_pixels=tile(2),
+            two_pixels=tile(1 if x.output % _PIXELS else 2),
+        )
+
+
+def _steps(kernel: Conv) -> int:
+    return -(-math.prod(kernel.weights.shape[1:]) // 2)
+
+
+def _rows_together(window: Window) -> int:
+    """One, unless rows are so short that it pays to carry a tile on from one to the next."""
+    width = window.x.output
+    if width + -width % _PIXELS <= _TOLERATED_WASTE * width:
+        return 1
+    return min(_PIXELS // math.gcd(width, _PIXELS), window.batches * window.y.output)

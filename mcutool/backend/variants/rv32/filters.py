@@ -1,0 +1,103 @@
+"""A convolution's constants, in the one table that the assembly walks."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from mcutool.backend.variants.convolution import is_padded
+from mcutool.backend.variants.packing import bytes_to_words, interleave
+from mcutool.ir.graph import Array
+from mcutool.ir.program import Struct, Variant
+from mcutool.ir.program.struct import Input, Output, WordTable
+from mcutool.ops.conv import Conv
+from mcutool.ops.quantization import Range
+from mcutool.ops.window import Window
+from mcutool.targets.cpu import Feature
+
+_SHIFT_BITS = 5
+_MOST_RIGHT_SHIFT = 17
+"""With more, the addend would not fit above the shift."""
+_SUM_LIMIT = 2**29
+"""Twice a smaller sum, with the addend, fits int32."""
+
+
+class Filters(Struct):
+    """requantize.inc knows this layout."""
+
+    table: WordTable
+    table_bytes: int
+    zero_point: int
+    range: Range
+
+    @classmethod
+    def of(cls, kernel: Conv, *columns: Array) -> Self:
+        """Each column has words for every group of channels."""
+        table, to = interleave(*columns), kernel.requantization
+        return cls(table=table, table_bytes=table.nbytes, zero_point=to.zero_point, range=to.range)
+
+    @classmethod
+    def in_groups(cls, kernel: Conv, groups: Array, biases: Array, weights: Array) -> Self:
+        """A group has its first channel's number, its biases, its weights' bytes and its scales."""
+        packed = bytes_to_words(weights.reshape(len(groups), -1))
+        return cls.of(kernel, groups[:, 0], biases, packed, scales(kernel)[groups])
+
+
+class FilteredConv(Variant[Conv]):
+    replaces = Conv
+    needs = Feature.RV32
+
+    input: Input
+    output: Output
+    window: Window
+    filters: Filters
+
+    @classmethod
+    def over(cls, kernel: Conv, **fields: Any) -> Self:
+        """The call on the kernel's operands and window."""
+        return cls(input=kernel.input, output=kernel.output, window=kernel.window, **fields)
+
+
+def channel_groups(channels: int, size: int) -> Array:
+    """The channels of each group. The last ends with the last channel, and may repeat some."""
+    return np.minimum(np.arange(0, channels, size), channels - size)[:, None] + np.arange(size)
+
+
+def flat_weights(kernel: Conv) -> Array:
+    """Channels by the inputs of a window."""
+    return kernel.weights.values().reshape(kernel.window.output_channels, -1).astype(np.int16)
+
+
+def plain_biases(kernel: Conv) -> Array:
+    if kernel.bias is None:
+        return np.zeros(kernel.window.output_channels, np.int64)
+    return kernel.bias.values().ravel().astype(np.int64)
+
+
+def folded_biases(kernel: Conv) -> Array:
+    """With the input's zero point folded in, so that inputs are multiplied as they stand."""
+    totals = flat_weights(kernel).sum(axis=1, dtype=np.int64)
+    return np.asarray(plain_biases(kernel) - kernel.input_zero_point * totals)
+
+
+def padding_inputs(kernel: Conv, count: int) -> Array:
+    """What to read in place of `count` inputs, where the window meets any padding."""
+    meets_padding = is_padded(kernel.window.y) or is_padded(kernel.window.x)
+    return np.full(count if meets_padding else 1, kernel.input_zero_point, np.int8)
+
+
+def scales(kernel: Conv) -> Array:
+    """Two words for each channel. requantize.inc describes their two forms."""
+    to, channels = kernel.requantization, kernel.window.output_channels
+    multipliers = np.resize(to.multipliers, channels).astype(np.int64)
+    shifts = np.resize(to.shifts, channels).astype(np.int64)
+    magnitudes = np.abs(flat_weights(kernel)).sum(axis=1, dtype=np.int64)
+    right = np.clip(-shifts, 1, _MOST_RIGHT_SHIFT)
+    fits = (
+        (right == -shifts)
+        & (multipliers >= 2**30)
+        & (np.abs(plain_biases(kernel)) + 255 * magnitudes < _SUM_LIMIT)
+        & (to.range.low <= to.zero_point <= to.range.high)
+    )
+    addends = 1 + (2 * to.zero_point + 1 << right)
+    short = 2 * multipliers, addends << _SHIFT_BITS | right + 1
+    return np.where(fits, short, (multipliers, shifts)).T
