@@ -34,6 +34,8 @@ BATCH = 50
 GOALS = ("ram", "balanced", "ram", "speed", "ram")
 _KIT = load_board("nrf52840")
 BOARD = replace(_KIT, ram=replace(_KIT.ram, size=4 << 20), flash=replace(_KIT.flash, size=8 << 20))
+_VIRT = load_board("riscv-virt")
+RISCV_BOARD = replace(_VIRT, flash=replace(_VIRT.flash, size=8 << 20))
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,7 @@ class Case:
     sample: list
     plain: Plan
     tuned: Plan
+    tuned_for_riscv: Plan
     expected: tuple
 
 
@@ -55,7 +58,8 @@ def prepare_case(seed):
         plain = compile_graph(graph, settings=settings)
     expected = Executor(plain).invoke(sample)
     assert_matches_reference(graph, [sample], [expected])
-    return Case(seed, graph, sample, plain, compile_graph(graph, BOARD.cpu, settings), expected)
+    tuned = (compile_graph(graph, board.cpu, settings) for board in (BOARD, RISCV_BOARD))
+    return Case(seed, graph, sample, plain, *tuned, expected)
 
 
 def side_by_side(plans):
@@ -75,6 +79,10 @@ def on_host(library):
 
 def on_emulator(library):
     return open_emulator(build_firmware(library, BOARD))
+
+
+def on_riscv(library):
+    return open_emulator(build_firmware(library, RISCV_BOARD))
 
 
 def check_c(cases, plans, open_device):
@@ -101,6 +109,7 @@ def run_batch(seeds):
     for plans, place in (
         ([c.plain for c in cases], on_host),
         ([c.tuned for c in cases], on_emulator),
+        ([c.tuned_for_riscv for c in cases], on_riscv),
     ):
         found += faults(seeds, found.extend, check_c(cases, plans, place))
     return found

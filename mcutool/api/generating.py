@@ -1,29 +1,42 @@
 """Writes the C library of one model or several."""
 
+import logging
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from mcutool.api.sources import files_read
+from mcutool.backend.compiler import compile_graph
 from mcutool.backend.fit import check_fit_together
 from mcutool.backend.plan import Plan
+from mcutool.backend.trainable import plan_training
 from mcutool.codegen.generate import generate_bundle
+from mcutool.codegen.library import Bundle
 from mcutool.codegen.naming import check_names, name_from
 from mcutool.codegen.projects import Format
-from mcutool.codegen.projects.layouts import always_has_runners, lay_out
+from mcutool.codegen.projects.layouts import (
+    Files,
+    always_has_runners,
+    lay_out,
+    picks_by_chip,
+    source_files,
+)
 from mcutool.codegen.provenance import Provenance, provenance_of
 from mcutool.codegen.runner import portable_runner, served_model
 from mcutool.frontend.model import Model, as_model, graph_of
+from mcutool.ir.graph import Graph
 from mcutool.options.settings import DEFAULTS, Settings
 from mcutool.options.training import Training
 from mcutool.plugins.binding import names_external_layers
 from mcutool.reports.build import Generated, describe_bundle
 from mcutool.reports.training_cost import TrainingCost, plan_with_cost
-from mcutool.support.errors import UsageError
+from mcutool.support.errors import DoesNotFitError, UsageError
 from mcutool.support.folders import write_folder
 from mcutool.support.outputs import StrPath
-from mcutool.targets.cpu import Cpu
+from mcutool.targets.cpu import RV32IMC, Cpu, Feature
 from mcutool.targets.selection import cpu_or_board
+
+_log = logging.getLogger("mcutool")
 
 
 def generate(
@@ -68,7 +81,39 @@ def generate(
     provenance = {
         n: provenance_of(m, target or core, settings, training) for n, m in models.items()
     }
-    return write_library(plans, provenance, core, output, format, runner, costs, sources)
+    for_riscv = (
+        _for_riscv(models, settings, training, runner) if picks_by_chip(format, core) else {}
+    )
+    return write_library(plans, provenance, core, output, format, runner, costs, sources, for_riscv)
+
+
+def _for_riscv(
+    models: Mapping[str, Model], settings: Settings, training: Training | None, runner: bool
+) -> Files:
+    """The source files for any RISC-V core, or none if they would be no faster than portable C."""
+
+    def plan(graph: Graph) -> Plan:
+        if training is None:
+            return compile_graph(graph, RV32IMC, settings)
+        return plan_training(graph, training, RV32IMC, None, settings)[1]
+
+    try:
+        plans = {name: plan(graph_of(model)) for name, model in models.items()}
+    except DoesNotFitError:
+        _log.warning("The RISC-V kernels exceed --ram-budget, so every chip gets portable C.")
+        return {}
+    provenance = {n: provenance_of(m, RV32IMC, settings, training) for n, m in models.items()}
+    bundle = generate_bundle(plans, provenance)
+    if Feature.RV32 not in bundle.needs:
+        return {}
+    return source_files(bundle, _runners(bundle, plans) if runner else {})
+
+
+def _runners(bundle: Bundle, plans: Mapping[str, Plan]) -> dict[str, Files]:
+    return {
+        each.name: portable_runner(each, served_model(plans[each.name]))
+        for each in bundle.libraries
+    }
 
 
 def write_library(
@@ -80,14 +125,11 @@ def write_library(
     runner: bool,
     costs: Sequence[TrainingCost | None] = (None,),
     sources: Sequence[Path] = (),
+    for_riscv: Files | None = None,
 ) -> Generated:
     bundle = generate_bundle(plans, provenance)
-    runners = {
-        each.name: portable_runner(each, served_model(plans[each.name]))
-        for each in bundle.libraries
-        if runner or always_has_runners(format)
-    }
-    files = lay_out(bundle, core, format, runners)
+    runners = _runners(bundle, plans) if runner or always_has_runners(format) else {}
+    files = lay_out(bundle, core, format, runners, for_riscv or {})
     write_folder(Path(output), files, sources, keys=[f"{name}.h" for name in plans])
     return describe_bundle(bundle, list(plans.values()), core, tuple(files), costs)
 

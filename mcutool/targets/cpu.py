@@ -35,6 +35,7 @@ class Cpu:
 _MAINLINE = Feature.THUMB1 | Feature.DSP | Feature.FPU
 
 GENERIC = Cpu("generic")
+RV32IMC = Cpu("rv32imc", RISCV, Feature.RV32)
 CPUS = (
     GENERIC,
     Cpu("cortex-m0", CORTEX_M, Feature.THUMB1),
@@ -47,7 +48,7 @@ CPUS = (
     # Its kernels use Helium, which software floating point turns off.
     Cpu("cortex-m55", CORTEX_M, _MAINLINE | Feature.MVE, ("auto",), may_have_caches=True),
     # A RISC-V core's name says whether it has an FPU.
-    Cpu("rv32imc", RISCV, Feature.RV32),
+    RV32IMC,
     Cpu("rv32imac", RISCV, Feature.RV32),
     Cpu("rv32imafc", RISCV, Feature.RV32),
 )

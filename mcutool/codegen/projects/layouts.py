@@ -12,6 +12,7 @@ from mcutool.codegen.render import render, render_c
 from mcutool.codegen.runner import translation_units
 from mcutool.codegen.runtime import makes_unaligned_accesses
 from mcutool.support.errors import UsageError
+from mcutool.targets.architecture import CORTEX_M
 from mcutool.targets.cpu import GENERIC, Cpu, Feature
 
 Files = Mapping[str, bytes]
@@ -36,18 +37,30 @@ def always_has_runners(format: Format) -> bool:
     return format == "arduino"
 
 
-def lay_out(bundle: Bundle, cpu: Cpu, format: Format, runners: Mapping[str, Files]) -> Files:
-    """Every file of the output folder, by POSIX path. `runners` are by their models' names."""
+def picks_by_chip(format: Format, cpu: Cpu) -> bool:
+    """Whether the folder also holds code for RISC-V, which its build takes on such a chip."""
+    return format == "esp-idf" and cpu == GENERIC
+
+
+def source_files(bundle: Bundle, runners: Mapping[str, Files]) -> dict[str, bytes]:
+    return _encoded(bundle.files) | {p: text for r in runners.values() for p, text in r.items()}
+
+
+def lay_out(
+    bundle: Bundle, cpu: Cpu, format: Format, runners: Mapping[str, Files], for_riscv: Files
+) -> Files:
+    """Every file of the output folder, by POSIX path. `runners` are by their models' names.
+
+    `for_riscv` has the source files of the same models, where the format `picks_by_chip`.
+    """
     _check(bundle.name, cpu, format)
-    sources, sketches = _encoded(bundle.files), {}
     if format == "arduino":
         # Two libraries with a runner in src/ would clash, so each runner lies in its sketch.
-        sketches = _sketches(bundle, cpu, runners)
+        sources, sketches = source_files(bundle, {}), _sketches(bundle, cpu, runners)
     else:
-        for runner in runners.values():
-            sources |= runner
+        sources, sketches = source_files(bundle, runners), {}
     if format in _SCANNING:
-        preamble = target_preamble(bundle.needs).encode()
+        preamble = target_preamble(bundle.needs).encode() if cpu.architecture == CORTEX_M else b""
         sources |= {path: preamble + text for path, text in sources.items() if path.endswith(".S")}
         sources = _under("src", sources)
 
@@ -63,11 +76,12 @@ def lay_out(bundle: Bundle, cpu: Cpu, format: Format, runners: Mapping[str, File
             is_unaligned=makes_unaligned_accesses(bundle.needs),
             uses_helium=Feature.MVE in bundle.needs,
             units=units,
+            riscv_units=translation_units(for_riscv),
             assembly=[unit for unit in units if unit.endswith(".S")],
         )
         for path in (*_BUILD_FILES[format], "README.md")
     }
-    return sources | _encoded(described) | sketches
+    return sources | _encoded(described) | sketches | _under("riscv", for_riscv)
 
 
 def _check(name: str, cpu: Cpu, format: Format) -> None:
@@ -75,7 +89,7 @@ def _check(name: str, cpu: Cpu, format: Format) -> None:
         raise UsageError(
             f"There is no format called {format!r}.", f"Choose one of {', '.join(_BUILD_FILES)}."
         )
-    if format == "esp-idf" and cpu != GENERIC:
+    if format == "esp-idf" and cpu.architecture == CORTEX_M:
         raise UsageError(
             f"ESP-IDF builds for Xtensa and RISC-V, which cannot run code for {cpu.name}.",
             "Give --cpu generic, and no --board.",

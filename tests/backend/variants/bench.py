@@ -136,8 +136,8 @@ class Bench:
                     _elements(memory, self.places[buffer])[:] = np.ravel(values)
             yield memory
 
-    def run_in_unicorn(self, cc=None):
-        with open_emulator(build_firmware(self.library, load_board("nrf52840"), cc)) as device:
+    def run_in_unicorn(self, cc=None, board="nrf52840"):
+        with open_emulator(build_firmware(self.library, load_board(board), cc)) as device:
             return [device.infer([sample.tobytes()]).outputs[0] for sample in self.samples()]
 
     def cycles(self):

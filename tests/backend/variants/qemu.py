@@ -6,8 +6,8 @@ from unittest import mock
 from mcutool.device.toolchain import build_firmware, cross, sources
 from mcutool.device.toolchain.firmware import ELF
 from mcutool.device.toolchain.workspace import open_workspace
-from mcutool.targets.architecture import CORTEX_M
-from mcutool.targets.board import Region, load_board
+from mcutool.targets.architecture import RISCV
+from mcutool.targets.board import Qemu, Region, load_board
 from mcutool.targets.cpu import Feature
 from tests.helpers.needs import need_program
 
@@ -19,14 +19,25 @@ enum { OPEN = 1, WRITE = 5, READ = 6, EXIT = 0x18, FOR_READING = 1, FOR_WRITING 
 
 static uintptr_t ask(uintptr_t operation, const void *arguments)
 {
+#ifdef __riscv
+    register uintptr_t r0 __asm__("a0") = operation;
+    register const void *r1 __asm__("a1") = arguments;
+    __asm__ volatile(".balign 16; .option push; .option norvc;"
+                     "slli zero, zero, 31; ebreak; srai zero, zero, 7; .option pop"
+                     : "+r"(r0) : "r"(r1) : "memory");
+#else
     register uintptr_t r0 __asm__("r0") = operation;
     register const void *r1 __asm__("r1") = arguments;
     __asm__ volatile("bkpt 0xAB" : "+r"(r0) : "r"(r1) : "memory");
+#endif
     return r0;
 }
 #define ASK(operation, a, b, c) ask(operation, (uintptr_t[]){(uintptr_t)(a), (uintptr_t)(b), c})
 
-void mcu_runner_report_fault(uint32_t instruction, uint32_t cause, uint32_t address) {}
+void mcu_runner_report_fault(uint32_t instruction, uint32_t cause, uint32_t address)
+{
+    ask(EXIT, (const void *)0x20026);
+}
 
 void mcu_runner_serve(const mcu_runner_model_t *model, const mcu_runner_port_t *port)
 {
@@ -47,6 +58,8 @@ void mcu_runner_serve(const mcu_runner_model_t *model, const mcu_runner_port_t *
 
 def board_for(needs):
     """The least core that has the features. The Cortex-M0 faults on every unaligned access."""
+    if Feature.RV32 in needs:
+        return replace(load_board("riscv-virt"), qemu=Qemu("virt"))
     if Feature.MVE in needs:
         return load_board("mps3-an547")
     if needs & (Feature.DSP | Feature.FPU):
@@ -72,8 +85,15 @@ def run_in_qemu(bench, board, cc, *flags):
     samples = b"".join(sample.tobytes() for sample in bench.samples())
     with open_workspace({ELF: image, "in": samples}) as workspace:
         workspace.run(
-            *(need_program(CORTEX_M.qemu), "-machine", board.qemu.machine, "-kernel", ELF),
+            *(
+                need_program(board.architecture.qemu),
+                "-machine",
+                board.qemu.machine,
+                "-kernel",
+                ELF,
+            ),
             *(word for setting in board.qemu.globals for word in ("-global", setting)),
+            *(("-bios", "none") if board.architecture == RISCV else ()),
             *("-display", "none", "-monitor", "none", "-semihosting", "-no-reboot"),
         )
         results = workspace.read("out")

@@ -48,7 +48,8 @@ def furthest_reads(calls):
 
 
 def test_no_variant_reads_further_than_it_declares():
-    chosen = (variant for variant in variants() if Feature.MVE not in variant.needs)
+    """test_rv32.py watches the RISC-V ones."""
+    chosen = (each for each in variants() if not each.needs & (Feature.MVE | Feature.RV32))
     calls = [(each, call) for each in chosen for call in calls_for(each)[5::7][:CALLS_PER_VARIANT]]
     furthest = furthest_reads(calls)
     assert any(beyond > 0 for beyond in furthest.values()), "the watch sees nothing"

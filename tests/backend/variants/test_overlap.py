@@ -125,7 +125,9 @@ def other_pools(pool, pooling):
 
 
 def test_plain_kernels_keep_clear_of_the_input_that_they_still_need():
-    one_of_each = {variant.replaces: variant for variant in WINDOWED}
+    one_of_each = {
+        variant.replaces: variant for variant in WINDOWED if variant.needs != Feature.RV32
+    }
     kernels = [kernel for each in one_of_each.values() for kernel in kernels_of(each, 8)]
     for pool, pooling in zip(kernels_of(MaxPoolDsp, 6), itertools.cycle(Pooling)):
         kernels += other_pools(pool, pooling)

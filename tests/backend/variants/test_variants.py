@@ -22,7 +22,7 @@ def test_every_variant_matches_the_simulator(variant):
     bench = Bench([(variant, call) for call in calls_for(variant)])
     board = board_for(variant.needs)
     bench.assert_matches_simulator(run_in_qemu(bench, board, None))
-    gcc = need_program("arm-none-eabi-gcc")
+    gcc = need_program(board.architecture.gcc)
     bench.assert_matches_simulator(run_in_qemu(bench, board, gcc, "-Os"))
 
 
@@ -46,7 +46,9 @@ def test_the_built_in_emulator_runs_every_variant_for_its_core(needs):
 
 
 def compile_family(needs, cc, unit, *flags):
-    compiler = find_cross_compiler(board_for(needs), cc)
+    """Any `cc` stands for the GCC of the family's architecture."""
+    board = board_for(needs)
+    compiler = find_cross_compiler(board, cc and need_program(board.architecture.gcc))
     files = {path: text.encode() for path, text in one_call_of_each(needs).library.files.items()}
     with open_workspace(files) as workspace:
         workspace.run(*compiler.compile, *compiler.flags, *flags, "-c", unit, "-o", "unit.o")
@@ -68,3 +70,9 @@ def test_the_assembly_has_no_warnings_and_fits_in_one_section(needs, cc):
 def test_compiling_for_a_core_without_the_extension_says_so(unit):
     with pytest.raises(CommandError, match="need the DSP extension"):
         compile_family(Feature.DSP, None, unit, "-mcpu=cortex-m3", "-mfloat-abi=soft")
+
+
+@pytest.mark.parametrize("unit", ["bench.c", "bench_kernels.S"])
+def test_compiling_for_a_risc_v_core_that_cannot_multiply_says_so(unit):
+    with pytest.raises(CommandError, match="need an RV32IM core"):
+        compile_family(Feature.RV32, None, unit, "-march=rv32ic")

@@ -13,6 +13,8 @@ import serial
 import mcutool
 from mcutool.codegen.projects import Format
 from mcutool.ir.graph import DType
+from mcutool.support.resources import FIRMWARE
+from mcutool.targets.architecture import RISCV
 from tests.codegen.projects.machine import MACHINE, run_on
 from tests.helpers import layers
 from tests.helpers.bridge import bridge, cortex_m4
@@ -54,6 +56,13 @@ config FPU_SHARING
     bool "Sharing"
     depends on FPU && MULTITHREADING
 rsource "zephyr/Kconfig"
+"""
+SCANNING = """
+enable_language(ASM)
+file(GLOB units */src/*.c */src/*.S)
+file(GLOB folders */src)
+target_sources(firmware PRIVATE ${units})
+target_include_directories(firmware PRIVATE ${folders})
 """
 ESP_IDF = """
 function(idf_component_register)
@@ -203,6 +212,46 @@ def test_esp_idf_components_register_their_sources(models, check, tmp_path):
     run(build_with_cmake(tmp_path, check, ESP_IDF))
 
 
+def build_for_riscv(folder, check, commands, *options):
+    """With a GCC that has no C library, into a program whose status is QEMU's."""
+    need_program(RISCV.gcc)
+    toolchain = f"-DCMAKE_TOOLCHAIN_FILE={MACHINE / 'rv32imc.cmake'}"
+    image = build_with_cmake(folder, check, commands, toolchain, f"-DFIRMWARE={FIRMWARE}", *options)
+    assert b"mcu_rv32_rescale" in image.read_bytes()
+    quiet = "-display", "none", "-monitor", "none", "-serial", "none"
+    return need_program(RISCV.qemu), "-machine", "virt", "-bios", "none", "-kernel", image, *quiet
+
+
+@pytest.mark.parametrize("cpu", ["generic", "rv32imac"])
+def test_an_esp_idf_component_takes_the_tuned_kernels_on_risc_v(models, check, tmp_path, cpu):
+    generate_both(models, tmp_path, "esp-idf", cpu)
+    assert not (tmp_path / "kws" / "riscv").exists()  # Floats have no such kernels.
+    commands = f"enable_language(ASM)\n{ESP_IDF}"
+    run(*build_for_riscv(tmp_path, check, commands, "-DCONFIG_IDF_TARGET_ARCH_RISCV=y"))
+
+
+def test_the_risc_v_half_of_a_component_is_the_code_for_that_cpu(models, tmp_path):
+    for cpu in "generic", "rv32imc":
+        mcutool.generate(models["left"], tmp_path / cpu, cpu=cpu, format="esp-idf", runner=True)
+    half = tmp_path / "generic" / "riscv"
+    files = [path.relative_to(half) for path in half.rglob("*.*")]
+    assert {"left.h", "left_kernels.S", "mcu_runner.c"} <= {path.name for path in files}
+    assert all((half / f).read_bytes() == (tmp_path / "rv32imc" / f).read_bytes() for f in files)
+
+
+@pytest.mark.parametrize("format", ["cmake", "zephyr", "arduino", "platformio"])
+def test_the_other_formats_build_for_risc_v(models, check, tmp_path, format):
+    generate_both(models, tmp_path, format, "rv32imc")
+    if format == "cmake":
+        commands = "".join(snippet(tmp_path / library, "cmake") for library in LIBRARIES)
+    elif format == "zephyr":
+        enabled = "".join(f"set(CONFIG_MCUTOOL_{name.upper()} y)\n" for name in LIBRARIES)
+        commands = f"enable_language(ASM)\n{enabled}{ZEPHYR}"
+    else:
+        commands = SCANNING
+    run(*build_for_riscv(tmp_path, check, commands))
+
+
 def test_platformio_libraries_build_from_src(models, check, tmp_path):
     generate_both(models, tmp_path, "platformio", "generic")
     for library, names in LIBRARIES.items():
@@ -300,7 +349,8 @@ def test_a_format_holds_the_runner_once_if_asked(cli, example, format):
     status, printed, _ = cli(*arguments, "--runner")
     assert status == 0
     assert Path(re.search(r"Wrote (\S+)", printed)[1]).is_file()
-    assert len(list(Path("out").rglob("mcu_runner.c"))) == 1
+    # An ESP-IDF component builds one of its two halves.
+    assert len(list(Path("out").rglob("mcu_runner.c"))) == (2 if format == "esp-idf" else 1)
     assert cli(*arguments)[0] == 0
     assert any(Path("out").rglob("mcu_runner.c")) == (format == "arduino")
 

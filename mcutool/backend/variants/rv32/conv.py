@@ -58,10 +58,13 @@ class ConvRv32(FilteredConv):
             filling = 70 * window.y.taps + 40 * runs + 24 * steps
             return 190 + filling + groups * (25 + summing + size * (6 + 20 * pairs))
 
+        def group(rows: int) -> int:
+            fours, rest = divmod(rows * window.x.output, _PIXELS)
+            return 40 * rows + fours * tile(2) + (tile(-(-rest // 2)) if rest else 0)
+
         together = min(_rows_together(window), window.adjacent_rows)
-        fours, rest = divmod(together * window.x.output, _PIXELS)
-        group = 40 * together + fours * tile(2) + (tile(-(-rest // 2)) if rest else 0)
-        return -(-kernel.row_count // together) * group
+        whole, rows_left = divmod(kernel.row_count, together)
+        return whole * group(together) + group(rows_left)
 
     @classmethod
     def of(cls, kernel: Conv) -> Self:
