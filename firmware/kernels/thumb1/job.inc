@@ -42,7 +42,7 @@
 .endm
 
 /* Runs the macro `body` until the register `moving` meets `end`, from `copies` copies of it. The
- * first pass leaves out `skipped` of them. The copies must fit in the 256 bytes that BNE spans. */
+ * first pass leaves out `skipped` of them. Up to five must fit in the 256 bytes that BNE spans. */
 .macro mcu_thumb1_loop body, moving, end, copies, skipped
     .if \skipped
         b       .Lenter\@
@@ -56,7 +56,13 @@
         \body
     .endr
     cmp     \moving, \end
-    bne     .Lagain\@
+    .if \copies <= 5
+        bne     .Lagain\@
+    .else
+        beq     .Lended\@
+        b       .Lagain\@
+.Lended\@:
+    .endif
 .endm
 
 /* Loads the next channel's bias. */

@@ -51,7 +51,7 @@ class ConvThumb1(DrivenConv):
             sources=source_list(kernel.window, _POINTER),
             tile=tile_of(layer),
             run=_inner_loop(
-                "conv", layer, *_unrolled(packing.steps(kernel), 4), lowered, int(packing.nibbles)
+                "conv", layer, *_unrolled(packing.steps(kernel), 8), lowered, int(packing.nibbles)
             ),
         )
 
