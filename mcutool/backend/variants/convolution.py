@@ -11,6 +11,8 @@ from mcutool.ops.conv import Conv
 from mcutool.ops.window import Axis, Window
 from mcutool.targets.cpu import Feature
 
+OWN_CODE_CYCLES = 300
+"""For fetching a loop that is made for one layer. It also settles near ties for shared loops."""
 _MOST_INT4_PRODUCTS = 2**17 - 1
 """Int4 weights are multiplied in the top half of a byte, and the sum must still fit int32."""
 

@@ -5,7 +5,12 @@ from typing import Self
 
 import numpy as np
 
-from mcutool.backend.variants.convolution import PackedConv, is_dense, output_pixels
+from mcutool.backend.variants.convolution import (
+    OWN_CODE_CYCLES,
+    PackedConv,
+    is_dense,
+    output_pixels,
+)
 from mcutool.backend.variants.dsp.pairs import PairForm, Pairs, in_step_order
 from mcutool.backend.variants.packing import Channels, interleave, pad_to
 from mcutool.ir.program.kernel import Assembly
@@ -32,7 +37,7 @@ class DenseDsp(PackedConv):
         if not is_dense(kernel):
             return None
         words, groups = -(-window.input_channels // 4), -(-window.output_channels // _GROUP)
-        return output_pixels(window) * (50 + groups * (28 * words + 55))
+        return OWN_CODE_CYCLES + output_pixels(window) * (50 + groups * (28 * words + 55))
 
     @classmethod
     def of(cls, kernel: Conv) -> Self:

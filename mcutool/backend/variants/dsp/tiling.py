@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mcutool.backend.variants.convolution import is_padded
+from mcutool.backend.variants.convolution import OWN_CODE_CYCLES, is_padded
 from mcutool.backend.variants.dsp.pairs import in_step_order
 from mcutool.backend.variants.dsp.reach import LARGEST_OFFSET
 from mcutool.backend.variants.packing import pad_to
@@ -160,7 +160,7 @@ class Tiling:
         group = tiles * self._tile_cycles(self.pixels)
         if self.rest:
             group += alone * self._tile_cycles(self.rest) + _CODE_CYCLES
-        return round(_CODE_CYCLES + self.groups * group + rows * (90 + 20 * window.y.taps))
+        return round(OWN_CODE_CYCLES + self.groups * group + rows * (90 + 20 * window.y.taps))
 
     def _tile_cycles(self, pixels: int) -> float:
         lines, slots = self.window.y.taps, (pixels - 1) * self.slots_apart + self.taps
