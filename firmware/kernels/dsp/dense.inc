@@ -72,8 +72,8 @@
     .endr
 .endm
 
-/* Adds eight inputs to the sums of eight channels, which halves the work on inputs. That leaves four
- * registers, and each is loaded as soon as it is free, so that loads pipeline. */
+/* Adds eight inputs to the sums of eight channels, which halves the work on inputs. That leaves
+ * four registers, and each is loaded as soon as it is free, so that loads pipeline. */
 .macro mcu_dense_eight
     ldr     odd, [input], #4
     mcu_dense_load word0, word1
@@ -186,7 +186,7 @@
  *
  * For each group `packed` has: a bias for each pair, two words for each four inputs of each pair,
  * a correction for each pair, shifts and multipliers. Without `per_channel`, one shift and one
- * multiplier open `packed` instead. Nibbles come first, and then the biases of each B and each A. */
+ * multiplier open `packed` instead. Nibbles come first, and then each B's bias and each A's. */
 .macro mcu_dense_pixel symbol, depth, channels, group, copies, per_channel, form, zero_point, low, \
         high, unshifted
     input       .req r0

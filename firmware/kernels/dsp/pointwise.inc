@@ -1,6 +1,6 @@
 /* The inner loops of pointwise.h.
  *
- * The tile is as conv.inc describes, but lies on the stack. That frees its pointer's register, so
+ * The tile is as in conv_steps.inc, but lies on the stack. That frees its pointer's register, so
  * the four inputs of a step load together with its weights. Two steps are a quad, and each quad has
  * code of its own. A layer with fewer quads than the function holds jumps over the first few, so
  * layers of all sizes share one function. */

@@ -73,3 +73,10 @@ def test_the_search_for_a_start_finds_the_first():
     ).tolist():
         hits = (count for count in range(modulus) if (count * step - low) % modulus <= width)
         assert thresholds._first_multiple_in(step, modulus, low, low + width) == next(hits, None)
+
+
+def test_a_range_of_one_output_fits():
+    kernel, bits = kernel_of(0), np.resize([8, 0], 6)
+    to = replace(kernel.requantization, range=Range(low=5, high=5))
+    kernel = replace(kernel, requantization=to)
+    assert_equal_at_every_sum(kernel, bits, fit_scales(kernel, bits))

@@ -28,7 +28,7 @@ _CODE_CYCLES = 600
 
 @dataclass(frozen=True)
 class Tiling:
-    """A convolution's loop tiling. gather.inc and conv.inc explain slots, runs and steps."""
+    """A convolution's loop tiling. gather.inc and conv_steps.inc explain its terms."""
 
     window: Window
     groups: int
