@@ -84,7 +84,10 @@ class Remembered:
 
 
 def _parsed(
-    sample_rate: int | None, whole_numbers: Values | None, headings: list[str], **stored: Any
+    sample_rate: int | None,
+    whole_numbers: Values | None,
+    headings: Sequence[str] = (),
+    **stored: Any,
 ) -> Preparation:
     is_rate = sample_rate is None or (isinstance(sample_rate, int) and sample_rate > 0)
     if whole_numbers not in (None, *get_args(Values)) or not is_rate:

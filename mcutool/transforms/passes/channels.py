@@ -46,7 +46,7 @@ def _has_plain_weights(layer: Layer) -> bool:
     weights, bias = layer.input(1), layer.optional_input(2)
     return (
         layer.input(0).dtype in (DType.INT8, DType.INT16)
-        and weights.dtype is DType.INT8
+        and weights.dtype in (DType.INT8, DType.INT4)
         and weights.is_constant
         and weights.quantization is not None
         and not any(weights.quantization.zero_points)
