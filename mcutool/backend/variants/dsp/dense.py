@@ -6,7 +6,12 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from mcutool.backend.variants.convolution import PackedConv, is_dense, output_pixels
+from mcutool.backend.variants.convolution import (
+    OWN_CODE_CYCLES,
+    PackedConv,
+    is_dense,
+    output_pixels,
+)
 from mcutool.backend.variants.dsp.pairs import PairForm, Pairs, in_step_order
 from mcutool.backend.variants.dsp.updatable import (
     LOADED_FORMAT,
@@ -42,7 +47,8 @@ class DenseDsp(PackedConv):
         if not is_dense(kernel):
             return None
         words, groups = -(-window.input_channels // 4), -(-window.output_channels // _GROUP)
-        return at_worst(kernel, output_pixels(window) * (50 + groups * (28 * words + 55)))
+        cycles = OWN_CODE_CYCLES + output_pixels(window) * (50 + groups * (28 * words + 55))
+        return at_worst(kernel, cycles)
 
     @classmethod
     def of(cls, kernel: Conv) -> Self:
