@@ -21,6 +21,7 @@ from mcutool.codegen.runtime import (
     kernels_header,
     makes_unaligned_accesses,
 )
+from mcutool.codegen.stack import stack_allowance
 from mcutool.codegen.steps import StepTable
 from mcutool.codegen.training import training_entry
 from mcutool.codegen.updates import BlobEntry, blob_entry
@@ -159,6 +160,7 @@ def _values(
         "blob_space": table.layout.blob_space,
         "io_alignment": max((buffer.alignment for buffer in program.external), default=1),
         "user_functions": sorted({each.symbol for each in program.user_functions}),
+        "stack": stack_allowance(table),
         "steps": table.entries,
         "step_names": list(_step_names(table)),
         "slice_ends": textwrap.wrap(", ".join(map(csyntax.scalar, table.layout.slice_ends)), 100),
