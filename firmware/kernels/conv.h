@@ -63,10 +63,11 @@ MCU_INLINE mcu_status_t mcu_conv(const mcu_conv_t *p, mcu_context_t *context, mc
         for (int32_t channel = 0; channel < window->output_channels; channel++) {
             const mcu_filter_t filter =
                 mcu_filter(window, p->groups, p->weights_per_image, at.row, channel);
-            const int32_t weight_zero = p->weight_zero_points ? p->weight_zero_points[channel] : 0;
+            const int32_t weight_zero =
+                p->weight_zero_points != NULL ? p->weight_zero_points[channel] : 0;
             const int32_t products = mcu_window_sum(window, &at, filter, input, p->input_zero_point,
                                                     type, weights, weight_zero, weight_type);
-            const int32_t sum = mcu_wrapping_add(products, bias ? bias[channel] : 0);
+            const int32_t sum = mcu_wrapping_add(products, bias != NULL ? bias[channel] : 0);
             mcu_store(output, at.output + channel, type,
                       mcu_requantize(sum, &p->requantization, channel));
         }
@@ -87,7 +88,8 @@ MCU_INLINE mcu_status_t mcu_conv_wide(const mcu_conv_wide_t *p, mcu_context_t *c
         for (int32_t channel = 0; channel < window->output_channels; channel++) {
             const mcu_filter_t filter =
                 mcu_filter(window, p->groups, p->weights_per_image, at.row, channel);
-            const int32_t weight_zero = p->weight_zero_points ? p->weight_zero_points[channel] : 0;
+            const int32_t weight_zero =
+                p->weight_zero_points != NULL ? p->weight_zero_points[channel] : 0;
             int64_t sum = 0;
 
             for (mcu_tap_t tap = mcu_taps(&at); mcu_next_tap(&tap, window, &at);) {
@@ -98,7 +100,7 @@ MCU_INLINE mcu_status_t mcu_conv_wide(const mcu_conv_wide_t *p, mcu_context_t *c
                     sum += value * (mcu_load(weights, w + i, weight_type) - weight_zero);
                 }
             }
-            if (bias) {
+            if (bias != NULL) {
                 sum = (int64_t)((uint64_t)sum + (uint64_t)bias[channel]);
             }
             mcu_store(output, at.output + channel, type,
@@ -135,7 +137,8 @@ MCU_INLINE mcu_status_t mcu_conv_float(const mcu_conv_float_t *p, mcu_context_t 
         for (int32_t channel = 0; channel < window->output_channels; channel++) {
             const mcu_filter_t filter =
                 mcu_filter(window, p->groups, p->weights_per_image, at.row, channel);
-            const int32_t weight_zero = p->weight_zero_points ? p->weight_zero_points[channel] : 0;
+            const int32_t weight_zero =
+                p->weight_zero_points != NULL ? p->weight_zero_points[channel] : 0;
             float sum = 0.0f;
 
             for (mcu_tap_t tap = mcu_taps(&at); mcu_next_tap(&tap, window, &at);) {
@@ -145,11 +148,11 @@ MCU_INLINE mcu_status_t mcu_conv_float(const mcu_conv_float_t *p, mcu_context_t 
                     sum += input[x + i] * mcu_real_weight(weights, w + i, weight_type, weight_zero);
                 }
             }
-            if (p->weight_scales) {
+            if (p->weight_scales != NULL) {
                 sum *= p->weight_scales[p->scale_per_channel ? channel : 0];
             }
             output[at.output + channel] =
-                mcu_clamp_float(bias ? sum + bias[channel] : sum, p->range);
+                mcu_clamp_float(bias != NULL ? sum + bias[channel] : sum, p->range);
         }
     }
     return MCU_STATUS_OK;

@@ -21,10 +21,11 @@ MCU_INLINE mcu_status_t mcu_conv_add(const mcu_conv_add_t *p, mcu_context_t *con
         for (int32_t channel = 0; channel < window->output_channels; channel++) {
             const mcu_filter_t filter =
                 mcu_filter(window, p->groups, p->weights_per_image, at.row, channel);
-            const int32_t weight_zero = p->weight_zero_points ? p->weight_zero_points[channel] : 0;
+            const int32_t weight_zero =
+                p->weight_zero_points != NULL ? p->weight_zero_points[channel] : 0;
             const int32_t products = mcu_window_sum(window, &at, filter, input, p->input_zero_point,
                                                     type, weights, weight_zero, weight_type);
-            const int32_t sum = mcu_wrapping_add(products, bias ? bias[channel] : 0);
+            const int32_t sum = mcu_wrapping_add(products, bias != NULL ? bias[channel] : 0);
             const int32_t result = mcu_requantize(sum, &p->requantization, channel);
             const int32_t fine =
                 mcu_wrapping_add(mcu_load_term(&result, 0, MCU_DTYPE_INT32, addition->result_term),

@@ -32,7 +32,7 @@ MCU_INLINE int32_t mcu_fixed16_decay(int32_t magnitude, int32_t bits)
     int32_t result = mcu_min(centre + mcu_fixed16_multiply(centre, series), INT16_MAX);
 
     for (const int16_t *factor = factors; quarters != 0; quarters >>= 1, factor++) {
-        if (quarters & 1) {
+        if ((quarters & 1) != 0) {
             result = mcu_fixed16_multiply(result, *factor);
         }
     }

@@ -21,7 +21,7 @@ MCU_HELPER void mcu_move_down(uint8_t *to, const uint8_t *from, int32_t bytes)
         }
     } else if (addresses % 2 == 0) {
         for (; end - from >= 8; from += 8, to += 8) {
-            mcu_move_units(to, from, 8, 2);
+            (void)mcu_move_units(to, from, 8, 2);
         }
     }
     while (from != end) {

@@ -60,7 +60,7 @@ MCU_HELPER void mcu_lstm_float_normalize(const mcu_lstm_float_gate_t *gate,
     }
     const float factor = 1.0f / mcu_sqrt(squares / (float)count + 1e-8f);
     for (int32_t i = 0; i < count; i++) {
-        sums[i] = sums[i] * factor * weights[i] + (bias ? bias[i] : 0.0f);
+        sums[i] = sums[i] * factor * weights[i] + (bias != NULL ? bias[i] : 0.0f);
     }
 }
 

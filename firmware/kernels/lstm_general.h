@@ -36,8 +36,8 @@ MCU_HELPER void mcu_lstm_normalize(const mcu_lstm_norm_t *norm, const mcu_contex
     const mcu_scale_t factor = mcu_inverse_sqrt(variance < 1 ? norm->least_variance : variance);
 
     for (int32_t i = 0; i < count; i++) {
-        const int64_t weighted =
-            (int64_t)mcu_rescale(sums[i] * one - mean, factor) * weights[i] + (bias ? bias[i] : 0);
+        const int64_t weighted = (int64_t)mcu_rescale(sums[i] * one - mean, factor) * weights[i] +
+                                 (bias != NULL ? bias[i] : 0);
         const int32_t rounded = (int32_t)((weighted + (weighted > 0 ? one : -one) / 2) / one);
         sums[i] = (int16_t)mcu_lstm_saturate(mcu_rescale(rounded, norm->scale));
     }
@@ -57,7 +57,8 @@ MCU_HELPER void mcu_lstm_general_sums(const mcu_lstm_general_gate_t *gate,
         const int32_t from_hidden = mcu_lstm_product(&gate->from_hidden, context, unit, at->hidden,
                                                      0, sizes->outputs, type);
         const int32_t from_cell =
-            peephole ? mcu_rescale(peephole[unit] * at->cell[unit], gate->peephole_scale) : 0;
+            peephole != NULL ? mcu_rescale(peephole[unit] * at->cell[unit], gate->peephole_scale)
+                             : 0;
         int32_t sum = mcu_lstm_saturate(from_input);
 
         sum = mcu_lstm_saturate(mcu_wrapping_add(sum, from_hidden));

@@ -10,7 +10,7 @@ MCU_HELPER int32_t mcu_matrix_row(const mcu_matrix_t *matrix, const mcu_context_
 {
     const int8_t *weights = (const int8_t *)mcu_input(context, matrix->weights) + row * depth;
     const int32_t *bias = mcu_input(context, matrix->bias);
-    int32_t sum = bias ? bias[row] : 0;
+    int32_t sum = bias != NULL ? bias[row] : 0;
 
     for (int32_t i = 0; i < depth; i++) {
         sum = mcu_wrapping_add(sum, weights[i] * vector[i]);
@@ -24,7 +24,7 @@ MCU_HELPER int64_t mcu_matrix_row_wide(const mcu_matrix_t *matrix, const mcu_con
 {
     const int8_t *weights = (const int8_t *)mcu_input(context, matrix->weights) + row * depth;
     const int64_t *bias = mcu_input(context, matrix->bias);
-    uint64_t sum = bias ? (uint64_t)bias[row] : 0;
+    uint64_t sum = bias != NULL ? (uint64_t)bias[row] : 0;
 
     for (int32_t i = 0; i < depth; i++) {
         sum += (uint64_t)(weights[i] * vector[i]);
@@ -55,7 +55,7 @@ MCU_INLINE float mcu_float_matrix_bias(const mcu_float_matrix_t *matrix,
                                        const mcu_context_t *context, int32_t row)
 {
     const float *bias = mcu_input(context, matrix->bias);
-    return bias ? bias[row] : 0.0f;
+    return bias != NULL ? bias[row] : 0.0f;
 }
 
 MCU_INLINE float mcu_float_matrix_row(const mcu_float_matrix_t *matrix,

@@ -46,7 +46,7 @@ MCU_HELPER void mcu_move_run(uint8_t *to, const uint8_t *from, int32_t bytes)
     } else if (addresses % 2 == 0) {
         done = mcu_move_units(to, from, bytes, 2);
     }
-    mcu_move_units(to + done, from + done, bytes - done, 1);
+    (void)mcu_move_units(to + done, from + done, bytes - done, 1);
 }
 
 #endif

@@ -32,7 +32,7 @@ MCU_INLINE mcu_status_t mcu_svdf(const mcu_svdf_t *p, mcu_context_t *context,
 
     for (int32_t batch = 0; batch < sizes.batches; batch++, input += sizes.features) {
         for (int32_t unit = 0; unit < sizes.units; unit++) {
-            int32_t sum = bias ? bias[unit] : 0;
+            int32_t sum = bias != NULL ? bias[unit] : 0;
 
             for (int32_t filter = unit * sizes.rank; filter < (unit + 1) * sizes.rank; filter++) {
                 const int32_t newest = mcu_svdf_newest(

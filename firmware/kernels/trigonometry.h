@@ -41,7 +41,7 @@ MCU_HELPER float mcu_shifted_sine(float angle, uint32_t quarters)
     }
     const float z = r * r;
     float result;
-    if (quarters & 1) {
+    if ((quarters & 1) != 0) {
         const float series = 1.0f / 720 - z * (1.0f / 40320 - z * (1.0f / 3628800));
         result = 1.0f - z * (1.0f / 2 - z * (1.0f / 24 - z * series));
     } else {
@@ -53,7 +53,7 @@ MCU_HELPER float mcu_shifted_sine(float angle, uint32_t quarters)
 
 MCU_INLINE float mcu_sin(float x)
 {
-    return mcu_shifted_sine(mcu_fabs(x), mcu_bits_of_float(x) & MCU_SIGN_BIT ? 2 : 0);
+    return mcu_shifted_sine(mcu_fabs(x), (mcu_bits_of_float(x) & MCU_SIGN_BIT) != 0 ? 2 : 0);
 }
 
 MCU_INLINE float mcu_cos(float x)

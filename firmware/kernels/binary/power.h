@@ -42,7 +42,7 @@ MCU_INLINE float mcu_power_by_squaring(float x, int32_t exponent)
     float result = 1.0f, factor = exponent < 0 ? 1.0f / x : x;
 
     for (int32_t rest = exponent < 0 ? -exponent : exponent; rest != 0; rest >>= 1) {
-        if (rest & 1) {
+        if ((rest & 1) != 0) {
             result *= factor;
         }
         factor *= factor;

@@ -11,7 +11,8 @@ MCU_INLINE mcu_status_t mcu_top_k(const mcu_top_k_t *p, mcu_context_t *context, 
 
     for (int32_t row = 0, first = 0, at = 0; row < p->rows; row++, first += p->size) {
         for (int32_t n = 0, best = -1; n < p->count; n++, at++) {
-            indices[at] = best = mcu_next_best(input, first, 1, p->size, best, type);
+            best = mcu_next_best(input, first, 1, p->size, best, type);
+            indices[at] = best;
             if (type == MCU_DTYPE_FLOAT32) {
                 ((float *)values)[at] = ((const float *)input)[first + best];
             } else {
