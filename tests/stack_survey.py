@@ -1,10 +1,12 @@
 """Finds the stack that each kernel takes under GCC and clang, and rewrites the table of allowances.
 
-python -m tests.stack_survey
+python -m tests.stack_survey               # all, which takes ten minutes
+python -m tests.stack_survey SignByFours   # only these variants
 """
 
 import functools
 import itertools
+import sys
 from collections import defaultdict
 from dataclasses import replace
 from unittest import mock
@@ -80,19 +82,21 @@ def plain_kernels():
     return plan, generate_library(plan, "model")
 
 
-def builds():
-    plain = plain_kernels()
-    yield from ((load_board(name), *plain) for name in BOARDS)
-    for needs in dict.fromkeys(each.needs for each in registry.variants()):
-        family = [each for each in registry.variants() if each.needs == needs]
+def builds(only):
+    if not only:
+        plain = plain_kernels()
+        yield from ((load_board(name), *plain) for name in BOARDS)
+    variants = [each for each in registry.variants() if not only or each.__name__ in only]
+    for needs in dict.fromkeys(each.needs for each in variants):
+        family = [each for each in variants if each.needs == needs]
         bench = Bench([(each, call) for each in family for call in calls_for(each)[::2]])
         boards = [board_for(needs)] if needs else map(load_board, BOARDS)
         yield from ((board, bench.plan, bench.library) for board in boards)
 
 
-def main():
+def main(only):
     deepest = defaultdict(lambda: [0, 0])
-    for board, plan, library in builds():
+    for board, plan, library in builds(only):
         names = [csyntax.identifier(type(each.routine)) for each in Table.of(plan.program).entries]
         ample = replace(board, stack_bytes=1024)
         for is_gcc, level in itertools.product((True, False), LEVELS):
@@ -101,7 +105,8 @@ def main():
                 deepest[name][level == "-O0"] = max(deepest[name][level == "-O0"], depth)
             print(board.name, len(names), "gcc" if is_gcc else "clang", level, flush=True)
     deepest.pop("mcu_select_rows")
-    rows = (f"{name} = {sizes}\n" for name, sizes in sorted(deepest.items()))
+    table = (stack._surveyed() if only else {}) | deepest
+    rows = (f"{name} = {sizes}\n" for name, sizes in sorted(table.items()))
     stack.SURVEY.write_text(
         "# The deepest stack of each kernel, in bytes: optimised, and at -O0.\n"
         f"# Written by `python -m tests.stack_survey`.\n{''.join(rows)}"
@@ -109,4 +114,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])

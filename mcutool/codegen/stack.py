@@ -48,7 +48,6 @@ def _surveyed() -> dict[str, tuple[int, int]]:
     return tomllib.loads(SURVEY.read_text(encoding="utf-8"))
 
 
-@functools.cache
 def _size_of(kind: type[Struct]) -> int:
     """At most, on a 32-bit core."""
     stored = [member for member in kind.members() if member.is_stored]
