@@ -1,10 +1,12 @@
-"""Watches every load near an operand, in the built-in emulator. That has no Helium."""
+"""Watches every load near an operand, in the built-in emulator, or for Helium by QEMU's MPU."""
 
 import itertools
 from unittest import mock
 
+import pytest
 import unicorn
 
+from mcutool.backend.variants.mve.conv import PointwiseMve
 from mcutool.backend.variants.registry import variants
 from mcutool.device.architectures.cortex_m import core as cortex_m
 from mcutool.device.harness import open_emulator
@@ -13,6 +15,7 @@ from mcutool.targets.board import load_board
 from mcutool.targets.cpu import Feature
 from tests.backend.variants.bench import Bench
 from tests.backend.variants.cases import calls_for
+from tests.backend.variants.qemu import board_for, run_in_qemu
 
 BOARD = load_board("nrf52840")
 WATCHED_BYTES = 16
@@ -53,3 +56,22 @@ def test_no_variant_reads_further_than_it_declares():
     furthest = furthest_reads(calls)
     assert any(beyond > 0 for beyond in furthest.values()), "the watch sees nothing"
     assert {each: beyond for each, beyond in furthest.items() if beyond > each.over_read} == {}
+
+
+def run_between_fences(chosen):
+    """Memory that faults starts just after the bytes that each operand's variant declares."""
+    bench = Bench([(each, call) for each in chosen for call in calls_for(each)], is_fenced=True)
+    bench.assert_matches_simulator(
+        run_in_qemu(bench, board_for(Feature.MVE), None, "-DBENCH_FENCES")
+    )
+
+
+@pytest.mark.parametrize("variant", [each for each in variants() if Feature.MVE in each.needs])
+def test_no_helium_variant_reads_further_than_it_declares(variant):
+    run_between_fences([variant])
+
+
+def test_the_fences_catch_a_read_that_is_not_declared(monkeypatch):
+    monkeypatch.setattr(PointwiseMve, "over_read", 0)
+    with pytest.raises(AssertionError, match="the core faulted"):
+        run_between_fences([PointwiseMve])
