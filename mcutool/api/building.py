@@ -56,7 +56,8 @@ def flash(
     if target.programming is None:
         raise UsageError(
             f"The board.toml of {target.name} has no [programming] table, so it cannot be flashed.",
-            "Add one, or write firmware.hex from `mcutool build` with the board's own tool.",
+            "Write firmware.hex from `mcutool build` with the board's own tool. "
+            "For a Cortex-M, you may add that table instead.",
         )
     plan = plan_to_fit(graph, target.cpu, target, settings).accept()
     chosen = find_flasher(target, probe)

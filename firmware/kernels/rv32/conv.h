@@ -1,4 +1,5 @@
-/* Int8 convolution for RV32IM. It copies the windows of four pixels into a tile, for conv.inc. */
+/* Int8 convolution for RV32IM. It copies the windows of four pixels into a tile, for conv.inc.
+ * An inner pixel reads each line of its window as one run of inputs, with no gap and no padding. */
 #ifndef MCU_RV32_CONV_H
 #define MCU_RV32_CONV_H
 
@@ -41,13 +42,13 @@ MCU_INLINE const int8_t *mcu_rv32_source(const mcu_conv_rv32_t *p, mcu_rv32_line
     return (uint32_t)x < line.width ? line.start + x * p->window.input_channels : p->padding;
 }
 
-/* With `is_inner`, every window's taps along a line are adjacent, and none is padding. */
+/* `input` points to the first channel of a group. */
 MCU_HELPER void mcu_rv32_fill_tile(const mcu_conv_rv32_t *p, const int8_t *input,
                                    const mcu_rv32_corner_t *at, bool is_inner, uint32_t *tile,
                                    mcu_rv32_gather_t *gather)
 {
     const mcu_window_t *window = &p->window;
-    const int32_t count = window->input_channels * (is_inner ? window->x.taps : 1);
+    const int32_t count = p->group_depth * (is_inner ? window->x.taps : 1);
     const int32_t reach = is_inner ? 1 : window->x.taps * window->x.dilation;
 
     for (int32_t down = 0; down < window->y.taps * window->y.dilation; down += window->y.dilation) {
@@ -64,7 +65,28 @@ MCU_HELPER void mcu_rv32_fill_tile(const mcu_conv_rv32_t *p, const int8_t *input
     }
 }
 
-/* A tile runs on from one row to the next, within each group of rows. */
+/* The same in fewer steps, for four inner pixels in a row from `first` on. */
+MCU_INLINE void mcu_rv32_fill_inner_tile(const mcu_conv_rv32_t *p, const int8_t *input,
+                                         const mcu_rv32_corner_t *first, uint32_t *tile,
+                                         mcu_rv32_gather_t *gather)
+{
+    const mcu_window_t *window = &p->window;
+
+    for (int32_t tap = 0; tap < window->y.taps; tap++) {
+        const mcu_rv32_line_t line = mcu_rv32_line(window, input, first, tap * window->y.dilation);
+        const int32_t step = line.width ? window->x.stride * window->input_channels : 0;
+        const int8_t *a = mcu_rv32_source(p, line, first->x);
+        tile = gather(tile, a, a + step, a + 2 * step, a + 3 * step,
+                      window->x.taps * window->input_channels);
+    }
+}
+
+MCU_INLINE bool mcu_rv32_is_inner(const mcu_conv_rv32_t *p, int32_t column, int32_t pixels)
+{
+    return column >= p->first_inner && column + pixels <= p->end_inner;
+}
+
+/* A tile runs on from one row to the next, among the rows that are made together. */
 MCU_HELPER void mcu_rv32_run_tiles(const mcu_conv_rv32_t *p, const mcu_context_t *context,
                                    mcu_rv32_gather_t *gather, mcu_rv32_tile_t *four_pixels,
                                    mcu_rv32_tile_t *two_pixels)
@@ -72,40 +94,53 @@ MCU_HELPER void mcu_rv32_run_tiles(const mcu_conv_rv32_t *p, const mcu_context_t
     const mcu_window_t *window = &p->window;
     const int8_t *input = mcu_input(context, p->input);
     uint32_t *tile = mcu_output(context, p->tile);
-    const int32_t end_row = mcu_end_row(window, context);
+    const int32_t end_row = mcu_end_row(window, context), channels = window->output_channels;
     mcu_rv32_corner_t corners[MCU_RV32_PIXELS];
     int8_t *outputs[MCU_RV32_PIXELS];
     int32_t held = 0, rows_left = p->rows_together;
     bool is_inner = true;
 
     for (int32_t row = context->first_row; row < end_row; row++) {
-        int8_t *output = (int8_t *)mcu_output(context, p->output) + mcu_output_row(window, row);
+        int8_t *line = (int8_t *)mcu_output(context, p->output) + mcu_output_row(window, row);
         const int32_t y = row % window->y.output * window->y.stride - window->y.padding;
         const int32_t top = row / window->y.output * window->y.input;
-        const bool ends_group = --rows_left == 0 || row + 1 == end_row;
+        const bool is_last_row = --rows_left == 0 || row + 1 == end_row;
 
-        for (int32_t column = 0; column < window->x.output; column++) {
+        for (int32_t column = 0; column < window->x.output;) {
             const mcu_rv32_corner_t corner = {y, column * window->x.stride - window->x.padding,
                                               top};
-            const bool is_last = ends_group && column + 1 == window->x.output;
-            mcu_rv32_tile_t *run = held < 2 ? two_pixels : four_pixels;
+            int8_t *output = line + column * channels;
 
-            is_inner &= (uint32_t)(column - p->first_inner) < (uint32_t)p->inner_pixels;
+            if (held == 0 && mcu_rv32_is_inner(p, column, MCU_RV32_PIXELS)) {
+                int8_t *const adjacent[] = {output, output + channels, output + 2 * channels,
+                                            output + 3 * channels};
+                mcu_rv32_fill_inner_tile(p, input, &corner, tile, gather);
+                four_pixels(&p->filters, tile, tile + p->tile_words, adjacent);
+                column += MCU_RV32_PIXELS;
+                continue;
+            }
+
+            mcu_rv32_tile_t *run = held < 2 ? two_pixels : four_pixels;
+            is_inner = is_inner && mcu_rv32_is_inner(p, column, 1);
+            const bool is_last = ++column == window->x.output && is_last_row;
             /* The last pixel fills any spare places too. */
             do {
                 corners[held] = corner;
                 outputs[held] = output;
             } while (++held < MCU_RV32_PIXELS && is_last);
-            output += window->output_channels;
 
             if (held == MCU_RV32_PIXELS) {
-                mcu_rv32_fill_tile(p, input, corners, is_inner, tile, gather);
-                run(&p->filters, tile, tile + p->tile_words, outputs);
+                mcu_filters_t group = p->filters;
+                for (int32_t first = 0; first < window->input_channels; first += p->group_depth) {
+                    mcu_rv32_fill_tile(p, input + first, corners, is_inner, tile, gather);
+                    run(&group, tile, tile + p->tile_words, outputs);
+                    group.table += (uint32_t)group.table_bytes / sizeof *group.table;
+                }
                 held = 0;
                 is_inner = true;
             }
         }
-        rows_left = ends_group ? p->rows_together : rows_left;
+        rows_left = is_last_row ? p->rows_together : rows_left;
     }
 }
 

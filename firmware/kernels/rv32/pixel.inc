@@ -50,8 +50,8 @@ mcu_rv32_end_function mcu_rv32_next_channel
     lw      \sum, (4 + 4 * .Lchannel)(R_TABLE)
 .endm
 
-/* Leaves the group's first channel in ra as well. */
-.macro mcu_rv32_open_group
+/* Leaves the block's first channel in ra as well. */
+.macro mcu_rv32_open_block
     lw      ra, 0(R_TABLE)
     mcu_rv32_each_sum mcu_rv32_load_bias
     sw      ra, FRAME_PIXEL_CHANNEL(sp)
@@ -65,7 +65,7 @@ mcu_rv32_end_function mcu_rv32_next_channel
     sb      R_VALUE, .Lchannel(a0)
 .endm
 
-.macro mcu_rv32_close_group
+.macro mcu_rv32_close_block
     lw      a0, FRAME_PIXEL_CHANNEL(sp)
     addi    R_TABLE, R_TABLE, 3
     andi    R_TABLE, R_TABLE, -4
@@ -125,7 +125,7 @@ mcu_rv32_end_function mcu_rv32_next_channel
     .set .Lnibbles, \nibbles
 
     mcu_rv32_enter_filters \symbol
-1:  mcu_rv32_open_group
+1:  mcu_rv32_open_block
     .if \nibbles
         li      DENSE_INPUTS_TOTAL, 0
     .endif
@@ -143,7 +143,7 @@ mcu_rv32_end_function mcu_rv32_next_channel
         .set .Lchannel, 0
         mcu_rv32_each_two mcu_rv32_dense_separate, PIXEL_SUMS
     .endif
-    mcu_rv32_close_group
+    mcu_rv32_close_block
     mcu_rv32_leave_filters \symbol, 1b
 .endm
 
@@ -159,14 +159,14 @@ mcu_rv32_end_function mcu_rv32_next_channel
     .set .Lchannels, \channels
 
     mcu_rv32_enter_filters \symbol
-1:  mcu_rv32_open_group
+1:  mcu_rv32_open_block
 2:  lw      PIXEL_INPUT, 0(PIXEL_NEXT)
     addi    PIXEL_NEXT, PIXEL_NEXT, 4
     add     PIXEL_INPUT, PIXEL_INPUT, ra
     mcu_rv32_each_sum mcu_rv32_tap_product
     addi    R_TABLE, R_TABLE, \channels
     bne     PIXEL_NEXT, a2, 2b
-    mcu_rv32_close_group
+    mcu_rv32_close_block
     mcu_rv32_leave_filters \symbol, 1b
 .endm
 

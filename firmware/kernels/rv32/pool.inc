@@ -66,7 +66,7 @@
     sb      \total, .Lchannel(POOL_OUTPUT)
 .endm
 
-/* An mcu_rv32_pool_t. The last group of channels ends with the pixel, and may repeat some. */
+/* An mcu_rv32_pool_t. The last block of channels ends with the pixel, and may repeat some. */
 .macro mcu_rv32_pool symbol, channels, averages
     .set .Lchannels, \channels
     .set .Laverages, \averages

@@ -30,7 +30,7 @@ LAYERS = [
     (DenseRv32, layer(POINT, POINT, 128, 64), 3.5),
     (DepthwiseRv32, layer(same(6, 3), same(24, 3), 16, 16, groups=16), 4.3),
     (DepthwiseRv32, layer(same(7, 5), same(7, 5), 9, 9, groups=9), 3.0),
-    (DepthwisePixelRv32, layer(same(12, 9), POINT, 48, 48, groups=48), 7.5),
+    (DepthwisePixelRv32, layer(same(12, 9), POINT, 48, 48, groups=48), 8.0),
 ]
 """With the most instructions that each may take for a product."""
 

@@ -1,14 +1,17 @@
-"""Int8 convolutions of one group, in tiles of four pixels by four channels."""
+"""Int8 convolutions, in tiles of four pixels by four channels."""
 
 import math
+from dataclasses import replace
 from typing import Self
 
-from mcutool.backend.variants.convolution import is_mixing
+import numpy as np
+
+from mcutool.backend.variants.convolution import is_packable
 from mcutool.backend.variants.packing import has_nibbles, nibbles_to_bytes, pad_to
 from mcutool.backend.variants.rv32.filters import (
     FilteredConv,
     Filters,
-    channel_groups,
+    channel_blocks,
     flat_weights,
     folded_biases,
     padding_inputs,
@@ -34,8 +37,9 @@ class ConvRv32(FilteredConv):
     tile_words: int
     padding: Int8Table
     first_inner: int
-    inner_pixels: int
-    """How many columns from `first_inner` on read each of their lines in one run."""
+    end_inner: int
+    """The columns between these two read each of their lines in one run."""
+    group_depth: int
     rows_together: int
     gather: Fixed[Assembly]
     four_pixels: Fixed[Assembly]
@@ -46,34 +50,38 @@ class ConvRv32(FilteredConv):
 
     @classmethod
     def cycles(cls, kernel: Conv) -> int | None:
-        if not is_mixing(kernel):
+        if not is_packable(kernel):
             return None
         window, steps = kernel.window, _steps(kernel)
-        size = min(window.output_channels, _CHANNELS)
-        groups, weights = -(-window.output_channels // size), 4 if has_nibbles(kernel) else 2
-        runs = window.y.taps * (1 if window.x.dilation == 1 else window.x.taps)
+        channels = window.output_channels // kernel.groups
+        size, weights = min(channels, _CHANNELS), 4 if has_nibbles(kernel) else 2
+        runs = window.y.taps * (1 if _inner_columns(kernel) else window.x.taps)
 
         def tile(pairs: int) -> int:
             summing = steps * (2 + 2 * pairs + size * (weights + 7 * pairs))
-            filling = 70 * window.y.taps + 40 * runs + 24 * steps
-            return 190 + filling + groups * (25 + summing + size * (6 + 20 * pairs))
+            filling = 40 * window.y.taps + 40 * runs + 24 * steps
+            blocks = -(-channels // size) * (25 + summing + size * (6 + 20 * pairs))
+            return 60 + kernel.groups * (90 + filling + blocks)
 
-        def group(rows: int) -> int:
+        def some_rows(rows: int) -> int:
             fours, rest = divmod(rows * window.x.output, _PIXELS)
             return 40 * rows + fours * tile(2) + (tile(-(-rest // 2)) if rest else 0)
 
         together = min(_rows_together(window), window.adjacent_rows)
         whole, rows_left = divmod(kernel.row_count, together)
-        return whole * group(together) + group(rows_left)
+        return whole * some_rows(together) + some_rows(rows_left)
 
     @classmethod
     def of(cls, kernel: Conv) -> Self:
         window, x, steps = kernel.window, kernel.window.x, _steps(kernel)
-        size, nibbles = min(window.output_channels, _CHANNELS), has_nibbles(kernel)
-        groups = channel_groups(window.output_channels, size)
-        weights = pad_to(flat_weights(kernel), 2, 1).reshape(-1, steps, 2)[groups].swapaxes(1, 2)
+        channels, nibbles = window.output_channels // kernel.groups, has_nibbles(kernel)
+        size, inner = min(channels, _CHANNELS), _inner_columns(kernel)
+        starts = range(0, window.output_channels, channels)
+        blocks = np.concatenate([start + channel_blocks(channels, size) for start in starts])
+        weights = pad_to(flat_weights(kernel), 2, 1).reshape(-1, steps, 2)[blocks].swapaxes(1, 2)
         biases = folded_biases(kernel) - _LANE_OFFSET * steps
         stored = nibbles_to_bytes(weights) if nibbles else weights
+        filters = Filters.in_blocks(kernel, blocks, biases[blocks], stored)
 
         def tile(pairs: int) -> Assembly:
             arguments = pairs, size, int(nibbles)
@@ -81,12 +89,13 @@ class ConvRv32(FilteredConv):
 
         return cls.over(
             kernel,
-            filters=Filters.in_groups(kernel, groups, biases[groups], stored),
+            filters=replace(filters, table_bytes=filters.table_bytes // kernel.groups),
             tile=View.allocate("tile", DType.UINT32, (_PIXELS * steps,)),
             tile_words=_PIXELS * steps,
             padding=padding_inputs(kernel, x.taps * window.input_channels),
-            first_inner=x.inner.start,
-            inner_pixels=len(x.inner) if x.dilation == 1 else 0,
+            first_inner=inner.start,
+            end_inner=inner.stop,
+            group_depth=window.input_channels // kernel.groups,
             rows_together=_rows_together(window),
             gather=Assembly(_SOURCE, "mcu_rv32_gather", "mcu_rv32_gather_t"),
             four_pixels=tile(2),
@@ -96,6 +105,11 @@ class ConvRv32(FilteredConv):
 
 def _steps(kernel: Conv) -> int:
     return -(-math.prod(kernel.weights.shape[1:]) // 2)
+
+
+def _inner_columns(kernel: Conv) -> range:
+    x = kernel.window.x
+    return x.inner if kernel.groups == 1 and (x.dilation == 1 or x.taps == 1) else range(0)
 
 
 def _rows_together(window: Window) -> int:

@@ -7,7 +7,7 @@ from mcutool.backend.variants.packing import has_nibbles, pad_to
 from mcutool.backend.variants.rv32.filters import (
     FilteredConv,
     Filters,
-    channel_groups,
+    channel_blocks,
     flat_weights,
     folded_biases,
 )
@@ -27,15 +27,15 @@ class DenseRv32(FilteredConv):
     def cycles(cls, kernel: Conv) -> int | None:
         if not is_dense(kernel):
             return None
-        window, size = kernel.window, _group_size(kernel)
-        group = 20 + 17 * size + window.input_channels * (2 + 3 * size)
-        return output_pixels(window) * (60 + -(-window.output_channels // size) * group)
+        window, size = kernel.window, _block_size(kernel)
+        block = 20 + 17 * size + window.input_channels * (2 + 3 * size)
+        return output_pixels(window) * (60 + -(-window.output_channels // size) * block)
 
     @classmethod
     def of(cls, kernel: Conv) -> Self:
-        size, nibbles = _group_size(kernel), has_nibbles(kernel)
-        groups = channel_groups(kernel.window.output_channels, size)
-        weights, biases = flat_weights(kernel)[groups].swapaxes(1, 2), folded_biases(kernel)[groups]
+        size, nibbles = _block_size(kernel), has_nibbles(kernel)
+        blocks = channel_blocks(kernel.window.output_channels, size)
+        weights, biases = flat_weights(kernel)[blocks].swapaxes(1, 2), folded_biases(kernel)[blocks]
         if nibbles:
             # The loop takes 16 times the odd channel's sum, with its bias, from the even one's.
             weights = pad_to(weights, 2, -1)
@@ -44,13 +44,13 @@ class DenseRv32(FilteredConv):
         arguments = size, int(nibbles)
         return cls.over(
             kernel,
-            filters=Filters.in_groups(kernel, groups, biases, weights),
+            filters=Filters.in_blocks(kernel, blocks, biases, weights),
             run=Assembly("kernels/rv32/pixel.inc", "mcu_rv32_dense", "mcu_rv32_dense_t", arguments),
         )
 
 
-def _group_size(kernel: Conv) -> int:
-    """As many groups as are needed, and then as few repeated channels as can be."""
+def _block_size(kernel: Conv) -> int:
+    """As many blocks as are needed, and then as few repeated channels as can be."""
     channels = kernel.window.output_channels
     size = -(-channels // -(-channels // _MOST_CHANNELS))
     return min(size + size % 2, channels) if has_nibbles(kernel) else size

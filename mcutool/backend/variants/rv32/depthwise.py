@@ -10,7 +10,7 @@ from mcutool.backend.variants.packing import bytes_to_words
 from mcutool.backend.variants.rv32.filters import (
     FilteredConv,
     Filters,
-    channel_groups,
+    channel_blocks,
     flat_weights,
     folded_biases,
     padding_inputs,
@@ -147,19 +147,19 @@ class DepthwisePixelRv32(FilteredConv):
         if not is_depthwise(kernel) or channels != window.input_channels:
             return None
         size = min(channels, _PIXEL_CHANNELS)
-        group = 12 + 17 * size + window.taps * (5 + 4 * size)
+        block = 12 + 17 * size + window.taps * (5 + 4 * size)
         listing = 15 * window.y.taps + 12 * window.taps
-        return output_pixels(window) * (110 + listing + -(-channels // size) * group)
+        return output_pixels(window) * (110 + listing + -(-channels // size) * block)
 
     @classmethod
     def of(cls, kernel: Conv) -> Self:
         channels = kernel.window.output_channels
         size = min(channels, _PIXEL_CHANNELS)
-        groups = channel_groups(channels, size)
-        weights = flat_weights(kernel)[groups].swapaxes(1, 2)
+        blocks = channel_blocks(channels, size)
+        weights = flat_weights(kernel)[blocks].swapaxes(1, 2)
         return cls.over(
             kernel,
-            filters=Filters.in_groups(kernel, groups, folded_biases(kernel)[groups], weights),
+            filters=Filters.in_blocks(kernel, blocks, folded_biases(kernel)[blocks], weights),
             taps=View.allocate("taps", DType.UINT32, (kernel.window.taps,)),
             padding=padding_inputs(kernel, channels),
             run=Assembly(

@@ -26,20 +26,21 @@ class Filters(Struct):
 
     table: WordTable
     table_bytes: int
+    """What one call walks: all of it, or one group's part in a grouped convolution."""
     zero_point: int
     range: Range
 
     @classmethod
     def of(cls, kernel: Conv, *columns: Array) -> Self:
-        """Each column has words for every group of channels."""
+        """Each column has words for every block of channels."""
         table, to = interleave(*columns), kernel.requantization
         return cls(table=table, table_bytes=table.nbytes, zero_point=to.zero_point, range=to.range)
 
     @classmethod
-    def in_groups(cls, kernel: Conv, groups: Array, biases: Array, weights: Array) -> Self:
-        """A group has its first channel's number, its biases, its weights' bytes and its scales."""
-        packed = bytes_to_words(weights.reshape(len(groups), -1))
-        return cls.of(kernel, groups[:, 0], biases, packed, scales(kernel)[groups])
+    def in_blocks(cls, kernel: Conv, blocks: Array, biases: Array, weights: Array) -> Self:
+        """A block has its first channel's number, its biases, its weights' bytes and its scales."""
+        packed = bytes_to_words(weights.reshape(len(blocks), -1))
+        return cls.of(kernel, blocks[:, 0], biases, packed, scales(kernel)[blocks])
 
 
 class FilteredConv(Variant[Conv]):
@@ -57,8 +58,8 @@ class FilteredConv(Variant[Conv]):
         return cls(input=kernel.input, output=kernel.output, window=kernel.window, **fields)
 
 
-def channel_groups(channels: int, size: int) -> Array:
-    """The channels of each group. The last ends with the last channel, and may repeat some."""
+def channel_blocks(channels: int, size: int) -> Array:
+    """The channels that are summed together. The last block may repeat some of the one before."""
     return np.minimum(np.arange(0, channels, size), channels - size)[:, None] + np.arange(size)
 
 

@@ -49,15 +49,15 @@ class PoolRv32(Variant[Pool]):
         is_int8 = kernel.input.dtype is DType.INT8 and kernel.input.size > 0
         if not is_int8 or lines * columns > _MOST_AVERAGED:
             return None
-        size, per_output = _group_size(window), 9 if kernel.pooling is Pooling.AVERAGE else 3
-        group = 8 + size * per_output + lines * (5 + columns * (2 + 2 * size))
-        pixel = 5 + -(-window.input_channels // size) * group
+        size, per_output = _block_size(window), 9 if kernel.pooling is Pooling.AVERAGE else 3
+        block = 8 + size * per_output + lines * (5 + columns * (2 + 2 * size))
+        pixel = 5 + -(-window.input_channels // size) * block
         return kernel.row_count * (130 + 10 * lines) + output_pixels(window) * pixel
 
     @classmethod
     def of(cls, kernel: Pool) -> Self:
         window, x, depth = kernel.window, kernel.window.x, kernel.window.input_channels
-        arguments = _group_size(window), int(kernel.pooling is Pooling.AVERAGE)
+        arguments = _block_size(window), int(kernel.pooling is Pooling.AVERAGE)
         return cls(
             input=kernel.input,
             output=kernel.output,
@@ -76,6 +76,6 @@ class PoolRv32(Variant[Pool]):
         )
 
 
-def _group_size(window: Window) -> int:
+def _block_size(window: Window) -> int:
     channels = window.input_channels
     return -(-channels // -(-channels // _MOST_CHANNELS))

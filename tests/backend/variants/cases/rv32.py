@@ -23,8 +23,14 @@ calls_of(AddRv32)(portable.sums)
 calls_of(PoolRv32)(mve_pool.pools)
 
 
+@calls_of(ConvRv32)
+def grouped(_):
+    fixed = layer(same(3, 2), same(7, 5), 10, 6, 2), layer(same(4, 3), same(9, 1), 9, 21, 3)
+    return calls(convolutions.depthwise_convolutions(), *fixed, count=12)
+
+
 @calls_of(DenseRv32)
-def several_groups(_):
+def several_blocks(_):
     for channels in 15, 16, 17, 31, 37:
         for nibbles in False, True:
             case = replace(layer(POINT, POINT, 22, channels), nibbles=nibbles)
