@@ -43,7 +43,7 @@ PIPELINE = [
     "__main__",
 ]
 # The Thumb-1 variants are inner loops for the portable variants' drivers.
-FAMILIES_BUILT_ON_OTHERS = {("thumb1", "portable")}
+FAMILIES_BUILT_ON_OTHERS = {("rv32", "portable"), ("thumb1", "portable")}
 
 
 @pytest.fixture(scope="module")

@@ -58,13 +58,15 @@ def _training(cost: TrainingCost | None) -> Iterator[str]:
 
 
 def generated(result: Generated, folder: Path) -> Iterator[str]:
-    paths = {Path(file).name: folder / file for file in result.files}
+    paths = {Path(file).name: folder / file for file in reversed(result.files)}
     headers = [str(paths[f"{model.name}.h"]) for model in result.models]
     yield f"Wrote {', '.join(headers)} and {count(len(result.files) - len(headers), 'more file')}"
     yield (
         f"For {result.cpu}: an arena of {result.arena_bytes:,} B, "
         f"{result.state_bytes:,} B of state and {result.constant_bytes:,} B of constants"
     )
+    if any(file.startswith("riscv/") for file in result.files):
+        yield "A RISC-V chip builds riscv/ instead, whose header gives its own arena size"
     for name in (model.name for model in result.models if model.keeps_state):
         yield (
             f"{name} keeps state from one invoke to the next, until {name}_reset. "
