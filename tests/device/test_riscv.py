@@ -218,7 +218,7 @@ def test_every_bit_of_a_jump_is_read(form, reach):
 def test_far_and_indirect_calls_are_told_apart():
     far = read("auipc ra, 1; jalr -8(ra); auipc t1, 2; jr 4(t1)")
     assert (far.calls, far.jumps, far.calls_through_pointer) == ({0x10FF8}, {0x1200C}, False)
-    assert read("li a0, 8; lw a0, 0(a1); jalr a0").calls_through_pointer
+    assert read("li a0, 8; bnez a1, 1f; li a0, 16; 1: jalr a0").calls_through_pointer
 
 
 @pytest.mark.parametrize("text", ["mv sp, a0", "sub sp, sp, a0", "andi sp, sp, -64", "lw sp, (a0)"])

@@ -13,6 +13,8 @@ class _Does(enum.Enum):
     ADD = enum.auto()
     """`first`, `second` and `immediate`."""
     SUBTRACT = enum.auto()
+    ADD_TO_PC = enum.auto()
+    """AUIPC, with its result as `immediate`."""
     JUMP = enum.auto()
     """To `first` plus `immediate`, and links in `to`. Branches count too."""
     OTHER = enum.auto()
@@ -41,11 +43,13 @@ def read_routine(flash: bytes, origin: int, spans: Iterable[range]) -> Subroutin
     frame_bytes, is_indirect = 0, False
     calls: set[int] = set()
     jumps: set[int] = set()
-    # A far call or a large frame takes a register, which has just been set to a constant.
-    known = {_ZERO: 0}
+    # A large frame takes a register, which has just been set to a constant.
+    known, previous = {_ZERO: 0}, _Effect(_Does.OTHER)
     for effect in _effects(flash, origin, spans):
         if effect.does is _Does.JUMP:
-            if effect.first in known:
+            # Any other register could have come by another path, with another address.
+            is_far = previous.does is _Does.ADD_TO_PC and previous.to == effect.first
+            if effect.first == _ZERO or is_far:
                 target = (known[effect.first] + effect.immediate) % 2**32
                 (calls if effect.to else jumps).add(target)
             elif (effect.to, effect.first) != (_ZERO, _RA):
@@ -61,6 +65,7 @@ def read_routine(flash: bytes, origin: int, spans: Iterable[range]) -> Subroutin
             known.pop(effect.to, None)
             if value is not None:
                 known[effect.to] = value
+        previous = effect
     return Subroutine(frame_bytes, frozenset(calls), frozenset(jumps), is_indirect)
 
 
@@ -102,7 +107,7 @@ def _wide(bits: int, address: int) -> _Effect:
         case 0x37, _, _:  # LUI
             return _Effect(_Does.ADD, to, immediate=upper_immediate(bits))
         case 0x17, _, _:  # AUIPC
-            return _Effect(_Does.ADD, to, immediate=address + upper_immediate(bits))
+            return _Effect(_Does.ADD_TO_PC, to, immediate=address + upper_immediate(bits))
         case 0x13, 0, _:  # ADDI
             return _Effect(_Does.ADD, to, first, immediate=lower_immediate(bits))
         case 0x33, 0, 0:
