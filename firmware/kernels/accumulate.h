@@ -41,22 +41,19 @@ MCU_INLINE mcu_status_t mcu_accumulate_float(const mcu_accumulate_float_t *p,
     MCU_ASSERT(type == MCU_DTYPE_FLOAT32);
     const float *input = mcu_input(context, p->input);
     float *totals = mcu_output(context, p->totals);
-    const int32_t channels = p->channels, end = p->pixels * channels;
+    const int32_t channels = p->channels, pixels = p->pixels;
     float *lost = totals + channels;
 
     for (int32_t channel = 0; channel < channels; channel++) {
         mcu_float_sum_t sum = {totals[channel], compensated ? lost[channel] : 0.0f};
-        for (int32_t i = channel; i < end; i += channels) {
-            if (compensated) {
-                mcu_accumulate(&sum, input[i]);
-            } else {
-                sum.total += input[i];
-            }
-        }
-        totals[channel] = sum.total;
         if (compensated) {
+            mcu_accumulate_run(&sum, input + channel, pixels, channels, 0.0f, false);
             lost[channel] = sum.lost;
         }
+        for (int32_t pixel = 0; !compensated && pixel < pixels; pixel++) {
+            sum.total += input[pixel * channels + channel];
+        }
+        totals[channel] = sum.total;
     }
     return MCU_STATUS_OK;
 }

@@ -79,19 +79,59 @@ MCU_INLINE mcu_status_t mcu_cast(const mcu_cast_t *p, mcu_context_t *context, mc
     return MCU_STATUS_OK;
 }
 
+/* As it is defined, with a division. */
+MCU_HELPER int32_t mcu_quantize_one(float x, const mcu_quantize_t *p)
+{
+    const int32_t least = p->range.low - p->zero_point, greatest = p->range.high - p->zero_point;
+    /* Whole half steps, and from them the nearest step, with halves away from zero. */
+    const int32_t halves = mcu_int32_of_float(x / p->scale * 2, 2 * least, 2 * greatest);
+    return halves - halves / 2 + p->zero_point;
+}
+
+/* A product with the reciprocal is within 3 * 2^-24 of the quotient, relative to its size. That is
+ * under half of the last bit in a fixed-point number of 21 bits, so the two round alike unless this
+ * number is a tie. Only ties, and inputs that saturate or are NaN, are left to the division. */
+typedef struct {
+    float inverse;
+    float rounder; /* adding it leaves the fixed-point number in a float's low bits */
+    uint32_t base; /* the bits of that float for the number 0 */
+    uint32_t end;
+    int32_t low;
+} mcu_quick_quantize_t;
+
+MCU_INLINE int32_t mcu_quantize_quickly(float x, const mcu_quantize_t *p, mcu_quick_quantize_t k,
+                                        int32_t fraction_bits)
+{
+    const uint32_t fixed = mcu_bits_of_float(x * k.inverse + k.rounder) - k.base;
+    if (MCU_RARELY(fixed >= k.end) || MCU_RARELY(fixed << (32 - fraction_bits) == 0)) {
+        return mcu_quantize_one(x, p);
+    }
+    return k.low + (int32_t)(fixed >> fraction_bits);
+}
+
 MCU_INLINE mcu_status_t mcu_quantize(const mcu_quantize_t *p, mcu_context_t *context,
                                      mcu_dtype_t from, mcu_dtype_t to)
 {
-    MCU_ASSERT(from == MCU_DTYPE_FLOAT32);
+    MCU_ASSERT(from == MCU_DTYPE_FLOAT32 && to != MCU_DTYPE_INT32);
     const float *input = mcu_input(context, p->input);
-    void *output = mcu_output(context, p->output);
-    const mcu_quantize_t k = *p; /* a copy, which stores through `output` cannot alias */
-    const int32_t least = k.range.low - k.zero_point, greatest = k.range.high - k.zero_point;
+    uint8_t *output = mcu_output(context, p->output);
+    const int32_t bytes = to == MCU_DTYPE_INT16 ? 2 : 1, fraction_bits = 21 - 8 * bytes;
+    const float origin = (float)(INT32_C(3) << (22 - fraction_bits));
+    const mcu_quick_quantize_t k = {
+        1.0f / p->scale, origin + (float)(p->zero_point - p->range.low) + 0.5f,
+        mcu_bits_of_float(origin), (uint32_t)(p->range.high - p->range.low + 1) << fraction_bits,
+        p->range.low};
+    int32_t left = p->count;
 
-    for (int32_t i = 0; i < k.count; i++) {
-        /* Whole half steps, and from them the nearest step, with halves away from zero. */
-        const int32_t halves = mcu_int32_of_float(input[i] / k.scale * 2, 2 * least, 2 * greatest);
-        mcu_store(output, i, to, halves - halves / 2 + k.zero_point);
+    for (; left >= 4; left -= 4, input += 4, output += 4 * bytes) {
+        const float a = input[0], b = input[1], c = input[2], d = input[3];
+        mcu_store(output, 0, to, mcu_quantize_quickly(a, p, k, fraction_bits));
+        mcu_store(output, 1, to, mcu_quantize_quickly(b, p, k, fraction_bits));
+        mcu_store(output, 2, to, mcu_quantize_quickly(c, p, k, fraction_bits));
+        mcu_store(output, 3, to, mcu_quantize_quickly(d, p, k, fraction_bits));
+    }
+    for (int32_t i = 0; i < left; i++) {
+        mcu_store(output, i, to, mcu_quantize_quickly(input[i], p, k, fraction_bits));
     }
     return MCU_STATUS_OK;
 }

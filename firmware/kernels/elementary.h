@@ -41,6 +41,24 @@ MCU_INLINE float mcu_copysign(float magnitude, float sign)
                                (mcu_bits_of_float(sign) & MCU_SIGN_BIT));
 }
 
+/* Whether |x| < limit, which NaN is not. Integers compare faster than floats do. */
+MCU_INLINE bool mcu_is_within(float x, float limit)
+{
+    return mcu_bits_of_float(x) << 1 < mcu_bits_of_float(limit) << 1;
+}
+
+MCU_INLINE bool mcu_is_finite(float x)
+{
+    return mcu_is_within(x, MCU_INFINITY);
+}
+
+/* x < 0 ? 0 : x. The negative numbers' bits lie between those of -0 and those of a NaN. */
+MCU_INLINE float mcu_rectify(float x)
+{
+    const uint32_t bits = mcu_bits_of_float(x);
+    return mcu_float_from_bits((int32_t)(bits - 1) < -0x800000 ? 0 : bits);
+}
+
 /* The float that the bits of a float16 stand for. */
 MCU_INLINE float mcu_float_of_half(uint32_t half)
 {
@@ -50,12 +68,6 @@ MCU_INLINE float mcu_float_of_half(uint32_t half)
     const uint32_t bits =
         magnitude < 0x0400 ? mcu_bits_of_float((float)magnitude * 0x1p-24f) : normal;
     return mcu_float_from_bits(bits | (half << 16 & MCU_SIGN_BIT));
-}
-
-/* For exponents from -126 to 127. */
-MCU_INLINE float mcu_power_of_two(int32_t exponent)
-{
-    return mcu_float_from_bits((uint32_t)(exponent + 127) << 23);
 }
 
 /* significand * 2^(exponent - 23), with the significand in [2^23, 2^24). */
@@ -113,30 +125,72 @@ MCU_HELPER float mcu_sqrt(float x)
 }
 #endif
 
-/* exp(r) - 1 from its Taylor series, for |r| <= ln(2) / 2. */
-MCU_INLINE float mcu_exp_series(float r)
+/* Within this, exp(x) and its reciprocal are both normal floats. */
+#define MCU_EXP_REACH 87.0f
+
+/* exp(x) = power * exp(rest), where power = 2^n and |rest| <= ln(2) / 2. */
+typedef struct {
+    float power;
+    float rest;
+} mcu_exp_parts_t;
+
+/* `power` comes out 2^`lift` times as large, and must then be a normal float. */
+MCU_INLINE mcu_exp_parts_t mcu_exp_parts(float x, float lift)
 {
-    float series = 1.0f / 720 + r * (1.0f / 5040);
-    series = 1.0f / 24 + r * (1.0f / 120 + r * series);
-    return r * (1.0f + r * (1.0f / 2 + r * (1.0f / 6 + r * series)));
+    /* Adding this rounds to a whole number, and leaves the biased exponent in the low bits. */
+    const float rounder = 0x1.8p23f + 127 + lift;
+    const float sum = x * 1.44269504f + rounder, n = sum - rounder;
+    const mcu_exp_parts_t parts = {mcu_float_from_bits(mcu_bits_of_float(sum) << 23),
+                                   (x - n * MCU_LN2_HIGH) - n * MCU_LN2_LOW};
+    return parts;
 }
 
-/* exp(x) = 2^n * exp(r), with r small. */
-MCU_HELPER float mcu_exp(float x)
+/* exp(r) - 1 for |r| <= ln(2) / 2, by a least-squares fit. */
+MCU_INLINE float mcu_exp_series(float r)
+{
+    return r + r * r *
+                   (0.5f +
+                    r * (0.1666654f + r * (0.04166635f + r * (0.008366828f + r * 0.0013941216f))));
+}
+
+/* exp(r) = (2 + q + r) / (2 + q - r). This is q, by a least-squares fit for the same r. A function
+ * that divides anyway gets its exponential from that division. */
+MCU_INLINE float mcu_exp_quotient_term(float r)
+{
+    const float square = r * r;
+    return square * (0.16666625f - square * 0.0027666716f);
+}
+
+/* Beyond MCU_EXP_REACH, two factors reach the exponents that one float cannot hold. */
+MCU_HELPER float mcu_exp_far(float x)
 {
     if (!(x > -104.0f && x < 89.0f)) {
         return x < 0.0f ? 0.0f : x * MCU_INFINITY;
     }
-    const int32_t n = (int32_t)(x * 1.44269504f + (x < 0.0f ? -0.5f : 0.5f));
-    const float r = (x - (float)n * MCU_LN2_HIGH) - (float)n * MCU_LN2_LOW;
-    /* Two factors reach the exponents that one float cannot hold. */
-    return (1.0f + mcu_exp_series(r)) * mcu_power_of_two(n / 2) * mcu_power_of_two(n - n / 2);
+    const mcu_exp_parts_t parts = mcu_exp_parts(x, x < 0.0f ? 64 : -64);
+    return (1.0f + mcu_exp_series(parts.rest)) * parts.power * (x < 0.0f ? 0x1p-64f : 0x1p64f);
 }
 
-/* exp(x) - 1, without the cancellation near zero. */
+/* The functions that end in `_inline` are for loops, which keep their constants in registers. */
+MCU_INLINE float mcu_exp_inline(float x)
+{
+    if (MCU_RARELY(!mcu_is_within(x, MCU_EXP_REACH))) {
+        return mcu_exp_far(x);
+    }
+    const mcu_exp_parts_t parts = mcu_exp_parts(x, 0);
+    return (1.0f + mcu_exp_series(parts.rest)) * parts.power;
+}
+
+MCU_HELPER float mcu_exp(float x)
+{
+    return mcu_exp_inline(x);
+}
+
+/* exp(x) - 1 for x <= 0, without the cancellation near zero. */
 MCU_INLINE float mcu_expm1(float x)
 {
-    return mcu_fabs(x) < MCU_LN2_HIGH / 2 ? mcu_exp_series(x) : mcu_exp(x) - 1.0f;
+    const mcu_exp_parts_t parts = mcu_exp_parts(mcu_is_within(x, 20.0f) ? x : -20.0f, 0);
+    return (parts.power - 1.0f) + parts.power * mcu_exp_series(parts.rest);
 }
 
 /* log(2^n * (1 + f)) = n * ln(2) + 2 * atanh(s), with 1 + f near 1 and s = f / (2 + f). */
@@ -155,16 +209,38 @@ MCU_HELPER float mcu_log(float x)
     return n * MCU_LN2_HIGH + (f - (s * (f - series) - n * MCU_LN2_LOW));
 }
 
+/* (exp(2x) - 1) / (exp(2x) + 1). Near zero the power is 1, and nothing cancels. */
+MCU_INLINE float mcu_tanh_inline(float x)
+{
+    if (MCU_RARELY(!mcu_is_within(x, 10.0f))) {
+        return x != x ? x : mcu_copysign(1.0f, x);
+    }
+    const mcu_exp_parts_t parts = mcu_exp_parts(x + x, 0);
+    const float r = parts.rest, q = mcu_exp_quotient_term(r);
+    const float above = 1.0f + parts.power, below = 1.0f - parts.power;
+    return ((above * r - below * q) - (below + below)) /
+           ((above * q - below * r) + (above + above));
+}
+
 MCU_HELPER float mcu_tanh(float x)
 {
-    const float power = mcu_expm1(-2.0f * mcu_fabs(x));
-    return mcu_copysign(power / (power + 2.0f), x);
+    return mcu_tanh_inline(x);
+}
+
+MCU_INLINE float mcu_logistic_inline(float x)
+{
+    if (MCU_RARELY(!mcu_is_within(x, MCU_EXP_REACH))) {
+        return x > 0.0f ? 1.0f : mcu_exp_far(x);
+    }
+    const mcu_exp_parts_t parts = mcu_exp_parts(x, 0);
+    const float q = mcu_exp_quotient_term(parts.rest);
+    const float grown = (2.0f + (q + parts.rest)) * parts.power;
+    return grown / (grown + (2.0f + (q - parts.rest)));
 }
 
 MCU_HELPER float mcu_logistic(float x)
 {
-    const float power = mcu_exp(-mcu_fabs(x));
-    return (x < 0.0f ? power : 1.0f) / (1.0f + power);
+    return mcu_logistic_inline(x);
 }
 
 #endif

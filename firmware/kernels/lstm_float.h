@@ -22,25 +22,67 @@ MCU_INLINE float mcu_lstm_float_sum(const mcu_lstm_float_gate_t *gate, const mcu
            mcu_float_matrix_dot(&gate->peephole, context, unit, &at.cell[unit], 1, type);
 }
 
+/* The gates' weights, in the order forget, cell, output and, unless it is coupled, input. */
+typedef struct {
+    mcu_gates_t from_input, from_hidden;
+    const float *biases[4];
+    int32_t features, outputs;
+    bool has_peepholes;
+} mcu_lstm_weights_t;
+
+MCU_INLINE void mcu_lstm_find_gate(mcu_lstm_weights_t *weights, int32_t index,
+                                   const mcu_lstm_float_gate_t *gate, const mcu_context_t *context)
+{
+    weights->from_input.weights[index] = mcu_input(context, gate->from_input.weights);
+    weights->from_hidden.weights[index] = mcu_input(context, gate->from_hidden.weights);
+    weights->biases[index] = mcu_input(context, gate->from_input.bias);
+}
+
+/* A gate's whole sum, from the products of all the gates. */
+MCU_INLINE float mcu_lstm_gate_total(const mcu_lstm_float_gate_t *gate,
+                                     const mcu_context_t *context,
+                                     const mcu_lstm_weights_t *weights, int32_t index,
+                                     const float *from_input, const float *from_hidden,
+                                     int32_t unit, float cell)
+{
+    const mcu_dtype_t type = weights->from_input.type;
+    float sum = mcu_float_matrix_scaled(&gate->from_input, unit, from_input[index], type);
+
+    if (weights->biases[index] != NULL) {
+        sum += weights->biases[index][unit];
+    }
+    sum += mcu_float_matrix_scaled(&gate->from_hidden, unit, from_hidden[index], type);
+    if (weights->has_peepholes) {
+        sum += mcu_float_matrix_dot(&gate->peephole, context, unit, &cell, 1, type);
+    }
+    return sum;
+}
+
 /* Updates one cell, and returns its output, before any projection. */
 MCU_INLINE float mcu_lstm_float_unit(const mcu_lstm_float_t *p, const mcu_context_t *context,
-                                     mcu_lstm_vectors_t at, int32_t unit, mcu_dtype_t type,
-                                     bool is_coupled)
+                                     const mcu_lstm_weights_t *weights, mcu_lstm_vectors_t at,
+                                     int32_t unit, bool is_coupled)
 {
-    const mcu_lstm_sizes_t *sizes = &p->sizes;
-    const float keep =
-        mcu_logistic(mcu_lstm_float_sum(&p->forget_gate, context, sizes, at, unit, type));
-    const float admit =
-        is_coupled
-            ? 1.0f - keep
-            : mcu_logistic(mcu_lstm_float_sum(&p->input_gate, context, sizes, at, unit, type));
-    const float candidate = mcu_nonlinearity(
-        mcu_lstm_float_sum(&p->cell_gate, context, sizes, at, unit, type), &p->activation);
+    float x[4] = {-0.0f, -0.0f, -0.0f, -0.0f}, h[4] = {-0.0f, -0.0f, -0.0f, -0.0f};
 
-    at.cell[unit] = mcu_clamp_float(keep * at.cell[unit] + admit * candidate, p->cell_range);
+    mcu_gates_dot(x, &weights->from_input, unit, at.input, weights->features);
+    mcu_gates_dot(h, &weights->from_hidden, unit, at.hidden, weights->outputs);
+
+    const float old = at.cell[unit];
+    const float keep = mcu_logistic_inline(
+        mcu_lstm_gate_total(&p->forget_gate, context, weights, 0, x, h, unit, old));
+    const float admit = is_coupled ? 1.0f - keep
+                                   : mcu_logistic_inline(mcu_lstm_gate_total(
+                                         &p->input_gate, context, weights, 3, x, h, unit, old));
+    const float candidate = mcu_nonlinearity(
+        mcu_lstm_gate_total(&p->cell_gate, context, weights, 1, x, h, unit, old), &p->activation);
+    const float cell = mcu_clamp_float(keep * old + admit * candidate, p->cell_range);
+
+    at.cell[unit] = cell;
     /* The output gate's peephole sees the new cell. */
-    return mcu_logistic(mcu_lstm_float_sum(&p->output_gate, context, sizes, at, unit, type)) *
-           mcu_nonlinearity(at.cell[unit], &p->activation);
+    return mcu_logistic_inline(
+               mcu_lstm_gate_total(&p->output_gate, context, weights, 2, x, h, unit, cell)) *
+           mcu_nonlinearity(cell, &p->activation);
 }
 
 MCU_HELPER void mcu_lstm_float_normalize(const mcu_lstm_float_gate_t *gate,
@@ -104,13 +146,25 @@ MCU_INLINE void mcu_lstm_float_normalized(const mcu_lstm_float_t *p, mcu_context
 
 MCU_INLINE mcu_status_t mcu_lstm_float(const mcu_lstm_float_t *p, mcu_context_t *context,
                                        mcu_dtype_t weight_type, bool is_coupled, bool is_projected,
-                                       bool is_normalized)
+                                       bool is_normalized, bool has_peepholes, int32_t features,
+                                       int32_t output_count)
 {
     const mcu_lstm_sizes_t *sizes = &p->sizes;
     const float *inputs = mcu_input(context, p->input);
     float *outputs = mcu_output(context, p->output);
     float *hidden = mcu_output(context, p->hidden);
     float *cell = mcu_output(context, p->cell);
+    mcu_lstm_weights_t weights;
+
+    weights.from_input.count = weights.from_hidden.count = is_coupled ? 3 : 4;
+    weights.from_input.type = weights.from_hidden.type = weight_type;
+    weights.features = features;
+    weights.outputs = output_count;
+    weights.has_peepholes = has_peepholes;
+    mcu_lstm_find_gate(&weights, 0, &p->forget_gate, context);
+    mcu_lstm_find_gate(&weights, 1, &p->cell_gate, context);
+    mcu_lstm_find_gate(&weights, 2, &p->output_gate, context);
+    mcu_lstm_find_gate(&weights, 3, &p->input_gate, context);
 
     for (int32_t batch = 0; batch < sizes->timeline.batches; batch++) {
         for (int32_t step = 0; step < sizes->timeline.steps; step++) {
@@ -123,7 +177,7 @@ MCU_INLINE mcu_status_t mcu_lstm_float(const mcu_lstm_float_t *p, mcu_context_t 
                 mcu_lstm_float_normalized(p, context, at, weight_type, is_coupled, shown);
             }
             for (int32_t unit = 0; !is_normalized && unit < sizes->cells; unit++) {
-                shown[unit] = mcu_lstm_float_unit(p, context, at, unit, weight_type, is_coupled);
+                shown[unit] = mcu_lstm_float_unit(p, context, &weights, at, unit, is_coupled);
             }
             for (int32_t unit = 0; is_projected && unit < sizes->outputs; unit++) {
                 const float sum = mcu_float_matrix_row(&p->projection, context, unit, shown,

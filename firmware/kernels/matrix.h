@@ -32,23 +32,77 @@ MCU_HELPER int64_t mcu_matrix_row_wide(const mcu_matrix_t *matrix, const mcu_con
     return (int64_t)sum;
 }
 
+/* The same row of up to four matrices, which share each load of the vector that they multiply. */
+typedef struct {
+    const void *weights[4];
+    int32_t count;
+    mcu_dtype_t type;
+} mcu_gates_t;
+
+MCU_INLINE float mcu_gate_weight(const mcu_gates_t *gates, int32_t gate, int32_t at)
+{
+    return gates->type == MCU_DTYPE_FLOAT32
+               ? ((const float *)gates->weights[gate])[at]
+               : (float)mcu_load(gates->weights[gate], at, gates->type);
+}
+
+/* Adds the products of `columns` elements of the vector, from 1 to 4, to one gate's sum. */
+MCU_INLINE void mcu_gate_step(float *sums, const mcu_gates_t *gates, int32_t gate, int32_t at,
+                              const float *x, int32_t columns)
+{
+    if (gate < gates->count) {
+        sums[gate] += x[0] * mcu_gate_weight(gates, gate, at);
+        sums[gate] += columns > 1 ? x[1] * mcu_gate_weight(gates, gate, at + 1) : -0.0f;
+        sums[gate] += columns > 2 ? x[2] * mcu_gate_weight(gates, gate, at + 2) : -0.0f;
+        sums[gate] += columns > 3 ? x[3] * mcu_gate_weight(gates, gate, at + 3) : -0.0f;
+    }
+}
+
+MCU_INLINE void mcu_gates_step(float *sums, const mcu_gates_t *gates, int32_t at, const float *x,
+                               int32_t columns)
+{
+    mcu_gate_step(sums, gates, 0, at, x, columns);
+    mcu_gate_step(sums, gates, 1, at, x, columns);
+    mcu_gate_step(sums, gates, 2, at, x, columns);
+    mcu_gate_step(sums, gates, 3, at, x, columns);
+}
+
+/* Adds to each gate's sum the products of its row `row` with the vector, unscaled. */
+MCU_INLINE void mcu_gates_dot(float *sums, const mcu_gates_t *gates, int32_t row,
+                              const float *vector, int32_t depth)
+{
+    const int32_t rest = depth & 3;
+    int32_t at = row * depth;
+
+    for (const float *end = vector + (depth - rest); vector != end; vector += 4, at += 4) {
+        mcu_gates_step(sums, gates, at, vector, 4);
+    }
+    if (rest > 0) {
+        mcu_gates_step(sums, gates, at, vector, rest);
+    }
+}
+
+/* What a row's sum of products stands for. */
+MCU_INLINE float mcu_float_matrix_scaled(const mcu_float_matrix_t *matrix, int32_t row, float sum,
+                                         mcu_dtype_t weight_type)
+{
+    return weight_type == MCU_DTYPE_FLOAT32 ? sum : sum * matrix->scales[matrix->per_row ? row : 0];
+}
+
 /* The sum of products over `depth` columns, without the bias. It is 0 for an absent matrix. */
 MCU_INLINE float mcu_float_matrix_dot(const mcu_float_matrix_t *matrix,
                                       const mcu_context_t *context, int32_t row,
                                       const float *vector, int32_t depth, mcu_dtype_t weight_type)
 {
-    const void *weights = mcu_input(context, matrix->weights);
-    const bool is_float = weight_type == MCU_DTYPE_FLOAT32;
+    const mcu_gates_t one = {
+        {mcu_input(context, matrix->weights), NULL, NULL, NULL}, 1, weight_type};
     float sum = 0.0f;
 
-    if (weights == NULL) {
+    if (one.weights[0] == NULL) {
         return sum;
     }
-    for (int32_t i = 0, at = row * depth; i < depth; i++, at++) {
-        sum += vector[i] * (is_float ? ((const float *)weights)[at]
-                                     : (float)mcu_load(weights, at, weight_type));
-    }
-    return is_float ? sum : sum * matrix->scales[matrix->per_row ? row : 0];
+    mcu_gates_dot(&sum, &one, row, vector, depth);
+    return mcu_float_matrix_scaled(matrix, row, sum, weight_type);
 }
 
 MCU_INLINE float mcu_float_matrix_bias(const mcu_float_matrix_t *matrix,

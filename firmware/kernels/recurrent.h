@@ -19,7 +19,7 @@ MCU_INLINE void mcu_copy_floats(float *to, const float *from, int32_t count)
 
 MCU_INLINE float mcu_nonlinearity(float value, const mcu_nonlinearity_t *function)
 {
-    return function->is_tanh ? mcu_tanh(value) : mcu_clamp_float(value, function->range);
+    return function->is_tanh ? mcu_tanh_inline(value) : mcu_clamp_float(value, function->range);
 }
 
 #endif

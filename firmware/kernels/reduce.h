@@ -49,25 +49,30 @@ MCU_INLINE mcu_status_t mcu_reduce_float(const mcu_reduce_float_t *p, mcu_contex
     MCU_ASSERT(type == MCU_DTYPE_FLOAT32);
     const float *input = mcu_input(context, p->input);
     float *output = mcu_output(context, p->output);
+    const mcu_walk_t *within = &p->groups.within;
+    const int32_t runs = within->runs, length = within->length, stride = mcu_run_stride(within, 0);
+    const float identity = p->identity, size = (float)mcu_max(runs * length, 1);
 
     for (mcu_cursor_t group = mcu_cursor(0); mcu_advance(&group, &p->groups.starts);) {
-        mcu_float_sum_t result = {p->identity, 0.0f};
-        for (mcu_cursor_t at = mcu_cursor(group.index); mcu_advance(&at, &p->groups.within);) {
-            const float value = input[at.index];
-            if (reduction == MCU_REDUCTION_MAX) {
-                result.total = value > result.total ? value : result.total;
-            } else if (reduction == MCU_REDUCTION_MIN) {
-                result.total = value < result.total ? value : result.total;
-            } else if (reduction == MCU_REDUCTION_PRODUCT) {
-                result.total *= value;
-            } else {
-                mcu_accumulate(&result, value);
+        mcu_float_sum_t result = {identity, 0.0f};
+        for (int32_t run = 0; run < runs; run++) {
+            const float *values = input + group.index + mcu_run_start(within, 0, run);
+            if (reduction == MCU_REDUCTION_SUM || reduction == MCU_REDUCTION_MEAN) {
+                mcu_accumulate_run(&result, values, length, stride, 0.0f, false);
+                continue;
+            }
+            for (int32_t i = 0; i < length; i++) {
+                const float value = values[i * stride];
+                if (reduction == MCU_REDUCTION_MAX) {
+                    result.total = value > result.total ? value : result.total;
+                } else if (reduction == MCU_REDUCTION_MIN) {
+                    result.total = value < result.total ? value : result.total;
+                } else {
+                    result.total *= value;
+                }
             }
         }
-        if (reduction == MCU_REDUCTION_MEAN) {
-            result.total /= (float)mcu_max(mcu_group_size(&p->groups), 1);
-        }
-        *output++ = result.total;
+        *output++ = reduction == MCU_REDUCTION_MEAN ? result.total / size : result.total;
     }
     return MCU_STATUS_OK;
 }
@@ -87,9 +92,8 @@ MCU_INLINE void mcu_sum_lanes(const mcu_walk_t *within, const void *input, int32
     int32_t totals[MCU_LANES] = {0, 0, 0, 0};
 
     for (int32_t number = 0; number < within->runs; number++) {
-        const mcu_run_t run = mcu_walk_run(within, 0, number);
-        mcu_fold_lanes(totals, lanes, input, start + run.start, run.stride, within->length, type,
-                       false);
+        mcu_fold_lanes(totals, lanes, input, start + mcu_run_start(within, 0, number),
+                       mcu_run_stride(within, 0), within->length, type, false);
     }
     sums[0] = totals[0];
     sums[1] = totals[1];

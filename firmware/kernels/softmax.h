@@ -147,21 +147,22 @@ MCU_INLINE mcu_status_t mcu_softmax_float(const mcu_softmax_float_t *p, mcu_cont
     const float *input = mcu_input(context, p->input);
     float *output = mcu_output(context, p->output);
     const int32_t depth = p->depth;
+    const float beta = p->beta;
 
-    for (int32_t row = 0; row < p->rows; row++, input += depth, output += depth) {
+    for (int32_t rows = p->rows; rows > 0; rows--, input += depth, output += depth) {
         float largest = -FLT_MAX;
         for (int32_t i = 0; i < depth; i++) {
             largest = input[i] > largest ? input[i] : largest;
         }
         mcu_float_sum_t sum = {0.0f, 0.0f};
         for (int32_t i = 0; i < depth; i++) {
-            const float exponent = (input[i] - largest) * p->beta, power = mcu_exp(exponent);
+            const float exponent = (input[i] - largest) * beta, power = mcu_exp_inline(exponent);
             output[i] = logarithmic ? exponent : power;
-            mcu_accumulate(&sum, power);
+            mcu_accumulate_finite(&sum, power);
         }
-        const float log_sum = logarithmic ? mcu_log(sum.total) : 0.0f;
+        const float common = logarithmic ? mcu_log(sum.total) : 1.0f / sum.total;
         for (int32_t i = 0; i < depth; i++) {
-            output[i] = logarithmic ? output[i] - log_sum : output[i] / sum.total;
+            output[i] = logarithmic ? output[i] - common : output[i] * common;
         }
     }
     return MCU_STATUS_OK;

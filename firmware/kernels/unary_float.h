@@ -32,25 +32,25 @@ MCU_INLINE float mcu_curve(float x, mcu_curve_t curve, float slope)
     case MCU_CURVE_ELU:
         return x < 0.0f ? mcu_expm1(x) : x;
     case MCU_CURVE_EXP:
-        return mcu_exp(x);
+        return mcu_exp_inline(x);
     case MCU_CURVE_FLOOR:
         return mcu_floor(x);
     case MCU_CURVE_GELU:
         return mcu_gelu(x);
     case MCU_CURVE_GELU_TANH: /* (1 + tanh(y)) / 2 = logistic(2 * y) */
-        return mcu_gated(x, mcu_logistic(1.59576912f * x * (1.0f + 0.044715f * x * x)));
+        return mcu_gated(x, mcu_logistic_inline(1.59576912f * x * (1.0f + 0.044715f * x * x)));
     case MCU_CURVE_HARD_SWISH:
-        return mcu_gated(x, (x + 3.0f) * (1.0f / 6));
+        return mcu_is_within(x, 3.0f) ? x * ((x + 3.0f) * (1.0f / 6)) : x < 0.0f ? -0.0f : x;
     case MCU_CURVE_LEAKY_RELU:
         return x > 0.0f ? x : x * slope;
     case MCU_CURVE_LOG:
         return mcu_log(x);
     case MCU_CURVE_LOGISTIC:
-        return mcu_logistic(x);
+        return mcu_logistic_inline(x);
     case MCU_CURVE_NEG:
         return -x;
     case MCU_CURVE_RELU:
-        return x < 0.0f ? 0.0f : x;
+        return mcu_rectify(x);
     case MCU_CURVE_RELU6:
         return mcu_clamp_float(x, (mcu_float_range_t){0.0f, 6.0f});
     case MCU_CURVE_RELU_N1_TO_1:
@@ -67,8 +67,16 @@ MCU_INLINE float mcu_curve(float x, mcu_curve_t curve, float slope)
         return x * x;
     default:
         MCU_ASSERT(curve == MCU_CURVE_TANH);
-        return mcu_tanh(x);
+        return mcu_tanh_inline(x);
     }
+}
+
+/* Whether the curve takes no longer than the loop round it would. */
+MCU_INLINE bool mcu_is_short(mcu_curve_t curve)
+{
+    return curve == MCU_CURVE_ABS || curve == MCU_CURVE_HARD_SWISH ||
+           curve == MCU_CURVE_LEAKY_RELU || curve == MCU_CURVE_NEG || curve == MCU_CURVE_RELU ||
+           curve == MCU_CURVE_RELU6 || curve == MCU_CURVE_SQUARE;
 }
 
 MCU_INLINE mcu_status_t mcu_map_float(const mcu_map_float_t *p, mcu_context_t *context,
@@ -78,9 +86,17 @@ MCU_INLINE mcu_status_t mcu_map_float(const mcu_map_float_t *p, mcu_context_t *c
     const float *input = mcu_input(context, p->input);
     float *output = mcu_output(context, p->output);
     const float slope = p->slope;
+    int32_t left = p->count;
 
-    for (int32_t i = 0; i < p->count; i++) {
-        output[i] = mcu_curve(input[i], curve, slope);
+    for (; mcu_is_short(curve) && left >= 4; left -= 4, input += 4, output += 4) {
+        const float a = input[0], b = input[1], c = input[2], d = input[3];
+        output[0] = mcu_curve(a, curve, slope);
+        output[1] = mcu_curve(b, curve, slope);
+        output[2] = mcu_curve(c, curve, slope);
+        output[3] = mcu_curve(d, curve, slope);
+    }
+    for (; left > 0; left--) {
+        *output++ = mcu_curve(*input++, curve, slope);
     }
     return MCU_STATUS_OK;
 }

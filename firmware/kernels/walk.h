@@ -23,6 +23,17 @@ MCU_HELPER mcu_run_t mcu_walk_run(const mcu_walk_t *walk, int32_t array, int32_t
     return found;
 }
 
+/* Where a run starts. Most walks have only the first, which needs no working out. */
+MCU_INLINE int32_t mcu_run_start(const mcu_walk_t *walk, int32_t array, int32_t run)
+{
+    return run == 0 ? 0 : mcu_walk_run(walk, array, run).start;
+}
+
+MCU_INLINE int32_t mcu_run_stride(const mcu_walk_t *walk, int32_t array)
+{
+    return walk->table[(2 + array) * walk->rank - 1];
+}
+
 MCU_INLINE int32_t mcu_at(mcu_run_t run, int32_t index)
 {
     return run.start + index * run.stride;

@@ -58,12 +58,14 @@
 /* One shared copy, if any kernel uses it. */
 #define MCU_HELPER static MCU_CODE __attribute__((noinline, unused))
 #define MCU_ALIGNED(bytes) __attribute__((aligned(bytes)))
+#define MCU_RARELY(condition) __builtin_expect(!!(condition), 0)
 #define MCU_INFINITY __builtin_inff()
 #define MCU_NAN __builtin_nanf("")
 #else
 #define MCU_INLINE static inline
 #define MCU_HELPER static inline
 #define MCU_ALIGNED(bytes) _Alignas(bytes)
+#define MCU_RARELY(condition) (condition)
 #define MCU_INFINITY (1.0f / 0.0f)
 #define MCU_NAN (0.0f / 0.0f)
 #endif

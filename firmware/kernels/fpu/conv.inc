@@ -5,7 +5,7 @@
  * Which inputs are padding is known at assembly time, and they get no instructions.
  *
  * From s0 up, the registers hold the sums, the weights of the taps taken at once, and inputs.
- * s30 and s31 hold products. */
+ * Two more hold products: s30 and s31, or s14 and s15 in a tile so small that nothing need be saved. */
 #ifndef MCU_FPU_CONV_INC
 #define MCU_FPU_CONV_INC
 
@@ -16,11 +16,17 @@
 /* The members of mcu_fpu_operands_t. */
 .set .Lfpu_lines, 0
 .set .Lfpu_weights, 4
-.set .Lfpu_scales, 8
-.set .Lfpu_bias, 12
-.set .Lfpu_output, 16
-.set .Lfpu_low, 20
-.set .Lfpu_high, 24
+.set .Lfpu_bias, 8
+.set .Lfpu_output, 12
+.set .Lfpu_range, 16
+.set .Lfpu_scales, 20
+
+/* The members of FloatClamp. */
+.set .Lfpu_unclamped, 0
+.set .Lfpu_finite, 1
+.set .Lfpu_relu, 2
+.set .Lfpu_capped_relu, 3
+.set .Lfpu_other_clamp, 4
 
 /* Expands a macro with the values of three expressions, which can then be parts of names. They
  * must have no spaces. Under .altmacro a bare word can be a parameter, hence the underscores. */
@@ -140,7 +146,7 @@
  * .Lown inputs that the next does not share. */
 .macro mcu_fpu_batch body
     .set .Linput, .Lfirst_input
-    .rept 30 - .Lfirst_input
+    .rept .Lend_input - .Lfirst_input
         .set .Lnth, .Lloaded + .Linput - .Lfirst_input
         .set .Lcolumn, .Lnth / .Lown * .Lstride + .Lnth - .Lnth / .Lown * .Lown
         .set .Lplace, .Lorigin + .Ltap * .Ldilation + .Lcolumn
@@ -167,10 +173,10 @@
         .set .Lloads, (.Lpixels - 1) * .Lown + .Lheld
         .set .Lloaded, 0
         mcu_fpu_load_weights
-        .rept (.Lloads + 29 - .Lfirst_input) / (30 - .Lfirst_input)
+        .rept (.Lloads + .Lend_input - 1 - .Lfirst_input) / (.Lend_input - .Lfirst_input)
             mcu_fpu_batch mcu_fpu_fetch
             mcu_fpu_batch mcu_fpu_spread
-            .set .Lloaded, .Lloaded + 30 - .Lfirst_input
+            .set .Lloaded, .Lloaded + .Lend_input - .Lfirst_input
         .endr
         .set .Ltap, .Ltap + .Lheld
     .endr
@@ -180,7 +186,7 @@
 .macro mcu_fpu_steps count
     .set .Lfrom_moved, 0
     .set .Lweights_moved, 0
-    .set .Lproduct, 30
+    .set .Lproduct, .Lend_input
     .set .Lwaiting_sum, -1
     .set .Lstep, 0
     .rept \count
@@ -213,7 +219,9 @@
         bne     .Lagain\@
     .endif
     mcu_fpu_steps (.Ldepth-.Llooped)
-    mcu_fpu_move_weights (.Lweight_bytes*(.Ltaps*.Ldepth-.Llooped))
+    .if .Lis_one_line == 0
+        mcu_fpu_move_weights (.Lweight_bytes*(.Ltaps*.Ldepth-.Llooped))
+    .endif
 .endm
 
 /* Expands `body` with each sum's register, that of its channel's constant, and its channel. */
@@ -221,7 +229,7 @@
     .set .Lsum, 0
     .rept .Lpixels * .Lchannels
         .set .Lc, .Lsum - .Lsum / .Lchannels * .Lchannels
-        mcu_evaluate \body, .Lsum, (24+.Lc), .Lc
+        mcu_evaluate \body, .Lsum, (.Lpixels*.Lchannels+.Lc), .Lc
         .set .Lsum, .Lsum + 1
     .endr
 .endm
@@ -234,41 +242,120 @@
     vadd.f32 s\sum, s\sum, s\constant
 .endm
 
-/* Neither condition holds for NaN, which therefore passes. */
-.macro mcu_fpu_limit sum, beyond, bound
-    vcmp.f32 s\sum, \bound
-    vmrs    APSR_nzcv, fpscr
-    it      \beyond
-    vmov\beyond\().f32 s\sum, \bound
+/* Adds up the sums, in two chains, since an instruction stalls on the result of the one before. */
+.macro mcu_fpu_total sum, constant, c
+    .set .Lchain, .Lspare + (\sum & 1)
+    .if \sum >= 4
+        mcu_evaluate mcu_vadd, .Lchain, .Lchain, \sum
+    .elseif \sum >= 2
+        mcu_evaluate mcu_vadd, .Lchain, (\sum-2), \sum
+    .endif
+.endm
+
+.macro mcu_fpu_test total, unused, unused_too
+    vmov    weights0, s\total
+    lsls    weights0, weights0, #1
+    cmp     weights0, #0xff000000
+.endm
+
+/* Sets the carry if a sum is infinite or NaN. It may do so for very large ones too. */
+.macro mcu_fpu_check
+    mcu_fpu_each_sum mcu_fpu_total
+    .if .Lspare > 3
+        mcu_evaluate mcu_vadd, .Lspare, .Lspare, (.Lspare+1)
+    .elseif .Lspare == 3
+        mcu_vadd 3, 3, 1
+    .elseif .Lspare == 2
+        mcu_vadd 2, 0, 1
+    .endif
+    .if .Lspare > 1
+        mcu_evaluate mcu_fpu_test, .Lspare
+    .else
+        mcu_fpu_test 0
+    .endif
+.endm
+
+.macro mcu_fpu_store_pixel first, last, unused
+    .if \first == \last
+        vstr    s\first, [from]
+    .else
+        vstmia  from, {s\first-s\last}
+    .endif
 .endm
 
 .macro mcu_fpu_store sum, constant, c
-    mcu_fpu_limit \sum, mi, s28
-    mcu_fpu_limit \sum, gt, s29
+    .if \c == 0
+        .if \sum > 0
+            add     from, from, count
+        .endif
+        mcu_evaluate mcu_fpu_store_pixel, \sum, (\sum+.Lchannels-1)
+    .endif
+.endm
+
+/* A finite float that is not negative is in the order of its bits. weights1 holds any cap. */
+.macro mcu_fpu_store_rectified sum, constant, c
+    vmov    weights0, s\sum
     .if \c == 0 && \sum > 0
         add     from, from, count
     .endif
-    vstr    s\sum, [from, #(4 * \c)]
+    bic     weights0, weights0, weights0, asr #31
+    .if .Lclamp == .Lfpu_capped_relu
+        cmp     weights0, weights1
+        it      gt
+        movgt   weights0, weights1
+    .endif
+    str     weights0, [from, #(4 * \c)]
+.endm
+
+/* Neither condition holds for NaN, which therefore passes. */
+.macro mcu_fpu_limit beyond, bound
+    vcmp.f32 s0, \bound
+    vmrs    APSR_nzcv, fpscr
+    it      \beyond
+    vmov\beyond\().f32 s0, \bound
+.endm
+
+/* Clamps a tile where it is stored, from its last pixel back. */
+.macro mcu_fpu_clamp_stored
+    ldr     weights0, [operands, #.Lfpu_range]
+    vldmia  weights0, {s1-s2}
+    movs    weights0, #.Lpixels
+.Lpixel\@:
+    add     weights1, from, #(4 * .Lchannels)
+.Lchannel\@:
+    vldmdb  weights1!, {s0}
+    mcu_fpu_limit mi, s1
+    mcu_fpu_limit gt, s2
+    vstr    s0, [weights1]
+    cmp     weights1, from
+    bne     .Lchannel\@
+    subs    from, from, count
+    subs    weights0, weights0, #1
+    bne     .Lpixel\@
 .endm
 
 .macro mcu_fpu_zero sum, constant, c
     .if \sum == 0
-        movs    count, #0
-        vmov    s0, count
+        movs    from, #0
+        vmov    s0, from
     .else
         vmov.f32 s\sum, s0
     .endif
 .endm
 
-/* Loads a constant for each of the tile's channels, from s24 up. */
+.macro mcu_fpu_load_constant d, offset, unused
+    vldr    s\d, [from, #\offset]
+.endm
+
+/* Loads a constant for each of the tile's channels, into the registers after the sums. */
 .macro mcu_fpu_constants member, per_channel
     ldr     from, [operands, #\member]
     .if \per_channel
         add     from, from, channel
     .endif
-    .irp d, 24, 25, 26, 27
-        .if \d - 24 < .Lchannels
-            vldr    s\d, [from, #(4 * \per_channel * (\d - 24))]
+    .irp c, 0, 1, 2, 3
+        .if \c < .Lchannels
+            mcu_evaluate mcu_fpu_load_constant, (.Lspare+\c), (4*\per_channel*\c)
         .endif
     .endr
 .endm
@@ -290,7 +377,10 @@
     .endif
 .endm
 
+/* Comparing floats is slow, so the usual activations have a quicker way for a tile that is finite. */
 .macro mcu_fpu_define_finish symbol
+    .set .Lspare, .Lpixels * .Lchannels
+    .set .Lrectifies, .Lclamp == .Lfpu_relu || .Lclamp == .Lfpu_capped_relu
     mcu_local_function \symbol
     .if .Lscales
         mcu_fpu_constants .Lfpu_scales, (.Lscales-1)
@@ -300,12 +390,35 @@
         mcu_fpu_constants .Lfpu_bias, 1
         mcu_fpu_each_sum mcu_fpu_offset
     .endif
-    vldr    s28, [operands, #.Lfpu_low]
-    vldr    s29, [operands, #.Lfpu_high]
     add     from, output, channel
-    mcu_fpu_each_sum mcu_fpu_store
+    .if .Lrectifies
+        mcu_fpu_check
+        bcs     .Lunusual\@
+        .if .Lclamp == .Lfpu_capped_relu
+            ldr     weights1, [operands, #.Lfpu_range]
+            ldr     weights1, [weights1, #4]
+        .endif
+        mcu_fpu_each_sum mcu_fpu_store_rectified
+    .else
+        mcu_fpu_each_sum mcu_fpu_store
+        .if .Lclamp == .Lfpu_finite
+            mcu_fpu_check
+            bcs     .Lunusual\@
+        .elseif .Lclamp == .Lfpu_other_clamp
+            mcu_fpu_clamp_stored
+        .endif
+    .endif
+.Lstored\@:
     mcu_fpu_each_sum mcu_fpu_zero
     bx      lr
+.Lunusual\@:
+    .if .Lrectifies
+        mcu_fpu_each_sum mcu_fpu_store
+    .endif
+    .if .Lrectifies || .Lclamp == .Lfpu_finite
+        mcu_fpu_clamp_stored
+        b       .Lstored\@
+    .endif
     mcu_end_function \symbol
 .endm
 
@@ -331,15 +444,20 @@
             mcu_add filters, filters, .Lfilter_bytes, spare
         .endif
     .endr
-    ldr     line, [operands, #.Lfpu_lines]
-    b       .Lnext_line\@
+    .if .Lis_one_line
+        add     from, line, offset
+        mcu_fpu_line
+    .else
+        ldr     line, [operands, #.Lfpu_lines]
+        b       .Lnext_line\@
 .Lline\@:
-    add     from, from, offset
-    mcu_fpu_line
+        add     from, from, offset
+        mcu_fpu_line
 .Lnext_line\@:
-    ldr     from, [line], #4
-    cmp     from, #0
-    bne     .Lline\@
+        ldr     from, [line], #4
+        cmp     from, #0
+        bne     .Lline\@
+    .endif
 
     mcu_fpu_set count, (4*.Loutputs)
     mcu_evaluate mcu_fpu_finish, .Lpixels, .Lchannels, .Lending
@@ -351,7 +469,6 @@
         .endif
         mcu_add offset, offset, (4*.Ldepth), spare
     .endif
-    mcu_fpu_set count, (4*.Loutputs)
     cmp     channel, count
     bne     .Lgroup\@
 
@@ -371,10 +488,11 @@
 /* Defines an mcu_fpu_row_t. `pixels` by `channels` is the tile, and `unroll` counts the steps in
  * its loop. `width` to `padding` are the horizontal axis, `lines` counts vertical taps, and `inputs`
  * and `outputs` count channels. `scales` is 0 for none, 1 for one, and 2 for one a channel. `runs`
- * counts the strips that share code, from left to right. */
+ * counts the strips that share code, from left to right. `is_one_line` says that the list of lines
+ * always has just one, and so needs no end. */
 .macro mcu_fpu_row symbol, pixels, channels, taps_at_once, unroll, width, outputs_wide, taps, \
         stride, dilation, padding, lines, inputs, outputs, groups, weight_bytes, scales, has_bias, \
-        runs
+        clamp, is_one_line, runs
     operands    .req r0
     from        .req r1
     count       .req r2
@@ -405,14 +523,26 @@
     .set .Lweight_bytes, \weight_bytes
     .set .Lscales, \scales
     .set .Lhas_bias, \has_bias
-    .set .Lending, 2 * \scales + \has_bias
+    .set .Lclamp, \clamp
+    .set .Lending, 6 * \clamp + 2 * \scales + \has_bias
+    .set .Lis_one_line, \is_one_line
     .set .Lfirst_weight, \pixels * \channels
     .set .Lfirst_input, (\pixels + \taps_at_once) * \channels
+    .set .Lend_input, 30
+    .if .Lfirst_input + \pixels * \taps_at_once <= 14
+        .set .Lend_input, 14
+    .endif
 
     mcu_function \symbol
-    mcu_save_vfp d8, d9, d10, d11, d12, d13, d14, d15
+    .if .Lend_input > 14
+        mcu_save_vfp d8, d9, d10, d11, d12, d13, d14, d15
+    .endif
     mcu_save r3, r4, r5, r6, r7, r8, r9, r10, r11, lr    /* r3 makes room for a count of strips */
     ldr     output, [operands, #.Lfpu_output]
+    .if .Lis_one_line
+        ldr     line, [operands, #.Lfpu_lines]
+        ldr     line, [line]
+    .endif
     mcu_fpu_set offset, (-4*\inputs*\padding)
     .set .Lpixels, \pixels
     mcu_fpu_each_sum mcu_fpu_zero
@@ -425,10 +555,14 @@
         .set .Ldone, .Ldone + \strips * .Lpixels
     .endr
 
-    pop     {r3-r11, lr}
-    mcu_describe_restored 4, r3, r4, r5, r6, r7, r8, r9, r10, r11, lr
-    mcu_restore_vfp d8, d9, d10, d11, d12, d13, d14, d15
-    bx      lr
+    .if .Lend_input > 14
+        pop     {r3-r11, lr}
+        mcu_describe_restored 4, r3, r4, r5, r6, r7, r8, r9, r10, r11, lr
+        mcu_restore_vfp d8, d9, d10, d11, d12, d13, d14, d15
+        bx      lr
+    .else
+        pop     {r3-r11, pc}
+    .endif
     mcu_end_function \symbol
 
     .set .Lpixels, 0
@@ -445,7 +579,7 @@
 /* conv.h names the function, but calls it only if it was compiled with other flags than this. */
 .macro mcu_fpu_row symbol, pixels, channels, taps_at_once, unroll, width, outputs_wide, taps, \
         stride, dilation, padding, lines, inputs, outputs, groups, weight_bytes, scales, has_bias, \
-        runs
+        clamp, is_one_line, runs
     mcu_function \symbol
     udf     #0
     mcu_end_function \symbol

@@ -38,6 +38,8 @@ MCU_INLINE void mcu_gru_step_back(const mcu_gru_gradient_t *p, const mcu_context
                                   float *before)
 {
     const mcu_gru_cell_t *cell = &p->cell;
+    const mcu_gru_weights_t weights =
+        mcu_gru_weights(cell, context, cell->features, cell->units, MCU_DTYPE_FLOAT32);
     const float *input = (const float *)mcu_input(context, p->input) + input_start;
     float *input_total = mcu_optional_total(context, p->input_total, input_start);
 
@@ -45,8 +47,7 @@ MCU_INLINE void mcu_gru_step_back(const mcu_gru_gradient_t *p, const mcu_context
         before[unit] = 0.0f;
     }
     for (int32_t unit = 0; unit < cell->units; unit++) {
-        const mcu_gru_gates_t at =
-            mcu_gru_gates(cell, context, unit, input, hidden, MCU_DTYPE_FLOAT32);
+        const mcu_gru_gates_t at = mcu_gru_gates(&weights, unit, input, hidden);
         const float renewed = after[unit] * (1.0f - at.update);
         const float candidate = renewed * (1.0f - at.candidate * at.candidate);
         const float recurrent = candidate * at.reset;
@@ -69,6 +70,8 @@ MCU_INLINE void mcu_gru_replay(const mcu_gru_gradient_t *p, const mcu_context_t 
                                int32_t batch, float *states)
 {
     const mcu_gru_cell_t *cell = &p->cell;
+    const mcu_gru_weights_t weights =
+        mcu_gru_weights(cell, context, cell->features, cell->units, MCU_DTYPE_FLOAT32);
     const float *inputs = mcu_input(context, p->input);
     const float *initial = mcu_input(context, p->initial);
 
@@ -76,8 +79,7 @@ MCU_INLINE void mcu_gru_replay(const mcu_gru_gradient_t *p, const mcu_context_t 
     for (int32_t step = 0; step + 1 < p->timeline.steps; step++, states += cell->units) {
         const float *input = inputs + mcu_timeline_row(&p->timeline, step, batch) * cell->features;
         for (int32_t unit = 0; unit < cell->units; unit++) {
-            states[cell->units + unit] =
-                mcu_gru_unit(cell, context, unit, input, states, MCU_DTYPE_FLOAT32);
+            states[cell->units + unit] = mcu_gru_unit(&weights, unit, input, states);
         }
     }
 }

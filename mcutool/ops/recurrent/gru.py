@@ -65,6 +65,9 @@ class Gru(Kernel):
     previous: Scratch
     """The hidden state of one batch, while the next is written to the output."""
     weight_type: Fixed[DType]
+    features: Fixed[int]
+    units: Fixed[int]
+    """The cell's sizes again, as constants, so that the loops of its products are cut to fit."""
     cell: GruCell
     timeline: Timeline
     keeps_every_step: bool
@@ -128,6 +131,8 @@ def lower_gru(layer: Layer, emit: Emitter) -> None:
             output=result,
             previous=emit.temporary("previous state", DType.FLOAT32, (units,)),
             weight_type=layer.input(1).dtype,
+            features=source.shape[2],
+            units=units,
             cell=GruCell.of(layer, emit),
             timeline=Timeline.of(source.shape, time_major=True),
             keeps_every_step=options.return_sequences,

@@ -77,6 +77,10 @@ class LstmFloat(Kernel):
     """Whether the input gate is one minus the forget gate."""
     is_projected: Fixed[bool]
     is_normalized: Fixed[bool]
+    has_peepholes: Fixed[bool]
+    features: Fixed[int]
+    outputs: Fixed[int]
+    """Two of the sizes again, as constants, so that the loops of the products are cut to fit."""
     input_gate: LstmFloatGate
     forget_gate: LstmFloatGate
     cell_gate: LstmFloatGate
@@ -105,6 +109,9 @@ class LstmFloat(Kernel):
             is_coupled=inputs.input_gate is None,
             is_projected=inputs.projection is not None,
             is_normalized=inputs.is_normalized,
+            has_peepholes=any(gate.peephole for gate in inputs.gates),
+            features=inputs.sizes.features,
+            outputs=inputs.sizes.outputs,
             input_gate=LstmFloatGate.of(emit, inputs.input_gate),
             forget_gate=LstmFloatGate.of(emit, inputs.forget_gate),
             cell_gate=LstmFloatGate.of(emit, inputs.cell_gate),

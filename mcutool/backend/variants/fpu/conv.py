@@ -2,6 +2,8 @@
 
 from typing import Self
 
+from mcutool.backend.variants.convolution import is_padded
+from mcutool.backend.variants.float_clamp import FloatClamp
 from mcutool.backend.variants.fpu.tiling import WEIGHT_CYCLES, best_tiling
 from mcutool.ir.graph import DType
 from mcutool.ir.program import Variant, View
@@ -19,6 +21,13 @@ class ConvFpu(Variant[ConvFloat]):
     kernel: ConvFloat
     """The kernel unchanged, which a build without the FPU runs instead."""
     lines: Scratch
+    line_floats: int
+    row_floats: int
+    line_weight_bytes: int
+    """From one vertical tap of a filter to the next."""
+    image_weight_bytes: int
+    """From one image's weights to the next's, if each has its own."""
+    is_one_row: Fixed[bool]
     make_row: Fixed[Assembly]
 
     @classmethod
@@ -35,6 +44,10 @@ class ConvFpu(Variant[ConvFloat]):
     def of(cls, kernel: ConvFloat) -> Self:
         window, x, tiling = kernel.window, kernel.window.x, best_tiling(kernel)
         assert tiling is not None
+        is_one_line = window.y.taps == 1 and not is_padded(window.y)
+        is_one_row = is_one_line and kernel.row_count == 1
+        line_weight_bytes = kernel.weights.dtype.nbytes(x.taps * kernel.weights.shape[3])
+        set_bytes = window.output_channels * window.y.taps * line_weight_bytes
         arguments = (
             *(tiling.pixels, tiling.channels, tiling.taps_at_once, tiling.unroll),
             *(x.input, x.output, x.taps, x.stride, x.dilation, x.padding, window.y.taps),
@@ -42,10 +55,17 @@ class ConvFpu(Variant[ConvFloat]):
             kernel.weights.dtype.nbytes(),
             0 if kernel.weight_scales is None else 1 + kernel.scale_per_channel,
             int(kernel.bias is not None),
+            list(FloatClamp).index(FloatClamp.of(kernel.range)),
+            int(is_one_line),
             tiling.runs,
         )
         return cls(
             kernel=kernel,
-            lines=View.allocate("lines", DType.UINT32, (window.y.taps + 1,)),
+            lines=View.allocate("lines", DType.UINT32, (0 if is_one_row else window.y.taps + 1,)),
+            line_floats=x.input * window.input_channels,
+            row_floats=x.output * window.output_channels,
+            line_weight_bytes=line_weight_bytes,
+            image_weight_bytes=set_bytes if kernel.weights_per_image else 0,
+            is_one_row=is_one_row,
             make_row=Assembly("kernels/fpu/conv.inc", "mcu_fpu_row", "mcu_fpu_row_t", arguments),
         )

@@ -58,7 +58,7 @@ class RegisterTiling:
         window = self.kernel.window
         whole, rest = divmod(window.x.output, self.pixels)
         row = whole * self._tile_cycles(self.pixels) + (self._tile_cycles(rest) if rest else 0)
-        return window.batches * window.y.output * (200 + row * self._tiles_in_strip)
+        return window.batches * window.y.output * (160 + row * self._tiles_in_strip)
 
     @cached_property
     def code_bytes(self) -> int:
@@ -85,7 +85,7 @@ class RegisterTiling:
         return 140 + 4 * step * (self.unroll + self._depth % self.unroll)
 
     def _finish_bytes(self, pixels: int) -> int:
-        return 40 * pixels * self.channels
+        return 40 + 22 * pixels * self.channels
 
     def _tile_cycles(self, pixels: int) -> int:
         window = self.kernel.window
@@ -98,7 +98,9 @@ class RegisterTiling:
         missed = 0 if loop_bytes + finish_bytes <= _CACHE_BYTES else loop_bytes + finish_bytes
         if loop_bytes > _CACHE_BYTES:
             missed = loop_bytes * window.y.taps * (self._depth // self.unroll)
-        return window.y.taps * line + 13 * pixels * self.channels + 35 + 3 * missed // 16
+        return (
+            window.y.taps * line + (6 * pixels + 4) * self.channels + pixels + 35 + 3 * missed // 16
+        )
 
 
 def _tilings(kernel: ConvFloat) -> Iterator[RegisterTiling]:
