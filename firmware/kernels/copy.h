@@ -23,9 +23,16 @@ MCU_INLINE mcu_status_t mcu_copy(const mcu_copy_t *p, mcu_context_t *context, in
     const uint8_t *input = mcu_input(context, p->input);
     uint8_t *output = mcu_output(context, p->output);
     const mcu_walk_t *walk = &p->walk;
+
+    if (walk->rank == 1) {
+        const mcu_run_t from = {p->input_start, walk->table[1]},
+                        to = {p->output_start, walk->table[2]};
+        mcu_copy_run(output, to, input, from, walk->length, element_bytes);
+        return MCU_STATUS_OK;
+    }
     /* Finding a run takes divisions, so step from one to the next along the axis outside them. */
-    const int32_t axis = mcu_max(walk->rank - 2, 0);
-    const int32_t rows = walk->rank > 1 ? walk->table[axis] : 1;
+    const int32_t axis = walk->rank - 2;
+    const int32_t rows = walk->table[axis];
     const int32_t from_step = walk->table[walk->rank + axis];
     const int32_t to_step = walk->table[2 * walk->rank + axis];
     const int32_t length = walk->length;

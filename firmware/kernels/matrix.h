@@ -71,11 +71,22 @@ MCU_INLINE void mcu_gates_step(float *sums, const mcu_gates_t *gates, int32_t at
 MCU_INLINE void mcu_gates_dot(float *sums, const mcu_gates_t *gates, int32_t row,
                               const float *vector, int32_t depth)
 {
+    /* Several gates in floats are worth the code of eight columns at a time. */
+    const int32_t columns = gates->count > 1 && gates->type == MCU_DTYPE_FLOAT32 ? 8 : 4;
+    const float *const end = vector + (depth & -columns);
     const int32_t rest = depth & 3;
     int32_t at = row * depth;
 
-    for (const float *end = vector + (depth - rest); vector != end; vector += 4, at += 4) {
+    for (; vector != end; vector += columns, at += columns) {
         mcu_gates_step(sums, gates, at, vector, 4);
+        if (columns == 8) {
+            mcu_gates_step(sums, gates, at + 4, vector + 4, 4);
+        }
+    }
+    if (columns == 8 && (depth & 4) != 0) {
+        mcu_gates_step(sums, gates, at, vector, 4);
+        vector += 4;
+        at += 4;
     }
     if (rest > 0) {
         mcu_gates_step(sums, gates, at, vector, rest);

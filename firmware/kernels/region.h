@@ -2,7 +2,7 @@
 #ifndef MCU_REGION_H
 #define MCU_REGION_H
 
-#include "element.h"
+#include "move.h"
 
 /* The number of elements in `shape`, or -1 if that is not from 0 to `room`. */
 MCU_HELPER int32_t mcu_count_within(const int32_t *shape, int32_t rank, int32_t room)
@@ -81,10 +81,24 @@ MCU_INLINE mcu_status_t mcu_copy_region(const mcu_copy_region_t *p, mcu_context_
             from_stride *= from_shape[axis];
             to_stride *= to_shape[axis];
         }
-        for (int32_t byte = 0; byte < run * element_bytes; byte++) {
-            output[to * element_bytes + byte] = input[from * element_bytes + byte];
+        for (int32_t i = 0; i < run; i++) {
+            mcu_move(output, to + i, input, from + i, element_bytes);
         }
     }
+    return MCU_STATUS_OK;
+}
+
+MCU_INLINE mcu_status_t mcu_copy_rows(const mcu_copy_rows_t *p, mcu_context_t *context,
+                                      mcu_dtype_t index_type, mcu_region_mode_t mode)
+{
+    const int64_t start =
+        mcu_corner(mcu_input(context, p->index), 0, p->last_start, index_type, mode);
+    uint8_t *output = mcu_output(context, p->output);
+
+    if (start < 0 || start > p->last_start) {
+        return MCU_STATUS_BAD_INDEX;
+    }
+    mcu_move_run(output + (int32_t)start * p->row_bytes, mcu_input(context, p->input), p->bytes);
     return MCU_STATUS_OK;
 }
 

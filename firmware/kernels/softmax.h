@@ -60,10 +60,13 @@ MCU_INLINE mcu_status_t mcu_softmax(const mcu_softmax_t *p, mcu_context_t *conte
 {
     const void *input = mcu_input(context, p->input);
     void *output = mcu_output(context, p->output);
+    /* Copies, which stores through `output` cannot alias. */
+    const mcu_exponentials_t tables = p->exponentials;
+    const int32_t zero_point = p->zero_point, most = p->range.high - zero_point;
 
     for (int32_t start = 0; start < p->rows * p->depth; start += p->depth) {
         const int32_t end = start + p->depth;
-        const mcu_softmax_row_t row = mcu_softmax_row(&p->exponentials, input, start, end, type);
+        const mcu_softmax_row_t row = mcu_softmax_row(&tables, input, start, end, type);
         const int32_t room = mcu_headroom(row.sum);
         const int32_t shift = 30 - room + row.integer_bits - p->output_bits;
         const int64_t inverse = mcu_reciprocal((uint32_t)row.sum << (room + 1));
@@ -74,10 +77,9 @@ MCU_INLINE mcu_status_t mcu_softmax(const mcu_softmax_t *p, mcu_context_t *conte
         for (int32_t i = start; i < end; i++) {
             const int32_t distance = row.largest - mcu_load(input, i, type);
             const int32_t share =
-                mcu_high_multiply(scale, mcu_softmax_power(&p->exponentials, distance, type));
+                mcu_high_multiply(scale, mcu_softmax_power(&tables, distance, type));
             const int32_t steps = mcu_rounding_shift(share, mcu_min(shift, 31));
-            mcu_store(output, i, output_type,
-                      mcu_min(steps, p->range.high - p->zero_point) + p->zero_point);
+            mcu_store(output, i, output_type, mcu_min(steps, most) + zero_point);
         }
     }
     return MCU_STATUS_OK;

@@ -37,7 +37,7 @@ MCU_INLINE mcu_status_t mcu_map_ramp(const mcu_map_ramp_t *p, mcu_context_t *con
 {
     const void *input = mcu_input(context, p->input);
     void *output = mcu_output(context, p->output);
-    const mcu_ramp_t *ramp = &p->ramp;
+    const mcu_ramp_t copy = p->ramp, *ramp = &copy; /* which stores cannot alias */
 
     for (int32_t i = 0, count = p->count; i < count; i++) {
         const int32_t value =

@@ -10,28 +10,34 @@ typedef struct {
     int32_t stride;
 } mcu_run_t;
 
-MCU_HELPER mcu_run_t mcu_walk_run(const mcu_walk_t *walk, int32_t array, int32_t run)
+MCU_HELPER int32_t mcu_later_run_start(const mcu_walk_t *walk, int32_t array, int32_t run)
 {
     const int32_t *extents = walk->table;
     const int32_t *strides = walk->table + (1 + array) * walk->rank;
-    mcu_run_t found = {0, strides[walk->rank - 1]};
+    int32_t start = 0;
 
-    for (int32_t axis = walk->rank - 2; axis >= 0; axis--) {
-        found.start += run % extents[axis] * strides[axis];
+    for (int32_t axis = walk->rank - 2; axis > 0; axis--) {
+        start += run % extents[axis] * strides[axis];
         run /= extents[axis];
     }
-    return found;
+    return start + run * strides[0];
 }
 
-/* Where a run starts. Most walks have only the first, which needs no working out. */
+/* Most walks have only the first run, which needs no working out. */
 MCU_INLINE int32_t mcu_run_start(const mcu_walk_t *walk, int32_t array, int32_t run)
 {
-    return run == 0 ? 0 : mcu_walk_run(walk, array, run).start;
+    return run == 0 ? 0 : mcu_later_run_start(walk, array, run);
 }
 
 MCU_INLINE int32_t mcu_run_stride(const mcu_walk_t *walk, int32_t array)
 {
     return walk->table[(2 + array) * walk->rank - 1];
+}
+
+MCU_INLINE mcu_run_t mcu_walk_run(const mcu_walk_t *walk, int32_t array, int32_t run)
+{
+    const mcu_run_t found = {mcu_run_start(walk, array, run), mcu_run_stride(walk, array)};
+    return found;
 }
 
 MCU_INLINE int32_t mcu_at(mcu_run_t run, int32_t index)

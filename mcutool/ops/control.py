@@ -13,6 +13,7 @@ from mcutool.ops.copy import Copy
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.forms import STORABLE, Form
 from mcutool.ops.refusal import InvalidLayerError, UnsupportedLayerError, require
+from mcutool.ops.region import UPDATES
 from mcutool.ops.registry import operator
 
 _ARGUMENT = (*STORABLE, DType.RESOURCE)
@@ -134,6 +135,18 @@ def _loop(layer: Layer) -> tuple[Graph, Graph]:
     return _present(options.cond_subgraph), _present(options.body_subgraph)
 
 
+def _is_updated_in_place(body: Graph, before: Tensor, after: Tensor) -> bool:
+    """Whether a round only writes part of a value, and nothing else reads what that was before."""
+    readers = [layer for layer in body.layers for each in layer.operands if each is before]
+    return (
+        len(readers) == 1
+        and readers[0].operator in UPDATES
+        and (readers[0].input(0), readers[0].output) == (before, after)
+        and before not in body.outputs
+        and body.outputs.count(after) == 1
+    )
+
+
 def _while_shapes(layer: Layer) -> list[Shape]:
     condition, body = _loop(layer)
     verdicts = [(tensor.dtype, tensor.size) for tensor in condition.outputs]
@@ -166,6 +179,9 @@ def lower_while(layer: Layer, emit: Emitter) -> None:
     emit.body.append(top)
     emit(JumpUnless(condition=_call(emit, condition, carried)[0], target=end))
     emit(CountRound(rounds=rounds, limit=emit.max_iterations))
+    for before, after, view in zip(body.inputs, body.outputs, carried, strict=True):
+        if _is_updated_in_place(body, before, after):
+            emit.bind(after, view)
     _assign(emit, carried, _call(emit, body, carried))
     emit(Jump(target=top))
     emit.body.append(end)

@@ -86,6 +86,39 @@ class CopyRegion(Kernel):
         context.write(self.output.reshape((self.output.size,)), values, where)
 
 
+class CopyRows(Kernel):
+    """Copies all of its input into the output, from the row that the first of `index` names."""
+
+    source = "kernels/region.h"
+
+    input: Input
+    index: Typed[Input]
+    output: Updated
+    row_bytes: int
+    last_start: int
+    bytes: int
+    mode: Fixed[RegionMode]
+
+    @classmethod
+    def of(cls, rows: View, index: View, output: View, mode: RegionMode) -> "CopyRows":
+        return cls(
+            input=rows,
+            index=index,
+            output=output,
+            row_bytes=output.nbytes // output.shape[0],
+            last_start=output.shape[0] - rows.shape[0],
+            bytes=rows.nbytes,
+            mode=mode,
+        )
+
+    def simulate(self, context: Context) -> None:
+        wanted = int(context.read(self.index).ravel()[0])
+        start = min(max(wanted, 0), self.last_start)
+        if start != wanted and self.mode is not RegionMode.CLAMP:
+            raise KernelError(Status.BAD_INDEX)
+        context.write(self.output, context.read(self.input), start + np.arange(self.input.shape[0]))
+
+
 class CheckShape(Kernel):
     source = "kernels/region.h"
 
@@ -166,6 +199,24 @@ def lower_sized(layer: Layer, emit: Emitter) -> None:
     emit.extents[layer.output] = emit.view(layer.input(1))
 
 
+UPDATES = ("DYNAMIC_UPDATE_SLICE", "REPLACE_ROW")
+"""The operators that change part of their first input, and whose output may be bound to it."""
+
+
+def _copy_unless_in_place(emit: Emitter, whole: View, output: View) -> None:
+    if whole != output:
+        emit(Copy.whole(whole, output))
+
+
+@operator("REPLACE_ROW", forms=_ANYTHING, shapes=same_shape, internal=True)
+def lower_replace_row(layer: Layer, emit: Emitter) -> None:
+    """Inputs: an array, a new row for it, and that row's index, which must be in range."""
+    whole, row, index = map(emit.view, layer.operands)
+    output = emit.view(layer.output)
+    _copy_unless_in_place(emit, whole, output)
+    emit(CopyRows.of(row, index, output, RegionMode.EXACT))
+
+
 _TFLM_UPDATES = (DType.FLOAT32, DType.INT8, DType.INT16, DType.INT32)
 
 
@@ -198,9 +249,12 @@ def lower_update(layer: Layer, emit: Emitter) -> None:
         require_same_quantization(tensor, layer.output)
     whole, update, corner = map(emit.view, layer.operands)
     output = emit.view(layer.output)
+    _copy_unless_in_place(emit, whole, output)
+    if update.size and corner.size and update.shape[1:] == whole.shape[1:]:
+        emit(CopyRows.of(update, corner, output, RegionMode.CLAMP))
+        return
     shape, extents, origin = (
         View.constant("shape", np.array(values, np.int32))
         for values in (whole.shape, update.shape, [0] * corner.size)
     )
-    emit(Copy.whole(whole, output))
     emit(_copy_region([update, extents, origin, extents, corner], output, shape, RegionMode.CLAMP))

@@ -38,4 +38,10 @@ MCU_INLINE mcu_status_t mcu_byte_mul_dsp(const mcu_byte_mul_dsp_t *p, mcu_contex
     return mcu_run_binary_loop(&p->arrays, context, loop);
 }
 
+MCU_INLINE mcu_status_t mcu_prelu_dsp(const mcu_prelu_dsp_t *p, mcu_context_t *context,
+                                      mcu_binary_loop_t *loop)
+{
+    return mcu_run_binary_loop(&p->arrays, context, loop);
+}
+
 #endif

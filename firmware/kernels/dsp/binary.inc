@@ -145,6 +145,40 @@
         right_offset, left_multiplier, right_multiplier, output_zero, output_multiplier
 .endm
 
+/* ---- PRELU. Only a negative element reads its slope. ---- */
+
+.macro mcu_prelu_one
+    mcu_load_element value, left, .Lleft_stride
+    subs    value, value, left_zero_point
+    bmi     .Lnegative\@
+    mcu_advance right, (.Lright_stride*.Lelement_bytes), spare
+    mcu_binary_rescale value, positive_multiplier, .Lpositive_shift, output_zero, 0
+    b       .Lscaled\@
+.Lnegative\@:
+    mcu_load_element spare, right, .Lright_stride
+    mcu_advance spare, (-.Lright_zero), r12
+    mul     value, value, spare
+    mcu_binary_rescale value, output_multiplier, .Loutput_shift, output_zero
+.Lscaled\@:
+    mcu_store_element value, output, spare
+.endm
+
+.macro mcu_prelu symbol, left_zero, right_zero, positive_doubled, positive_shift, zero_point, \
+        doubled, shift, rows, length, left_pitch, left_stride, right_pitch, right_stride, \
+        element_bytes, is_signed, low, high
+    left_zero_point     .req r6
+    positive_multiplier .req r7
+    .set .Lright_zero, \right_zero
+    .set .Lpositive_shift, \positive_shift
+    mcu_binary_begin \symbol, \rows, \length, \left_pitch, \left_stride, \right_pitch, \
+        \right_stride, \element_bytes, \is_signed, \low, \high
+    mcu_set_word left_zero_point, \left_zero
+    mcu_set_word positive_multiplier, \positive_doubled
+    mcu_binary_output \zero_point, \doubled, \shift
+    mcu_binary_finish \symbol, 1, 4, mcu_prelu_one, mcu_prelu_one, left_zero_point, \
+        positive_multiplier, output_zero, output_multiplier
+.endm
+
 /* ---- Bytes, four at a time, as the halves of an even and an odd word for each operand. ---- */
 
 .macro mcu_load_bytes word, pointer, stride, count

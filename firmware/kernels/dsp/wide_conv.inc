@@ -12,7 +12,7 @@
 /* Stores the negated sum of a lane's inputs, which the weights' zero points multiply. */
 .macro mcu_wide_total lane, lane_offset, length
     .if \lane
-        addw    tile, tile, #\lane_offset
+        addw    tile, tile, #(\lane * \lane_offset)
     .endif
     mcu_add end, tile, (\length / 2 * 4), end
     mov     word0, #-1
@@ -32,7 +32,7 @@
     .endif
     ldr     x0, [tile], #4
     ldr     word0, [packed], #4
-    .if .Lweight_bytes == 2
+    .if .Lweight_bits == 16
         ldr     word1, [packed], #4
     .else
         mcu_pair_unpack word0, word1
@@ -45,25 +45,103 @@
     .endif
 .endm
 
-/* Defines an mcu_wide_multiply_t for windows of `length` inputs.
+.macro mcu_wide_load_lane to, lane
+    .if \lane == 0
+        ldr     \to, [tile], #4
+    .elseif \lane < .Llanes
+        ldr     \to, [tile, #(\lane * .Llane_offset)]
+    .endif
+.endm
+
+/* In the first step every lane starts from the biases, which lane 0 holds until it comes last. */
+.macro mcu_wide_lane_products inputs, lane, is_first
+    .if \lane < .Llanes && \is_first
+        smlad   sum\lane, \inputs, word0, sum0
+        smlad   next\lane, \inputs, word1, next0
+    .elseif \lane < .Llanes
+        smlad   sum\lane, \inputs, word0, sum\lane
+        smlad   next\lane, \inputs, word1, next\lane
+    .endif
+.endm
+
+/* Two inputs of each lane, for two channels. A word of int4 weights serves two steps: the first
+ * takes the tops of its bytes, where they are 16 times too large, and the second the bottoms. */
+.macro mcu_wide_pair_step is_first=0, is_odd=0
+    .if .Lweight_bits == 4 && \is_odd == 0
+        ldr     word0, [packed]
+    .else
+        ldr     word0, [packed], #4
+    .endif
+    .if .Llanes > 2
+        mcu_wide_load_lane x1, 3
+        mcu_wide_load_lane x0, 2
+    .else
+        mcu_wide_load_lane x1, 1
+        mcu_wide_load_lane x0, 0
+    .endif
+    .if .Lweight_bits == 4
+        .if \is_odd
+            lsls    word0, word0, #4
+        .endif
+        and     word0, word0, #0xf0f0f0f0
+    .endif
+    sxtb16  word1, word0
+    sxtb16  word0, word0, ror #8
+    .if .Llanes > 2
+        mcu_wide_lane_products x1, 3, \is_first
+        mcu_wide_lane_products x0, 2, \is_first
+        mcu_wide_load_lane x1, 1
+        mcu_wide_load_lane x0, 0
+    .endif
+    mcu_wide_lane_products x1, 1, \is_first
+    mcu_wide_lane_products x0, 0, \is_first
+.endm
+
+.macro mcu_wide_nibble_steps is_first=0
+    mcu_wide_pair_step \is_first, 0
+    mcu_wide_pair_step 0, 1
+.endm
+
+/* The first channel's sums go to sum0 and on, a lane each, and the second's to next0 and on. */
+.macro mcu_wide_pair
+    ldr     sum0, [packed], #4
+    ldr     next0, [packed], #4
+    .if .Lweight_bits == 4
+        mcu_wide_nibble_steps 1
+        mcu_repeat (.Lwide_steps/2-1), 5, mcu_wide_nibble_steps, mcu_wide_compare
+        .irp lane, 0, 1, 2, 3
+            .if \lane < .Llanes
+                asr     sum\lane, sum\lane, #4
+                asr     next\lane, next\lane, #4
+            .endif
+        .endr
+    .else
+        mcu_wide_pair_step 1
+        mcu_repeat (.Lwide_steps-1), 11, mcu_wide_pair_step, mcu_wide_compare
+    .endif
+.endm
+
+/* Defines an mcu_wide_multiply_t for windows of `length` inputs, which makes `group` channels at a
+ * time.
  *
- * Sums of one word are made four channels at a time, from biased rows as matrix.inc describes. Long
- * ones are made two at a time, and a step of `packed` is a word for each, or an unblended pair. */
-.macro mcu_wide_multiply symbol, lanes, lane_offset, length, weight_bytes, blended, sum_type, \
-        channels, element_bytes, has_offset, zero_point, low, high
+ * A group of four has one lane, and biased rows as matrix.inc describes. In a group of two, a step of
+ * `packed` is an unblended pair, or a word for each channel if weights have 16 bits. Sums of one word
+ * then have up to four lanes, and two biases before the steps. Long ones have up to two lanes. */
+.macro mcu_wide_multiply symbol, lanes, lane_offset, group, length, weight_bits, blended, \
+        sum_type, channels, element_bytes, has_offset, zero_point, low, high
     mcu_wide_format \sum_type, \channels, \element_bytes, \has_offset, \zero_point, \low, \high
     .set .Llanes, \lanes
     .set .Llane_offset, \lane_offset
-    .set .Lweight_bytes, \weight_bytes
+    .set .Lweight_bits, \weight_bits
     .set .Lblended, \blended
-    .if .Lsums == .Llong_sums
+    .if \group == 2 && \weight_bits > 4
         .set .Lwide_steps, (\length + 1) / 2
     .else
         .set .Lwide_steps, (\length + 3) / 4 * 2
     .endif
 
     mcu_wide_function \symbol, (4 * .Lwide_steps)
-    .irp lane, 0, 1
+    .irp lane, 0, 1, 2, 3
         .if .Loffset && \lane < \lanes
             mcu_wide_total \lane, \lane_offset, \length
         .endif
@@ -77,12 +155,12 @@
             .endif
         .endr
         mcu_repeat .Lwide_steps, 8, mcu_wide_long_step, mcu_wide_compare
-    .elseif \lanes == 2
-        mcu_matrix_rows_twice \length, \lane_offset, 4, 8, mcu_wide_compare
+    .elseif \group == 2
+        mcu_wide_pair
     .else
         mcu_matrix_rows \length, 1, 4
     .endif
-    mcu_end_wide_function \symbol, \lanes
+    mcu_end_wide_function \symbol, \lanes, \group
 .endm
 
 #endif

@@ -65,7 +65,7 @@
     .else
         add     word2, word2, #(4 * .Lelement_bytes)
     .endif
-    mcu_end_wide_function \symbol, 1
+    mcu_end_wide_function \symbol, 1, 4
 .endm
 
 #endif

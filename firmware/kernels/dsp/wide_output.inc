@@ -19,11 +19,11 @@
 
 /* On the stack. */
 .set .Lwide_totals, 0                       /* minus the sum of each lane's inputs */
-.set .Lwide_tile, 8
-.set .Lwide_output, 12
-.set .Lwide_output_end, 16
-.set .Lwide_tile_end, 20
-.set .Lwide_locals, 24
+.set .Lwide_tile, 16
+.set .Lwide_output, 20
+.set .Lwide_output_end, 24
+.set .Lwide_tile_end, 28
+.set .Lwide_locals, 32
 
 /* `offset` says that the weights still have a zero point. */
 .macro mcu_wide_format sums, channels, element_bytes, offset, zero_point, low, high
@@ -62,7 +62,7 @@
     .if .Lelement_bytes == 2
         mcu_clamp_int16 \value, .Llow, .Lhigh, x1
         .if \lane
-            strh    \value, [x0, #(2 * .Lchannels)]
+            strh    \value, [x0, #(2 * \lane * .Lchannels)]
         .else
             strh    \value, [x0], #2
         .endif
@@ -75,7 +75,7 @@
             mcu_bound \value, gt, .Lhigh, x1
         .endif
         .if \lane
-            strb    \value, [x0, #.Lchannels]
+            strb    \value, [x0, #(\lane * .Lchannels)]
         .else
             strb    \value, [x0], #1
         .endif
@@ -135,23 +135,40 @@
     mcu_wide_long sum\low, sum\high, 0
 .endm
 
+/* Stores one channel of each of `lanes` pixels, whose sums are the first of `sums`. */
+.macro mcu_wide_word_channel lanes, sums:vararg
+    .if .Lsums == .Lwrapping_sums
+        ldr     word0, [packed], #4
+    .endif
+    ldr     word1, [packed], #4
+    .set .Llane, 0
+    .irp sum, \sums
+        .if .Llane > 0 && .Llane < \lanes
+            mcu_wide_word \sum, .Llane
+        .endif
+        .set .Llane, .Llane + 1
+    .endr
+    mcu_wide_first_lane \sums
+.endm
+
+.macro mcu_wide_first_lane sum, others:vararg
+    mcu_wide_word \sum, 0
+.endm
+
 /* Stores a group of channels, goes back to the label 1 while there are more, and returns. */
-.macro mcu_end_wide_function symbol, lanes
+.macro mcu_end_wide_function symbol, lanes, group
     ldr     x0, [sp, #.Lwide_output]
     .if .Lsums == .Llong_sums
         mcu_wide_long_channel \lanes, 0, 0, 1
         mcu_wide_long_channel \lanes, 1, 2, 3
+    .elseif \group == 2
+        mcu_wide_word_channel \lanes, sum0, sum1, sum2, sum3
+        mcu_wide_check 1, 2
+        mcu_wide_word_channel \lanes, next0, next1, next2, next3
     .else
         .irp index, 0, 1, 2, 3
             mcu_wide_check \index, 4
-            .if .Lsums == .Lwrapping_sums
-                ldr     word0, [packed], #4
-            .endif
-            ldr     word1, [packed], #4
-            .if \lanes == 2
-                mcu_wide_word next\index, 1
-            .endif
-            mcu_wide_word sum\index, 0
+            mcu_wide_word_channel 1, sum\index
         .endr
     .endif
     ldr     x1, [sp, #.Lwide_output_end]

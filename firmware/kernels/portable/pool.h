@@ -15,7 +15,7 @@ typedef struct {
     int32_t stride;
     int32_t first_inner, end_inner; /* the output columns that meet no padding */
     bool is_padded;
-} mcu_small_pool_t;
+} mcu_pool_shape_t;
 
 /* The total is `real` or `whole`, and the other is never used. */
 typedef struct {
@@ -25,7 +25,7 @@ typedef struct {
 
 /* With `as_bits`, floats are folded as the integers that their bits are. */
 MCU_INLINE void mcu_small_tap(mcu_pool_total_t *total, const uint8_t *line, int32_t x,
-                              const mcu_small_pool_t *k, bool as_bits)
+                              const mcu_pool_shape_t *k, bool as_bits)
 {
     if (x >= k->width) {
         return;
@@ -44,7 +44,7 @@ MCU_INLINE void mcu_small_tap(mcu_pool_total_t *total, const uint8_t *line, int3
 }
 
 MCU_INLINE void mcu_small_line(mcu_pool_total_t *total, const uint8_t *const *lines, int32_t y,
-                               const mcu_small_pool_t *k, bool as_bits)
+                               const mcu_pool_shape_t *k, bool as_bits)
 {
     if (y < k->height) {
         mcu_small_tap(total, lines[y], 0, k, as_bits);
@@ -55,7 +55,7 @@ MCU_INLINE void mcu_small_line(mcu_pool_total_t *total, const uint8_t *const *li
 }
 
 MCU_INLINE mcu_pool_total_t mcu_small_total(const uint8_t *const *lines, float real, int32_t whole,
-                                            const mcu_small_pool_t *k, bool as_bits)
+                                            const mcu_pool_shape_t *k, bool as_bits)
 {
     mcu_pool_total_t total = {real, whole};
     mcu_small_line(&total, lines, 0, k, as_bits);
@@ -66,7 +66,7 @@ MCU_INLINE mcu_pool_total_t mcu_small_total(const uint8_t *const *lines, float r
 }
 
 MCU_INLINE float mcu_small_float(const uint8_t *const *lines, mcu_float_range_t range,
-                                 const mcu_small_pool_t *k)
+                                 const mcu_pool_shape_t *k)
 {
     if (!k->is_max) {
         const float sum = mcu_small_total(lines, 0.0f, 0, k, false).real;
@@ -82,7 +82,7 @@ MCU_INLINE float mcu_small_float(const uint8_t *const *lines, mcu_float_range_t 
 }
 
 MCU_INLINE int32_t mcu_small_integer(const uint8_t *const *lines, mcu_range_t range,
-                                     const mcu_small_pool_t *k)
+                                     const mcu_pool_shape_t *k)
 {
     const int32_t count = k->height * k->width;
     int32_t result = mcu_small_total(lines, 0.0f, k->is_max ? INT32_MIN : 0, k, false).whole;
@@ -106,7 +106,7 @@ MCU_INLINE void mcu_move_lines(const uint8_t **lines, int32_t bytes, int32_t hei
 /* Makes the pixels of a row that meet no padding. `at` is the first. */
 MCU_INLINE void mcu_small_pixels(const mcu_window_t *window, const mcu_pixel_t *at,
                                  const uint8_t *input, uint8_t *output, mcu_range_t range,
-                                 mcu_float_range_t float_range, const mcu_small_pool_t *k)
+                                 mcu_float_range_t float_range, const mcu_pool_shape_t *k)
 {
     const int32_t bytes = k->type == MCU_DTYPE_FLOAT32 ? 4 : mcu_lane_bytes(k->type);
     const int32_t pixel_bytes = k->channels * bytes;
@@ -138,7 +138,7 @@ MCU_INLINE void mcu_small_pixels(const mcu_window_t *window, const mcu_pixel_t *
 
 /* One of `whole` and `real` is the kernel, and the other is null. */
 MCU_INLINE void mcu_small_pool(const mcu_pool_t *whole, const mcu_pool_float_t *real,
-                               const mcu_context_t *context, const mcu_small_pool_t *k)
+                               const mcu_context_t *context, const mcu_pool_shape_t *k)
 {
     const bool is_float = k->type == MCU_DTYPE_FLOAT32;
     const mcu_window_t *window = is_float ? &real->window : &whole->window;
@@ -177,7 +177,7 @@ MCU_INLINE mcu_status_t mcu_pool_portable(const mcu_pool_portable_t *p, mcu_cont
                                           bool is_padded, mcu_dtype_t type, mcu_pooling_t pooling,
                                           bool is_clamped)
 {
-    const mcu_small_pool_t k = {type,       pooling == MCU_POOLING_MAX,
+    const mcu_pool_shape_t k = {type,       pooling == MCU_POOLING_MAX,
                                 is_clamped, height,
                                 width,      channels,
                                 stride,     first_inner,
@@ -193,7 +193,7 @@ MCU_INLINE mcu_status_t mcu_pool_float_portable(const mcu_pool_float_portable_t 
                                                 bool is_padded, mcu_dtype_t type,
                                                 mcu_pooling_t pooling)
 {
-    const mcu_small_pool_t k = {type,      pooling == MCU_POOLING_MAX,
+    const mcu_pool_shape_t k = {type,      pooling == MCU_POOLING_MAX,
                                 true,      height,
                                 width,     channels,
                                 stride,    first_inner,

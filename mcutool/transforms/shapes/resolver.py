@@ -12,6 +12,7 @@ from mcutool.options.settings import Settings
 from mcutool.support.errors import UsageError
 from mcutool.transforms.shapes import dynamic
 from mcutool.transforms.shapes.folding import FoldingBuilder, inferred_shapes
+from mcutool.transforms.shapes.row_writes import find_row_write
 from mcutool.transforms.shapes.sized import Sized, pin
 
 
@@ -67,6 +68,7 @@ class _Resolver:
         self._findings = findings
         self._builder = FoldingBuilder(folds_only_shapes)
         self._values: dict[Tensor, Tensor | Sized] = {}
+        self._producers: dict[Tensor, Layer] = {}
 
     def graph(self, graph: Graph, arguments: Sequence[Tensor], is_main: bool = False) -> Graph:
         """An argument that is a constant is used as one."""
@@ -82,6 +84,7 @@ class _Resolver:
             self._builder.origins = layer.origins
             for declared, value in zip(layer.outputs, self._layer(layer), strict=True):
                 self._define(declared, value)
+                self._producers[declared] = layer
         outputs = [stand_ins.get(t) or self._output(t, graph, is_main) for t in graph.outputs]
         layers = tuple(self._builder.layers)
         return replace(graph, inputs=tuple(inputs), outputs=tuple(outputs), layers=layers)
@@ -107,6 +110,8 @@ class _Resolver:
 
     def _layer(self, layer: Layer) -> Sequence[Tensor | Sized]:
         try:
+            if written := self._row_written(layer):
+                return [written]
             inputs = [Sized.of(self._values.get(tensor, tensor)) for tensor in layer.operands]
             if result := dynamic.rewrite(self._builder, layer, inputs):
                 return [result]
@@ -124,6 +129,30 @@ class _Resolver:
                 None  # Runtimes disagree on such a file, so lowering reports the contradiction.
             )
         return self._builder.add(resolved, shapes)
+
+    def _row_written(self, layer: Layer) -> Tensor | None:
+        """The layer's output as one REPLACE_ROW, if the exporter says that it keeps its length."""
+        if (found := find_row_write(layer, self._producers)) is None:
+            return None
+        array, row, index = (self._values.get(t, t) for t in (found.array, found.row, found.index))
+        if not (
+            isinstance(array, Tensor) and isinstance(row, Tensor) and isinstance(index, Tensor)
+        ):
+            return None
+        declared = layer.output
+        applies = (
+            array.size > 1
+            and row.shape == (1, *array.shape[1:])
+            and declared.shape[:1] == array.shape[:1]
+            and 0 not in declared.open_axes
+            and index.size == 1
+            and not index.is_constant
+        )
+        if not applies:
+            return None
+        return self._builder.apply(
+            "REPLACE_ROW", array, row, index, like=declared, shape=array.shape
+        )
 
     @staticmethod
     def _allows(declared: Tensor, shape: Shape) -> bool:

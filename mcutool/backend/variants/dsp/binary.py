@@ -10,7 +10,7 @@ from mcutool.ir.program.kernel import Assembly
 from mcutool.ir.program.struct import Fixed, Input, Output
 from mcutool.ops.binary.base import replaceable
 from mcutool.ops.binary.plain import Arithmetic
-from mcutool.ops.binary.quantized import Add, Mul, QuantizedBinary, Term
+from mcutool.ops.binary.quantized import Add, Mul, Prelu, QuantizedBinary, Term
 from mcutool.ops.quantization import Scale
 from mcutool.targets.cpu import Feature
 
@@ -106,6 +106,21 @@ class ByteMulDsp(BinaryDsp[Mul]):
     def of(cls, kernel: Mul) -> Self:
         zero_points = kernel.left_zero_point, kernel.right_zero_point
         return cls.running(kernel, "mcu_byte_mul", *zero_points, *_output(kernel))
+
+
+class PreluDsp(BinaryDsp[Prelu]):
+    source = "kernels/dsp/binary.h"
+    replaces = Prelu
+
+    @classmethod
+    def cycles(cls, kernel: Prelu) -> int | None:
+        return _cycles(kernel, 17) if kernel.positive_scale.multiplier >= _HALF else None
+
+    @classmethod
+    def of(cls, kernel: Prelu) -> Self:
+        zero_points = kernel.left_zero_point, kernel.right_zero_point
+        scales = *_doubled(kernel.positive_scale), *_output(kernel)
+        return cls.running(kernel, "mcu_prelu", *zero_points, *scales)
 
 
 def _cycles(kernel: QuantizedBinary, per_element: int) -> int | None:

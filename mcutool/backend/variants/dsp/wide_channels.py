@@ -29,7 +29,7 @@ class Sums(enum.IntEnum):
 
     @property
     def group(self) -> int:
-        """The channels that are made together."""
+        """The channels of a single pixel that are made together."""
         return 2 if self is Sums.LONG else 4
 
 
@@ -133,7 +133,7 @@ def _is_packable(kernel: IntegerConvolution) -> bool:
     return (
         kernel.input.dtype is kernel.output.dtype
         and kernel.input.dtype in (DType.INT16, DType.UINT8)
-        and kernel.weights.dtype in (DType.INT8, DType.UINT8, DType.INT16)
+        and kernel.weights.dtype in (DType.INT4, DType.INT8, DType.UINT8, DType.INT16)
         and kernel.weights.is_constant
         and (kernel.bias is None or kernel.bias.is_constant)
         and not kernel.weights_per_image

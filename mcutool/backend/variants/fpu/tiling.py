@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from mcutool.backend.variants.strips import alike_strips
 from mcutool.ir.graph import DType
 from mcutool.ops.conv import ConvFloat
 
@@ -38,20 +39,7 @@ class RegisterTiling:
 
     @cached_property
     def runs(self) -> tuple[int, ...]:
-        """The row as counts of adjacent strips that are alike in width and in padding."""
-        x = self.kernel.window.x
-        # The outputs at which a tap enters the input, or leaves it.
-        changes = {
-            min(max(-((tap * x.dilation - x.padding - edge) // x.stride), 0), x.output)
-            for tap in range(x.taps)
-            for edge in (0, x.input)
-        }
-        cuts = {
-            cut
-            for pixel in (0, x.output, *changes)
-            for cut in (pixel // self.pixels, -(-pixel // self.pixels))
-        }
-        return tuple(end - start for start, end in itertools.pairwise(sorted(cuts)))
+        return alike_strips(self.kernel.window.x, self.pixels)
 
     @cached_property
     def cycles(self) -> int:

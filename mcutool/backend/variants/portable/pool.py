@@ -41,7 +41,7 @@ class SmallPool(Variant[_PoolT], Generic[_PoolT]):
         return 100 * kernel.row_count + output_pixels(window) * per_pixel if applies else None
 
     @classmethod
-    def over(cls, kernel: _PoolT, **fields: Any) -> Self:
+    def over(cls, kernel: _PoolT, /, **fields: Any) -> Self:
         window, x = kernel.window, kernel.window.x
         return cls(
             height=window.y.taps,
