@@ -27,7 +27,7 @@ class Result:
 
 
 def measure_all(folder: Path, board: str, peer: Path | None, cc: str | None) -> Iterator[Result]:
-    models = _read_peer(peer, _cpu_of(board)) if peer else {name: {} for name in _models_in(folder)}
+    models = _read_peer(peer, _cpu_of(board)) if peer else {name: {} for name in models_in(folder)}
     if not models:
         raise mcutool.UsageError(
             f"{peer or folder} has no models for {board}.",
@@ -36,8 +36,7 @@ def measure_all(folder: Path, board: str, peer: Path | None, cc: str | None) -> 
     for name, figures in models.items():
         print(f"{board}: {name}", file=sys.stderr)
         path = folder / name
-        samples = path.with_suffix(".npz")
-        inputs = samples if samples.is_file() else None
+        inputs = samples_for(path)
         profile = mcutool.profile(path, board=board, on="emulator", inputs=inputs, cc=cc)
         with tempfile.TemporaryDirectory() as output:
             report = mcutool.build(path, output, board=board, cc=cc)
@@ -63,8 +62,13 @@ def _cpu_of(board: str) -> str:
     return cpus[board]
 
 
-def _models_in(folder: Path) -> list[str]:
-    files = (file for file in folder.rglob("*") if file.suffix in (".circle", ".tflite"))
+def samples_for(model: Path) -> Path | None:
+    samples = model.with_suffix(".npz")
+    return samples if samples.is_file() else None
+
+
+def models_in(folder: Path) -> list[str]:
+    files = (file for file in folder.rglob("*") if file.suffix in (".circle", ".tflite", ".onnx"))
     return sorted(file.relative_to(folder).as_posix() for file in files)
 
 

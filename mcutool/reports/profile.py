@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 
 from mcutool.backend.plan import Plan
+from mcutool.backend.variants.reasons import why_plain
 from mcutool.codegen import csyntax
 from mcutool.codegen.table import Entry, Table
 from mcutool.device.readings import take_readings
@@ -17,7 +18,10 @@ from mcutool.device.testing.verdict import Method
 from mcutool.device.toolchain.firmware import firmware_for
 from mcutool.frontend.model import Model, graph_of
 from mcutool.ir.graph import Array, Origin
-from mcutool.ir.program import Boundary, Program, Task
+from mcutool.ir.program import Boundary, Program, Task, Variant
+from mcutool.ops.control import CountRound, Jump, JumpUnless
+from mcutool.ops.slide import Slide
+from mcutool.ops.user_function import CallUser
 from mcutool.options.device import Where
 from mcutool.options.preprocessing import AUTOMATIC, Preprocessing
 from mcutool.options.settings import Settings
@@ -25,8 +29,11 @@ from mcutool.reports.inspection import inspect_graph
 from mcutool.samples.data import Data, explaining_random_inputs, gather_inputs
 from mcutool.sim.executor import Executor
 from mcutool.sim.stimulus import Noise
+from mcutool.targets.cpu import Cpu
 
 _JSON_FORMAT = 1
+_BOOKKEEPING = Slide, Jump, JumpUnless, CountRound, CallUser
+"""Kernels that are not a layer's own work, or that run the user's code."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +50,10 @@ class LayerProfile:
     cycles: int | None
     cycles_per_mac: float | None
     milliseconds: float | None
+    runs: int = 1
+    """How often it ran. A branch or a loop leaves that to the data."""
+    why_plain: str | None = None
+    """If its main work ran on a plain kernel, why no tuned one took it."""
 
 
 @dataclass(frozen=True)
@@ -116,7 +127,7 @@ def profile_plan(
     preprocessing: Preprocessing = AUTOMATIC,
 ) -> Profile:
     assert target.board is not None
-    clock_hz = target.board.clock_hz
+    clock_hz, cpu = target.board.clock_hz, target.board.cpu
     program, entries = plan.program, Table.of(plan.program).entries
     if inputs is None:
         random = np.random.default_rng(0)
@@ -143,6 +154,8 @@ def profile_plan(
             cycles=cycles,
             cycles_per_mac=_ratio(cycles, macs),
             milliseconds=_ratio(cycles, clock_hz / 1000),
+            runs=max((runs[origin] for origin in origins), default=1),
+            why_plain=explain_plain((entries[step] for step in steps), cpu),
         )
 
     layers = tuple(describe(*group) for group in steps_by_layer(program, entries).items())
@@ -171,6 +184,16 @@ def profile_plan(
 def kernel_names(entries: Iterable[Entry]) -> tuple[str, ...]:
     names = (csyntax.identifier(type(entry.routine)) for entry in entries if not entry.is_control)
     return tuple(dict.fromkeys(names))
+
+
+def explain_plain(entries: Iterable[Entry], cpu: Cpu) -> str | None:
+    """Why the largest part of a layer's work is a plain kernel's, or None if it is a variant's."""
+    steps = [entry.step for entry in entries if not entry.is_control]
+    working = [step for step in steps if not isinstance(step.kernel, _BOOKKEEPING)]
+    main = max(working, key=lambda step: step.kernel.plain_cycles(), default=None)
+    if main is None or isinstance(main.routine, Variant):
+        return None
+    return why_plain(main.kernel, cpu)
 
 
 def _ratio(cycles: int | None, unit: float) -> float | None:

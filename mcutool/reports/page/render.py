@@ -15,7 +15,7 @@ from mcutool.reports.page.facts import Facts
 from mcutool.reports.page.flow import draw_flow
 from mcutool.reports.page.occupancy import BufferKind, Moment, find_moments, find_tenants
 from mcutool.reports.page.wording import Hover
-from mcutool.reports.profile import kernel_names, steps_by_layer
+from mcutool.reports.profile import explain_plain, kernel_names, steps_by_layer
 from mcutool.support.outputs import printable
 from mcutool.support.resources import TEMPLATES
 
@@ -41,6 +41,7 @@ class LayerRow:
     hover: Hover
     name: str
     kernels: str
+    why_plain: str | None
     weight_bytes: int
     macs: int
     arena_bytes: int
@@ -117,6 +118,7 @@ def _rows(
             hover=Hover(origins, title, (*names, f"Kernel: {kernels}")),
             name=" + ".join(names) or "(an output of the model)",
             kernels=kernels,
+            why_plain=explain_plain((entries[step] for step in steps), facts.board.cpu),
             weight_bytes=sum(layer.weight_bytes for layer in layers),
             macs=sum(layer.macs for layer in layers),
             arena_bytes=most[origins],

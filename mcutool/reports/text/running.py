@@ -105,20 +105,26 @@ def profile(result: Profile) -> Iterator[str]:
     yield ""
     total = _figures(result, result, unit)
     rows = [["Layer", "Operator", *total, "Kernel", "Name"]]
+    reasons = dict.fromkeys(each.why_plain for each in result.layers if each.why_plain)
+    marks = {reason: f"[{number}]" for number, reason in enumerate(reasons, 1)}
     for each in result.layers:
+        mark = f" {marks[each.why_plain]}" if each.why_plain else ""
         numbers = (f"{o.graph}:{o.number}" if o.graph else str(o.number) for o in each.layers)
         rows.append(
             [
                 "+".join(numbers),
                 "+".join(origin.operator for origin in each.layers),
                 *_figures(each, result, unit).values(),
-                ", ".join(each.kernels) or "none",
+                (", ".join(each.kernels) or "none") + mark,
                 " + ".join(short_name(o.name) for o in each.layers) or "(an output of the model)",
             ]
         )
     rows.append(["Total", "", *total.values(), "", ""])
     yield from columns(rows, right_aligned=range(2, 2 + len(total)))
     yield ""
+    if marks:
+        yield from (f"{mark} On a plain kernel: {reason}." for reason, mark in marks.items())
+        yield ""
     yield from columns(_totals(result), right_aligned=(1,))
     if result.limits:
         exceeded = [_RESOURCES[limit.resource] for limit in result.limits if not limit.is_met]

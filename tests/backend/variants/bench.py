@@ -204,7 +204,8 @@ class Bench:
 
 def _assert_same(have, want, label):
     if want.dtype.kind == "f":
-        largest = np.abs(want[np.isfinite(want)]).max(initial=1)
+        # A clamped infinity would make any error tolerable.
+        largest = np.abs(want[np.abs(want) < np.finfo(np.float32).max]).max(initial=1)
         np.testing.assert_allclose(have, want, 0, FLOAT_TOLERANCE * largest, err_msg=label)
     else:
         np.testing.assert_array_equal(have, want, label)

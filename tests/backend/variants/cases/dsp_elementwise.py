@@ -6,22 +6,25 @@ from dataclasses import replace
 
 import numpy as np
 
-from mcutool.backend.variants.dsp.binary import AddDsp, ByteAddDsp, ByteMulDsp, MulDsp
+from mcutool.backend.variants.dsp.binary import AddDsp, ByteAddDsp, ByteMulDsp, MulDsp, PreluDsp
 from mcutool.backend.variants.dsp.copy import CopyDsp
 from mcutool.backend.variants.dsp.elements import NARROW_TYPES
 from mcutool.backend.variants.dsp.maximum import MaxPoolDsp, ReduceMaxDsp
+from mcutool.backend.variants.dsp.ramp import RampDsp
 from mcutool.backend.variants.dsp.sum import GlobalAverageDsp, QuantizedSumDsp
+from mcutool.backend.variants.portable.pool import PoolPortable
 from mcutool.ir.graph import DType
 from mcutool.ir.graph.options import Padding
 from mcutool.ir.program import View
 from mcutool.ops.binary.plain import Arithmetic
-from mcutool.ops.binary.quantized import Add, Mul, Term
+from mcutool.ops.binary.quantized import Add, Mul, Prelu, Term
 from mcutool.ops.copy import Copy, scalar
 from mcutool.ops.pool import Pool, Pooling
 from mcutool.ops.quantization import Range, Scale
 from mcutool.ops.reduce.groups import Groups
 from mcutool.ops.reduce.kernels import QuantizedSum, Reduce, Reduction
 from mcutool.ops.reduce.rescaling import Rescaling
+from mcutool.ops.unary.ramps import MapRamp, Ramp
 from mcutool.ops.walk import Walk, broadcast_shape, dense_strides
 from mcutool.ops.window import Axis, Window
 from tests.backend.variants.bench import Call
@@ -91,7 +94,40 @@ def _draw_mul(random, dtype):
     return _binary(random, Mul, dtype, factor, left_zero_point=left, right_zero_point=right)
 
 
-def _draw_pool(random, dtype):
+def _draw_prelu(random, dtype):
+    left, right = (_value(random, dtype) // (8 if dtype is DType.INT16 else 1) for _ in range(2))
+    return _binary(
+        random,
+        Prelu,
+        dtype,
+        _factor(random, -8 * dtype.nbytes() - 1, pick(random, -4, 2)),
+        left_zero_point=left,
+        right_zero_point=right,
+        positive_scale=Scale.of(pick(random, 1, _factor(random, -3, 3))),
+    )
+
+
+def _draw_ramp(random, dtype):
+    given, count = pick(random, *NARROW_TYPES), int(random.integers(1, 90))
+    source, result = (View.allocate("array", each, (count,)) for each in (dtype, given))
+    usual = 8 * (given.nbytes() - dtype.nbytes())
+    above, zero_point = (
+        pick(random, 1, _factor(random, usual - 3, usual + 2)),
+        _value(random, given),
+    )
+    ramp = Ramp(
+        input_zero_point=_value(random, dtype),
+        above=Scale.of(above),
+        below=Scale.of(above * pick(random, 1, _factor(random, -5, 1))),
+        below_sign=pick(random, 1, 1, -1),
+        output_zero_point=zero_point,
+        range=_range(random, given, zero_point),
+    )
+    kernel = MapRamp(input=source, output=result, count=count, ramp=ramp)
+    return replace(kernel, output=pick(random, result, source)) if given is dtype else kernel
+
+
+def draw_pool(random, dtype, poolings=(Pooling.MAX,)):
     padding = pick(random, Padding.SAME, Padding.VALID)
 
     def axis(largest):
@@ -110,7 +146,7 @@ def _draw_pool(random, dtype):
         input=View.allocate("input", dtype, (window.input_rows_held, window.x.input, channels)),
         output=View.allocate("output", dtype, (window.output_rows_held, window.x.output, channels)),
         window=window,
-        pooling=Pooling.MAX,
+        pooling=pick(random, *poolings),
         range=_range(random, dtype, 0),
     )
     return Call(kernel, kernel, rows)
@@ -208,7 +244,23 @@ def products(variant):
 
 @calls_of(MaxPoolDsp)
 def pools(variant):
-    return _calls(variant, _draw_pool, 80)
+    return _calls(variant, draw_pool, 80)
+
+
+@calls_of(PoolPortable)
+def small_pools(variant):
+    poolings = Pooling.MAX, Pooling.AVERAGE, Pooling.AVERAGE
+    return _calls(variant, lambda r, dtype: draw_pool(r, dtype, poolings), 45)
+
+
+@calls_of(PreluDsp)
+def prelus(variant):
+    return _calls(variant, _draw_prelu, 60)
+
+
+@calls_of(RampDsp)
+def ramps(variant):
+    return _calls(variant, _draw_ramp, 100)
 
 
 @calls_of(ReduceMaxDsp)

@@ -7,6 +7,7 @@ import numpy as np
 
 from mcutool.backend.variants.dsp.wide_conv import WideConv32Dsp, WideConv64Dsp
 from mcutool.backend.variants.dsp.wide_depthwise import WideDepthwise32Dsp, WideDepthwise64Dsp
+from mcutool.backend.variants.dsp.wide_strips import WideStrips32Dsp, WideStrips64Dsp
 from mcutool.ir.graph import DType
 from mcutool.ir.program import View
 from mcutool.ops.conv import ConvWide
@@ -14,7 +15,7 @@ from mcutool.ops.quantization import Range
 from tests.backend.variants import convolutions
 from tests.backend.variants.bench import Call
 from tests.backend.variants.cases import calls_of
-from tests.backend.variants.convolutions import POINT, Values, calls, layer, same
+from tests.backend.variants.convolutions import POINT, Values, calls, layer, same, weights_view
 
 # Of the activations and the weights.
 _TYPES = (DType.UINT8, DType.UINT8), (DType.INT16, DType.INT8)
@@ -26,6 +27,7 @@ def _widened(call, kind, dtype, weight_type, random):
     weights, zero_points = kernel.weights.values().astype(np.int64), None
     bias = None if kernel.bias is None else kernel.bias.values()
     shifts, ends = to.shifts.astype(np.int64), np.array([to.range.low, to.range.high])
+    is_int4 = call.label.nibbles and weight_type is DType.INT8
     if dtype is DType.UINT8:
         input_zero, output_zero = kernel.input_zero_point + 128, to.zero_point + 128
         ends += 128
@@ -48,7 +50,9 @@ def _widened(call, kind, dtype, weight_type, random):
     changes = {
         "input": View.allocate("input", dtype, kernel.input.shape),
         "output": View.allocate("output", dtype, kernel.output.shape),
-        "weights": View.constant("weights", weights.astype(weight_type.numpy)),
+        "weights": weights_view(weights, DType.INT4)
+        if is_int4
+        else View.constant("weights", weights.astype(weight_type.numpy)),
         "weight_zero_points": zero_points,
         "bias": None if bias is None else View.constant("bias", bias),
         "input_zero_point": input_zero,
@@ -76,8 +80,19 @@ def _wide_calls(variant, int8_calls):
 def windows(variant):
     # The second lane is at the largest offset that a load takes, and then beyond it.
     large = [layer(POINT, same(2, 1), depth, 3) for depth in (2044, 2047, 2048, 2049)]
+    large += [layer(POINT, same(5, 1), depth, 3) for depth in (682, 683)]
+    large.append(layer(POINT, same(4, 1), 1, 683))  # The same for the last lane's output.
     windowed = calls(convolutions.convolutions(), *large, count=44)
     return _wide_calls(variant, windowed + calls(convolutions.dense_layers(), count=16))
+
+
+@calls_of(WideStrips32Dsp, WideStrips64Dsp)
+def strips(variant):
+    many = layer(same(2, 3), same(7, 3), 293, 293, groups=293)
+    square = calls(convolutions.depthwise_3x3_convolutions(), count=60)
+    return _wide_calls(
+        variant, calls(convolutions.depthwise_convolutions(), many, many, count=120) + square
+    )
 
 
 @calls_of(WideDepthwise32Dsp, WideDepthwise64Dsp)

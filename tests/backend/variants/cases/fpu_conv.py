@@ -14,14 +14,13 @@ from mcutool.ops.window import Axis, Window
 from tests.backend.variants import convolutions
 from tests.backend.variants.bench import Call
 from tests.backend.variants.cases import calls_of
+from tests.backend.variants.cases.portable_float import RANGES, unusual_values
 from tests.backend.variants.convolutions import POINT, Case, draw_examples, layer, same
 
-_RANGES = (-math.inf, math.inf), (0.0, math.inf), (0.0, 6.0), (-1.0, 1.0)
-"""Open ends are infinite, since an output of the largest float would make any error tolerable."""
 _WEIGHT_TYPES = np.float32, np.float16, np.float32, np.int8
 
 
-def float_kernel(case, weight_type=np.float32, bounds=_RANGES[0]):
+def float_kernel(case, weight_type=np.float32, bounds=RANGES[0]):
     window, random = case.window, np.random.default_rng(case.seed)
     channels = window.output_channels
     shape = channels, window.y.taps, window.x.taps, window.input_channels // case.groups
@@ -53,8 +52,9 @@ def random_layers(_):
         *draw_examples(convolutions.dense_layers(), 6),
     ]
     for index, case in enumerate(cases):
-        kernel = float_kernel(case, _WEIGHT_TYPES[index % 4], _RANGES[index // 3 % 4])
-        yield Call(kernel, case, case.rows)
+        kernel = float_kernel(case, _WEIGHT_TYPES[index % 4], RANGES[index % 5])
+        values = unusual_values(np.random.default_rng(index), kernel.input) if index % 3 else {}
+        yield Call(kernel, case, case.rows, values)
 
 
 @calls_of(ConvFpu)
@@ -86,7 +86,7 @@ def weights_computed_at_run_time(_):
 def values_that_are_not_finite(_):
     """Corner taps are infinite, and leave finite the outputs for which they are padding."""
     case = layer(same(3, 3), Axis(input=7, output=10, taps=3, padding=3), 2, 4)
-    for index, bounds in enumerate(_RANGES):
+    for index, bounds in enumerate(RANGES):
         kernel = float_kernel(case, _WEIGHT_TYPES[index % 2], bounds)
         weights = kernel.weights.values().copy()
         weights[0, 0, 0, 0], weights[1, 2, 2, 1], weights[2, 0, 2, 0] = np.inf, -np.inf, np.nan
