@@ -11,11 +11,12 @@ from unicorn import UC_HOOK_BLOCK
 
 import mcutool
 from benchmarks.__main__ import main as run_benchmarks
+from benchmarks.layers import main as rank_layers
 from mcutool.device.architectures.cortex_m import core as cortex_m
 from mcutool.device.emulator import Machine, timing
 from mcutool.device.emulator.peripheral import Register
-from mcutool.ir.graph import DType, Tensor
-from mcutool.ir.graph.options import FullyConnectedOptions
+from mcutool.ir.graph import DType, Quantization, Tensor
+from mcutool.ir.graph.options import Conv2DOptions, FullyConnectedOptions
 from mcutool.targets.board import load_board
 from tests.device.server import serve_board
 from tests.helpers import flow, layers
@@ -182,6 +183,39 @@ def test_benchmarks_rewrite_only_their_part_of_a_page(example, tmp_path):
     assert "stale" not in text
     assert f"| a&#124;b.circle | 80,896 | {cycles:,} | {3 * cycles:,} | 3.00x |" in text
     assert text.count("Ratio") == 1
+
+
+@pytest.fixture
+def grouped(tmp_path):
+    """A tuned convolution, and then an int16 one of two groups, which no variant takes."""
+    m = Maker()
+    values = m.source((1, 6, 6, 8), DType.INT16)
+    for depth in (8, 4):
+        weights = m.constant(
+            m.values((8, 3, 3, depth), DType.INT8), DType.INT8, Quantization.of(1e-3)
+        )
+        options = Conv2DOptions(stride_h=1, stride_w=1)
+        values = m.layer("CONV_2D", [values, weights], options, quantization=values.quantization)
+    return save(m.finish(values), tmp_path / "grouped.circle")
+
+
+def test_a_layer_on_a_plain_kernel_is_marked_with_the_reason(cli, grouped):
+    reason = "it has 2 groups, and is not depthwise"
+    report = json.loads(cli("profile", grouped, "--board", "nrf52", "--json")[1])
+    assert [row["why_plain"] for row in report["layers"]] == [None, reason]
+    out = cli("profile", grouped, "--board", "nrf52")[1]
+    assert "mcu_conv_wide [1]" in out
+    assert f"[1] On a plain kernel: {reason}." in out
+
+
+def test_the_ranking_puts_a_cliff_first(grouped, capsys):
+    (grouped.parent / "broken.tflite").write_text("no model")
+    rank_layers(grouped.parent)
+    out, err = capsys.readouterr()
+    first, second = (line.split() for line in out.splitlines()[1:3])
+    assert float(first[0][:-1]) > 5 > 2 > float(second[0][:-1])
+    assert first[7:11] == ["grouped.circle", "1", "CONV_2D", "mcu_conv_wide"]
+    assert "broken.tflite is left out" in err
 
 
 def test_limits_are_held_against_the_built_image(example, tmp_path):

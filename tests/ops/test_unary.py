@@ -68,6 +68,26 @@ def test_float_functions_are_accurate_over_the_whole_range(run, count):
         assert ulps[number].max() <= MOST_ULPS[curve], (curve, x[number][ulps[number].argmax()])
 
 
+@pytest.mark.parametrize(
+    ("dtype", "zero"), [(DType.INT8, -128), (DType.UINT8, 255), (DType.INT16, 0)]
+)
+def test_quantising_rounds_as_a_division_does_next_to_every_tie(dtype, zero):
+    ties = np.arange(dtype.limits[0] - 2, dtype.limits[1] + 2) - zero + 0.5
+    ties = ties[:: 1 + len(ties) // 4000]
+    m = Maker()
+    scales = np.float32([*np.geomspace(1e-3, 7, 9), 2**-5, 1e-39, 3e33])
+    samples = []
+    for scale in scales:
+        bits = (ties * scale).astype(np.float32).view(np.int32)[:, None] + np.arange(-4, 5)
+        samples.append(np.concatenate([bits.astype(np.int32).view(np.float32).ravel(), SPECIAL]))
+    outputs = (
+        m.layer("QUANTIZE", [m.input(x.shape)], dtype=dtype, quantization=Quantization.of(s, zero))
+        for x, s in zip(samples, scales, strict=True)
+    )
+    graph = m.finish(*outputs)
+    assert_same(graph, run_on_host(graph, [samples]), simulate(graph, [samples]))
+
+
 @pytest.mark.parametrize("operator", ["LOGISTIC", "TANH"])
 @pytest.mark.parametrize("dtype", [DType.INT8, DType.INT16], ids=str)
 def test_sigmoids_equal_the_reference_at_every_input(operator, dtype):

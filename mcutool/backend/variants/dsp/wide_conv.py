@@ -128,7 +128,8 @@ class WideConv(Variant[_ConvT], Generic[_ConvT]):
         tiles = -(-window.x.output // pixels)
         products = tiles * (50 + 12 * count + 5 * steps) + window.x.output * steps * 7 // 2
         gathering = 0 if _lies_in_input(kernel) else 25 + 2 * length + 15 * window.y.taps
-        return kernel.row_count * (150 + products + window.x.output * (gathering + 6 * count))
+        row = 150 + products + window.x.output * (gathering + 6 * count)
+        return int(kernel.row_count * row)
 
     @classmethod
     def of(cls, kernel: _ConvT) -> Self:

@@ -41,9 +41,8 @@ class WideDepthwise(Variant[_ConvT], Generic[_ConvT]):
         count, taps = channels.weights.shape
         per_group = (10 if channels.sums is Sums.LONG else 16) * taps + 20
         groups = -(-count // channels.sums.group)
-        return 150 * kernel.row_count + output_pixels(window) * (
-            60 + groups * per_group + 10 * count
-        )
+        per_pixel = int(60 + groups * per_group + 10 * count)
+        return 150 * kernel.row_count + output_pixels(window) * per_pixel
 
     @classmethod
     def of(cls, kernel: _ConvT) -> Self:

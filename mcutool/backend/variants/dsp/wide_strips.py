@@ -54,7 +54,8 @@ class WideStrips(Variant[_ConvT], Generic[_ConvT]):
         weights = bytes_to_words(channels.weights.reshape(-1, window.y.taps, x.taps))
         arguments = (
             *(pixels, x.input, x.output, x.taps, x.stride, x.dilation, x.padding, window.y.taps),
-            *(*channels.output_format(), alike_strips(x, pixels)),
+            *channels.output_format(),
+            alike_strips(x, pixels),
         )
         return cls(
             layer=WideLayer.of(kernel, interleave(channels.biases, weights, channels.scales())),
