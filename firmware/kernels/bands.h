@@ -13,6 +13,12 @@ MCU_HELPER void mcu_apply_bands(const mcu_bands_t *bands, const float *input, fl
                                                                 input + bands->spans[2 * row + 1];
         float sum = 0.0f;
 
+        for (; end - value >= 4; value += 4, weights += 4) {
+            sum += value[0] * weights[0];
+            sum += value[1] * weights[1];
+            sum += value[2] * weights[2];
+            sum += value[3] * weights[3];
+        }
         while (value != end) {
             sum += *value++ * *weights++;
         }

@@ -68,12 +68,12 @@ MCU_INLINE mcu_status_t mcu_map_sigmoid(const mcu_map_sigmoid_t *p, mcu_context_
 {
     const void *input = mcu_input(context, p->input);
     void *output = mcu_output(context, p->output);
+    const mcu_sigmoid_t sigmoid = p->sigmoid; /* a copy, which stores cannot alias */
 
-    for (int32_t i = 0; i < p->count; i++) {
+    for (int32_t i = 0, count = p->count; i < count; i++) {
         const int32_t value = mcu_load(input, i, from);
         mcu_store(output, i, to,
-                  is_tanh ? mcu_tanh_int16(&p->sigmoid, value)
-                          : mcu_logistic_int16(&p->sigmoid, value));
+                  is_tanh ? mcu_tanh_int16(&sigmoid, value) : mcu_logistic_int16(&sigmoid, value));
     }
     return MCU_STATUS_OK;
 }

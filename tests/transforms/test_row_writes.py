@@ -81,7 +81,7 @@ def test_a_loop_writes_in_place_unless_it_reads_the_old_array(reads_old):
         return [n.layer("LESS", [index, n.ints(ROWS)], dtype=DType.BOOL)]
 
     m = Maker()
-    first = [m.ints(0), m.constant(sample(0)[0]), m.input((1, UNITS))]
+    first = [m.ints(0), m.constant(sample(0)[0], DType.FLOAT32), m.input((1, UNITS))]
     graph = m.finish(flow.loop(m, first, is_due, body)[1])
     expected, row, _ = sample(0)
     for index in range(ROWS):

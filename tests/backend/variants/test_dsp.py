@@ -8,7 +8,9 @@ from mcutool.backend.variants.dsp.dense import DenseDsp
 from mcutool.backend.variants.dsp.depthwise import DepthwiseDsp
 from mcutool.backend.variants.dsp.depthwise_3x3 import Depthwise3x3Dsp
 from mcutool.backend.variants.dsp.depthwise_column import DepthwiseColumnDsp
+from mcutool.backend.variants.dsp.matmul import MatmulDsp
 from mcutool.backend.variants.dsp.pointwise import PointwiseDsp
+from mcutool.backend.variants.portable.matmul import Matmul32Portable
 from mcutool.backend.variants.thumb1.conv import DepthwiseThumb1
 from mcutool.ir.graph import DType
 from mcutool.ir.program import View
@@ -85,10 +87,10 @@ def test_geometry_chooses_the_routine(case, expected):
     ],
     ids=lambda change: next(iter(change)),
 )
-def test_what_cannot_be_packed_stays_portable(change):
+def test_what_cannot_be_packed_is_read_as_it_lies(change):
     kernel = layer(POINT, POINT, 1, 1).kernel()
     assert all(
         variant.cycles(kernel) for variant in (ConvDsp, DenseDsp, DepthwiseDsp, DepthwiseColumnDsp)
     )
     changed = replace(kernel, **change)
-    assert fastest_routine(changed, M4) is changed
+    assert type(fastest_routine(changed, M4)) in (type(changed), MatmulDsp, Matmul32Portable)

@@ -52,15 +52,17 @@ class WideStrips(Variant[_ConvT], Generic[_ConvT]):
         assert channels is not None
         assert pixels is not None
         weights = bytes_to_words(channels.weights.reshape(-1, window.y.taps, x.taps))
-        arguments = (
+        arguments: tuple[int, ...] = (
             *(pixels, x.input, x.output, x.taps, x.stride, x.dilation, x.padding, window.y.taps),
             *channels.output_format(),
-            alike_strips(x, pixels),
         )
         return cls(
             layer=WideLayer.of(kernel, interleave(channels.biases, weights, channels.scales())),
             make_row=Assembly(
-                "kernels/dsp/wide_strips.inc", "mcu_wide_strips", "mcu_wide_strip_row_t", arguments
+                "kernels/dsp/wide_strips.inc",
+                "mcu_wide_strips",
+                "mcu_wide_strip_row_t",
+                (*arguments, alike_strips(x, pixels)),
             ),
         )
 

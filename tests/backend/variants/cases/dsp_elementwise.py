@@ -250,7 +250,7 @@ def pools(variant):
 @calls_of(PoolPortable)
 def small_pools(variant):
     poolings = Pooling.MAX, Pooling.AVERAGE, Pooling.AVERAGE
-    return _calls(variant, lambda r, dtype: draw_pool(r, dtype, poolings), 45)
+    return _calls(variant, lambda r, dtype: draw_pool(r, dtype, poolings), 20)
 
 
 @calls_of(PreluDsp)

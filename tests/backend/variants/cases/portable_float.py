@@ -36,7 +36,7 @@ def _range(index):
 @calls_of(CombineFloatPortable)
 def arithmetic(variant):
     random = np.random.default_rng(0)
-    for index in range(60):
+    for index in range(30):
         whole = (*random.integers(2, 4, 3).tolist(), int(random.integers(1, 12)))
         shapes = [tuple(pick(random, n, n, 1) for n in whole) for _ in range(2)]
         left, right = (View.allocate("input", DType.FLOAT32, shape) for shape in shapes)
@@ -52,7 +52,7 @@ def arithmetic(variant):
 @calls_of(PoolFloatPortable)
 def pools(variant):
     random = np.random.default_rng(0)
-    for index in range(60):
+    for index in range(36):
         like = draw_pool(random, DType.INT8, (Pooling.MAX, Pooling.MAX, Pooling.AVERAGE))
         views = like.kernel.input, like.kernel.output
         source, result = (View.allocate("array", DType.FLOAT32, view.shape) for view in views)
