@@ -135,7 +135,7 @@ typedef struct {
 } mcu_exp_parts_t;
 
 /* `power` comes out 2^`lift` times as large, and must then be a normal float. */
-MCU_INLINE mcu_exp_parts_t mcu_exp_parts(float x, float lift)
+MCU_UNROLLED mcu_exp_parts_t mcu_exp_parts(float x, float lift)
 {
     /* Adding this rounds to a whole number, and leaves the biased exponent in the low bits. */
     const float rounder = 0x1.8p23f + 127 + lift;

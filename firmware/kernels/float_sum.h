@@ -29,8 +29,8 @@ MCU_INLINE float mcu_offset_term(float value, float pivot, bool is_squared)
 }
 
 /* Adds how far each of `count` values, `stride` apart, is from `pivot`, or the square of that. */
-MCU_INLINE void mcu_accumulate_run(mcu_float_sum_t *sum, const float *values, int32_t count,
-                                   int32_t stride, float pivot, bool is_squared)
+MCU_UNROLLED void mcu_accumulate_run(mcu_float_sum_t *sum, const float *values, int32_t count,
+                                     int32_t stride, float pivot, bool is_squared)
 {
     mcu_float_sum_t quick = *sum;
     int32_t at = 0, left = count;

@@ -47,8 +47,8 @@ MCU_INLINE float mcu_gate_weight(const mcu_gates_t *gates, int32_t gate, int32_t
 }
 
 /* Adds the products of `columns` elements of the vector, from 1 to 4, to one gate's sum. */
-MCU_INLINE void mcu_gate_step(float *sums, const mcu_gates_t *gates, int32_t gate, int32_t at,
-                              const float *x, int32_t columns)
+MCU_UNROLLED void mcu_gate_step(float *sums, const mcu_gates_t *gates, int32_t gate, int32_t at,
+                                const float *x, int32_t columns)
 {
     if (gate < gates->count) {
         sums[gate] += x[0] * mcu_gate_weight(gates, gate, at);
@@ -68,8 +68,8 @@ MCU_INLINE void mcu_gates_step(float *sums, const mcu_gates_t *gates, int32_t at
 }
 
 /* Adds to each gate's sum the products of its row `row` with the vector, unscaled. */
-MCU_INLINE void mcu_gates_dot(float *sums, const mcu_gates_t *gates, int32_t row,
-                              const float *vector, int32_t depth)
+MCU_UNROLLED void mcu_gates_dot(float *sums, const mcu_gates_t *gates, int32_t row,
+                                const float *vector, int32_t depth)
 {
     /* Several gates in floats are worth the code of eight columns at a time. */
     const int32_t columns = gates->count > 1 && gates->type == MCU_DTYPE_FLOAT32 ? 8 : 4;

@@ -128,8 +128,9 @@ MCU_INLINE float mcu_fold_float(float total, float value, mcu_pooling_t pooling)
 }
 
 /* Makes 1 channel of a pixel, or MCU_LANES of them. `input` and `output` are at the first. */
-MCU_INLINE void mcu_pool_float_lanes(const mcu_tap_box_t *box, const float *input, float *output,
-                                     mcu_float_range_t range, mcu_pooling_t pooling, int32_t lanes)
+MCU_UNROLLED void mcu_pool_float_lanes(const mcu_tap_box_t *box, const float *input, float *output,
+                                       mcu_float_range_t range, mcu_pooling_t pooling,
+                                       int32_t lanes)
 {
     const int32_t count = box->height * box->width;
     float a = pooling == MCU_POOLING_MAX ? -FLT_MAX : 0.0f, b = a, c = a, d = a;

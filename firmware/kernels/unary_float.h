@@ -20,7 +20,7 @@ MCU_INLINE float mcu_gated(float x, float gate)
     return gate <= 0.0f ? -0.0f : gate >= 1.0f ? x : x * gate;
 }
 
-MCU_INLINE float mcu_curve(float x, mcu_curve_t curve, float slope)
+MCU_UNROLLED float mcu_curve(float x, mcu_curve_t curve, float slope)
 {
     switch (curve) {
     case MCU_CURVE_ABS:

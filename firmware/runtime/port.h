@@ -70,6 +70,14 @@
 #define MCU_NAN (0.0f / 0.0f)
 #endif
 
+/* For the body of a loop that is written out many times. A build that folds no constants, as for
+ * debugging, would otherwise keep every branch of every copy. */
+#if defined(__OPTIMIZE__) && !defined(__NO_INLINE__) && !defined(__SANITIZE_ADDRESS__)
+#define MCU_UNROLLED MCU_INLINE
+#else
+#define MCU_UNROLLED MCU_HELPER
+#endif
+
 /* Only bytes may alias every type in standard C, so other compilers move nothing wider. */
 #if defined(__GNUC__)
 typedef uint16_t __attribute__((may_alias)) mcu_any_half_t;

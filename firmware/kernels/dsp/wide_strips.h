@@ -5,7 +5,7 @@
 #include "lines.h"
 
 typedef void mcu_wide_strip_row_t(const int16_t *input, int16_t *output, const uint32_t *packed,
-                               const int32_t *lines);
+                                  const int32_t *lines);
 
 MCU_HELPER void mcu_wide_strip_rows(const mcu_wide_layer_t *p, const mcu_context_t *context,
                                     mcu_wide_strip_row_t *make_row)
@@ -21,14 +21,16 @@ MCU_HELPER void mcu_wide_strip_rows(const mcu_wide_layer_t *p, const mcu_context
 }
 
 MCU_INLINE mcu_status_t mcu_wide_strips32_dsp(const mcu_wide_strips32_dsp_t *p,
-                                              mcu_context_t *context, mcu_wide_strip_row_t *make_row)
+                                              mcu_context_t *context,
+                                              mcu_wide_strip_row_t *make_row)
 {
     mcu_wide_strip_rows(&p->layer, context, make_row);
     return MCU_STATUS_OK;
 }
 
 MCU_INLINE mcu_status_t mcu_wide_strips64_dsp(const mcu_wide_strips64_dsp_t *p,
-                                              mcu_context_t *context, mcu_wide_strip_row_t *make_row)
+                                              mcu_context_t *context,
+                                              mcu_wide_strip_row_t *make_row)
 {
     mcu_wide_strip_rows(&p->layer, context, make_row);
     return MCU_STATUS_OK;

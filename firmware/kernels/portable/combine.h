@@ -23,7 +23,7 @@ MCU_HELPER void mcu_clamp_floats(float *values, int32_t count, const mcu_float_r
     }
 }
 
-MCU_INLINE float mcu_combined(mcu_combining_t *k, float a, float b)
+MCU_UNROLLED float mcu_combined(mcu_combining_t *k, float a, float b)
 {
     const float result = mcu_on_floats(k->operation, a, b);
 

@@ -25,8 +25,8 @@ MCU_INLINE uint64_t mcu_matmul_add(uint64_t sum, int32_t a, int32_t b, bool is_w
     return is_wide ? sum + (uint64_t)((int64_t)a * b) : (uint32_t)sum + (uint32_t)a * (uint32_t)b;
 }
 
-MCU_INLINE void mcu_matmul_store(const mcu_matmul_t *k, int32_t start, int32_t channel,
-                                 uint64_t sum, uint64_t total)
+MCU_UNROLLED void mcu_matmul_store(const mcu_matmul_t *k, int32_t start, int32_t channel,
+                                   uint64_t sum, uint64_t total)
 {
     if (k->weight_zero_points) {
         sum -= total * (uint64_t)(int64_t)k->weight_zero_points[channel];

@@ -24,8 +24,8 @@ typedef struct {
 } mcu_pool_total_t;
 
 /* With `as_bits`, floats are folded as the integers that their bits are. */
-MCU_INLINE void mcu_small_tap(mcu_pool_total_t *total, const uint8_t *line, int32_t x,
-                              const mcu_pool_shape_t *k, bool as_bits)
+MCU_UNROLLED void mcu_small_tap(mcu_pool_total_t *total, const uint8_t *line, int32_t x,
+                                const mcu_pool_shape_t *k, bool as_bits)
 {
     if (x >= k->width) {
         return;
@@ -54,8 +54,9 @@ MCU_INLINE void mcu_small_line(mcu_pool_total_t *total, const uint8_t *const *li
     }
 }
 
-MCU_INLINE mcu_pool_total_t mcu_small_total(const uint8_t *const *lines, float real, int32_t whole,
-                                            const mcu_pool_shape_t *k, bool as_bits)
+MCU_UNROLLED mcu_pool_total_t mcu_small_total(const uint8_t *const *lines, float real,
+                                              int32_t whole, const mcu_pool_shape_t *k,
+                                              bool as_bits)
 {
     mcu_pool_total_t total = {real, whole};
     mcu_small_line(&total, lines, 0, k, as_bits);
@@ -137,8 +138,8 @@ MCU_INLINE void mcu_small_pixels(const mcu_window_t *window, const mcu_pixel_t *
 }
 
 /* One of `whole` and `real` is the kernel, and the other is null. */
-MCU_INLINE void mcu_small_pool(const mcu_pool_t *whole, const mcu_pool_float_t *real,
-                               const mcu_context_t *context, const mcu_pool_shape_t *k)
+MCU_UNROLLED void mcu_small_pool(const mcu_pool_t *whole, const mcu_pool_float_t *real,
+                                 const mcu_context_t *context, const mcu_pool_shape_t *k)
 {
     const bool is_float = k->type == MCU_DTYPE_FLOAT32;
     const mcu_window_t *window = is_float ? &real->window : &whole->window;
