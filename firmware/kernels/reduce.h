@@ -101,6 +101,27 @@ MCU_INLINE void mcu_sum_lanes(const mcu_walk_t *within, const void *input, int32
     sums[3] = totals[3];
 }
 
+/* For groups that are rows, as a layer norm's are. */
+MCU_INLINE void mcu_sum_rows(const mcu_quantized_sum_t *p, const uint8_t *input, void *output,
+                             mcu_dtype_t type)
+{
+    const mcu_rescaling_t rescaling = p->rescaling; /* a copy, which stores cannot alias */
+    const int32_t rows = p->groups.starts.length, length = p->groups.within.length;
+    const int32_t bytes = mcu_lane_bytes(type);
+
+    for (int32_t row = 0; row < rows; row++) {
+        int32_t sum = 0, left = length;
+        for (; left >= 4; left -= 4, input += 4 * bytes) {
+            sum = mcu_wrapping_add(sum, mcu_load(input, 0, type) + mcu_load(input, 1, type) +
+                                            mcu_load(input, 2, type) + mcu_load(input, 3, type));
+        }
+        for (; left > 0; left--, input += bytes) {
+            sum = mcu_wrapping_add(sum, mcu_load(input, 0, type));
+        }
+        mcu_store(output, row, type, mcu_rescale_sum(sum, length, &rescaling));
+    }
+}
+
 MCU_INLINE mcu_status_t mcu_quantized_sum(const mcu_quantized_sum_t *p, mcu_context_t *context,
                                           mcu_dtype_t type)
 {
@@ -110,6 +131,11 @@ MCU_INLINE mcu_status_t mcu_quantized_sum(const mcu_quantized_sum_t *p, mcu_cont
     const int32_t count = mcu_group_size(&p->groups);
     int32_t done = 0;
 
+    if (starts->rank == 1 && p->groups.within.rank == 1 &&
+        mcu_run_stride(&p->groups.within, 0) == 1) {
+        mcu_sum_rows(p, input, output, type);
+        return MCU_STATUS_OK;
+    }
     for (int32_t number = 0; number < starts->runs; number++) {
         const mcu_run_t run = mcu_walk_run(starts, 0, number);
         for (int32_t i = 0; i < starts->length;) {

@@ -1,5 +1,6 @@
-/* The loops of matmul.h. Four channels of a pixel are made together, and both operands lose their
- * zero points as they are widened. */
+/* The loops of matmul.h. With bytes, four channels of a pixel are made together, and both operands
+ * lose their zero points as they are widened. With int16 it is two, whose sums have 64 bits.
+ * .Ldepth counts bytes. */
 #ifndef MCU_DSP_MATMUL_INC
 #define MCU_DSP_MATMUL_INC
 
@@ -59,7 +60,7 @@
 .endm
 
 /* Makes `channels` channels. `input` comes back to where it was, and `weights` moves past them. */
-.macro mcu_matmul_group channels
+.macro mcu_matmul_byte_group channels
     .set .Lgroup, \channels
     .irp c, 0, 1, 2, 3
         .if \c < \channels
@@ -85,6 +86,63 @@
             mcu_store_element sum\c, output, word
         .endif
     .endr
+.endm
+
+.macro mcu_matmul_long_step bytes=4, suffix, product=smlald
+    mcu_matmul_load inputs_odd, input, 0, \suffix, \bytes
+    .if .Lgroup == 2
+        mcu_matmul_load even, weights, 1, \suffix, \bytes
+    .endif
+    mcu_matmul_load word, weights, 0, \suffix, \bytes
+    \product sum0, sum1, inputs_odd, word
+    .if .Lgroup == 2
+        \product sum2, sum3, inputs_odd, even
+    .endif
+.endm
+
+/* As mcu_rescale_wide, whose short multiplier is in `inputs_even`. */
+.macro mcu_matmul_long_store low, high
+    .set .Lplaces, 15 - .Lshift
+    mcu_constant word, ((1 << (.Lplaces - 1)) & 0xffffffff)
+    mcu_constant even, ((1 << (.Lplaces - 1)) >> 32)
+    umlal   word, even, \low, inputs_even
+    mla     even, \high, inputs_even, even
+    .if .Lplaces < 32
+        lsl     even, even, #(32 - .Lplaces)
+        orr     even, even, word, lsr #.Lplaces
+    .elseif .Lplaces > 32
+        asr     even, even, #(.Lplaces - 32)
+    .endif
+    mcu_advance even, .Lzero_point, word
+    mcu_store_element even, output, word
+.endm
+
+.macro mcu_matmul_long_group channels
+    .set .Lgroup, \channels
+    .irp c, 0, 1, 2, 3
+        movs    sum\c, #0
+    .endr
+    .if .Ldepth / 4 > 8
+        addw    end, input, #(.Ldepth / 4 * 4)
+    .endif
+    mcu_repeat (.Ldepth/4), 8, mcu_matmul_long_step, mcu_matmul_compare
+    .if .Ldepth & 2
+        mcu_matmul_long_step 2, h, smlalbb
+    .endif
+    subw    input, input, #.Ldepth
+    mcu_matmul_long_store sum0, sum1
+    .if \channels == 2
+        addw    weights, weights, #.Ldepth
+        mcu_matmul_long_store sum2, sum3
+    .endif
+.endm
+
+.macro mcu_matmul_group channels
+    .if .Lelement_bytes == 2
+        mcu_matmul_long_group \channels
+    .else
+        mcu_matmul_byte_group \channels
+    .endif
 .endm
 
 /* Counts down a word on the stack, and goes back to `label` until it is zero. */
@@ -113,7 +171,8 @@
     weight_offsets  .req r12
     end             .req lr
     mcu_element_format \element_bytes, \is_signed, \low, \high
-    .set .Ldepth, \depth
+    .set .Ldepth, \depth * \element_bytes
+    .set .Lat_once, 4 / \element_bytes
     .set .Lmultiplier, \multiplier
     .set .Lshift, \shift
     .set .Lzero_point, \zero_point
@@ -122,25 +181,29 @@
     mcu_save r4, r5, r6, r7, r8, r9, r10, r11, lr
     mcu_constant word, \pixels
     mcu_spill r1, r3, r4
-    mcu_constant input_offsets, ((-(\input_zero) & 0xffff) * 0x10001)
-    mcu_constant weight_offsets, ((-(\weight_zero) & 0xffff) * 0x10001)
+    .if \element_bytes == 2
+        mcu_constant inputs_even, \multiplier
+    .else
+        mcu_constant input_offsets, ((-(\input_zero) & 0xffff) * 0x10001)
+        mcu_constant weight_offsets, ((-(\weight_zero) & 0xffff) * 0x10001)
+    .endif
 1:
     ldr     weights, [sp, #.Lmatmul_weights]
-    .if \channels >= 8
-        mcu_constant word, (\channels/4)
+    .if \channels >= 2 * .Lat_once
+        mcu_constant word, (\channels/.Lat_once)
         str     word, [sp, #.Lmatmul_groups]
     .endif
 2:
-    .if \channels >= 4
-        mcu_matmul_group 4
+    .if \channels >= .Lat_once
+        mcu_matmul_group .Lat_once
     .endif
-    .if \channels >= 8
+    .if \channels >= 2 * .Lat_once
         mcu_matmul_count .Lmatmul_groups, 2b
     .endif
-    .if \channels & 3
-        mcu_matmul_group (\channels&3)
+    .if \channels % .Lat_once
+        mcu_matmul_group (\channels&(.Lat_once-1))
     .endif
-    addw    input, input, #\depth
+    addw    input, input, #.Ldepth
     mcu_matmul_count .Lmatmul_pixels, 1b
     mcu_release 12
     pop     {r4-r11, pc}

@@ -41,7 +41,7 @@ def _obstacle(kernel: Kernel) -> str | None:
         case QuantizedBinary() if kernel.walk.rank > 2:
             return "its broadcast takes more than two loops"
         case GroupKernel() if kernel.groups.as_images() is None:
-            return "it does not reduce the pixels of an image, channel by channel"
+            return "only a reduction of an image's pixels has a tuned kernel"
         case Copy():
             return "the copy is under 32 bytes, or takes more than four loops"
     return None

@@ -8,7 +8,7 @@ from mcutool.backend.variants.dsp.dense import DenseDsp
 from mcutool.backend.variants.dsp.depthwise import DepthwiseDsp
 from mcutool.backend.variants.dsp.depthwise_3x3 import Depthwise3x3Dsp
 from mcutool.backend.variants.dsp.depthwise_column import DepthwiseColumnDsp
-from mcutool.backend.variants.dsp.matmul import MatmulDsp
+from mcutool.backend.variants.dsp.matmul import Matmul32Dsp
 from mcutool.backend.variants.dsp.pointwise import PointwiseDsp
 from mcutool.backend.variants.portable.matmul import Matmul32Portable
 from mcutool.backend.variants.thumb1.conv import DepthwiseThumb1
@@ -93,4 +93,4 @@ def test_what_cannot_be_packed_is_read_as_it_lies(change):
         variant.cycles(kernel) for variant in (ConvDsp, DenseDsp, DepthwiseDsp, DepthwiseColumnDsp)
     )
     changed = replace(kernel, **change)
-    assert type(fastest_routine(changed, M4)) in (type(changed), MatmulDsp, Matmul32Portable)
+    assert type(fastest_routine(changed, M4)) in (type(changed), Matmul32Dsp, Matmul32Portable)

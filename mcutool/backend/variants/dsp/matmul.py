@@ -1,70 +1,91 @@
-"""Products of two 8-bit matrices that are both computed, as attention has them."""
+"""Products of two integer matrices that are both computed, as attention has them."""
 
-from typing import Self
+from typing import Generic, Self, TypeVar
 
 from mcutool.backend.variants.convolution import is_dense, output_pixels
 from mcutool.backend.variants.dsp.elements import element_format
 from mcutool.backend.variants.dsp.reach import LARGEST_OFFSET
 from mcutool.backend.variants.matrix_product import is_matrix_product
 from mcutool.ir.graph import DType
-from mcutool.ir.program import Variant
+from mcutool.ir.program import Struct, Variant
 from mcutool.ir.program.kernel import Assembly
 from mcutool.ir.program.struct import Fixed, Input, Output
-from mcutool.ops.conv import Conv
+from mcutool.ops.conv import Conv, ConvWide, IntegerConvolution
+from mcutool.ops.fixedpoint import short_multiplier
 from mcutool.ops.window import Window
 from mcutool.targets.cpu import Feature
 
-_CHANNELS_AT_ONCE = 4
+_ConvT = TypeVar("_ConvT", bound=IntegerConvolution)
 
 
-class MatmulDsp(Variant[Conv]):
-    source = "kernels/dsp/matmul.h"
-    replaces = Conv
-    needs = Feature.DSP
-
+class MatmulLayer(Struct):
     input: Input
     weights: Input
     output: Output
     window: Window
     weights_per_image: bool
+    element_bytes: int
+
+
+class MatmulDsp(Variant[_ConvT], Generic[_ConvT]):
+    needs = Feature.DSP
+
+    layer: MatmulLayer
     make_row: Fixed[Assembly]
 
     @classmethod
-    def cycles(cls, kernel: Conv) -> int | None:
+    def cycles(cls, kernel: _ConvT) -> int | None:
         window, dtype = kernel.window, kernel.input.dtype
+        zero_points = _weight_zero_points(kernel)
+        if isinstance(kernel, Conv):
+            takes_type = dtype in (DType.INT8, DType.UINT8) and not is_dense(kernel)
+        else:
+            takes_type = dtype is DType.INT16 and {kernel.input_zero_point, *zero_points} == {0}
         applies = (
-            is_matrix_product(kernel)
-            and not is_dense(kernel)
-            and dtype in (DType.INT8, DType.UINT8)
+            takes_type
+            and is_matrix_product(kernel)
             and kernel.weights.dtype is dtype
             and kernel.bias is None
             and not kernel.requantization.per_channel
-            and len(_weight_zero_points(kernel)) == 1
-            and window.input_channels * (_CHANNELS_AT_ONCE - 1) <= LARGEST_OFFSET
+            and len(zero_points) == 1
+            and 3 * window.input_channels <= LARGEST_OFFSET
         )
-        per_pixel = 10 + window.output_channels * (10 + 7 * window.input_channels // 4)
+        per_pixel = 10 + window.output_channels * (12 + 7 * window.input_channels // 4)
         return 150 * kernel.row_count + output_pixels(window) * per_pixel if applies else None
 
     @classmethod
-    def of(cls, kernel: Conv) -> Self:
+    def of(cls, kernel: _ConvT) -> Self:
         window, to = kernel.window, kernel.requantization
+        multipliers = (
+            to.multipliers if isinstance(kernel, Conv) else short_multiplier(to.multipliers)
+        )
         arguments = (
             *(window.x.output, window.input_channels, window.output_channels),
             *(kernel.input_zero_point, *_weight_zero_points(kernel)),
-            *(to.multipliers.item(), to.shifts.item(), to.zero_point),
+            *(multipliers.item(), to.shifts.item(), to.zero_point),
             *element_format(kernel.output.dtype, to.range),
         )
-        return cls(
+        layer = MatmulLayer(
             input=kernel.input,
             weights=kernel.weights,
             output=kernel.output,
             window=window,
             weights_per_image=kernel.weights_per_image,
-            make_row=Assembly(
-                "kernels/dsp/matmul.inc", "mcu_matmul_row", "mcu_matmul_row_t", arguments
-            ),
+            element_bytes=kernel.input.dtype.nbytes(),
         )
+        row = Assembly("kernels/dsp/matmul.inc", "mcu_matmul_row", "mcu_matmul_row_t", arguments)
+        return cls(layer=layer, make_row=row)
 
 
-def _weight_zero_points(kernel: Conv) -> set[int]:
+class Matmul32Dsp(MatmulDsp[Conv]):
+    source = "kernels/dsp/matmul.h"
+    replaces = Conv
+
+
+class Matmul64Dsp(MatmulDsp[ConvWide]):
+    source = "kernels/dsp/matmul.h"
+    replaces = ConvWide
+
+
+def _weight_zero_points(kernel: IntegerConvolution) -> set[int]:
     return {0} if kernel.weight_zero_points is None else set(kernel.weight_zero_points.tolist())

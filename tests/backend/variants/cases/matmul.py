@@ -4,7 +4,7 @@ from dataclasses import fields, replace
 
 import numpy as np
 
-from mcutool.backend.variants.dsp.matmul import MatmulDsp
+from mcutool.backend.variants.dsp.matmul import Matmul32Dsp, Matmul64Dsp
 from mcutool.backend.variants.portable.matmul import Matmul32Portable, Matmul64Portable
 from mcutool.ir.graph import DType
 from mcutool.ir.program import View
@@ -29,7 +29,9 @@ def _draw(random, kind, depth):
     limits = Range(low=to.range.low + lift, high=to.range.high + lift)
     to = replace(to, zero_point=to.zero_point + lift, range=limits)
     if kind is ConvWide:
-        to = replace(to, shifts=to.shifts - np.int8(8), range=Range.whole(dtype))
+        to = replace(
+            to, shifts=to.shifts - np.int8(pick(random, 4, 8, 10)), range=Range.whole(dtype)
+        )
     zero_points = np.resize(random.integers(*dtype.limits, 1 if is_plain else channels), channels)
     sets, bias_type = pick(random, 1, images), DType.INT64 if kind is ConvWide else DType.INT32
     biases = random.integers(-5000, 5000, channels).astype(bias_type.numpy)
@@ -43,13 +45,15 @@ def _draw(random, kind, depth):
         "input_zero_point": like.input_zero_point + lift,
         "requantization": to,
     }
+    if kind is ConvWide and is_plain:
+        changes |= {"input_zero_point": 0, "weight_zero_points": None}
     kernel = kind(**{each.name: getattr(like, each.name) for each in fields(like)} | changes)
     if images == 1 and pixels > 1 and pick(random, True, False):
         return Call(kernel.upright(), kernel, range(1, 3))
     return Call(kernel, kernel)
 
 
-@calls_of(MatmulDsp, Matmul32Portable, Matmul64Portable)
+@calls_of(Matmul32Dsp, Matmul64Dsp, Matmul32Portable, Matmul64Portable)
 def products(variant):
     random = np.random.default_rng(0)
     drawn = (_draw(random, variant.replaces, depth) for depth in [*range(1, 46), 150])
