@@ -2,18 +2,14 @@
 #ifndef MCU_FIXEDEXP_H
 #define MCU_FIXEDEXP_H
 
+#include "bits.h"
 #include "fixedpoint.h"
 
 /* How far a positive value can be shifted left and stay positive. */
 MCU_INLINE int32_t mcu_headroom(int32_t value)
 {
-    int32_t room = 0;
-
     MCU_ASSERT(value > 0);
-    for (; value < INT32_C(1) << 30; value *= 2) {
-        room++;
-    }
-    return room;
+    return 31 - mcu_bit_length((uint32_t)value);
 }
 
 /* 1 / m for m in [1, 2), both with 31 fractional bits: three Newton steps on m / 2. */

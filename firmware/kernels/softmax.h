@@ -73,12 +73,15 @@ MCU_INLINE mcu_status_t mcu_softmax(const mcu_softmax_t *p, mcu_context_t *conte
         /* Past 31 bits every share rounds to zero. */
         const int32_t scale =
             shift < 32 ? (int32_t)(inverse * p->gain >> MCU_SOFTMAX_GAIN_BITS) : 0;
+        /* No share is negative, so halves simply round up. */
+        const int32_t places = mcu_min(shift, 31);
+        const uint32_t half = UINT32_C(1) << places >> 1;
 
         for (int32_t i = start; i < end; i++) {
             const int32_t distance = row.largest - mcu_load(input, i, type);
             const int32_t share =
                 mcu_high_multiply(scale, mcu_softmax_power(&tables, distance, type));
-            const int32_t steps = mcu_rounding_shift(share, mcu_min(shift, 31));
+            const int32_t steps = (int32_t)(((uint32_t)share + half) >> places);
             mcu_store(output, i, output_type, mcu_min(steps, most) + zero_point);
         }
     }

@@ -2,7 +2,7 @@
 #ifndef MCU_SIGNAL_BANK_H
 #define MCU_SIGNAL_BANK_H
 
-#include "bits.h"
+#include "../bits.h"
 
 MCU_INLINE void mcu_apply_window(int16_t *to, const int16_t *from, const int16_t *weights,
                                  int32_t size, int32_t shift)

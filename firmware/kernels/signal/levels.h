@@ -2,7 +2,7 @@
 #ifndef MCU_SIGNAL_LEVELS_H
 #define MCU_SIGNAL_LEVELS_H
 
-#include "bits.h"
+#include "../bits.h"
 
 /* Moves the estimate of the noise on, and returns what remains of the signal. */
 MCU_INLINE uint32_t mcu_reduce_noise(const mcu_noise_reduction_t *p, int32_t channel,
