@@ -60,24 +60,29 @@ MCU_INLINE mcu_status_t mcu_softmax(const mcu_softmax_t *p, mcu_context_t *conte
 {
     const void *input = mcu_input(context, p->input);
     void *output = mcu_output(context, p->output);
+    /* Copies, which stores through `output` cannot alias. */
+    const mcu_exponentials_t tables = p->exponentials;
+    const int32_t zero_point = p->zero_point, most = p->range.high - zero_point;
 
     for (int32_t start = 0; start < p->rows * p->depth; start += p->depth) {
         const int32_t end = start + p->depth;
-        const mcu_softmax_row_t row = mcu_softmax_row(&p->exponentials, input, start, end, type);
+        const mcu_softmax_row_t row = mcu_softmax_row(&tables, input, start, end, type);
         const int32_t room = mcu_headroom(row.sum);
         const int32_t shift = 30 - room + row.integer_bits - p->output_bits;
         const int64_t inverse = mcu_reciprocal((uint32_t)row.sum << (room + 1));
         /* Past 31 bits every share rounds to zero. */
         const int32_t scale =
             shift < 32 ? (int32_t)(inverse * p->gain >> MCU_SOFTMAX_GAIN_BITS) : 0;
+        /* No share is negative, so halves simply round up. */
+        const int32_t places = mcu_min(shift, 31);
+        const uint32_t half = UINT32_C(1) << places >> 1;
 
         for (int32_t i = start; i < end; i++) {
             const int32_t distance = row.largest - mcu_load(input, i, type);
             const int32_t share =
-                mcu_high_multiply(scale, mcu_softmax_power(&p->exponentials, distance, type));
-            const int32_t steps = mcu_rounding_shift(share, mcu_min(shift, 31));
-            mcu_store(output, i, output_type,
-                      mcu_min(steps, p->range.high - p->zero_point) + p->zero_point);
+                mcu_high_multiply(scale, mcu_softmax_power(&tables, distance, type));
+            const int32_t steps = (int32_t)(((uint32_t)share + half) >> places);
+            mcu_store(output, i, output_type, mcu_min(steps, most) + zero_point);
         }
     }
     return MCU_STATUS_OK;
@@ -147,21 +152,22 @@ MCU_INLINE mcu_status_t mcu_softmax_float(const mcu_softmax_float_t *p, mcu_cont
     const float *input = mcu_input(context, p->input);
     float *output = mcu_output(context, p->output);
     const int32_t depth = p->depth;
+    const float beta = p->beta;
 
-    for (int32_t row = 0; row < p->rows; row++, input += depth, output += depth) {
+    for (int32_t rows = p->rows; rows > 0; rows--, input += depth, output += depth) {
         float largest = -FLT_MAX;
         for (int32_t i = 0; i < depth; i++) {
             largest = input[i] > largest ? input[i] : largest;
         }
         mcu_float_sum_t sum = {0.0f, 0.0f};
         for (int32_t i = 0; i < depth; i++) {
-            const float exponent = (input[i] - largest) * p->beta, power = mcu_exp(exponent);
+            const float exponent = (input[i] - largest) * beta, power = mcu_exp_inline(exponent);
             output[i] = logarithmic ? exponent : power;
-            mcu_accumulate(&sum, power);
+            mcu_accumulate_finite(&sum, power);
         }
-        const float log_sum = logarithmic ? mcu_log(sum.total) : 0.0f;
+        const float common = logarithmic ? mcu_log(sum.total) : 1.0f / sum.total;
         for (int32_t i = 0; i < depth; i++) {
-            output[i] = logarithmic ? output[i] - log_sum : output[i] / sum.total;
+            output[i] = logarithmic ? output[i] - common : output[i] * common;
         }
     }
     return MCU_STATUS_OK;

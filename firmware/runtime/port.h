@@ -58,14 +58,24 @@
 /* One shared copy, if any kernel uses it. */
 #define MCU_HELPER static MCU_CODE __attribute__((noinline, unused))
 #define MCU_ALIGNED(bytes) __attribute__((aligned(bytes)))
+#define MCU_RARELY(condition) __builtin_expect(!!(condition), 0)
 #define MCU_INFINITY __builtin_inff()
 #define MCU_NAN __builtin_nanf("")
 #else
 #define MCU_INLINE static inline
 #define MCU_HELPER static inline
 #define MCU_ALIGNED(bytes) _Alignas(bytes)
+#define MCU_RARELY(condition) (condition)
 #define MCU_INFINITY (1.0f / 0.0f)
 #define MCU_NAN (0.0f / 0.0f)
+#endif
+
+/* For the body of a loop that is written out many times. A build that folds no constants, as for
+ * debugging, would otherwise keep every branch of every copy. */
+#if defined(__OPTIMIZE__) && !defined(__NO_INLINE__) && !defined(__SANITIZE_ADDRESS__)
+#define MCU_UNROLLED MCU_INLINE
+#else
+#define MCU_UNROLLED MCU_HELPER
 #endif
 
 /* Only bytes may alias every type in standard C, so other compilers move nothing wider. */

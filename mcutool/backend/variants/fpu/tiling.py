@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from mcutool.backend.variants.strips import alike_strips
 from mcutool.ir.graph import DType
 from mcutool.ops.conv import ConvFloat
 
@@ -38,27 +39,14 @@ class RegisterTiling:
 
     @cached_property
     def runs(self) -> tuple[int, ...]:
-        """The row as counts of adjacent strips that are alike in width and in padding."""
-        x = self.kernel.window.x
-        # The outputs at which a tap enters the input, or leaves it.
-        changes = {
-            min(max(-((tap * x.dilation - x.padding - edge) // x.stride), 0), x.output)
-            for tap in range(x.taps)
-            for edge in (0, x.input)
-        }
-        cuts = {
-            cut
-            for pixel in (0, x.output, *changes)
-            for cut in (pixel // self.pixels, -(-pixel // self.pixels))
-        }
-        return tuple(end - start for start, end in itertools.pairwise(sorted(cuts)))
+        return alike_strips(self.kernel.window.x, self.pixels)
 
     @cached_property
     def cycles(self) -> int:
         window = self.kernel.window
         whole, rest = divmod(window.x.output, self.pixels)
         row = whole * self._tile_cycles(self.pixels) + (self._tile_cycles(rest) if rest else 0)
-        return window.batches * window.y.output * (200 + row * self._tiles_in_strip)
+        return window.batches * window.y.output * (160 + row * self._tiles_in_strip)
 
     @cached_property
     def code_bytes(self) -> int:
@@ -85,7 +73,7 @@ class RegisterTiling:
         return 140 + 4 * step * (self.unroll + self._depth % self.unroll)
 
     def _finish_bytes(self, pixels: int) -> int:
-        return 40 * pixels * self.channels
+        return 40 + 22 * pixels * self.channels
 
     def _tile_cycles(self, pixels: int) -> int:
         window = self.kernel.window
@@ -98,7 +86,9 @@ class RegisterTiling:
         missed = 0 if loop_bytes + finish_bytes <= _CACHE_BYTES else loop_bytes + finish_bytes
         if loop_bytes > _CACHE_BYTES:
             missed = loop_bytes * window.y.taps * (self._depth // self.unroll)
-        return window.y.taps * line + 13 * pixels * self.channels + 35 + 3 * missed // 16
+        return (
+            window.y.taps * line + (6 * pixels + 4) * self.channels + pixels + 35 + 3 * missed // 16
+        )
 
 
 def _tilings(kernel: ConvFloat) -> Iterator[RegisterTiling]:
