@@ -16,6 +16,7 @@ class CombineFloatPortable(Variant[CombineFloat]):
     source = "kernels/portable/combine.h"
     replaces = CombineFloat
     needs = Feature.NONE
+    suits_updates = True
 
     kernel: CombineFloat
     clamp: Fixed[FloatClamp]

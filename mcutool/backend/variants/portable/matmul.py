@@ -13,6 +13,7 @@ _ConvT = TypeVar("_ConvT", bound=IntegerConvolution)
 
 class MatmulPortable(Variant[_ConvT], Generic[_ConvT]):
     needs = Feature.NONE
+    suits_updates = True
 
     @classmethod
     def cycles(cls, kernel: _ConvT) -> int | None:

@@ -16,6 +16,7 @@ _PoolT = TypeVar("_PoolT", bound=PoolKernel)
 
 class SmallPool(Variant[_PoolT], Generic[_PoolT]):
     needs = Feature.NONE
+    suits_updates = True
 
     height: Fixed[int]
     width: Fixed[int]
@@ -65,7 +66,8 @@ class PoolPortable(SmallPool[Pool]):
     @classmethod
     def of(cls, kernel: Pool) -> Self:
         limits = kernel.range.low, kernel.range.high
-        return cls.over(kernel, kernel=kernel, is_clamped=limits != kernel.output.dtype.limits)
+        is_clamped = kernel.is_updatable or limits != kernel.output.dtype.limits
+        return cls.over(kernel, kernel=kernel, is_clamped=is_clamped)
 
 
 class PoolFloatPortable(SmallPool[PoolFloat]):

@@ -31,6 +31,7 @@ class PoolRv32(Variant[Pool]):
     source = "kernels/rv32/pool.h"
     replaces = Pool
     needs = Feature.RV32
+    suits_updates = True
 
     input: Input
     output: Output
