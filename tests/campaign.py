@@ -54,7 +54,7 @@ def prepare_case(seed):
     m, dtype = Maker("campaign", seed), DTYPES[seed % len(DTYPES)]
     graph = random_chain(m, dtype) if seed % 7 == 0 else random_graph(m, dtype, 1 + seed % 3)
     sample, settings = m.inputs_for(graph)[0], Settings(optimize=GOALS[seed % len(GOALS)])
-    with mock.patch.object(registry, "variants", return_value=()):
+    with mock.patch.object(registry, "variants_for", return_value=()):
         plain = compile_graph(graph, settings=settings)
     expected = Executor(plain).invoke(sample)
     assert_matches_reference(graph, [sample], [expected])

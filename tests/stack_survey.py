@@ -77,7 +77,7 @@ def plain_kernels():
     for name, operator in operators().items():
         for form in () if operator.internal else operator.forms:
             outputs += add_case(m, name, form)
-    with mock.patch.object(registry, "variants", return_value=()):
+    with mock.patch.object(registry, "variants_for", return_value=()):
         plan = compile_graph(m.finish(*outputs), settings=Settings(passes=False))
     return plan, generate_library(plan, "model")
 

@@ -1,5 +1,7 @@
 """From a graph to a checked plan that fits: transform, lower, then schedule and place."""
 
+import contextlib
+import gc
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -51,6 +53,19 @@ def compile_graph(graph: Graph, cpu: Cpu = GENERIC, settings: Settings = DEFAULT
     return replace(plan_to_fit(graph, cpu, None, settings), warnings=()).accept()
 
 
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Planning makes millions of objects, and few are garbage. Scanning them takes a fifth."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_collector_paused()
 def plan_to_fit(graph: Graph, cpu: Cpu, board: Board | None, settings: Settings) -> Fit:
     """The plan that `settings` give or, if the board lacks the memory, the fastest that fits."""
     limits.WEIGHT_BYTES.check(weight_bytes(graph))

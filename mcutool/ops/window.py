@@ -11,8 +11,8 @@ import numpy as np
 
 from mcutool.ir.graph import Array, Shape
 from mcutool.ir.graph.options import DilatedOptions, Padding, WindowOptions
-from mcutool.ir.program import AccessPattern, Buffer, Context, Kernel, RowForm, Struct, View
-from mcutool.ir.program.struct import Hint, Input, Output, Typed
+from mcutool.ir.program import AccessPattern, Buffer, Context, Kernel, RowForm, View
+from mcutool.ir.program.struct import Geometry, Hint, Input, Output, Typed
 from mcutool.ops.refusal import UnsupportedLayerError, require
 
 _LONGEST_AXIS = 2**30
@@ -20,7 +20,7 @@ _OUTPUT_CYCLES = 20
 _TAP_CYCLES = 4
 
 
-class Axis(Struct):
+class Axis(Geometry):
     """Tap `k` of output `i` is input `i * stride + k * dilation - padding`, if there is one.
 
     Padding may be negative, or so wide that some outputs have no input at all.
@@ -79,7 +79,7 @@ class Axis(Struct):
                 yield tap, slice(first, end), inputs[first:end]
 
 
-class Window(Struct):
+class Window(Geometry):
     """Rows are numbered through the whole batch, and row `r` is stored at `r % rows_held`.
 
     A whole tensor holds all its rows; a line buffer holds a few.

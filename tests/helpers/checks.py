@@ -35,7 +35,7 @@ def run_on_host(graph, samples, settings=DEFAULTS):
 
     Variants would hide them. Those in portable C meet the sanitizers in tests/backend/variants.
     """
-    with mock.patch.object(registry, "variants", return_value=()):
+    with mock.patch.object(registry, "variants_for", return_value=()):
         plan = compile_graph(graph, settings=settings)
     program = build_host(generate_library(plan, "model"), need_program("gcc"), STRICT + SANITIZED)
     with open_host(program) as device:

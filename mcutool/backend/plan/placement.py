@@ -156,8 +156,9 @@ class _Searcher:
         self._lasts = {end - 1 for end in itertools.accumulate(map(len, chains))}
         self._effort = _LEAST_EFFORT + _EFFORT_PER_BLOCK * len(blocks)
         pairs = ((old, new) for new, alive in _together(blocks) for old in alive)
-        ways = {pair: self._ways(*sorted(pair)) for pair in itertools.islice(pairs, self._effort)}
-        is_too_wide = len(ways) == self._effort
+        some = list(itertools.islice(pairs, self._effort))
+        is_too_wide = len(some) == self._effort
+        ways = {} if is_too_wide else {pair: self._ways(*sorted(pair)) for pair in some}
         self._orders = []
         for key in () if is_too_wide else _SEARCH_ORDERS:
             ranks = list(map(key, blocks))

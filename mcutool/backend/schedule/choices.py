@@ -1,19 +1,19 @@
 """One way to run some adjacent steps, with its cost in RAM and time."""
 
 import itertools
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 from mcutool.backend.plan.lifetimes import find_lifetimes
 from mcutool.backend.plan.placement import round_up
-from mcutool.backend.schedule.dependences import Accesses, lead
-from mcutool.backend.variants.staging import Stageable, staging_of
-from mcutool.ir.program import Buffer, Overlap, Program, Routine, Step, Task
+from mcutool.backend.schedule.routines import CostedRoutine
+from mcutool.backend.variants.staging import Stageable
+from mcutool.ir.program import Buffer, Overlap, Program, Step, Task
 from mcutool.ir.program.buffers import WORD
 
 
-@dataclass(frozen=True)
-class Choice:
+class Choice(NamedTuple):
     steps: range
     nbytes: int
     """All of the arena that is in use meanwhile, tensors that only wait included."""
@@ -21,17 +21,16 @@ class Choice:
     overlap: Overlap | None
     """The input that its output overwrites, if any. A lead of 0 means in place."""
     tasks: Callable[[], Sequence[Task]]
-    routines: tuple[Routine, ...]
+    options: tuple[CostedRoutine, ...]
 
     def staged(self) -> "Choice | None":
         """The same with constants copied to RAM, if that saves any time."""
-        stagings = list(map(staging_of, self.routines))
+        stagings = [option.staging for option in self.options]
         if not (saved := sum(each.cycles for each in stagings)):
             return None
         # Scratch lasts for one call, so the stages of a stream share theirs.
         room = max(each.nbytes for each in stagings)
-        return replace(
-            self,
+        return self._replace(
             nbytes=self.nbytes + room,
             cycles=self.cycles - saved,
             tasks=lambda: [_staged(task, room) for task in self.tasks()],
@@ -76,18 +75,16 @@ class Occupancy:
 
 
 def with_overlap(
-    choice: Choice,
-    inputs: Mapping[Buffer, tuple[Accesses, ...]],
-    outputs: Mapping[Buffer, tuple[Accesses, ...]],
+    choice: Choice, leads: Iterable[tuple[Buffer, Buffer, int | None]]
 ) -> Iterable[Choice]:
     """Yields `choice` with the overlap of an output on an input that saves most, if any does."""
-    pairs = [
-        Overlap(source, result, round_up(lead(writers, readers), WORD))
-        for source, readers in inputs.items()
-        for result, writers in outputs.items()
-    ]
+    pairs = (
+        Overlap(source, result, round_up(lead, WORD))
+        for source, result, lead in leads
+        if lead is not None
+    )
     best = max(pairs, key=lambda overlap: overlap.saving, default=None)
     if best and best.saving > 0:
         # The extra cycle keeps buffers apart unless that is needed, since they are easier to place.
         nbytes, cycles = choice.nbytes - best.saving, choice.cycles + 1
-        yield replace(choice, nbytes=nbytes, cycles=cycles, overlap=best)
+        yield choice._replace(nbytes=nbytes, cycles=cycles, overlap=best)

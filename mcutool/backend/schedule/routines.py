@@ -6,6 +6,7 @@ from typing import Any
 
 from mcutool.backend.plan.placement import round_up
 from mcutool.backend.variants.registry import estimates
+from mcutool.backend.variants.staging import Stageable, Staging
 from mcutool.ir.program import Kernel, Routine, Variant
 from mcutool.ir.program.buffers import WORD
 from mcutool.targets.cpu import Cpu
@@ -23,6 +24,10 @@ class CostedRoutine:
     def scratch_bytes(self) -> int:
         scratch = (operand.view for operand in self.routine.operands() if operand.is_scratch)
         return sum(round_up(view.nbytes, WORD) for view in scratch)
+
+    @functools.cached_property
+    def staging(self) -> Staging:
+        return self.routine.staging() if isinstance(self.routine, Stageable) else Staging()
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,15 @@
 """The scheduler's search: lists the ways to run each step, and finds the fastest that fit."""
 
 import bisect
+import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from mcutool.backend.plan.lifetimes import replaced_in_place
 from mcutool.backend.plan.planner import place_state
 from mcutool.backend.schedule.choices import Choice, Occupancy, room_for, with_overlap
-from mcutool.backend.schedule.dependences import Accesses
+from mcutool.backend.schedule.dependences import Accesses, lead
 from mcutool.backend.schedule.pipelining import Uses, can_follow, with_uses_of
 from mcutool.backend.schedule.routines import CostedRoutine, RoutineOptions
 from mcutool.backend.schedule.slices import with_margin
@@ -43,8 +44,8 @@ class SearchSpace:
         self, program: Program, cpu: Cpu, allow_costly: bool, most_cycles: float = math.inf
     ) -> None:
         """A step whose one call could exceed `most_cycles` is cut by rows, if it can be."""
-        self._program, self._cpu, self._allow_costly = program, cpu, allow_costly
-        self._most_cycles = most_cycles
+        self._program, self._most_cycles = program, most_cycles
+        self._barriers = sorted({0, *program.labels.values(), len(program.steps)})
         self._occupancy = Occupancy(program)
         limits.RAM_BYTES.check(max(self._occupancy.entering) + place_state(program)[1])
         self._routines = [RoutineOptions(step.kernel, cpu, allow_costly) for step in program.steps]
@@ -57,14 +58,11 @@ class SearchSpace:
             stage = StageOptions(step, routines, self._most_cycles).in_slices()
             if stage is not None:
                 steps, uses = range(time, time + 1), with_uses_of(stage, 0, {})
-                return self._candidate(steps, (stage,), uses).choices()
+                return StreamCandidate(steps, (stage,), uses, self._occupancy).choices()
         return whole_step_choices(step, time, routines.fastest, self._occupancy)
 
     def _is_in_time(self, option: CostedRoutine) -> bool:
         return with_margin(option.routine, option.cycles) <= self._most_cycles
-
-    def _candidate(self, steps: range, stages: tuple[Stage, ...], uses: Uses) -> StreamCandidate:
-        return StreamCandidate(steps, stages, uses, self._occupancy, self._cpu, self._allow_costly)
 
     def expand(self, spare_cycles: float) -> None:
         """Adds leaner variants and streams round the steps that need most RAM, while that helps."""
@@ -78,25 +76,52 @@ class SearchSpace:
                     steps[time], time, option, self._occupancy
                 )
         least = [min(choice.nbytes for choice in each) for each in self._starting_at]
+        # The same, by choices that take no more than their share of the spare cycles.
+        affordable, spare_share = list(fastest), spare_cycles / max(self.least_cycles, 1)
         ceiling = max(least, default=0)
         pairs = zip(steps, self._routines, strict=True)
         stages = [StageOptions(*pair, self._most_cycles) for pair in pairs]
-        # A jump could land in the middle of a stream.
-        barriers = sorted({*self._program.labels.values(), len(steps)})
-        explored: set[int] = set()
+        explored: set[range] = set()
+
+        def explore(spans: Iterable[range]) -> None:
+            new = [span for span in spans if span not in explored]
+            explored.update(new)
+            for start, group in itertools.groupby(new, lambda span: span.start):
+                stops = {span.stop for span in group}
+                for stream in self._streams(start, stops, stages, ceiling, spare_cycles):
+                    choices = list(stream.choices())
+                    self._starting_at[start] += choices
+                    nbytes = min(choice.nbytes for choice in choices)
+                    for each in stream.steps:
+                        least[each] = min(least[each], nbytes)
+                        if stream.overhead <= stream.whole_cycles * spare_share:
+                            affordable[each] = min(affordable[each], nbytes)
+                    if nbytes <= floor:
+                        stops.remove(stream.steps.stop)  # Finer streams are slower.
+
         for time in sorted(heavy, key=lambda time: -fastest[time]):
             if fastest[time] <= floor:
                 break
-            for first in sorted(set(range(time + 1)[-_LONGEST_STREAM:]) - explored):
-                explored.add(first)
-                end = min(first + _LONGEST_STREAM, barriers[bisect.bisect_right(barriers, first)])
-                for stream in self._streams(first, stages[first:end], ceiling, spare_cycles):
-                    for choice in stream.choices():
-                        self._starting_at[first].append(choice)
-                        for each in choice.steps:
-                            least[each] = min(least[each], choice.nbytes)
-            # Every way to run this step is now known, and the least bounds every schedule.
-            floor = max(floor, least[time])
+            spans = list(self._spans_over(time))
+            explore(filter(self._peaks_inside, spans))
+            if affordable[time] > floor:
+                explore(spans)
+                # Every way to run this step is now known, and the least bounds every schedule.
+                floor = max(floor, least[time])
+
+    def _spans_over(self, time: int) -> Iterator[range]:
+        """The runs of steps that include one. A jump may not land in the middle of any."""
+        barriers = self._barriers
+        after = bisect.bisect_right(barriers, time)
+        for start in range(barriers[after - 1], time + 1)[-_LONGEST_STREAM:]:
+            last = min(start + _LONGEST_STREAM, barriers[after])
+            yield from (range(start, stop) for stop in range(time + 1, last + 1))
+
+    def _peaks_inside(self, span: range) -> bool:
+        """Whether more is alive between any two steps than at the ends, as in most good streams."""
+        entering = self._occupancy.entering
+        inside = min(entering[span.start + 1 : span.stop], default=math.inf)
+        return inside > max(entering[span.start], entering[span.stop])
 
     def add_staging(self) -> bool:
         """Adds each choice again with its constants in RAM. Returns whether any gains by that."""
@@ -106,29 +131,35 @@ class SearchSpace:
         return any(staged)
 
     def _streams(
-        self, first: int, candidates: Sequence[StageOptions], most_bytes: int, spare_cycles: float
+        self,
+        start: int,
+        stops: set[int],
+        options: Sequence[StageOptions],
+        most_bytes: int,
+        spare_cycles: float,
     ) -> Iterator[StreamCandidate]:
-        seen: set[tuple[int, ...]] = set()
+        """From the coarsest to the finest. The caller may drop stops meanwhile."""
+        seen: set[tuple[Stage, ...]] = set()
         for granularity in Granularity:
             stages: tuple[Stage, ...] = ()
             uses: Uses = {}
-            for time, candidate in enumerate(candidates, first):
-                stage = candidate.at(granularity)
+            for time in range(start, max(stops, default=start)):
+                stage = options[time].at(granularity)
                 if stage is None or stage.longest_cycles > self._most_cycles:
                     break
                 stages, uses = (*stages, stage), with_uses_of(stage, len(stages), uses)
                 if not can_follow(stages, uses):
                     break
-                if (key := tuple(map(id, stages))) in seen:
+                if time + 1 not in stops or stages in seen:
                     continue
-                stream = self._candidate(range(first, time + 1), stages, uses)
+                stream = StreamCandidate(range(start, time + 1), stages, uses, self._occupancy)
                 if (
                     not stream.is_within_limits
-                    or stream.cycles - sum(each.whole_cycles for each in stages) > spare_cycles
+                    or stream.overhead > spare_cycles
                     or stream.own_bytes > most_bytes
                 ):
                     break
-                seen.add(key)
+                seen.add(stages)
                 yield stream
 
     @property
@@ -174,16 +205,21 @@ def whole_step_choices(
     data = dict.fromkeys(o.view.buffer for o in step.operands if not o.is_scratch)
     born = [buffer for buffer in data if occupancy.is_born(buffer, steps)]
     nbytes = occupancy.entering[time] + sum(map(room_for, born)) + option.scratch_bytes
-    apart = Choice(steps, nbytes, option.cycles, None, lambda: [step], (option.routine,))
+    apart = Choice(steps, nbytes, option.cycles, None, lambda: [step], (option,))
     if pair := replaced_in_place(step, time, occupancy.lifetimes):
         overlap = Overlap(*pair, lead=0)
-        yield replace(apart, nbytes=nbytes - overlap.saving, overlap=overlap)
+        yield apart._replace(nbytes=nbytes - overlap.saving, overlap=overlap)
     else:
         yield apart
     if step.kernel.row_count:
         read = step.buffers(Storage.ARENA, Access.READ)
         dying = [buffer for buffer in read if occupancy.dies(buffer, steps)]
-        yield from with_overlap(apart, _accesses(step, dying), _accesses(step, born))
+        leads = (
+            (source, result, lead(writers, readers))
+            for source, readers in _accesses(step, dying).items()
+            for result, writers in _accesses(step, born).items()
+        )
+        yield from with_overlap(apart, leads)
 
 
 def _accesses(step: Step, buffers: list[Buffer]) -> dict[Buffer, tuple[Accesses, ...]]:

@@ -20,7 +20,7 @@ _CALL_CYCLES = 300
 """Mostly for bringing the kernel back into the instruction cache."""
 
 
-class Granularity(enum.Enum):
+class Granularity(enum.IntEnum):
     """How many rows each stage makes in a call, from the fastest setting to the smallest."""
 
     COARSE = enum.auto()
@@ -32,15 +32,20 @@ class Granularity(enum.Enum):
     """Single rows, by the variant with the least scratch."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Stage:
     """One step of a stream, with its row form and the routine that runs it."""
 
     step: Step
     form: RowForm
     option: CostedRoutine
-    whole_cycles: int
-    """The cycles of the step run whole, which are a lower bound for it as a stage."""
+    options: RoutineOptions
+    """Those of the step run whole."""
+
+    @functools.cached_property
+    def whole_cycles(self) -> int:
+        """A lower bound for the step as a stage."""
+        return self.options.fastest.cycles
 
     @functools.cached_property
     def timing(self) -> StageTiming:
@@ -58,7 +63,7 @@ class Stage:
             work + calls * _CALL_CYCLES + sum(k.plain_cycles() for k in (*form.before, *form.after))
         )
 
-    @property
+    @functools.cached_property
     def longest_cycles(self) -> float:
         """The most that one call may take."""
         share = self.form.count / self.form.rows if self.form.kernel.row_count else 1
@@ -109,7 +114,7 @@ class StageOptions:
         while True:
             form, routines = self._with(rows)
             option = routines.all[-1] if is_lean else routines.fastest
-            stage = Stage(self._step, form, option, self._whole.fastest.cycles)
+            stage = Stage(self._step, form, option, self._whole)
             if rows <= fewest or stage.longest_cycles <= self._most_cycles:
                 return self._stages.setdefault((rows, option.scratch_bytes), stage)
             fitting = min(int(rows * self._most_cycles / stage.longest_cycles), rows - 1)

@@ -80,10 +80,7 @@ def _fit(addition: _Sum, whole_slopes: bool) -> AffineSum | None:
     if bits < _SLOPE_BITS:
         return None
 
-    # The sums that give each wanted output. A clamped one is open on one side.
-    wanted = kernel.combine(inputs[:, None], inputs)
-    least = np.where(wanted > kernel.range.low, wanted << bits, -(2**40))
-    most = np.where(wanted < kernel.range.high, (wanted + 1 << bits) - 1, 2**40)
+    least, most = _wanted_sums(addition, bits)
     for nudges in _NUDGES:
         left_slope, right_slope = (
             round(slope * 2**bits) + nudge // 4 << _SLOPE_BITS
@@ -93,10 +90,22 @@ def _fit(addition: _Sum, whole_slopes: bool) -> AffineSum | None:
         )
         sums = _products(left_slope)[:, None] + _products(right_slope)
         low, high = (least - sums).max(), (most - sums).min()
-        intercept = int(np.clip(round((at_origin + 0.5) * 2**bits), low, high))
-        if low <= high and np.abs(sums + intercept).max() <= INT32_MAX:
+        intercept = int(min(max(round((at_origin + 0.5) * 2**bits), low), high))
+        corners = sums[::255, ::255]
+        if low <= high and np.abs(corners + intercept).max() <= INT32_MAX:
             return AffineSum(left_slope, right_slope, intercept, bits)
     return None
+
+
+# Both kinds of slope are asked for, one after the other.
+@functools.lru_cache(maxsize=1)
+def _wanted_sums(addition: _Sum, bits: int) -> tuple[Array, Array]:
+    """The sums that give each pair's output. A clamped one is open on one side."""
+    kernel = addition.kernel
+    inputs = _SIGNED + 128 + kernel.output.dtype.limits[0]
+    wanted = kernel.combine(inputs[:, None], inputs)
+    least = np.where(wanted > kernel.range.low, wanted << bits, -(2**40))
+    return least, np.where(wanted < kernel.range.high, (wanted + 1 << bits) - 1, 2**40)
 
 
 def _slope(term: Term, output: Scale) -> float:

@@ -30,13 +30,17 @@ def estimates(
     """The cycles of each variant that can run the kernel."""
     return {
         variant: cycles
-        for variant in variants()
-        if variant.replaces is type(kernel)
-        and (allow_costly or not variant.is_costly)
+        for variant in variants_for(type(kernel))
+        if (allow_costly or not variant.is_costly)
         and (variant.suits_updates or not kernel.is_updatable)
-        and not (variant.over_read and _reads_external(kernel))
         and (cycles := variant.cost(kernel, cpu)) is not None
+        and not (variant.over_read and _reads_external(kernel))
     }
+
+
+@functools.cache
+def variants_for(kind: type[Kernel]) -> tuple[type[Variant[Any]], ...]:
+    return tuple(variant for variant in variants() if variant.replaces is kind)
 
 
 def _reads_external(kernel: Kernel) -> bool:

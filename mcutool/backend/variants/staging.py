@@ -50,7 +50,3 @@ class Stageable(Routine):
     @abc.abstractmethod
     def staged(self) -> Self:
         """The same call, with the table in RAM."""
-
-
-def staging_of(routine: Routine) -> Staging:
-    return routine.staging() if isinstance(routine, Stageable) else Staging()

@@ -1,10 +1,12 @@
 """Cuts a row into strips of pixels, for code that knows at assembly time what is padding."""
 
+import functools
 import itertools
 
 from mcutool.ops.window import Axis
 
 
+@functools.lru_cache(maxsize=1024)
 def alike_strips(x: Axis, pixels: int) -> tuple[int, ...]:
     """The row as counts of adjacent strips that are alike in width and in padding."""
     # The outputs at which a tap enters the input, or leaves it.

@@ -26,6 +26,7 @@ _WORD_VALUES = 2**32
 _UNBOUNDED = 2**63 - 1
 _LARGEST_SHIFT = 21
 """Leaves room in a word for an output and its sign."""
+_FEW_LEVELS = 8
 _NUDGES = 0, 1, -1, 2, -2, 3, -3
 """Adjustments to try on a start that has no addend to help it."""
 
@@ -58,6 +59,10 @@ def fit_scales(kernel: Conv, bits: Array) -> AffineScales | None:
 
     A channel with `FINE_BITS` or more has an addend of 0.
     """
+    to = kernel.requantization
+    levels_below_zero = to.zero_point - to.range.low
+    if min(levels_below_zero, to.range.high - to.zero_point) > _FEW_LEVELS and to.shifts.min() < 0:
+        return None  # Halves round both ways, so the search would be in vain.
     known = _FITS.setdefault(kernel.requantization, {})
     if (key := (kernel.weights, kernel.bias, kernel.input_zero_point, bits.tobytes())) not in known:
         search = _ScaleSearch.of(Channels.of(kernel), kernel.requantization, bits)
@@ -125,13 +130,16 @@ class _ScaleSearch:
                 continue
             starts, multipliers, addends = found = np.zeros((3, len(is_fine)), np.int64)
             found[:2, is_fine] = self._only(is_fine)._with_starts(shift)
-            found[:, ~is_fine] = self._only(~is_fine)._with_addends(shift)
+            if not is_fine.all():
+                found[:, ~is_fine] = self._only(~is_fine)._with_addends(shift)
             scales = AffineScales(starts, multipliers, addends, shift, self.varies | ~is_fine)
             if self._proves(scales):
                 return scales
         return None
 
     def _only(self, chosen: Array) -> Self:
+        if chosen.all():
+            return self
         channels = replace(
             self.channels,
             biases=self.channels.biases[chosen],
@@ -177,14 +185,14 @@ class _ScaleSearch:
         nearest = np.rint(np.clip(-origins * 2**self.bits, INT32_MIN, INT32_MAX)).astype(np.int64)
         # With no weights, a start in the middle of a constant output's range gives that output.
         starts = 2 * (self.to.range.low + self.is_reached.sum(axis=0)) + 1 << 22
-        multipliers, is_done = 1 << shift + self.bits + 9, ~self.varies
+        multipliers, pending = 1 << shift + self.bits + 9, self.varies.copy()
         for nudge in _NUDGES:
-            least, most = self._multipliers(nearest + nudge, shift)
-            fits = (least <= most) & ~is_done
-            starts = np.where(fits, nearest + nudge, starts)
-            multipliers, is_done = np.where(fits, least, multipliers), is_done | fits
-            if is_done.all():
+            if not pending.any():
                 break
+            least, most = self._only(pending)._multipliers(nearest[pending] + nudge, shift)
+            fitting = np.flatnonzero(pending)[least <= most]
+            starts[fitting], multipliers[fitting] = nearest[fitting] + nudge, least[least <= most]
+            pending[fitting] = False
         return starts, multipliers
 
     def _multipliers(self, starts: Array, shift: int) -> tuple[Array, Array]:

@@ -1,10 +1,9 @@
 """The access pattern of a kernel that works row by row: the bytes that each row touches."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 
-@dataclass(frozen=True)
-class AccessPattern:
+class AccessPattern(NamedTuple):
     """Row `r` touches `length` bytes from `start + r * stride`, as far as they are in `bounds`.
 
     Positions are those of the whole buffer, even where a line buffer stands in for it.

@@ -158,7 +158,14 @@ class Struct(IdentityRecord):
         """The members that may be or hold operands."""
         return tuple(m for m in cls.members() if not m.pointer and m.kind not in (int, float, bool))
 
-    def operands(self) -> Iterator[Operand]:
+    def operands(self) -> tuple[Operand, ...]:
+        return self._operands
+
+    @functools.cached_property
+    def _operands(self) -> tuple[Operand, ...]:
+        return tuple(self._find_operands())
+
+    def _find_operands(self) -> Iterator[Operand]:
         for member in self._holders():
             value = getattr(self, member.name)
             if isinstance(value, Struct):
@@ -199,6 +206,23 @@ class Struct(IdentityRecord):
                 yield f"{member.name}_type", value.dtype
             elif isinstance(value, Struct):
                 yield from value.constant_arguments()
+
+
+class Geometry(Struct):
+    """Sizes alone, compared by value, so that what is worked out for them can be remembered."""
+
+    @functools.cached_property
+    def _values(self) -> tuple[object, ...]:
+        return tuple(getattr(self, member.name) for member in self.members())
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, type(self)) and self._values == other._values
+
+    def __hash__(self) -> int:
+        return hash(self._values)
+
+    def operands(self) -> tuple[Operand, ...]:
+        return ()
 
 
 def _member(name: str, hint: Any) -> Member:

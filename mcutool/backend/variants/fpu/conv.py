@@ -39,7 +39,7 @@ class ConvFpu(Variant[ConvFloat]):
             and min(kernel.input.size, kernel.output.size) > 0
         )
         tiling = best_tiling(kernel) if is_supported else None
-        return None if tiling is None else tiling.cycles
+        return None if tiling is None else kernel.row_count * tiling.row_cycles
 
     @classmethod
     def of(cls, kernel: ConvFloat) -> Self:
