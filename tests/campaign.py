@@ -1,97 +1,119 @@
-"""The three checks on as many random graphs as there is time for.
+"""Random networks under random options: the reference, the simulator, and the C on emulated cores.
 
-python -m tests.campaign --count 10000
+python -m tests.campaign --count 100000 --emulate-every 6
 """
 
 import argparse
 import itertools
+import logging
 import traceback
+from collections import Counter
 from dataclasses import dataclass, replace
-from unittest import mock
 
+import mcutool
 from mcutool.backend.compiler import compile_graph
 from mcutool.backend.plan import Plan
 from mcutool.backend.plan.placement import round_up
 from mcutool.backend.plan.plan import ARENA_ALIGNMENT
-from mcutool.backend.variants import registry
 from mcutool.codegen.generate import generate_library
 from mcutool.device.connection import infer_on
 from mcutool.device.harness import open_emulator, open_host
 from mcutool.device.toolchain import build_firmware, build_host
-from mcutool.ir.graph import Graph
-from mcutool.ir.program import Program
-from mcutool.options.settings import Settings
+from mcutool.ir.program import Program, Storage
 from mcutool.sim.executor import Executor
-from mcutool.targets.board import load_board
+from mcutool.targets.board import Qemu, load_board
+from mcutool.targets.cpu import Feature, find_cpu
+from tests.backend.variants.qemu import board_for
 from tests.helpers.checks import SANITIZED, STRICT, assert_same
-from tests.helpers.graphs import DTYPES, random_chain, random_graph
-from tests.helpers.maker import Maker
+from tests.helpers.combinations import Combination, draw_combination
 from tests.helpers.needs import need_program
-from tests.helpers.references import assert_matches_reference
 
 BATCH = 50
-"""Graphs that share one image, and so the time that compiling their kernels takes."""
-GOALS = ("ram", "balanced", "ram", "speed", "ram")
+"""Graphs that share a CPU and an image, and so the time that compiling their kernels takes."""
 _KIT = load_board("nrf52840")
 BOARD = replace(_KIT, ram=replace(_KIT.ram, size=4 << 20), flash=replace(_KIT.flash, size=8 << 20))
 _VIRT = load_board("riscv-virt")
-RISCV_BOARD = replace(_VIRT, flash=replace(_VIRT.flash, size=8 << 20))
+_RISCV = replace(_VIRT, flash=replace(_VIRT.flash, size=8 << 20))
+BOARDS = {
+    "cortex-m4": BOARD,
+    **{cpu: replace(_RISCV, cpu=find_cpu(cpu)) for cpu in ("rv32imc", "rv32imac", "rv32imafc")},
+    "cortex-m0": board_for(Feature.THUMB1),
+    "cortex-m7": replace(
+        load_board("mps2-an386"), cpu=find_cpu("cortex-m7"), qemu=Qemu("mps2-an500"), fpu="fpv5-d16"
+    ),
+    "cortex-m33": load_board("mps2-an505"),
+    "cortex-m55": load_board("mps3-an547"),
+    "generic": None,
+}
+CPUS = (*BOARDS, *["cortex-m4"] * 5, "cortex-m55", "cortex-m0", "rv32imc")
+"""Those with more kernels of their own come up more often. Their number is prime."""
+_REMEDIES = "--max-slice", "--row-input", "--hop", "--time-axis", "--updatable"
 
 
 @dataclass(frozen=True)
 class Case:
     seed: int
-    graph: Graph
-    sample: list
-    plain: Plan
-    tuned: Plan
-    tuned_for_riscv: Plan
-    expected: tuple
+    drawn: Combination
+    plan: Plan
+    outputs: list
+    """The simulator's, for each call."""
 
 
-def prepare_case(seed):
-    """Draws a graph, and checks the simulator against its reference."""
-    m, dtype = Maker("campaign", seed), DTYPES[seed % len(DTYPES)]
-    graph = random_chain(m, dtype) if seed % 7 == 0 else random_graph(m, dtype, 1 + seed % 3)
-    sample, settings = m.inputs_for(graph)[0], Settings(optimize=GOALS[seed % len(GOALS)])
-    with mock.patch.object(registry, "variants_for", return_value=()):
-        plain = compile_graph(graph, settings=settings)
-    expected = Executor(plain).invoke(sample)
-    assert_matches_reference(graph, [sample], [expected])
-    tuned = (compile_graph(graph, board.cpu, settings) for board in (BOARD, RISCV_BOARD))
-    return Case(seed, graph, sample, plain, *tuned, expected)
+def simulated_case(seed, cpu, updatable, tally):
+    """None if its options are refused, which must be by name."""
+    drawn = draw_combination(seed, updatable)
+    try:
+        plan = compile_graph(drawn.graph, cpu, drawn.settings)
+    except mcutool.McutoolError as error:
+        named = [each for each in _REMEDIES if each in f"{error.cause} {error.remedy}"]
+        assert named, "it is refused, and no option is named"
+        tally[f"refused, naming {named[0]}"] += 1
+        return None
+    executor = Executor(plan)
+    outputs = [executor.invoke(call) for call in drawn.calls]
+    assert_same(drawn.graph, outputs, drawn.expected)
+    tally.update(("simulated", *drawn.traits), layers=len(drawn.graph.layers))
+    return Case(seed, drawn, plan, outputs)
 
 
 def side_by_side(plans):
-    """One plan that runs several in turn, each in its own part of the arena."""
-    offsets, end = {}, 0
+    """One plan that runs several in turn, each in its own part of the arena and the state."""
+    offsets, ends = {}, Counter()
     for plan in plans:
-        offsets |= {buffer: end + offset for buffer, offset in plan.offsets.items()}
-        end += round_up(plan.arena_bytes, ARENA_ALIGNMENT)
+        offsets |= {buffer: ends[buffer.storage] + at for buffer, at in plan.offsets.items()}
+        ends[Storage.ARENA] += round_up(plan.arena_bytes, ARENA_ALIGNMENT)
+        ends[Storage.STATE] += round_up(plan.state_bytes, ARENA_ALIGNMENT)
     parts = ((p.program.inputs, p.program.outputs, p.program.body) for p in plans)
     program = Program(*(tuple(itertools.chain(*each)) for each in zip(*parts, strict=True)))
-    return replace(plans[0], program=program, offsets=offsets, arena_bytes=end)
+    sizes = {"arena_bytes": ends[Storage.ARENA], "state_bytes": ends[Storage.STATE]}
+    return replace(plans[0], program=program, offsets=offsets, **sizes)
 
 
 def on_host(library):
     return open_host(build_host(library, need_program("gcc"), STRICT + SANITIZED))
 
 
-def on_emulator(library):
-    return open_emulator(build_firmware(library, BOARD))
+def on_emulator(library, board=BOARD):
+    return open_emulator(build_firmware(library, board))
 
 
-def on_riscv(library):
-    return open_emulator(build_firmware(library, RISCV_BOARD))
-
-
-def check_c(cases, plans, open_device):
-    plan = side_by_side(plans)
-    with open_device(generate_library(plan, "model")) as device:
-        outputs = iter(infer_on(device, plan, [x for c in cases for x in c.sample]).outputs)
-    for case in cases:
-        actual = tuple(itertools.islice(outputs, len(case.expected)))
-        yield from faults(case.seed, assert_same, case.graph, [actual], [case.expected])
+def check_c(cases, cpu, tally):
+    # A library asks for the rows of one input only: its first.
+    by_rows = [case for case in cases if case.drawn.settings.row_input]
+    cases = by_rows[:1] + [case for case in cases if not case.drawn.settings.row_input]
+    plan, board = side_by_side([case.plan for case in cases]), BOARDS[cpu]
+    library = generate_library(plan, "model")
+    with on_emulator(library, board) if board else on_host(library) as device:
+        for call in range(max(len(case.outputs) for case in cases)):
+            turns = [call % len(case.outputs) for case in cases]
+            inputs = [x for c, at in zip(cases, turns, strict=True) for x in c.drawn.calls[at]]
+            outputs = iter(infer_on(device, plan, inputs).outputs)
+            for case, at in zip(cases, turns, strict=True):
+                actual = tuple(itertools.islice(outputs, len(case.outputs[at])))
+                yield from faults(
+                    case.seed, assert_same, case.drawn.graph, [actual], [case.outputs[at]]
+                )
+    tally.update({"emulated" if board else "on the host": len(cases), f"C for {cpu}": len(cases)})
 
 
 def faults(what, check, *arguments):
@@ -101,17 +123,18 @@ def faults(what, check, *arguments):
         yield f"seed {what}: {traceback.format_exc()}"
 
 
-def run_batch(seeds):
+def run_batch(seeds, runs_c, tally):
     """A description of each fault."""
-    cases, found = [], []
+    number, cases, found = seeds[0] // BATCH, [], []
+    cpu, updatable = CPUS[number % len(CPUS)], number % 5 == 4
+
+    def add_case(seed):
+        cases.extend(filter(None, [simulated_case(seed, find_cpu(cpu), updatable, tally)]))
+
     for seed in seeds:
-        found += faults(seed, lambda seed=seed: cases.append(prepare_case(seed)))
-    for plans, place in (
-        ([c.plain for c in cases], on_host),
-        ([c.tuned for c in cases], on_emulator),
-        ([c.tuned_for_riscv for c in cases], on_riscv),
-    ):
-        found += faults(seeds, found.extend, check_c(cases, plans, place))
+        found += faults(seed, add_case, seed)
+    if runs_c:
+        found += faults(seeds, found.extend, check_c(cases, cpu, tally))
     return found
 
 
@@ -119,15 +142,16 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--count", type=int, default=BATCH)
-    arguments = parser.parse_args()
-    seeds, total = range(arguments.first, arguments.first + arguments.count), 0
+    parser.add_argument("--emulate-every", type=int, default=1, help="of the batches")
+    arguments, tally = parser.parse_args(), Counter()
+    logging.disable(logging.WARNING)
+    seeds = range(arguments.first, arguments.first + arguments.count)
     for start in range(0, len(seeds), BATCH):
-        found = run_batch(seeds[start : start + BATCH])
-        total += len(found)
-        print(
-            *found, f"{len(seeds[: start + BATCH]):,} graphs, {total} faults", sep="\n", flush=True
-        )
-    return int(total > 0)
+        batch = seeds[start : start + BATCH]
+        found = run_batch(batch, batch[0] // BATCH % arguments.emulate_every == 0, tally)
+        tally.update(drawn=len(batch), faults=len(found))
+        print(*found, dict(sorted(tally.items())), sep="\n", flush=True)
+    return int(tally["faults"] > 0)
 
 
 if __name__ == "__main__":

@@ -57,11 +57,12 @@ def _reading_rows(program: Program) -> Program:
         raise UsageError("The model has no input to read by rows.", "Leave out --row-input.")
     first, *others = program.inputs
     rows, *within = essential(first.tensor.shape) or (1,)
-    if len(within) == 2 and rows <= _MOST_PLANES < within[-1]:
+    is_batch = first.tensor.rank == 4 and first.tensor.shape[0] > 1
+    if len(within) == 2 and rows <= _MOST_PLANES < within[-1] and not is_batch:
         raise UsageError(
             f"The input {first.tensor.label} is {first.tensor.describe()}, with its channels "
             "first, so its rows are not as a camera delivers them.",
-            "Add --channels-last.",
+            "Add --channels-last, or leave out --row-input.",
         )
     supplied = _like(first.view, Storage.SUPPLIED)
     kernel = ReadRows.whole(supplied, first.view, rows)

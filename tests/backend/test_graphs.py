@@ -1,13 +1,14 @@
 """The three checks, and passes on against off, on random whole networks."""
 
 import functools
+from collections import Counter
 
 import numpy as np
 import pytest
 
 from mcutool.ir.graph import DType
 from mcutool.transforms.prepare import prepare
-from tests.campaign import run_batch
+from tests.campaign import BATCH, run_batch
 from tests.helpers.checks import assert_same, simulate
 from tests.helpers.graphs import AS_WRITTEN, DTYPES, random_chain, random_graph
 from tests.helpers.maker import Maker
@@ -30,8 +31,11 @@ def test_the_simulator_matches_the_reference(dtype, seed):
     assert_matches_reference(graph, samples, simulate(graph, samples))
 
 
-def test_a_batch_of_the_campaign_passes_all_three_checks():
-    assert run_batch(range(16)) == []
+@pytest.mark.parametrize("batch", [0, 1, 9])
+def test_a_batch_of_the_campaign_passes_all_three_checks(batch):
+    tally = Counter()
+    assert run_batch(range(batch * BATCH, batch * BATCH + 16), True, tally) == []
+    assert tally["emulated"] >= 8
 
 
 @pytest.mark.parametrize("dtype", DTYPES)

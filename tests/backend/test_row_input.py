@@ -104,3 +104,10 @@ def test_planes_are_not_taken_for_rows():
 def test_options_that_need_the_whole_input_are_refused(other):
     with pytest.raises(mcutool.UsageError, match=other.replace("_", "-")):
         Settings(row_input=True, **{other: 1})
+
+
+def test_a_batch_of_grey_images_is_not_taken_for_planes_of_colour():
+    b = mcutool.ModelBuilder("grey")
+    model = b.finish(b.activation(b.input((2, 12, 11, 1)), "relu"))
+    images = np.random.default_rng(0).standard_normal((2, 12, 11, 1), np.float32)
+    np.testing.assert_array_equal(mcutool.run(model, images, settings=BY_ROWS)[0], images.clip(0))

@@ -40,14 +40,14 @@ _GAIN = 2
 """On weights and biases, so that the input is not drowned by the biases of a deep network."""
 
 
-def random_graph(m, dtype, blocks=None):
+def random_graph(m, dtype, blocks=None, calibrates=True):
     """A network on an image 8 to 20 rows high, with 1 to 4 outputs. `m` gets its samples."""
-    net = Calibrator(m)
+    net = Calibrator(m) if calibrates else Guesser(m)
     shape = m.choice(1, 1, 1, 2), m.integer(8, 20), m.integer(3, 12), m.choice(1, 2, 3, 4, 5, 8)
     trunk = [net.source(shape, dtype)]
     for _ in range(blocks or m.integer(3, 6)):
         trunk.append(m.choice(*_BLOCKS)(net, trunk[-1]))
-    taps = [m.choice(*trunk[1:]) for _ in range(m.integer(0, 2))]
+    taps = [m.choice(*trunk[1:]) for _ in range(m.integer(0, 2) if calibrates else 0)]
     heads = [m.choice(*_HEADS)(net, tensor) for tensor in (trunk[-1], *taps)]
     return net.finish(*dict.fromkeys([*heads, *trunk[-1:] * m.flip()]))
 
@@ -122,6 +122,16 @@ class Calibrator(Maker):
         graph = alone(layer)
         executor = Executor(checked_placement(lower(prepare(graph, AS_WRITTEN), AS_WRITTEN)))
         return np.stack([executor.invoke(sample)[0] for sample in self.inputs_for(graph)])
+
+
+class Guesser(Calibrator):
+    """Runs nothing, and so is many times quicker. Its scales suit values of the usual size."""
+
+    def _fitted(self, operator, inputs, options, dtype):
+        return self.quantization(dtype, self.random.uniform(3, 9))
+
+    def _run(self, layer):
+        return None
 
 
 def _spanning(dtype, low, high):

@@ -182,9 +182,9 @@ class Drawer:
         options |= {"direction": direction, "hidden_size": units, "outputs": 2 + (gates == 4)}
         return self.pick(self.w(operator, *inputs, **options))
 
-    def draw(self):
+    def draw(self, nodes):
         methods = [getattr(self, name) for name in dir(self) if name.startswith("add_")]
-        for _ in range(self.pick([4, 8, 14])):
+        for _ in range(nodes or self.pick([4, 8, 14])):
             x = self.pick(list(self.shapes)[-2:])
             if result := self.pick(methods)(x, self.shapes[x]):
                 inferred = shape_inference.infer_shapes(self.w.model(result), strict_mode=True)
@@ -195,8 +195,8 @@ class Drawer:
         return self.w.bytes(*list(self.shapes)[-2:])
 
 
-def random_model(seed):
-    return Drawer(seed).draw()
+def random_model(seed, nodes=None):
+    return Drawer(seed).draw(nodes)
 
 
 if __name__ == "__main__":
