@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from importlib import metadata
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, get_type_hints
 
 import pydantic
 
@@ -53,13 +53,12 @@ class BlobLayout:
         code = version, joined_sources(_sources(table)), [each.structure for each in steps]
         facts = code, rest, plan.arena_bytes, table.learned.nbytes
         settings = plan.derivation.settings
-        names = (each.name for each in fields(Settings) if each.name not in _USERS_FILES)
         layers = (layer for graph in plan.derivation.graph.walk() for layer in graph.layers)
         return cls(
             id=hashlib.sha256(repr(facts).encode()).digest()[:ID_BYTES].hex(),
             mcutool=version,
             cpu=plan.derivation.cpu.name,
-            options={name: getattr(settings, name) for name in names},
+            options={name: getattr(settings, name) for name in _stored_options()},
             layers=tuple(map(_layer, layers)),
             steps=steps,
         )
@@ -71,7 +70,9 @@ class BlobLayout:
             if stored["format"] > _FORMAT:
                 raise UsageError(f"{str(path)!r} is of a later format.", "Upgrade mcutool.")
             layout = pydantic.TypeAdapter(cls).validate_python(stored)
-            pydantic.TypeAdapter(dict[str, _Option]).validate_python(layout.options)
+            kinds = get_type_hints(Settings) | {"ram_budget": int | None}
+            for name in filter(layout.options.__contains__, _stored_options()):
+                pydantic.TypeAdapter(kinds[name]).validate_python(layout.options[name], strict=True)
             if not layout.settings(Settings()).updatable:
                 raise ValueError(layout.options)
         except (OSError, ValueError, TypeError, KeyError, RecursionError) as error:
@@ -116,7 +117,8 @@ class BlobLayout:
         )
 
 
-_Option = bool | int | str | list[int | str] | dict[str, list[int]] | None
+def _stored_options() -> list[str]:
+    return [each.name for each in fields(Settings) if each.name not in _USERS_FILES]
 
 
 def _sources(table: StepTable) -> Iterator[str]:

@@ -25,9 +25,9 @@ def _sample(tensor):
     return np.full(tensor.shape, 0.5) if tensor.scales else np.ones(tensor.shape, tensor.dtype)
 
 
-def try_commands(content, folder, cpu="cortex-m4"):
+def try_commands(content, folder, cpu="cortex-m4", name="model.circle"):
     """Returns whether the model ran. `folder` must be empty."""
-    path = folder / "model.circle"
+    path = folder / name
     path.write_bytes(content)
     with may_refuse():
         mcutool.convert(path, folder / "converted.tflite")

@@ -29,12 +29,12 @@ def truncate(content, random):
 
 
 def change_bytes(content, random):
-    changed = bytearray(content)
+    copied = bytearray(content)
     for _ in range(random.choice((1, 1, 2, 8))):
         # Writers put the tables at one end or the other, and the weights between.
         at = random.randrange(min(len(content), 4096)) * random.choice((1, -1))
-        changed[at] = random.choice((0, 255, changed[at] ^ 1 << random.randrange(8)))
-    return bytes(changed)
+        copied[at] = random.choice((0, 255, copied[at] ^ 1 << random.randrange(8)))
+    return bytes(copied)
 
 
 def change_field(content, random):
@@ -47,9 +47,9 @@ def change_field(content, random):
         inner = damage(bytes(payload.unwrap(memoryview(old))), random)
         new = np.frombuffer(payload.wrap(inner), np.uint8)
     elif name == "data" and len(old) % 4 == 0:
-        new = _changed(old.view(np.int32), random).view(np.uint8)  # Such as axes and paddings.
+        new = changed(old.view(np.int32), random).view(np.uint8)  # Such as axes and paddings.
     else:
-        new = _changed(old, random)
+        new = changed(old, random)
     setattr(table, name, new)
     try:
         return pack(model, Format(content[4:8]))
@@ -69,7 +69,7 @@ def change_throughout(content, random):
             for tensor in tensors:
                 _reshape(model, tensor, [new if size == old else size for size in _shape(tensor)])
         case "rank":
-            new = _rearranged(shape, random)
+            new = rearranged(shape, random)
             for tensor in (tensor for tensor in tensors if _shape(tensor) == shape):
                 _reshape(model, tensor, new)
         case "type":
@@ -116,7 +116,7 @@ def _fields(table, weight=1):
                 yield from _fields(member, own)
 
 
-def _changed(value, random):
+def changed(value, random):
     match value:
         case bool():
             return not value
@@ -125,20 +125,20 @@ def _changed(value, random):
         case float():
             return random.choice(_FLOATS)
         case np.ndarray() if value.size and random.random() < 0.7:
-            changed = value.copy()
+            copied = value.copy()
             at = random.choice((random.randrange(value.size),) * 3 + (slice(None),))
-            choices = (_changed(value.flat[0].item(), random), _changed(value[-1].item(), random))
-            changed[at] = np.array(random.choice(choices)).astype(value.dtype)
-            return changed
+            choices = (changed(value.flat[0].item(), random), changed(value[-1].item(), random))
+            copied[at] = np.array(random.choice(choices)).astype(value.dtype)
+            return copied
         case np.ndarray():
-            return np.array(_rearranged(value.tolist(), random), value.dtype)
+            return np.array(rearranged(value.tolist(), random), value.dtype)
         case list():
-            return _rearranged(value, random)
+            return rearranged(value, random)
         case _:
             return None
 
 
-def _rearranged(items, random):
+def rearranged(items, random):
     at = random.randrange(len(items) + 1)
     return random.choice(
         (
@@ -148,3 +148,16 @@ def _rearranged(items, random):
             items[::-1],
         )
     )
+
+
+def damage_tree(value, random):
+    """Changes one member of what JSON or FlexBuffers hold, at any depth."""
+    if isinstance(value, dict | list) and value and random.random() < 0.9:
+        copied = copy.copy(value)
+        key = random.choice(list(value) if isinstance(value, dict) else range(len(value)))
+        copied[key] = damage_tree(value[key], random)
+        if random.random() < 0.05:
+            del copied[key]
+        return copied
+    others = None, True, -1, 0.5, 2**40, 1e308, math.nan, "", "rgb", [], [1], [[0, 1]], {}
+    return random.choice((changed(value, random), random.choice(others)))

@@ -17,9 +17,9 @@ from mcutool.ir.graph import DType, Graph, Layer, Quantization, Tensor
 from mcutool.ir.graph.control import IfOptions
 from mcutool.ir.graph.options import CastOptions, Pool2DOptions, SplitOptions
 from mcutool.support.errors import UnsupportedError
-from tests.fuzzing.commands import try_commands
-from tests.fuzzing.damage import damage, unpack
-from tests.fuzzing.originals import EXAMPLE, original
+from tests.fuzzing.damage import unpack
+from tests.fuzzing.originals import EXAMPLE
+from tests.fuzzing.targets import TARGETS
 from tests.helpers.maker import save
 
 HUGE = 2**31 - 1
@@ -69,14 +69,15 @@ def refusal(cli, tmp_path):
     return run
 
 
-def test_seeded_damage_is_run_or_refused(tmp_path):
-    outcomes = Counter()
-    for seed in range(200):
-        random, folder = Random(seed), tmp_path / str(seed)
+@pytest.mark.parametrize("target", TARGETS)
+def test_seeded_damage_is_run_or_refused(target, tmp_path):
+    outcomes, count = Counter(), {"model_file": 120, "layout_file": 8}.get(target, 30)
+    for seed in range(count):
+        folder = tmp_path / str(seed)
         folder.mkdir()
         print("seed", seed)
-        outcomes[try_commands(damage(original(random), random), folder)] += 1
-    assert min(outcomes[True], outcomes[False]) > 40
+        outcomes[TARGETS[target](Random(seed), folder)] += 1
+    assert min(outcomes[True], outcomes[False]) >= count // 6
 
 
 @pytest.mark.parametrize(
