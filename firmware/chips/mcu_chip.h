@@ -7,6 +7,10 @@
 
 #define MCU_REGISTER(address) (*(volatile uint32_t *)(address))
 
+/* On a Cortex-M, a driver may define this for what cannot wait, such as stopping a watchdog. It
+ * runs first, when the statics have no values yet. */
+void mcu_chip_early_init(void);
+
 /* Brings up the clock, any cache of the chip's flash, and the UART. */
 void mcu_chip_init(void);
 

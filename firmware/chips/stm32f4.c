@@ -1,6 +1,7 @@
 /* The STM32F4 series. Registers are named PERIPHERAL_REGISTER, as in ST's SVD files. */
 #include "mcu_board.h"
 #include "mcu_chip.h"
+#include "stm32.h"
 #include "systick.h"
 
 #define PWR_CR MCU_REGISTER(0x40007000u)
@@ -56,8 +57,6 @@
 #define SOURCE_PLL 2u
 #define BUS_DIVIDED_BY_2 4u
 #define BUS_DIVIDED_BY_4 5u
-#define MODE_ALTERNATE 2u
-#define PULL_UP 1u
 #define REGULATOR_POLLS 100000u /* over 10 ms */
 
 #define CLOCK_MHZ (MCU_BOARD_CLOCK_HZ / 1000000u)
@@ -81,13 +80,6 @@ static void await_pll(void)
 {
     while (!(RCC_CR & RCC_CR_PLLON) != !(RCC_CR & RCC_CR_PLLRDY)) {
     }
-}
-
-/* A peripheral ignores writes just after its clock starts, so this reads the enable back. */
-static void enable_clock(volatile uint32_t *enables, uint32_t bit)
-{
-    *enables |= bit;
-    (void)*enables;
 }
 
 /* Only while the PLL is off. After reset, the F410 to F423 are in scale 2, which ends at 84 MHz.
@@ -138,11 +130,6 @@ static void start_clock(void)
     (void)FLASH_ACR; /* Reading it back makes sure that the wait states come first. */
     RCC_CFGR |= RCC_CFGR_SW(SOURCE_PLL);
     await_source();
-}
-
-static void set_field(volatile uint32_t *word, uint32_t index, uint32_t width, uint32_t value)
-{
-    *word = (*word & ~(((1u << width) - 1) << index * width)) | value << index * width;
 }
 
 static void connect_pin(uint32_t number)

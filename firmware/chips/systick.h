@@ -36,7 +36,7 @@ mcu_counter_t *mcu_chip_start_timer(void)
     SYST_RVR = SYSTICK_PERIOD - 1;
     SYST_CVR = 0;
     SYST_CSR = CSR_CORE_CLOCK_WITH_EXCEPTION;
-    return read_timer;
+    return SYST_RVR != 0 ? read_timer : NULL; /* A small core may lack it. */
 }
 
 #endif

@@ -36,6 +36,7 @@
 #define CFSR_STKERR (1u << 12)
 #define CPACR_FPU_FULL_ACCESS (0xFu << 20)
 #define DEMCR_TRCENA (1u << 24)
+#define IMAGE_MARK 0x5455434Du /* "MCUT" */
 
 /* From the linker script. */
 extern const uint32_t mcu_vectors[];
@@ -45,7 +46,7 @@ void mcu_startup(void);
 /* A bootloader may have kept its own. Where a core cannot move them, it must forward exceptions. */
 static void claim_vectors(void)
 {
-#if MCU_BOARD_APPLICATION_OFFSET
+#if MCU_BOARD_APPLICATION_OFFSET || defined(MCU_BOARD_HAS_MAILBOX)
     SCB_VTOR = (uint32_t)(uintptr_t)mcu_vectors;
 #endif
 }
@@ -222,8 +223,13 @@ __attribute__((naked)) static void hard_fault(void)
                      "    .ltorg\n");
 }
 
+__attribute__((weak)) void mcu_chip_early_init(void)
+{
+}
+
 void mcu_startup(void)
 {
+    mcu_chip_early_init();
     claim_vectors();
     allow_unaligned_accesses();
     enable_fpu();
@@ -243,6 +249,8 @@ __attribute__((used, section(".vectors"))) static const struct {
     void (*reset)(void);
     void (*nmi)(void);
     void (*hard_fault)(void);
-    void (*unused[11])(void);
+    uint32_t unused[8];
+    uint32_t mark; /* In the place of DebugMonitor. It tells this image from a bootloader. */
+    uint32_t also_unused[2];
     void (*systick)(void);
-} vectors = {mcu_stack_top, mcu_startup, restart, hard_fault, {NULL}, mcu_systick_handler};
+} vectors = {mcu_stack_top, mcu_startup, restart, hard_fault, {0}, IMAGE_MARK, {0}, mcu_systick_handler};

@@ -9,10 +9,13 @@ from dataclasses import dataclass
 from mcutool.backend.plan import Plan
 from mcutool.backend.plan.usage import flash_usage, ram_usage
 from mcutool.support.errors import DoesNotFitError
-from mcutool.targets.board import Board, board_names, load_board
+from mcutool.targets.board import Board, Region, board_names, load_board
 
 _RUNNER_STATIC_BYTES = 288
 """Enough for the runner, the guards, the model's handle, a timer and padding."""
+_MAILBOX_BYTES = 144
+_GUARD_BYTES = 64
+"""On both sides of the arena together."""
 _EXTERNAL_SPARE_BYTES = 20
 """The padding of each buffer that the runner holds for the model, and the pointer to it."""
 
@@ -23,21 +26,46 @@ class Footprint:
     ram_bytes: int
     """Statics and the reserved stack."""
     is_lower_bound: bool = False
+    arena_bytes: int = 0
+    """The part of `ram_bytes`, guards included, that may lie in slower RAM."""
 
     def fits(self, board: Board) -> bool:
-        return self.flash_bytes <= board.image_room and self.ram_bytes <= board.ram.size
+        return self.flash_bytes <= board.image_room and self.ram_bytes <= self.ram_room(board)
+
+    def ram_room(self, board: Board) -> int:
+        """The most that `ram_bytes` could be, if only the arena changed."""
+        rest = self.ram_bytes - self.arena_bytes
+        if rest > board.ram.size:
+            return board.ram.size
+        return max([board.ram.size, *(rest + region.size for region in board.slower_ram)])
+
+    def arena_region(self, board: Board) -> Region:
+        """The fastest that holds it."""
+        if self.ram_bytes <= board.ram.size:
+            return board.ram
+        return next((r for r in board.slower_ram if self.arena_bytes <= r.size), board.ram)
 
 
 def ram_for_model(plan: Plan, board: Board) -> int:
     """What is left for the arena and the state. It is an allowance, so no compiler changes it."""
-    return max(board.ram.size - _reserved_bytes(plan, board), 0)
+    return max(_least_need(plan, board).ram_room(board) - _reserved_bytes(plan, board), 0)
 
 
 def _reserved_bytes(plan: Plan, board: Board) -> int:
     program = plan.program
     external = sum(buffer.nbytes + _EXTERNAL_SPARE_BYTES for buffer in program.external)
     training = sum(port.view.nbytes for port in program.inputs[len(program.model_inputs) :])
-    return board.stack_bytes + _RUNNER_STATIC_BYTES + external + training
+    runner = _RUNNER_STATIC_BYTES + _MAILBOX_BYTES * board.has_mailbox
+    return board.stack_bytes + runner + external + training
+
+
+def _least_need(plan: Plan, board: Board) -> Footprint:
+    return Footprint(
+        flash_usage(plan).nbytes,
+        plan.ram_bytes + _reserved_bytes(plan, board),
+        is_lower_bound=True,
+        arena_bytes=plan.arena_bytes + _GUARD_BYTES,
+    )
 
 
 def budget_misfit(smallest: Plan, budget: int | None) -> DoesNotFitError | None:
@@ -53,9 +81,7 @@ def budget_misfit(smallest: Plan, budget: int | None) -> DoesNotFitError | None:
 
 def board_misfit(plan: Plan, board: Board) -> DoesNotFitError | None:
     """As far as can be told before compiling, which adds the code."""
-    ram_bytes = plan.ram_bytes + _reserved_bytes(plan, board)
-    need = Footprint(flash_usage(plan).nbytes, ram_bytes, is_lower_bound=True)
-    return find_misfit(need, board, plan)
+    return find_misfit(_least_need(plan, board), board, plan)
 
 
 def find_misfit(need: Footprint, board: Board, plan: Plan | None = None) -> DoesNotFitError | None:
@@ -66,7 +92,7 @@ def find_misfit(need: Footprint, board: Board, plan: Plan | None = None) -> Does
     others = "padding" if need.is_lower_bound else "code and the test runner"
     memories = (
         ("flash", need.flash_bytes, board.image_room, flash_usage, others),
-        ("RAM", need.ram_bytes, board.ram.size, ram_usage, "the stack and the test runner"),
+        ("RAM", need.ram_bytes, need.ram_room(board), ram_usage, "the stack and the test runner"),
     )
     shortages, details = [], []
     advice: list[str] = []
@@ -102,11 +128,12 @@ def remedy_for(need: Footprint, board: Board, advice: Iterable[str] = ()) -> str
 def check_fit_together(plans: Sequence[Plan], board: Board) -> None:
     """Each fits alone, but all keep their state and their constants at once."""
     arena, state = max(p.arena_bytes for p in plans), sum(p.state_bytes for p in plans)
-    if arena + state + board.stack_bytes > board.ram.size:
+    need = Footprint(0, arena + state + board.stack_bytes, arena_bytes=arena)
+    if not need.fits(board):
         raise DoesNotFitError(
             f"The models do not fit {board.name} together: they need {arena:,} bytes of arena, "
             f"{state:,} of state and {board.stack_bytes:,} of stack, "
-            f"and the board has {board.ram.size:,} bytes of RAM.",
+            f"and the board has {need.ram_room(board):,} bytes of RAM.",
             "Try --optimize ram, or a board with more RAM.",
         )
     constants = [flash_usage(plan).nbytes for plan in plans]

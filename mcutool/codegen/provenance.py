@@ -30,7 +30,8 @@ def provenance_of(
 ) -> Provenance:
     """It holds no folder and no time, so that every machine generates the same bytes."""
     file, signatures = file_of(model), graph_of(model).signatures
-    options = [f"--{'board' if isinstance(target, Board) else 'cpu'} {target.name}"]
+    kind = "cpu" if isinstance(target, Cpu) else "board" if target.folder else "target"
+    options = [f"--{kind} {target.name}"]
     if len(signatures) > 1:
         options += [f"--signature {each.name}" for each in signatures if each.graph is None]
     options += [

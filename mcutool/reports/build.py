@@ -45,6 +45,10 @@ class BuildReport:
     board_flash_bytes: int
     """Less any application offset."""
     training: TrainingCost | None = None
+    is_arena_in_slower_ram: bool = False
+    """Whether the board's fastest RAM has no room for it."""
+    image_file: str = "firmware.hex"
+    """The form of the image that the board is given."""
 
     def to_json(self) -> str:
         return json.dumps({"format": _REPORT_FORMAT, **asdict(self)}, indent=2)
@@ -89,19 +93,26 @@ class Generated:
 
 @dataclass(frozen=True)
 class Flashed:
-    """An image that was written, read back and started."""
+    """An image that was written, checked and started."""
 
     board: str
     chip: str
     """As pyOCD names it. It may be a larger one than the board's."""
     probe: str
+    """Its id. Empty if the image went to a drive."""
     ports: tuple[str, ...]
-    """The probe's serial ports."""
+    """The serial ports of the probe or the chip. None for a chip with a mailbox."""
     build_id: str
     address: int
     flash_bytes: int
     recovered: bool
     """Whether an nRF52 was found locked, and so was erased whole."""
+    drive: str | None = None
+    """The folder that a UF2 file was copied to."""
+    has_mailbox: bool = False
+    """Whether the runner answers through the probe, on the clock that reset gives the chip."""
+    clock_hz: int | None = None
+    """With a mailbox it is timed against this computer, and None if the core has no counter."""
 
 
 def describe_build(
@@ -120,11 +131,13 @@ def describe_build(
         stack_bytes=firmware.stack_bytes,
         inference_stack_bytes=firmware.inference_stack_bytes,
         ram_bytes=firmware.ram_bytes,
-        board_ram_bytes=firmware.board.ram.size,
+        board_ram_bytes=firmware.board.total_ram_bytes,
         constant_bytes=library.constant_bytes,
         flash_bytes=firmware.flash_bytes,
         board_flash_bytes=firmware.board.image_room,
         training=cost,
+        is_arena_in_slower_ram=firmware.footprint.arena_region(firmware.board) != firmware.board.ram,
+        image_file="firmware.uf2" if firmware.board.has_drive else "firmware.hex",
     )
 
 

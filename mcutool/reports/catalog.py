@@ -46,7 +46,7 @@ def boards() -> tuple[BoardInfo, ...]:
     """The built-in boards."""
     return tuple(
         BoardInfo(
-            b.name, b.description, b.cpu.name, b.clock_hz, b.flash.size, b.ram.size, b.checked
+            b.name, b.description, b.cpu.name, b.clock_hz, b.flash.size, b.total_ram_bytes, b.checked
         )
         for b in map(load_board, board_names())
     )

@@ -89,12 +89,13 @@ class Machine:
         self._worker.shutdown()
 
     def _map_memories(self, image: bytes) -> None:
-        flash, ram = self._board.flash, self._board.ram
+        flash = self._board.flash
         self._core.mem_map(flash.origin, flash.size, unicorn.UC_PROT_READ | unicorn.UC_PROT_EXEC)
         self._core.mem_write(flash.origin, b"\xff" * flash.size)
         self._core.mem_write(self._board.image_origin, image)
-        self._core.mem_map(ram.origin, ram.size, unicorn.UC_PROT_READ | unicorn.UC_PROT_WRITE)
-        self._core.mem_write(ram.origin, random.Random(0).randbytes(ram.size))  # As at power-on.
+        for ram in (self._board.ram, *self._board.slower_ram):
+            self._core.mem_map(ram.origin, ram.size, unicorn.UC_PROT_READ | unicorn.UC_PROT_WRITE)
+            self._core.mem_write(ram.origin, random.Random(0).randbytes(ram.size))  # Power-on junk.
 
     def _run(self) -> None:
         self._is_waiting = False

@@ -20,6 +20,7 @@ from mcutool.support.errors import ToolchainError
 from mcutool.targets.board import Board, Region
 
 ELF, HEX, BIN, MAP = "firmware.elf", "firmware.hex", "firmware.bin", "firmware.map"
+UF2 = "firmware.uf2"
 
 _LINKER_OPTIONS = ("--gc-sections", "--nmagic", f"-Map={MAP}")
 _AMPLE_BYTES = 256 << 20
@@ -41,10 +42,11 @@ class Firmware:
     inference_stack_bytes: int | None
     """The bound for NAME_invoke alone."""
     model: ServedModel
+    guarded_arena_bytes: int
 
     @property
     def footprint(self) -> Footprint:
-        return Footprint(self.flash_bytes, self.ram_bytes)
+        return Footprint(self.flash_bytes, self.ram_bytes, arena_bytes=self.guarded_arena_bytes)
 
     @property
     def elf(self) -> bytes:
@@ -103,15 +105,23 @@ def link_firmware(library: Library, board: Board, cc: str | None) -> Firmware:
         bound = SUPPORT[board.architecture].bound_stack(trial, board, library.name)
         stack_bytes = bound.firmware_bytes if bound else board.stack_bytes
         ram_bytes = image.ram_bytes(trial, board) - board.stack_bytes + stack_bytes
-        footprint = Footprint(len(image.flash_contents(trial, board)), ram_bytes)
+        flash_bytes = len(image.flash_contents(trial, board))
+        arena_bytes = len(image.symbol_extent(trial, "guarded"))
+        footprint = Footprint(flash_bytes, ram_bytes, arena_bytes=arena_bytes)
         memories = board if footprint.fits(board) else _with_ample_memory(board)
-        script = sources.linker_script(replace(memories, stack_bytes=stack_bytes))
+        arena = footprint.arena_region(memories)
+        script = sources.linker_script(
+            replace(memories, stack_bytes=stack_bytes), None if arena == memories.ram else arena
+        )
         files[sources.LINKER_SCRIPT] = script
         workspace.write({sources.LINKER_SCRIPT: script})
         elf = _link(workspace, compiler, objects, sources.LINKER_SCRIPT)
         link_map = workspace.read(MAP)
 
+    elf = image.with_boot_checksum(elf, board)
     flash = image.flash_contents(elf, board)
+    if board.has_drive:
+        files[UF2] = image.uf2(flash, board)
     return Firmware(
         board=board,
         files={ELF: elf, HEX: image.intel_hex(flash, board), BIN: flash, MAP: link_map, **files},
@@ -122,6 +132,7 @@ def link_firmware(library: Library, board: Board, cc: str | None) -> Firmware:
         stack_bytes=stack_bytes,
         inference_stack_bytes=bound.inference_bytes if bound else None,
         model=model,
+        guarded_arena_bytes=arena_bytes,
     )
 
 

@@ -15,7 +15,8 @@ from mcutool.codegen.runner import (
     under_runner,
 )
 from mcutool.support.resources import FIRMWARE
-from mcutool.targets.board import Board
+from mcutool.targets.board import Board, Region
+from mcutool.targets.board.families import traits_of
 from mcutool.targets.board.model import pin_number
 
 LINKER_SCRIPT = "runner/firmware.ld"
@@ -42,7 +43,8 @@ def board_runner(board: Board) -> dict[str, bytes]:
     starting = (
         startup / name for name in (board.architecture.startup, "mcu_ram.h", "mcu_memory.c")
     )
-    files = runner_with(*starting, *drivers)
+    boot = [startup / "mcu_boot.S"] if traits_of(board) else []
+    files = runner_with(*starting, *drivers, *boot)
     return files | {"runner/mcu_board.h": _board_header(board), LINKER_SCRIPT: linker_script(board)}
 
 
@@ -53,13 +55,15 @@ def _board_header(board: Board) -> bytes:
         "CLOCK_HZ": board.clock_hz,
         "APPLICATION_OFFSET": board.application_offset,
         "CORE_MAY_HAVE_CACHES": int(board.cpu.may_have_caches),
+        **{f"HAS_{trait}": 1 for trait in traits_of(board)},
         **{f"UART_{key.upper()}": v for key, v in uart.items() if v is not None},
     }
     return render("firmware/mcu_board.h.j2", settings=settings).encode()
 
 
-def linker_script(board: Board) -> bytes:
-    return render("firmware/firmware.ld.j2", board=board).encode()
+def linker_script(board: Board, arena: Region | None = None) -> bytes:
+    """`arena` is the slower RAM that takes the arena, if any does."""
+    return render("firmware/firmware.ld.j2", board=board, arena=arena).encode()
 
 
 def bind(

@@ -92,7 +92,7 @@ def _gauges(facts: Facts) -> tuple[Gauge, Gauge]:
         ("Code and tables", firmware.flash_bytes - facts.constant_bytes),
     )
     return (
-        Gauge("RAM", firmware.ram_bytes, facts.board.ram.size, ram),
+        Gauge("RAM", firmware.ram_bytes, facts.board.total_ram_bytes, ram),
         Gauge("Flash", firmware.flash_bytes, facts.board.image_room, flash),
     )
 

@@ -37,6 +37,13 @@ STM32F4_USARTS = {
 }
 
 
+STM32H7_USARTS = {
+    0x4001_1000: Usart("USART1", 37, 4, ("PA9", "PB6"), ("PA10", "PB7")),
+    0x4000_4400: Usart("USART2", 38, 4, ("PA2", "PD5"), ("PA3", "PD6")),
+    0x4000_4800: Usart("USART3", 39, 4, ("PB10", "PC10", "PD8"), ("PB11", "PC11", "PD9")),
+}
+
+
 def _nrf51(board: Board) -> Iterator[str]:
     yield from _uart_keys(board, "tx_pin", "rx_pin", "interrupt")
     yield from _fixed(board, "cpu", board.cpu.name, "cortex-m0")
@@ -77,11 +84,26 @@ def _stm32f4(board: Board) -> Iterator[str]:
     offset = board.application_offset
     if offset % (0x4000 if offset <= 0x1_0000 else 0x2_0000):
         yield "application_offset must start a sector: 16, 32, 48, 64 or a multiple of 128 KB."
+    yield from _stm32_usart(board, STM32F4_USARTS)
+
+
+def _stm32h7(board: Board) -> Iterator[str]:
+    yield from _uart_keys(board, "tx_pin", "rx_pin", "address", "interrupt")
+    yield from _fixed(board, "cpu", board.cpu.name, "cortex-m7")
+    yield from _flash_origin(board, 0x0800_0000)
+    if board.clock_hz not in range(100 * _MHZ, 400 * _MHZ + 1, 2 * _MHZ):
+        yield f"clock_hz is {board.clock_hz:,}, and the driver makes even MHz from 100 to 400."
+    if board.application_offset % 0x2_0000:
+        yield "application_offset must start a sector: a multiple of 128 KB."
+    yield from _stm32_usart(board, STM32H7_USARTS)
+
+
+def _stm32_usart(board: Board, usarts: Mapping[int, Usart]) -> Iterator[str]:
     uart = board.uart
     if uart.address is None:
         return
-    if (usart := STM32F4_USARTS.get(uart.address)) is None:
-        known = ", ".join(f"{at:#x} ({each.name})" for at, each in STM32F4_USARTS.items())
+    if (usart := usarts.get(uart.address)) is None:
+        known = ", ".join(f"{at:#x} ({each.name})" for at, each in usarts.items())
         yield f"uart.address is {uart.address:#x}. Choose among {known}."
         return
     yield from _fixed(board, f"uart.interrupt of {usart.name}", uart.interrupt, usart.interrupt)
@@ -92,6 +114,27 @@ def _stm32f4(board: Board) -> Iterator[str]:
         if name and name not in pins:
             yield f"uart.{key} is {name}, and {usart.name} has it on {' or '.join(pins)}."
     yield from _divided_baud(uart.baud, board.clock_hz // usart.clock_divisor, divisor_bits=16)
+
+
+def _rp2040(board: Board) -> Iterator[str]:
+    yield from _uart_keys(board)
+    yield from _fixed(board, "cpu", board.cpu.name, "cortex-m0plus")
+    yield from _fixed(board, "clock_hz", board.clock_hz, 125 * _MHZ)
+    yield from _fixed(board, "application_offset", board.application_offset, 0)
+    yield from _flash_origin(board, 0x1000_0000)
+    if board.programming:
+        yield "programming has no effect on the rp2040 driver, whose image is copied to a drive."
+
+
+def _mailbox(board: Board) -> Iterator[str]:
+    yield from _uart_keys(board)
+    yield from _architecture(board, CORTEX_M)
+    if board.clock_hz:
+        yield "clock_hz has no effect on the mailbox driver, which sets no clock. Leave it out."
+    if board.qemu:
+        yield "QEMU cannot reach a mailbox. Leave out qemu, or name a platform under renode."
+    if not (board.programming or board.renode):
+        yield "programming is missing, and nothing else can reach the mailbox."
 
 
 def _cmsdk(board: Board) -> Iterator[str]:
@@ -151,8 +194,11 @@ def _divided_baud(baud: int, clock_hz: int, divisor_bits: int) -> Iterator[str]:
 
 CHIPS: Mapping[str, Callable[[Board], Iterator[str]]] = {
     "cmsdk": _cmsdk,
+    "mailbox": _mailbox,
     "nrf51": _nrf51,
     "nrf52": _nrf52,
+    "rp2040": _rp2040,
     "stm32f4": _stm32f4,
+    "stm32h7": _stm32h7,
     "virt": _virt,
 }

@@ -29,5 +29,6 @@ def load_board(board: str | os.PathLike[str]) -> Board:
         f"The folder {path} has no {_FILE}."
         if board and path.is_dir()
         else f"There is no board or folder called {os.fspath(board)!r}.",
-        f"Choose among {', '.join(board_names())}, or give a folder that has a {_FILE}.",
+        f"Choose among {', '.join(board_names())}, or give a folder that has a {_FILE}. "
+        "For any other Cortex-M with a debug probe, give --target.",
     )

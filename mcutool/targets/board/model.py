@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
 from mcutool.targets.architecture import RISCV, Architecture
 from mcutool.targets.cpu import CPUS, Cpu
 
-FORMAT = 1
+FORMAT = 2
 NAME_PATTERN, SETTING_PATTERN = r"^[A-Za-z0-9][\w.-]*$", r"^[\w.-]+=[\w.-]+$"
 USB_ID_PATTERN = r"^[0-9A-Fa-f]{4}:[0-9A-Fa-f]{4}$"
+PLATFORM_PATTERN = r"^(\w[\w.-]*/)*\w[\w.-]*\.repl$"
 
 
 class _Toml:
@@ -98,6 +99,14 @@ class Qemu:
 
 
 @dataclass(frozen=True)
+class Renode:
+    platform: Annotated[str, _Toml(str, pattern=PLATFORM_PATTERN, max_length=200)]
+    """A file beside board.toml, or else one of Renode's own."""
+    uart: Annotated[str, _Toml(str, pattern=NAME_PATTERN, max_length=64)] | None = None
+    """The platform's name for the board's UART."""
+
+
+@dataclass(frozen=True)
 class Programming:
     target: _AnyCaseName
     """pyOCD's name for the chip."""
@@ -111,7 +120,7 @@ class Programming:
 class Board:
     __pydantic_config__ = {"extra": "forbid"}  # noqa: RUF012
 
-    format: Annotated[int, _Toml(int, ge=FORMAT)]
+    format: Annotated[int, _Toml(int, ge=1)]
     description: str = ""
     checked: str = ""
     """What has shown that the image suits the board."""
@@ -120,7 +129,8 @@ class Board:
     cpu: Annotated[Cpu, _Toml(str, _cpu)]
     fpu: _AnyCaseName | None = None
     """As GCC's -mfpu spells it. Without one, floating point runs in software."""
-    clock_hz: _Amount
+    clock_hz: _Amount = 0
+    """Only a mailbox board has none: it runs on the clock that reset gives it."""
     stack_bytes: _Amount = 2048
     application_offset: _Word = 0
     """Bytes at the start of flash that belong to a bootloader. Nothing is written there."""
@@ -128,11 +138,16 @@ class Board:
     """How the board's serial port appears on USB."""
     flash: Region
     ram: Region
-    uart: Uart
+    """The fastest. It has the stack and the statics, and the arena if that fits too."""
+    slower_ram: tuple[Region, ...] = ()
+    """Other places for the arena, the fastest first."""
+    uart: Uart = Uart(115_200)
     qemu: Qemu | None = None
+    renode: Renode | None = None
     programming: Programming | None = None
-    # These two come from the board's folder, and are not keys.
+    # The rest come from the board's folder, and are not keys.
     name: str = ""
+    folder: Path | None = field(default=None, compare=False)
     own_driver: Path | None = None
     """The user's C file, which takes the place of mcutool's driver."""
 
@@ -150,9 +165,27 @@ class Board:
         return self.flash.size - self.application_offset
 
     @property
-    def emulator(self) -> Literal["qemu", "unicorn"] | None:
+    def total_ram_bytes(self) -> int:
+        return self.ram.size + sum(region.size for region in self.slower_ram)
+
+    @property
+    def has_mailbox(self) -> bool:
+        """Whether the runner is reached through a debug probe, and not a serial port."""
+        return self.chip == "mailbox" and not self.own_driver
+
+    @property
+    def has_drive(self) -> bool:
+        """Whether the image is copied, as a UF2 file, to the drive of the chip's boot ROM."""
+        return self.chip == "rp2040" and not self.own_driver
+
+    @property
+    def emulator(self) -> Literal["renode", "qemu", "rp2040py", "unicorn"] | None:
+        if self.renode:
+            return "renode"
         if self.qemu:
             return "qemu"
+        if self.has_drive:
+            return "rp2040py"
         is_nrf52 = (self.chip, self.cpu.name) == ("nrf52", "cortex-m4")
         is_virt = (self.chip, self.architecture) == ("virt", RISCV)
         return "unicorn" if is_nrf52 or is_virt else None

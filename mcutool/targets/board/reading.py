@@ -15,7 +15,7 @@ from mcutool.targets.board.model import FORMAT, Board
 from mcutool.targets.board.rules import find_faults
 
 _VALIDATOR = TypeAdapter(Board)
-_NOT_KEYS = ("name", "own_driver")
+_NOT_KEYS = ("name", "folder", "own_driver")
 _KEYS = {field.name: field.type for field in fields(Board) if field.name not in _NOT_KEYS}
 # By the key, the pattern that failed, or else the kind of error.
 _EXPECTED = {
@@ -23,6 +23,7 @@ _EXPECTED = {
     model.NAME_PATTERN: "a name of letters, digits, dots and dashes",
     model.USB_ID_PATTERN: 'a vendor and a product in hexadecimal, such as "0d28:0204"',
     model.SETTING_PATTERN: 'of the form "device.property=value"',
+    model.PLATFORM_PATTERN: 'a relative path, such as "platforms/cpus/stm32h753.repl"',
     "int_type": "a whole number without quotes, such as 115_200 or 0x1_0000",
     "bool_type": "true or false, without quotes",
     "string_type": "text in quotes",
@@ -40,7 +41,7 @@ def read_board(file: Path) -> Board:
         raise _invalid(file, [*faults, *_describe(error)]) from error
     driver = folder / f"{board.chip}.c"
     own_driver = driver if driver.is_file() else None
-    board = replace(board, name=folder.name, chip=board.chip.lower(), own_driver=own_driver)
+    board = replace(board, name=folder.name, folder=folder, chip=board.chip.lower(), own_driver=own_driver)
     if faults := [*faults, *find_faults(board)]:
         raise _invalid(file, faults)
     return board
@@ -61,7 +62,7 @@ def _parse(file: Path) -> dict[str, Any]:
     # Before the keys, which a newer format may have changed.
     if isinstance(version := table.get("format"), int) and version > FORMAT:
         raise UsageError(
-            f"{file} is in format {version}, and this mcutool reads format {FORMAT}.",
+            f"{file} is in format {version}, and this mcutool reads up to {FORMAT}.",
             "Install a newer mcutool.",
         )
     return table

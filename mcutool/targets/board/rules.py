@@ -1,5 +1,6 @@
 """What must hold between the values of any board.toml."""
 
+import itertools
 from collections.abc import Iterator
 
 from mcutool.targets.architecture import CORTEX_M
@@ -24,6 +25,11 @@ def find_faults(board: Board) -> Iterator[str]:
         yield "programming.pin_reset has an effect only on an nRF52. Leave it out."
     if programming and board.architecture != CORTEX_M:
         yield "programming is for pyOCD, which cannot reach a RISC-V core. Leave it out."
+    if board.renode and not board.renode.uart and not board.has_mailbox:
+        yield 'renode.uart is missing. Give the platform\'s name for the UART, such as "usart3".'
+    if not board.clock_hz and not board.has_mailbox:
+        yield "clock_hz is missing."
+        return
     if board.own_driver:
         return
     if chip_faults := CHIPS.get(board.chip):
@@ -37,24 +43,24 @@ def find_faults(board: Board) -> Iterator[str]:
 
 def _memory_faults(board: Board) -> Iterator[str]:
     flash, ram, system_space = board.flash, board.ram, board.architecture.system_space
+    memories = [("flash", flash), ("ram", ram), *(("slower_ram", r) for r in board.slower_ram)]
     for key, value, multiple in (
-        ("flash.origin", flash.origin, _ALIGNMENT),
-        ("flash.size", flash.size, _ALIGNMENT),
-        ("ram.origin", ram.origin, _ALIGNMENT),
-        ("ram.size", ram.size, _ALIGNMENT),
+        *((f"{key}.origin", memory.origin, _ALIGNMENT) for key, memory in memories),
+        *((f"{key}.size", memory.size, _ALIGNMENT) for key, memory in memories),
         ("application_offset", board.application_offset, _ALIGNMENT),
         ("stack_bytes", board.stack_bytes, _STACK_ALIGNMENT),
     ):
         if value % multiple:
             yield f"{key} is {value:#x} ({value:,}), and must be a multiple of {multiple:,} bytes."
-    for key, end in (("flash", flash.end), ("ram", ram.end)):
-        if end > system_space:
+    for key, memory in memories:
+        if (end := memory.end) > system_space:
             yield f"{key} ends at {end:#x}, past the core's own registers at {system_space:#x}."
-    if flash.origin < ram.end and ram.origin < flash.end:
-        yield (
-            f"flash ({flash.origin:#x} to {flash.end:#x}) "
-            f"overlaps ram ({ram.origin:#x} to {ram.end:#x})."
-        )
+    for (key, one), (other_key, other) in itertools.combinations(memories, 2):
+        if one.origin < other.end and other.origin < one.end:
+            yield (
+                f"{key} ({one.origin:#x} to {one.end:#x}) "
+                f"overlaps {other_key} ({other.origin:#x} to {other.end:#x})."
+            )
     if board.application_offset >= flash.size:
         yield "application_offset leaves no flash. It counts from flash.origin."
     if board.stack_bytes >= ram.size:
