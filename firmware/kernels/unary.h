@@ -37,7 +37,7 @@ MCU_INLINE mcu_status_t mcu_map_ramp(const mcu_map_ramp_t *p, mcu_context_t *con
 {
     const void *input = mcu_input(context, p->input);
     void *output = mcu_output(context, p->output);
-    const mcu_ramp_t *ramp = &p->ramp;
+    const mcu_ramp_t copy = p->ramp, *ramp = &copy; /* which stores cannot alias */
 
     for (int32_t i = 0, count = p->count; i < count; i++) {
         const int32_t value =
@@ -68,12 +68,12 @@ MCU_INLINE mcu_status_t mcu_map_sigmoid(const mcu_map_sigmoid_t *p, mcu_context_
 {
     const void *input = mcu_input(context, p->input);
     void *output = mcu_output(context, p->output);
+    const mcu_sigmoid_t sigmoid = p->sigmoid; /* a copy, which stores cannot alias */
 
-    for (int32_t i = 0; i < p->count; i++) {
+    for (int32_t i = 0, count = p->count; i < count; i++) {
         const int32_t value = mcu_load(input, i, from);
         mcu_store(output, i, to,
-                  is_tanh ? mcu_tanh_int16(&p->sigmoid, value)
-                          : mcu_logistic_int16(&p->sigmoid, value));
+                  is_tanh ? mcu_tanh_int16(&sigmoid, value) : mcu_logistic_int16(&sigmoid, value));
     }
     return MCU_STATUS_OK;
 }

@@ -41,7 +41,8 @@ def board_runner(board: Board) -> dict[str, bytes]:
     # The headers beside a user's driver come last, and so replace any of ours with their names.
     drivers = *sorted(chips.glob("*.h")), driver, *sorted(driver.parent.glob("*.h"))
     starting = (
-        startup / name for name in (board.architecture.startup, "mcu_ram.h", "mcu_memory.c")
+        startup / name
+        for name in (board.architecture.startup, "mcu_ram.h", "mcu_slot.h", "mcu_memory.c")
     )
     boot = [startup / "mcu_boot.S"] if traits_of(board) else []
     files = runner_with(*starting, *drivers, *boot)

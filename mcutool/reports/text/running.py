@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 _MISMATCHES_SHOWN = 4
 _REFERENCES = {"simulator": "the simulator", "expected": "the expected outputs"}
-_RESOURCES = {"time": "time", "ram": "RAM", "flash": "flash"}
+_RESOURCES = {"time": "time", "ram": "RAM", "flash": "flash", "slice": "a slice"}
 _REASONS = {
     "fused": "fused, so checked only through the layer that it runs with",
     "removed": "removed at build time",
@@ -66,6 +66,9 @@ def verdict(result: Verdict) -> Iterator[str]:
             f", of a bound of {result.stack_bound_bytes:,} B" if result.stack_bound_bytes else ""
         )
         yield f"Stack: {result.stack_bytes:,} B used with the test runner{bound}"
+    for update in result.updates:
+        yield f"With the weights of {update.model}, sent to the running firmware:"
+        yield from (f"    {line}" for line in verdict(update))
 
 
 def _headline(result: Verdict) -> str:
@@ -78,7 +81,7 @@ def _headline(result: Verdict) -> str:
     samples = count(result.samples, "sample")
     if not result.references:
         return f"RAN {samples} {place}, with nothing to compare them with"
-    if result.passed:
+    if not result.mismatches:
         references = " and ".join(_REFERENCES[each] for each in result.references)
         return f"PASS {place}: {samples} agreed with {references}"
     failed = len({mismatch.sample for mismatch in result.mismatches})
@@ -105,20 +108,26 @@ def profile(result: Profile) -> Iterator[str]:
     yield ""
     total = _figures(result, result, unit)
     rows = [["Layer", "Operator", *total, "Kernel", "Name"]]
+    reasons = dict.fromkeys(each.why_plain for each in result.layers if each.why_plain)
+    marks = {reason: f"[{number}]" for number, reason in enumerate(reasons, 1)}
     for each in result.layers:
+        mark = f" {marks[each.why_plain]}" if each.why_plain else ""
         numbers = (f"{o.graph}:{o.number}" if o.graph else str(o.number) for o in each.layers)
         rows.append(
             [
                 "+".join(numbers),
                 "+".join(origin.operator for origin in each.layers),
                 *_figures(each, result, unit).values(),
-                ", ".join(each.kernels) or "none",
+                (", ".join(each.kernels) or "none") + mark,
                 " + ".join(short_name(o.name) for o in each.layers) or "(an output of the model)",
             ]
         )
     rows.append(["Total", "", *total.values(), "", ""])
     yield from columns(rows, right_aligned=range(2, 2 + len(total)))
     yield ""
+    if marks:
+        yield from (f"{mark} On a plain kernel: {reason}." for reason, mark in marks.items())
+        yield ""
     yield from columns(_totals(result), right_aligned=(1,))
     if result.limits:
         exceeded = [_RESOURCES[limit.resource] for limit in result.limits if not limit.is_met]
@@ -139,6 +148,9 @@ def _totals(result: Profile) -> Iterator[list[str]]:
     else:
         unit = f"ms, {result.method}"
         yield ["Time", f"{result.milliseconds:,.3f}", unit + against_limit("time", "{:,g} ms")]
+    if (longest := result.longest_slice_cycles) is not None:
+        unit = "cycles in the longest, modelled"
+        yield ["Slice", f"{longest:,}", unit + against_limit("slice", "{:,}")]
     parts = f"B, with {result.arena_bytes:,} of arena, all other variables and the stack"
     yield ["RAM", f"{result.ram_bytes:,}", parts + against_limit("ram", "{:,} B")]
     parts = "B, with start-up code and the test runner"

@@ -13,11 +13,17 @@ _T = TypeVar("_T")
 
 _CORES = {
     r"nrf51|stm32f0|lpc11|w7500": ("cortex-m0", None),
-    r"ke1[57]|kl|kv1|kw[034]|k32l|lpc8|stm32l0|cy8c6|rp2040|air001|ytm32b1l": ("cortex-m0plus", None),
+    r"ke1[57]|kl|kv1|kw[034]|k32l|lpc8|stm32l0|cy8c6|rp2040|air001|ytm32b1l": (
+        "cortex-m0plus",
+        None,
+    ),
     r"hc32(l|f0|f1|m1)": ("cortex-m0plus", None),
     r"stm32f1|lpc17|max32600|air32": ("cortex-m3", None),
     r"kw24|k20": ("cortex-m4", None),
-    r"ke18|k[268]|k32w|nrf52|stm32[fl]4|lpc4|lpc54|max32|m4|hc32|ama3": ("cortex-m4", "fpv4-sp-d16"),
+    r"ke18|k[268]|k32w|nrf52|stm32[fl]4|lpc4|lpc54|max32|m4|hc32|ama3": (
+        "cortex-m4",
+        "fpv4-sp-d16",
+    ),
     r"stm32[fh]7": ("cortex-m7", "fpv5-d16"),
     r"m2": ("cortex-m23", None),
     r"musca": ("cortex-m3", None),  # Its first Cortex-M33 may lack the DSP extension.
@@ -27,7 +33,9 @@ _CORES = {
 
 _NEAREST = {
     **{name: name for name in (f"cortex-m{each}" for each in ("0", "0plus", "3", "4", "7", "23"))},
-    **{"cortex-m1": "cortex-m0", "sc000": "cortex-m0", "sc300": "cortex-m3"},
+    "cortex-m1": "cortex-m0",
+    "sc000": "cortex-m0",
+    "sc300": "cortex-m3",
 }
 _WITH_OPTIONAL_DSP = ("star-mc1", *(f"cortex-m{each}" for each in ("33", "35p", "52", "55", "85")))
 

@@ -41,7 +41,9 @@ def read_board(file: Path) -> Board:
         raise _invalid(file, [*faults, *_describe(error)]) from error
     driver = folder / f"{board.chip}.c"
     own_driver = driver if driver.is_file() else None
-    board = replace(board, name=folder.name, folder=folder, chip=board.chip.lower(), own_driver=own_driver)
+    board = replace(
+        board, name=folder.name, folder=folder, chip=board.chip.lower(), own_driver=own_driver
+    )
     if faults := [*faults, *find_faults(board)]:
         raise _invalid(file, faults)
     return board
