@@ -28,7 +28,7 @@ def board_or_target(board: StrPath | None, target: str | None) -> Board:
 
 
 def cpu_or_board(
-    cpu: str | None, board: StrPath | None, target: str | None
+    cpu: str | None, board: StrPath | None, target: str | None = None
 ) -> tuple[Cpu, Board | None]:
     loaded = optional_board(board, target)
     if loaded is not None and cpu is None:
