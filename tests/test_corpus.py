@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 import mcutool
-from mcutool.targets.board import board_names, load_board
+from mcutool.targets.board import load_board
+from tests.device.boards import QUICK_BOARDS
 from tests.helpers.needs import need_corpus, need_program
 
 SETS = (".", "found", "onnx", "hop", "sensor")
@@ -49,7 +50,7 @@ def test_mlperf_tiny_fits_and_passes_on_the_small_nrf52(name):
     assert mcutool.test(model, board="nrf52", on="emulator", samples=1).passed
 
 
-@pytest.mark.parametrize("board", board_names())
+@pytest.mark.parametrize("board", QUICK_BOARDS)
 def test_micro_speech_passes_on_every_emulated_board(cli, board):
     model = need_corpus() / "tflm" / "micro_speech.tflite"
     if load_board(board).qemu:

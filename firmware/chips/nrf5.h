@@ -21,7 +21,7 @@
 #define NVMC_CONFIG MCU_REGISTER(0x4001E504u)
 #define NVMC_ERASEPAGE MCU_REGISTER(0x4001E508u)
 #define FICR_CODEPAGESIZE MCU_REGISTER(0x10000010u)
-#define BOOTLOADER_ADDRESS MCU_REGISTER(0x10001014u) /* in UICR, and all ones if there is none */
+#define UICR_NRFFW MCU_REGISTER(0x10001014u) /* A bootloader's address, or all ones. */
 #define P0_OUTSET(port) MCU_REGISTER(0x50000508u + PORT_STRIDE * (port))
 #define P0_PIN_CNF(port, pin) MCU_REGISTER(0x50000700u + PORT_STRIDE * (port) + 4u * (pin))
 
@@ -78,7 +78,7 @@ static void change_flash(uint32_t mode, volatile uint32_t *target, uint32_t valu
 
 bool mcu_chip_program(uintptr_t address, uint32_t word)
 {
-    if (address >= BOOTLOADER_ADDRESS) {
+    if (address >= UICR_NRFFW) {
         return false;
     }
     if ((address & (FICR_CODEPAGESIZE - 1u)) == 0) {

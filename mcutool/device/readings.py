@@ -36,7 +36,7 @@ def take_readings(
     target: Target, plan: Plan, firmware: Firmware, inputs: Sequence[bytes]
 ) -> Readings:
     assert target.board is not None
-    if target.on == "emulator" and target.board.qemu is None:
+    if target.on == "emulator" and target.board.emulator == "unicorn":
         tally = harness.meter_inference(firmware, inputs)
         instructions = Counts(tally.instructions.total(), tally.instructions)
         if tally.cycles is None:

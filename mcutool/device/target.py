@@ -69,7 +69,7 @@ class Target:
         if on == "emulator" and loaded and not loaded.emulator:
             raise UsageError(
                 f"The board {loaded.name} has no emulator.",
-                "Use --on board, host or sim, or add a [qemu] table to its board.toml.",
+                "Use --on board, host or sim, or add a [qemu] or [renode] table to its board.toml.",
             )
         return target
 

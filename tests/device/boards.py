@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from mcutool.support.resources import BOARDS
+from mcutool.targets.board import board_names, load_board
 
 
 def own_board(parent: Path, like: str, *edits: tuple[str, str], name: str = "my board") -> Path:
@@ -18,3 +19,7 @@ def own_board(parent: Path, like: str, *edits: tuple[str, str], name: str = "my 
 
 def with_offset(offset: int) -> tuple[str, str]:
     return "format = 1", f"format = 1\napplication_offset = {offset}"
+
+
+QUICK_BOARDS = [name for name in board_names() if load_board(name).emulator != "renode"]
+"""Renode starts slowly, so only test_renode.py starts it."""

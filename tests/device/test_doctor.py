@@ -57,10 +57,19 @@ def fake_qemu(script, folder, monkeypatch):
 
 def test_real_programs_are_found_and_serve_every_board():
     need_program("qemu-system-arm"), need_program("arm-none-eabi-gcc")
-    need_program("riscv64-unknown-elf-gcc")
+    need_program("riscv64-unknown-elf-gcc"), need_program("renode")
     found = mcutool.doctor()
     assert statuses(found.compilers + found.emulators) == dict.fromkeys(
-        ["clang", "arm-none-eabi-gcc", "riscv64-unknown-elf-gcc", "Unicorn", "QEMU"], "ok"
+        [
+            "clang",
+            "arm-none-eabi-gcc",
+            "riscv64-unknown-elf-gcc",
+            "Unicorn",
+            "QEMU",
+            "rp2040py",
+            "Renode",
+        ],
+        "ok",
     )
     served = [name for each in found.emulators for name in each.boards]
     assert sorted(served) == [board.name for board in mcutool.boards()]
@@ -74,7 +83,7 @@ def test_a_bare_computer_is_told_what_to_install(cli, monkeypatch, tmp_path, sys
     monkeypatch.setattr(programs, "sys", SimpleNamespace(platform=system))
     status, out, err = cli("doctor")
     assert (status, err) == (0, "")
-    for words in (advice, "Needed for microbit", "pyOCD sees none", "no serial port"):
+    for words in (advice, "Needed for microbit", "renode-cli", "pyOCD sees none", "no serial port"):
         assert words in out
     assert "SEGGER" not in out
 

@@ -17,7 +17,8 @@ from mcutool.device.toolchain.cross import find_cross_compiler
 from mcutool.device.toolchain.workspace import open_workspace
 from mcutool.device.toolchain.zig import CLANG_HEADERS
 from mcutool.support.errors import DoesNotFitError, ToolchainError
-from mcutool.targets.board import board_names, load_board
+from mcutool.targets.board import load_board
+from tests.device.boards import QUICK_BOARDS
 from tests.device.models import (
     MULTIPLY_ADD,
     RUNNING_SUM,
@@ -40,7 +41,7 @@ WIDE_ARITHMETIC = toy(
 )
 
 
-@pytest.mark.parametrize("board", board_names())
+@pytest.mark.parametrize("board", QUICK_BOARDS)
 @pytest.mark.parametrize("is_gcc", [False, True], ids=["clang", "gcc"])
 def test_the_image_boots_and_answers(board, is_gcc):
     cc = load_board(board).architecture.gcc if is_gcc else None

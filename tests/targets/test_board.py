@@ -76,7 +76,7 @@ def fixed_registers(driver: str) -> set[tuple[str, int]]:
 def test_the_driver_uses_nordics_addresses(chip, file):
     driver = source("nrf5.h", f"{chip}.c")
     defined = fixed_registers(driver)
-    assert len(defined) == driver.count("MCU_REGISTER(")
+    assert len(defined) == driver.count("MCU_REGISTER(") - driver.count("MCU_REGISTER(address)")
     # That one is from nrfx, since pyOCD's files predate it.
     assert defined <= addresses(file) | {("APPROTECT_DISABLE", 0x4000_0558)}
 

@@ -7,7 +7,7 @@ from mcutool.targets.board import board_names, load_board
 from mcutool.targets.board.model import pin_number
 from tests.device.boards import own_board, with_offset
 
-NUCLEO = "nucleo-f429zi"
+NUCLEO, H7 = "nucleo-f429zi", "nucleo-h753zi"
 
 
 def test_each_shipped_board_says_how_it_was_checked():
@@ -57,7 +57,7 @@ def test_another_encoding_is_named(tmp_path):
 @pytest.mark.parametrize(
     ("like", "edit", "message"),
     [
-        ("nrf52", ("format = 1", "format = 2\ncores = 2"), "in format 2"),
+        ("nrf52", ("format = 1", "format = 3\ncores = 2"), "in format 3"),
         ("nrf52", ("format = 1", ""), "format is missing"),
         ("nrf52", ("0x8_0000", "512K"), "is not valid TOML"),
         ("nrf52", ("baud =", "baudrate ="), "uart.baudrate is not a known key. Did you mean baud?"),
@@ -74,7 +74,7 @@ def test_another_encoding_is_named(tmp_path):
         ("nrf52", ('"P0.06"', "6"), 'uart.tx_pin has 6, and needs a pin\'s name, such as "P0.06"'),
         ("nrf52", ("1366:0105", "1366-0105"), "usb_ids has '1366-0105', and needs a vendor"),
         ("nrf52", ('"nrf52"', '"../nrf52"'), "chip has '../nrf52'"),
-        ("nrf52", ('"nrf52"', '"rp2040"'), "put your own rp2040.c beside"),
+        ("nrf52", ('"nrf52"', '"samd21"'), "put your own samd21.c beside"),
         ("nrf52", ("cortex-m4", "generic"), "Choose among cortex-m0,"),
         ("nrf52", ("fpv4-sp-d16", "fpv5-d16"), 'takes no fpu key or fpu = "fpv4-sp-d16"'),
         ("nrf52", ("64_000_000", "64"), "clock_hz is 64, and must be 64000000"),
@@ -99,6 +99,19 @@ def test_another_encoding_is_named(tmp_path):
         (NUCLEO, ("168_000_000", "180_000_000"), "from 48 to 168"),
         (NUCLEO, ("115_200", "4_000_000"), "can make is 2625000"),
         (NUCLEO, with_offset(0x1_4000), "must start a sector"),
+        (NUCLEO, ("clock_hz = 168_000_000", ""), "clock_hz is missing"),
+        (H7, ("400_000_000", "480_000_000"), "from 100 to 400"),
+        (H7, ("0x2400_0000", "0x2001_0000"), "overlaps slower_ram (0x20010000 to 0x20090000)"),
+        (H7, ("0x8_0000", "1000"), "slower_ram.size is 0x3e8"),
+        (H7, ("[[slower_ram]]", "[slower_ram]"), "slower_ram has"),
+        (H7, ("size = 0x8_0000", "sise = 0x8_0000"), "Did you mean size?"),
+        (H7, ("platforms/cpus", "../cpus"), "needs a relative path"),
+        (H7, ('uart = "usart3"', ""), "renode.uart is missing"),
+        (H7, ('"usart3"', '"a\\"; quit"'), "renode.uart has"),
+        (H7, ("platform =", "plaform ="), "Did you mean platform?"),
+        ("riscv-virt", ("[ram]", '[renode]\nplatform = "a.repl"\n[ram]'), "only for a Cortex-M"),
+        ("pico", ("125_000_000", "133_000_000"), "must be 125000000"),
+        ("pico", ("[ram]", '[programming]\ntarget = "rp2040"\n[ram]'), "copied to a drive"),
         ("mps2-an386", ("0x2000_0000", "0xDFFF_0000"), "past the core's own registers"),
         ("mps2-an386", ("115_200", "3_000_000"), "can make is 1562500"),
         ("mps3-an547", ('fpu = "auto"', ""), 'takes fpu = "auto"'),

@@ -4,11 +4,12 @@ import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from mcutool import optional
 from mcutool.device.checkup.finding import Finding, reinstall
+from mcutool.device.harness import renode
 from mcutool.support.processes import process_group
 from mcutool.targets.architecture import ARCHITECTURES, CORTEX_M, RISCV
 from mcutool.targets.board import Board
@@ -19,6 +20,7 @@ _START_UNICORN = (
     "import capstone, unicorn as u; u.Uc(u.UC_ARCH_ARM, u.UC_MODE_THUMB).mem_map(0, 4096); "
     "print(u.__version__)"
 )
+_FIND_RP2040PY = "import importlib.metadata as m; print(m.version('rp2040py'))"
 _APT = "Install your system's package (on Debian and Ubuntu: apt install {})."
 _INSTALL_GCC = {
     ("linux", CORTEX_M): _APT.format("gcc-arm-none-eabi"),
@@ -49,8 +51,26 @@ def emulators(boards: Sequence[Board]) -> Iterator[Finding]:
     else:
         command = (*_PYTHON, "-c", _START_UNICORN)
         unicorn = _version("Unicorn", command, "built in", reinstall("unicorn"))
-    yield replace(unicorn, boards=tuple(board.name for board in boards if not board.qemu))
+    yield replace(unicorn, boards=_run_by("unicorn", boards))
     yield from _qemu({board.name: board.qemu.machine for board in boards if board.qemu})
+    if names := _run_by("rp2040py", boards):
+        command = (*_PYTHON, "-c", _FIND_RP2040PY)
+        rp2040py = _version("rp2040py", command, "built in", reinstall("rp2040py"))
+        yield replace(rp2040py, boards=names)
+    if names := _run_by("renode", boards):
+        yield replace(_renode(), boards=names)
+
+
+def _run_by(emulator: str, boards: Sequence[Board]) -> tuple[str, ...]:
+    return tuple(board.name for board in boards if board.emulator == emulator)
+
+
+def _renode() -> Finding:
+    found = renode.Installation.find()
+    command, purpose = (renode.PROGRAM, "--version"), "optional, for --on emulator"
+    return _version(
+        "Renode", command, purpose, renode.INSTALL, found.environment if found else None
+    )
 
 
 def _qemu(machines: dict[str, str]) -> Iterator[Finding]:
@@ -68,10 +88,16 @@ def _qemu(machines: dict[str, str]) -> Iterator[Finding]:
         yield Finding("QEMU machines", "missing", detail, "Install QEMU 7.2 or later.", lacking)
 
 
-def _version(name: str, command: Sequence[str], purpose: str, remedy: str) -> Finding:
+def _version(
+    name: str,
+    command: Sequence[str],
+    purpose: str,
+    remedy: str,
+    environment: Mapping[str, str] | None = None,
+) -> Finding:
     if shutil.which(command[0]) is None:
         return Finding(name, "missing", purpose, remedy)
-    answer = _ask(name, command, remedy)
+    answer = _ask(name, command, remedy, environment)
     if isinstance(answer, Finding):
         return answer
     if version := re.search(r"\d+(\.\d+)*", answer):
@@ -79,12 +105,15 @@ def _version(name: str, command: Sequence[str], purpose: str, remedy: str) -> Fi
     return Finding(name, "unusable", "it gave no version", remedy)
 
 
-def _ask(name: str, command: Sequence[str], remedy: str) -> str | Finding:
+def _ask(
+    name: str, command: Sequence[str], remedy: str, environment: Mapping[str, str] | None = None
+) -> str | Finding:
     """What a command prints, or else why it failed."""
     try:
         with process_group() as group:
             done = subprocess.run(
                 command,
+                env=environment,
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
                 encoding="utf-8",

@@ -18,7 +18,7 @@ class Address(enum.IntEnum):
     """Named PERIPHERAL_REGISTER, as in Nordic's SVD files."""
 
     FICR_CODEPAGESIZE = 0x1000_0010
-    UICR_NRFFW0 = 0x1000_1014
+    UICR_NRFFW = 0x1000_1014
     UICR_APPROTECT = 0x1000_1208
     CLOCK_TASKS_HFCLKSTART = 0x4000_0000
     CLOCK_EVENTS_HFCLKSTARTED = 0x4000_0100
@@ -107,7 +107,7 @@ def _pin_name(selection: int) -> str:
 def _flash_controller(flash: Flash) -> dict[int, Register]:
     return {
         Address.FICR_CODEPAGESIZE: Register(read=lambda: _PAGE_BYTES),
-        Address.UICR_NRFFW0: Register(read=lambda: 0xFFFF_FFFF),  # Erased: there is no bootloader.
+        Address.UICR_NRFFW: Register(read=lambda: 0xFFFF_FFFF),  # Erased: there is no bootloader.
         Address.NVMC_READY: Register(read=lambda: 1),
         Address.NVMC_CONFIG: Register(write=lambda _: flash.allow_writes()),
         Address.NVMC_ERASEPAGE: Register(write=lambda page: flash.erase(page, _PAGE_BYTES)),

@@ -7,21 +7,35 @@ from contextlib import AbstractContextManager, contextmanager
 import serial
 from serial.tools import list_ports
 
+from mcutool.device.harness import qemu, renode
 from mcutool.device.harness.device import Device
 from mcutool.device.harness.emulated import UnicornTransport
 from mcutool.device.harness.link import Link, Timeouts
 from mcutool.device.harness.process import open_program
-from mcutool.device.harness.qemu import open_qemu, ticks_per_instruction
 from mcutool.device.harness.transport import SerialTransport, Transport
 from mcutool.device.toolchain import Firmware, HostProgram, OwnFirmware
 from mcutool.support.errors import BoardError
 from mcutool.targets.board import Board
 
+
+def _open_rp2040(firmware: Firmware, timeouts: Timeouts) -> AbstractContextManager[Transport]:
+    from mcutool.device.harness.rp2040 import Rp2040Transport  # rp2040py takes long to import.
+
+    return Rp2040Transport(firmware, timeouts)
+
+
 _DEFAULT_TIMEOUTS = Timeouts()
 _EMULATORS: dict[str, Callable[[Firmware, Timeouts], AbstractContextManager[Transport]]] = {
-    "qemu": open_qemu,
+    "qemu": qemu.open_qemu,
+    "renode": renode.open_renode,
+    "rp2040py": _open_rp2040,
     "unicorn": UnicornTransport,
 }
+_TICKS_PER_INSTRUCTION = {
+    "qemu": qemu.ticks_per_instruction,
+    "renode": renode.ticks_per_instruction,
+}
+"""Of the emulators in which an instruction is not one tick of the core's timer."""
 
 
 def find_ports(board: Board) -> list[str]:
@@ -55,7 +69,7 @@ def open_port(
 def open_emulator(firmware: Firmware, timeouts: Timeouts = _DEFAULT_TIMEOUTS) -> Iterator[Device]:
     board = firmware.board
     assert board.emulator is not None
-    ticks_per_count = ticks_per_instruction(board) if board.qemu else 1
+    ticks_per_count = _TICKS_PER_INSTRUCTION.get(board.emulator, lambda _: 1.0)(board)
     with _EMULATORS[board.emulator](firmware, timeouts) as transport:
         yield Device(Link(transport, timeouts), firmware, ticks_per_count)
 

@@ -1,16 +1,19 @@
-"""A transport to the standard input and output of a program on this computer."""
+"""Transports to a program on this computer: its standard input and output, or a socket."""
 
 import contextlib
 import queue
+import socket
 import subprocess
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import IO
 
 from mcutool.device.harness.link import Timeouts
 from mcutool.device.toolchain.host import PROGRAM, HostProgram
 from mcutool.device.toolchain.workspace import Workspace, open_workspace
 from mcutool.support.errors import BoardError, ToolchainError
+
+LOOPBACK = "127.0.0.1"
 
 
 class ProcessTransport(contextlib.AbstractContextManager["ProcessTransport"]):
@@ -23,6 +26,7 @@ class ProcessTransport(contextlib.AbstractContextManager["ProcessTransport"]):
         workspace: Workspace,
         timeouts: Timeouts,
         ends_with_input: bool = True,
+        environment: Mapping[str, str] | None = None,
     ) -> None:
         self.name = name
         self._timeouts = timeouts
@@ -33,6 +37,7 @@ class ProcessTransport(contextlib.AbstractContextManager["ProcessTransport"]):
                 self._process = subprocess.Popen(
                     command,
                     cwd=workspace.folder,
+                    env=environment,
                     bufsize=0,
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
@@ -98,6 +103,35 @@ class ProcessTransport(contextlib.AbstractContextManager["ProcessTransport"]):
             f"The process of {self.name} failed, with exit status {status}.\n{log}".rstrip(),
             "If the code is as mcutool generated it, please report this as a bug.",
         )
+
+
+class SocketTransport:
+    """An emulator's socket. If that breaks, it raises the error of the emulator's process."""
+
+    def __init__(
+        self, process: ProcessTransport, connection: socket.socket, timeouts: Timeouts
+    ) -> None:
+        self.name = process.name
+        self._process = process
+        self._connection = connection
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        connection.settimeout(timeouts.reply_seconds)
+
+    def send(self, data: bytes) -> None:
+        with contextlib.suppress(OSError):
+            self._connection.sendall(data)
+
+    def receive(self) -> bytes:
+        try:
+            if data := self._connection.recv(4096):
+                return data
+        except TimeoutError:
+            return b""
+        except ConnectionError:
+            pass
+        while self._process.receive():  # What it printed is no part of the stream.
+            pass
+        return b""
 
 
 @contextlib.contextmanager

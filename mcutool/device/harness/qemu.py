@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from mcutool.device.harness.link import Timeouts
-from mcutool.device.harness.process import ProcessTransport
+from mcutool.device.harness.process import LOOPBACK, ProcessTransport, SocketTransport
 from mcutool.device.toolchain import Firmware
 from mcutool.device.toolchain.firmware import ELF
 from mcutool.device.toolchain.workspace import open_workspace
@@ -20,35 +20,13 @@ from mcutool.targets.board import Board
 
 _BOOTLOADER = "bootloader.bin"
 _VECTOR_BYTES = 64
-_LOOPBACK = "127.0.0.1"
 _START_SECONDS = 30
 _ICOUNT_SHIFTS = range(7, 11)
 """An instruction takes 2**shift ns of virtual time."""
 
 
-class QemuTransport:
-    """The UART's socket. If that breaks, it raises the error of QEMU's process."""
-
-    def __init__(self, process: ProcessTransport, connection: socket.socket) -> None:
-        self.name = process.name
-        self._process = process
-        self._connection = connection
-
-    def send(self, data: bytes) -> None:
-        with suppress(OSError):
-            self._connection.sendall(data)
-
-    def receive(self) -> bytes:
-        try:
-            return self._connection.recv(4096) or self._process.receive()
-        except TimeoutError:
-            return b""
-        except ConnectionError:
-            return self._process.receive()
-
-
 @contextmanager
-def open_qemu(firmware: Firmware, timeouts: Timeouts) -> Iterator[QemuTransport]:
+def open_qemu(firmware: Firmware, timeouts: Timeouts) -> Iterator[SocketTransport]:
     board, architecture = firmware.board, firmware.board.architecture
     qemu = architecture.qemu
     if (program := shutil.which(qemu)) is None:
@@ -58,15 +36,13 @@ def open_qemu(firmware: Firmware, timeouts: Timeouts) -> Iterator[QemuTransport]
         )
     _check_fit(firmware)
     files = {ELF: firmware.elf, _BOOTLOADER: firmware.image[:_VECTOR_BYTES]}
-    with socket.create_server((_LOOPBACK, 0)) as server, open_workspace(files) as workspace:
+    with socket.create_server((LOOPBACK, 0)) as server, open_workspace(files) as workspace:
         name, command = f"the emulated {board.name}", [program, *_arguments(board, server)]
         with (
             ProcessTransport(name, command, workspace, timeouts, ends_with_input=False) as process,
             _accept(server, process, timeouts) as connection,
         ):
-            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            connection.settimeout(timeouts.reply_seconds)
-            yield QemuTransport(process, connection)
+            yield SocketTransport(process, connection, timeouts)
 
 
 def ticks_per_instruction(board: Board) -> float:
@@ -88,7 +64,7 @@ def _accept(server: socket.socket, process: ProcessTransport, timeouts: Timeouts
         process.receive()  # Raises if QEMU has ended.
     raise ToolchainError(
         f"QEMU did not connect its UART within {_START_SECONDS} s.",
-        f"Check that programs on this computer may connect to {_LOOPBACK}.",
+        f"Check that programs on this computer may connect to {LOOPBACK}.",
     )
 
 
@@ -99,7 +75,7 @@ def _arguments(board: Board, server: socket.socket) -> list[str]:
         *(word for setting in board.qemu.globals for word in ("-global", setting)),
         *("-icount", f"shift={_icount_shift(board)}", "-display", "none", "-monitor", "none"),
         *("-serial", "null") * board.qemu.serial,
-        *("-chardev", f"socket,id=uart,host={_LOOPBACK},port={server.getsockname()[1]},nodelay=on"),
+        *("-chardev", f"socket,id=uart,host={LOOPBACK},port={server.getsockname()[1]},nodelay=on"),
         *("-serial", "chardev:uart"),
     ]
     if board.architecture == RISCV:

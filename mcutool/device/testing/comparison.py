@@ -101,7 +101,7 @@ class DeviceComparison:
             return None if count is None else Timing("measured", None, *cycles)
         if count is not None:
             return Timing("instructions", count, None, None)
-        if not isinstance(build, Firmware) or build.board.qemu:
+        if not isinstance(build, Firmware) or build.board.emulator != "unicorn":
             return None
         tally = harness.meter_inference(build, _as_bytes(self._agreed[0][0]))
         if tally.cycles is None:

@@ -25,6 +25,8 @@ def find_faults(board: Board) -> Iterator[str]:
         yield "programming.pin_reset has an effect only on an nRF52. Leave it out."
     if programming and board.architecture != CORTEX_M:
         yield "programming is for pyOCD, which cannot reach a RISC-V core. Leave it out."
+    if board.renode and board.architecture != CORTEX_M:
+        yield "renode is only for a Cortex-M. Leave it out."
     if board.renode and not board.renode.uart and not board.has_mailbox:
         yield 'renode.uart is missing. Give the platform\'s name for the UART, such as "usart3".'
     if not board.clock_hz and not board.has_mailbox:
