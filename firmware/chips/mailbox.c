@@ -51,7 +51,7 @@ static void stop_watchdog(void)
         MCU_REGISTER(WDOG32 + 4u) = 0xC520u;
         MCU_REGISTER(WDOG32 + 4u) = 0xD928u;
     }
-    MCU_REGISTER(WDOG32 + 8u) = 0xFFFFu;                                   /* TOVAL */
+    MCU_REGISTER(WDOG32 + 8u) = 0xFFFFu;                                  /* TOVAL */
     MCU_REGISTER(WDOG32) = (MCU_REGISTER(WDOG32) & ~(1u << 7)) | 1u << 5; /* not EN, and UPDATE */
 #endif
 }

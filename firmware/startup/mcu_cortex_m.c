@@ -24,6 +24,12 @@
 #define DCB_DEMCR MCU_REGISTER(0xE000EDFCu)
 #define SCB_ICIALLU MCU_REGISTER(0xE000EF50u)
 #define SCB_DCISW MCU_REGISTER(0xE000EF60u)
+#ifdef __ARM_FEATURE_MVE
+#define DTCMCR MCU_REGISTER(0xE001E014u)
+#else
+#define DTCMCR MCU_REGISTER(0xE000EF94u)
+#endif
+#define DTCM 0x20000000u
 
 #define CTRL_CYCCNTENA (1u << 0)
 #define AIRCR_SYSTEM_RESET 0x05FA0004u
@@ -37,6 +43,7 @@
 #define CFSR_STKERR (1u << 12)
 #define CPACR_FPU_FULL_ACCESS (0xFu << 20)
 #define DEMCR_TRCENA (1u << 24)
+#define DTCMCR_EN (1u << 0)
 #define IMAGE_MARK 0x5455434Du /* "MCUT" */
 
 /* From the linker script. */
@@ -96,6 +103,17 @@ static void invalidate_data_cache(void)
     }
 }
 
+/* A probe may not see into the data cache, so a mailbox needs it off, or a place in DTCM. */
+static bool may_cache_data(void)
+{
+#ifdef MCU_BOARD_HAS_MAILBOX
+    const uint32_t control = DTCMCR, bytes = 512u << (control >> 3 & 0xFu);
+    return control & DTCMCR_EN && (uintptr_t)mcu_stack_top - DTCM < bytes / 2u;
+#else
+    return true;
+#endif
+}
+
 /* A cache holds junk until it is invalidated. But one that a bootloader or the driver has turned on
  * may hold the only copy of some data, and is left alone. */
 static void enable_caches(void)
@@ -108,7 +126,7 @@ static void enable_caches(void)
         SCB_CCR |= CCR_IC;
         synchronize();
     }
-    if (present & CLIDR_DATA_CACHE && !(SCB_CCR & CCR_DC)) {
+    if (present & CLIDR_DATA_CACHE && !(SCB_CCR & CCR_DC) && may_cache_data()) {
         invalidate_data_cache();
         synchronize();
         SCB_CCR |= CCR_DC;
@@ -255,4 +273,5 @@ __attribute__((used, section(".vectors"))) static const struct {
     uint32_t mark; /* In the place of DebugMonitor. It tells this image from a bootloader. */
     uint32_t also_unused[2];
     void (*systick)(void);
-} vectors = {mcu_stack_top, mcu_startup, restart, hard_fault, {0}, IMAGE_MARK, {0}, mcu_systick_handler};
+} vectors = {mcu_stack_top, mcu_startup, restart, hard_fault,
+             {0},           IMAGE_MARK,  {0},     mcu_systick_handler};

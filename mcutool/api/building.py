@@ -6,7 +6,8 @@ from mcutool.api.sources import files_read
 from mcutool.backend.compiler import plan_to_fit
 from mcutool.codegen.generate import generate_library
 from mcutool.codegen.runner import FIRMWARE_NAME
-from mcutool.device.flashing import find_flasher
+from mcutool.device.flashing import Erasing, Probe, find_flasher
+from mcutool.device.harness import Timeouts
 from mcutool.device.toolchain.firmware import build_firmware, firmware_for
 from mcutool.frontend.model import Model, as_model, graph_of
 from mcutool.options.settings import DEFAULTS, Settings
@@ -16,23 +17,24 @@ from mcutool.reports.training_cost import plan_with_cost
 from mcutool.support.errors import UsageError
 from mcutool.support.folders import write_folder
 from mcutool.support.outputs import StrPath
-from mcutool.targets.board import load_board
+from mcutool.targets.selection import board_or_target
 
 
 def build(
     model: Model | StrPath,
     output: StrPath,
     *,
-    board: StrPath,
+    board: StrPath | None = None,
+    target: str | None = None,
     cc: str | None = None,
     settings: Settings = DEFAULTS,
     training: Training | None = None,
 ) -> BuildReport:
     """Writes the sources, the firmware image and report.json."""
-    target, model = load_board(board), as_model(model, settings)
-    plan, cost = plan_with_cost(graph_of(model), training, target.cpu, target, settings)
+    loaded, model = board_or_target(board, target), as_model(model, settings)
+    plan, cost = plan_with_cost(graph_of(model), training, loaded.cpu, loaded, settings)
     library = generate_library(plan, FIRMWARE_NAME)
-    firmware = build_firmware(library, target, cc, plan)
+    firmware = build_firmware(library, loaded, cc, plan)
     report = describe_build(model.name, plan, library, firmware, cost)
     files = {**firmware.files, "report.json": f"{report.to_json()}\n".encode()}
     write_folder(Path(output), files, files_read(model, board, settings), keys=["firmware.elf"])
@@ -42,35 +44,45 @@ def build(
 def flash(
     model: Model | StrPath,
     *,
-    board: StrPath,
+    board: StrPath | None = None,
+    target: str | None = None,
     probe: str | None = None,
     recover: bool = False,
+    overwrite_bootloader: bool = False,
     cc: str | None = None,
     settings: Settings = DEFAULTS,
 ) -> Flashed:
     """Builds the firmware, programs it, reads it back and resets the board.
 
-    `probe` is all or part of a probe's id. `recover` permits erasing all of a locked chip.
+    `probe` is all or part of a probe's id. `recover` permits erasing all of a locked chip, and
+    `overwrite_bootloader` writing over a bootloader or a radio stack.
     """
-    target, graph = load_board(board), graph_of(model, settings)
-    if target.programming is None:
+    loaded, graph = board_or_target(board, target), graph_of(model, settings)
+    if loaded.programming is None:
         raise UsageError(
-            f"The board.toml of {target.name} has no [programming] table, so it cannot be flashed.",
+            f"The board.toml of {loaded.name} has no [programming] table, so it cannot be flashed.",
             "Write firmware.hex from `mcutool build` with the board's own tool. "
             "For a Cortex-M, you may add that table instead.",
         )
-    plan = plan_to_fit(graph, target.cpu, target, settings).accept()
-    chosen = find_flasher(target, probe)
+    plan = plan_to_fit(graph, loaded.cpu, loaded, settings).accept()
+    chosen = find_flasher(loaded, probe)
     assert chosen is not None
-    firmware = firmware_for(plan, target, cc)
-    programmed = chosen.program(target, firmware.image, recover)
+    firmware = firmware_for(plan, loaded, cc)
+    programmed = chosen.program(loaded, firmware.image, Erasing(recover, overwrite_bootloader))
+    clock_hz = None
+    if loaded.has_mailbox:
+        assert isinstance(chosen, Probe)
+        with chosen.open_mailbox(firmware, loaded, Timeouts(), recover) as device:
+            clock_hz = device.clock_hz
     return Flashed(
-        board=target.name,
+        board=loaded.name,
         chip=programmed.chip,
         probe=chosen.id,
-        ports=chosen.ports,
+        ports=() if loaded.has_mailbox else chosen.ports,
         build_id=firmware.build_id,
-        address=target.image_origin,
+        address=loaded.image_origin,
         flash_bytes=len(firmware.image),
         recovered=programmed.recovered,
+        has_mailbox=loaded.has_mailbox,
+        clock_hz=clock_hz,
     )

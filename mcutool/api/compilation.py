@@ -124,10 +124,11 @@ def compile(
     *,
     cpu: str | None = None,
     board: StrPath | None = None,
+    target: str | None = None,
     settings: Settings = DEFAULTS,
 ) -> CompiledModel:
     """Plans a model for a CPU, or to fit a board. It writes nothing, and needs no C compiler."""
-    core, target = cpu_or_board(cpu, board)
+    core, loaded = cpu_or_board(cpu, board, target)
     model = as_model(model, settings)
-    plan = plan_to_fit(graph_of(model), core, target, settings).accept()
-    return CompiledModel(model, core, plan, provenance_of(model, target or core, settings))
+    plan = plan_to_fit(graph_of(model), core, loaded, settings).accept()
+    return CompiledModel(model, core, plan, provenance_of(model, loaded or core, settings))

@@ -45,13 +45,14 @@ def generate(
     *,
     cpu: str | None = None,
     board: StrPath | None = None,
+    target: str | None = None,
     name: str | Sequence[str] | None = None,
     format: Format = "plain",
     runner: bool = False,
     settings: Settings = DEFAULTS,
     training: Training | None = None,
 ) -> Generated:
-    """Writes a self-contained C library for a CPU, or for a board's CPU. Needs no compiler.
+    """Writes a self-contained C library for a CPU, or a board's or a chip's. Needs no compiler.
 
     Several models, with a name for each or for none, share their kernels and one arena size.
     `format` lays the folder out for a build system.
@@ -67,19 +68,19 @@ def generate(
         raise UsageError(
             "An external layer belongs to one model.", "Generate that model on its own."
         )
-    core, target = cpu_or_board(cpu, board)
+    core, loaded = cpu_or_board(cpu, board, target)
     models = by_name([as_model(each, settings) for each in given], name)
     planned = {
-        n: plan_with_cost(graph_of(each), training, core, target, settings)
+        n: plan_with_cost(graph_of(each), training, core, loaded, settings)
         for n, each in models.items()
     }
     plans = {n: plan for n, (plan, _) in planned.items()}
-    if target:
-        check_fit_together(list(plans.values()), target)
+    if loaded:
+        check_fit_together(list(plans.values()), loaded)
     costs = [cost for _, cost in planned.values()]
     sources = [path for each in given for path in files_read(each, board, settings)]
     provenance = {
-        n: provenance_of(m, target or core, settings, training) for n, m in models.items()
+        n: provenance_of(m, loaded or core, settings, training) for n, m in models.items()
     }
     for_riscv = (
         _for_riscv(models, settings, training, runner) if picks_by_chip(format, core) else {}

@@ -17,43 +17,44 @@ from mcutool.reports.page.render import render_page
 from mcutool.reports.profile import profile_plan
 from mcutool.support.errors import McutoolError
 from mcutool.support.outputs import Kind, StrPath, protect, require_writable, write_file
-from mcutool.targets.board import load_board
+from mcutool.targets.selection import board_or_target
 
 
 def report(
     model: Model | StrPath,
     output: StrPath,
     *,
-    board: StrPath,
+    board: StrPath | None = None,
+    target: str | None = None,
     cc: str | None = None,
     settings: Settings = DEFAULTS,
 ) -> Report:
     """Writes a page that works offline, even for a model that does not fit. Touches no hardware."""
-    target, model = load_board(board), as_model(model, settings)
+    loaded, model = board_or_target(board, target), as_model(model, settings)
     protect(files_read(model, board, settings), Path(output))
     require_writable(Path(output), Kind.REPORT)
     graph = graph_of(model)
-    fit = plan_to_fit(graph, target.cpu, target, settings)
+    fit = plan_to_fit(graph, loaded.cpu, loaded, settings)
     plan = fit.plan if fit.misfit else fit.accept()
     library = generate_library(plan, FIRMWARE_NAME)
-    firmware = link_firmware(library, target, cc)
-    misfit = fit.misfit or find_misfit(firmware.footprint, target, plan)
+    firmware = link_firmware(library, loaded, cc)
+    misfit = fit.misfit or find_misfit(firmware.footprint, loaded, plan)
 
     profile, uncounted = None, None
     if misfit:
         uncounted = "The model does not fit, so it was not run."
-    elif not target.emulator:
-        uncounted = f"The {target.name} has no emulator. Attach one and run mcutool profile."
+    elif not loaded.emulator:
+        uncounted = f"The {loaded.name} has no emulator. Attach one and run mcutool profile."
     else:
         try:
-            profile = profile_plan(model, Target("emulator", target, cc=cc), plan, settings)
+            profile = profile_plan(model, Target("emulator", loaded, cc=cc), plan, settings)
         except McutoolError as error:
             uncounted = f"{error.cause} {error.remedy}"
 
     inspection = inspect_graph(graph, settings)
     facts = Facts(
         model=model.name,
-        board=target,
+        board=loaded,
         settings=settings,
         graph=graph,
         input_shapes=tuple(tensor.shape for tensor in inspection.inputs),

@@ -57,13 +57,7 @@ def test(
         raise UsageError("The sample count or seed is too low.", "Give 1 or more, and 0 or more.")
     if expect is not None and inputs is None:
         raise UsageError("Expected outputs need the inputs that give them.", "Add --input.")
-    if board is None and cpu is None:
-        raise UsageError(
-            "A test needs to know which board.",
-            "Add --board, such as nrf52, or --cpu for firmware of your own.",
-        )
-    on = choose_place(board, on, device) if board else on or "board"
-    target = Target.of(on, board, device, cpu, baud)
+    target = _choose_target("A test", on, board, device, cpu, baud)
     require_list("update", update)
     if update and target.on == "sim":
         raise UsageError(
@@ -89,8 +83,15 @@ def test(
             updates.append(Update(each.name, new, blob, samples_for(graph_of(each), new)))
         if expect is not None:
             expected = expected_outputs(expect, ports, given, preprocessing, real=False)
-        name = target.board.name if target.board else str(cpu)
-        verdict = Verdict(model.name, target.on, name, len(given), references=(), mismatches=())
+        verdict = Verdict(
+            model.name,
+            target.on,
+            target.name,
+            len(given),
+            references=(),
+            mismatches=(),
+            port=target.port,
+        )
         verdict = run_test(verdict, graph, target, plan, given, expected, updates)
     if verdict.mismatches and save_to is not None:
         saved = save_input(Path(save_to), model.name, plan, given, verdict.mismatches[0].sample)
@@ -105,13 +106,16 @@ test.__test__ = False  # type: ignore[attr-defined]
 def profile(
     model: Model | StrPath,
     *,
-    board: StrPath,
+    board: StrPath | None = None,
+    cpu: str | None = None,
     on: Where | None = None,
     max_ms: float | None = None,
     max_ram: int | str | None = None,
     max_flash: int | str | None = None,
     inputs: Data | None = None,
     preprocessing: Preprocessing = AUTOMATIC,
+    baud: int | None = None,
+    clock_hz: int | None = None,
     settings: Settings = DEFAULTS,
     **device: Unpack[DeviceOptions],
 ) -> Profile:
@@ -119,6 +123,8 @@ def profile(
 
     It runs the first sample of `inputs`, or else a seeded random one. The result is false if it
     exceeds `max_ms`, `max_ram` or `max_flash`. Sizes are bytes, or text such as "32K".
+    With `cpu` in place of `board`, it counts cycles in firmware of your own, whose size it cannot
+    know. `clock_hz` then turns those into time.
     """
     ram, flash = (None if each is None else parse_size(each) for each in (max_ram, max_flash))
     if max_ms is not None and not 0 < max_ms < math.inf:
@@ -129,18 +135,60 @@ def profile(
             "Use --on emulator or --on board, or leave it out.",
         )
     model = as_model(model, settings)
-    target = Target.of(choose_place(board, on, device), board, device)
-    assert target.board is not None
+    target = _choose_target("A profile", on, board, device, cpu, baud)
+    _check_can_judge(target, clock_hz, max_ms, ram is not None or flash is not None)
     if target.on == "sim":
         raise BoardError(
-            f"No {target.board.name} board is attached, and it has no emulator.",
+            f"No {target.name} board is attached, and it has no emulator.",
             "Plug it in, or name its serial port with --port.",
         )
     plan = target.compile(graph_of(model), settings)
-    result = profile_plan(model, target, plan, settings, inputs, preprocessing)
-    if max_ms is not None and result.milliseconds is None:
+    result = profile_plan(model, target, plan, settings, inputs, preprocessing, clock_hz)
+    if max_ms is not None and result.cycles is None:
         raise UsageError(
             f"The emulated {result.board} counts instructions, so --max-ms cannot be checked.",
             "Attach the board, or use an nRF52, whose cycles are modelled.",
         )
+    if max_ms is not None and result.milliseconds is None:
+        raise BoardError(
+            f"The clock of the {result.board} could not be timed, so --max-ms cannot be checked.",
+            "Try again, with the probe on this computer's own USB port.",
+        )
     return with_limits(result, max_ms, ram, flash, settings.max_slice)
+
+
+def _choose_target(
+    job: str,
+    on: Where | None,
+    board: StrPath | None,
+    device: DeviceOptions,
+    cpu: str | None,
+    baud: int | None,
+) -> Target:
+    if board is None and cpu is None and device.get("target") is None:
+        raise UsageError(
+            f"{job} needs to know which board.",
+            "Add --board, such as nrf52, --target for a chip on a debug probe, "
+            "or --cpu for firmware of your own.",
+        )
+    on = choose_place(board, on, device) if board else on or "board"
+    return Target.of(on, board, device, cpu, baud)
+
+
+def _check_can_judge(
+    target: Target, clock_hz: int | None, max_ms: float | None, limits_memory: bool
+) -> None:
+    if clock_hz is not None and (target.board or clock_hz <= 0):
+        raise UsageError(
+            "--clock-hz is the clock of firmware of your own.", "Give a positive rate, with --cpu."
+        )
+    if target.board is None and max_ms is not None and clock_hz is None:
+        raise UsageError(
+            "mcutool does not know your firmware's clock, so --max-ms cannot be checked.",
+            "Add --clock-hz.",
+        )
+    if target.board is None and limits_memory:
+        raise UsageError(
+            "mcutool did not link your firmware, so --max-ram and --max-flash cannot be checked.",
+            "Leave them out. --ram-budget bounds the model's own RAM.",
+        )

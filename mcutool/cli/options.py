@@ -15,12 +15,18 @@ from mcutool.options.sizes import OptionalSize
 from mcutool.support.errors import UsageError
 
 ModelFile = Annotated[Path, Parameter(help="A .circle, .tflite or .onnx file.")]
-Board = Annotated[str, Parameter(help="A name from `mcutool boards`, or a folder.")]
 OptionalBoard = Annotated[str | None, Parameter(help="A name from `mcutool boards`, or a folder.")]
+Chip = Annotated[
+    str | None,
+    Parameter(help="In place of --board: pyOCD's name for a Cortex-M, reached by its probe alone."),
+]
 Probe = Annotated[
     str | None, Parameter(help="All or part of a debug probe's id, from `mcutool doctor`.")
 ]
 Recover = Annotated[bool, Parameter(help="If the chip is locked, erase all of it to unlock it.")]
+OverwriteBootloader = Annotated[
+    bool, Parameter(help="Write the image even over a bootloader or a radio stack.")
+]
 Compiler = Annotated[
     str | None, Parameter(help="A compiler in place of the built-in clang: arm-none-eabi-gcc.")
 ]
@@ -113,11 +119,13 @@ class PortOptions:
 @Parameter(name="*", group="Device")
 @dataclass(frozen=True, kw_only=True)
 class Connection:
+    target: Chip = None
     port: Annotated[str | None, Parameter(help="The board's serial port or pyserial URL.")] = None
     probe: Probe = None
     flash: Annotated[bool, Parameter(negative="--no-flash")] = True
     """Program the board first, or use the firmware that it already holds."""
     recover: Recover = False
+    overwrite_bootloader: OverwriteBootloader = False
     cc: Compiler = None
 
     def options(self) -> DeviceOptions:

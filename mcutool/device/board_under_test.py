@@ -44,7 +44,7 @@ class BoardUnderTest:
         assert target.board is not None
         self.name: str = target.board.name
         self.on: Where = target.on
-        """Only "board" is hardware."""
+        """It is "board" only where a debug probe flashes a chip."""
         self.probe: str | None = target.probe
         self.cycles: int | None = None
         """Of the last inference, from the core's own counter. None unless hardware counted it."""

@@ -25,6 +25,7 @@ from mcutool.support.outputs import StrPath
 from mcutool.targets.board import Board, load_board
 
 _USUAL_BAUD = 115_200
+_SLOW_RESET_CLOCK_HZ = 2_000_000
 
 _log = logging.getLogger("mcutool")
 
@@ -63,7 +64,7 @@ def choose_place(board: StrPath, on: Where | None, device: DeviceOptions) -> Whe
     if on or device.get("port") or device.get("probe"):
         return on or "board"
     loaded = load_board(board)
-    if harness.find_ports(loaded):
+    if harness.find_ports(loaded) or (loaded.has_mailbox and not loaded.emulator):
         return "board"
     return "emulator" if loaded.emulator else "sim"
 
@@ -85,10 +86,12 @@ def open_firmware(
         return harness.open_emulator(firmware, _timeouts(target, plan))
     if not target.flash:
         return _open_without_flashing(target, plan, firmware.model)
+    if firmware.board.has_mailbox:
+        return _open_mailbox(target, plan, firmware)
     flasher = flashing.find_flasher(firmware.board, target.probe, target.port)
     ports = _ports(target, firmware.board, flasher)
     if flasher and firmware.board.programming:
-        flasher.program(firmware.board, firmware.image, target.recover)
+        flasher.program(firmware.board, firmware.image, _erasing(target))
     else:
         lack = (
             f"no probe is part of the port {target.port}, and --probe names none"
@@ -153,10 +156,27 @@ def _open_without_flashing(
         assert target.port is not None
         firmware = OwnFirmware(model, target.baud or _USUAL_BAUD, None)
         return harness.open_port(firmware, target.port, _timeouts(target, plan))
+    if board.has_mailbox:
+        return _open_mailbox(target, plan, OwnFirmware(model, board.uart.baud, None))
     flasher = flashing.find_flasher(board, target.probe, target.port) if target.probe else None
     ports = _ports(target, board, flasher)
     firmware = OwnFirmware(model, target.baud or board.uart.baud, board.clock_hz)
     return _open_first_that_answers(firmware, ports, _timeouts(target, plan))
+
+
+def _open_mailbox(
+    target: Target, plan: Plan, build: Firmware | OwnFirmware
+) -> contextlib.AbstractContextManager[harness.Device]:
+    assert target.board is not None
+    probe = flashing.choose_probe(target.board, target.probe)
+    if isinstance(build, Firmware):
+        probe.program(target.board, build.image, _erasing(target))
+    timeouts = harness.Timeouts.allowing(plan.estimated_cycles, _SLOW_RESET_CLOCK_HZ)
+    return probe.open_mailbox(build, target.board, timeouts, target.recover)
+
+
+def _erasing(target: Target) -> flashing.Erasing:
+    return flashing.Erasing(target.recover, target.overwrite_bootloader, target.slot_bytes)
 
 
 def _timeouts(target: Target, plan: Plan) -> harness.Timeouts:

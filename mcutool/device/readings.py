@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from mcutool.backend.plan import Plan
 from mcutool.codegen.table import Table
 from mcutool.device import harness
-from mcutool.device.connection import open_firmware
+from mcutool.device.connection import open_device, open_firmware
 from mcutool.device.target import Target
 from mcutool.device.testing.verdict import Method
 from mcutool.device.toolchain import Firmware
@@ -30,13 +30,15 @@ class Readings:
     cycles: Counts | None = None
     stack_bytes: int | None = None
     longest_slice_cycles: int | None = None
+    clock_hz: int | None = None
+    """As a board's connection found it."""
 
 
 def take_readings(
-    target: Target, plan: Plan, firmware: Firmware, inputs: Sequence[bytes]
+    target: Target, plan: Plan, firmware: Firmware | None, inputs: Sequence[bytes]
 ) -> Readings:
-    assert target.board is not None
-    if target.on == "emulator" and target.board.emulator == "unicorn":
+    """`firmware` is None where the user built it."""
+    if firmware and target.on == "emulator" and firmware.board.emulator == "unicorn":
         tally = harness.meter_inference(firmware, inputs)
         instructions = Counts(tally.instructions.total(), tally.instructions)
         if tally.cycles is None:
@@ -45,19 +47,22 @@ def take_readings(
         longest = _longest_slice(tally.calls, Table.of(plan.program).slice_ends)
         return Readings("modelled", instructions, cycles, tally.stack_bytes, longest)
 
-    with open_firmware(target, plan, firmware) as device:
+    opening = open_firmware(target, plan, firmware) if firmware else open_device(target, plan)
+    with opening as device:
         device.write_inputs(inputs)
         total = device.invoke()
         if total is None:
             raise BoardError(
-                f"The {target.board.name} gave no count for the inference: its counter does not "
+                f"The {target.name} gave no count for the inference: its counter does not "
                 "run, or the inference outlasts the counter's 32 bits.",
-                "Use --on emulator, or profile a smaller model.",
+                "Use --on emulator, or profile a smaller model."
+                if firmware
+                else "Set the `cycles` function of the runner's port, or profile a smaller model.",
             )
         by_step = device.time_steps(inputs, len(Table.of(plan.program).entries))
     counts = Counts(total, Counter(dict(enumerate(by_step))))
     if target.on == "board":
-        return Readings("measured", cycles=counts)
+        return Readings("measured", cycles=counts, clock_hz=device.clock_hz)
     return Readings("instructions", instructions=counts)
 
 

@@ -127,7 +127,7 @@ class Flashed:
     address: int
     flash_bytes: int
     recovered: bool
-    """Whether an nRF52 was found locked, and so was erased whole."""
+    """Whether the chip was found locked, and so was erased whole."""
     drive: str | None = None
     """The folder that a UF2 file was copied to."""
     has_mailbox: bool = False

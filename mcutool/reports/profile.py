@@ -73,10 +73,11 @@ class Profile:
     model: str
     board: str
     on: Where
-    """Where the model ran. Only "board" is hardware."""
+    """Where the model ran. A "board" that a `port` leads to may itself be an emulator."""
     method: Method
     """Cycles "measured" by the core, cycles "modelled" by the emulator, or only "instructions"."""
-    clock_hz: int
+    clock_hz: int | None
+    """With a mailbox it is timed against this computer. None where it is not known."""
     macs: int
     instructions: int | None
     cycles: int | None
@@ -86,12 +87,16 @@ class Profile:
     """The most that the inference used. Only the built-in emulator can tell."""
     layers: tuple[LayerProfile, ...] = field(repr=False)
     arena_bytes: int
-    ram_bytes: int
-    flash_bytes: int
-    """All three as in `BuildReport`. RAM has the arena, all other variables and the stack."""
+    ram_bytes: int | None
+    flash_bytes: int | None
+    """All three as in `BuildReport`. RAM has the arena, all other variables and the stack.
+    RAM and flash are None for firmware of the user's own."""
     limits: tuple[ProfileLimit, ...] = ()
     longest_slice_cycles: int | None = None
     """Only where cycles are modelled."""
+    port: str | None = None
+    has_mailbox: bool = False
+    """Both as in `Verdict`."""
 
     @property
     def passed(self) -> bool:
@@ -116,8 +121,10 @@ def with_limits(
         assert profile.milliseconds is not None
         limits.append(ProfileLimit("time", ms, profile.milliseconds, profile.milliseconds <= ms))
     if ram is not None:
+        assert profile.ram_bytes is not None
         limits.append(ProfileLimit("ram", ram, profile.ram_bytes, profile.ram_bytes <= ram))
     if flash is not None:
+        assert profile.flash_bytes is not None
         limits.append(
             ProfileLimit("flash", flash, profile.flash_bytes, profile.flash_bytes <= flash)
         )
@@ -131,9 +138,10 @@ def profile_plan(
     settings: Settings,
     inputs: Data | None = None,
     preprocessing: Preprocessing = AUTOMATIC,
+    clock_hz: int | None = None,
 ) -> Profile:
-    assert target.board is not None
-    clock_hz, cpu = target.board.clock_hz, target.board.cpu
+    """`clock_hz` is that of the user's own firmware."""
+    cpu, board = target.planned_for()
     program, entries = plan.program, Table.of(plan.program).entries
     if inputs is None:
         random = np.random.default_rng(0)
@@ -146,8 +154,10 @@ def profile_plan(
     with explaining_random_inputs(inputs is None):
         runs = _count_runs(plan, sample)
     unclaimed_macs = {o: macs * runs[o] for o, macs in _macs(model, runs, settings).items()}
-    firmware = firmware_for(plan, target.board, target.cc)
+    firmware = firmware_for(plan, board, target.cc) if board else None
     readings = take_readings(target, plan, firmware, [values.tobytes() for values in sample])
+    clock_hz = readings.clock_hz or (board.clock_hz if board else clock_hz) or None
+    cycles_per_ms = (clock_hz or 0) / 1000
 
     def describe(origins: tuple[Origin, ...], steps: Sequence[int]) -> LayerProfile:
         macs = sum(unclaimed_macs.pop(origin, 0) for origin in origins)
@@ -159,7 +169,7 @@ def profile_plan(
             instructions=readings.instructions.of(steps) if readings.instructions else None,
             cycles=cycles,
             cycles_per_mac=_ratio(cycles, macs),
-            milliseconds=_ratio(cycles, clock_hz / 1000),
+            milliseconds=_ratio(cycles, cycles_per_ms),
             runs=max((runs[origin] for origin in origins), default=1),
             why_plain=explain_plain((entries[step] for step in steps), cpu),
         )
@@ -167,9 +177,11 @@ def profile_plan(
     layers = tuple(describe(*group) for group in steps_by_layer(program, entries).items())
     macs = sum(layer.macs for layer in layers)
     cycles = readings.cycles.total if readings.cycles else None
+    # The runner holds a whole input to supply rows from, as a product does not.
+    supplied_bytes = sum(each.nbytes for each in program.supplied)
     return Profile(
         model=model.name,
-        board=target.board.name,
+        board=target.name,
         on=target.on,
         method=readings.method,
         clock_hz=clock_hz,
@@ -177,13 +189,14 @@ def profile_plan(
         instructions=readings.instructions.total if readings.instructions else None,
         cycles=cycles,
         cycles_per_mac=_ratio(cycles, macs),
-        milliseconds=_ratio(cycles, clock_hz / 1000),
+        milliseconds=_ratio(cycles, cycles_per_ms),
         stack_bytes=readings.stack_bytes,
         layers=layers,
         arena_bytes=plan.arena_bytes,
-        # The runner holds a whole input to supply rows from, as a product does not.
-        ram_bytes=firmware.ram_bytes - sum(each.nbytes for each in program.supplied),
-        flash_bytes=firmware.flash_bytes,
+        ram_bytes=firmware.ram_bytes - supplied_bytes if firmware else None,
+        flash_bytes=firmware.flash_bytes if firmware else None,
+        port=target.port,
+        has_mailbox=target.is_through_probe,
         longest_slice_cycles=readings.longest_slice_cycles,
     )
 

@@ -28,6 +28,7 @@ SCS, ROM_TABLE, CPUID, AIRCR = 0xE000_E000, 0xE00F_F000, 0xE000_ED00, 0xE000_ED0
 DHCSR, DCRSR, DCRDR, DEMCR = range(0xE000_EDF0, 0xE000_EE00, 4)
 C_DEBUGEN, C_HALT, S_REGRDY, S_HALT = 1, 2, 1 << 16, 1 << 17
 SYSTEM_RESET, REGISTER_WRITE, CATCH_RESET, TRCENA = 0x05FA_0004, 1 << 16, 1, 1 << 24
+MVFR0, SINGLE_PRECISION = 0xE000_EF40, 0x20
 PC, XPSR, BREAKPOINT = 15, 16, 7
 CORE_REGISTERS = [
     getattr(arm_const, f"UC_ARM_REG_{name}")
@@ -68,6 +69,7 @@ class DebuggedNrf52:
         }
         self.words = defaultdict(int, _component(ROM_TABLE, 1, 0x4C4) | _component(SCS, 14, 0x00C))
         self.words |= {ROM_TABLE: (SCS - ROM_TABLE) % 2**32 | 3, CPUID: 0x410F_C241, READY: 1}
+        self.words[MVFR0] = SINGLE_PRECISION
         self.stuck_at_zero = {}
         """Masks of the bits that no erase sets, by address."""
         self.erased_pages, self.written_words, self.mass_erases, self.halts = [], 0, 0, 0

@@ -9,11 +9,12 @@ from cyclopts import Parameter
 import mcutool
 from mcutool.cli.options import (
     DEFAULT_COMPILATION,
-    Board,
+    Chip,
     Compilation,
     Compiler,
     ModelFile,
     OptionalBoard,
+    OverwriteBootloader,
     Plugins,
     Probe,
     Recover,
@@ -43,6 +44,7 @@ def generate(
     output: Annotated[Path, Parameter(alias="-o")],
     cpu: str | None = None,
     board: OptionalBoard = None,
+    target: Chip = None,
     name: Annotated[tuple[str, ...], Parameter(negative="", show_default=False)] = (),
     format: Format = "plain",
     runner: bool = False,
@@ -73,6 +75,7 @@ def generate(
         output,
         cpu=cpu,
         board=board,
+        target=target,
         name=name,
         format=format,
         runner=runner,
@@ -113,7 +116,8 @@ def build(
     model: ModelFile,
     /,
     *,
-    board: Board,
+    board: OptionalBoard = None,
+    target: Chip = None,
     output: Annotated[Path | None, Parameter(alias="-o")] = None,
     cc: Compiler = None,
     compilation: Compilation = DEFAULT_COMPILATION,
@@ -128,13 +132,15 @@ def build(
     output
         The folder to write. By default it is build/MODEL-BOARD.
     """
-    folder = output or Path("build", f"{model.stem}-{Path(board).resolve().name}")
+    name = Path(board).resolve().name if board else target
+    folder = output or Path("build", f"{model.stem}-{name}")
     show(
         *view.built(
             mcutool.build(
                 compilation.load(model),
                 folder,
                 board=board,
+                target=target,
                 cc=cc,
                 settings=compilation,
                 training=learning,
@@ -148,9 +154,11 @@ def flash(
     model: ModelFile,
     /,
     *,
-    board: Board,
+    board: OptionalBoard = None,
+    target: Chip = None,
     probe: Probe = None,
     recover: Recover = False,
+    overwrite_bootloader: OverwriteBootloader = False,
     cc: Compiler = None,
     compilation: Compilation = DEFAULT_COMPILATION,
 ) -> None:
@@ -161,8 +169,10 @@ def flash(
     result = mcutool.flash(
         compilation.load(model),
         board=board,
+        target=target,
         probe=probe,
         recover=recover,
+        overwrite_bootloader=overwrite_bootloader,
         cc=cc,
         settings=compilation,
     )
@@ -173,7 +183,8 @@ def report(
     model: ModelFile,
     /,
     *,
-    board: Board,
+    board: OptionalBoard = None,
+    target: Chip = None,
     output: Annotated[Path, Parameter(alias="-o")],
     cc: Compiler = None,
     compilation: Compilation = DEFAULT_COMPILATION,
@@ -188,7 +199,7 @@ def report(
         The file to write. It is written even if the model does not fit.
     """
     result = mcutool.report(
-        compilation.load(model), output, board=board, cc=cc, settings=compilation
+        compilation.load(model), output, board=board, target=target, cc=cc, settings=compilation
     )
     show(*view.reported(result, output))
     if result.misfit:

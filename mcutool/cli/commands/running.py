@@ -10,7 +10,6 @@ from mcutool.cli.input_options import DEFAULT_READING, Reading
 from mcutool.cli.options import (
     DEFAULT_COMPILATION,
     DEFAULT_CONNECTION,
-    Board,
     Compilation,
     Connection,
     InputFiles,
@@ -188,7 +187,7 @@ def test(
     reading: Reading = DEFAULT_READING,
     compilation: Compilation = DEFAULT_COMPILATION,
 ) -> int:
-    """Run the firmware over serial, and compare every layer with the simulator's.
+    """Run the firmware, and compare every layer with the simulator's.
 
     Example: `mcutool test --board nrf52 model.circle`
 
@@ -247,13 +246,16 @@ def profile(
     model: ModelFile,
     /,
     *,
-    board: Board,
+    board: OptionalBoard = None,
+    cpu: str | None = None,
     on: Where | None = None,
     max_ms: float | None = None,
     max_ram: Annotated[str | None, Parameter(metavar="SIZE")] = None,
     max_flash: Annotated[str | None, Parameter(metavar="SIZE")] = None,
     json: bool = False,
     inputs: InputFiles = None,
+    baud: int | None = None,
+    clock_hz: int | None = None,
     connection: Connection = DEFAULT_CONNECTION,
     reading: Reading = DEFAULT_READING,
     compilation: Compilation = DEFAULT_COMPILATION,
@@ -264,6 +266,12 @@ def profile(
 
     Parameters
     ----------
+    cpu
+        In place of --board, for firmware of your own from `mcutool generate --cpu CPU --runner`.
+    baud
+        The baud rate, with --no-flash. By default it is the board's, or 115200.
+    clock_hz
+        With --cpu, the core's clock, which turns cycles into milliseconds.
     on
         Where to run: an attached board, or else the emulated one. Only those two can be profiled.
     max_ms
@@ -278,6 +286,9 @@ def profile(
     result = mcutool.profile(
         compilation.load(model),
         board=board,
+        cpu=cpu,
+        baud=baud,
+        clock_hz=clock_hz,
         on=on,
         max_ms=max_ms,
         max_ram=max_ram,

@@ -1,11 +1,11 @@
 """Programs boards. pyOCD is slow to import, and so waits until a probe is needed."""
 
-from mcutool.device.flashing.flasher import Flasher
+from mcutool.device.flashing.flasher import Erasing, Flasher
 from mcutool.device.flashing.probes import Probe, choose_probe, find_probes, no_board, probe_behind
 from mcutool.support.errors import UsageError
 from mcutool.targets.board import Board
 
-__all__ = ["Flasher", "Probe", "choose_probe", "find_probes", "no_board", "probe_behind"]
+__all__ = ["Erasing", "Flasher", "Probe", "choose_probe", "find_probes", "no_board", "probe_behind"]
 
 
 def find_flasher(board: Board, probe_id: str | None, port: str | None = None) -> Flasher | None:

@@ -3,11 +3,14 @@
 from dataclasses import dataclass
 
 from pyocd.core import exceptions
+from pyocd.coresight.core_ids import CortexMExtension
 from pyocd.coresight.coresight_target import CoreSightTarget
+from pyocd.coresight.cortex_m import CortexM
 from pyocd.target.family import target_nRF52
 
 from mcutool.support.errors import BoardError
 from mcutool.targets.board import Board
+from mcutool.targets.board.families import cpu_for
 
 _NRF51_FICR_CODEPAGESIZE = 0x1000_0010
 _NRF51_FICR_CODESIZE = 0x1000_0014
@@ -84,8 +87,7 @@ def check_chip(target: CoreSightTarget, board: Board) -> str:
         raise wrong_chip("a locked or sleeping chip, which shows no core", board)
     core = target.selected_core.name
     if not can_identify(board):
-        if core.lower().replace("+", "plus") != board.cpu.name:
-            raise wrong_chip(f"a chip with a {core}", board)
+        _check_core(target.selected_core, board)
         return _parts(board)[0]
     if any(_STM32F42X in _ID_REGISTERS[part] for part in _parts(board)) and _STM32F42X.matches(
         target
@@ -99,11 +101,23 @@ def check_chip(target: CoreSightTarget, board: Board) -> str:
     raise wrong_chip(f"an unknown or read-protected chip with a {core}", board)
 
 
+def _check_core(core: CortexM, board: Board) -> None:
+    """An image may leave a core's optional extensions unused."""
+    has_dsp, has_helium = (
+        each in core.extensions for each in (CortexMExtension.DSP, CortexMExtension.MVE_FP)
+    )
+    options = (False, False), (has_dsp, False), (has_dsp, has_helium)
+    if board.cpu.name not in {cpu_for(core.name, *each) for each in options}:
+        raise wrong_chip(f"a chip with a {core.name}", board)
+    if board.fpu and not core.has_fpu:
+        raise wrong_chip(f"a chip whose {core.name} has no FPU", board)
+
+
 def wrong_chip(found: str, board: Board) -> BoardError:
     return BoardError(
         f"The probe is wired to {found}, but the image for {board.name} needs "
         f"{' or '.join(_parts(board))}. It was not programmed.",
-        "Name the right board with --board, or the right probe with --probe.",
+        "Name the right chip with --board or --target, or the right probe with --probe.",
     )
 
 

@@ -10,6 +10,17 @@ class Programmed(NamedTuple):
     recovered: bool
 
 
+class Erasing(NamedTuple):
+    """What may be erased, besides an application in the image's own sectors."""
+
+    recover: bool = False
+    """All of a locked chip."""
+    overwrite_bootloader: bool = False
+    """A bootloader or a radio stack."""
+    slot_bytes: int = 0
+    """So much flash after the image, where the firmware may later store a blob of weights."""
+
+
 class Flasher(Protocol):
     @property
     def id(self) -> str: ...
@@ -18,5 +29,5 @@ class Flasher(Protocol):
     def ports(self) -> tuple[str, ...]:
         """The serial ports on which the image may answer."""
 
-    def program(self, board: Board, image: bytes, recover: bool) -> Programmed:
-        """Writes the image and starts it. `recover` permits erasing all of a locked chip."""
+    def program(self, board: Board, image: bytes, erasing: Erasing) -> Programmed:
+        """Writes the image and starts it."""

@@ -2,13 +2,15 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 import serial
 from serial.tools import list_ports
 
-from mcutool.device.flashing.flasher import Programmed
-from mcutool.device.harness import find_ports
+from mcutool.device.flashing.flasher import Erasing, Programmed
+from mcutool.device.harness import Device, Timeouts, find_ports
+from mcutool.device.harness.session import Build
 from mcutool.optional import PYOCD
 from mcutool.support.errors import BoardError, UsageError
 from mcutool.targets.board import Board
@@ -25,10 +27,18 @@ class Probe:
     ports: tuple[str, ...]
     """The serial ports of the same USB device."""
 
-    def program(self, board: Board, image: bytes, recover: bool) -> Programmed:
+    def program(self, board: Board, image: bytes, erasing: Erasing) -> Programmed:
         from mcutool.device.flashing.programmer import program
 
-        return program(board, image, self.id, recover)
+        return program(board, image, self.id, erasing)
+
+    def open_mailbox(
+        self, build: Build, board: Board, timeouts: Timeouts, recover: bool = False
+    ) -> AbstractContextManager[Device]:
+        """Reaches a chip that already holds `build`, and times its clock."""
+        from mcutool.device.flashing.attaching import attach
+
+        return attach(build, board, self.id, timeouts, recover)
 
 
 def find_probes() -> list[Probe]:
@@ -126,6 +136,12 @@ def _no_probe(board: Board) -> BoardError:
 
 
 def no_board(board: Board) -> BoardError:
+    if board.has_mailbox:
+        return BoardError(
+            f"No debug probe is attached, and nothing else reaches the {board.name}.",
+            "Plug one in, with a cable that carries data; `mcutool doctor` shows what this "
+            "computer sees. Without the chip, use `mcutool test --on host`.",
+        )
     return BoardError(
         f"No {board.name} board is attached.",
         "Plug in its debug USB socket, with a cable that carries data, and switch it on; "

@@ -1,17 +1,21 @@
 """Writes an image to a chip, reads it back and starts it."""
 
+import contextlib
 import logging
+from collections.abc import Iterator
 
+from pyocd.core.exceptions import TransferFaultError
 from pyocd.core.session import Session
 from pyocd.core.target import Target
 from pyocd.coresight.coresight_target import CoreSightTarget
 from pyocd.flash.loader import MemoryLoader
 from pyocd.target.family.target_nRF52 import NRF52
+from pyocd.target.family.target_nRF91 import NRF91
 
-from mcutool.device.flashing import chips
-from mcutool.device.flashing.flasher import Programmed
-from mcutool.device.flashing.session import FAILURES, new_session, opened, reason
-from mcutool.support.errors import BoardError, UsageError
+from mcutool.device.flashing import bootloaders, chips
+from mcutool.device.flashing.flasher import Erasing, Programmed
+from mcutool.device.flashing.session import FAILURES, LockedError, new_session, opened, reason
+from mcutool.support.errors import BoardError, McutoolError, UsageError
 from mcutool.targets.board import Board
 
 _UICR_APPROTECT = 0x1000_1208
@@ -21,6 +25,8 @@ _RESET_PINS = {
     **dict.fromkeys(("nrf52820", "nrf52833", "nrf52840"), 18),
 }
 _HW_DISABLED = 0x5A
+_NRF91_UICR_LOCKS, _NRF91_HW_UNPROTECTED = (0x00FF_8000, 0x00FF_802C), 0x50FA_50FA
+_SLOT_ALIGNMENT = 4096
 _ERASED_WORD = 0xFFFF_FFFF
 _READ_BYTES = 4096
 
@@ -28,27 +34,51 @@ _log = logging.getLogger("mcutool")
 _progress = logging.getLogger("mcutool.progress")
 
 
-def program(board: Board, image: bytes, probe_id: str, recover: bool) -> Programmed:
-    """Erases only the sectors of the image, unless the chip is locked and `recover` is set."""
+def program(board: Board, image: bytes, probe_id: str, erasing: Erasing) -> Programmed:
+    """Erases only the sectors of the image, unless the chip is locked and may be recovered."""
+    if chips.can_identify(board):
+        if is_locked := _identify_chip(board, probe_id):
+            _check_may_erase(board, erasing.recover)
+        return _program(board, image, probe_id, erasing, is_locked)
+    try:
+        return _program(board, image, probe_id, erasing, is_locked=False)
+    except LockedError:
+        if not (erasing.recover or board.application_offset):
+            raise
+        _check_may_erase(board, erasing.recover)
+    try:
+        return _program(board, image, probe_id, erasing, is_locked=True)
+    except LockedError as error:
+        raise BoardError(
+            f"pyOCD could not unlock the chip as a {board.name}.",
+            "Check --board or --target, and --probe. If they are right, use its maker's tool.",
+        ) from error
+
+
+def _program(
+    board: Board, image: bytes, probe_id: str, erasing: Erasing, is_locked: bool
+) -> Programmed:
     assert board.programming is not None
-    is_known = chips.can_identify(board)
-    is_locked = is_known and _identify_chip(board, probe_id)
-    if is_locked:
-        _check_may_erase(board, recover)
     session = new_session(
         probe_id,
         board.programming.target,
-        auto_unlock=is_locked if is_known else recover and not board.application_offset,
+        may_run_unlock_sequence=is_locked,
+        auto_unlock=is_locked,
         # Resuming would also clear DEMCR, and so stop the cycle counter that the image starts.
         resume_on_disconnect=False,
     )
     target = session.target
     _check_in_flash(target, board, len(image))
     with opened(session):
-        chip = chips.check_chip(target, board)
-        _check_offset(target, board)
-        if not is_known:
-            _log.warning(f"mcutool cannot recognise a {chip}, so it checked only the chip's core.")
+        with _resuming_if_refused(target):
+            chip = chips.check_chip(target, board)
+            _check_offset(target, board)
+            if not (erasing.overwrite_bootloader or is_locked):
+                _check_for_bootloaders(target, board, len(image), erasing.slot_bytes)
+        if not chips.can_identify(board):
+            _log.warning(
+                f"mcutool cannot recognise the {chip}, so it checked only the chip's core."
+            )
         try:
             target.reset_and_halt()  # The old firmware may have left interrupts or DMA running.
             _keep_unlocked(target)
@@ -78,8 +108,19 @@ def _identify_chip(board: Board, probe_id: str) -> bool:
     return True
 
 
+@contextlib.contextmanager
+def _resuming_if_refused(target: CoreSightTarget) -> Iterator[None]:
+    """Connecting halted the firmware that is to stay."""
+    try:
+        yield
+    except McutoolError:
+        for core in target.cores.values():
+            core.resume()
+        raise
+
+
 def _check_may_erase(board: Board, recover: bool) -> None:
-    locked = "The chip is locked (APPROTECT), and only erasing all of it unlocks it."
+    locked = "The chip is locked, and only erasing all of it unlocks it."
     if board.application_offset:
         raise BoardError(
             f"{locked} That would remove the bootloader below {board.image_origin:#x}, which "
@@ -107,14 +148,46 @@ def _check_in_flash(target: CoreSightTarget, board: Board, size: int) -> None:
         address = region.end + 1
 
 
+def _sector_at(target: CoreSightTarget, address: int) -> range:
+    region = target.memory_map.get_region_for_address(address)
+    if region.flash is None:
+        raise UsageError(
+            f"pyOCD has no algorithm for the flash of the {target.part_number} at {address:#010x}.",
+            "Write firmware.hex from `mcutool build` with its maker's tool, and add --no-flash.",
+        )
+    sector = region.flash.get_sector_info(address)
+    return range(sector.base_addr, sector.base_addr + sector.size)
+
+
+def _check_for_bootloaders(
+    target: CoreSightTarget, board: Board, size: int, slot_bytes: int
+) -> None:
+    def read(address: int, count: int) -> bytes:
+        try:
+            return bytes(target.read_memory_block8(address, count))
+        except TransferFaultError:  # Flash with ECC may fault where it is erased.
+            return b"\xff" * count
+
+    memories = target.memory_map
+    start = end = memories.get_region_for_address(board.image_origin).start
+    while (region := memories.get_region_for_address(start - 1)) and region.is_flash:
+        start = region.start
+    while (region := memories.get_region_for_address(end)) and region.is_flash:
+        end = region.end + 1
+    reach = board.image_origin + size
+    if slot_bytes:
+        reach = min(reach + -reach % _SLOT_ALIGNMENT + slot_bytes, board.flash.end, end)
+    erased = range(board.image_origin, _sector_at(target, reach - 1).stop)
+    bootloaders.check_nothing_is_lost(read, board, range(start, end), erased)
+
+
 def _check_offset(target: CoreSightTarget, board: Board) -> None:
-    origin = board.image_origin
-    sector = target.memory_map.get_region_for_address(origin).flash.get_sector_info(origin)
-    if sector.base_addr != origin:
+    sector = _sector_at(target, board.image_origin)
+    if sector.start != board.image_origin:
         raise UsageError(
             f"The application offset {board.application_offset:#x} is inside a flash sector, so "
             "erasing for the image would damage what lies below it.",
-            f"Make it a multiple of {sector.size:#x} in {board.name}'s board.toml.",
+            f"Make it a multiple of {len(sector):#x} in {board.name}'s board.toml.",
         )
 
 
@@ -123,6 +196,10 @@ def _keep_unlocked(target: CoreSightTarget) -> None:
     is_recent = isinstance(target, NRF52) and target.hardened_approtect
     if is_recent and target.read32(_UICR_APPROTECT) & 0xFF != _HW_DISABLED:
         target.write_uicr(_UICR_APPROTECT, _HW_DISABLED)  # As image data, it would erase UICR.
+    if isinstance(target, NRF91) and target.has_hardened_approtect:
+        for address in _NRF91_UICR_LOCKS:
+            if target.read32(address) == _ERASED_WORD:
+                target.write_uicr(address, _NRF91_HW_UNPROTECTED)
 
 
 def _restore_pin_reset(target: CoreSightTarget, chip: str) -> None:

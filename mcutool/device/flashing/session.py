@@ -1,10 +1,7 @@
 """pyOCD sessions that take no settings from their surroundings and fail with mcutool's errors."""
 
 import contextlib
-import logging
-import os
 from collections.abc import Iterator
-from pathlib import Path
 
 from pyocd.core import exceptions
 from pyocd.core.session import Session
@@ -13,12 +10,14 @@ from pyocd.probe.debug_probe import DebugProbe
 from pyocd.utility.sequencer import CallSequence
 
 from mcutool.support.errors import BoardError, UsageError
+from mcutool.targets.pyocd_targets import isolated_session
 
 FAILURES = (exceptions.Error, OSError)
 """What pyOCD raises when hardware fails. Some errors of libusb pass through it unchanged."""
 
-# pyOCD logs failures that it also raises, and warns of much that mcutool does on purpose.
-logging.getLogger("pyocd").addHandler(logging.NullHandler())
+
+class LockedError(BoardError):
+    """The debug port answers, but shows no core."""
 
 
 class _WithoutSvd:
@@ -43,17 +42,21 @@ def searching() -> Iterator[None]:
 
 def connected_probes() -> list[DebugProbe]:
     # A scan takes its options from the newest live session. With none, it reads pyocd.yaml.
-    with searching(), contextlib.closing(_isolated_session(None)):
+    with searching(), contextlib.closing(isolated_session(None)):
         return list(DebugProbeAggregator.get_all_connected_probes())
 
 
-def new_session(probe_id: str, target: str, **options: object) -> Session:
-    """A session that is not yet open. Unless `options` say so, it can erase only sectors."""
+def new_session(
+    probe_id: str, target: str, may_run_unlock_sequence: bool = False, **options: object
+) -> Session:
+    """A session that is not yet open. Unless told otherwise, it can erase only sectors."""
+    if not may_run_unlock_sequence:  # A pack's may erase the chip, whatever `auto_unlock` says.
+        options["pack.debug_sequences.disabled_sequences"] = ["DebugDeviceUnlock"]
     probe = next((each for each in connected_probes() if each.unique_id == probe_id), None)
     if probe is None:
         raise BoardError(f"The probe {probe_id} has gone.", "Plug it in, and try again.")
     try:
-        session = _isolated_session(probe, target_override=target, **options)
+        session = isolated_session(probe, target_override=target, **options)
     except exceptions.TargetSupportError as error:
         raise UsageError(
             f"pyOCD has no target called {target!r}.",
@@ -90,20 +93,12 @@ def reason(error: Exception) -> str:
 def _open(session: Session) -> None:
     try:
         session.open()
-    except KeyError as error:  # How pyOCD's routines for a chip miss its core or an access port.
-        raise BoardError(
-            f"The chip is locked, or is no {session.target.part_number}.",
-            "Check --board and --probe. If they are right, --recover erases all of a locked chip.",
+    except (KeyError, exceptions.DebugError) as error:
+        # A KeyError is how pyOCD's routines for a chip miss its core or an access port.
+        if not isinstance(error, KeyError) and (session.target.cores or not session.target.aps):
+            raise
+        raise LockedError(
+            f"The chip is locked, or is no {session.target.part_number}. Nothing was changed.",
+            "Check --board or --target, and --probe. If they are right, add --recover to erase "
+            "everything on a locked chip, including any bootloader, keys and settings.",
         ) from error
-
-
-def _isolated_session(probe: DebugProbe | None, **options: object) -> Session:
-    defaults = {
-        "no_config": True,
-        "user_script": os.devnull,  # `no_config` does not cover pyocd_user.py.
-        "project_dir": str(Path.cwd()),  # A session changes to this folder.
-        "auto_unlock": False,
-        "chip_erase": "sector",
-        "jlink.power": False,  # Otherwise each session switches a supply pin on and off.
-    }
-    return Session(probe, options=defaults | options)

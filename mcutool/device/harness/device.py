@@ -51,7 +51,6 @@ class Device:
         self._session = Session(link, build)
         self._model = build.model
         self.clock_hz = _clock_hz(build)
-        self._counter_wrap_seconds = 2**32 / (self.clock_hz or _FASTEST_CLOCK_HZ)
         self.reset()
 
     def reset(self) -> None:
@@ -132,7 +131,8 @@ class Device:
         """Runs the model on the inputs that were written, and returns `Inference.cycles`."""
         start = time.monotonic()
         counts = self._run(Command.INVOKE)
-        may_have_wrapped = time.monotonic() - start >= self._counter_wrap_seconds
+        wrap_seconds = 2**32 / (self.clock_hz or _FASTEST_CLOCK_HZ)
+        may_have_wrapped = time.monotonic() - start >= wrap_seconds
         return counts[0] if counts and not may_have_wrapped else None
 
     def time_steps(self, inputs: Sequence[bytes], step_count: int) -> list[int]:
@@ -177,5 +177,5 @@ def _writes(index: int, data: bytes) -> list[tuple[Command, bytes]]:
 
 def _clock_hz(build: Build) -> int | None:
     if isinstance(build, Firmware):
-        return build.board.clock_hz
+        return build.board.clock_hz or None
     return build.clock_hz if isinstance(build, OwnFirmware) else None

@@ -122,7 +122,7 @@ class Link:
             )
         return BoardError(
             f"{cause}.",
-            "Check the port and the cable, and that the board has been flashed. Then reset it.",
+            "Check the connection, and that the board has been flashed. Then reset it.",
         )
 
     def _overrun(self) -> BoardError:

@@ -58,7 +58,8 @@ def run_test(
     if target.on == "sim":
         outputs = list(zip(*run_samples(target, plan, samples), strict=True))
     else:
-        with open_device(target, plan) as device:
+        slot_bytes = max((len(each.blob) for each in updates), default=0)
+        with open_device(replace(target, slot_bytes=slot_bytes), plan) as device:
             own, outputs = _examine(verdict, graph, device, target, plan, samples)
             sent = tuple(_update(verdict, device, target, each) for each in updates)
         verdict = replace(own, updates=sent)
@@ -103,6 +104,8 @@ def _examine(
         timing=comparison.timing,
         stack_bytes=comparison.stack_bytes,
         stack_bound_bytes=comparison.stack_bound_bytes,
+        has_mailbox=target.is_through_probe,
+        clock_hz=device.clock_hz if target.on == "board" else None,
     ), outputs
 
 

@@ -43,7 +43,7 @@ class Verdict:
 
     model: str
     on: Where
-    """Where the model ran. Only "board" is hardware."""
+    """Where the model ran. A "board" that a `port` leads to may itself be an emulator."""
     board: str
     samples: int
     references: tuple[Reference, ...]
@@ -60,6 +60,12 @@ class Verdict:
     """A file for `inputs` that repeats the first mismatch."""
     updates: "tuple[Verdict, ...]" = ()
     """For each model whose weights were then sent to the running firmware."""
+    port: str | None = None
+    """The one that the caller named."""
+    has_mailbox: bool = False
+    """Whether the runner answered through a probe, on the clock that reset gives the chip."""
+    clock_hz: int | None = None
+    """A board's, if it is known. With a mailbox it is timed against this computer."""
 
     @property
     def passed(self) -> bool:
@@ -95,6 +101,7 @@ class Verdict:
             "format": _FORMAT,
             "on": self.on,
             "board": self.board,
+            **({"port": self.port} if self.port else {}),
             "hidden layers": "; ".join(f"{h.layer}: {h.reason}" for h in self.hidden_layers),
             "saved input": self.saved_input or "",
         }

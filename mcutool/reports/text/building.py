@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mcutool.reports.text.layout import columns, count
+from mcutool.reports.text.layout import columns, count, reset_clock
 
 if TYPE_CHECKING:
     from mcutool.reports.build import BuildReport, Flashed, Generated, GeneratedModel, Packed
@@ -141,4 +141,8 @@ def flashed(result: Flashed) -> Iterator[str]:
         f"Flashed {result.flash_bytes:,} bytes at {result.address:#010x} on the {result.chip} "
         f"through probe {result.probe}, read them back, and reset the board."
     )
+    if result.has_mailbox:
+        yield f"Build {result.build_id} answers through the probe."
+        yield reset_clock(result.clock_hz)
+        return
     yield f"Build {result.build_id}. Serial port: {' or '.join(result.ports) or 'none'}."

@@ -21,3 +21,13 @@ def columns(rows: Iterable[Sequence[str]], right_aligned: Sequence[int] = ()) ->
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def reset_clock(clock_hz: int | None) -> str:
+    """Of a chip that mcutool has no driver for."""
+    if clock_hz is None:
+        return "Clock: the one that reset gives the chip, which could not be timed"
+    return (
+        f"Clock: about {clock_hz / 1e6:g} MHz, timed against this computer. "
+        "It is the one that reset gives the chip, and may not be its fastest"
+    )

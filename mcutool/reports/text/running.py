@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from mcutool.ir.graph import short_name
-from mcutool.reports.text.layout import columns, count
+from mcutool.reports.text.layout import columns, count, reset_clock
 
 if TYPE_CHECKING:
-    from mcutool.device.testing.verdict import Timing, Verdict
+    from mcutool.device.testing.verdict import Method, Timing, Verdict
     from mcutool.ir.graph.info import TensorInfo
     from mcutool.reports.evaluation import Evaluation
     from mcutool.reports.profile import LayerProfile, Profile
@@ -60,7 +60,9 @@ def verdict(result: Verdict) -> Iterator[str]:
     for hidden in result.hidden_layers:
         yield f"    not {hidden.layer}: {_REASONS[hidden.reason]}"
     if result.timing:
-        yield f"Time: {_time(result.timing)}"
+        yield f"Time: {_time(result.timing, result.port)}"
+    if result.has_mailbox:
+        yield reset_clock(result.clock_hz)
     if result.stack_bytes is not None:
         bound = (
             f", of a bound of {result.stack_bound_bytes:,} B" if result.stack_bound_bytes else ""
@@ -76,7 +78,7 @@ def _headline(result: Verdict) -> str:
         "sim": "in the simulator only (no C and no hardware ran)",
         "host": "on this computer (not hardware)",
         "emulator": f"on the emulated {result.board} (not hardware)",
-        "board": f"on the {result.board} board",
+        "board": _device(result),
     }[result.on]
     samples = count(result.samples, "sample")
     if not result.references:
@@ -88,6 +90,17 @@ def _headline(result: Verdict) -> str:
     return f"FAIL {place}: {failed} of {samples} differed"
 
 
+def _device(result: Verdict | Profile) -> str:
+    """Nothing tells whether a port leads to hardware or to an emulator."""
+    if result.port:
+        return f"on the {result.board} device at {result.port}"
+    return f"on the {result.board}{', through its probe' if result.has_mailbox else ' board'}"
+
+
+def _method(method: Method, port: str | None) -> str:
+    return "by the device's counter" if port else method
+
+
 def _mismatches(result: Verdict) -> Iterator[str]:
     for mismatch in result.mismatches[:_MISMATCHES_SHOWN]:
         yield from mismatch.describe()
@@ -95,16 +108,18 @@ def _mismatches(result: Verdict) -> Iterator[str]:
         yield f"--json lists {count(len(rest), 'more difference')}"
 
 
-def _time(timing: Timing) -> str:
+def _time(timing: Timing, port: str | None) -> str:
     if timing.cycles is None:
         return f"{timing.instructions:,} instructions (the emulator gives no cycles)"
     duration = f", {timing.milliseconds:,.2f} ms" if timing.milliseconds is not None else ""
-    return f"{timing.cycles:,} cycles{duration} ({timing.method})"
+    return f"{timing.cycles:,} cycles{duration} ({_method(timing.method, port)})"
 
 
 def profile(result: Profile) -> Iterator[str]:
     unit = "Instructions" if result.cycles is None else "Cycles"
     yield _heading(result)
+    if result.has_mailbox:
+        yield reset_clock(result.clock_hz)
     yield ""
     total = _figures(result, result, unit)
     rows = [["Layer", "Operator", *total, "Kernel", "Name"]]
@@ -143,14 +158,20 @@ def _totals(result: Profile) -> Iterator[list[str]]:
                 return f": {'within' if limit.is_met else 'OVER'} {form.format(limit.most)}"
         return ""
 
-    if result.milliseconds is None:
+    method = _method(result.method, result.port)
+    if result.cycles is None:
         yield ["Time", f"{result.instructions:,}", "instructions"]
+    elif result.milliseconds is None:
+        yield ["Time", f"{result.cycles:,}", f"cycles, {method}"]
     else:
-        unit = f"ms, {result.method}"
+        unit = f"ms, {method}"
         yield ["Time", f"{result.milliseconds:,.3f}", unit + against_limit("time", "{:,g} ms")]
     if (longest := result.longest_slice_cycles) is not None:
         unit = "cycles in the longest, modelled"
         yield ["Slice", f"{longest:,}", unit + against_limit("slice", "{:,}")]
+    if result.ram_bytes is None or result.flash_bytes is None:
+        yield ["Arena", f"{result.arena_bytes:,}", "B; your linker's map has the RAM and flash"]
+        return
     parts = f"B, with {result.arena_bytes:,} of arena, all other variables and the stack"
     yield ["RAM", f"{result.ram_bytes:,}", parts + against_limit("ram", "{:,} B")]
     parts = "B, with start-up code and the test runner"
@@ -158,12 +179,13 @@ def _totals(result: Profile) -> Iterator[list[str]]:
 
 
 def _heading(result: Profile) -> str:
-    clock = f"{result.clock_hz / 1e6:g} MHz"
+    clock = f"{result.clock_hz / 1e6:g} MHz" if result.clock_hz else "an unknown clock"
+    counted = "counted" if result.port else "measured"
     emulated = f"on the emulated {result.board} (not hardware)"
     return (
         f"{result.model} "
         + {
-            "measured": f"on the {result.board} board: cycles measured by its counter, at {clock}",
+            "measured": f"{_device(result)}: cycles {counted} by its counter, at {clock}",
             "modelled": f"{emulated}: exact instructions, and modelled cycles at {clock}",
             "instructions": f"{emulated}: instruction counts, not cycles",
         }[result.method]

@@ -8,7 +8,7 @@ from unittest.mock import Mock
 import pytest
 from pyocd.core.exceptions import ProbeError
 
-from mcutool.device.flashing import chips, find_probes
+from mcutool.device.flashing import Erasing, chips, find_probes
 from mcutool.device.harness import open_port
 from mcutool.device.toolchain import build_firmware
 from mcutool.support.errors import BoardError, UsageError
@@ -29,7 +29,9 @@ def firmware():
 
 
 def flash(firmware, recover=False, **changes):
-    return find_probes()[0].program(replace(firmware.board, **changes), firmware.image, recover)
+    return find_probes()[0].program(
+        replace(firmware.board, **changes), firmware.image, Erasing(recover)
+    )
 
 
 def assert_answers(kit, firmware):
@@ -173,7 +175,7 @@ def test_a_chip_that_mcutool_does_not_know_is_checked_by_its_core(firmware):
     with attached(Kit()) as (kit,):
         board = replace(load_board("microbit"), programming=Programming("lpc11u24"))
         with pytest.raises(BoardError, match="wired to a chip with a Cortex-M4"):
-            find_probes()[0].program(board, firmware.image, recover=False)
+            find_probes()[0].program(board, firmware.image, Erasing())
         assert_untouched(kit.chip)
 
 
