@@ -17,6 +17,7 @@ _NRF51_FICR_CODESIZE = 0x1000_0014
 _NRF52_FICR_INFO_PART = 0x1000_0100
 _STM32_DBGMCU_IDCODE = 0xE004_2000
 _STM32F4_FLASH_SIZE = 0x1FFF_7A20  # Kilobytes, in the upper half of the word.
+_STM32H7_DBGMCU_IDC, _STM32H7_FLASH_SIZE = 0x5C00_1000, 0x1FF1_E880
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,10 @@ _ID_REGISTERS = {
     ),
     "stm32f429xg": _stm32f42x(1024),
     "stm32f429xi": _stm32f42x(2048),
+    "stm32h743xx": (  # Or an STM32H753, which adds a cryptographic unit.
+        _IdRegister(_STM32H7_DBGMCU_IDC, 0x450, 0xFFF),
+        _IdRegister(_STM32H7_FLASH_SIZE, 2048, 0xFFFF),
+    ),
 }
 # The STM32F439 is an F429 with a cryptographic unit, and has the same ids.
 _SAME_AS = {

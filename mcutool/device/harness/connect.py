@@ -11,6 +11,7 @@ from mcutool.device.harness import qemu, renode
 from mcutool.device.harness.device import Device
 from mcutool.device.harness.emulated import UnicornTransport
 from mcutool.device.harness.link import Link, Timeouts
+from mcutool.device.harness.mailbox import MailboxTransport
 from mcutool.device.harness.process import open_program
 from mcutool.device.harness.transport import SerialTransport, Transport
 from mcutool.device.toolchain import Firmware, HostProgram, OwnFirmware
@@ -24,10 +25,21 @@ def _open_rp2040(firmware: Firmware, timeouts: Timeouts) -> AbstractContextManag
     return Rp2040Transport(firmware, timeouts)
 
 
+@contextmanager
+def _open_renode(firmware: Firmware, timeouts: Timeouts) -> Iterator[Transport]:
+    board = firmware.board
+    if board.has_mailbox:
+        with renode.open_renode_memory(firmware, timeouts) as memory:
+            yield MailboxTransport(memory.transport.name, memory, board, timeouts)
+    else:
+        with renode.open_renode(firmware, timeouts) as transport:
+            yield transport
+
+
 _DEFAULT_TIMEOUTS = Timeouts()
 _EMULATORS: dict[str, Callable[[Firmware, Timeouts], AbstractContextManager[Transport]]] = {
     "qemu": qemu.open_qemu,
-    "renode": renode.open_renode,
+    "renode": _open_renode,
     "rp2040py": _open_rp2040,
     "unicorn": UnicornTransport,
 }
@@ -62,7 +74,7 @@ def open_port(
     except (OSError, ValueError) as error:
         raise _cannot_open(port, error) from error
     with opened:
-        yield Device(Link(SerialTransport(f"the board on {port}", opened), timeouts), firmware)
+        yield Device(Link(SerialTransport(f"the device on {port}", opened), timeouts), firmware)
 
 
 @contextmanager
