@@ -33,6 +33,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("mcutool", "on-device tests with mcutool's board fixture")
     for name, metavar, text in (
         ("board", "BOARD", "A name from `mcutool boards`, or a board's folder."),
+        ("target", "CHIP", "In place of a board, pyOCD's name for a chip on a debug probe."),
         ("on", "WHERE", "board or emulator. By default, an attached board or else the emulator."),
     ):
         group.addoption(f"--mcutool-{name}", metavar=metavar, help=text)
@@ -94,7 +95,12 @@ def _choose_bench(config: pytest.Config) -> Bench | str:
     chosen = getattr(config, "workerinput", {}).get(_KEY)
     if isinstance(chosen, str):
         return chosen
-    if not (name := _board_name(config)):
+    name, target = _board_name(config), config.getoption("mcutool_target")
+    if target and not config.getoption("mcutool_board"):
+        name = ""  # The command line overrides the configuration file.
+    elif not config.getoption("mcutool_board"):
+        target = config.getini("mcutool_target")
+    if not (name or target):
         return _NO_BOARD
     from mcutool.device.bench import Bench
 
@@ -103,7 +109,7 @@ def _choose_bench(config: pytest.Config) -> Bench | str:
     on = config.getoption("mcutool_on") or config.getini("mcutool_on") or None
     probes = config.getoption("mcutool_probe") or config.getini("mcutool_probe")
     try:
-        return Bench.choose(name, on, probes)
+        return Bench.choose(name or None, target or None, on, probes)
     except McutoolError as error:
         # Not raised, so that tests that need no board can still run.
         return f"{error}\nUnder pytest, choose with --mcutool-on emulator or --mcutool-probe ID."

@@ -13,32 +13,37 @@ from mcutool.device.board_under_test import BoardUnderTest, Builds
 from mcutool.device.flashing import choose_probe, find_probes
 from mcutool.device.harness import find_ports
 from mcutool.device.target import Target
+from mcutool.options.device import DeviceOptions
 from mcutool.support.errors import BoardError, UsageError
-from mcutool.targets.board import load_board
+from mcutool.targets.selection import board_or_target
 
 _WAIT_SECONDS = 0.2
 
 
 @dataclass(frozen=True)
 class Bench:
-    board: str
+    board: str | None
+    target: str | None
     probes: tuple[str, ...]
     """Their ids. With none, tests run on the emulator."""
     is_fallback: bool = False
     _builds: Builds = field(default_factory=dict, init=False)
 
     @classmethod
-    def choose(cls, board: str, on: str | None, wanted: Sequence[str]) -> "Bench":
+    def choose(
+        cls, board: str | None, target: str | None, on: str | None, wanted: Sequence[str]
+    ) -> "Bench":
         if on not in (None, "board", "emulator"):
             raise UsageError(
                 f"The board fixture cannot run on {on!r}.", "Choose board or emulator."
             )
-        loaded = load_board(board)
+        loaded = board_or_target(board, target)
         if on == "emulator":
-            return cls(board, ())
+            Target.of("emulator", board, {"target": target})  # Refuses one that has none.
+            return cls(board, target, ())
         kit_ports = set(find_ports(loaded))
-        if not (on or wanted or kit_ports):
-            return cls(board, (), is_fallback=True)
+        if not (on or wanted or kit_ports or (loaded.has_mailbox and not loaded.emulator)):
+            return cls(board, target, (), is_fallback=True)
         if loaded.programming is None:
             raise UsageError(
                 f"The board fixture cannot flash {loaded.name}, which has no [programming] table.",
@@ -49,14 +54,14 @@ class Bench:
             or [probe for probe in find_probes() if kit_ports.intersection(probe.ports)]
             or [choose_probe(loaded, None)]
         )
-        return cls(board, tuple(dict.fromkeys(probe.id for probe in probes)))
+        return cls(board, target, tuple(dict.fromkeys(probe.id for probe in probes)))
 
-    def fields(self) -> tuple[str, tuple[str, ...], bool]:
+    def fields(self) -> tuple[str | None, str | None, tuple[str, ...], bool]:
         """What another process needs to make the same bench."""
-        return self.board, self.probes, self.is_fallback
+        return self.board, self.target, self.probes, self.is_fallback
 
     def __str__(self) -> str:
-        name = load_board(self.board).name
+        name = board_or_target(self.board, self.target).name
         if self.probes:
             return f"the {name} board on probe {' or '.join(self.probes)}"
         reason = ", because no board is attached" if self.is_fallback else ""
@@ -66,7 +71,8 @@ class Bench:
     def lend(self) -> Iterator[BoardUnderTest]:
         with contextlib.ExitStack() as held:
             probe = held.enter_context(_any_free(self.probes)) if self.probes else None
-            target = Target.of("board" if probe else "emulator", self.board, {"probe": probe})
+            device = DeviceOptions(target=self.target, probe=probe)
+            target = Target.of("board" if probe else "emulator", self.board, device)
             yield BoardUnderTest(target, self._builds, held.enter_context(contextlib.ExitStack()))
 
 

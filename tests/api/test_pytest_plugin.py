@@ -49,7 +49,7 @@ def summing(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def emulator():
-    return Bench.choose("nrf52", "emulator", ())
+    return Bench.choose("nrf52", None, "emulator", ())
 
 
 def test_the_entry_point_costs_other_projects_nothing(pytester, monkeypatch):
@@ -123,7 +123,7 @@ def test_two_workers_take_turns_on_one_probe(pytester, project, summing):
 def test_tests_get_a_probe_each_and_the_next_one_waits(tmp_path, monkeypatch):
     monkeypatch.setattr("platformdirs.user_cache_path", lambda _: tmp_path)
     with attached(Kit("1"), Kit("a/2"), Kit("3", board="microbit-v2")):
-        bench = Bench.choose("nrf52", None, ())
+        bench = Bench.choose("nrf52", None, None, ())
 
     def borrow():
         with bench.lend() as board:
@@ -195,4 +195,24 @@ def test_hardware_that_cannot_be_had_is_not_replaced_by_the_emulator(on, probes,
     for kit in kits:
         kit.has_driver = False
     with attached(*kits), pytest.raises(mcutool.McutoolError, match=message):
-        Bench.choose("nrf52", on, probes)
+        Bench.choose("nrf52", None, on, probes)
+
+
+def test_a_target_on_the_command_line_overrides_the_configured_board(pytester, project, summing):
+    pytester.makeconftest(f"""
+        import sys
+        sys.path.insert(0, {str(ROOT)!r})
+        from tests.helpers.debugged_chips import Stm32l475
+        from tests.helpers.kits import BareKit, attached
+        attachment = attached(BareKit(Stm32l475()))
+        attachment.__enter__()
+    """)
+    pytester.makepyfile(f"""
+        import numpy as np
+        def test_sum(board):
+            board.load({str(summing)!r})
+            assert [board.check(np.int32([3]))[0][0] for _ in range(2)] == [3, 6]
+            assert (board.name, board.on, board.probe) == ("stm32l475xg", "board", "P1")
+    """)
+    pytester.makeini("[pytest]\nmcutool_board = nrf52")
+    project("--mcutool-target", "stm32l475xg").assert_outcomes(passed=1)

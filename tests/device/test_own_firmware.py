@@ -138,3 +138,45 @@ def test_a_blocking_runner_on_bare_metal_passes(model, tmp_path):
 def test_options_that_do_not_go_together(model, arguments):
     with pytest.raises(UsageError):
         mcutool.test(model, **arguments)
+
+
+def test_a_profile_needs_the_ports_counter(cli, model, sketch):
+    with bridge(sketch) as url:
+        status, _, err = cli("profile", model, "--cpu", "generic", "--port", url, "--no-flash")
+    assert (status, "`cycles` function" in err) == (3, True)
+
+
+def test_a_profile_of_own_firmware_claims_no_hardware_clock_or_size(cli, model, tmp_path):
+    units = generate(model, tmp_path, "--cpu", "generic")
+    counting = "port.cycles = [] { static uint32_t n; return n += 1000; }; mcu_runner_init"
+    example = re.search(r"```cpp\n(.*?)```", MANUAL, re.S)[1]
+    (tmp_path / "main.cpp").write_text(ARDUINO + example.replace("mcu_runner_init", counting))
+    need_program("g++")
+    command = [need_program("gcc"), "-Ikws", "main.cpp", *units, "-o", "sketch"]
+    subprocess.run(command, cwd=tmp_path, check=True)
+
+    def run(name, *words):
+        with bridge(tmp_path / "sketch") as url:
+            status, out, _ = cli(
+                name, model, "--cpu", "generic", "--port", url, "--no-flash", *words
+            )
+        assert f"on the generic device at {url}" in out
+        assert not re.search("hardware|board|measured", out)
+        return status, out
+
+    assert run("test")[0] == 0
+    status, out = run("profile")
+    assert (status, "at an unknown clock" in out, "Flash" in out) == (0, True, False)
+    assert re.search(r"Time +1,000 +cycles, by the device's counter", out)
+    status, out = run("profile", "--clock-hz", 500_000, "--max-ms", 1.5)
+    assert (status, bool(re.search(r"Time +2.000 .*OVER 1.5 ms", out))) == (1, True)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [{"max_ms": 1}, {"max_ram": "1K"}, {"max_flash": 1}, {"clock_hz": 0}, {"flash": True}],
+    ids=str,
+)
+def test_limits_that_own_firmware_cannot_be_held_to(model, arguments):
+    with pytest.raises(UsageError):
+        mcutool.profile(model, **{"cpu": "generic", "port": "loop://", "flash": False} | arguments)

@@ -52,7 +52,7 @@ def test_stale_firmware_is_refused(firmware):
 
 def test_an_echo_is_not_an_answer(firmware):
     with (
-        pytest.raises(BoardError, match="No answer came from the board on loop://"),
+        pytest.raises(BoardError, match="No answer came from the device on loop://"),
         open_port(firmware, "loop://", Timeouts(reply_seconds=0.01)),
     ):
         pass
@@ -107,7 +107,7 @@ def test_a_port_that_vanishes(firmware):
     with os.fdopen(terminal), ThreadPoolExecutor() as pool:
         pool.submit(unplug_at_the_first_request)
         with (
-            pytest.raises(BoardError, match=r"connection to the board on .* was lost"),
+            pytest.raises(BoardError, match=r"connection to the device on .* was lost"),
             open_port(firmware, os.ttyname(terminal)),
         ):
             pass

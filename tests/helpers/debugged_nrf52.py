@@ -22,6 +22,9 @@ UICR_APPROTECT, APPROTECT_DISABLE, OPEN = 0x1000_1208, 0x4000_0558, 0x5A
 READY, CONFIG, ERASEPAGE, ERASEALL, ERASEUICR = (
     0x4001_E000 + offset for offset in (0x400, 0x504, 0x508, 0x50C, 0x514)
 )
+CTRL_RESET, CTRL_ERASEALL, CTRL_APPROTECTSTATUS, CTRL_IDR = (
+    1 << 24 | offset for offset in (0x00, 0x04, 0x0C, 0xFC)
+)
 CHIP_ID = 0xF000_0000
 MAY_WRITE, MAY_ERASE = 1, 2
 SCS, ROM_TABLE, CPUID, AIRCR = 0xE000_E000, 0xE00F_F000, 0xE000_ED00, 0xE000_ED0C
@@ -44,7 +47,7 @@ PARTS = {
 }
 
 
-def _component(base, kind, part):
+def component(base, kind, part):
     """The identification registers of one of Arm's CoreSight components."""
     values = [4, 0, 0, 0, part & 0xFF, 0xB0 | part >> 8, 0x0B, 0, 0x0D, kind << 4, 0x05, 0xB1]
     return {base + 0xFD0 + 4 * index: value for index, value in enumerate(values)}
@@ -52,6 +55,8 @@ def _component(base, kind, part):
 
 class DebuggedNrf52:
     """`is_recent` chooses the first build that locks itself, or else the one before it."""
+
+    target_id, has_control_port, lock_hides_port = 0, True, True
 
     def __init__(self, board: Board, part: int, is_recent: bool, transmit):
         flash_kb, ram_kb, build = PARTS[part]
@@ -67,7 +72,7 @@ class DebuggedNrf52:
             FICR + 0x100: part,
             FICR + 0x104: int.from_bytes(f"AA{build}0".encode(), "big"),
         }
-        self.words = defaultdict(int, _component(ROM_TABLE, 1, 0x4C4) | _component(SCS, 14, 0x00C))
+        self.words = defaultdict(int, component(ROM_TABLE, 1, 0x4C4) | component(SCS, 14, 0x00C))
         self.words |= {ROM_TABLE: (SCS - ROM_TABLE) % 2**32 | 3, CPUID: 0x410F_C241, READY: 1}
         self.words[MVFR0] = SINGLE_PRECISION
         self.stuck_at_zero = {}
@@ -119,6 +124,19 @@ class DebuggedNrf52:
                 self._machine.receive(data)
             except BoardError:
                 self.close()
+
+    def read_port(self, address):
+        """A register of an access port other than the memory's."""
+        return {
+            CTRL_IDR: 0x0288_0000 * self.has_control_port,
+            CTRL_APPROTECTSTATUS: int(not self.is_locked),
+        }.get(address, 0)
+
+    def write_port(self, address, value):
+        if address == CTRL_ERASEALL and value:
+            self.erase_all()
+        elif address == CTRL_RESET and not value:
+            self.reset()
 
     def read(self, address):
         for origin, memory in ((0, self.flash), (UICR, self.uicr), (RAM, self.ram)):

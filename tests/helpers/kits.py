@@ -28,7 +28,7 @@ class Kit:
         self.unread = bytearray()
         part = part or int(self.board.programming.target.removeprefix("nrf"), 16)
         self.chip = DebuggedNrf52(self.board, part, is_recent, self.unread.extend)
-        self.has_driver = self.has_port = self.is_nordic = True
+        self.has_driver = self.has_port = True
         self.unplug_after_words = None
 
     @property
@@ -39,6 +39,16 @@ class Kit:
         port, usb_id = ListPortInfo(self.port, skip_link_detection=True), self.board.usb_ids[0]
         port.vid, port.pid, port.serial_number = usb_id.vendor, usb_id.product, self.id.zfill(12)
         return port
+
+
+class BareKit:
+    """Any chip of `debugged_chips`, on a probe with no serial port."""
+
+    has_driver, has_port = True, False
+
+    def __init__(self, chip, probe_id="P1"):
+        self.id, self.chip = probe_id, chip
+        self.is_plugged_in, self.open_probe = True, None
 
 
 @contextlib.contextmanager

@@ -8,13 +8,11 @@ from pyocd.probe.debug_probe import DebugProbe
 
 from tests.helpers.debugged_nrf52 import ROM_TABLE
 
-DP_IDR, DP_CTRL_STAT = 0x0, 0x4
+DP_IDR, DP_CTRL_STAT, DP_TARGETID = 0x0, 0x4, 0x24
+SECOND_PORT = 1 << 24
 POWER_REQUESTS = 0x5000_0000
 CSW, TAR, DRW, BASE, IDR = 0x00, 0x04, 0x0C, 0xF8, 0xFC
 SIZE_MASK, WORD_SIZE, DEVICE_ENABLED = 7, 2, 1 << 6
-CTRL_RESET, CTRL_ERASEALL, CTRL_APPROTECTSTATUS, CTRL_IDR = (
-    1 << 24 | offset for offset in (0x00, 0x04, 0x0C, 0xFC)
-)
 
 
 def _deferrable(read):
@@ -35,7 +33,11 @@ class VirtualProbe(DebugProbe):
     vendor_name, product_name = "Virtual", "probe"
     supported_wire_protocols = (DebugProbe.Protocol.DEFAULT, DebugProbe.Protocol.SWD)
     capabilities = frozenset(
-        {DebugProbe.Capability.MANAGED_AP_SELECTION, DebugProbe.Capability.MANAGED_DPBANKSEL}
+        {
+            DebugProbe.Capability.BANKED_DP_REGISTERS,
+            DebugProbe.Capability.MANAGED_AP_SELECTION,
+            DebugProbe.Capability.MANAGED_DPBANKSEL,
+        }
     )
     unique_id = wire_protocol = None
     is_open = False
@@ -50,7 +52,7 @@ class VirtualProbe(DebugProbe):
         self._dp, self._ap = defaultdict(int), defaultdict(int)
 
     def open(self):
-        self.is_open = True
+        self.is_open, self._kit.open_probe = True, self
 
     def close(self):
         self.is_open = False
@@ -64,6 +66,16 @@ class VirtualProbe(DebugProbe):
     def set_clock(self, frequency):
         pass
 
+    def assert_reset(self, asserted):
+        """The pin is not wired."""
+
+    def is_reset_asserted(self):
+        return False
+
+    def power_down(self):
+        """As a dip in the chip's power does. The debugger must ask for power again."""
+        self._dp.clear()
+
     @property
     def _chip(self):
         if not self._kit.is_plugged_in:
@@ -73,7 +85,11 @@ class VirtualProbe(DebugProbe):
     @_deferrable
     def read_dp(self, address):
         requests = self._dp[DP_CTRL_STAT] & POWER_REQUESTS
-        return {DP_IDR: 0x2BA0_1477, DP_CTRL_STAT: requests | requests << 1}.get(address, 0)
+        return {
+            DP_IDR: 0x2BA0_1477,
+            DP_CTRL_STAT: requests | requests << 1,
+            DP_TARGETID: self._kit.chip.target_id,
+        }.get(address, 0)
 
     def write_dp(self, address, value):
         self._dp[address] = value
@@ -83,11 +99,9 @@ class VirtualProbe(DebugProbe):
         chip = self._chip
         if address == DRW:
             return chip.read(self._next_address())
-        if address == CTRL_IDR:
-            return 0x0288_0000 if self._kit.is_nordic else 0
-        if address == CTRL_APPROTECTSTATUS:
-            return int(not chip.is_locked)
-        if chip.is_locked:
+        if address >= SECOND_PORT:
+            return chip.read_port(address)
+        if chip.is_locked and chip.lock_hides_port:
             return 0x2300_0000 if address == IDR else 0
         return {
             IDR: 0x2477_0011,
@@ -98,11 +112,9 @@ class VirtualProbe(DebugProbe):
     def write_ap(self, address, value):
         chip, self._ap[address] = self._chip, value
         if address == DRW:
-            chip.write(self._next_address(), value)
-        elif address == CTRL_ERASEALL and value:
-            chip.erase_all()
-        elif address == CTRL_RESET and not value:
-            chip.reset()
+            chip.write(self._next_address(), value % 2**32)
+        elif address >= SECOND_PORT:
+            chip.write_port(address, value)
 
     @_deferrable
     def read_ap_multiple(self, address, count=1):
@@ -114,7 +126,7 @@ class VirtualProbe(DebugProbe):
 
     def _next_address(self):
         """Of a whole word. pyOCD takes a smaller value from its own byte lanes."""
-        if self._chip.is_locked:
+        if self._chip.is_locked or not self._dp[DP_CTRL_STAT] & POWER_REQUESTS:
             raise TransferFaultError
         address = self._ap[TAR]
         self._ap[TAR] += 4

@@ -13,7 +13,7 @@ class Transport(Protocol):
 
     @property
     def name(self) -> str:
-        """What is at the far end, as a message would call it: "the board on COM3"."""
+        """What is at the far end, as a message would call it: "the device on COM3"."""
 
     def send(self, data: bytes) -> None: ...
 

@@ -156,7 +156,7 @@ def test_a_smaller_chip_is_refused_without_being_halted(firmware):
 )
 def test_a_chip_of_another_family_is_refused(firmware, ficr, words, found):
     with attached(Kit()) as (kit,):
-        kit.is_nordic, kit.chip.ficr = False, ficr
+        kit.chip.has_control_port, kit.chip.ficr = False, ficr
         kit.chip.words |= words
         with pytest.raises(BoardError, match=f"wired to {found}"):
             flash(firmware)
