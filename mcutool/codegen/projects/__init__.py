@@ -2,4 +2,4 @@
 
 from typing import Literal
 
-Format = Literal["plain", "cmake", "zephyr", "arduino", "platformio", "esp-idf"]
+Format = Literal["plain", "cmake", "zephyr", "arduino", "platformio", "esp-idf", "pico-sdk"]

@@ -24,17 +24,26 @@ _BUILD_FILES: Mapping[Format, tuple[str, ...]] = {
     "arduino": ("library.properties",),
     "platformio": ("library.json",),
     "esp-idf": ("CMakeLists.txt",),
+    "pico-sdk": ("CMakeLists.txt",),
 }
+_PICO, _PICO_2 = ("pico", "rp2040"), ("pico2", "rp2350-arm-s")
+_PICOS = {
+    **dict.fromkeys(("generic", "cortex-m0", "cortex-m0plus"), _PICO),
+    **dict.fromkeys(("cortex-m3", "cortex-m4", "cortex-m23", "cortex-m33"), _PICO_2),
+    **dict.fromkeys(("rv32imc", "rv32imac"), ("pico2", "rp2350-riscv")),
+}
+"""By CPU, the SDK's board and platform for the first Pico that runs its code."""
 # These compile all of src/, with flags that the library cannot choose.
 _SCANNING: tuple[Format, ...] = ("arduino", "platformio")
 _CMAKE_OWN_TARGETS = re.compile(
     r"all|clean|help|install|preinstall|test|package(_source)?|(edit|rebuild)_cache"
     r"|ALL_BUILD|INSTALL|PACKAGE|RUN_TESTS|ZERO_CHECK|debug|optimized|general"
 )
+_PICO_SDK_TARGETS = re.compile(r"(pico|hardware|tinyusb|boot|bs2|cmsis)_\w+")
 
 
 def always_has_runners(format: Format) -> bool:
-    return format == "arduino"
+    return format in ("arduino", "pico-sdk")
 
 
 def picks_by_chip(format: Format, cpu: Cpu) -> bool:
@@ -56,9 +65,11 @@ def lay_out(
     _check(bundle.name, cpu, format)
     if format == "arduino":
         # Two libraries with a runner in src/ would clash, so each runner lies in its sketch.
-        sources, sketches = source_files(bundle, {}), _sketches(bundle, cpu, runners)
+        sources, programs = source_files(bundle, {}), _sketches(bundle, cpu, runners)
+    elif format == "pico-sdk":
+        sources, programs = source_files(bundle, {}), _pico_programs(cpu, runners)
     else:
-        sources, sketches = source_files(bundle, runners), {}
+        sources, programs = source_files(bundle, runners), {}
     if format in _SCANNING:
         preamble = target_preamble(bundle.needs).encode() if cpu.architecture == CORTEX_M else b""
         sources |= {path: preamble + text for path, text in sources.items() if path.endswith(".S")}
@@ -77,11 +88,13 @@ def lay_out(
             uses_helium=Feature.MVE in bundle.needs,
             units=units,
             riscv_units=translation_units(for_riscv),
+            pico=_PICOS.get(cpu.name),
+            program_units=_units_by_folder(programs),
             assembly=[unit for unit in units if unit.endswith(".S")],
         )
         for path in (*_BUILD_FILES[format], "README.md")
     }
-    return sources | _encoded(described) | sketches | _under("riscv", for_riscv)
+    return sources | _encoded(described) | programs | _under("riscv", for_riscv)
 
 
 def _check(name: str, cpu: Cpu, format: Format) -> None:
@@ -94,7 +107,17 @@ def _check(name: str, cpu: Cpu, format: Format) -> None:
             f"ESP-IDF builds for Xtensa and RISC-V, which cannot run code for {cpu.name}.",
             "Give --cpu generic, and no --board.",
         )
-    if format == "cmake" and _CMAKE_OWN_TARGETS.fullmatch(name):
+    if format == "pico-sdk" and cpu.name not in _PICOS:
+        raise UsageError(
+            f"No Pico can run code for {cpu.name}.",
+            "Give --cpu cortex-m0plus for a Pico, and cortex-m33 or rv32imac for a Pico 2.",
+        )
+    if format == "pico-sdk" and _PICO_SDK_TARGETS.fullmatch(name):
+        raise UsageError(
+            f"The Pico SDK keeps names such as {name!r} for its own libraries.",
+            f"Choose another with --name, such as my_{name}.",
+        )
+    if format in ("cmake", "pico-sdk") and _CMAKE_OWN_TARGETS.fullmatch(name):
         raise UsageError(
             f"CMake keeps the name {name!r} for itself.",
             f"Choose another with --name, such as {name}_model.",
@@ -114,6 +137,21 @@ def _sketches(bundle: Bundle, cpu: Cpu, runners: Mapping[str, Files]) -> dict[st
             )
             files |= _under(f"examples/{sketch}", {f"{sketch}.ino": text.encode(), **support})
     return files
+
+
+def _pico_programs(cpu: Cpu, runners: Mapping[str, Files]) -> dict[str, bytes]:
+    files: dict[str, bytes] = {}
+    for name, runner in runners.items():
+        main = render_c("projects/pico-sdk/main.c.j2", name=name, cpu=cpu.name)
+        files |= _under(f"test_{name}", {"main.c": main.encode(), **runner})
+    return files
+
+
+def _units_by_folder(files: Files) -> dict[str, list[str]]:
+    folders: dict[str, list[str]] = {}
+    for unit in translation_units(files):
+        folders.setdefault(posixpath.dirname(unit), []).append(unit)
+    return folders
 
 
 def _under(folder: str, files: Files) -> dict[str, bytes]:

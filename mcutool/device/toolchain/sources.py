@@ -56,6 +56,7 @@ def _board_header(board: Board) -> bytes:
         "CLOCK_HZ": board.clock_hz,
         "APPLICATION_OFFSET": board.application_offset,
         "CORE_MAY_HAVE_CACHES": int(board.cpu.may_have_caches),
+        **({"HAS_SLOWER_RAM": 1} if board.slower_ram else {}),
         **{f"HAS_{trait}": 1 for trait in traits_of(board)},
         **{f"UART_{key.upper()}": v for key, v in uart.items() if v is not None},
     }
@@ -64,7 +65,8 @@ def _board_header(board: Board) -> bytes:
 
 def linker_script(board: Board, arena: Region | None = None) -> bytes:
     """`arena` is the slower RAM that takes the arena, if any does."""
-    return render("firmware/firmware.ld.j2", board=board, arena=arena).encode()
+    spare = max(board.slower_ram, key=lambda region: region.size, default=None)
+    return render("firmware/firmware.ld.j2", board=board, arena=arena, spare=spare).encode()
 
 
 def bind(

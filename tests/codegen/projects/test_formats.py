@@ -212,6 +212,31 @@ def test_esp_idf_components_register_their_sources(models, check, tmp_path):
     run(build_with_cmake(tmp_path, check, ESP_IDF))
 
 
+PICO_SDK = MACHINE / "pico"
+
+
+def test_pico_sdk_libraries_join_a_project_without_their_programs(models, check, tmp_path):
+    generate_both(models, tmp_path, "pico-sdk", "generic")
+    commands = f"include({PICO_SDK.as_posix()}/pico_sdk_init.cmake)\npico_sdk_init()\n"
+    commands += "".join(snippet(tmp_path / library, "cmake") for library in LIBRARIES)
+    run(build_with_cmake(tmp_path, check, commands))
+    assert not (tmp_path / "build" / "kws" / "test_kws").exists()
+
+
+def test_a_pico_sdk_folder_builds_a_program_that_serves_mcutool_test(models, tmp_path):
+    both = [models["left"], models["right"]]
+    mcutool.generate(both, tmp_path, cpu="generic", format="pico-sdk")
+    need_program("ninja")
+    build = tmp_path / "build"
+    run(
+        need_program("cmake"), "-GNinja", "-S", tmp_path, "-B", build, f"-DPICO_SDK_PATH={PICO_SDK}"
+    )
+    run("cmake", "--build", build)
+    with bridge(build / "test_right") as url:
+        verdict = mcutool.test(models["right"], cpu="generic", port=url, flash=False, samples=1)
+    assert (verdict.passed, verdict.timing.cycles) == (True, 3 * 125)
+
+
 def build_for_riscv(folder, check, commands, *options):
     """With a GCC that has no C library, into a program whose status is QEMU's."""
     need_program(RISCV.gcc)
@@ -352,7 +377,7 @@ def test_a_format_holds_the_runner_once_if_asked(cli, example, format):
     # An ESP-IDF component builds one of its two halves.
     assert len(list(Path("out").rglob("mcu_runner.c"))) == (2 if format == "esp-idf" else 1)
     assert cli(*arguments)[0] == 0
-    assert any(Path("out").rglob("mcu_runner.c")) == (format == "arduino")
+    assert any(Path("out").rglob("mcu_runner.c")) == (format in ("arduino", "pico-sdk"))
 
 
 @pytest.mark.parametrize(
@@ -361,6 +386,8 @@ def test_a_format_holds_the_runner_once_if_asked(cli, example, format):
         ({"format": "esp-idf", "cpu": "cortex-m4"}, "--cpu generic"),
         ({"format": "esp-idf", "board": "nrf52"}, "--cpu generic"),
         ({"format": "cmake", "cpu": "generic", "name": "test"}, "--name"),
+        ({"format": "pico-sdk", "cpu": "cortex-m7"}, "cortex-m0plus for a Pico"),
+        ({"format": "pico-sdk", "board": "pico", "name": "pico_time"}, "--name"),
         ({"format": "keil", "cpu": "generic"}, "plain, cmake"),
     ],
     ids=str,
