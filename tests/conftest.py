@@ -21,7 +21,10 @@ def pytest_collection_finish():
 @pytest.fixture(autouse=True, scope="session")
 def no_real_boards():
     """A kit on the developer's desk would otherwise be found, and flashed."""
-    with mock.patch("serial.tools.list_ports.comports", list):
+    with (
+        mock.patch("serial.tools.list_ports.comports", list),
+        mock.patch("mcutool.device.flashing.drive._volumes", list),
+    ):
         yield
 
 

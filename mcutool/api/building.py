@@ -6,9 +6,9 @@ from mcutool.api.sources import files_read
 from mcutool.backend.compiler import plan_to_fit
 from mcutool.codegen.generate import generate_library
 from mcutool.codegen.runner import FIRMWARE_NAME
-from mcutool.device.flashing import Erasing, Probe, find_flasher
-from mcutool.device.harness import Timeouts
-from mcutool.device.toolchain.firmware import build_firmware, firmware_for
+from mcutool.device.flashing import Erasing, Probe, drive, find_flasher
+from mcutool.device.harness import Timeouts, open_port
+from mcutool.device.toolchain.firmware import Firmware, build_firmware, firmware_for
 from mcutool.frontend.model import Model, as_model, graph_of
 from mcutool.options.settings import DEFAULTS, Settings
 from mcutool.options.training import Training
@@ -55,9 +55,14 @@ def flash(
     """Builds the firmware, programs it, reads it back and resets the board.
 
     `probe` is all or part of a probe's id. `recover` permits erasing all of a locked chip, and
-    `overwrite_bootloader` writing over a bootloader or a radio stack.
+    `overwrite_bootloader` writing over a bootloader or a radio stack. A Pico is flashed through
+    its drive, with no probe.
     """
     loaded, graph = board_or_target(board, target), graph_of(model, settings)
+    if loaded.has_drive:
+        drive.refuse_probe_options(loaded, probe, recover)
+        plan = plan_to_fit(graph, loaded.cpu, loaded, settings).accept()
+        return _flash_drive(firmware_for(plan, loaded, cc))
     if loaded.programming is None:
         raise UsageError(
             f"The board.toml of {loaded.name} has no [programming] table, so it cannot be flashed.",
@@ -86,3 +91,20 @@ def flash(
         has_mailbox=loaded.has_mailbox,
         clock_hz=clock_hz,
     )
+
+
+def _flash_drive(firmware: Firmware) -> Flashed:
+    """A drive cannot be read back, so the running image is asked for its build id."""
+    board, copied = firmware.board, drive.copy_to_drive(firmware)
+    with open_port(firmware, copied.ports[0]):
+        return Flashed(
+            board=board.name,
+            chip=board.chip,
+            probe="",
+            ports=copied.ports,
+            build_id=firmware.build_id,
+            address=board.image_origin,
+            flash_bytes=len(firmware.image),
+            recovered=False,
+            drive=str(copied.drive),
+        )

@@ -11,6 +11,7 @@ from mcutool.backend.plan import Plan
 from mcutool.codegen.generate import generate_library
 from mcutool.codegen.runner import FIRMWARE_NAME, ServedModel, served_model
 from mcutool.device import flashing, harness
+from mcutool.device.flashing import drive
 from mcutool.device.target import Target
 from mcutool.device.toolchain import Firmware, OwnFirmware, build_host
 from mcutool.device.toolchain.firmware import firmware_for
@@ -26,6 +27,8 @@ from mcutool.targets.board import Board, load_board
 
 _USUAL_BAUD = 115_200
 _SLOW_RESET_CLOCK_HZ = 2_000_000
+_RP2040PY_CLOCK_HZ = 2_000_000
+"""About as fast as it runs."""
 
 _log = logging.getLogger("mcutool")
 
@@ -66,6 +69,8 @@ def choose_place(board: StrPath, on: Where | None, device: DeviceOptions) -> Whe
     loaded = load_board(board)
     if harness.find_ports(loaded) or (loaded.has_mailbox and not loaded.emulator):
         return "board"
+    if loaded.has_drive and drive.find_drives():
+        return "board"
     return "emulator" if loaded.emulator else "sim"
 
 
@@ -88,6 +93,8 @@ def open_firmware(
         return _open_without_flashing(target, plan, firmware.model)
     if firmware.board.has_mailbox:
         return _open_mailbox(target, plan, firmware)
+    if firmware.board.has_drive:
+        return _open_first_that_answers(firmware, _copy(target, firmware), _timeouts(target, plan))
     flasher = flashing.find_flasher(firmware.board, target.probe, target.port)
     ports = _ports(target, firmware.board, flasher)
     if flasher and firmware.board.programming:
@@ -158,6 +165,8 @@ def _open_without_flashing(
         return harness.open_port(firmware, target.port, _timeouts(target, plan))
     if board.has_mailbox:
         return _open_mailbox(target, plan, OwnFirmware(model, board.uart.baud, None))
+    if board.has_drive:
+        drive.refuse_probe_options(board, target.probe, target.recover)
     flasher = flashing.find_flasher(board, target.probe, target.port) if target.probe else None
     ports = _ports(target, board, flasher)
     firmware = OwnFirmware(model, target.baud or board.uart.baud, board.clock_hz)
@@ -175,12 +184,28 @@ def _open_mailbox(
     return probe.open_mailbox(build, target.board, timeouts, target.recover)
 
 
+def _copy(target: Target, firmware: Firmware) -> Sequence[str]:
+    """Flashes a board through its drive, and returns the ports on which it may answer."""
+    board = firmware.board
+    drive.refuse_probe_options(board, target.probe, target.recover)
+    port = drive.listed_port(board, target.port) if target.port else None
+    if target.port and not port:
+        _log.warning(
+            "The board is not flashed, so it must already hold this build: "
+            f"{target.port} is not a USB port of a {board.name}."
+        )
+        return [target.port]
+    return drive.copy_to_drive(firmware, port).ports
+
+
 def _erasing(target: Target) -> flashing.Erasing:
     return flashing.Erasing(target.recover, target.overwrite_bootloader, target.slot_bytes)
 
 
 def _timeouts(target: Target, plan: Plan) -> harness.Timeouts:
     clock_hz = target.board.clock_hz if target.board else None
+    if target.on == "emulator" and target.board and target.board.emulator == "rp2040py":
+        clock_hz = _RP2040PY_CLOCK_HZ
     return harness.Timeouts.allowing(plan.estimated_cycles, clock_hz)
 
 

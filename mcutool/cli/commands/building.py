@@ -162,7 +162,7 @@ def flash(
     cc: Compiler = None,
     compilation: Compilation = DEFAULT_COMPILATION,
 ) -> None:
-    """Build the firmware, program it through a debug probe, read it back and reset the board.
+    """Build the firmware, program it through a debug probe or a Pico's drive, and start it.
 
     Example: `mcutool flash --board nrf52 model.circle`
     """

@@ -12,6 +12,7 @@ from typing import NamedTuple, TypeVar
 
 import serial
 
+from mcutool.device.flashing.probes import usual_name
 from mcutool.device.harness import find_ports
 from mcutool.device.toolchain.firmware import UF2, Firmware
 from mcutool.support.errors import BoardError, UsageError
@@ -75,7 +76,7 @@ def copy_to_drive(firmware: Firmware, port: str | None = None) -> Copied:
     raise BoardError(
         f"The image could not be copied to {drive}: {failure.strerror}."
         if failure
-        else f"The image was copied to {drive}, but no serial port appeared in {_WAIT_SECONDS:g} s.",
+        else f"The image was copied to {drive}, but no serial port appeared.",
         f"Check that you may write to that drive. {_HOLD_BOOTSEL} Then try again.",
     )
 

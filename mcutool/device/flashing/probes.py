@@ -86,16 +86,16 @@ def probe_behind(port: str) -> Probe | None:
     """The probe that a serial port is part of. A plain adapter or a remote port has none."""
     try:
         # A URL such as spy:// or hwgrep:// leads to a device of this computer.
-        device = _usual_name(serial.serial_for_url(port, do_not_open=True).port or port)
+        device = usual_name(serial.serial_for_url(port, do_not_open=True).port or port)
     except (OSError, ValueError):
         return None  # Opening the port will say what is wrong with it.
     for listed in list_ports.comports():
-        if _usual_name(listed.device) == device:
+        if usual_name(listed.device) == device:
             return next((probe for probe in find_probes() if listed.device in probe.ports), None)
     return None
 
 
-def _usual_name(device: str) -> str:
+def usual_name(device: str) -> str:
     r"""Linux has links to a port, Windows has \\.\COM10, and macOS has tty.NAME and cu.NAME."""
     real = os.path.realpath(device.removeprefix("\\\\.\\"))
     return os.path.normcase(real.replace("/dev/tty.", "/dev/cu."))

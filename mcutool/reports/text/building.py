@@ -131,16 +131,20 @@ def built(report: BuildReport, folder: Path) -> Iterator[str]:
     yield from _weights_and_slices(report.model, report)
     yield _stack(report)
     yield from _arena(report)
-    yield f"Wrote {folder / 'firmware.hex'}, with its .elf, .bin, .map, sources and report.json"
+    if report.is_arena_in_slower_ram:
+        yield "The arena is in slower RAM, since the board's fastest has no room for it"
+    yield f"Wrote {folder / report.image_file}, with its .elf, .bin, .map, sources and report.json"
 
 
 def flashed(result: Flashed) -> Iterator[str]:
     if result.recovered:
         yield "The chip was locked, so all of it was erased."
-    yield (
-        f"Flashed {result.flash_bytes:,} bytes at {result.address:#010x} on the {result.chip} "
-        f"through probe {result.probe}, read them back, and reset the board."
+    way = (
+        f"through its drive {result.drive}, and the image answered"
+        if result.drive
+        else f"through probe {result.probe}, read them back, and reset the board"
     )
+    yield f"Flashed {result.flash_bytes:,} bytes at {result.address:#010x} on the {result.chip} {way}."
     if result.has_mailbox:
         yield f"Build {result.build_id} answers through the probe."
         yield reset_clock(result.clock_hz)
