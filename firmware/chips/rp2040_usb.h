@@ -67,9 +67,10 @@ enum {
 };
 
 /* clang-format off */
-/* USB 1.1, the CDC class, and the ids that Raspberry Pi gives an RP2040's serial port. */
+/* USB 1.1, the class and subclass by which Windows picks its serial driver, and the ids that
+ * Raspberry Pi gives an RP2040's serial port. */
 static const uint8_t device_descriptor[] = {
-    18, 1, 0x10, 0x01, 2, 0, 0, PACKET_BYTES, 0x8A, 0x2E, 0x0A, 0x00, 0x01, 0x00, 0, 1, 0, 1,
+    18, 1, 0x10, 0x01, 2, 2, 0, PACKET_BYTES, 0x8A, 0x2E, 0x0A, 0x00, 0x01, 0x00, 0, 1, 0, 1,
 };
 /* It is shorter than a packet, so that every answer on endpoint 0 is one packet. */
 static const uint8_t configuration_descriptor[] = {

@@ -35,8 +35,8 @@ def start(registers, firmware):
     def write(core, offset, size, value, base):
         registers.write(base + offset, value)
 
-    for base in (0x4000_0000, 0xE000_0000):
-        core.mmio_map(base, 0x5_0000, read, base, write, base)
+    for base, size in ((0x4000_0000, 0x2000_0000), (0xE000_0000, 0x5_0000)):
+        core.mmio_map(base, size, read, base, write, base)
     stack_top, entry = struct.unpack_from("<II", firmware.image)
     core.reg_write(arm_const.UC_ARM_REG_SP, stack_top)
-    core.emu_start(entry, 0, count=50_000)
+    core.emu_start(entry, 0, count=100_000)

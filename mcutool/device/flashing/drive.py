@@ -25,6 +25,8 @@ _BOOT_ROM_BAUD = 1200
 """At this rate, mcutool's image and the Pico SDK's programs restart as a drive."""
 _MOUNTS = Path("/proc/self/mounts")
 _WAIT_SECONDS, _POLL_SECONDS = 20.0, 0.1
+_SETTLE_SECONDS = 0.5
+"""A port is listed a little before the system lets users open it."""
 _HOLD_BOOTSEL = (
     "Hold the board's BOOTSEL button while you plug it in, with a cable that carries data."
 )
@@ -72,6 +74,7 @@ def copy_to_drive(firmware: Firmware, port: str | None = None) -> Copied:
     failure = _write(drive / UF2, firmware.files[UF2])
     others = set(ports) - {port}
     if appeared := _await(lambda: [each for each in find_ports(board) if each not in others]):
+        time.sleep(_SETTLE_SECONDS)
         return Copied(drive, tuple(appeared))
     raise BoardError(
         f"The image could not be copied to {drive}: {failure.strerror}."

@@ -37,6 +37,7 @@ def _open_renode(firmware: Firmware, timeouts: Timeouts) -> Iterator[Transport]:
 
 
 _DEFAULT_TIMEOUTS = Timeouts()
+_RP2040PY_SLOWDOWN = 5
 _EMULATORS: dict[str, Callable[[Firmware, Timeouts], AbstractContextManager[Transport]]] = {
     "qemu": qemu.open_qemu,
     "renode": _open_renode,
@@ -82,8 +83,9 @@ def open_emulator(firmware: Firmware, timeouts: Timeouts = _DEFAULT_TIMEOUTS) ->
     board = firmware.board
     assert board.emulator is not None
     ticks_per_count = _TICKS_PER_INSTRUCTION.get(board.emulator, lambda _: 1.0)(board)
+    slowdown = _RP2040PY_SLOWDOWN if board.emulator == "rp2040py" else 1
     with _EMULATORS[board.emulator](firmware, timeouts) as transport:
-        yield Device(Link(transport, timeouts), firmware, ticks_per_count)
+        yield Device(Link(transport, timeouts), firmware, ticks_per_count, slowdown)
 
 
 @contextmanager

@@ -44,8 +44,14 @@ class Inference:
 class Device:
     """A runner that has shown, by the handshake, that it serves `build`. Its model starts reset."""
 
-    def __init__(self, link: Link, build: Build, ticks_per_count: float = 1) -> None:
-        """Every reading of the runner's counter is divided by `ticks_per_count`."""
+    def __init__(
+        self, link: Link, build: Build, ticks_per_count: float = 1, slowdown: float = 1
+    ) -> None:
+        """Every reading of the runner's counter is divided by `ticks_per_count`.
+
+        An emulator's clock is at least `slowdown` times as slow as the board's.
+        """
+        self._slowdown = slowdown
         self._ticks_per_count = ticks_per_count
         self.build = build
         self._session = Session(link, build)
@@ -131,7 +137,7 @@ class Device:
         """Runs the model on the inputs that were written, and returns `Inference.cycles`."""
         start = time.monotonic()
         counts = self._run(Command.INVOKE)
-        wrap_seconds = 2**32 / (self.clock_hz or _FASTEST_CLOCK_HZ)
+        wrap_seconds = self._slowdown * 2**32 / (self.clock_hz or _FASTEST_CLOCK_HZ)
         may_have_wrapped = time.monotonic() - start >= wrap_seconds
         return counts[0] if counts and not may_have_wrapped else None
 

@@ -12,8 +12,8 @@ PLATFORM = "board.repl"
 _REFERENCE = re.compile(rb'^(\s*(?:using|filename:)\s*")([^"\n]+)"', re.MULTILINE)
 _APPLY_SVD = re.compile(rb"\bApplySVD\b.*")
 """It fetches a file of registers' names and reset values."""
-_NO_EFFECT = b"Endianess"
-"""It reads a property of the bus. A list of commands may not be empty."""
+_NO_EFFECT = b"UnhandledAccessBehaviour Report"
+"""It sets the default. A list of commands may not be empty."""
 _CYCLE_COUNTER = re.compile(rb"^(\w+):\s*Miscellaneous\.DWT\b", re.MULTILINE)
 
 

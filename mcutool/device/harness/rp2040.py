@@ -20,7 +20,9 @@ from mcutool.device.toolchain import Firmware
 _BATCH_INSTRUCTIONS = 500
 _PACKET_NANOSECONDS = 20_000
 """Enough for the last packet that the chip sent to reach the host."""
-_BOOT_NANOSECONDS = 200_000_000
+_BOOT_NANOSECONDS = 20_000_000
+_USB_RESET_NANOSECONDS = 9_500_000
+"""Most of the time for which the host resets the bus. Skipping it saves a million instructions."""
 _CORE_AND_BUS = ("CortexM0Core", "RP2040")
 
 
@@ -64,9 +66,11 @@ class Chip:
         self.host.on_serial_data = self.sent.extend
         self._on_control_read = mcu.usb_ctrl.on_endpoint_read
         mcu.usb_ctrl.on_endpoint_read = self._on_read
+        self._is_bus_in_reset = False
+        mcu.usb_ctrl.on_usb_enabled = self._on_usb_enabled
 
     def boot(self) -> None:
-        self.run_until(lambda: self.host.dtr or self._clock.nanos > _BOOT_NANOSECONDS)
+        self.run_until(self._has_booted)
         if not self.host.dtr:
             raise _StoppedError("its USB serial port did not appear")
 
@@ -87,6 +91,16 @@ class Chip:
         steps = zip(instructions, ticks, strict=False)
         while not is_done():
             deque(islice(steps, _BATCH_INSTRUCTIONS), maxlen=0)
+
+    def _has_booted(self) -> bool:
+        if self._is_bus_in_reset:
+            self._is_bus_in_reset = False
+            self._clock.tick(_USB_RESET_NANOSECONDS)
+        return self.host.dtr or self._clock.nanos > _BOOT_NANOSECONDS
+
+    def _on_usb_enabled(self) -> None:
+        self.mcu.usb_ctrl.reset_device()
+        self._is_bus_in_reset = True
 
     def _on_read(self, endpoint: int, size: int) -> None:
         """rp2040py's own host sends empty packets while it has nothing to say."""

@@ -144,7 +144,8 @@ def flashed(result: Flashed) -> Iterator[str]:
         if result.drive
         else f"through probe {result.probe}, read them back, and reset the board"
     )
-    yield f"Flashed {result.flash_bytes:,} bytes at {result.address:#010x} on the {result.chip} {way}."
+    place = f"{result.address:#010x} on the {result.chip}"
+    yield f"Flashed {result.flash_bytes:,} bytes at {place} {way}."
     if result.has_mailbox:
         yield f"Build {result.build_id} answers through the probe."
         yield reset_clock(result.clock_hz)
