@@ -35,7 +35,13 @@
 #define BUFFER_CONTROL(endpoint) MCU_REGISTER(DPRAM + 0x80u + 4u * (endpoint))
 #define BUFFER_OFFSET(endpoint) ((endpoint) <= CONTROL_OUT ? 0x100u : 0x100u + 64u * (endpoint))
 #define BUFFER(endpoint) ((volatile uint8_t *)(DPRAM + BUFFER_OFFSET(endpoint)))
-enum { CONTROL_IN = 0, CONTROL_OUT = 1, NOTIFY_IN = 2, DATA_IN = 4, DATA_OUT = 5 };
+enum {
+    CONTROL_IN = 0,
+    CONTROL_OUT = 1,
+    NOTIFY_IN = 2,
+    DATA_IN = 4,
+    DATA_OUT = 5
+};
 
 #define ENDPOINT_ENABLED (1u << 31 | 1u << 29) /* with a bit in BUFF_STATUS for each packet */
 #define ENDPOINT_BULK (2u << 26)

@@ -1,6 +1,7 @@
 """Images on Renode's models of their chips. It starts slowly, and so only once for each board."""
 
 import os
+import struct
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,12 +10,13 @@ import pytest
 import mcutool
 from mcutool.device.harness import open_emulator
 from mcutool.device.harness.renode_platform import _NO_EFFECT, PLATFORM, platform_files
-from mcutool.support.errors import ToolchainError, UsageError
+from mcutool.support.errors import BoardError, ToolchainError, UsageError
 from mcutool.targets.architecture import CORTEX_M
 from mcutool.targets.board import load_board
 from mcutool.targets.board.model import Renode
 from tests.device.boards import own_board
-from tests.device.models import SAMPLE_BYTES, assert_sums_correctly, running_sum_firmware
+from tests.device.models import assert_sums_correctly, running_sum_firmware
+from tests.device.test_faults import TRAP, sabotaged
 from tests.helpers.needs import need_program
 
 H7 = "nucleo-h753zi"
@@ -42,16 +44,21 @@ def test_the_nrf52840_image_runs(tmp_path):
         assert_sums_correctly(device)
 
 
-def test_the_f429_image_runs_on_a_platform_in_its_folder_and_counts_as_in_qemu(tmp_path):
+def test_the_f429_image_counts_and_faults_as_in_qemu_on_a_platform_in_its_folder(tmp_path):
     need_program("renode"), need_program(CORTEX_M.qemu)
     folder = own_board(tmp_path, "nucleo-f429zi", naming("mine.repl", "usart3"))
     (folder / "mine.repl").write_text('using "platforms/cpus/stm32f429.repl"\n')
-    firmware, counts = running_sum_firmware("nucleo-f429zi", None), {}
+    firmware, seen = sabotaged("nucleo-f429zi", None), {}
     for board in firmware.board, load_board(folder):
         with open_emulator(replace(firmware, board=board)) as device:
-            assert_sums_correctly(device)
-            counts[board.emulator] = device.infer([b"", bytes(SAMPLE_BYTES)]).cycles
-    assert counts["renode"] == counts["qemu"] > SAMPLE_BYTES
+            before = device.infer([struct.pack("<f", -0.5)])
+            with pytest.raises(BoardError, match=r"undefined instruction\. It was in layer 1"):
+                device.infer([struct.pack("<f", TRAP)])
+            seen[board.emulator] = before, device.infer([struct.pack("<f", -0.5)])
+    assert seen["renode"] == seen["qemu"]
+    assert all(
+        each.cycles and each.outputs == (struct.pack("<f", 0.25),) for each in seen["renode"]
+    )
 
 
 def test_without_renode_the_remedy_has_ways_that_need_no_install(monkeypatch, tmp_path):
