@@ -35,7 +35,13 @@
 #define BUFFER_CONTROL(endpoint) MCU_REGISTER(DPRAM + 0x80u + 4u * (endpoint))
 #define BUFFER_OFFSET(endpoint) ((endpoint) <= CONTROL_OUT ? 0x100u : 0x100u + 64u * (endpoint))
 #define BUFFER(endpoint) ((volatile uint8_t *)(DPRAM + BUFFER_OFFSET(endpoint)))
-enum { CONTROL_IN = 0, CONTROL_OUT = 1, NOTIFY_IN = 2, DATA_IN = 4, DATA_OUT = 5 };
+enum {
+    CONTROL_IN = 0,
+    CONTROL_OUT = 1,
+    NOTIFY_IN = 2,
+    DATA_IN = 4,
+    DATA_OUT = 5
+};
 
 #define ENDPOINT_ENABLED (1u << 31 | 1u << 29) /* with a bit in BUFF_STATUS for each packet */
 #define ENDPOINT_BULK (2u << 26)
@@ -67,9 +73,10 @@ enum {
 };
 
 /* clang-format off */
-/* USB 1.1, the CDC class, and the ids that Raspberry Pi gives an RP2040's serial port. */
+/* USB 1.1, the class and subclass by which Windows picks its serial driver, and the ids that
+ * Raspberry Pi gives an RP2040's serial port. */
 static const uint8_t device_descriptor[] = {
-    18, 1, 0x10, 0x01, 2, 0, 0, PACKET_BYTES, 0x8A, 0x2E, 0x0A, 0x00, 0x01, 0x00, 0, 1, 0, 1,
+    18, 1, 0x10, 0x01, 2, 2, 0, PACKET_BYTES, 0x8A, 0x2E, 0x0A, 0x00, 0x01, 0x00, 0, 1, 0, 1,
 };
 /* It is shorter than a packet, so that every answer on endpoint 0 is one packet. */
 static const uint8_t configuration_descriptor[] = {
