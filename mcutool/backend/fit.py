@@ -115,7 +115,7 @@ def remedy_for(need: Footprint, board: Board, advice: Iterable[str] = ()) -> str
         key=lambda other: (
             other.architecture != board.architecture,
             other.chip != board.chip,
-            not (other.programming or other.has_drive),
+            other.programming is None,
             -other.ram.size,
         ),
     )
