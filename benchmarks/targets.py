@@ -32,7 +32,7 @@ def _model() -> mcutool.Model:
     """A dense int8 layer, so that the core's tuned kernel is linked."""
     random, builder = np.random.default_rng(0), mcutool.ModelBuilder("small")
     x = builder.dense(builder.input((1, 16)), random.standard_normal((4, 16)), weight_layout="OI")
-    samples = random.standard_normal((8, 1, 16)).astype(np.float32)
+    samples = random.standard_normal((128, 1, 16)).astype(np.float32)
     with TemporaryDirectory() as folder:
         mcutool.quantize(builder.finish(x), samples, file := Path(folder, "small.circle"))
         return mcutool.load(file)

@@ -73,7 +73,7 @@ def _program(
         with _resuming_if_refused(target):
             chip = chips.check_chip(target, board)
             _check_offset(target, board)
-            if not (erasing.overwrite_bootloader or is_locked):
+            if not erasing.overwrite_bootloader:
                 _check_for_bootloaders(target, board, len(image), erasing.slot_bytes)
         if not chips.can_identify(board):
             _log.warning(

@@ -3,6 +3,7 @@
 import itertools
 import json
 import re
+import struct
 from unittest import mock
 
 import numpy as np
@@ -23,6 +24,7 @@ from tests.device.models import RUNNING_SUM, assert_sums_correctly
 from tests.helpers import packs
 from tests.helpers.debugged_chips import Kl25z, Nrf9160, Stm32l475
 from tests.helpers.kits import BareKit, attached
+from tests.helpers.needs import need_program
 
 CHIPS = pytest.mark.parametrize("kind", [Kl25z, Stm32l475, Nrf9160], ids=lambda kind: kind.target)
 STM32 = "--target", Stm32l475.target
@@ -245,3 +247,15 @@ def test_every_built_in_target_makes_a_valid_board_or_says_why_not():
         except UsageError as error:
             refusals.append(error.cause)
     assert [each for each in refusals if "does not know its core" in each] == []
+
+
+@pytest.mark.parametrize("cc", [None, "arm-none-eabi-gcc"])
+def test_images_have_what_boot_roms_look_for(cc):
+    def image_of(target):
+        return build_firmware(RUNNING_SUM, load_target(target), cc and need_program(cc)).image
+
+    lpc, kinetis = image_of("lpc1768"), image_of("k64f")
+    assert sum(struct.unpack_from("<8I", lpc)) % 2**32 == 0
+    assert lpc[0x2FC:0x300] == b"\xff" * 4, "it may turn on code read protection"
+    assert kinetis[0x400:0x410] == b"\xff" * 12 + b"\xfe\xff\xff\xff"
+    assert struct.pack("<2I", 0xFFFF_DED3, 0x1021_0142) in image_of("rp2350")[:4096]
