@@ -44,6 +44,11 @@ class Bench:
         kit_ports = set(find_ports(loaded))
         if not (on or wanted or kit_ports or (loaded.has_mailbox and not loaded.emulator)):
             return cls(board, target, (), is_fallback=True)
+        if loaded.has_drive:
+            raise UsageError(
+                f"The board fixture flashes only through a probe, and {loaded.name} has a drive.",
+                "Use --mcutool-on emulator, or a debug probe and --mcutool-target rp2040.",
+            )
         if loaded.programming is None:
             raise UsageError(
                 f"The board fixture cannot flash {loaded.name}, which has no [programming] table.",

@@ -31,8 +31,8 @@ def shrink(monkeypatch):
     def to(**sizes):
         board = load_board("nrf52")
         regions = {key: Region(getattr(board, key).origin, size) for key, size in sizes.items()}
-        for module in ("api.building", "targets.selection", "device.target"):
-            monkeypatch.setattr(f"mcutool.{module}.load_board", lambda _: replace(board, **regions))
+        smaller = replace(board, **regions)
+        monkeypatch.setattr("mcutool.targets.selection.load_board", lambda _: smaller)
 
     return to
 

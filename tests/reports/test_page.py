@@ -92,7 +92,7 @@ def test_names_stay_text_in_the_page_of_a_model_that_does_not_fit(
 ):
     board = load_board("nrf52")
     small = replace(board, ram=Region(board.ram.origin, 3072))
-    monkeypatch.setattr("mcutool.api.reporting.load_board", lambda _: small)
+    monkeypatch.setattr("mcutool.targets.selection.load_board", lambda _: small)
     status, out, err = cli("report", tiny, "--board", "nrf52", "--keep-inputs", "-o", "page.html")
     assert (status, out.splitlines()[0]) == (2, "Wrote page.html")
     assert "does not fit" in err

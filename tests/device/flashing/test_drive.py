@@ -8,6 +8,7 @@ import serial
 from serial.tools.list_ports_common import ListPortInfo
 
 import mcutool
+from mcutool.device.bench import Bench
 from mcutool.device.flashing import drive
 from mcutool.device.flashing.drive import _volumes as real_volumes
 from mcutool.device.harness.rp2040 import Chip
@@ -154,6 +155,12 @@ def test_a_port_that_is_no_picos_flashes_nothing(plug_in, example, caplog):
 def test_a_probes_options_are_refused(example, option):
     with pytest.raises(UsageError, match="with no probe"):
         mcutool.flash(example, board="pico", **option)
+
+
+def test_the_pytest_fixture_says_that_it_needs_a_probe(plug_in):
+    plug_in(is_drive=False)
+    with pytest.raises(UsageError, match="only through a probe"):
+        Bench.choose("pico", None, None, ())
 
 
 def test_linux_lists_its_fat_volumes(monkeypatch, tmp_path):
