@@ -11,8 +11,9 @@ from mcutool.device.harness import open_emulator
 from mcutool.device.toolchain import build_firmware
 from mcutool.device.toolchain.firmware import ELF
 from mcutool.targets.architecture import CORTEX_M
-from mcutool.targets.board import Qemu, load_board
+from mcutool.targets.board import Qemu, Region, load_board
 from mcutool.targets.cpu import find_cpu
+from mcutool.targets.pyocd_targets import load_target
 from tests.device.models import RUNNING_SUM, assert_sums_correctly, running_sum_firmware
 from tests.device.registers import Registers, start
 from tests.helpers.needs import need_program
@@ -20,6 +21,7 @@ from tests.helpers.needs import need_program
 CCR, CLIDR, CCSIDR, ICIALLU, DCISW = (
     0xE000_E000 + at for at in (0xD14, 0xD78, 0xD80, 0xF50, 0xF60)
 )
+DTCMCR = 0xE000_EF94
 UNALIGN_TRP, DC, IC, LOB = 1 << 3, 1 << 16, 1 << 17, 1 << 19
 BOTH_CACHES = {CLIDR: 0x0900_0003, CCSIDR: 0xF00F_E019}  # 16 KB of data, in 128 sets
 
@@ -55,6 +57,18 @@ def test_caches_that_are_absent_or_on_are_left_alone(m7, words):
     core = Core(words)
     start(core, m7)
     assert (core.words[CCR], core.invalidated) == (words[CCR], [])
+
+
+@pytest.mark.parametrize(
+    ("dtcmcr", "origin", "caches"),
+    [(0x41, 0x2000_0000, DC | IC), (0x40, 0x2000_0000, IC), (0x41, 0x2400_0000, IC)],
+    ids=["in DTCM", "DTCM is off", "elsewhere"],
+)
+def test_a_mailbox_stays_out_of_the_data_cache(dtcmcr, origin, caches):
+    core = Core(BOTH_CACHES | {DTCMCR: dtcmcr})
+    board = replace(load_target("stm32h743xx"), ram=Region(origin, 0x2_0000))
+    start(core, build_firmware(RUNNING_SUM, board))
+    assert core.words[CCR] == caches
 
 
 def test_a_cortex_m7_answers_in_qemu(m7):

@@ -100,7 +100,7 @@ class MailboxTransport:
         while True:
             try:
                 vectors = _VECTORS.unpack(self._memory.read(table, _VECTORS.size))
-                address, problem = vectors[0], "its flash holds other firmware"
+                address, problem = int(vectors[0]), "its flash holds other firmware"
                 if vectors[IMAGE_MARK_INDEX] == IMAGE_MARK and address in places:
                     if self._memory.read(address, WORD.size) == WORD.pack(MAGIC):
                         return address
