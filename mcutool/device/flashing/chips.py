@@ -3,17 +3,21 @@
 from dataclasses import dataclass
 
 from pyocd.core import exceptions
+from pyocd.coresight.core_ids import CortexMExtension
 from pyocd.coresight.coresight_target import CoreSightTarget
+from pyocd.coresight.cortex_m import CortexM
 from pyocd.target.family import target_nRF52
 
 from mcutool.support.errors import BoardError
 from mcutool.targets.board import Board
+from mcutool.targets.board.families import cpu_for
 
 _NRF51_FICR_CODEPAGESIZE = 0x1000_0010
 _NRF51_FICR_CODESIZE = 0x1000_0014
 _NRF52_FICR_INFO_PART = 0x1000_0100
 _STM32_DBGMCU_IDCODE = 0xE004_2000
 _STM32F4_FLASH_SIZE = 0x1FFF_7A20  # Kilobytes, in the upper half of the word.
+_STM32H7_DBGMCU_IDC, _STM32H7_FLASH_SIZE = 0x5C00_1000, 0x1FF1_E880
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,10 @@ _ID_REGISTERS = {
     ),
     "stm32f429xg": _stm32f42x(1024),
     "stm32f429xi": _stm32f42x(2048),
+    "stm32h743xx": (  # Or an STM32H753, which adds a cryptographic unit.
+        _IdRegister(_STM32H7_DBGMCU_IDC, 0x450, 0xFFF),
+        _IdRegister(_STM32H7_FLASH_SIZE, 2048, 0xFFFF),
+    ),
 }
 # The STM32F439 is an F429 with a cryptographic unit, and has the same ids.
 _SAME_AS = {
@@ -84,8 +92,7 @@ def check_chip(target: CoreSightTarget, board: Board) -> str:
         raise wrong_chip("a locked or sleeping chip, which shows no core", board)
     core = target.selected_core.name
     if not can_identify(board):
-        if core.lower().replace("+", "plus") != board.cpu.name:
-            raise wrong_chip(f"a chip with a {core}", board)
+        _check_core(target.selected_core, board)
         return _parts(board)[0]
     if any(_STM32F42X in _ID_REGISTERS[part] for part in _parts(board)) and _STM32F42X.matches(
         target
@@ -99,11 +106,23 @@ def check_chip(target: CoreSightTarget, board: Board) -> str:
     raise wrong_chip(f"an unknown or read-protected chip with a {core}", board)
 
 
+def _check_core(core: CortexM, board: Board) -> None:
+    """An image may leave a core's optional extensions unused."""
+    has_dsp, has_helium = (
+        each in core.extensions for each in (CortexMExtension.DSP, CortexMExtension.MVE_FP)
+    )
+    options = (False, False), (has_dsp, False), (has_dsp, has_helium)
+    if board.cpu.name not in {cpu_for(core.name, *each) for each in options}:
+        raise wrong_chip(f"a chip with a {core.name}", board)
+    if board.fpu and not core.has_fpu:
+        raise wrong_chip(f"a chip whose {core.name} has no FPU", board)
+
+
 def wrong_chip(found: str, board: Board) -> BoardError:
     return BoardError(
         f"The probe is wired to {found}, but the image for {board.name} needs "
         f"{' or '.join(_parts(board))}. It was not programmed.",
-        "Name the right board with --board, or the right probe with --probe.",
+        "Name the right chip with --board or --target, or the right probe with --probe.",
     )
 
 

@@ -7,21 +7,48 @@ from contextlib import AbstractContextManager, contextmanager
 import serial
 from serial.tools import list_ports
 
+from mcutool.device.harness import qemu, renode
 from mcutool.device.harness.device import Device
 from mcutool.device.harness.emulated import UnicornTransport
 from mcutool.device.harness.link import Link, Timeouts
+from mcutool.device.harness.mailbox import MailboxTransport
 from mcutool.device.harness.process import open_program
-from mcutool.device.harness.qemu import open_qemu, ticks_per_instruction
 from mcutool.device.harness.transport import SerialTransport, Transport
 from mcutool.device.toolchain import Firmware, HostProgram, OwnFirmware
 from mcutool.support.errors import BoardError
 from mcutool.targets.board import Board
 
+
+def _open_rp2040(firmware: Firmware, timeouts: Timeouts) -> AbstractContextManager[Transport]:
+    from mcutool.device.harness.rp2040 import Rp2040Transport  # rp2040py takes long to import.
+
+    return Rp2040Transport(firmware, timeouts)
+
+
+@contextmanager
+def _open_renode(firmware: Firmware, timeouts: Timeouts) -> Iterator[Transport]:
+    board = firmware.board
+    if board.has_mailbox:
+        with renode.open_renode_memory(firmware, timeouts) as memory:
+            yield MailboxTransport(memory.transport.name, memory, board, timeouts)
+    else:
+        with renode.open_renode(firmware, timeouts) as transport:
+            yield transport
+
+
 _DEFAULT_TIMEOUTS = Timeouts()
+_RP2040PY_SLOWDOWN = 5
 _EMULATORS: dict[str, Callable[[Firmware, Timeouts], AbstractContextManager[Transport]]] = {
-    "qemu": open_qemu,
+    "qemu": qemu.open_qemu,
+    "renode": _open_renode,
+    "rp2040py": _open_rp2040,
     "unicorn": UnicornTransport,
 }
+_TICKS_PER_INSTRUCTION = {
+    "qemu": qemu.ticks_per_instruction,
+    "renode": renode.ticks_per_instruction,
+}
+"""Of the emulators in which an instruction is not one tick of the core's timer."""
 
 
 def find_ports(board: Board) -> list[str]:
@@ -48,16 +75,17 @@ def open_port(
     except (OSError, ValueError) as error:
         raise _cannot_open(port, error) from error
     with opened:
-        yield Device(Link(SerialTransport(f"the board on {port}", opened), timeouts), firmware)
+        yield Device(Link(SerialTransport(f"the device on {port}", opened), timeouts), firmware)
 
 
 @contextmanager
 def open_emulator(firmware: Firmware, timeouts: Timeouts = _DEFAULT_TIMEOUTS) -> Iterator[Device]:
     board = firmware.board
     assert board.emulator is not None
-    ticks_per_count = ticks_per_instruction(board) if board.qemu else 1
+    ticks_per_count = _TICKS_PER_INSTRUCTION.get(board.emulator, lambda _: 1.0)(board)
+    slowdown = _RP2040PY_SLOWDOWN if board.emulator == "rp2040py" else 1
     with _EMULATORS[board.emulator](firmware, timeouts) as transport:
-        yield Device(Link(transport, timeouts), firmware, ticks_per_count)
+        yield Device(Link(transport, timeouts), firmware, ticks_per_count, slowdown)
 
 
 @contextmanager

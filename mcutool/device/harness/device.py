@@ -44,14 +44,19 @@ class Inference:
 class Device:
     """A runner that has shown, by the handshake, that it serves `build`. Its model starts reset."""
 
-    def __init__(self, link: Link, build: Build, ticks_per_count: float = 1) -> None:
-        """Every reading of the runner's counter is divided by `ticks_per_count`."""
+    def __init__(
+        self, link: Link, build: Build, ticks_per_count: float = 1, slowdown: float = 1
+    ) -> None:
+        """Every reading of the runner's counter is divided by `ticks_per_count`.
+
+        An emulator's clock is at least `slowdown` times as slow as the board's.
+        """
+        self._slowdown = slowdown
         self._ticks_per_count = ticks_per_count
         self.build = build
         self._session = Session(link, build)
         self._model = build.model
         self.clock_hz = _clock_hz(build)
-        self._counter_wrap_seconds = 2**32 / (self.clock_hz or _FASTEST_CLOCK_HZ)
         self.reset()
 
     def reset(self) -> None:
@@ -132,7 +137,8 @@ class Device:
         """Runs the model on the inputs that were written, and returns `Inference.cycles`."""
         start = time.monotonic()
         counts = self._run(Command.INVOKE)
-        may_have_wrapped = time.monotonic() - start >= self._counter_wrap_seconds
+        wrap_seconds = self._slowdown * 2**32 / (self.clock_hz or _FASTEST_CLOCK_HZ)
+        may_have_wrapped = time.monotonic() - start >= wrap_seconds
         return counts[0] if counts and not may_have_wrapped else None
 
     def time_steps(self, inputs: Sequence[bytes], step_count: int) -> list[int]:
@@ -177,5 +183,5 @@ def _writes(index: int, data: bytes) -> list[tuple[Command, bytes]]:
 
 def _clock_hz(build: Build) -> int | None:
     if isinstance(build, Firmware):
-        return build.board.clock_hz
+        return build.board.clock_hz or None
     return build.clock_hz if isinstance(build, OwnFirmware) else None
