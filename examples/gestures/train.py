@@ -1,13 +1,13 @@
-"""Trains a gesture classifier on simulated motion, and writes gestures.circle and log.csv.
+"""Trains a gesture classifier on simulated motion. It needs `pip install torch onnxscript`.
 
-    pip install torch onnxscript
-    python examples/gestures/train.py
+In the current folder it writes float.onnx, samples.npy and classes.npy to quantise that with,
+and log.csv.
 
 For a product, replace `gesture` with windows that your own sensor recorded.
 """
 
+import argparse
 import csv
-import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -16,8 +16,7 @@ from torch import nn
 
 import mcutool
 
-FOLDER = Path(__file__).parent
-LABELS = (FOLDER / "labels.txt").read_text().split()
+LABELS = Path(__file__).with_name("labels.txt").read_text().split()
 RATE, WINDOW, COUNTS_PER_G = 50, 64, 4096
 FEATURES = mcutool.Features(kind="scale", scale=(1 / COUNTS_PER_G,))
 
@@ -38,7 +37,6 @@ def gesture(name: str, readings: int, random: np.random.Generator) -> np.ndarray
 
 
 def train(features: np.ndarray, classes: np.ndarray) -> nn.Module:
-    torch.manual_seed(0)
     network = nn.Sequential(
         *(nn.Conv1d(3, 16, 5), nn.ReLU(), nn.MaxPool1d(2)),
         *(nn.Conv1d(16, 16, 5), nn.ReLU(), nn.AdaptiveAvgPool1d(1)),
@@ -55,21 +53,22 @@ def train(features: np.ndarray, classes: np.ndarray) -> nn.Module:
 
 
 def main() -> None:
-    random, classes = np.random.default_rng(0), np.arange(800) % len(LABELS)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=0)
+    seed = parser.parse_args().seed
+    torch.manual_seed(seed)
+    random, classes = np.random.default_rng(seed), np.arange(800) % len(LABELS)
     counts = [gesture(LABELS[each], WINDOW, random) for each in classes]
     features = mcutool.compute_features(counts, FEATURES)
     channels_first = features.swapaxes(1, 2).copy()
-    with tempfile.TemporaryDirectory() as folder:
-        exported, quantized = Path(folder, "float.onnx"), Path(folder, "int8.circle")
-        network = train(channels_first, classes)
-        torch.onnx.export(network, (torch.from_numpy(channels_first[:1]),), exported)
-        model = mcutool.load(exported, settings=mcutool.Settings(channels_last=True))
-        print(mcutool.quantize(model, features, quantized, labels=LABELS, expect=classes.tolist()))
-        mcutool.save(mcutool.add_features(quantized, FEATURES), FOLDER / "gestures.circle")
+    network = train(channels_first, classes)
+    torch.onnx.export(network, (torch.from_numpy(channels_first[:1]),), "float.onnx")
+    np.save("samples.npy", features)
+    np.save("classes.npy", classes)
 
     names = ("still", "shake", "still", "circle", "tap")
     rows = [(*row, name) for name in names for row in gesture(name, 2 * WINDOW, random)]
-    with (FOLDER / "log.csv").open("w", newline="") as file:
+    with Path("log.csv").open("w", newline="") as file:
         log = csv.writer(file, lineterminator="\n")
         log.writerow(["time_ms", "ax", "ay", "az", "label"])
         log.writerows((number * 1000 // RATE, *row) for number, row in enumerate(rows))
