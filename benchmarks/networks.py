@@ -1,9 +1,10 @@
-"""Made-up int8 networks of any size."""
+"""Made-up networks of any size."""
 
 import math
 from dataclasses import replace
 
 import numpy as np
+from onnx import TensorProto, helper, numpy_helper
 
 from mcutool.ir.graph import DType, Graph, Quantization, Tensor
 from mcutool.ir.graph.graph import number_layers
@@ -80,3 +81,21 @@ def heavy(megabytes: int) -> Graph:
 def squashed(megabytes: int) -> Graph:
     graph = heavy(megabytes)
     return replace(graph, layers=(squashed_layer(graph),))
+
+
+def series(layers: int) -> bytes:
+    """A float ONNX file: residual blocks of causal convolutions, over 64 readings of 8 axes."""
+    random, nodes, constants = np.random.default_rng(0), [], []
+    for block in range(layers // 3):
+        x, y, w, *inner = f"x{block}", f"x{block + 1}", f"w{block}", f"c{block}", f"r{block}"
+        weights = random.normal(0, 1 / layers, (_CHANNELS, _CHANNELS, 3)).astype(np.float32)
+        constants.append(numpy_helper.from_array(weights, w))
+        nodes += [
+            helper.make_node("Conv", [x, w], inner[:1], pads=[2, 0]),
+            helper.make_node("Relu", inner[:1], inner[1:]),
+            helper.make_node("Add", [x, inner[1]], [y]),
+        ]
+    ends = "x0", nodes[-1].output[0]
+    ports = ([helper.make_tensor_value_info(n, TensorProto.FLOAT, (1, 8, 64))] for n in ends)
+    graph = helper.make_graph(nodes, "series", next(ports), next(ports), constants)
+    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 20)]).SerializeToString()

@@ -6,30 +6,66 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
 import cyclopts
 import numpy as np
+import soundfile
 
 import mcutool
 from benchmarks import networks
 from benchmarks.page import DOCS, rewrite
 from mcutool.formats.writer import write_bytes
 from mcutool.ir.graph import Graph
+from mcutool.options.settings import DEFAULTS, Settings
 
 _HEADING = "| Job | Sizes | Time | Ratio | Peak memory |\n|---|---|--:|--:|--:|\n"
-_AT_ONCE = 2
-_MODEL, _SAMPLES, _SIZE = "model.circle", "samples.npy", "size.txt"
+_MODEL, _SAMPLES, _SOUND, _SIZE = "model", "samples.npy", "sound.wav", "size.txt"
+_CPU, _RATE = "cortex-m4", 16_000
+_FEW_LAYERS, _FEW_SAMPLES = 6, 12
+_WINDOWS = mcutool.Preprocessing(window_step=4000)
 
 
-def generate(folder: Path) -> None:
-    mcutool.generate(folder / _MODEL, folder / "out", cpu="cortex-m4")
+def plan(folder: Path) -> None:
+    mcutool.compile(folder / _MODEL, cpu=_CPU)
+
+
+def generate(folder: Path, settings: Settings = DEFAULTS) -> None:
+    mcutool.generate(folder / _MODEL, folder / "out", cpu=_CPU, settings=settings)
+
+
+def hop(folder: Path) -> None:
+    generate(folder, Settings(channels_last=True, hop=4))
+
+
+def slices(folder: Path) -> None:
+    generate(folder, Settings(row_input=True, max_slice=100_000))
+
+
+def pack(folder: Path) -> None:
+    generate(folder, Settings(updatable=True))
+    mcutool.pack(folder / _MODEL, folder / "out", folder / "weights.bin")
 
 
 def run(folder: Path) -> None:
-    mcutool.run(folder / _MODEL, folder / _SAMPLES)
+    mcutool.run(folder / _MODEL, folder / _SAMPLES, on="sim")
+
+
+def listen(folder: Path) -> None:
+    """Puts features before the model, and runs it over a recording."""
+    features = mcutool.Features(kind="log-mel", preset="librosa", frame=512, step=254, bands=8)
+    model = mcutool.add_features(folder / _MODEL, features)
+    mcutool.run(model, folder / _SOUND, on="sim", preprocessing=_WINDOWS)
+
+
+def quantize(folder: Path) -> None:
+    mcutool.quantize(folder / _MODEL, folder / _SAMPLES, folder / "int8.circle")
+
+
+def compare(folder: Path) -> None:
+    mcutool.compare(folder / _MODEL, folder / _MODEL, folder / _SAMPLES)
 
 
 def inspect(folder: Path) -> None:
@@ -48,26 +84,40 @@ def author(folder: Path) -> None:
 @dataclass(frozen=True)
 class Job:
     command: Callable[[Path], None]
-    network: Callable[[int], Graph]
+    network: Callable[[int], Graph | bytes]
     unit: str
     sizes: tuple[int, int]
 
     def prepare(self, folder: Path, size: int) -> None:
-        layers, samples = (1, size) if self.unit == "samples" else (size, 1)
+        is_of_data = self.unit in ("samples", "seconds")
         (folder / _SIZE).write_text(str(size), encoding="utf-8")
-        graph = self.network(layers)
-        (folder / _MODEL).write_bytes(write_bytes(graph))
-        shape = samples, *graph.inputs[0].shape
-        np.save(folder / _SAMPLES, np.random.default_rng(0).integers(-128, 128, shape, np.int8))
+        network = self.network(_FEW_LAYERS if is_of_data else size)
+        (folder / _MODEL).write_bytes(
+            network if isinstance(network, bytes) else write_bytes(network)
+        )
+        (port,), random = mcutool.load(folder / _MODEL).inputs, np.random.default_rng(0)
+        shape = size if self.unit == "samples" else _FEW_SAMPLES, *port.shape
+        np.save(folder / _SAMPLES, random.integers(-128, 128, shape, np.int8).astype(port.dtype))
+        seconds = size if self.unit == "seconds" else 2
+        soundfile.write(folder / _SOUND, random.uniform(-0.5, 0.5, seconds * _RATE), _RATE)
 
 
 JOBS = (
-    Job(generate, networks.residual, "layers", (200, 2000)),
-    Job(generate, networks.wide, "layers", (200, 2000)),
+    Job(plan, networks.chain, "layers", (100, 1000)),
+    Job(generate, networks.residual, "layers", (100, 1000)),
+    Job(generate, networks.wide, "layers", (100, 1000)),
+    Job(generate, networks.series, "layers", (90, 900)),
     Job(generate, networks.heavy, "MB of weights", (1, 10)),
+    Job(hop, networks.series, "layers", (30, 300)),
+    Job(slices, networks.residual, "layers", (40, 400)),
+    Job(pack, networks.residual, "layers", (40, 400)),
+    Job(quantize, networks.series, "layers", (30, 300)),
+    Job(quantize, networks.series, "samples", (1000, 10_000)),
+    Job(compare, networks.series, "layers", (30, 300)),
+    Job(compare, networks.series, "samples", (1000, 10_000)),
+    Job(listen, networks.series, "seconds", (60, 600)),
     Job(author, networks.chain, "layers", (1000, 10_000)),
-    Job(run, networks.heavy, "MB of weights", (1, 10)),
-    Job(run, networks.chain, "samples", (1000, 10_000)),
+    Job(run, networks.chain, "samples", (200, 2000)),
     Job(inspect, networks.heavy, "MB of weights", (50, 500)),
     Job(inspect, networks.squashed, "MB of weights", (50, 500)),
 )
@@ -84,11 +134,14 @@ def _measure(command: Callable[[Path], None], warm_up: Path, folder: Path) -> tu
     return seconds, int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) * 1024 // 10**6
 
 
-def _row(job: Job, warm_up: Path) -> str:
+def _row(job: Job) -> str:
     results = []
     for size in job.sizes:
         fresh = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
         with tempfile.TemporaryDirectory() as folder, fresh:
+            warm_up = Path(folder, "warm-up")
+            warm_up.mkdir()
+            job.prepare(warm_up, min(job.sizes[0], _FEW_SAMPLES) if "MB" not in job.unit else 1)
             job.prepare(Path(folder), size)
             results.append(fresh.submit(_measure, job.command, warm_up, Path(folder)).result())
     (few, many), ((short, little), (long, much)) = job.sizes, results
@@ -101,9 +154,7 @@ def _row(job: Job, warm_up: Path) -> str:
 
 
 def _table() -> str:
-    with tempfile.TemporaryDirectory() as warm_up, ThreadPoolExecutor(_AT_ONCE) as pool:
-        Job(run, networks.residual, "layers", (4, 4)).prepare(Path(warm_up), 4)
-        return _HEADING + "".join(pool.map(lambda job: _row(job, Path(warm_up)), JOBS)) + "\n"
+    return _HEADING + "".join(map(_row, JOBS)) + "\n"
 
 
 def main(page: cyclopts.types.ExistingFile = DOCS / "limits.md") -> None:
