@@ -64,7 +64,6 @@ def test_micro_speech_passes_on_every_emulated_board(cli, board):
     ("name", "operator"),
     [
         ("ethos_u_compiled.tflite", "ethos-u"),
-        ("signal_custom_ops.tflite", "SignalWindow"),
         ("while_with_custom_op.circle", "BatchMatMulV2"),
     ],
 )

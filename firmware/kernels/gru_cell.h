@@ -53,7 +53,9 @@ MCU_INLINE mcu_gru_weights_t mcu_gru_weights(const mcu_gru_cell_t *cell,
 MCU_INLINE void mcu_gru_sums(float sums[3], const mcu_gru_matrix_t *of, int32_t unit, int32_t units,
                              const float *vector)
 {
-    sums[0] = sums[1] = sums[2] = -0.0f;
+    sums[0] = -0.0f;
+    sums[1] = -0.0f;
+    sums[2] = -0.0f;
     mcu_gates_dot(sums, &of->gates, unit, vector, of->depth);
     sums[0] = mcu_float_matrix_scaled(of->matrix, unit, sums[0], of->gates.type);
     sums[1] = mcu_float_matrix_scaled(of->matrix, units + unit, sums[1], of->gates.type);

@@ -156,8 +156,10 @@ MCU_INLINE mcu_status_t mcu_lstm_float(const mcu_lstm_float_t *p, mcu_context_t 
     float *cell = mcu_output(context, p->cell);
     mcu_lstm_weights_t weights;
 
-    weights.from_input.count = weights.from_hidden.count = is_coupled ? 3 : 4;
-    weights.from_input.type = weights.from_hidden.type = weight_type;
+    weights.from_input.count = is_coupled ? 3 : 4;
+    weights.from_hidden.count = weights.from_input.count;
+    weights.from_input.type = weight_type;
+    weights.from_hidden.type = weight_type;
     weights.features = features;
     weights.outputs = output_count;
     weights.has_peepholes = has_peepholes;

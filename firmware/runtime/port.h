@@ -58,7 +58,7 @@
 /* One shared copy, if any kernel uses it. */
 #define MCU_HELPER static MCU_CODE __attribute__((noinline, unused))
 #define MCU_ALIGNED(bytes) __attribute__((aligned(bytes)))
-#define MCU_RARELY(condition) __builtin_expect(!!(condition), 0)
+#define MCU_RARELY(condition) (__builtin_expect((condition), 0) != 0)
 #define MCU_INFINITY __builtin_inff()
 #define MCU_NAN __builtin_nanf("")
 #else

@@ -101,7 +101,7 @@ def test_weights_and_kernels_go_to_the_chosen_sections(tmp_path, compiler):
     assert sections_of("mcu_cnn_layer(?!.*_params)") == {".far"}
     assert sections_of("mcu_real_layer(?!.*_params)") == {".other"}
     assert sections_of("cnn_and_real_") == {".fast"}
-    assert sections_of("mcu_(?!cnn_|real_|steps)") == {".fast"}
+    assert sections_of("mcu_(?!cnn_|real_|steps|ends_slice)") == {".fast"}
 
 
 def test_a_second_model_of_the_same_layers_adds_no_kernel(tmp_path):

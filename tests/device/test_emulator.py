@@ -100,7 +100,7 @@ def test_the_emulator_reports_no_cycles():
 
 def replace_registers(monkeypatch, registers):
     chip = machine._CHIPS["nrf52"]
-    monkeypatch.setitem(machine._CHIPS, "nrf52", lambda line: chip(line) | registers)
+    monkeypatch.setitem(machine._CHIPS, "nrf52", lambda *parts: chip(*parts) | registers)
 
 
 def test_a_counter_that_runs_is_reported_across_its_wrap(monkeypatch):

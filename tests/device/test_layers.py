@@ -34,7 +34,7 @@ from tests.helpers.maker import Maker, save
 from tests.helpers.needs import need_program
 
 TABLE = "const uint8_t *table = (const uint8_t *)p->table;"
-RUN = "return mcu_invoke(model, /* observer */ NULL, /* user */ NULL);"
+RUN = "return mcu_invoke(model, /* ends_slice */ NULL, /* observer */ NULL, /* user */ NULL);"
 
 
 @pytest.fixture
@@ -175,7 +175,7 @@ def test_loops_branches_and_state_pass_and_what_was_not_seen_is_named(tmp_path):
 
 
 def test_a_loop_that_ends_early_is_caught_and_saved_with_the_state_before_it(inject, tmp_path):
-    call = "        const mcu_status_t status = step->kernel(step->params, &context);\n"
+    call = "        const mcu_status_t status = step->kernel(step->params, context);\n"
     count = "static int runs; runs += step == steps; if (runs == 3 && step > steps + 6) return 0;"
     inject((call, count + call))
     verdict = on_host(looping(), tmp_path, inputs=LOOPING_INPUTS)

@@ -58,7 +58,8 @@ MCU_INLINE mcu_status_t mcu_lstm_dsp(const mcu_lstm_dsp_t *p, mcu_context_t *con
                 widen_input(tile + lane, input + (row + lane * rows_apart) * input_bytes);
             }
             widen_hidden(hidden_lane, latest);
-            latest = frame.output = output + row * output_bytes;
+            frame.output = output + row * output_bytes;
+            latest = frame.output;
             make_step(&frame);
         }
         for (int32_t left = output_bytes; left > 0; left--) {

@@ -28,10 +28,10 @@ MCU_INLINE uint64_t mcu_matmul_add(uint64_t sum, int32_t a, int32_t b, bool is_w
 MCU_UNROLLED void mcu_matmul_store(const mcu_matmul_t *k, int32_t start, int32_t channel,
                                    uint64_t sum, uint64_t total)
 {
-    if (k->weight_zero_points) {
+    if (k->weight_zero_points != NULL) {
         sum -= total * (uint64_t)(int64_t)k->weight_zero_points[channel];
     }
-    if (k->bias) {
+    if (k->bias != NULL) {
         sum += k->is_wide ? ((const uint64_t *)k->bias)[channel]
                           : ((const uint32_t *)k->bias)[channel];
     }

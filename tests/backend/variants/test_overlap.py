@@ -43,7 +43,7 @@ WINDOWED = [
 class Plain:
     """Has the bench run a kernel's own C."""
 
-    alignment = 1
+    alignment, over_read = 1, 0
     cycles = staticmethod(lambda kernel: 0)
     of = staticmethod(lambda kernel: kernel)
 

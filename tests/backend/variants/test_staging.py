@@ -22,7 +22,10 @@ STAGEABLE = [variant for variant in variants() if issubclass(variant, Stageable)
 
 def staged(variant):
     return SimpleNamespace(
-        alignment=variant.alignment, cycles=variant.cycles, of=lambda k: variant.of(k).staged()
+        alignment=variant.alignment,
+        over_read=variant.over_read,
+        cycles=variant.cycles,
+        of=lambda k: variant.of(k).staged(),
     )
 
 

@@ -36,6 +36,7 @@ CASES = [
 def forced(tiling):
     return SimpleNamespace(
         alignment=ConvDsp.alignment,
+        over_read=ConvDsp.over_read,
         cycles=ConvDsp.cycles,
         of=lambda kernel: ConvDsp(tiled=TiledConv.of(kernel, tiling)),
     )
