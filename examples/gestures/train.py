@@ -62,7 +62,8 @@ def main() -> None:
     features = mcutool.compute_features(counts, FEATURES)
     channels_first = features.swapaxes(1, 2).copy()
     network = train(channels_first, classes)
-    torch.onnx.export(network, (torch.from_numpy(channels_first[:1]),), "float.onnx")
+    example = torch.from_numpy(channels_first[:1])
+    torch.onnx.export(network, (example,), "float.onnx", verbose=False)
     np.save("samples.npy", features)
     np.save("classes.npy", classes)
 
