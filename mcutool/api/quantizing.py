@@ -37,6 +37,7 @@ from mcutool.samples import remembered
 from mcutool.samples.calibration import check_samples, chosen_samples, set_aside
 from mcutool.samples.data import Data, paths_in, read_data
 from mcutool.samples.reader import Reader
+from mcutool.support.errors import UsageError
 from mcutool.support.outputs import Kind, StrPath, protect, require_writable, write_file
 from mcutool.targets.selection import cpu_or_board
 from mcutool.transforms.quantizing.calibration.quantizer import Goal, quantize_graph, require_float
@@ -53,6 +54,7 @@ def quantize(
     weights: WeightType = "int8",
     activations: ActivationType = "int8",
     flash_budget: int | str | None = None,
+    like: Model | StrPath | None = None,
     expect: Data | Sequence[int] | None = None,
     labels: StrPath | Sequence[str] | None = None,
     cpu: str | None = None,
@@ -64,8 +66,17 @@ def quantize(
 
     A fifth of `inputs` is set aside, to measure the error on, and with `expect` the accuracy.
     `flash_budget` limits the bytes of constants, and as many layers get int4 weights as that takes.
+    `like` is the network as it was quantised before, whose int4 layers a retrained one must keep.
     Costs are for `cpu` or `board`, and by default for a Cortex-M4.
     """
+    if like is not None and flash_budget is not None:
+        raise UsageError(
+            "--like and --flash-budget both choose the int4 layers.", "Leave out --flash-budget."
+        )
+    like = None if like is None else as_model(like)
+    earlier = None if like is None else graph_of(like)
+    if earlier is not None:
+        weights = "int4" if count_weights(earlier, "int4") else "int8"
     check_types(weights, activations, flash_budget is not None)
     budget = None if flash_budget is None else parse_size(flash_budget)
     core, _ = cpu_or_board(cpu or (None if board else _USUAL_CPU), board)
@@ -73,6 +84,8 @@ def quantize(
     graph, file_format = graph_of(model), format_of(output)
     labels_file = Path(labels) if isinstance(labels, str | os.PathLike) else None
     protect(files_read(model, board, settings, inputs, labels_file, expect), output)
+    if like is not None:
+        protect(files_read(like, None, settings), output)
     require_writable(output, Kind.MODEL)
     require_float(graph)
     # The float model need not fit, and the quantised one has its shapes and its ports already.
@@ -94,7 +107,7 @@ def quantize(
             compile_graph(candidate, core, replace(later, ram_budget=None))
         ).constant_bytes
 
-    goal = Goal(DType(weights), DType(activations), budget, constant_bytes)
+    goal = Goal(DType(weights), DType(activations), budget, constant_bytes, earlier)
     # Threads would sum in an order that depends on their number, and gain little at these sizes.
     with threadpool_limits(1):
         result = quantize_graph(graph, Dataset(calibration.arrays, starts), goal, settings)

@@ -21,6 +21,11 @@ from mcutool.options.settings import Settings
 from mcutool.support.errors import ModelError, UsageError
 
 SUFFIX = ".layout.json"
+SAME_COMMANDS = (
+    "Only weights and scales may change. Make the model with the same commands as the library's, "
+    "add-features included. With int4 weights, give that model to `quantize --like`. "
+    "For another network, generate a new library."
+)
 _FORMAT = 1
 _USERS_FILES = ("plugins", "sources")
 _AGAIN = "Generate the library again from its model, with the same mcutool and options."
@@ -98,7 +103,7 @@ class BlobLayout:
                 f"{start}, from {(theirs or ours or self.layers[0]).name} on.\n"
                 f"    The library has {ours.structure if ours else 'no more layers'}\n"
                 f"    The model has   {theirs.structure if theirs else 'no more layers'}",
-                "Only weights and scales may change. For another network, generate a new library.",
+                SAME_COMMANDS,
             )
         if other.mcutool != self.mcutool:
             raise ModelError(

@@ -25,9 +25,19 @@ def _is_sample(shape: Shape, tensor: Tensor) -> bool:
 def stack(array: Array, tensor: Tensor, source: str) -> Array:
     if holds_samples(array, tensor):
         return array.reshape(1 if _is_sample(array.shape, tensor) else len(array), *tensor.shape)
-    raise InputError(
+    cause = (
         f"{tensor.name!r} has the shape {list(tensor.shape)}, "
-        f"but was given {list(array.shape)} in {source}.",
+        f"but was given {list(array.shape)} in {source}."
+    )
+    wanted = sorted(essential(tensor.shape))
+    if wanted in (sorted(essential(shape)) for shape in (array.shape, array.shape[1:])):
+        raise InputError(
+            cause,
+            "Its axes are in another order. Save the samples transposed, or see whether "
+            "--channels-last should be given or left out: it moves the model's axes, not theirs.",
+        )
+    raise InputError(
+        cause,
         "Give one sample of that shape, or several along an extra first axis."
         + (" --window-step cuts a long recording." if array.size > tensor.size else "")
         + (" --shape chooses the sizes that the model leaves open." if tensor.open_axes else ""),

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -319,3 +320,48 @@ def test_metadata_that_cannot_be_read_is_not_guessed_at(content, error, tmp_path
     save(replace(graph_of(dense(6)), metadata={"mcutool_samples": content}), tmp_path / "m.circle")
     with pytest.raises(error, match="mcutool_samples"):
         mcutool.run(tmp_path / "m.circle", normal(1, 6))
+
+
+def test_a_retrained_model_takes_the_int4_layers_of_the_one_that_was_shipped(cli):
+    """Weights that are whole numbers up to 7 lose nothing at four bits."""
+    whole = np.random.default_rng(0).integers(-7, 8, (8, 8)).astype(np.float32) / 16
+    whole[:, 0], big = 7 / 16, normal(8, 8, seed=1) / 3
+    np.save("x.npy", normal(30, 1, 8))
+    for name, weights in (("old", (whole, big)), ("new", (big, whole))):
+        mcutool.save(dense(8, *weights, normal(24, 8), normal(1, 24)), f"{name}.circle")
+
+    def quantize(name, *options):
+        return cli("quantize", f"{name}.circle", "--input", "x.npy", *options, "-o", "q.circle")
+
+    def pack():
+        return cli("pack", "q.circle", "--for", "net", "-o", "weights.bin")
+
+    assert quantize("old", "--weights", "int4")[0] == 0
+    shipped = Path("q.circle").rename("shipped.circle")
+    assert cli("generate", shipped, "--updatable", "--cpu", "cortex-m4", "-o", "net")[0] == 0
+    assert quantize("new", "--weights", "int4")[0] == 0
+    assert "quantize --like" in pack()[2]
+    assert quantize("new", "--like", shipped)[0] == 0
+    assert pack()[0] == 0
+
+    mcutool.save(dense(8), "other.circle")
+    assert "another network" in quantize("other", "--like", shipped)[2]
+    assert "has float weights" in quantize("new", "--like", "old.circle")[2]
+    assert "own source" in quantize("new", "--like", "q.circle")[2]
+    assert "both choose" in quantize("new", "--like", shipped, "--flash-budget", "1K")[2]
+    assert "need int8" in quantize("new", "--like", shipped, "--activations", "int16")[2]
+
+
+def test_like_looks_past_the_features(output, tmp_path):
+    first = mcutool.quantize(network(), IMAGES, output, weights="int4")
+    features = mcutool.Features(kind="log-mel", preset="tensorflow", frame=64, step=64, bands=8)
+    shipped = mcutool.add_features(output, features)
+    second = mcutool.quantize(network(), IMAGES, tmp_path / "second.circle", like=shipped)
+    assert second.int4_weights == first.int4_weights > 0
+
+
+def test_samples_with_their_channels_first_are_told_so(output):
+    b = mcutool.ModelBuilder("series")
+    model = b.finish(linear(b, b.flatten(b.input((1, 6, 3))), normal(2, 18)))
+    with pytest.raises(mcutool.InputError, match="another order"):
+        mcutool.quantize(model, normal(20, 3, 6), output)

@@ -35,6 +35,7 @@ def quantize(
     weights: WeightType = "int8",
     activations: ActivationType = "int8",
     flash_budget: Annotated[str | None, Parameter(metavar="SIZE")] = None,
+    like: Path | None = None,
     expect: Annotated[list[Path] | None, Parameter(consume_multiple=True)] = None,
     labels: Path | None = None,
     cpu: str | None = None,
@@ -57,6 +58,8 @@ def quantize(
         int16 has less error, and takes more RAM and time.
     flash_budget
         The most bytes of constants, such as 64K. As many layers get int4 weights as that takes.
+    like
+        This network as it was quantised before. The same layers get int4 weights, as `pack` needs.
     expect
         Each sample's class, as a number or a label. Prints the accuracy before and after.
     labels
@@ -75,6 +78,7 @@ def quantize(
         weights=weights,
         activations=activations,
         flash_budget=flash_budget,
+        like=like,
         expect=expect or None,
         labels=labels,
         cpu=cpu,

@@ -14,9 +14,8 @@ from mcutool.transforms.quantizing.calibration.finishing import with_custom_opti
 from mcutool.transforms.quantizing.calibration.preparing import float_graph, has_sizes_from_data
 from mcutool.transforms.quantizing.calibration.ranges import groups_of, types_of
 from mcutool.transforms.quantizing.calibration.recipes import Calibration
-from mcutool.transforms.quantizing.calibration.trial import (
-    Dataset,
-)
+from mcutool.transforms.quantizing.calibration.trial import Dataset
+from mcutool.transforms.quantizing.calibration.widths import narrowed_like
 from mcutool.transforms.quantizing.integers import to_integers
 from mcutool.transforms.quantizing.types import floats
 
@@ -31,6 +30,8 @@ class Goal:
     flash_budget: int | None
     constant_bytes: Callable[[Graph], int]
     """What an integer graph takes of that budget."""
+    like: Graph | None = None
+    """The network as it was quantised before it was retrained. It says which layers are int4."""
 
 
 def require_float(graph: Graph) -> None:
@@ -48,7 +49,11 @@ def quantize_graph(graph: Graph, data: Dataset, goal: Goal, settings: Settings) 
     try:
         if has_sizes_from_data(prepared):
             return _with_integer_ports(graph, prepared, data, goal)
-        result = _within_budget(Calibration(prepared, data, goal.activations), goal)
+        if goal.like is None:
+            result = _within_budget(Calibration(prepared, data, goal.activations), goal)
+        else:
+            narrow = narrowed_like(prepared, goal.like)
+            result = Calibration(prepared, data, goal.activations).quantize(narrow)
         return with_custom_options(result, graph)
     except KernelError as error:
         raise InferenceError(

@@ -1,12 +1,15 @@
 """Chooses which layers' weights go to four bits."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
 from mcutool.ir.graph import DType, Graph, Tensor
+from mcutool.ops.registry import weighted_operators
+from mcutool.support.errors import UsageError
 from mcutool.support.progress import with_progress
 from mcutool.transforms.quantizing.calibration.fitting import fit_apart, linear_maps, with_fitted
+from mcutool.transforms.quantizing.calibration.ranges import integer_layers
 from mcutool.transforms.quantizing.calibration.trial import Dataset, Trial
 from mcutool.transforms.quantizing.integers import Types
 
@@ -48,3 +51,32 @@ def least_harmful(errors: Mapping[Tensor, float], count: int) -> list[Tensor]:
             chosen.append(weights)
         wanted = max(wanted - weights.size // unit, 0) if is_taken[wanted] else wanted
     return chosen
+
+
+def narrowed_like(graph: Graph, earlier: Graph) -> list[int]:
+    """The places, among the layers with weights, of those that are int4 in `earlier`.
+
+    That is the same network as it was once quantised, perhaps with features before it.
+    """
+    ours = [(len(each.filters), each.weights.size) for each in linear_maps(graph)]
+    theirs = list(_stored_weights(earlier))
+    while len(theirs) > len(ours) and theirs[0][1].dtype.is_float:
+        del theirs[0]
+    if ours != [(filters, weights.size) for filters, weights in theirs]:
+        raise UsageError(
+            "The model given to --like is another network: its weights have other shapes.",
+            "Give what `quantize` made of this network before it was retrained.",
+        )
+    if theirs and all(weights.dtype.is_float for _, weights in theirs):
+        raise UsageError(
+            "The model given to --like has float weights.", "Give what `quantize` made of it."
+        )
+    return [place for place, (_, weights) in enumerate(theirs) if weights.dtype is DType.INT4]
+
+
+def _stored_weights(graph: Graph) -> Iterator[tuple[int, Tensor]]:
+    """Each layer's number of filters and its weights, in the order of `linear_maps`."""
+    for layer in integer_layers(graph):
+        rule = weighted_operators().get(layer.operator)
+        if rule and (weights := layer.input(rule.weights)).is_constant:
+            yield weights.shape[rule.channel_axis], weights
