@@ -87,6 +87,9 @@ class Classes:
         self._by_label = {_folded(label): number for number, label in enumerate(labels)}
         self._by_label |= {label: number for number, label in enumerate(labels)}
 
+    def __len__(self) -> int:
+        return self._count
+
     def numbers(self, cells: Sequence[str], places: Sequence[str]) -> list[int]:
         named = [self._named(cell) for cell in cells]
         numbered = [self._numbered(cell) for cell in cells]
@@ -149,6 +152,19 @@ class Classes:
                 break
         places = [f"Line {row.line} of {source}" for row in rows]
         return self.numbers([row.cell(column) for row in rows], places)
+
+    def of_folders(self, root: Path, files: Sequence[Path]) -> list[int]:
+        """Each file's class is the name of the folder in `root` that it lies in or below."""
+        names = []
+        for file in files:
+            name, *below = file.absolute().relative_to(root.absolute()).parts
+            if not below:
+                raise InputError(
+                    f"{str(file)!r} is in no folder of its class.",
+                    f"Give {str(root)!r} a folder for each class, or give --expect a list of them.",
+                )
+            names.append(name)
+        return self.numbers(names, [f"The folder of {str(file)!r}" for file in files])
 
     def _is_class(self, cell: str) -> bool:
         return self._named(cell) is not None or self._numbered(cell) is not None

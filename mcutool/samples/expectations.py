@@ -111,10 +111,19 @@ def _are_labels(data: object, paths: Sequence[Path]) -> bool:
 
 def _in_file(path: Path, classes: Classes, samples: Samples) -> list[int] | None:
     with reading(path):
+        if path.is_dir() and _has_the_samples(path, classes, samples):
+            return classes.of_folders(path, samples.sources)
         kind = None if path.is_dir() else kind_of(path)
         if kind is FileKind.TABLE:
             return classes.read(path, len(samples), samples.sources)
         return _in_arrays(read_numpy(path), classes, samples) if kind is FileKind.NUMPY else None
+
+
+def _has_the_samples(folder: Path, classes: Classes, samples: Samples) -> bool:
+    """Not for a model whose outputs may be meant to equal them, such as an autoencoder."""
+    are_inside = all(folder.absolute() in file.absolute().parents for file in samples.sources)
+    may_be_outputs = any(each[0].size == len(classes) for each in samples.arrays)
+    return bool(samples.sources) and are_inside and not may_be_outputs
 
 
 def _in_arrays(

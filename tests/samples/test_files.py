@@ -7,6 +7,7 @@ import pytest
 import soundfile
 from PIL import Image
 
+import mcutool
 from mcutool import InputError, Preprocessing
 from mcutool.ir.graph import DType, Quantization, Tensor
 from mcutool.samples.arrays import safe_keys
@@ -320,3 +321,21 @@ def test_expected_classes(saved, tmp_path, text):
 def test_keys_stay_distinct_and_inside_the_archive():
     names = ["a/b:0", "a/b:0", "../x", "/etc", "C:\\x", "", "x\0"]
     assert safe_keys(names) == ["a/b:0", "a/b:0#2", "_/x", "_/etc", "C__x", "_", "x_"]
+
+
+def test_a_folder_for_each_class_gives_the_classes(tmp_path):
+    def evaluate(outputs, **options):
+        b = mcutool.ModelBuilder("net")
+        model = b.finish(b.dense(b.input((1, 3)), np.eye(outputs, 3), weight_layout="OI"))
+        return mcutool.evaluate(model, tmp_path, expect=tmp_path, **options)
+
+    for name in ("cat/1.npy", "cat/old/2.npy", "dog/1.npy"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        np.save(tmp_path / name, np.float32([1, 2, 3]))
+    assert evaluate(2, labels=["dog", "cat"]).expected_classes == (1, 1, 0)
+    with pytest.raises(InputError, match="'cat', which is not a class"):
+        evaluate(2)
+    assert evaluate(3).largest_differences == (0,)  # An autoencoder's samples are its outputs.
+    np.save(tmp_path / "3.npy", np.float32([1, 2, 3]))
+    with pytest.raises(InputError, match="no folder of its class"):
+        evaluate(2, labels=["dog", "cat"])
