@@ -57,8 +57,16 @@ def _print(lines: Iterable[str], stream: TextIO) -> None:
 
 
 class _Notes(logging.Handler):
+    """Says each thing once, although a command may read the same samples for several models."""
+
+    def __init__(self, level: int) -> None:
+        super().__init__(level)
+        self._said: set[str] = set()
+
     def emit(self, record: logging.LogRecord) -> None:
-        note(record.getMessage())
+        if (text := record.getMessage()) not in self._said:
+            self._said.add(text)
+            note(text)
 
 
 @contextlib.contextmanager

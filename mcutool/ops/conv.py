@@ -102,6 +102,13 @@ class IntegerConvolution(Convolution):
 class Conv(IntegerConvolution):
     """Sums and bias are int32, and weights have 8 bits at most."""
 
+    def updatable(self) -> Self:
+        """A computed matrix may have a zero point of 0 with one set of weights and not the next."""
+        if self.weights.is_constant or self.weight_zero_points is not None:
+            return super().updatable()
+        zeros = np.zeros(self.window.output_channels, np.int32)
+        return replace(super().updatable(), weight_zero_points=zeros)
+
     def compute(self, context: Context, taps: Iterator[Tap], shape: Shape) -> Array:
         return self.requantization.apply(self.sums(context, taps, shape))
 

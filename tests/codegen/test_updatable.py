@@ -1,6 +1,8 @@
 """One library, built once, gives each retrained model's own answers."""
 
 import json
+import logging
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -173,3 +175,30 @@ def test_it_says_what_dead_channels_save_only_where_that_is_much(tmp_path):
     assert most.models[0].dependence is every.models[0].dependence is None
     assert few.models[0].dependence.constant_bytes == pytest.approx(every.constant_bytes, rel=0.01)
     assert few.models[0].dependence.cycles_ratio > 2
+
+
+def test_a_computed_matrix_may_gain_or_lose_a_zero_point():
+    def product(zero_point):
+        b = mcutool.ModelBuilder("attention")
+        x, y = (b.input((1, 4, 4), dtype=Quantized(0.02, each)) for each in (3, zero_point))
+        return b.finish(b.operator("BATCH_MATMUL", [x, y], dtype=Quantized(0.1, 0)))
+
+    assert mcutool.test(product(0), board="nrf52", on="host", update=[product(-5)])
+
+
+def test_pack_does_not_advise_changing_the_librarys_options(cli):
+    mcutool.save(network(), "net.circle")
+    options = "--updatable", "--hop", "4", "--cpu", "cortex-m4"
+    assert cli("generate", "net.circle", *options, "-o", "net")[0] == 0
+    b = mcutool.ModelBuilder("short")
+    mcutool.save(b.finish(b.softmax(b.input((1, 3)))), "short.circle")
+    error = cli("pack", "short.circle", "--for", "net", "-o", "weights.bin")[2]
+    assert ("add-features" in error, "--hop" in error) == (True, False)
+
+
+def test_an_update_does_not_repeat_how_the_samples_were_read(cli, example):
+    image = example.with_name("seven.png")
+    options = "--board", "nrf52", "--on", "host", "--input", image
+    with patch.object(logging.getLogger("mcutool"), "propagate", False):
+        status, _, notes = cli("test", example, "--update", example, *options)
+    assert (status, notes.count("images are read as")) == (0, 1)

@@ -49,7 +49,8 @@ def summary(result: Evaluation) -> Iterator[str]:
         yield f"out{index} differs from what is expected by at most {difference:.6g}"
 
 
-def verdict(result: Verdict) -> Iterator[str]:
+def verdict(result: Verdict, before: Verdict | None = None) -> Iterator[str]:
+    """`before` is the one that it updates, whose list of layers need not be said again."""
     yield _headline(result)
     yield from _mismatches(result)
     if result.saved_input:
@@ -57,7 +58,8 @@ def verdict(result: Verdict) -> Iterator[str]:
     if result.compared_layers or result.hidden_layers:
         layers = count(len(result.compared_layers) + len(result.hidden_layers), "layer")
         yield f"Compared {len(result.compared_layers):,} of {layers}"
-    for hidden in result.hidden_layers:
+    is_repeat = before is not None and before.hidden_layers == result.hidden_layers
+    for hidden in () if is_repeat else result.hidden_layers:
         yield f"    not {hidden.layer}: {_REASONS[hidden.reason]}"
     if result.timing:
         yield f"Time: {_time(result.timing, result.port)}"
@@ -70,7 +72,7 @@ def verdict(result: Verdict) -> Iterator[str]:
         yield f"Stack: {result.stack_bytes:,} B used with the test runner{bound}"
     for update in result.updates:
         yield f"With the weights of {update.model}, sent to the running firmware:"
-        yield from (f"    {line}" for line in verdict(update))
+        yield from (f"    {line}" for line in verdict(update, result))
 
 
 def _headline(result: Verdict) -> str:
