@@ -1,4 +1,4 @@
-"""The tutorial's own commands and C, with the example in place of the model that Keras makes."""
+"""The commands and C of the README and the tutorials, with stand-ins for what training makes."""
 
 import re
 import shlex
@@ -12,11 +12,25 @@ import mcutool
 from tests.frontend.onnx.models import Writer, reference
 from tests.helpers.needs import need_program
 
-PAGE = Path(__file__).parents[2] / "docs" / "tutorial.md"
+ROOT = Path(__file__).parents[2]
+PAGE = ROOT / "docs" / "tutorial.md"
 
 
 def blocks(language, text):
     return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
+
+
+def run_line(cli, line):
+    """What it printed."""
+    if line.startswith("mcutool "):
+        status, out, error = cli(*shlex.split(line)[1:])
+    else:
+        done = subprocess.run(
+            line, shell=True, input="", capture_output=True, text=True, check=False, timeout=120
+        )
+        status, out, error = done.returncode, done.stdout, done.stderr
+    assert status == 0, f"{line}\n{out}{error}"
+    return out
 
 
 def save_what_training_would(example):
@@ -34,15 +48,8 @@ def test_the_steps_after_training(cli, example):
     save_what_training_would(example)
     Path("main.c").write_text(*blocks("c", steps))
 
-    printed = ""
-    for line in "".join(blocks("sh", steps)).replace("\\\n", "").splitlines():
-        if line.startswith("mcutool "):
-            status, out, error = cli(*shlex.split(line)[1:])
-        else:
-            done = subprocess.run(line, shell=True, capture_output=True, text=True, check=False)
-            status, out, error = done.returncode, done.stdout, done.stderr
-        assert status == 0, f"{line}\n{error}"
-        printed += out
+    lines = "".join(blocks("sh", steps)).replace("\\\n", "").splitlines()
+    printed = "".join(run_line(cli, line) for line in lines)
 
     _, verdict, answer = blocks("text", steps)
     assert verdict in printed
@@ -70,3 +77,38 @@ def test_the_steps_after_exporting_from_pytorch(cli):
     assert [error for status, _, error in results if status] == []
     assert "features.0" in results[0][1]
     assert "100" in results[1][1]
+
+
+def save_a_gesture_network(is_retrained):
+    """It tells which axis is pushed. Retrained, it has the classes the other way round."""
+    random, w, size = np.random.default_rng(is_retrained), Writer(), 1 + is_retrained
+    filters = np.vstack([np.eye(3), -np.ones((1, 3))])[..., None].repeat(5, axis=2) * size / 5
+    x = w("Relu", w("Conv", w.input((1, 3, 64)), filters))
+    x = w("GlobalAveragePool", w("MaxPool", x, kernel_shape=[2], strides=[2]))
+    order = np.arange(4)[:: -1 if is_retrained else 1]
+    scores = w("Softmax", w("Gemm", w("Flatten", x), np.eye(4)[order] * 8, transB=1))
+    Path("float.onnx").write_bytes(w.bytes(scores))
+    pushes, pushed = np.vstack([np.eye(3), -np.ones((1, 3)) / 3]), np.arange(24) % 4
+    np.save("samples.npy", random.normal(pushes[pushed, None], 0.3, (24, 64, 3)).astype("float32"))
+    np.save("classes.npy", order[pushed])
+    Path("log.csv").write_text("time_ms,ax,ay,az,label\n" + "0,4096,0,0,x\n" * 64)
+
+
+def test_the_readmes_journey(cli, monkeypatch):
+    for program in ("cmake", "arm-none-eabi-gcc", "qemu-system-arm"):
+        need_program(program)
+    monkeypatch.setenv("CLONE", str(ROOT))
+    journey = (ROOT / "README.md").read_text(encoding="utf-8").partition("## From PyTorch")[2]
+    making, running, *_ = blocks("sh", journey)
+    printed = ""
+    for line in (making + running).splitlines():
+        if line.startswith("python $CLONE/examples/gestures/train.py"):
+            save_a_gesture_network(is_retrained="--seed" in line)
+        elif line and not line.startswith("#"):
+            printed += run_line(cli, line)
+
+    assert printed.count("PASS on the emulated") == 4
+    assert printed.count("removed at build time") == 3  # The update does not repeat the list.
+    assert printed.endswith("loaded weights.bin\ntap at 1280 ms\n")
+    as_shipped = running.splitlines()[-1].replace(" weights.bin", "")
+    assert run_line(cli, as_shipped) == "still at 1280 ms\n"
