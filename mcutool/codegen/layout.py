@@ -75,7 +75,7 @@ class BlobLayout:
             if stored["format"] > _FORMAT:
                 raise UsageError(f"{str(path)!r} is of a later format.", "Upgrade mcutool.")
             layout = pydantic.TypeAdapter(cls).validate_python(stored)
-            kinds = get_type_hints(Settings) | {"ram_budget": int | None}
+            kinds: dict[str, Any] = get_type_hints(Settings) | {"ram_budget": int | None}
             for name in filter(layout.options.__contains__, _stored_options()):
                 pydantic.TypeAdapter(kinds[name]).validate_python(layout.options[name], strict=True)
             if not layout.settings(Settings()).updatable:
