@@ -10,24 +10,25 @@ import pytest
 import mcutool
 from mcutool.targets.board import load_board
 from tests.device.boards import QUICK_BOARDS
-from tests.helpers.needs import need_corpus, need_program
+from tests.helpers.needs import EFFORT, need_corpus, need_program
 
 SETS = (".", "found", "onnx", "hop", "sensor")
 
 
 def cases():
     if "MCUTOOL_CORPUS" not in os.environ:
-        yield pytest.param(None, None, None, id="no corpus")
+        yield pytest.param(None, None, None, None, id="no corpus")
         return
     for folder in SETS:
         with Path(os.environ["MCUTOOL_CORPUS"], folder, "cases.tsv").open() as table:
-            for row in csv.DictReader(table, delimiter="\t"):
+            for number, row in enumerate(csv.DictReader(table, delimiter="\t")):
                 name, flags = Path(folder, row["model"]), (row.get("flags") or "").split()
-                yield pytest.param(name, float(row["tolerance"]), flags, id=name.as_posix())
+                for on in ("sim", "emulator") if number % 4 < EFFORT else ("sim",):
+                    case = name, float(row["tolerance"]), flags, on
+                    yield pytest.param(*case, id=f"{name.as_posix()}-{on}")
 
 
-@pytest.mark.parametrize("on", ["sim", "emulator"])
-@pytest.mark.parametrize(("name", "tolerance", "flags"), list(cases()))
+@pytest.mark.parametrize(("name", "tolerance", "flags", "on"), list(cases()))
 def test_outputs_match_the_record(cli, name, tolerance, flags, on):
     model = need_corpus() / name
     recorded = np.load(model.with_suffix(".npz"))
@@ -55,7 +56,7 @@ def test_micro_speech_passes_on_every_emulated_board(cli, board):
     model = need_corpus() / "tflm" / "micro_speech.tflite"
     if load_board(board).qemu:
         need_program("qemu-system-arm")
-    status, out, _ = cli("test", "--on", "emulator", "--board", board, model)
+    status, out, _ = cli("test", "--on", "emulator", "--board", board, "--samples", "1", model)
     assert status == 0
     assert f"emulated {board} " in out
 

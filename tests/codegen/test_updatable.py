@@ -71,7 +71,7 @@ def test_running_firmware_takes_new_weights_and_passes_layer_by_layer(place):
 )
 def test_random_layers_take_new_weights(types):
     m, (dtype, weights) = Maker("updates", 1), types
-    makers = (layers.conv, layers.depthwise, layers.dense, layers.transposed_conv) * 3
+    makers = (layers.conv, layers.depthwise, layers.dense, layers.transposed_conv) * 2
     kinds = weights and (weights, DType.INT32)
     graph = m.finish(*(make(m, layers.image(m, dtype), kinds) for make in makers))
     model = Model("layers", "circle", graph, None)

@@ -7,6 +7,9 @@ from pathlib import Path
 
 import pytest
 
+EFFORT = int(os.environ.get("MCUTOOL_EFFORT", "1"))
+"""Multiplies the cases of the tests that take longest."""
+
 
 def _missing(what):
     if os.environ.get("CI") == "true":

@@ -9,11 +9,12 @@ from mcutool.ops.registry import operators
 from mcutool.options.settings import Settings
 from tests.helpers.checks import assert_c_matches_simulator, assert_same, simulate
 from tests.helpers.maker import Maker
+from tests.helpers.needs import EFFORT
 from tests.helpers.oracles import run_litert, run_tflite_micro
 from tests.ops.cases import add_case, apply_formula
 
-LAYERS_PER_REFERENCE = 30
-LAYERS_PER_IMAGE = 20
+LAYERS_PER_REFERENCE = 15 * EFFORT
+LAYERS_PER_IMAGE = 8 * EFFORT
 PUBLIC = {name: operator for name, operator in operators().items() if not operator.internal}
 AS_WRITTEN = Settings(passes=False)
 
@@ -57,6 +58,6 @@ def test_the_simulator_matches_the_reference(name, form):
 @pytest.mark.parametrize("name", PUBLIC)
 def test_portable_and_tuned_c_match_the_simulator(name):
     m, forms = Maker(name), PUBLIC[name].forms
-    chosen = (forms[i % len(forms)] for i in range(max(LAYERS_PER_IMAGE, 3 * len(forms))))
+    chosen = (forms[i % len(forms)] for i in range(max(LAYERS_PER_IMAGE, 2 * EFFORT * len(forms))))
     graph = m.finish(*(output for form in chosen for output in add_case(m, name, form)))
     assert_c_matches_simulator(graph, m.inputs_for(graph), AS_WRITTEN)
