@@ -17,6 +17,7 @@ DECIMALS = 4
 """Gains have no more, so that they are stored exactly."""
 
 _FORMAT = 1
+_LEAST = 1e-12
 _MARK = re.compile(r" \(equalized (\d{1,9})\)")
 
 
@@ -44,8 +45,15 @@ def gains_in(graph: Graph) -> dict[Tensor, Array]:
                 f"The model's metadata {KEY} is of a later format.", "Upgrade mcutool."
             )
         marks = {t: _MARK.search(t.name) for t in graph.tensors() if not t.is_constant}
-        return {t: np.array(stored["gains"][int(m[1])], float) for t, m in marks.items() if m}
+        return {t: _checked(stored["gains"][int(m[1])]) for t, m in marks.items() if m}
     except (ValueError, TypeError, LookupError, RecursionError) as error:
         raise ModelError(
             f"The model's metadata {KEY} is damaged.", "Quantise the model again."
         ) from error
+
+
+def _checked(listed: object) -> Array:
+    gains = np.array(listed, float)
+    if gains.ndim != 1 or not gains.size or not np.all((gains > _LEAST) & (gains < 1 / _LEAST)):
+        raise ValueError(listed)
+    return gains

@@ -1,15 +1,18 @@
 """A damaged file is either a valid model, or is refused with its cause."""
 
 import io
+import json
 import math
 import zipfile
 from collections import Counter
+from dataclasses import replace
 from random import Random
 
 import numpy as np
 import pytest
 
 import mcutool
+from mcutool.formats import gains
 from mcutool.formats.reader import read_bytes
 from mcutool.formats.schema import Format
 from mcutool.formats.writer import pack, write_bytes
@@ -171,3 +174,11 @@ def test_damage_to_the_files_after_a_model_stops_convert(cli, tmp_path, mark, of
     status, _, message = cli("convert", "model.circle", "converted.tflite")
     assert status == 2
     assert "files attached" in " ".join(message.split())
+
+
+@pytest.mark.parametrize("listed", [[0.0], [-1.0], [math.nan], [1e308], [], 2.0, [[1.0]]])
+def test_gains_that_no_quantising_gives_are_refused(listed):
+    marked = Tensor(gains.marked("x", 0), DType.FLOAT32, (4,))
+    content = json.dumps({"format": 1, "gains": [listed]}).encode()
+    with pytest.raises(mcutool.ModelError, match="mcutool_gains is damaged"):
+        gains.gains_in(replace(passing(marked), metadata={gains.KEY: content}))

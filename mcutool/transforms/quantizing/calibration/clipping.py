@@ -19,6 +19,8 @@ _CAUTION = 4
 """Other samples will reach further than these, so the loss by clipping counts this many times."""
 _NEGLIGIBLE = 0.01
 """A part of the rounding error, and of a range, that is not worth a search."""
+_MOST_GROUPS = 48
+"""Trying one runs all the layers after it, so a limit keeps the time linear in the depth."""
 
 
 def narrowed_intervals(
@@ -32,7 +34,8 @@ def narrowed_intervals(
         and not group.is_fixed
         and all(t in trial.values and t not in graph.ports for t in group.members)
     ]
-    noises = []
+    peakiest = set(sorted(inner, key=lambda group: -_crest(group, trial))[:_MOST_GROUPS])
+    inner, noises = [group for group in inner if group in peakiest], []
     for number in with_progress("Weighing", range(len(inner))):
         group = inner[number]
         changes = dict.fromkeys(group.used, group.type(DType.INT8).rounded)
@@ -42,6 +45,12 @@ def narrowed_intervals(
         inner[n]: _narrowed(graph, inner[n], trial, noises[n])
         for n in with_progress("Clipping", chosen)
     }
+
+
+def _crest(group: Group, trial: Trial) -> float:
+    """Its range over its values' spread. The higher that is, the more clipping can gain."""
+    spread = max(float(np.std(trial.values[tensor])) for tensor in group.used)
+    return (group.interval[1] - group.interval[0]) / spread if spread else 0
 
 
 def _after(graph: Graph, group: Group, trial: Trial) -> int:
