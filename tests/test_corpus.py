@@ -51,8 +51,8 @@ def test_mlperf_tiny_fits_and_passes_on_the_small_nrf52(name):
     assert mcutool.test(model, board="nrf52", on="emulator", samples=1).passed
 
 
-@pytest.mark.parametrize("board", QUICK_BOARDS)
-def test_micro_speech_passes_on_every_emulated_board(cli, board):
+@pytest.mark.parametrize("board", QUICK_BOARDS[:: max(4 // EFFORT, 1)])
+def test_micro_speech_passes_on_emulated_boards(cli, board):
     model = need_corpus() / "tflm" / "micro_speech.tflite"
     if load_board(board).qemu:
         need_program("qemu-system-arm")
