@@ -31,13 +31,18 @@ def wrap(values: ArrayLike) -> Array:
 def high_multiply(left: ArrayLike, right: ArrayLike) -> Array:
     """left * right / 2**31, with halves rounded up."""
     product = np.asarray(left, np.int64) * np.asarray(right, np.int64)
-    return np.asarray(np.minimum((product + 2**30) >> 31, INT32_MAX))
+    product += 2**30
+    product >>= 31
+    return np.asarray(np.minimum(product, INT32_MAX))
 
 
 def rounding_shift(values: ArrayLike, shift: ArrayLike) -> Array:
     """values / 2**shift, with halves rounded away from zero."""
     values, shift = np.asarray(values, np.int64), np.asarray(shift, np.int64)
-    return np.asarray(np.sign(values) * ((np.abs(values) + (1 << shift >> 1)) >> shift))
+    sizes = np.abs(values) + (1 << shift >> 1)
+    sizes >>= shift
+    sizes *= np.sign(values)
+    return np.asarray(sizes)
 
 
 def saturating_shift(values: ArrayLike, shift: int) -> Array:
@@ -48,8 +53,9 @@ def saturating_shift(values: ArrayLike, shift: int) -> Array:
 def rescale(values: ArrayLike, multiplier: ArrayLike, shift: ArrayLike) -> Array:
     """Multiplies by a quantised multiplier. The reference rounds twice, and so does this."""
     shift = np.asarray(shift, np.int64)
-    widened = wrap(np.asarray(values, np.int64) << np.maximum(shift, 0))
-    return rounding_shift(high_multiply(widened, multiplier), np.maximum(-shift, 0))
+    left, right = np.maximum(shift, 0), np.maximum(-shift, 0)
+    widened = np.asarray(values, np.int64) << left if left.any() else values
+    return rounding_shift(high_multiply(wrap(widened), multiplier), right)
 
 
 def short_multiplier(multiplier: ArrayLike) -> Array:

@@ -188,7 +188,7 @@ class Requantization(Struct):
 
     def apply(self, sums: Array) -> Array:
         """Channels are the last axis of `sums`."""
-        scaled = fixedpoint.rescale(fixedpoint.wrap(sums), self.multipliers, self.shifts)
+        scaled = fixedpoint.rescale(sums, self.multipliers, self.shifts)
         return self.range.apply(fixedpoint.wrap(scaled + self.zero_point))
 
     def apply_wide(self, sums: Array) -> Array:

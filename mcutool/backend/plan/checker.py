@@ -6,11 +6,12 @@ that state it replays the calls of each task, byte by byte.
 """
 
 import heapq
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from mcutool.backend.plan.ownership import Ownership, PlanClashError, describe
 from mcutool.backend.plan.plan import ARENA_ALIGNMENT, Plan
-from mcutool.ir.program import Buffer, Storage, Stream, Task, View
+from mcutool.ir.program import Buffer, Step, Storage, Stream, Task, View
 from mcutool.ir.program.struct import Access
 
 
@@ -76,38 +77,42 @@ def _check_intact(buffers: Iterable[Buffer], intact: frozenset[Buffer], who: str
             raise PlanClashError(f"{who} reads {buffer.label}, which is unwritten or overwritten")
 
 
-def _check_bounds(plan: Plan, view: View, who: str, alignment: int = 1, over_read: int = 0) -> None:
+def _check_bounds(
+    plan: Plan, view: View, who: Step | str, alignment: int = 1, over_read: int = 0
+) -> None:
     buffer, alignment = view.buffer, max(alignment, view.dtype.nbytes())
     if buffer.storage is Storage.EXTERNAL and (
         view.offset % alignment
         or buffer.alignment % alignment
         or not 0 <= view.offset <= buffer.nbytes - view.nbytes - over_read
     ):
-        raise PlanClashError(f"{who} asks too much of the caller's buffer for {buffer.label}")
+        raise PlanClashError(
+            f"{describe(who)} asks too much of the caller's buffer for {buffer.label}"
+        )
     if buffer.storage is not Storage.ARENA:
         return
     start = plan.offsets[buffer]
     if (start + view.offset) % alignment or ARENA_ALIGNMENT % alignment:
-        raise PlanClashError(f"{buffer.label} is not aligned for {who}")
+        raise PlanClashError(f"{buffer.label} is not aligned for {describe(who)}")
     if not (
         0 <= view.offset <= buffer.nbytes - view.nbytes
         and 0
         <= start
         <= plan.arena_bytes - max(view.offset + view.nbytes + over_read, buffer.nbytes)
     ):
-        raise PlanClashError(f"{who} reaches outside {buffer.label} or the arena")
+        raise PlanClashError(f"{describe(who)} reaches outside {buffer.label} or the arena")
 
 
 def _check_operands(plan: Plan, task: Task) -> None:
-    checked = set()
+    first_rows = defaultdict(list)
     for step, rows in task.calls():
+        first_rows[step].append(rows.start)
+    for step, firsts in first_rows.items():
         for operand in step.operands:
-            view = operand.view
-            if (key := (step, operand, view.offset_at(rows.start))) not in checked:
-                checked.add(key)
-                here = View(view.buffer, view.dtype, view.shape, view.offset_at(rows.start))
-                over_read = step.routine.over_read if operand.is_read else 0
-                _check_bounds(plan, here, describe(step), step.routine.alignment, over_read)
+            view, over_read = operand.view, step.routine.over_read if operand.is_read else 0
+            for offset in set(map(view.offset_at, firsts)) if view.motion else (view.offset,):
+                here = View(view.buffer, view.dtype, view.shape, offset)
+                _check_bounds(plan, here, step, step.routine.alignment, over_read)
 
 
 def _replay(plan: Plan, task: Task, intact: frozenset[Buffer]) -> None:
@@ -125,8 +130,10 @@ def _check_turns(stream: Stream) -> None:
     """
     places = {step: place for place, step in enumerate(stream.steps)}
     reached: dict[Buffer, dict[tuple[int, bool], int]] = {}
+    touches = Counter(operand.view.buffer for step in places for operand in step.operands)
+    shared = {step: [o for o in step.operands if touches[o.view.buffer] > 1] for step in places}
     for step, rows in stream.calls():
-        for operand in step.operands:
+        for operand in shared[step]:
             buffer, span = operand.view.buffer, operand.span(rows)
             if not span:
                 continue

@@ -8,7 +8,7 @@ import itertools
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from mcutool.backend.plan.intervals import IntervalMap
 from mcutool.backend.plan.search import Rule, Way, round_up, search
@@ -16,8 +16,7 @@ from mcutool.backend.plan.search import Rule, Way, round_up, search
 __all__ = ["Allocation", "Chain", "extent", "loads_of", "peak_of", "place", "round_up"]
 
 
-@dataclass(frozen=True)
-class Allocation:
+class Allocation(NamedTuple):
     """Occupies `size` bytes from time `start` until just before `end`."""
 
     size: int
@@ -101,7 +100,7 @@ def loads_of(chains: Sequence[Chain]) -> Iterator[tuple[int, int]]:
 def _in_units(block: Allocation, unit: int) -> Allocation:
     size, reach = round_up(block.size, unit), round_up(block.size + block.margin, unit)
     is_whole = (size, reach - size) == (block.size, block.margin)
-    return block if is_whole else replace(block, size=size, margin=reach - size)
+    return block if is_whole else block._replace(size=size, margin=reach - size)
 
 
 def _least_lead(block: Allocation) -> int:

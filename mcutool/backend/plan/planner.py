@@ -1,7 +1,6 @@
 """States a program's needs as a placement problem, and turns the answer into a plan."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 from mcutool.backend.plan.lifetimes import Lifetimes, find_lifetimes, replaced_in_place, task_times
@@ -85,6 +84,6 @@ def _chains(
         alignment = max(lifetimes[buffer].alignment for buffer in members)
         leads = [*(reuses[buffer].lead for buffer in members[:-1]), None]
         yield {
-            buffer: replace(lifetimes[buffer], alignment=alignment, lead=lead)
+            buffer: lifetimes[buffer]._replace(alignment=alignment, lead=lead)
             for buffer, lead in zip(members, leads, strict=True)
         }

@@ -1,20 +1,18 @@
 """Dependence distances in a stream: how long a reader waits, and how far a writer is ahead."""
 
 import functools
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from mcutool.ir.graph import Array
 from mcutool.ir.program import AccessPattern, StageTiming
 
-_NEVER = np.iinfo(np.int64).max
 # Candidates for streams overlap, and so ask the same questions many times.
 _cached = functools.lru_cache(maxsize=4096)
 
 
-@dataclass(frozen=True)
-class Accesses:
+class Accesses(NamedTuple):
     """The accesses that one stage makes to one buffer: which bytes, and at which ticks."""
 
     pattern: AccessPattern
@@ -23,8 +21,7 @@ class Accesses:
     """The stage's position in the stream, which orders the calls of one tick."""
 
 
-@dataclass(frozen=True)
-class _Calls:
+class _Calls(NamedTuple):
     """The tick and the byte range of each call that touches the buffer."""
 
     ticks: Array
@@ -52,8 +49,9 @@ def min_delay(writer: Accesses, follower: Accesses) -> int | None:
         _calls(writer.pattern, writer.timing),
         _calls(follower.pattern, follower.timing),
     )
-    needed = np.searchsorted(written.starts, touched.stops) - 1
-    delays = written.ticks[needed[needed >= 0]] - touched.ticks[needed >= 0]
+    needed = written.starts.searchsorted(touched.stops) - 1
+    first = needed.searchsorted(0)
+    delays = written.ticks[needed[first:]] - touched.ticks[first:]
     return int(delays.max()) if delays.size else None
 
 
@@ -61,16 +59,17 @@ def min_delay(writer: Accesses, follower: Accesses) -> int | None:
 def lead(writers: tuple[Accesses, ...], followers: tuple[Accesses, ...]) -> int:
     """The most bytes by which writing ever runs past the first that a follower still needs."""
     turns = 1 + max(access.turn for access in (*writers, *followers))
-
-    def times_of(access: Accesses) -> Array:
-        return np.asarray(_calls(access.pattern, access.timing).ticks * turns + access.turn)
-
-    times = np.concatenate([times_of(access) for access in writers])
-    stops = np.concatenate([_calls(access.pattern, access.timing).stops for access in writers])
-    order = np.argsort(times)
-    times, reached = times[order], np.maximum.accumulate(stops[order])
-    oldest = np.full(len(times), _NEVER)
-    for access in followers:
-        starts = np.append(_calls(access.pattern, access.timing).starts, _NEVER)
-        oldest = np.minimum(oldest, starts[np.searchsorted(times_of(access), times)])
-    return int((reached - oldest).max(initial=0))
+    writes = [(_calls(pattern, timing), turn) for pattern, timing, turn in writers]
+    times = np.concatenate([calls.ticks * turns + turn for calls, turn in writes])
+    reached = np.concatenate([calls.stops for calls, _ in writes])
+    if len(writes) > 1:
+        order = times.argsort()
+        times, reached = times[order], np.maximum.accumulate(reached[order])
+    most = 0
+    for pattern, timing, turn in followers:
+        calls = _calls(pattern, timing)
+        following = (calls.ticks * turns + turn).searchsorted(times)
+        # Once a follower has made its last call, it needs nothing.
+        count = following.searchsorted(len(calls.ticks))
+        most = int((reached[:count] - calls.starts[following[:count]]).max(initial=most))
+    return most

@@ -1,28 +1,24 @@
 """The scheduler's search: lists the ways to run each step, and finds the fastest that fit."""
 
-import bisect
-import itertools
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from mcutool.backend.plan.lifetimes import replaced_in_place
 from mcutool.backend.plan.planner import place_state
 from mcutool.backend.schedule.choices import Choice, Occupancy, room_for, with_overlap
 from mcutool.backend.schedule.dependences import Accesses, lead
-from mcutool.backend.schedule.pipelining import Uses, can_follow, with_uses_of
+from mcutool.backend.schedule.pipelining import with_uses_of
 from mcutool.backend.schedule.routines import CostedRoutine, RoutineOptions
 from mcutool.backend.schedule.slices import with_margin
-from mcutool.backend.schedule.stages import Granularity, Stage, StageOptions
+from mcutool.backend.schedule.stages import StageOptions
+from mcutool.backend.schedule.stream_search import Spare, StreamSearch
 from mcutool.backend.schedule.streams import StreamCandidate
 from mcutool.ir.program import Buffer, Overlap, Program, StageTiming, Step, Storage
 from mcutool.ir.program.struct import Access
 from mcutool.ops.slide import Slide
 from mcutool.support import limits
 from mcutool.targets.cpu import Cpu
-
-_LONGEST_STREAM = 16
-"""The most steps in a stream. The limit keeps planning linear in the size of the model."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +41,6 @@ class SearchSpace:
     ) -> None:
         """A step whose one call could exceed `most_cycles` is cut by rows, if it can be."""
         self._program, self._most_cycles = program, most_cycles
-        self._barriers = sorted({0, *program.labels.values(), len(program.steps)})
         self._occupancy = Occupancy(program)
         limits.RAM_BYTES.check(max(self._occupancy.entering) + place_state(program)[1])
         self._routines = [RoutineOptions(step.kernel, cpu, allow_costly) for step in program.steps]
@@ -69,59 +64,18 @@ class SearchSpace:
         steps, entering = self._program.steps, self._occupancy.entering
         floor = max(entering[0], entering[-1])
         fastest = [min(each, key=lambda choice: choice.cycles).nbytes for each in self._starting_at]
-        heavy = [time for time, nbytes in enumerate(fastest) if nbytes > floor]
-        for time in heavy:
+        for time in (time for time, nbytes in enumerate(fastest) if nbytes > floor):
             for option in filter(self._is_in_time, self._routines[time].all[1:]):
                 self._starting_at[time] += whole_step_choices(
                     steps[time], time, option, self._occupancy
                 )
         least = [min(choice.nbytes for choice in each) for each in self._starting_at]
-        # The same, by choices that take no more than their share of the spare cycles.
-        affordable, spare_share = list(fastest), spare_cycles / max(self.least_cycles, 1)
-        ceiling = max(least, default=0)
         pairs = zip(steps, self._routines, strict=True)
         stages = [StageOptions(*pair, self._most_cycles) for pair in pairs]
-        explored: set[range] = set()
-
-        def explore(spans: Iterable[range]) -> None:
-            new = [span for span in spans if span not in explored]
-            explored.update(new)
-            for start, group in itertools.groupby(new, lambda span: span.start):
-                stops = {span.stop for span in group}
-                for stream in self._streams(start, stops, stages, ceiling, spare_cycles):
-                    choices = list(stream.choices())
-                    self._starting_at[start] += choices
-                    nbytes = min(choice.nbytes for choice in choices)
-                    for each in stream.steps:
-                        least[each] = min(least[each], nbytes)
-                        if stream.overhead <= stream.whole_cycles * spare_share:
-                            affordable[each] = min(affordable[each], nbytes)
-                    if nbytes <= floor:
-                        stops.remove(stream.steps.stop)  # Finer streams are slower.
-
-        for time in sorted(heavy, key=lambda time: -fastest[time]):
-            if fastest[time] <= floor:
-                break
-            spans = list(self._spans_over(time))
-            explore(filter(self._peaks_inside, spans))
-            if affordable[time] > floor:
-                explore(spans)
-                # Every way to run this step is now known, and the least bounds every schedule.
-                floor = max(floor, least[time])
-
-    def _spans_over(self, time: int) -> Iterator[range]:
-        """The runs of steps that include one. A jump may not land in the middle of any."""
-        barriers = self._barriers
-        after = bisect.bisect_right(barriers, time)
-        for start in range(barriers[after - 1], time + 1)[-_LONGEST_STREAM:]:
-            last = min(start + _LONGEST_STREAM, barriers[after])
-            yield from (range(start, stop) for stop in range(time + 1, last + 1))
-
-    def _peaks_inside(self, span: range) -> bool:
-        """Whether more is alive between any two steps than at the ends, as in most good streams."""
-        entering = self._occupancy.entering
-        inside = min(entering[span.start + 1 : span.stop], default=math.inf)
-        return inside > max(entering[span.start], entering[span.stop])
+        spare = Spare(spare_cycles, spare_cycles / max(self.least_cycles, 1))
+        search = StreamSearch(self._program, self._occupancy, stages, spare, fastest, least)
+        for choice in search.choices():
+            self._starting_at[choice.steps.start].append(choice)
 
     def add_staging(self) -> bool:
         """Adds each choice again with its constants in RAM. Returns whether any gains by that."""
@@ -129,38 +83,6 @@ class SearchSpace:
         for choices, more in zip(self._starting_at, staged, strict=True):
             choices += more
         return any(staged)
-
-    def _streams(
-        self,
-        start: int,
-        stops: set[int],
-        options: Sequence[StageOptions],
-        most_bytes: int,
-        spare_cycles: float,
-    ) -> Iterator[StreamCandidate]:
-        """From the coarsest to the finest. The caller may drop stops meanwhile."""
-        seen: set[tuple[Stage, ...]] = set()
-        for granularity in Granularity:
-            stages: tuple[Stage, ...] = ()
-            uses: Uses = {}
-            for time in range(start, max(stops, default=start)):
-                stage = options[time].at(granularity)
-                if stage is None or stage.longest_cycles > self._most_cycles:
-                    break
-                stages, uses = (*stages, stage), with_uses_of(stage, len(stages), uses)
-                if not can_follow(stages, uses):
-                    break
-                if time + 1 not in stops or stages in seen:
-                    continue
-                stream = StreamCandidate(range(start, time + 1), stages, uses, self._occupancy)
-                if (
-                    not stream.is_within_limits
-                    or stream.overhead > spare_cycles
-                    or stream.own_bytes > most_bytes
-                ):
-                    break
-                seen.add(stages)
-                yield stream
 
     @property
     def sizes(self) -> list[int]:

@@ -8,7 +8,7 @@ from mcutool.backend.plan.placement import round_up
 from mcutool.backend.schedule.routines import CostedRoutine, RoutineOptions
 from mcutool.backend.schedule.slices import with_margin
 from mcutool.ir.graph.role import Role
-from mcutool.ir.program import RowForm, StageTiming, Step, Storage
+from mcutool.ir.program import RowForm, Step, Storage
 from mcutool.ir.program.struct import Access, Operand
 
 MOST_TICKS = 1024
@@ -48,16 +48,12 @@ class Stage:
         return self.options.fastest.cycles
 
     @functools.cached_property
-    def timing(self) -> StageTiming:
-        return StageTiming(self.form.rows, self.form.count)
-
-    @functools.cached_property
     def operands(self) -> tuple[Operand, ...]:
         return tuple(o for o in self.form.kernel.operands() if not o.view.is_constant)
 
     @functools.cached_property
     def cycles(self) -> int:
-        form, calls = self.form, self.timing.calls
+        form, calls = self.form, -(-self.form.rows // self.form.count)
         work = max(self.option.cycles * (1 if form.kernel.row_count else calls), self.whole_cycles)
         return (
             work + calls * _CALL_CYCLES + sum(k.plain_cycles() for k in (*form.before, *form.after))
@@ -85,14 +81,16 @@ class StageOptions:
         )
         self._forms: dict[int, tuple[RowForm, RoutineOptions]] = {}
         self._stages: dict[tuple[int, int], Stage] = {}
-        self._by_granularity: dict[Granularity, Stage] = {}
+        self._by_granularity: dict[Granularity, Stage | None] = {}
 
     def at(self, granularity: Granularity) -> Stage | None:
-        """None if the step cannot stream. Granularities that give equal stages share one object."""
+        """None if the step cannot stream in time. Granularities with equal stages share one."""
         if self._single is None:
             return None
         if granularity not in self._by_granularity:
-            self._by_granularity[granularity] = self._stage(granularity, self._single.rows)
+            stage = self._stage(granularity, self._single.rows)
+            is_in_time = stage.longest_cycles <= self._most_cycles
+            self._by_granularity[granularity] = stage if is_in_time else None
         return self._by_granularity[granularity]
 
     def in_slices(self) -> Stage | None:

@@ -104,8 +104,10 @@ def _wanted_sums(addition: _Sum, bits: int) -> tuple[Array, Array]:
     kernel = addition.kernel
     inputs = _SIGNED + 128 + kernel.output.dtype.limits[0]
     wanted = kernel.combine(inputs[:, None], inputs)
-    least = np.where(wanted > kernel.range.low, wanted << bits, -(2**40))
-    return least, np.where(wanted < kernel.range.high, (wanted + 1 << bits) - 1, 2**40)
+    least = wanted << bits
+    most = least + (2**bits - 1)
+    least[wanted == kernel.range.low], most[wanted == kernel.range.high] = -(2**40), 2**40
+    return least, most
 
 
 def _slope(term: Term, output: Scale) -> float:

@@ -33,7 +33,7 @@ def fuse_residuals(program: Program, cpu: Cpu, allow_costly: bool = False) -> Pr
         if type(conv) is not Conv or type(add) is not Add or uses[conv.output.buffer] != 2:
             continue
         fused = _fused(conv, add)
-        if fused and _is_faster(fused, conv, add, cpu, allow_costly):
+        if fused and _is_faster(fused, conv, cpu, allow_costly):
             origins = tuple(dict.fromkeys(first.origins + second.origins))
             body[before], body[at] = None, Step(fused, fused, origins)
             hidden.add(conv.output.buffer)
@@ -70,14 +70,14 @@ def _fused(conv: Conv, add: Add) -> ConvAdd | None:
     )
 
 
-def _is_faster(fused: ConvAdd, conv: Conv, add: Add, cpu: Cpu, allow_costly: bool) -> bool:
+def _is_faster(fused: ConvAdd, conv: Conv, cpu: Cpu, allow_costly: bool) -> bool:
     def least(kernel: Kernel) -> int | None:
         return min(estimates(kernel, cpu, allow_costly).values(), default=None)
 
     together, convolution = least(fused), least(conv)
     if together is None or convolution is None:
         return False
-    return together < convolution + (least(add) or _PORTABLE_ADD_CYCLES * add.output.size)
+    return together < convolution + (least(fused.add) or _PORTABLE_ADD_CYCLES * conv.output.size)
 
 
 def _without(hidden: set[Buffer], item: Item) -> Item:

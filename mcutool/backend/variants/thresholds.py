@@ -27,6 +27,7 @@ _UNBOUNDED = 2**63 - 1
 _LARGEST_SHIFT = 21
 """Leaves room in a word for an output and its sign."""
 _FEW_LEVELS = 8
+_SIDES = np.array([0, 1]).reshape(2, 1, 1)
 _NUDGES = 0, 1, -1, 2, -2, 3, -3
 """Adjustments to try on a start that has no addend to help it."""
 
@@ -115,7 +116,8 @@ class _ScaleSearch:
     @functools.cached_property
     def sides(self) -> Array:
         """The products at each threshold and just below it, as far as inputs reach."""
-        return np.stack([self.thresholds, self.thresholds - 1]).clip(self.ends[0], self.ends[1])
+        sides = self.thresholds - _SIDES
+        return np.asarray(np.minimum(np.maximum(sides, self.ends[0], out=sides), self.ends[1]))
 
     def fit(self) -> AffineScales | None:
         # The largest shift is the most precise, but layers with the same one can share their code.
@@ -169,12 +171,12 @@ class _ScaleSearch:
 
     def _offsets(self, multipliers: Array, shift: int) -> tuple[Array, Array]:
         """The range of what may be added to the 64-bit product."""
-        at, before = (self.levels << 32 + shift + self.bits) - (
-            self.sides << self.bits
-        ) * multipliers
+        at, before = (self.levels << 32 + shift + self.bits) - self.sides * (
+            multipliers << self.bits
+        )
         return (
-            at.max(axis=0, where=self.is_reached, initial=-_UNBOUNDED),
-            (before - 1).min(axis=0, where=self.is_missed, initial=_UNBOUNDED),
+            np.where(self.is_reached, at, -_UNBOUNDED).max(axis=0, initial=-_UNBOUNDED),
+            np.where(self.is_missed, before - 1, _UNBOUNDED).min(axis=0, initial=_UNBOUNDED),
         )
 
     def _with_starts(self, shift: int) -> tuple[Array, Array]:
@@ -189,35 +191,55 @@ class _ScaleSearch:
         for nudge in _NUDGES:
             if not pending.any():
                 break
-            least, most = self._only(pending)._multipliers(nearest[pending] + nudge, shift)
-            fitting = np.flatnonzero(pending)[least <= most]
-            starts[fitting], multipliers[fitting] = nearest[fitting] + nudge, least[least <= most]
+            found = self._only(pending)._multipliers(nearest[pending] + nudge, shift)
+            fitting = np.flatnonzero(pending)[found > 0]
+            starts[fitting], multipliers[fitting] = nearest[fitting] + nudge, found[found > 0]
             pending[fitting] = False
         return starts, multipliers
 
-    def _multipliers(self, starts: Array, shift: int) -> tuple[Array, Array]:
-        """The range of those for which each `factor * multiplier >= bound`."""
-        at, before = (self.sides << self.bits) + starts
-        wanted = self.levels << 32 + shift + self.bits
-        factors, bounds = np.vstack([at, -before]), np.vstack([wanted, 1 - wanted])
-        counts = np.vstack([self.is_reached, self.is_missed])
-        floors = -bounds // np.maximum(np.abs(factors), 1)
-        least = (-floors).max(axis=0, where=counts & (factors > 0), initial=0)
-        most = floors.min(axis=0, where=counts & (factors < 0), initial=INT32_MAX)
-        return least, np.where((counts & (factors == 0) & (bounds > 0)).any(axis=0), -1, most)
+    def _multipliers(self, starts: Array, shift: int) -> Array:
+        """The middle one of those that fit, or 0. Floats will do, since a proof follows.
+
+        A multiplier sets how many products make one level, and each threshold bounds that width.
+        """
+        origins, levels = -starts / 2.0**self.bits, self.levels.astype(np.float64)
+        at = np.where(self.is_reached, self.sides[0], np.inf) - origins
+        before = np.where(self.is_missed, self.sides[1], -np.inf) - origins
+        zero, above = np.searchsorted(self.levels[:, 0], (0, 1))
+        narrowest = np.maximum(
+            (before[above:] / levels[above:]).max(axis=0, initial=0),
+            (at[:zero] / levels[:zero]).max(axis=0, initial=0),
+        )
+        widest = np.minimum(
+            (at[above:] / levels[above:]).min(axis=0, initial=np.inf),
+            (before[:zero] / levels[:zero]).min(axis=0, initial=np.inf),
+        )
+        scale = 2.0 ** (32 + shift)
+        least, most = scale / np.maximum([widest, narrowest], scale / 2**31)
+        middle = np.rint((least + most) / 2)
+        crosses_zero = ((at[zero:above] >= 0) & (before[zero:above] < 0)).all(axis=0)
+        return np.where(crosses_zero & (least <= middle) & (middle < most), middle, 0)
 
     def _proves(self, scales: AffineScales) -> bool:
-        """Trusts nothing that the searches give, which is their best even where none fits."""
-        products = np.sort(np.vstack([*self.sides, self.ends]), axis=0)
-        sums = (products * scales.keeps_weights << self.bits) + scales.starts
-        raised = (sums * scales.multipliers >> 32) + scales.addends
-        outputs = self.to.range.apply(raised >> scales.shift + self.bits)
+        """Trusts neither the thresholds nor the searches, which give their best if none fits."""
+        weighted = scales.keeps_weights << self.bits
+
+        def raised(products: Array) -> Array:
+            sums = products * weighted + scales.starts
+            return np.asarray((sums * scales.multipliers >> 32) + scales.addends)
+
         return bool(
-            _fit_words(sums, raised, scales.multipliers, scales.addends)
-            and np.array_equal(outputs, self.to.apply(products + self.channels.biases))
-            # Between two sums that are not neighbours, neither output may change.
-            and np.all((np.diff(products, axis=0) <= 1) | (np.diff(outputs, axis=0) == 0))
+            scales.multipliers.min() >= 0
+            and _fit_words(self.ends * weighted + scales.starts, scales.multipliers, scales.addends)
+            and _fit_words(raised(self.ends))
+            and self._steps_at_thresholds(raised(self.sides) >> scales.shift + self.bits)
+            and self._steps_at_thresholds(self.to.apply(self.sides + self.channels.biases))
         )
+
+    def _steps_at_thresholds(self, outputs: Array) -> bool:
+        """Whether outputs for `sides` reach each level at its threshold, and not before."""
+        at, before = outputs >= self.levels
+        return np.array_equal(at, self.is_reached) and np.array_equal(~before, self.is_missed)
 
 
 def _fit_words(*arrays: Array) -> bool:

@@ -55,8 +55,8 @@ class Step:
         self, storage: Storage, access: Access = Access.READ | Access.WRITE
     ) -> list[Buffer]:
         """The buffers in `storage` that the step touches in any of the ways in `access`."""
-        touched = (operand.view.buffer for operand in self.operands if operand.access & access)
-        return [buffer for buffer in dict.fromkeys(touched) if buffer.storage is storage]
+        stored = (operand for operand in self.operands if operand.view.buffer.storage is storage)
+        return list(dict.fromkeys(each.view.buffer for each in stored if each.access & access))
 
     def with_views(self, change: Callable[[View], View]) -> "Step":
         kernel = self.kernel.with_views(change)

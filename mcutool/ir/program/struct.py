@@ -139,8 +139,11 @@ class Operand:
 
     def span(self, rows: range) -> range:
         """The bytes of the buffer that some rows of the work touch."""
-        start = self.view.offset
-        return self.pattern.span(rows) if self.pattern else range(start, start + self.view.nbytes)
+        return self.pattern.span(rows) if self.pattern else self._whole
+
+    @functools.cached_property
+    def _whole(self) -> range:
+        return range(self.view.offset, self.view.offset + self.view.nbytes)
 
 
 class Struct(IdentityRecord):

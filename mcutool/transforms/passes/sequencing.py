@@ -11,6 +11,7 @@ import itertools
 import operator
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 LARGEST_EXACT = 10
 """The most jobs in a region for which the search is exact."""
@@ -38,8 +39,15 @@ class Job:
     """The variables that it may overwrite in place, if it is their last reader."""
 
 
-@dataclass(frozen=True)
-class _State:
+class _Release(NamedTuple):
+    """A variable that a job touches, and that is freed once all of `readers` are done."""
+
+    readers: int
+    nbytes: int
+    is_replaced: bool
+
+
+class _State(NamedTuple):
     """The end of a partial order. Bytes count from what was alive at the start of the region."""
 
     done: int
@@ -81,12 +89,21 @@ class _Search:
         self._jobs = jobs
         self._awaited = [_union(1 << other for other in job.after) for job in jobs]
         self._followers = [0] * len(jobs)
-        self._readers: dict[Variable, int] = {}
+        readers: dict[Variable, int] = {}
         for number, job in enumerate(jobs):
             for other in job.after:
                 self._followers[other] |= 1 << number
             for value in job.reads:
-                self._readers[value] = self._readers.get(value, 0) | 1 << number
+                readers[value] = readers.get(value, 0) | 1 << number
+        self._written = [sum(value.nbytes for value in job.writes) for job in jobs]
+        self._releases = [
+            [
+                _Release(readers.get(value, 0), value.nbytes, value in job.replaces)
+                for value in (*job.reads, *job.writes)
+                if not value.is_kept
+            ]
+            for job in jobs
+        ]
 
     def solve(self, region: range) -> Sequence[int]:
         start = _State((1 << region.start) - 1, region.start - 1)
@@ -130,16 +147,13 @@ class _Search:
             yield from itertools.islice(_members(group), _BRANCHES)
 
     def _after(self, state: _State, number: int) -> _State:
-        job, done = self._jobs[number], state.done | 1 << number
-        dying = [
-            value
-            for value in (*job.reads, *job.writes)
-            if not value.is_kept and not self._readers.get(value, 0) & ~done
-        ]
-        grown = state.live + sum(value.nbytes for value in job.writes)
-        shared = max((value.nbytes for value in dying if value in job.replaces), default=0)
-        live, peak = grown - sum(value.nbytes for value in dying), max(state.peak, grown - shared)
-        return _State(done, number, live, peak, state.breaks + (state.last not in job.after), state)
+        done, grown = state.done | 1 << number, state.live + self._written[number]
+        live, shared = grown, 0
+        for readers, nbytes, is_replaced in self._releases[number]:
+            if readers & done == readers:
+                live, shared = live - nbytes, max(shared, nbytes * is_replaced)
+        breaks = state.breaks + (state.last not in self._jobs[number].after)
+        return _State(done, number, live, max(state.peak, grown - shared), breaks, state)
 
 
 def _union(sets: Iterable[int]) -> int:
