@@ -6,6 +6,7 @@ python -m tests.campaign --count 100000 --emulate-every 6
 import argparse
 import itertools
 import logging
+import re
 import traceback
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -97,12 +98,25 @@ def on_emulator(library, board=BOARD):
     return open_emulator(build_firmware(library, board))
 
 
-def check_c(cases, cpu, tally):
+def pausing(library):
+    """The same library, whose invoke goes slice by slice."""
+    loop = """int status;
+    while ((status = model_invoke_slice(model)) == MCU_STATUS_UNFINISHED) {}
+    return status;"""
+    body = r"(?<=int model_invoke\(model_t \*model\)\n{\n    )return .*;"
+    source, count = re.subn(body, loop, library.files["model.c"])
+    assert count == 1
+    return replace(library, files={**library.files, "model.c": source})
+
+
+def check_c(cases, cpu, pauses, tally):
     # A library asks for the rows of one input only: its first.
     by_rows = [case for case in cases if case.drawn.settings.row_input]
     cases = by_rows[:1] + [case for case in cases if not case.drawn.settings.row_input]
     plan, board = side_by_side([case.plan for case in cases]), BOARDS[cpu]
     library = generate_library(plan, "model")
+    if pauses:
+        library = pausing(library)
     with on_emulator(library, board) if board else on_host(library) as device:
         for call in range(max(len(case.outputs) for case in cases)):
             turns = [call % len(case.outputs) for case in cases]
@@ -114,6 +128,7 @@ def check_c(cases, cpu, tally):
                     case.seed, assert_same, case.drawn.graph, [actual], [case.outputs[at]]
                 )
     tally.update({"emulated" if board else "on the host": len(cases), f"C for {cpu}": len(cases)})
+    tally["C that pauses between slices"] += len(cases) * pauses
 
 
 def faults(what, check, *arguments):
@@ -134,7 +149,7 @@ def run_batch(seeds, runs_c, tally):
     for seed in seeds:
         found += faults(seed, add_case, seed)
     if runs_c:
-        found += faults(seeds, found.extend, check_c(cases, cpu, tally))
+        found += faults(seeds, found.extend, check_c(cases, cpu, number % 3 != 0, tally))
     return found
 
 
