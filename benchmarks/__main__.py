@@ -1,5 +1,6 @@
 """The command."""
 
+import itertools
 import sys
 from typing import Annotated
 
@@ -17,7 +18,7 @@ def main(
     *,
     board: Annotated[tuple[str, ...], cyclopts.Parameter(consume_multiple=True)] = ("nrf52840",),
     peer: cyclopts.types.ExistingFile | None = None,
-    cc: str | None = None,
+    cc: Annotated[tuple[str, ...], cyclopts.Parameter(consume_multiple=True)] = (),
     page: cyclopts.types.ExistingFile = DOCS / "performance.md",
 ) -> None:
     """Profile models on emulated boards, and rewrite the tables in a page.
@@ -31,13 +32,15 @@ def main(
     peer
         A TSV file of another engine's figures. Only the models that it lists for a board's CPU run.
     cc
-        A compiler in place of the built-in clang.
+        Compilers in place of the built-in clang, one for each board. The last serves the rest.
     page
         The Markdown file whose marked part is replaced.
     """
 
     def tables() -> str:
-        return "".join(section(list(measure_all(folder, name, peer, cc))) for name in board)
+        compilers = itertools.chain(cc, itertools.repeat(cc[-1] if cc else None))
+        pairs = zip(board, compilers, strict=False)
+        return "".join(section(list(measure_all(folder, name, peer, each))) for name, each in pairs)
 
     rewrite(page, "python -m benchmarks", tables)
 
