@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from mcutool.ir.graph import short_name
+from mcutool.ir.graph import Origin, short_name
 from mcutool.reports.text.layout import columns, count, reset_clock
 
 if TYPE_CHECKING:
-    from mcutool.device.testing.verdict import Method, Timing, Verdict
+    from mcutool.device.testing.verdict import HiddenLayer, Method, Timing, Verdict
     from mcutool.ir.graph.info import TensorInfo
     from mcutool.reports.evaluation import Evaluation
     from mcutool.reports.profile import LayerProfile, Profile
@@ -59,8 +59,7 @@ def verdict(result: Verdict, before: Verdict | None = None) -> Iterator[str]:
         layers = count(len(result.compared_layers) + len(result.hidden_layers), "layer")
         yield f"Compared {len(result.compared_layers):,} of {layers}"
     is_repeat = before is not None and before.hidden_layers == result.hidden_layers
-    for hidden in () if is_repeat else result.hidden_layers:
-        yield f"    not {hidden.layer}: {_REASONS[hidden.reason]}"
+    yield from () if is_repeat else _hidden(result.hidden_layers)
     if result.timing:
         yield f"Time: {_time(result.timing, result.port)}"
     if result.has_mailbox:
@@ -73,6 +72,18 @@ def verdict(result: Verdict, before: Verdict | None = None) -> Iterator[str]:
     for update in result.updates:
         yield f"With the weights of {update.model}, sent to the running firmware:"
         yield from (f"    {line}" for line in verdict(update, result))
+
+
+def _hidden(layers: Sequence[HiddenLayer]) -> Iterator[str]:
+    """A line for each reason."""
+    for reason in dict.fromkeys(each.reason for each in layers):
+        alike = [each.layer for each in layers if each.reason == reason]
+        named = str(alike[0]) if len(alike) == 1 else f"layers {', '.join(map(_number, alike))}"
+        yield f"    not {named}: {_REASONS[reason]}"
+
+
+def _number(layer: Origin) -> str:
+    return f"{layer.graph}:{layer.number}" if layer.graph else str(layer.number)
 
 
 def _headline(result: Verdict) -> str:
@@ -129,10 +140,9 @@ def profile(result: Profile) -> Iterator[str]:
     marks = {reason: f"[{number}]" for number, reason in enumerate(reasons, 1)}
     for each in result.layers:
         mark = f" {marks[each.why_plain]}" if each.why_plain else ""
-        numbers = (f"{o.graph}:{o.number}" if o.graph else str(o.number) for o in each.layers)
         rows.append(
             [
-                "+".join(numbers),
+                "+".join(map(_number, each.layers)),
                 "+".join(origin.operator for origin in each.layers),
                 *_figures(each, result, unit).values(),
                 (", ".join(each.kernels) or "none") + mark,
