@@ -12,6 +12,8 @@ _MEANINGS = {"real": "real values", "quantized": "already quantised", "pixels": 
 _USUAL_PIXEL_RANGES = ((0, 1), (-1, 1), (0, 255), (-128, 127))
 _LEAST_PICTURE_SIDE = 8
 """A narrower table of whole numbers is more likely a sensor's channels."""
+_VALUES_AT_ONCE = 1 << 16
+"""Quantising takes several float64 arrays, so many samples go a few at a time."""
 
 
 def dequantize(array: Array, tensor: Tensor) -> Array:
@@ -129,17 +131,15 @@ class Converter:
                 "Replace it with a number.",
             )
         scale, zero_point = tensor.scales_and_zeros()
-        steps, (low, high) = _quantize(array, tensor), tensor.dtype.limits
-        excess = np.maximum(low - steps, steps - high)
-        # A range such as -1 to 1 often has one end a step outside the type.
-        if clipped := np.count_nonzero(excess > 1):
+        integers, clipped, far = _saturate(array, tensor)
+        if clipped:
             least, most = real_range(tensor)
             clipping = (
                 f"{tensor.name!r} holds {least:.6g} to {most:.6g}, which clips {clipped:,} of "
                 f"{array.size:,} values in {source}. They go {_span(array)}."
             )
             # Zeros fit at any scale, so a black background must not hide a wrong one.
-            is_far = 2 * np.count_nonzero(excess > high - low) > np.count_nonzero(array)
+            is_far = 2 * far > np.count_nonzero(array)
             if (2 * clipped > array.size or is_far) and self.options.values != "real":
                 raise InputError(
                     clipping,
@@ -151,7 +151,7 @@ class Converter:
             f"{tensor.name!r}: real values are quantised to {tensor.dtype} "
             f"as round(real / {scale.flat[0]:.6g}) + ({zero_point.flat[0]})."
         )
-        return np.asarray(steps.clip(low, high)).astype(tensor.dtype.numpy)
+        return integers
 
     def pixels(self, brightness: Array, source: str) -> Array:
         """`brightness` goes from 0 to 1."""
@@ -232,6 +232,22 @@ class Converter:
 def _quantize(array: Array, tensor: Tensor) -> Array:
     with np.errstate(over="ignore"):
         return tensor.quantize(array.astype(np.float32))
+
+
+def _saturate(array: Array, tensor: Tensor) -> tuple[Array, int, int]:
+    """The tensor's integers, how many were clipped, and how many by more than the whole range."""
+    integers, clipped, far = np.empty(array.shape, tensor.dtype.numpy), 0, 0
+    (low, high), step = tensor.dtype.limits, _VALUES_AT_ONCE // max(tensor.size, 1) + 1
+    has_samples = array.ndim > tensor.rank
+    for part in (
+        [slice(at, at + step) for at in range(0, len(array), step)] if has_samples else [...]
+    ):
+        steps = _quantize(array[part], tensor)
+        integers[part], excess = steps.clip(low, high), np.maximum(low - steps, steps - high)
+        # A range such as -1 to 1 often has one end a step outside the type.
+        clipped += int(np.count_nonzero(excess > 1))
+        far += int(np.count_nonzero(excess > high - low))
+    return integers, clipped, far
 
 
 def _exactly(array: Array, tensor: Tensor, source: str) -> Array:

@@ -140,6 +140,15 @@ def test_the_files_of_several_inputs_are_matched_by_name(saved, tmp_path):
             both(*names)
 
 
+def test_many_samples_are_quantised_as_each_is_alone(caplog):
+    tensor = Tensor("x", DType.INT8, (100,), Quantization.of(0.25, 3))
+    steps = np.random.default_rng(0).integers(-100, 100, (2000, 100))
+    steps[::500, 0] = 200
+    (actual,) = Reader([tensor]).from_arrays([steps * 0.25]).arrays
+    np.testing.assert_array_equal(actual, np.minimum(steps + 3, 127))
+    assert "clips 4 of 200,000" in caplog.text
+
+
 def test_floats_are_real_values_even_if_whole(saved):
     tensor = Tensor("x", DType.INT8, (3,), Quantization.of(0.01, 0))
     for text in ("10.0,20.0,30.0", "0.0,0.0,99.0"):
