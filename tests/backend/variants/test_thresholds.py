@@ -80,3 +80,21 @@ def test_a_range_of_one_output_fits():
     to = replace(kernel.requantization, range=Range(low=5, high=5))
     kernel = replace(kernel, requantization=to)
     assert_equal_at_every_sum(kernel, bits, fit_scales(kernel, bits))
+
+
+@pytest.mark.parametrize("field", ["starts", "multipliers", "addends"])
+def test_the_proof_rejects_scales_that_are_a_little_off(field):
+    kernel, bits = kernel_of(0), np.resize([8, 0], 6)
+    search = thresholds._ScaleSearch.of(Channels.of(kernel), kernel.requantization, bits)
+    scales = search.fit()
+    wrong = getattr(scales, field).copy()
+    wrong[1] += abs(wrong[1]) // 100 + 16
+    assert search._proves(scales)
+    assert not search._proves(replace(scales, **{field: wrong}))
+
+
+def test_the_proof_rejects_wrong_thresholds():
+    kernel, bits = kernel_of(0), np.resize([8, 0], 6)
+    search = thresholds._ScaleSearch.of(Channels.of(kernel), kernel.requantization, bits)
+    channels = replace(search.channels, biases=search.channels.biases + 1)
+    assert not replace(search, channels=channels)._proves(search.fit())
