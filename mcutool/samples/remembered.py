@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self, get_args
+from typing import ClassVar, Self
 
 from mcutool.ir.graph import Graph
 from mcutool.options.preprocessing import AUTOMATIC, Preprocessing, Values
@@ -49,26 +49,21 @@ class Remembered:
     def of(cls, metadata: Mapping[str, bytes]) -> Self:
         if KEY not in metadata:
             return cls()
+        content = bytes(metadata[KEY])
         try:
-            stored = json.loads(bytes(metadata[KEY]))
-            if stored["format"] != _FORMAT:
+            if json.loads(content)["format"] != _FORMAT:
                 raise UnsupportedError(
                     f"The model's metadata {KEY} is of a later format.", "Upgrade mcutool."
                 )
-            labels = {name: tuple(map(str, each)) for name, each in stored["labels"].items()}
-            return cls({name: _parsed(**each) for name, each in stored["inputs"].items()}, labels)
-        except (
-            ValueError,
-            TypeError,
-            KeyError,
-            AttributeError,
-            RecursionError,
-            UsageError,
-        ) as error:
+            stored = _validated(content)
+        except (ValueError, TypeError, KeyError, RecursionError, UsageError) as error:
             raise ModelError(
                 f"The model's metadata {KEY} is damaged.",
                 "Write the model again, with the command that made it.",
             ) from error
+        return cls(
+            {name: each.preparation() for name, each in stored.inputs.items()}, stored.labels
+        )
 
     def written_to(self, graph: Graph) -> Graph:
         return replace(graph, metadata={**graph.metadata, KEY: self.to_bytes()})
@@ -83,16 +78,25 @@ class Remembered:
         return json.dumps({"format": _FORMAT, "inputs": inputs, "labels": self.labels}).encode()
 
 
-def _parsed(
-    sample_rate: int | None,
-    whole_numbers: Values | None,
-    headings: Sequence[str] = (),
-    **stored: Any,
-) -> Preparation:
-    is_rate = sample_rate is None or (isinstance(sample_rate, int) and sample_rate > 0)
-    if whole_numbers not in (None, *get_args(Values)) or not is_rate:
-        raise ValueError(stored)
-    options: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in stored.items()}
-    return Preparation(
-        Preprocessing(**options), sample_rate, whole_numbers, tuple(map(str, headings))
-    )
+@dataclass(frozen=True, kw_only=True)
+class _StoredInput(Preprocessing):
+    __pydantic_config__: ClassVar = {"extra": "forbid"}
+
+    whole_numbers: Values | None
+    headings: tuple[str, ...] = ()
+
+    def preparation(self) -> Preparation:
+        options = Preprocessing(**{name: getattr(self, name) for name in _OF_THE_MODEL})
+        return Preparation(options, self.sample_rate, self.whole_numbers, self.headings)
+
+
+@dataclass(frozen=True)
+class _Stored:
+    inputs: dict[str, _StoredInput]
+    labels: dict[str, tuple[str, ...]]
+
+
+def _validated(content: bytes) -> _Stored:
+    from pydantic import TypeAdapter  # Slow to import, and most models have no such metadata.
+
+    return TypeAdapter(_Stored).validate_json(content, strict=True)

@@ -314,7 +314,15 @@ def test_the_model_remembers_what_whole_numbers_meant(output):
 
 @pytest.mark.parametrize(
     ("content", "error"),
-    [(b"{", mcutool.ModelError), (json.dumps({"format": 2}).encode(), mcutool.UnsupportedError)],
+    [
+        (b"{", mcutool.ModelError),
+        (json.dumps({"format": 2}).encode(), mcutool.UnsupportedError),
+        (b'{"format": 1, "inputs": {}, "labels": {"y": "abc"}}', mcutool.ModelError),
+        (
+            b'{"format":1,"inputs":{"x":{"whole_numbers":null,"headings":"ab"}},"labels":{}}',
+            mcutool.ModelError,
+        ),
+    ],
 )
 def test_metadata_that_cannot_be_read_is_not_guessed_at(content, error, tmp_path):
     save(replace(graph_of(dense(6)), metadata={"mcutool_samples": content}), tmp_path / "m.circle")

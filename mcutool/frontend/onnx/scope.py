@@ -245,6 +245,11 @@ class Scope:
     ) -> list[onnx.TypeProto]:
         """Also checks the node against its schema."""
         found: dict[str, onnx.TypeProto] = {}
+        formal = schema.inputs if schema else ()
+        # ONNX's own check lets an empty name pass among any number of inputs.
+        is_variadic = formal and formal[-1].option == defs.OpSchema.FormalParameterOption.Variadic
+        if is_variadic and not all(inputs[len(formal) - 1 :]):
+            raise InvalidLayerError("one of its inputs has no name")
         if schema and not any(protos.subgraphs(proto)):
             given = {name: v for name, v in zip(proto.input, inputs, strict=True) if v}
             # The inference of Pad cannot read axes that are int32.

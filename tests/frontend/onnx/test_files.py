@@ -126,6 +126,16 @@ def test_an_attribute_that_nothing_heeds_is_refused():
         mcutool.load(w.bytes(y))
 
 
+@pytest.mark.parametrize(("operator", "attributes"), [("Max", {}), ("Concat", {"axis": 0})])
+def test_an_input_that_is_left_out_of_a_list_is_refused(operator, attributes):
+    w = Writer()
+    x = w.input((2, 3))
+    model = w.model(w(operator, x, x, **attributes))
+    model.graph.node[0].input[1] = ""
+    with pytest.raises(mcutool.ModelError, match="one of its inputs has no name"):
+        mcutool.load(model.SerializeToString())
+
+
 def test_a_function_of_the_file_takes_its_callers_attributes():
     inner = helper.make_node("LeakyRelu", ["a"], ["b"])
     inner.attribute.append(helper.make_attribute_ref("alpha", onnx.AttributeProto.FLOAT))
