@@ -9,10 +9,11 @@ from mcutool.backend.schedule.routines import CostedRoutine, RoutineOptions
 from mcutool.backend.schedule.slices import with_margin
 from mcutool.ir.graph.role import Role
 from mcutool.ir.program import RowForm, Step, Storage
+from mcutool.ir.program.stream import MOST_TICKS
 from mcutool.ir.program.struct import Access, Operand
 
-MOST_TICKS = 1024
-"""Of a stream. The C keeps a paused inference's tick in MCU_TICK_BITS."""
+TICK_BUDGET = MOST_TICKS // 2
+"""The most ticks of a stream that is made to save RAM."""
 _MOST_CALLS = 128
 """A tall image, or a long signal, is made in fewer and larger calls than its rows."""
 _COARSE_ROWS = 4
@@ -51,9 +52,13 @@ class Stage:
     def operands(self) -> tuple[Operand, ...]:
         return tuple(o for o in self.form.kernel.operands() if not o.view.is_constant)
 
+    @property
+    def calls(self) -> int:
+        return -(-self.form.rows // self.form.count)
+
     @functools.cached_property
     def cycles(self) -> int:
-        form, calls = self.form, -(-self.form.rows // self.form.count)
+        form, calls = self.form, self.calls
         work = max(self.option.cycles * (1 if form.kernel.row_count else calls), self.whole_cycles)
         return (
             work + calls * _CALL_CYCLES + sum(k.plain_cycles() for k in (*form.before, *form.after))
@@ -95,7 +100,11 @@ class StageOptions:
 
     def in_slices(self) -> Stage | None:
         """With as many rows a call as the time allows."""
-        return self._within_time(self._single.rows, is_lean=False) if self._single else None
+        if self._single is None:
+            return None
+        stage = self._within_time(self._single.rows, is_lean=False)
+        # Chunks are equal, so a count of rows with few factors may leave far too many.
+        return stage if stage.calls <= MOST_TICKS else None
 
     def _stage(self, granularity: Granularity, all_rows: int) -> Stage:
         rows = 1 << (-(-all_rows // _MOST_CALLS) - 1).bit_length()
@@ -108,7 +117,7 @@ class StageOptions:
 
     def _within_time(self, rows: int, is_lean: bool) -> Stage:
         assert self._single is not None
-        fewest = -(-self._single.rows // MOST_TICKS)
+        fewest = -(-self._single.rows // TICK_BUDGET)
         while True:
             form, routines = self._with(rows)
             option = routines.all[-1] if is_lean else routines.fastest

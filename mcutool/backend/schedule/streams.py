@@ -7,7 +7,7 @@ from dataclasses import replace
 from mcutool.backend.plan.placement import round_up
 from mcutool.backend.schedule.choices import Choice, Occupancy, room_for, with_overlap
 from mcutool.backend.schedule.pipelining import LineBuffer, Uses, pipeline_of
-from mcutool.backend.schedule.stages import MOST_TICKS, Stage
+from mcutool.backend.schedule.stages import TICK_BUDGET, Stage
 from mcutool.ir.program import Buffer, Kernel, Step, Storage, Stream, Task
 from mcutool.ir.program.buffers import WORD
 
@@ -23,7 +23,7 @@ class StreamCandidate:
     ) -> None:
         self.steps, self._stages, self._uses, self._occupancy = steps, stages, uses, occupancy
         self._pipeline = pipeline = pipeline_of(stages, uses)
-        self.is_within_limits = pipeline.ticks <= MOST_TICKS
+        self.is_within_limits = pipeline.ticks <= TICK_BUDGET
         self.cycles = sum(stage.cycles + pipeline.ticks * _TURN_CYCLES for stage in stages)
         self.whole_cycles = sum(stage.whole_cycles for stage in stages)
         self.overhead = self.cycles - self.whole_cycles

@@ -8,6 +8,9 @@ from mcutool.ir.graph import Origin
 from mcutool.ir.program.buffers import Buffer, View
 from mcutool.ir.program.step import Overlap, Step
 
+MOST_TICKS = 2**11
+"""The C keeps a paused inference's tick in MCU_TICK_BITS."""
+
 
 @dataclass(frozen=True)
 class StageTiming:
@@ -43,6 +46,9 @@ class Stream:
     transient: frozenset[Buffer] = frozenset()
     """Line buffers that carry nothing from one tick to the next."""
     overlap: Overlap | None = None
+
+    def __post_init__(self) -> None:
+        assert self.ticks <= MOST_TICKS
 
     @property
     def ticks(self) -> int:

@@ -9,7 +9,9 @@ from mcutool import Settings
 from mcutool.backend.compiler import compile_graph
 from mcutool.backend.schedule.slices import longest_call
 from mcutool.ir.graph import DType
+from mcutool.ir.program.stream import MOST_TICKS, Stream
 from mcutool.sim.executor import Executor
+from mcutool.support.resources import FIRMWARE
 from mcutool.targets.cpu import find_cpu
 from tests.codegen.test_updatable import network
 from tests.helpers.checks import SANITIZED, STRICT, assert_same, simulate
@@ -32,6 +34,23 @@ def test_random_graphs_are_cut_or_refused_by_name(seed):
     assert longest_call(plan.program, cpu)[0] <= settings.max_slice
     samples = m.inputs_for(graph)
     assert_same(graph, list(map(Executor(plan).invoke, samples)), simulate(graph, samples))
+
+
+def test_a_layer_is_not_cut_into_more_slices_than_the_c_can_count():
+    """Chunks are equal, so a prime count of elements goes one at a time."""
+    header = (FIRMWARE / "runtime" / "interpreter.h").read_text()
+    assert f"#define MCU_TICK_BITS {MOST_TICKS.bit_length() - 1}\n" in header
+
+    def ticks(elements, most=20_000):
+        m = Maker()
+        graph = m.finish(m.layer("NEG", [m.input((1, elements))]))
+        (task,) = compile_graph(graph, settings=Settings(max_slice=most)).program.tasks
+        return task.ticks if isinstance(task, Stream) else 1
+
+    assert ticks(2039) == 2039
+    with pytest.raises(mcutool.UsageError, match=r"NEG.*cannot be cut") as refusal:
+        ticks(2053)
+    assert ticks(2053, int(refusal.value.remedy.split()[3].rstrip(","))) == 1
 
 
 def profiles(model, most):
