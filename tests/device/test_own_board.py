@@ -142,7 +142,7 @@ def test_the_emulated_nrf52_refuses_floats_with_the_fpu_off():
 
 
 def test_the_manuals_board_is_profiled_as_the_kit_with_its_chip_is(tmp_path):
-    manual = (MODEL.parents[2] / "docs" / "boards.md").read_text(encoding="utf-8")
+    manual = (MODEL.parents[2] / "docs" / "own-board.md").read_text(encoding="utf-8")
     (tmp_path / "board.toml").write_text(manual.split("```toml")[1].split("```")[0])
     own, kit = (mcutool.profile(MODEL, board=b, on="emulator") for b in (tmp_path, "nrf52840"))
     assert own.instructions == kit.instructions > 0

@@ -102,5 +102,5 @@ def _unknown(*place: str) -> str:
 def _invalid(file: Path, faults: Iterable[str]) -> UsageError:
     return UsageError(
         "\n  ".join([f"{file} does not describe a usable board:", *faults]),
-        "Correct the file. mcutool's docs/boards.md explains each key.",
+        "Correct the file. mcutool's docs/own-board.md explains each key.",
     )

@@ -1,1 +1,1 @@
-"""Int8 kernels for cores with the DSP extension. docs/kernels.md explains their design."""
+"""Int8 kernels for cores with the DSP extension. docs/kernels.md lists them."""

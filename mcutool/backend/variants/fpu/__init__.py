@@ -1,1 +1,1 @@
-"""Float kernels for the single-precision FPU. docs/kernels.md explains their design."""
+"""Float kernels for the single-precision FPU. docs/kernels.md lists them."""

@@ -1,1 +1,1 @@
-"""Int8 kernels for cores with Helium (MVE). docs/kernels.md explains their design."""
+"""Int8 kernels for cores with Helium (MVE). docs/kernels.md lists them."""
