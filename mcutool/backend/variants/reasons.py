@@ -1,6 +1,6 @@
 """Says why a kernel runs as its plain C, and not as a variant."""
 
-from mcutool.backend.variants.registry import estimates, variants
+from mcutool.backend.variants.registry import estimates, has_distant_taps, variants
 from mcutool.ir.graph import DType
 from mcutool.ir.program import Kernel
 from mcutool.ops.binary.quantized import QuantizedBinary
@@ -18,6 +18,8 @@ def why_plain(kernel: Kernel, cpu: Cpu) -> str:
     family = [each for each in variants() if each.replaces is type(kernel)]
     if not family:
         return "there is no tuned kernel for this operation on any core"
+    if has_distant_taps(kernel):
+        return "its window or stride is too large for 32-bit offsets"
     if estimates(kernel, cpu):
         return "it runs just once, before or after a stream, which is not worth a tuned kernel"
     takers = [each for each in family if each.cycles(kernel) is not None]

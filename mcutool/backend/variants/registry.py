@@ -6,6 +6,8 @@ import pkgutil
 from typing import Any
 
 from mcutool.ir.program import Kernel, Storage, Variant
+from mcutool.ops.fixedpoint import INT32_MAX
+from mcutool.ops.window import WindowKernel
 from mcutool.targets.cpu import Cpu
 
 
@@ -28,6 +30,8 @@ def estimates(
     kernel: Kernel, cpu: Cpu, allow_costly: bool = False
 ) -> dict[type[Variant[Any]], int]:
     """The cycles of each variant that can run the kernel."""
+    if has_distant_taps(kernel):
+        return {}
     return {
         variant: cycles
         for variant in variants_for(type(kernel))
@@ -41,6 +45,15 @@ def estimates(
 @functools.cache
 def variants_for(kind: type[Kernel]) -> tuple[type[Variant[Any]], ...]:
     return tuple(variant for variant in variants() if variant.replaces is kind)
+
+
+def has_distant_taps(kernel: Kernel) -> bool:
+    """Whether a tap's offset in bytes along a line, padding or not, could leave int32."""
+    if not isinstance(kernel, WindowKernel):
+        return False
+    x = kernel.window.x
+    columns = abs(x.padding) + x.output * x.stride + x.taps * x.dilation
+    return kernel.input.dtype.nbytes(columns * kernel.window.input_channels) > INT32_MAX
 
 
 def _reads_external(kernel: Kernel) -> bool:

@@ -4,14 +4,20 @@ import functools
 
 import pytest
 
+from mcutool.backend.compiler import compile_graph
+from mcutool.backend.variants.reasons import why_plain
 from mcutool.backend.variants.registry import variants
+from mcutool.codegen.generate import generate_library
 from mcutool.device.toolchain.cross import find_cross_compiler
 from mcutool.device.toolchain.workspace import CommandError, open_workspace
-from mcutool.targets.cpu import Feature
+from mcutool.ir.graph import DType, Quantization
+from mcutool.ir.graph.options import Conv2DOptions
+from mcutool.targets.cpu import Feature, find_cpu
 from tests.backend.variants.bench import Bench
 from tests.backend.variants.cases import calls_for
 from tests.backend.variants.qemu import board_for, run_in_qemu
 from tests.helpers.checks import STRICT
+from tests.helpers.maker import Maker
 from tests.helpers.needs import need_program
 
 FAMILIES = list(dict.fromkeys(variant.needs for variant in variants()))
@@ -76,3 +82,16 @@ def test_compiling_for_a_core_without_the_extension_says_so(unit):
 def test_compiling_for_a_risc_v_core_that_cannot_multiply_says_so(unit):
     with pytest.raises(CommandError, match="need an RV32IM core"):
         compile_family(Feature.RV32, None, unit, "-march=rv32ic")
+
+
+@pytest.mark.parametrize("cpu", ["generic", "cortex-m4", "cortex-m55", "rv32imc"])
+@pytest.mark.parametrize("far", [{"stride_w": 2**29}, {"dilation_w_factor": 2**28}], ids=str)
+def test_offsets_beyond_int32_are_left_to_the_plain_kernel(cpu, far):
+    m, cpu = Maker(), find_cpu(cpu)
+    weights = m.constant(m.values((8, 3, 3, 16), DType.INT8), DType.INT8, Quantization.of(0.01))
+    image = m.input((1, 4, 4, 16), DType.INT8, Quantization.of(0.1))
+    plan = compile_graph(m.finish(m.layer("CONV_2D", [image, weights], Conv2DOptions(**far))), cpu)
+    (step,) = plan.program.steps
+    assert step.routine is step.kernel
+    assert "32-bit offsets" in why_plain(step.kernel, cpu)
+    assert "mcu_conv(" in generate_library(plan, "net").files["net.c"]

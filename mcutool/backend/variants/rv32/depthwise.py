@@ -96,9 +96,7 @@ class DepthwiseRv32(FilteredConv):
     @classmethod
     def cycles(cls, kernel: Conv) -> int | None:
         window, x = kernel.window, kernel.window.x
-        # A strip's offsets count from its first tap, however far into the padding that is.
-        reach = (abs(x.padding) + x.output * x.stride + x.taps * x.dilation) * window.input_channels
-        if not is_depthwise(kernel) or reach >= 2**31 or (strips := _strips(x)) is None:
+        if not is_depthwise(kernel) or (strips := _strips(x)) is None:
             return None
 
         def cost(strip: _RowStrip) -> int:
