@@ -9,7 +9,6 @@ from mcutool.ir.graph import DType
 from mcutool.ir.graph.role import Role
 from mcutool.ir.program import Buffer, Port, Program, Step, Storage, View
 from mcutool.ir.program.buffers import WORD
-from mcutool.ir.program.struct import Access
 from mcutool.ops.copy import Copy
 from mcutool.ops.row_input import ReadRows
 from mcutool.ops.strided import Strided
@@ -78,7 +77,7 @@ def _keeping_inputs(program: Program) -> Program:
         operand.view.buffer
         for step in program.steps
         for operand in step.operands
-        if operand.access & Access.WRITE
+        if operand.is_written
     }
     inputs = tuple(
         port

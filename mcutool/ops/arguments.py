@@ -35,3 +35,8 @@ def positive_axis(axis: int, rank: int) -> int:
 def same_shape(layer: Layer) -> list[Shape]:
     """The shape rule of an operator whose output has the shape of its first input."""
     return [layer.input(0).shape]
+
+
+def declared_shape(layer: Layer) -> list[Shape]:
+    """The shape rule of an operator that only passes make, and give the right output."""
+    return [layer.output.shape]

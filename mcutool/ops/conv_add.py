@@ -68,7 +68,7 @@ class ConvAdd(Conv):
     def simulate(self, context: Context) -> None:
         window = self.window
         asked = context.rows
-        rows = np.arange(asked.start, min(asked.stop, window.batches * window.y.output))
+        rows = np.arange(asked.start, min(asked.stop, window.output_rows))
         rows = rows[-window.output_rows_held :]
         held = context.read(self.addend).reshape(self.addend_rows_held, -1)
         addends = held[rows % self.addend_rows_held]

@@ -5,7 +5,13 @@ import math
 import numpy as np
 
 from mcutool.ir.graph import Array
-from mcutool.ops.fixedpoint import INT32_MAX, high_multiply, rounding_shift, saturating_shift
+from mcutool.ops.fixedpoint import (
+    INT32_MAX,
+    bit_length,
+    high_multiply,
+    rounding_shift,
+    saturating_shift,
+)
 
 ARGUMENT_BITS = 26
 """Fractional bits of the exponential's argument."""
@@ -42,10 +48,6 @@ def reciprocal(mantissa: Array) -> Array:
         error = fixed(1, 29) - high_multiply(half, estimate)
         estimate = estimate + saturating_shift(high_multiply(estimate, error), 2)
     return saturating_shift(estimate, 1)
-
-
-def bit_length(values: Array) -> Array:
-    return np.asarray(np.frexp(values)[1], np.int64)
 
 
 def logarithm(values: Array, integer_bits: Array) -> Array:

@@ -28,6 +28,11 @@ def wrap(values: ArrayLike) -> Array:
     return np.asarray(values, np.int64).astype(np.int32).astype(np.int64)
 
 
+def bit_length(values: Array) -> Array:
+    """Of integers from 0 to 2**53."""
+    return np.asarray(np.frexp(values.astype(np.float64))[1], np.int64)
+
+
 def high_multiply(left: ArrayLike, right: ArrayLike) -> Array:
     """left * right / 2**31, with halves rounded up."""
     product = np.asarray(left, np.int64) * np.asarray(right, np.int64)

@@ -4,11 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from mcutool.ir.graph import DType, Graph, Layer, Shape
+from mcutool.ir.graph import DType, Graph, Layer
 from mcutool.ir.graph.options import Options
 from mcutool.ir.program import Context, Kernel, Step, View
 from mcutool.ir.program.struct import Input, Updated
 from mcutool.ops.accumulate import AccumulateSum, Finish
+from mcutool.ops.arguments import declared_shape
 from mcutool.ops.copy import Copy
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.forms import STORABLE, Form, maybe
@@ -36,11 +37,7 @@ class ShiftIn(Kernel):
         )
 
 
-def _declared(layer: Layer) -> list[Shape]:
-    return [layer.output.shape]
-
-
-@operator("SHIFT_IN", forms=_ANYTHING, shapes=_declared, internal=True)
+@operator("SHIFT_IN", forms=_ANYTHING, shapes=declared_shape, internal=True)
 def lower_shift_in(layer: Layer, emit: Emitter) -> None:
     """Inputs: a history, and its new frames. The output is the history, where it lies."""
     history, new = map(emit.view, layer.operands)
@@ -53,7 +50,7 @@ class HistoryPartOptions(Options):
     start: int = 0
 
 
-@operator("HISTORY_PART", forms=_ANYTHING, shapes=_declared, internal=True)
+@operator("HISTORY_PART", forms=_ANYTHING, shapes=declared_shape, internal=True)
 def lower_history_part(layer: Layer, emit: Emitter) -> None:
     """Consecutive elements of a history, where they lie."""
     start = layer.options_as(HistoryPartOptions).start
@@ -77,7 +74,7 @@ def finish_of(layer: Layer) -> Finish | None:
     return finish if finish.count * finish.channels == layer.input(0).size else None
 
 
-@operator("RUNNING_SUM", forms=_ANYTHING, shapes=_declared, internal=True)
+@operator("RUNNING_SUM", forms=_ANYTHING, shapes=declared_shape, internal=True)
 def lower_running_sum(layer: Layer, emit: Emitter) -> None:
     """Inputs: the totals, the frames that enter them, those that leave next, and any others."""
     totals, entering, leaving, *others = map(emit.view, layer.operands)

@@ -6,7 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mcutool.ir.graph import Array
-from mcutool.ops.fixedpoint import INT32_MAX, high_multiply, rounding_shift, saturating_shift
+from mcutool.ops.fixedpoint import (
+    INT32_MAX,
+    bit_length,
+    high_multiply,
+    rounding_shift,
+    saturating_shift,
+)
 
 _ONE = 2**28
 
@@ -16,7 +22,7 @@ def inverse_sqrt(values: ArrayLike) -> tuple[Array, Array]:
     given = np.asarray(values, np.int64)
     positive = np.maximum(given, 2)
     # Powers of four bring each value into [2**27, 2**29).
-    fours = (np.frexp(positive)[1].astype(np.int64) - 28) // 2
+    fours = (bit_length(positive) - 28) // 2
     normal = positive << np.maximum(-2 * fours, 0) >> np.maximum(2 * fours, 0)
     half = rounding_shift(normal >> 1, 1)
     root = np.full_like(given, _ONE)

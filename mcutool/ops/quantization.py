@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mcutool.ir.graph import Array, DType, Quantization, Tensor
+from mcutool.ir.graph import Array, DType, Layer, Quantization, Tensor
 from mcutool.ir.graph.options import Activation
 from mcutool.ir.graph.rounding import quantize
 from mcutool.ir.program import Struct
@@ -13,10 +13,10 @@ from mcutool.ir.program.struct import Int8Table, Int32Table, Level, Multipliers,
 from mcutool.ops import fixedpoint
 from mcutool.ops.refusal import UnsupportedLayerError, require
 
-_FLOAT_MAX = float(np.finfo(np.float32).max)
+FLOAT_MAX = float(np.finfo(np.float32).max)
 _ACTIVATION_BOUNDS = {
-    Activation.NONE: (-_FLOAT_MAX, _FLOAT_MAX),
-    Activation.RELU: (0.0, _FLOAT_MAX),
+    Activation.NONE: (-FLOAT_MAX, FLOAT_MAX),
+    Activation.RELU: (0.0, FLOAT_MAX),
     Activation.RELU_N1_TO_1: (-1.0, 1.0),
     Activation.RELU6: (0.0, 6.0),
 }
@@ -50,6 +50,11 @@ def scale_and_zero(tensor: Tensor) -> tuple[float, int]:
         raise UnsupportedLayerError(f"{tensor.label} has a scale per channel, and needs just one")
     require(quantization.scales[0] > 0, f"{tensor.label} has a scale of zero")
     return quantization.scales[0], zero_points_of(tensor)[0]
+
+
+def scale_ratio(layer: Layer, slope: float = 1.0) -> float:
+    """The output's steps in one step of the input, for a line of that slope."""
+    return scale_and_zero(layer.input(0))[0] * slope / scale_and_zero(layer.output)[0]
 
 
 def channel_quantization(weights: Tensor, axis: int) -> Quantization:
@@ -117,6 +122,10 @@ class FloatRange(Struct):
 
     def apply(self, values: Array) -> Array:
         return np.clip(values, self.low, self.high)
+
+
+UNBOUNDED = FloatRange(low=-math.inf, high=math.inf)
+"""Even the activation NONE holds infinities to the largest float; this does not."""
 
 
 class Range(Struct):

@@ -14,7 +14,7 @@ from mcutool.ir.graph.options import Options
 from mcutool.ir.program import Context, Kernel, View
 from mcutool.ir.program.status import KernelError, Status
 from mcutool.ir.program.struct import Fixed, Input, Typed, Updated
-from mcutool.ops.arguments import same_shape
+from mcutool.ops.arguments import declared_shape, same_shape
 from mcutool.ops.copy import Copy
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.forms import INDEX, STORABLE, Form, Reference, uniform
@@ -158,14 +158,10 @@ def _copy_region(
     )
 
 
-def _declared(layer: Layer) -> list[Shape]:
-    return [layer.output.shape]
-
-
 _ANYTHING = [Form((STORABLE,), STORABLE, variadic=True)]
 
 
-@operator("PASTE", forms=_ANYTHING, shapes=_declared, internal=True)
+@operator("PASTE", forms=_ANYTHING, shapes=declared_shape, internal=True)
 def lower_paste(layer: Layer, emit: Emitter) -> None:
     """Inputs: a value to fill the output with, the output's actual shape, and then the pieces."""
     filler, shape, *pieces = map(emit.view, layer.operands)
@@ -176,7 +172,7 @@ def lower_paste(layer: Layer, emit: Emitter) -> None:
         emit(_copy_region(pieces[start:end], output, shape, mode))
 
 
-@operator("CHECKED", forms=_ANYTHING, shapes=_declared, internal=True)
+@operator("CHECKED", forms=_ANYTHING, shapes=declared_shape, internal=True)
 def lower_checked(layer: Layer, emit: Emitter) -> None:
     """The first elements of its input, once a shape fits in that and some conditions hold."""
     data, shape, conditions = map(emit.view, layer.operands)

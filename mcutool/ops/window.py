@@ -64,6 +64,12 @@ class Axis(Geometry):
         end = (last_origin + self.padding) // self.stride + 1
         return range(-(-max(self.padding, 0) // self.stride), min(end, self.output))
 
+    @property
+    def is_padded(self) -> bool:
+        """Whether the first tap is other than the first input, or the last is beyond the input."""
+        last = (self.output - 1) * self.stride + (self.taps - 1) * self.dilation
+        return self.padding != 0 or last >= self.input
+
     def reaches(self, outputs: range) -> Iterator[tuple[int, slice, Array]]:
         """Each tap, the part of `outputs` for which it is not padding, and the inputs it reads."""
         origins = np.array(outputs) * self.stride - self.padding
@@ -135,6 +141,18 @@ class Window(Geometry):
         return self.batches, self.y.output, self.x.output, self.output_channels
 
     @property
+    def output_rows(self) -> int:
+        return self.batches * self.y.output
+
+    @property
+    def output_pixels(self) -> int:
+        return self.output_rows * self.x.output
+
+    @property
+    def is_padded(self) -> bool:
+        return self.y.is_padded or self.x.is_padded
+
+    @property
     def taps(self) -> int:
         return self.y.taps * self.x.taps
 
@@ -203,7 +221,7 @@ class WindowKernel(Kernel):
 
     @property
     def row_count(self) -> int:
-        return self.window.batches * self.window.y.output
+        return self.window.output_rows
 
     def plain_cycles(self) -> int:
         return math.prod(self.window.output_shape) * (

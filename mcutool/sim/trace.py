@@ -9,7 +9,6 @@ import numpy as np
 
 from mcutool.ir.graph import Array, Layer, Tensor
 from mcutool.ir.program import Boundary, Buffer, Port, Step, Storage
-from mcutool.ir.program.struct import Access
 from mcutool.sim.executor import Executor
 
 _NO_CALL = -1
@@ -69,7 +68,7 @@ class _Tracer:
 
     def after_call(self, step: Step, rows: range) -> None:
         for operand in step.operands:
-            if operand.access & Access.WRITE and not operand.is_scratch:
+            if operand.is_written and not operand.is_scratch:
                 held, span = operand.view.buffer, operand.span(rows)
                 whole = held.stands_for or held
                 if whole not in self._last_writers:

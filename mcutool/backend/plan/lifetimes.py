@@ -32,7 +32,7 @@ def find_lifetimes(program: Program) -> Lifetimes:
     for task, span in zip(program.tasks, spans, strict=True):
         for time, step in zip(span, task.steps, strict=True):
             for operand in step.operands:
-                buffer, is_read = operand.view.buffer, bool(operand.is_read)
+                buffer, is_read = operand.view.buffer, operand.is_read
                 times = range(time, time + 1)
                 if is_read and step.routine.may_overlap:
                     times = range(time - 1, time)

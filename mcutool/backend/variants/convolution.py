@@ -3,12 +3,14 @@
 import math
 from typing import Any, Self
 
+import numpy as np
+
 from mcutool.backend.variants.packing import has_nibbles
-from mcutool.ir.graph import DType
+from mcutool.ir.graph import Array, DType
 from mcutool.ir.program import Variant, View
 from mcutool.ir.program.struct import Input, Learned, Output, WordTable
 from mcutool.ops.conv import Conv
-from mcutool.ops.window import Axis, Window
+from mcutool.ops.window import Window
 from mcutool.targets.cpu import Feature
 
 OWN_CODE_CYCLES = 300
@@ -17,20 +19,24 @@ _MOST_INT4_PRODUCTS = 2**17 - 1
 """Int4 weights are multiplied in the top half of a byte, and the sum must still fit int32."""
 
 
-class PackedConv(Variant[Conv]):
+class WindowedConv(Variant[Conv]):
     replaces = Conv
-    needs = Feature.DSP
 
     input: Input
     output: Output
     window: Window
-    packed: Learned[WordTable]
-    """Weights, biases and scales, in the order that the assembly reads them."""
 
     @classmethod
     def over(cls, kernel: Conv, **fields: Any) -> Self:
         """The call on the kernel's operands and window."""
         return cls(input=kernel.input, output=kernel.output, window=kernel.window, **fields)
+
+
+class PackedConv(WindowedConv):
+    needs = Feature.DSP
+
+    packed: Learned[WordTable]
+    """Weights, biases and scales, in the order that the assembly reads them."""
 
 
 def is_packable(kernel: Conv) -> bool:
@@ -60,19 +66,22 @@ def is_depthwise(kernel: Conv) -> bool:
 def is_dense(kernel: Conv) -> bool:
     """Whether it is mixing, with a 1x1 window that meets no padding."""
     axes = kernel.window.y, kernel.window.x
-    return is_mixing(kernel) and not any(axis.taps > 1 or is_padded(axis) for axis in axes)
-
-
-def is_padded(axis: Axis) -> bool:
-    """Whether the first tap is other than the first input, or the last is beyond the input."""
-    last = (axis.output - 1) * axis.stride + (axis.taps - 1) * axis.dilation
-    return axis.padding != 0 or last >= axis.input
-
-
-def output_pixels(window: Window) -> int:
-    return window.batches * window.y.output * window.x.output
+    return is_mixing(kernel) and not any(axis.taps > 1 or axis.is_padded for axis in axes)
 
 
 def line_list(window: Window) -> View:
     """Scratch for `mcu_list_lines`."""
     return View.allocate("lines", DType.INT32, (window.y.taps + 1,))
+
+
+def padding_inputs(kernel: Conv, count: int) -> Array:
+    """What to read in place of `count` inputs, where the window meets any padding."""
+    return np.full(count if kernel.window.is_padded else 1, kernel.input_zero_point, np.int8)
+
+
+def rows_to_fill_tiles(window: Window, pixels: int, tolerated_waste: float) -> int:
+    """One, unless rows are so short that it pays to carry a tile on from one to the next."""
+    width = window.x.output
+    if width + -width % pixels <= tolerated_waste * width:
+        return 1
+    return min(pixels // math.gcd(width, pixels), window.output_rows)

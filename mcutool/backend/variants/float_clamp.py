@@ -3,11 +3,7 @@
 import enum
 import math
 
-import numpy as np
-
-from mcutool.ops.quantization import FloatRange
-
-_LARGEST = float(np.finfo(np.float32).max)
+from mcutool.ops.quantization import FLOAT_MAX, FloatRange
 
 
 class FloatClamp(enum.Enum):
@@ -22,8 +18,8 @@ class FloatClamp(enum.Enum):
 
     @classmethod
     def of(cls, limits: FloatRange) -> "FloatClamp":
-        if limits.high >= _LARGEST and limits.low <= -_LARGEST:
+        if limits.high >= FLOAT_MAX and limits.low <= -FLOAT_MAX:
             return cls.NONE if math.isinf(limits.low) and math.isinf(limits.high) else cls.FINITE
         if limits.low == 0 and limits.high > 0:
-            return cls.RELU if limits.high >= _LARGEST else cls.CAPPED_RELU
+            return cls.RELU if limits.high >= FLOAT_MAX else cls.CAPPED_RELU
         return cls.OTHER

@@ -1,6 +1,5 @@
 """What the variants for products of two computed matrices have in common."""
 
-from mcutool.backend.variants.convolution import is_padded
 from mcutool.ops.conv import IntegerConvolution
 
 
@@ -10,5 +9,5 @@ def is_matrix_product(kernel: IntegerConvolution) -> bool:
     return (
         kernel.groups == 1
         and min(kernel.input.size, kernel.output.size) > 0
-        and all(axis.taps == axis.stride == 1 and not is_padded(axis) for axis in axes)
+        and all(axis.taps == axis.stride == 1 and not axis.is_padded for axis in axes)
     )

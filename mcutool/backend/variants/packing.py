@@ -8,8 +8,10 @@ from numpy.typing import NDArray
 
 from mcutool.ir.graph import Array, DType, storage
 from mcutool.ir.program.buffers import WORD
-from mcutool.ops.conv import Conv
+from mcutool.ops.conv import Conv, IntegerConvolution
 
+LEAST_MULTIPLIER = 2**30
+"""The least that can be doubled as requantize.inc describes."""
 VANISHING_SHIFT = 32
 """Rounds every sum to zero. It stands for a multiplier of zero, which cannot be encoded."""
 
@@ -34,20 +36,31 @@ class Channels:
     @classmethod
     def of(cls, kernel: Conv) -> Self:
         weights = kernel.weights.values().astype(np.int64)
-        biases = -kernel.input_zero_point * weights.sum(axis=(1, 2, 3))
-        if kernel.bias is not None:
-            biases += kernel.bias.values().ravel()
-
-        to = kernel.requantization
-        multipliers = np.resize(to.multipliers, len(weights)).astype(np.int64)
-        shifts = np.resize(to.shifts, len(weights)).astype(np.int64)
-        assert np.all((multipliers == 0) | (multipliers >= 2**30))
+        biases = plain_biases(kernel) - kernel.input_zero_point * weights.sum(axis=(1, 2, 3))
+        to, (multipliers, shifts) = kernel.requantization, channel_scales(kernel)
+        assert np.all((multipliers == 0) | (multipliers >= LEAST_MULTIPLIER))
         right_shifts = np.where(multipliers == 0, VANISHING_SHIFT, -shifts)
         unshifted = int(right_shifts.min() < 1)
         output_format = to.zero_point, to.range.low, to.range.high, unshifted
         return cls(
             weights, biases, 2 * multipliers, right_shifts, output_format, has_nibbles(kernel)
         )
+
+
+def plain_biases(kernel: IntegerConvolution) -> Array:
+    """One for each output channel, in a new int64 array."""
+    if kernel.bias is None:
+        return np.zeros(kernel.window.output_channels, np.int64)
+    return kernel.bias.values().ravel().astype(np.int64)
+
+
+def channel_scales(kernel: IntegerConvolution) -> tuple[Array, Array]:
+    """A multiplier and a shift for each output channel, as int64."""
+    to, channels = kernel.requantization, kernel.window.output_channels
+    return (
+        np.resize(to.multipliers, channels).astype(np.int64),
+        np.resize(to.shifts, channels).astype(np.int64),
+    )
 
 
 def has_nibbles(kernel: Conv) -> bool:
@@ -69,6 +82,11 @@ def in_groups(values: Array, size: int) -> Array:
 def bytes_to_words(values: Array) -> Array:
     """Packs the low bytes along the last axis, four to a word."""
     return np.ascontiguousarray(pad_to(values, WORD, -1), np.uint8).view("<u4")
+
+
+def halves_to_words(values: Array) -> Array:
+    """Packs the low halves of a last axis of two."""
+    return np.asarray(values[..., 0] & 0xFFFF | (values[..., 1] & 0xFFFF) << 16)
 
 
 def nibbles_to_bytes(values: Array) -> Array:

@@ -27,7 +27,7 @@ class StagedTable(Struct):
 
     def staging(self, window: Window, passes: int) -> "Staging":
         """For a layer that reads the whole table `passes` times."""
-        calls = -(-window.batches * window.y.output // window.rows_a_call)
+        calls = -(-window.output_rows // window.rows_a_call)
         saved = len(self.packed) * (_FLASH_WAIT_CYCLES * passes - _COPY_CYCLES * calls)
         pays = saved > len(self.packed) * passes and self.packed.nbytes <= _MOST_BYTES
         return Staging(self.packed.nbytes, saved) if pays else Staging()

@@ -6,12 +6,12 @@ from mcutool.ir.graph import DType, Layer, Tensor
 from mcutool.ir.graph.options import ActivatedOptions, Activation
 from mcutool.ir.program import View
 from mcutool.ops.binary.base import are_quantized, broadcast_shapes, share_quantization
-from mcutool.ops.binary.plain import UNBOUNDED, Arithmetic, CombineFloat, CombineInteger
+from mcutool.ops.binary.plain import Arithmetic, CombineFloat, CombineInteger
 from mcutool.ops.binary.real import Reals, combine_reals
 from mcutool.ops.binary.scaling import fixed_point_kernel
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.forms import QUANTIZED, Form, Reference, uniform
-from mcutool.ops.quantization import FloatRange, Range
+from mcutool.ops.quantization import UNBOUNDED, FloatRange, Range
 from mcutool.ops.refusal import UnsupportedLayerError, require
 from mcutool.ops.registry import operator
 from mcutool.ops.scale_rules import FREE, SAME_AS_INPUT

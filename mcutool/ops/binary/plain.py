@@ -1,7 +1,6 @@
 """Arithmetic on floats, and on integers that have no scale. The operation is a constant."""
 
 import enum
-import math
 from collections.abc import Callable
 
 import numpy as np
@@ -10,7 +9,7 @@ from mcutool.ir.graph import Array
 from mcutool.ir.program.status import KernelError, Status
 from mcutool.ir.program.struct import Fixed, Input, Typed
 from mcutool.ops.binary.base import Binary
-from mcutool.ops.quantization import FloatRange
+from mcutool.ops.quantization import UNBOUNDED, FloatRange
 
 
 class Arithmetic(enum.Enum):
@@ -66,9 +65,6 @@ _ON_INTEGERS: dict[Arithmetic, _Function] = _ON_FLOATS | {
     Arithmetic.FLOOR_DIV: np.floor_divide,
     Arithmetic.POW: np.power,
 }
-
-UNBOUNDED = FloatRange(low=-math.inf, high=math.inf)
-"""Even the activation NONE holds infinities to the largest float; this does not."""
 
 
 def check_divisors(divisors: Array) -> None:

@@ -11,7 +11,7 @@ from mcutool.ir.program.struct import Fixed, Input, Level, Output, Typed
 from mcutool.ops.binary.base import Binary
 from mcutool.ops.binary.plain import Arithmetic, check_divisors
 from mcutool.ops.fixedexp import reciprocal
-from mcutool.ops.fixedpoint import high_multiply, rounding_shift, wrap
+from mcutool.ops.fixedpoint import bit_length, high_multiply, rounding_shift, wrap
 from mcutool.ops.quantization import Range, Scale, scale_and_zero
 
 
@@ -92,14 +92,10 @@ class Div(Factors):
         dividends, divisors = self.centre(left, right)
         check_divisors(divisors)
         dividends, divisors = dividends * np.sign(divisors), np.abs(divisors)
-        length = _bit_length(divisors)
-        headroom = 31 - _bit_length(np.maximum(dividends, ~dividends))
+        length = bit_length(divisors)
+        headroom = 31 - bit_length(np.maximum(dividends, ~dividends))
         quotients = high_multiply(dividends << headroom, reciprocal(divisors << (32 - length)))
         scaled = high_multiply(quotients, self.output_scale.multiplier)
         shift = headroom + length - 1 - self.output_scale.shift
         # Beyond these shifts a quotient saturates, or rounds to zero, all the same.
         return self.finish(rounding_shift(scaled, np.clip(shift, 8, 33)))
-
-
-def _bit_length(values: Array) -> Array:
-    return np.asarray(np.frexp(values)[1], np.int64)

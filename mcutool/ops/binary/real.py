@@ -12,9 +12,10 @@ from mcutool.ir.graph.rounding import quantize
 from mcutool.ir.program import Struct, View
 from mcutool.ir.program.struct import Fixed, Input, Learned, Level, Output, Typed
 from mcutool.ops.binary.base import Binary
-from mcutool.ops.binary.plain import UNBOUNDED, Arithmetic, CombineFloat, check_divisors
+from mcutool.ops.binary.plain import Arithmetic, CombineFloat, check_divisors
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.quantization import (
+    UNBOUNDED,
     FloatRange,
     Range,
     quantization_of,

@@ -11,11 +11,11 @@ from mcutool.ir.program.struct import Fixed, Input, Output, Scratch
 from mcutool.ops.copy import Copy
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.forms import Form, Reference, maybe
-from mcutool.ops.recurrent.activation import logistic
 from mcutool.ops.recurrent.matrix import FloatMatrix, matrix_shape, require_shape, require_size
 from mcutool.ops.recurrent.state import Timeline
 from mcutool.ops.refusal import UnsupportedLayerError
 from mcutool.ops.registry import operator
+from mcutool.ops.unary.floats import logistic
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,12 @@ from mcutool.ir.program import Context, Kernel, Struct
 from mcutool.ir.program.struct import Fixed, Input, OptionalInput, Output, Scratch, Updated
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.quantization import FloatRange
-from mcutool.ops.recurrent.activation import Nonlinearity, clip_range, logistic
+from mcutool.ops.recurrent.activation import Nonlinearity, clip_range
 from mcutool.ops.recurrent.lstm_inputs import GateInputs, LstmInputs, LstmSizes
 from mcutool.ops.recurrent.matrix import FloatMatrix
 from mcutool.ops.recurrent.state import writable_state
 from mcutool.ops.refusal import UnsupportedLayerError
+from mcutool.ops.unary.floats import logistic
 
 _EPSILON = 1e-8
 """What layer normalisation adds to a variance."""

@@ -11,9 +11,9 @@ from mcutool.ops.bounds import Bounds
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.fixedpoint import rounding_shift, wrap
 from mcutool.ops.forms import INDEX, QUANTIZED, Reference, uniform
-from mcutool.ops.quantization import Scale
+from mcutool.ops.quantization import Scale, scale_ratio
 from mcutool.ops.reduce.groups import Groups, MappingKernel, constant_axis
-from mcutool.ops.reduce.rescaling import Rescaling, scale_ratio
+from mcutool.ops.reduce.rescaling import Rescaling
 from mcutool.ops.refusal import require
 from mcutool.ops.registry import operator
 

@@ -11,7 +11,7 @@ from mcutool.ir.program.struct import Fixed, Input
 from mcutool.ops.accumulate import Finish, FinishFloat, RowInput
 from mcutool.ops.bounds import Bounds
 from mcutool.ops.fixedpoint import INT32_MAX, rescale_wide, wrap
-from mcutool.ops.quantization import FloatRange
+from mcutool.ops.quantization import FLOAT_MAX, UNBOUNDED
 from mcutool.ops.reduce.groups import GroupKernel, Groups
 from mcutool.ops.reduce.rescaling import Rescaling
 
@@ -27,8 +27,7 @@ class Reduction(enum.Enum):
         """The result for a group with no elements."""
         if self not in (Reduction.MAX, Reduction.MIN):
             return int(self is Reduction.PRODUCT)
-        largest = float(np.finfo(np.float32).max)
-        unusual = {DType.FLOAT32: (-largest, largest), DType.BOOL: (0, 1)}
+        unusual = {DType.FLOAT32: (-FLOAT_MAX, FLOAT_MAX), DType.BOOL: (0, 1)}
         low, high = unusual.get(dtype) or dtype.limits
         return low if self is Reduction.MAX else high
 
@@ -77,8 +76,8 @@ class ReduceFloat(Reducer):
         if self.reduction not in (Reduction.SUM, Reduction.MEAN):
             return super().accumulating(feed)
         count = self.groups.size if self.reduction is Reduction.MEAN else 1
-        sums, unbounded = feed.float_sums(compensated=True), FloatRange(low=-np.inf, high=np.inf)
-        return sums.finish(FinishFloat, self.output, count, range=unbounded)
+        sums = feed.float_sums(compensated=True)
+        return sums.finish(FinishFloat, self.output, count, range=UNBOUNDED)
 
     def simulate(self, context: Context) -> None:
         # A product stays in single precision, where it may overflow or vanish part of the way.

@@ -15,7 +15,7 @@ from mcutool.ops.arguments import same_shape
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.fixedpoint import INT32_MAX
 from mcutool.ops.forms import QUANTIZED, Form, Reference, uniform
-from mcutool.ops.quantization import FloatRange, Range, quantization_of, scale_and_zero
+from mcutool.ops.quantization import FLOAT_MAX, FloatRange, Range, quantization_of, scale_and_zero
 from mcutool.ops.reduce.groups import Groups
 from mcutool.ops.reduce.normalize import UNIT_BITS, Normalize, NormalizeBytes
 from mcutool.ops.refusal import UnsupportedLayerError, require
@@ -120,7 +120,7 @@ def lower_instance_norm(layer: Layer, emit: Emitter) -> None:
 
 def _in_input_steps(layer: Layer, real: float, power: int = 1) -> float:
     step = 1.0 if layer.output.dtype.is_float else scale_and_zero(layer.input(0))[0]
-    return min(real / step**power, float(np.finfo(np.float32).max))
+    return min(real / step**power, FLOAT_MAX)
 
 
 def _normalize(

@@ -11,7 +11,7 @@ from mcutool.ops.copy import Copy
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.fixedpoint import LARGEST_WIDE_SHIFT
 from mcutool.ops.forms import INDEX, QUANTIZED, Form, Reference, uniform
-from mcutool.ops.quantization import Scale, scale_and_zero
+from mcutool.ops.quantization import Scale, scale_and_zero, scale_ratio
 from mcutool.ops.reduce.groups import Groups
 from mcutool.ops.reduce.kernels import (
     QuantizedProduct,
@@ -20,7 +20,7 @@ from mcutool.ops.reduce.kernels import (
     ReduceFloat,
     Reduction,
 )
-from mcutool.ops.reduce.rescaling import Rescaling, scale_ratio
+from mcutool.ops.reduce.rescaling import Rescaling
 from mcutool.ops.refusal import UnsupportedLayerError
 from mcutool.ops.registry import operator
 from mcutool.ops.scale_rules import AVERAGED, SAME_AS_INPUT

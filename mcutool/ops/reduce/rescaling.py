@@ -10,11 +10,6 @@ from mcutool.ops.fixedpoint import wrap
 from mcutool.ops.quantization import Range, Scale, scale_and_zero
 
 
-def scale_ratio(layer: Layer) -> float:
-    """The output's steps in one step of the input."""
-    return scale_and_zero(layer.input(0))[0] / scale_and_zero(layer.output)[0]
-
-
 class Rescaling(Struct):
     input_zero_point: Level
     scale: Scale

@@ -14,15 +14,10 @@ from mcutool.ir.program import Context, Kernel, Struct, View
 from mcutool.ir.program.struct import Input, Int16Table, Output
 from mcutool.ops.arguments import constant_ints, mapped_options, require_outputs
 from mcutool.ops.emitter import Emitter
+from mcutool.ops.fixedpoint import bit_length
 from mcutool.ops.forms import Form
 from mcutool.ops.refusal import require
-from mcutool.ops.signal.rules import (
-    bit_length,
-    checked_shift,
-    row_size,
-    signal_operator,
-    vector_size,
-)
+from mcutool.ops.signal.rules import checked_shift, row_size, signal_operator, vector_size
 
 _SOURCE = "kernels/signal/bank.h"
 BANK_TABLES = (DType.INT16,) * 5

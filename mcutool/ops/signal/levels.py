@@ -13,9 +13,10 @@ from mcutool.ir.program import Context, Kernel, Storage, Struct, View
 from mcutool.ir.program.struct import Input, Int16Table, Output, Updated
 from mcutool.ops.arguments import constant_ints, mapped_options
 from mcutool.ops.emitter import Emitter
+from mcutool.ops.fixedpoint import bit_length
 from mcutool.ops.forms import Form
 from mcutool.ops.refusal import require
-from mcutool.ops.signal.rules import bit_length, checked_shift, signal_operator, vector_size
+from mcutool.ops.signal.rules import checked_shift, signal_operator, vector_size
 
 _SOURCE = "kernels/signal/levels.h"
 _GAIN_ENTRIES = 125

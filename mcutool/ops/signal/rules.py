@@ -2,9 +2,7 @@
 
 import functools
 
-import numpy as np
-
-from mcutool.ir.graph import Array, Layer
+from mcutool.ir.graph import Layer
 from mcutool.ops.refusal import require
 from mcutool.ops.registry import operator
 
@@ -26,9 +24,3 @@ def row_size(layer: Layer) -> int:
 def checked_shift(bits: int, what: str) -> int:
     require(0 <= bits < 32, f"its {what} must be from 0 to 31")
     return bits
-
-
-def bit_length(values: Array) -> Array:
-    """Of integers from 0 to 2**32."""
-    lengths: Array = np.frexp(values.astype(np.float64))[1]
-    return lengths.astype(np.int64)

@@ -9,9 +9,10 @@ from mcutool.ir.graph import Array, DType
 from mcutool.ir.graph.rounding import round_away
 from mcutool.ir.program import Struct
 from mcutool.ir.program.struct import Domain, Int32Table, OptionalInt32Table
-from mcutool.ops.fixedexp import ARGUMENT_BITS, bit_length, exponential
+from mcutool.ops.fixedexp import ARGUMENT_BITS, exponential
 from mcutool.ops.fixedpoint import (
     INT32_MAX,
+    bit_length,
     high_multiply,
     quantize_multiplier,
     rescale,

@@ -9,8 +9,8 @@ from mcutool.ir.graph import Array
 from mcutool.ir.program import Context, Kernel, RowForm, View
 from mcutool.ir.program.struct import Fixed, Input, Int16Table, Learned, Output, Typed
 from mcutool.ops.chunks import cut_dense
-from mcutool.ops.fixedexp import bit_length, logarithm, reciprocal
-from mcutool.ops.fixedpoint import high_multiply, rounding_shift
+from mcutool.ops.fixedexp import logarithm, reciprocal
+from mcutool.ops.fixedpoint import bit_length, high_multiply, rounding_shift
 from mcutool.ops.interpolation import interpolate
 from mcutool.ops.quantization import Range, Scale
 from mcutool.ops.softmax.exponentials import Exponentials

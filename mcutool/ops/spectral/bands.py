@@ -5,6 +5,7 @@ import numpy as np
 from mcutool.ir.graph import Array, DType, Layer
 from mcutool.ir.program import Context, Kernel, Struct
 from mcutool.ir.program.struct import FloatTable, Input, Int32Table, Output
+from mcutool.ops.arguments import declared_shape
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.forms import Form, maybe
 from mcutool.ops.registry import operator
@@ -69,7 +70,7 @@ def bands_of(layer: Layer) -> Bands:
 @operator(
     "BAND_PRODUCT",
     forms=[Form((DType.FLOAT32, DType.FLOAT32, maybe(DType.FLOAT32)), DType.FLOAT32)],
-    shapes=lambda layer: [layer.output.shape],
+    shapes=declared_shape,
     macs=lambda layer: layer.output.size * layer.input(1).shape[1],
     internal=True,
 )

@@ -11,7 +11,7 @@ from mcutool.ir.graph import Array, DType, Layer, Shape
 from mcutool.ir.graph.options import Options
 from mcutool.ir.program import Context, Kernel, View
 from mcutool.ir.program.struct import Fixed, FloatTable, Input, Output, Scratch, Typed
-from mcutool.ops.arguments import constant_ints, same_shape
+from mcutool.ops.arguments import constant_ints, declared_shape, same_shape
 from mcutool.ops.copy import copy
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.forms import Form, Reference
@@ -98,7 +98,7 @@ def _pairs(view: View) -> View:
 @operator(
     "SPECTRUM",
     forms=[Form(((DType.FLOAT32, DType.INT16),), (DType.FLOAT32, DType.COMPLEX64))],
-    shapes=lambda layer: [layer.output.shape],
+    shapes=declared_shape,
     macs=lambda layer: 8 * layer.output.size + layer.input(0).size * 40,
     internal=True,
 )

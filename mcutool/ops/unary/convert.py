@@ -17,11 +17,12 @@ from mcutool.ops.quantization import (
     quantization_of,
     require_real_values,
     scale_and_zero,
+    scale_ratio,
     zero_points_of,
 )
 from mcutool.ops.refusal import UnsupportedLayerError, require
 from mcutool.ops.unary.mapping import MapKernel, unary_operator
-from mcutool.ops.unary.ramps import emit_ramp, scale_ratio
+from mcutool.ops.unary.ramps import emit_ramp
 
 
 class Quantize(MapKernel):

@@ -45,7 +45,7 @@ class Curve(enum.Enum):
             return np.where(x > 0, x, x * slope) if self is Curve.LEAKY_RELU else _EXACT[self](x)
 
 
-def _logistic(x: Array) -> Array:
+def logistic(x: Array) -> Array:
     return np.asarray(1 / (1 + np.exp(-x)))
 
 
@@ -67,11 +67,11 @@ _EXACT: dict[Curve, Callable[[Array], Array]] = {
     Curve.FLOOR: np.floor,
     Curve.GELU: lambda x: _gated(x, erfc(-x / math.sqrt(2)) / 2),
     Curve.GELU_TANH: lambda x: _gated(
-        x, _logistic(math.sqrt(8 / math.pi) * (x + GELU_CUBIC * x**3))
+        x, logistic(math.sqrt(8 / math.pi) * (x + GELU_CUBIC * x**3))
     ),
     Curve.HARD_SWISH: lambda x: _gated(x, np.clip(x + 3, 0, 6) / 6),
     Curve.LOG: np.log,
-    Curve.LOGISTIC: _logistic,
+    Curve.LOGISTIC: logistic,
     Curve.NEG: np.negative,
     Curve.RELU: _clipped(0, math.inf),
     Curve.RELU6: _clipped(0, 6),

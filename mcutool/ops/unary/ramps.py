@@ -15,7 +15,13 @@ from mcutool.ir.program.struct import Fixed, Level
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.fixedpoint import wrap
 from mcutool.ops.forms import QUANTIZED, Form, Reference, uniform
-from mcutool.ops.quantization import Range, Scale, require_same_quantization, scale_and_zero
+from mcutool.ops.quantization import (
+    Range,
+    Scale,
+    require_same_quantization,
+    scale_and_zero,
+    scale_ratio,
+)
 from mcutool.ops.scale_rules import SAME_AS_INPUT
 from mcutool.ops.unary.floats import Curve, MapFloat
 from mcutool.ops.unary.mapping import MapKernel, unary_operator
@@ -92,10 +98,6 @@ class MapInteger(MapKernel):
 def is_plain_integer(layer: Layer) -> bool:
     tensors = layer.input(0), layer.output
     return not layer.output.dtype.is_float and all(t.quantization is None for t in tensors)
-
-
-def scale_ratio(layer: Layer, slope: float = 1.0) -> float:
-    return scale_and_zero(layer.input(0))[0] * slope / scale_and_zero(layer.output)[0]
 
 
 _SIGNED = (DType.FLOAT32, DType.INT8, DType.INT16)

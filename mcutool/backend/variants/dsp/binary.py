@@ -5,6 +5,7 @@ from typing import Self, TypeVar
 
 from mcutool.backend.variants.affine import fit_affine
 from mcutool.backend.variants.dsp.elements import NARROW_TYPES, element_format
+from mcutool.backend.variants.packing import LEAST_MULTIPLIER
 from mcutool.ir.program import Struct, Variant, View
 from mcutool.ir.program.kernel import Assembly
 from mcutool.ir.program.struct import Fixed, Input, Output
@@ -16,8 +17,6 @@ from mcutool.targets.cpu import Feature
 
 _QuantizedT = TypeVar("_QuantizedT", bound=QuantizedBinary)
 
-_HALF = 2**30
-"""The least multiplier that can be doubled as requantize.inc describes."""
 _OPERATIONS = (Arithmetic.ADD, Arithmetic.SUB, Arithmetic.SQUARED_DIFFERENCE, Arithmetic.MUL)
 """The operations, in the order in which `mcu_stepwise` numbers them."""
 _SET_UP_CYCLES = 60
@@ -54,7 +53,11 @@ class AddDsp(BinaryDsp[Add]):
     @classmethod
     def cycles(cls, kernel: Add) -> int | None:
         terms = kernel.left_term, kernel.right_term
-        return _cycles(kernel, 18) if all(t.scale.multiplier >= _HALF for t in terms) else None
+        return (
+            _cycles(kernel, 18)
+            if all(t.scale.multiplier >= LEAST_MULTIPLIER for t in terms)
+            else None
+        )
 
     @classmethod
     def of(cls, kernel: Add) -> Self:
@@ -114,7 +117,7 @@ class PreluDsp(BinaryDsp[Prelu]):
 
     @classmethod
     def cycles(cls, kernel: Prelu) -> int | None:
-        return _cycles(kernel, 17) if kernel.positive_scale.multiplier >= _HALF else None
+        return _cycles(kernel, 17) if kernel.positive_scale.multiplier >= LEAST_MULTIPLIER else None
 
     @classmethod
     def of(cls, kernel: Prelu) -> Self:
@@ -130,7 +133,7 @@ def _cycles(kernel: QuantizedBinary, per_element: int) -> int | None:
         and dtype in NARROW_TYPES
         and walk.rank <= 2
         and kernel.output.size > 0
-        and kernel.output_scale.multiplier >= _HALF
+        and kernel.output_scale.multiplier >= LEAST_MULTIPLIER
     )
     return _SET_UP_CYCLES + walk.runs * (6 + walk.length * per_element) if applies else None
 
@@ -157,6 +160,6 @@ def _unscaled(zero_point: int, bits: int = 0) -> tuple[int, ...]:
 def _term(term: Term) -> tuple[int, ...]:
     """The operand with the larger scale is only halved, which its headroom makes exact."""
     bits = term.headroom_bits + term.scale.shift - 1
-    if term.scale.multiplier == _HALF and 0 <= bits < term.headroom_bits:
+    if term.scale.multiplier == LEAST_MULTIPLIER and 0 <= bits < term.headroom_bits:
         return _unscaled(term.zero_point, bits)
     return term.zero_point, term.headroom_bits, *_doubled(term.scale)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcutool.backend.variants.affine import fit_affine
-from mcutool.backend.variants.convolution import is_packable, is_padded, line_list, output_pixels
+from mcutool.backend.variants.convolution import is_packable, line_list
 from mcutool.backend.variants.dsp.pairs import PackedPairs, PairForm, packed_once
 from mcutool.backend.variants.dsp.tiling import Tiling, fastest_tiling
 from mcutool.backend.variants.dsp.updatable import (
@@ -142,9 +142,9 @@ def _gather(tiling: Tiling) -> Assembly:
         window.x.dilation * window.input_channels,
         tiling.stride,
         # Without padding the length is not needed, and more layers share the function.
-        window.x.input * window.input_channels * is_padded(window.x),
-        is_padded(window.y),
-        is_padded(window.x),
+        window.x.input * window.input_channels * window.x.is_padded,
+        window.y.is_padded,
+        window.x.is_padded,
         tiling.straddles,
         tiling.widens_together,
     )
@@ -175,7 +175,7 @@ class TiledVariant(Variant[_ConvT], Stageable, Generic[_ConvT]):
 
     def staging(self) -> Staging:
         tiled = self.tiled
-        return tiled.table.staging(tiled.window, output_pixels(tiled.window) // tiled.pixels)
+        return tiled.table.staging(tiled.window, tiled.window.output_pixels // tiled.pixels)
 
     def staged(self) -> Self:
         return replace(self, tiled=replace(self.tiled, table=self.tiled.table.in_ram()))
@@ -202,7 +202,7 @@ class ConvAddDsp(TiledVariant[ConvAdd]):
         convolution = super().cycles(kernel)
         if convolution is None or fit_affine(kernel.add, whole_slopes=True) is None:
             return None
-        outputs = output_pixels(kernel.window) * kernel.window.output_channels
+        outputs = kernel.window.output_pixels * kernel.window.output_channels
         return convolution + _ADDITION_CYCLES * outputs
 
     @classmethod

@@ -6,12 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from mcutool.backend.variants.convolution import (
-    OWN_CODE_CYCLES,
-    PackedConv,
-    is_dense,
-    output_pixels,
-)
+from mcutool.backend.variants.convolution import OWN_CODE_CYCLES, PackedConv, is_dense
 from mcutool.backend.variants.dsp.pairs import PairForm, Pairs, in_step_order
 from mcutool.backend.variants.dsp.updatable import (
     LOADED_FORMAT,
@@ -47,7 +42,7 @@ class DenseDsp(PackedConv):
         if not is_dense(kernel):
             return None
         words, groups = -(-window.input_channels // 4), -(-window.output_channels // _GROUP)
-        cycles = OWN_CODE_CYCLES + output_pixels(window) * (50 + groups * (28 * words + 55))
+        cycles = OWN_CODE_CYCLES + window.output_pixels * (50 + groups * (28 * words + 55))
         return at_worst(kernel, cycles)
 
     @classmethod
@@ -85,7 +80,7 @@ def _group(window: Window, form: PairForm) -> int:
 
 
 def _products(window: Window) -> int:
-    return output_pixels(window) * window.input_channels * window.output_channels
+    return window.output_pixels * window.input_channels * window.output_channels
 
 
 def _suits_wide_groups(window: Window) -> bool:

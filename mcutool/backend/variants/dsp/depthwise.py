@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from mcutool.backend.variants.convolution import PackedConv, is_depthwise, is_padded, line_list
+from mcutool.backend.variants.convolution import PackedConv, is_depthwise, line_list
 from mcutool.backend.variants.dsp.reach import LARGEST_OFFSET
 from mcutool.backend.variants.dsp.taps import Taps
 from mcutool.backend.variants.dsp.updatable import (
@@ -42,7 +42,7 @@ class DepthwiseDsp(PackedConv):
         strips = _fastest_strips(window)
         if strips is None:
             return None
-        lines = window.batches * window.y.output * window.output_channels
+        lines = window.output_rows * window.output_channels
         return at_worst(kernel, lines * strips.cycles(window))
 
     @classmethod
@@ -53,7 +53,7 @@ class DepthwiseDsp(PackedConv):
         taps = _taps(channels)
         arguments = (
             *(strips.pixels, strips.left, strips.inner, strips.right),
-            *(x.input, x.output, x.taps, x.stride, x.dilation, x.padding, int(is_padded(window.y))),
+            *(x.input, x.output, x.taps, x.stride, x.dilation, x.padding, int(window.y.is_padded)),
             *(window.input_channels, window.output_channels),
         )
         words = interleave(channels.biases, taps.words, channels.multipliers)

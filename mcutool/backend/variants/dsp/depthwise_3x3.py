@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from mcutool.backend.variants.convolution import is_depthwise, is_padded
+from mcutool.backend.variants.convolution import is_depthwise
 from mcutool.backend.variants.dsp.reach import LARGEST_OFFSET
 from mcutool.backend.variants.dsp.updatable import (
     LOADED_FORMAT,
@@ -62,7 +62,7 @@ class Depthwise3x3Dsp(Variant[Conv], Stageable):
             return None
         pixel = (17 if x.stride == 1 else 24) + (0 if _pitch(window) else 3)
         pixel -= 2 * (not kernel.is_updatable and bool(_scales(kernel)))
-        rows, channels = window.batches * window.y.output, window.output_channels
+        rows, channels = window.output_rows, window.output_channels
         cycles = _passes(window) * (250 + 36 * channels) + rows * channels * (6 + x.output * pixel)
         return at_worst(kernel, cycles)
 
@@ -100,7 +100,7 @@ def _loop(kernel: Conv, input_zero_point: int, shift: int, output: tuple[int, ..
     window, x, pitch = kernel.window, kernel.window.x, _pitch(kernel.window)
     arguments = (
         *(x.output, _COPIES[x.stride], x.stride),
-        *(x.padding, int(_last_column(x) == x.input), int(is_padded(window.y))),
+        *(x.padding, int(_last_column(x) == x.input), int(window.y.is_padded)),
         *(pitch, pitch * window.y.stride * (_rows_together(window) > 1)),
         *(window.input_channels, window.output_channels, input_zero_point),
         *(int(has_nibbles(kernel)), shift, *output),

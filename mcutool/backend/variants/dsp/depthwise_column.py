@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from mcutool.backend.variants.convolution import PackedConv, is_depthwise, is_padded
+from mcutool.backend.variants.convolution import PackedConv, is_depthwise
 from mcutool.backend.variants.dsp.pairs import in_step_order
 from mcutool.backend.variants.dsp.taps import Taps
 from mcutool.backend.variants.dsp.updatable import (
@@ -54,8 +54,7 @@ class DepthwiseColumnDsp(PackedConv):
         window, channels = kernel.window, Channels.of(kernel)
         column, taps = _Column.fastest(window), _taps(channels)
         shape = column.pixels, int(column.slides), column.taps, taps.shift_bytes
-        has_padding = is_padded(window.y) or is_padded(window.x)
-        padding_words = -(-window.input_channels // WORD) if has_padding else 0
+        padding_words = -(-window.input_channels // WORD) if window.is_padded else 0
         words = interleave(channels.biases[::-1], taps.words[::-1], channels.multipliers[::-1])
         packed, formats = with_formats(kernel, words, pads_in_code=False)
         macro = "kernels/dsp/depthwise_column.inc", "mcu_depthwise_column", "mcu_depthwise_column_t"

@@ -2,7 +2,7 @@
 
 from typing import Generic, Self, TypeVar
 
-from mcutool.backend.variants.convolution import is_dense, output_pixels
+from mcutool.backend.variants.convolution import is_dense
 from mcutool.backend.variants.dsp.elements import element_format
 from mcutool.backend.variants.dsp.reach import LARGEST_OFFSET
 from mcutool.backend.variants.matrix_product import is_matrix_product
@@ -51,7 +51,7 @@ class MatmulDsp(Variant[_ConvT], Generic[_ConvT]):
             and 3 * window.input_channels <= LARGEST_OFFSET
         )
         per_pixel = 10 + window.output_channels * (12 + 7 * window.input_channels // 4)
-        return 150 * kernel.row_count + output_pixels(window) * per_pixel if applies else None
+        return 150 * kernel.row_count + window.output_pixels * per_pixel if applies else None
 
     @classmethod
     def of(cls, kernel: _ConvT) -> Self:

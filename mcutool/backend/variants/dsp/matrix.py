@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from mcutool.backend.variants.dsp.pairs import in_step_order
-from mcutool.backend.variants.packing import in_groups, pad_to
+from mcutool.backend.variants.packing import halves_to_words, in_groups, pad_to
 from mcutool.ir.graph import Array, DType
 from mcutool.ir.program.kernel import Assembly
 from mcutool.ops.recurrent.matrix import Matrix
@@ -53,8 +53,8 @@ class Rows:
         a, b = groups[:, 0::2], groups[:, 1::2]
         largest_sum = largest_input * np.abs(a).sum(axis=(2, 3)).max()
         blended = bool((256 * a + b).min() >= -(2**15) and 256 * largest_sum < 2**31)
-        halves = (256 * a + (b if blended else b & 0xFF)) & 0xFFFF
-        return cls(blended, (halves[..., 0] | halves[..., 1] << 16).swapaxes(1, 2))
+        words = halves_to_words(256 * a + (b if blended else b & 0xFF))
+        return cls(blended, words.swapaxes(1, 2))
 
     def biased(self, biases: Array) -> tuple[Array, Array, Array]:
         """The columns of the packed constants."""

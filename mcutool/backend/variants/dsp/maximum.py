@@ -2,7 +2,6 @@
 
 from typing import Self
 
-from mcutool.backend.variants.convolution import output_pixels
 from mcutool.backend.variants.dsp.elements import NARROW_TYPES, element_format
 from mcutool.backend.variants.dsp.reach import LARGEST_OFFSET
 from mcutool.ir.graph import DType
@@ -13,7 +12,7 @@ from mcutool.ir.program.struct import Fixed, Input, Output
 from mcutool.ops.pool import Pool, Pooling
 from mcutool.ops.quantization import Range
 from mcutool.ops.reduce.kernels import Reduce, Reduction
-from mcutool.ops.window import Axis, Window
+from mcutool.ops.window import Window
 from mcutool.targets.cpu import Feature
 
 _MOST_UNROLLED_TAPS = 5
@@ -41,13 +40,13 @@ class MaxPoolDsp(Variant[Pool]):
         if kernel.pooling is not Pooling.MAX or not _fills_a_word(dtype, window.input_channels):
             return None
         words = -(-dtype.nbytes(window.input_channels) // WORD)
-        return output_pixels(window) * window.y.taps * (6 + words * (6 + 4 * window.x.taps))
+        return window.output_pixels * window.y.taps * (6 + words * (6 + 4 * window.x.taps))
 
     @classmethod
     def of(cls, kernel: Pool) -> Self:
         x, dtype = kernel.window.x, kernel.input.dtype
         pixel = dtype.nbytes(kernel.window.input_channels)
-        tap, inner = x.dilation * pixel, _inner_columns(x)
+        tap, inner = x.dilation * pixel, x.inner
         unrolls = x.taps <= _MOST_UNROLLED_TAPS and (x.taps - 1) * tap <= LARGEST_OFFSET
 
         def accumulate(taps: int) -> Assembly:
@@ -106,11 +105,6 @@ class ReduceMaxDsp(Variant[Reduce]):
 
 def _fills_a_word(dtype: DType, channels: int) -> bool:
     return dtype in NARROW_TYPES and dtype.nbytes(channels) >= WORD
-
-
-def _inner_columns(x: Axis) -> range:
-    last = (x.input + x.padding - 1 - (x.taps - 1) * x.dilation) // x.stride
-    return range(max(-(-x.padding // x.stride), 0), min(last + 1, x.output))
 
 
 def _max_accumulate(*arguments: int) -> Assembly:

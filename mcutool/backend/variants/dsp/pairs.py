@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from mcutool.backend.variants.packing import (
     Channels,
     bytes_to_words,
+    halves_to_words,
     in_groups,
     interleave,
     nibbles_to_bytes,
@@ -165,8 +166,7 @@ def _sums_fit(weights: Array) -> bool:
 
 
 def _byte_words(a: Array, b: Array) -> Array:
-    halves = (256 * a + b) & 0xFFFF
-    return np.asarray(halves[..., 0] | halves[..., 1] << 16).swapaxes(1, 2)
+    return halves_to_words(256 * a + b).swapaxes(1, 2)
 
 
 def _nibble_words(a: Array, b: Array) -> Array:

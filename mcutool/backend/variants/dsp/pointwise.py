@@ -77,7 +77,7 @@ class PointwiseDsp(Variant[Conv], Stageable):
 
     def in_place(self) -> tuple[View, ...]:
         window = self.window
-        rows = window.batches * window.y.output
+        rows = window.output_rows
         is_whole = window.input_rows_held == window.output_rows_held == rows
         return (
             (self.input,)
@@ -98,7 +98,7 @@ def _joins_rows(window: Window) -> bool:
 
 def _runs(window: Window) -> list[int]:
     """The pixels that each call of the assembly makes."""
-    rows = window.batches * window.y.output
+    rows = window.output_rows
     together = window.adjacent_rows if _joins_rows(window) else 1
     return [min(together, rows - row) * window.x.output for row in range(0, rows, together)]
 

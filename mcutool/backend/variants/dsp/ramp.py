@@ -3,15 +3,13 @@
 from typing import Self
 
 from mcutool.backend.variants.dsp.elements import NARROW_TYPES, element_format
+from mcutool.backend.variants.packing import LEAST_MULTIPLIER
 from mcutool.ir.program import Variant, View
 from mcutool.ir.program.kernel import Assembly
 from mcutool.ir.program.struct import Fixed, Input, Output
 from mcutool.ops.binary.base import replaceable
 from mcutool.ops.unary.ramps import MapRamp
 from mcutool.targets.cpu import Feature
-
-_HALF = 2**30
-"""The least multiplier that can be doubled as requantize.inc describes."""
 
 
 class RampDsp(Variant[MapRamp]):
@@ -28,7 +26,7 @@ class RampDsp(Variant[MapRamp]):
         applies = (
             kernel.count > 0
             and {kernel.input.dtype, kernel.output.dtype} <= {*NARROW_TYPES}
-            and min(kernel.ramp.above.multiplier, kernel.ramp.below.multiplier) >= _HALF
+            and min(kernel.ramp.above.multiplier, kernel.ramp.below.multiplier) >= LEAST_MULTIPLIER
         )
         return 60 + 11 * kernel.count if applies else None
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mcutool.backend.variants.convolution import OWN_CODE_CYCLES, is_padded
+from mcutool.backend.variants.convolution import OWN_CODE_CYCLES
 from mcutool.backend.variants.dsp.pairs import in_step_order
 from mcutool.backend.variants.dsp.reach import LARGEST_OFFSET
 from mcutool.backend.variants.packing import pad_to
@@ -107,7 +107,7 @@ class Tiling:
     @property
     def straddles(self) -> bool:
         """Whether a run can be partly padding."""
-        return is_padded(self.window.x) and self.run_length > self.depth
+        return self.window.x.is_padded and self.run_length > self.depth
 
     @property
     def widens_together(self) -> bool:
@@ -118,7 +118,7 @@ class Tiling:
     @property
     def padding_words(self) -> int:
         """The most that is read from a line of padding."""
-        if not is_padded(self.window.y):
+        if not self.window.y.is_padded:
             return 1
         return -(-(self.run_length + self.widens_together * (self.slots - 1) * self.stride) // WORD)
 
@@ -143,19 +143,19 @@ class Tiling:
     @property
     def _rows_alone(self) -> int:
         """How many rows share no tile with another."""
-        rows, together = self.window.batches * self.window.y.output, self.rows_together
+        rows, together = self.window.output_rows, self.rows_together
         held = min(self.window.adjacent_rows, rows)
         return rows if together == 1 else rows * (held % together) // held
 
     @property
     def _rest_taps(self) -> int:
         """Pixels that are seldom left over get little code."""
-        is_rare = 16 * self._rows_alone <= self.window.batches * self.window.y.output
+        is_rare = 16 * self._rows_alone <= self.window.output_rows
         return 2 if is_rare else 12
 
     def cycles(self) -> int:
         window, alone = self.window, self._rows_alone
-        rows, width = window.batches * window.y.output, window.x.output
+        rows, width = window.output_rows, window.x.output
         tiles = (rows - alone) * width // self.pixels + alone * (width // self.pixels)
         group = tiles * self._tile_cycles(self.pixels)
         if self.rest:

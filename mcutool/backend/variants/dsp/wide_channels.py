@@ -8,7 +8,7 @@ import numpy as np
 
 from mcutool.backend.variants.convolution import line_list
 from mcutool.backend.variants.dsp.short_sums import has_short_scale, short_scale, sums_fit_a_word
-from mcutool.backend.variants.packing import VANISHING_SHIFT
+from mcutool.backend.variants.packing import VANISHING_SHIFT, channel_scales, plain_biases
 from mcutool.ir.graph import Array, DType
 from mcutool.ir.program import Struct
 from mcutool.ir.program.struct import Input, Output, Scratch, WordTable
@@ -71,18 +71,15 @@ class WideChannels:
         """None where the assembly cannot make the layer."""
         if not _is_packable(kernel):
             return None
-        count, to = kernel.window.output_channels, kernel.requantization
+        count = kernel.window.output_channels
         weights = kernel.weights.values().astype(np.int64).reshape(count, -1)
         if kernel.weight_zero_points is not None:
             weights -= kernel.weight_zero_points[:, None]
-        biases = np.zeros(count, np.int64)
-        if kernel.bias is not None:
-            biases += kernel.bias.values().ravel()
+        biases = plain_biases(kernel)
         if kernel.input.dtype is DType.INT16:
             biases -= kernel.input_zero_point * weights.sum(axis=1)
-        multipliers = np.resize(to.multipliers, count).astype(np.int64)
-        shifts = np.where(multipliers == 0, 0, np.resize(to.shifts, count)).astype(np.int64)
-
+        multipliers, shifts = channel_scales(kernel)
+        shifts[multipliers == 0] = 0
         if not isinstance(kernel, ConvWide):
             sums, can_scale = Sums.WRAPPING, np.all((multipliers == 0) | (shifts < 0))
         elif (
@@ -122,11 +119,6 @@ class WideChannels:
 def fits(values: Array, dtype: DType) -> bool:
     low, high = dtype.limits
     return bool(low <= values.min() and values.max() <= high)
-
-
-def halves_to_words(values: Array) -> Array:
-    """Packs the low halves of a last axis of two."""
-    return np.asarray(values[..., 0] & 0xFFFF | (values[..., 1] & 0xFFFF) << 16)
 
 
 def _is_packable(kernel: IntegerConvolution) -> bool:

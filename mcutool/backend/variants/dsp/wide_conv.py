@@ -5,7 +5,6 @@ from typing import Generic, Self, TypeVar
 
 import numpy as np
 
-from mcutool.backend.variants.convolution import is_padded
 from mcutool.backend.variants.dsp.matrix import Rows, tile_steps
 from mcutool.backend.variants.dsp.reach import LARGEST_OFFSET
 from mcutool.backend.variants.dsp.short_sums import sums_fit_a_word
@@ -15,9 +14,8 @@ from mcutool.backend.variants.dsp.wide_channels import (
     WideChannels,
     WideLayer,
     fits,
-    halves_to_words,
 )
-from mcutool.backend.variants.packing import in_groups, interleave, pad_to
+from mcutool.backend.variants.packing import halves_to_words, in_groups, interleave, pad_to
 from mcutool.ir.graph import Array, DType
 from mcutool.ir.program import Struct, Variant, View
 from mcutool.ir.program.kernel import Assembly
@@ -157,12 +155,12 @@ class WideConv(Variant[_ConvT], Generic[_ConvT]):
             source = "kernels/dsp/wide_conv.inc"
             return Assembly(source, "mcu_wide_multiply", "mcu_wide_multiply_t", arguments)
 
-        # A function that is never called would still take flash.
         return cls(
             layer=WideLayer.of(kernel, packed),
             tile=tile,
             gather=_gather(kernel),
             multiply_all=multiply(tile.pixels),
+            # With no rest, a function of its own would never be called, and still take flash.
             multiply_rest=multiply(kernel.window.x.output % tile.pixels or tile.pixels),
         )
 
@@ -184,7 +182,7 @@ def _lies_in_input(kernel: IntegerConvolution) -> bool:
         kernel.input.dtype is DType.INT16
         and y.taps == 1
         and (x.taps == 1 or x.dilation == 1)
-        and not (is_padded(y) or is_padded(x))
+        and not kernel.window.is_padded
     )
 
 
@@ -196,6 +194,6 @@ def _gather(kernel: IntegerConvolution) -> Assembly:
     arguments = (
         *(kernel.input.dtype.nbytes(), kernel.input_zero_point, window.input_channels),
         *(x.input, x.taps, x.dilation if x.taps > 1 else 1),
-        *(int(is_padded(window.y)), int(is_padded(x))),
+        *(int(window.y.is_padded), int(x.is_padded)),
     )
     return Assembly(source, "mcu_wide_gather", signature, arguments)

@@ -2,16 +2,14 @@
 
 from typing import Generic, Self, TypeVar
 
-from mcutool.backend.variants.convolution import output_pixels
 from mcutool.backend.variants.dsp.wide_channels import (
     OVER_READ,
     Sums,
     WideChannels,
     WideLayer,
     fits,
-    halves_to_words,
 )
-from mcutool.backend.variants.packing import bytes_to_words, in_groups, interleave
+from mcutool.backend.variants.packing import bytes_to_words, halves_to_words, in_groups, interleave
 from mcutool.ir.graph import Array, DType
 from mcutool.ir.program import Variant, View
 from mcutool.ir.program.kernel import Assembly
@@ -42,7 +40,7 @@ class WideDepthwise(Variant[_ConvT], Generic[_ConvT]):
         per_group = (10 if channels.sums is Sums.LONG else 16) * taps + 20
         groups = -(-count // channels.sums.group)
         per_pixel = int(60 + groups * per_group + 10 * count)
-        return 150 * kernel.row_count + output_pixels(window) * per_pixel
+        return 150 * kernel.row_count + window.output_pixels * per_pixel
 
     @classmethod
     def of(cls, kernel: _ConvT) -> Self:

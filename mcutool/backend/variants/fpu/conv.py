@@ -2,7 +2,6 @@
 
 from typing import Self
 
-from mcutool.backend.variants.convolution import is_padded
 from mcutool.backend.variants.float_clamp import FloatClamp
 from mcutool.backend.variants.fpu.tiling import WEIGHT_CYCLES, best_tiling
 from mcutool.ir.graph import DType
@@ -45,7 +44,7 @@ class ConvFpu(Variant[ConvFloat]):
     def of(cls, kernel: ConvFloat) -> Self:
         window, x, tiling = kernel.window, kernel.window.x, best_tiling(kernel)
         assert tiling is not None
-        is_one_line = window.y.taps == 1 and not is_padded(window.y)
+        is_one_line = window.y.taps == 1 and not window.y.is_padded
         is_one_row = is_one_line and kernel.row_count == 1
         line_weight_bytes = kernel.weights.dtype.nbytes(x.taps * kernel.weights.shape[3])
         set_bytes = window.output_channels * window.y.taps * line_weight_bytes

@@ -2,7 +2,7 @@
 
 from typing import Self
 
-from mcutool.backend.variants.convolution import PackedConv, is_dense, is_mixing, is_padded
+from mcutool.backend.variants.convolution import PackedConv, is_dense, is_mixing
 from mcutool.backend.variants.mve.packing import VECTOR, PackedMatrix, product_cycles, vectors
 from mcutool.ir.graph import DType
 from mcutool.ir.program import View
@@ -29,7 +29,7 @@ class PointwiseMve(PackedConv):
         window = kernel.window
         if not is_dense(kernel):
             return None
-        return window.batches * window.y.output * product_cycles(window)
+        return window.output_rows * product_cycles(window)
 
     @classmethod
     def of(cls, kernel: Conv) -> Self:
@@ -64,7 +64,7 @@ class ConvMve(PackedConv):
         runs, length = _runs(window)
         per_run = (3 if _is_unrolled(window) else 14) + 4 * vectors(length)
         copying = 15 * window.y.taps + window.x.output * (15 + window.y.taps * runs * per_run)
-        return window.batches * window.y.output * (copying + product_cycles(window))
+        return window.output_rows * (copying + product_cycles(window))
 
     @classmethod
     def of(cls, kernel: Conv) -> Self:
@@ -74,7 +74,7 @@ class ConvMve(PackedConv):
         arguments = (
             *(x.output, x.stride * depth, window.y.taps, x.input * depth, x.padding * depth),
             *(runs, length, x.dilation * depth),
-            *(int(is_padded(window.y)), int(is_padded(x)), int(_is_unrolled(window))),
+            *(int(window.y.is_padded), int(x.is_padded), int(_is_unrolled(window))),
             kernel.input_zero_point,
             *matrix.arguments,
         )

@@ -40,7 +40,7 @@ class DepthwiseMve(PackedConv):
         periods = edges + -(-inner // _pixels_in_period(window))
         listing = 50 + 15 * window.y.taps + (edges + 1) * (70 + 10 * taps)
         multiplying = periods * vectors(window.output_channels) * (16 * taps + 60)
-        return window.batches * window.y.output * (listing + multiplying)
+        return window.output_rows * (listing + multiplying)
 
     @classmethod
     def of(cls, kernel: Conv) -> Self:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from mcutool.backend.variants.packing import (
     Channels,
     bytes_to_words,
+    channel_scales,
     in_groups,
     interleave,
     nibbles_to_bytes,
@@ -39,10 +40,9 @@ class Scales:
 
     @classmethod
     def of(cls, kernel: Conv) -> Self:
-        to, channels = kernel.requantization, kernel.window.output_channels
-        multipliers = np.resize(to.multipliers, channels).astype(np.int64)
+        to, (multipliers, shifts) = kernel.requantization, channel_scales(kernel)
         # A channel that is multiplied by zero need not cost the others an unshifted layer's code.
-        shifts = np.where(multipliers == 0, -1, np.resize(to.shifts, channels)).astype(np.int64)
+        shifts[multipliers == 0] = -1
         unshifted = int(shifts.max() >= 0)
         return cls(multipliers, shifts, (to.zero_point, to.range.low, to.range.high, unshifted))
 

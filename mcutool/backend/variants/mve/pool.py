@@ -2,7 +2,6 @@
 
 from typing import Self
 
-from mcutool.backend.variants.convolution import output_pixels
 from mcutool.backend.variants.mve.packing import VECTOR, vectors
 from mcutool.ir.graph import DType
 from mcutool.ir.program import Variant, View
@@ -39,7 +38,7 @@ class PoolMve(Variant[Pool]):
             return None
         per_vector = (30 if averages else 10) + window.y.taps * (6 + 3 * window.x.taps)
         count = vectors(window.input_channels * (2 if averages else 1))
-        return output_pixels(window) * (5 + count * per_vector)
+        return window.output_pixels * (5 + count * per_vector)
 
     @classmethod
     def of(cls, kernel: Pool) -> Self:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Self
 
-from mcutool.backend.variants.convolution import is_dense, is_depthwise, is_mixing, output_pixels
+from mcutool.backend.variants.convolution import is_dense, is_depthwise, is_mixing
 from mcutool.backend.variants.packing import has_nibbles
 from mcutool.backend.variants.portable.layer import (
     DrivenConv,
@@ -82,7 +82,7 @@ class DensePortable(DrivenConv):
         if not is_dense(kernel):
             return None
         groups = -(-kernel.window.output_channels // 4)
-        return output_pixels(kernel.window) * (80 + groups * (28 * window_inputs(kernel) + 640))
+        return kernel.window.output_pixels * (80 + groups * (28 * window_inputs(kernel) + 640))
 
     @classmethod
     def of(cls, kernel: Conv) -> Self:

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from mcutool.backend.variants.convolution import is_padded
+from mcutool.backend.variants.convolution import padding_inputs, rows_to_fill_tiles
 from mcutool.backend.variants.packing import (
     Channels,
     bytes_to_words,
@@ -78,7 +78,6 @@ class PackedLayer(Struct):
         window, x, to = kernel.window, kernel.window.x, kernel.requantization
         groups = packing.groups(kernel)
         biases = Channels.of(kernel).biases - packing.step_offset * packing.steps(kernel)
-        padded = window.input_channels if is_padded(x) or is_padded(window.y) else 1
         # A multiplier of zero may have any shift, and a right shift is the cheapest.
         shifts = np.where(to.multipliers == 0, -1, to.shifts).astype(np.int8)
         return cls(
@@ -89,7 +88,7 @@ class PackedLayer(Struct):
             group_bytes=groups[0].size,
             biases=biases.astype(np.int32),
             requantization=replace(to, shifts=shifts),
-            padding=np.full(padded, kernel.input_zero_point, np.int8),
+            padding=padding_inputs(kernel, window.input_channels),
             first_inner_column=x.inner.start,
             end_inner_column=x.inner.stop,
             rows_together=rows_together,
@@ -117,17 +116,13 @@ def window_inputs(kernel: Conv) -> int:
 
 
 def rows_sharing_jobs(window: Window) -> int:
-    """One, unless rows are so short that it pays to carry a job on from one to the next."""
-    width = window.x.output
-    if width + -width % JOB_PIXELS <= _TOLERATED_WASTE * width:
-        return 1
-    return min(JOB_PIXELS // math.gcd(width, JOB_PIXELS), window.batches * window.y.output)
+    return rows_to_fill_tiles(window, JOB_PIXELS, _TOLERATED_WASTE)
 
 
 def tiled_cycles(kernel: Conv, per_job: int, per_channel: int) -> int:
     """The cycles of `mcu_run_tiles`, given those of its inner loop."""
     window, together = kernel.window, rows_sharing_jobs(kernel.window)
-    rows = window.batches * window.y.output
+    rows = window.output_rows
     jobs = -(-rows // together) * -(-together * window.x.output // JOB_PIXELS)
     listing = 100 + 150 * window.y.taps + 50 * window.y.taps * window.x.taps
     return rows * (200 + listing) + jobs * (120 + per_job + per_channel * window.output_channels)

@@ -2,7 +2,6 @@
 
 from typing import Any, Generic, Self, TypeVar
 
-from mcutool.backend.variants.convolution import is_padded, output_pixels
 from mcutool.ir.program import Variant
 from mcutool.ir.program.struct import Fixed
 from mcutool.ops.pool import Pool, PoolFloat, Pooling, PoolKernel
@@ -39,7 +38,7 @@ class SmallPool(Variant[_PoolT], Generic[_PoolT]):
         )
         per_tap = 4 if kernel.pooling is Pooling.MAX else 2
         per_pixel = 8 + window.input_channels * (10 + per_tap * window.taps)
-        return 100 * kernel.row_count + output_pixels(window) * per_pixel if applies else None
+        return 100 * kernel.row_count + window.output_pixels * per_pixel if applies else None
 
     @classmethod
     def over(cls, kernel: _PoolT, /, **fields: Any) -> Self:
@@ -51,7 +50,7 @@ class SmallPool(Variant[_PoolT], Generic[_PoolT]):
             stride=x.stride if len(x.inner) > 1 else 1,
             first_inner=x.inner.start,
             end_inner=x.inner.stop,
-            is_padded=is_padded(window.y) or is_padded(x),
+            is_padded=window.is_padded,
             **fields,
         )
 

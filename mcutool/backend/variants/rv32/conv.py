@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from mcutool.backend.variants.convolution import is_packable
+from mcutool.backend.variants.convolution import is_packable, padding_inputs, rows_to_fill_tiles
 from mcutool.backend.variants.packing import has_nibbles, nibbles_to_bytes, pad_to
 from mcutool.backend.variants.rv32.filters import (
     FilteredConv,
@@ -14,7 +14,6 @@ from mcutool.backend.variants.rv32.filters import (
     channel_blocks,
     flat_weights,
     folded_biases,
-    padding_inputs,
 )
 from mcutool.ir.graph import DType
 from mcutool.ir.program import View
@@ -113,8 +112,4 @@ def _inner_columns(kernel: Conv) -> range:
 
 
 def _rows_together(window: Window) -> int:
-    """One, unless rows are so short that it pays to carry a tile on from one to the next."""
-    width = window.x.output
-    if width + -width % _PIXELS <= _TOLERATED_WASTE * width:
-        return 1
-    return min(_PIXELS // math.gcd(width, _PIXELS), window.batches * window.y.output)
+    return rows_to_fill_tiles(window, _PIXELS, _TOLERATED_WASTE)

@@ -2,7 +2,7 @@
 
 from typing import Self
 
-from mcutool.backend.variants.convolution import is_dense, output_pixels
+from mcutool.backend.variants.convolution import is_dense
 from mcutool.backend.variants.packing import has_nibbles, pad_to
 from mcutool.backend.variants.rv32.filters import (
     FilteredConv,
@@ -29,7 +29,7 @@ class DenseRv32(FilteredConv):
             return None
         window, size = kernel.window, _block_size(kernel)
         block = 20 + 17 * size + window.input_channels * (2 + 3 * size)
-        return output_pixels(window) * (60 + -(-window.output_channels // size) * block)
+        return window.output_pixels * (60 + -(-window.output_channels // size) * block)
 
     @classmethod
     def of(cls, kernel: Conv) -> Self:

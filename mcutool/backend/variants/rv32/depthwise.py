@@ -5,16 +5,14 @@ import itertools
 from dataclasses import dataclass
 from typing import Self
 
-from mcutool.backend.variants.convolution import is_depthwise, output_pixels
-from mcutool.backend.variants.packing import bytes_to_words
+from mcutool.backend.variants.convolution import is_depthwise, padding_inputs
+from mcutool.backend.variants.packing import bytes_to_words, plain_biases
 from mcutool.backend.variants.rv32.filters import (
     FilteredConv,
     Filters,
     channel_blocks,
     flat_weights,
     folded_biases,
-    padding_inputs,
-    plain_biases,
     scales,
 )
 from mcutool.ir.graph import DType
@@ -149,7 +147,7 @@ class DepthwisePixelRv32(FilteredConv):
         size = min(channels, _PIXEL_CHANNELS)
         block = 12 + 17 * size + window.taps * (5 + 4 * size)
         listing = 15 * window.y.taps + 12 * window.taps
-        return output_pixels(window) * (110 + listing + -(-channels // size) * block)
+        return window.output_pixels * (110 + listing + -(-channels // size) * block)
 
     @classmethod
     def of(cls, kernel: Conv) -> Self:

@@ -1,17 +1,21 @@
 """A convolution's constants, in the one table that the assembly walks."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
-from mcutool.backend.variants.convolution import is_padded
-from mcutool.backend.variants.packing import bytes_to_words, interleave
+from mcutool.backend.variants.convolution import WindowedConv
+from mcutool.backend.variants.packing import (
+    bytes_to_words,
+    channel_scales,
+    interleave,
+    plain_biases,
+)
 from mcutool.ir.graph import Array
-from mcutool.ir.program import Struct, Variant
-from mcutool.ir.program.struct import Input, Output, WordTable
+from mcutool.ir.program import Struct
+from mcutool.ir.program.struct import WordTable
 from mcutool.ops.conv import Conv
 from mcutool.ops.quantization import Range
-from mcutool.ops.window import Window
 from mcutool.targets.cpu import Feature
 
 _SHIFT_BITS = 5
@@ -43,19 +47,10 @@ class Filters(Struct):
         return cls.of(kernel, blocks[:, 0], biases, packed, scales(kernel)[blocks])
 
 
-class FilteredConv(Variant[Conv]):
-    replaces = Conv
+class FilteredConv(WindowedConv):
     needs = Feature.RV32
 
-    input: Input
-    output: Output
-    window: Window
     filters: Filters
-
-    @classmethod
-    def over(cls, kernel: Conv, **fields: Any) -> Self:
-        """The call on the kernel's operands and window."""
-        return cls(input=kernel.input, output=kernel.output, window=kernel.window, **fields)
 
 
 def channel_blocks(channels: int, size: int) -> Array:
@@ -68,29 +63,15 @@ def flat_weights(kernel: Conv) -> Array:
     return kernel.weights.values().reshape(kernel.window.output_channels, -1).astype(np.int16)
 
 
-def plain_biases(kernel: Conv) -> Array:
-    if kernel.bias is None:
-        return np.zeros(kernel.window.output_channels, np.int64)
-    return kernel.bias.values().ravel().astype(np.int64)
-
-
 def folded_biases(kernel: Conv) -> Array:
     """With the input's zero point folded in, so that inputs are multiplied as they stand."""
     totals = flat_weights(kernel).sum(axis=1, dtype=np.int64)
     return np.asarray(plain_biases(kernel) - kernel.input_zero_point * totals)
 
 
-def padding_inputs(kernel: Conv, count: int) -> Array:
-    """What to read in place of `count` inputs, where the window meets any padding."""
-    meets_padding = is_padded(kernel.window.y) or is_padded(kernel.window.x)
-    return np.full(count if meets_padding else 1, kernel.input_zero_point, np.int8)
-
-
 def scales(kernel: Conv) -> Array:
     """Two words for each channel. requantize.inc describes their two forms."""
-    to, channels = kernel.requantization, kernel.window.output_channels
-    multipliers = np.resize(to.multipliers, channels).astype(np.int64)
-    shifts = np.resize(to.shifts, channels).astype(np.int64)
+    to, (multipliers, shifts) = kernel.requantization, channel_scales(kernel)
     magnitudes = np.abs(flat_weights(kernel)).sum(axis=1, dtype=np.int64)
     right = np.clip(-shifts, 1, _MOST_RIGHT_SHIFT)
     fits = (

@@ -2,7 +2,6 @@
 
 from typing import Self
 
-from mcutool.backend.variants.convolution import output_pixels
 from mcutool.ir.graph import DType
 from mcutool.ir.program import Struct, Variant, View
 from mcutool.ir.program.kernel import Assembly
@@ -53,7 +52,7 @@ class PoolRv32(Variant[Pool]):
         size, per_output = _block_size(window), 9 if kernel.pooling is Pooling.AVERAGE else 3
         block = 8 + size * per_output + lines * (5 + columns * (2 + 2 * size))
         pixel = 5 + -(-window.input_channels // size) * block
-        return kernel.row_count * (130 + 10 * lines) + output_pixels(window) * pixel
+        return kernel.row_count * (130 + 10 * lines) + window.output_pixels * pixel
 
     @classmethod
     def of(cls, kernel: Pool) -> Self:

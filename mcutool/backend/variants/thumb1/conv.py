@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from mcutool.backend.variants.convolution import is_dense, is_depthwise, is_mixing, output_pixels
+from mcutool.backend.variants.convolution import is_dense, is_depthwise, is_mixing
 from mcutool.backend.variants.packing import has_nibbles
 from mcutool.backend.variants.portable.layer import (
     DrivenConv,
@@ -93,7 +93,7 @@ class DenseThumb1(DrivenConv):
             return None
         inputs, channels = window_inputs(kernel), kernel.window.output_channels
         summing = 6 * inputs + -(-channels // 8) * (30 * inputs + 70)
-        return output_pixels(kernel.window) * (130 + summing + 60 * channels)
+        return kernel.window.output_pixels * (130 + summing + 60 * channels)
 
     @classmethod
     def of(cls, kernel: Conv) -> Self:
