@@ -72,31 +72,7 @@ def generate_bundle(plans: Mapping[str, Plan], provenance: Mapping[str, Provenan
         instances=kernels.instances,
     )
     files |= constants({})
-    is_external = any(plan.program.external for plan in plans.values())
-    runtime = ["runtime/external.h" if is_external else "runtime/interpreter.h"]
-    if any(plan.program.training_state for plan in plans.values()):
-        runtime.append("runtime/checkpoint.h")
-    if any(blobs.values()):
-        runtime.append("runtime/blob.h")
-    files[f"{name}_kernels.h"] = kernels_header(
-        name,
-        {
-            *runtime,
-            *guards_for(kernels.needs),
-            *(instance.source for instance in kernels.instances),
-        },
-        space_count=max(table.layout.space_count for table in tables.values()),
-        uses_float=any(table.uses_float for table in tables.values()),
-        fingerprint=PENDING,
-        models=plans,
-    )
-    if kernels.expansions:
-        files[f"{name}_kernels.S"] = render(
-            "library/kernels.S.j2",
-            name=name,
-            macros=joined_sources({each.assembly.source for each in kernels.expansions}),
-            expansions=kernels.expansions,
-        )
+    files |= _kernel_files(name, kernels, tables)
     fingerprint = fingerprint_of(files)
     # After the hash, which neither renaming a model's file nor retraining it may change.
     files |= headers(provenance)
@@ -106,6 +82,38 @@ def generate_bundle(plans: Mapping[str, Plan], provenance: Mapping[str, Provenan
     files = {path: text.replace(PENDING, fingerprint) for path, text in files.items()}
     libraries = (_library(m, table, blobs[m], files, fingerprint) for m, table in tables.items())
     return Bundle(name, files, arena_bytes, tuple(libraries), kernels.needs)
+
+
+def _kernel_files(
+    name: str, kernels: KernelPool, tables: Mapping[str, StepTable]
+) -> dict[str, str]:
+    """The C of the runtime and the kernels in one header, and any assembly beside it."""
+    headers = {*guards_for(kernels.needs), *(instance.source for instance in kernels.instances)}
+    plans = [table.plan for table in tables.values()]
+    is_external = any(plan.program.external for plan in plans)
+    headers.add("runtime/external.h" if is_external else "runtime/interpreter.h")
+    if any(plan.program.training_state for plan in plans):
+        headers.add("runtime/checkpoint.h")
+    if any(plan.is_updatable for plan in plans):
+        headers.add("runtime/blob.h")
+    files = {
+        f"{name}_kernels.h": kernels_header(
+            name,
+            headers,
+            space_count=max(table.layout.space_count for table in tables.values()),
+            uses_float=any(table.uses_float for table in tables.values()),
+            fingerprint=PENDING,
+            models=tables,
+        )
+    }
+    if kernels.expansions:
+        files[f"{name}_kernels.S"] = render(
+            "library/kernels.S.j2",
+            name=name,
+            macros=joined_sources({each.assembly.source for each in kernels.expansions}),
+            expansions=kernels.expansions,
+        )
+    return files
 
 
 def _header(plan: Plan, values: Mapping[str, object], provenance: Provenance) -> str:
@@ -171,7 +179,8 @@ def _bases(plan: Plan) -> Iterator[str]:
     """The addresses of the spaces that lie outside the arena and the state."""
     yield from (f"model->buffers[{slot}]" for slot, _ in enumerate(plan.program.external))
     yield from ("(uint8_t *)&reader" for _ in plan.program.supplied)
-    yield from ["(uint8_t *)(uintptr_t)model->weights"] * plan.is_updatable
+    if plan.is_updatable:
+        yield "(uint8_t *)(uintptr_t)model->weights"
 
 
 def _step_names(table: StepTable) -> Iterator[str]:

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from importlib import metadata
 from pathlib import Path
-from typing import Any, Self, get_type_hints
+from typing import Any, NamedTuple, Self, get_type_hints
 
 import pydantic
 
@@ -98,9 +98,9 @@ class BlobLayout:
             return
         start = f"{model!r} does not match the library"
         if found := _first_difference(self.layers, other.layers):
-            ours, theirs = found
+            ours, theirs, name = found
             raise ModelError(
-                f"{start}, from {(theirs or ours or self.layers[0]).name} on.\n"
+                f"{start}, from {name} on.\n"
                 f"    The library has {ours.structure if ours else 'no more layers'}\n"
                 f"    The model has   {theirs.structure if theirs else 'no more layers'}",
                 SAME_COMMANDS,
@@ -112,7 +112,7 @@ class BlobLayout:
             )
         if found := _first_difference(self.steps, other.steps):
             raise ModelError(
-                f"{start} at {next(filter(None, found[::-1])).name}: its scales, or a constant "
+                f"{start} at {found.name}: its scales, or a constant "
                 "such as a shape or an index, need other code than the library has.",
                 "Convert and quantise both models in the same way, or generate a new library.",
             )
@@ -148,10 +148,16 @@ def _plain_options(layer: Layer) -> Iterator[tuple[str, object]]:
             yield name, value.name if isinstance(value, enum.Enum) else value
 
 
+class _Difference(NamedTuple):
+    ours: LayoutPart | None
+    theirs: LayoutPart | None
+    name: str
+
+
 def _first_difference(
     ours: Sequence[LayoutPart], theirs: Sequence[LayoutPart]
-) -> tuple[LayoutPart | None, LayoutPart | None] | None:
+) -> _Difference | None:
     for one, other in itertools.zip_longest(ours, theirs):
         if not (one and other and one.structure == other.structure):
-            return one, other
+            return _Difference(one, other, (other or one).name)
     return None

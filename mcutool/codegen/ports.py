@@ -55,13 +55,11 @@ class Side:
 
 def sides_of(plan: Plan, name: str, blob: BlobBuilder | None) -> tuple[Side, Side]:
     def side(word: str, bound_type: str, first_slot: int, ports: Sequence[Port]) -> Side:
-        entries = (
-            _entry(plan, port, name.upper(), word, index, first_slot)
-            for index, port in enumerate(ports)
-        )
-        pairs = zip(entries, ports, strict=True)
-        asked = (_asking(each, port, name, word, blob) if blob else each for each, port in pairs)
-        return Side(word, bound_type, first_slot, tuple(asked))
+        entries = []
+        for index, port in enumerate(ports):
+            entry = _entry(plan, port, name.upper(), word, index, first_slot)
+            entries.append(_with_scale_in_blob(entry, port, name, word, blob) if blob else entry)
+        return Side(word, bound_type, first_slot, tuple(entries))
 
     inputs, outputs = plan.program.model_inputs, plan.program.model_outputs
     return side("input", "const void", 0, inputs), side("output", "void", len(inputs), outputs)
@@ -98,16 +96,16 @@ def _entry(plan: Plan, port: Port, macro: str, word: str, index: int, first_slot
     )
 
 
-def _asking(entry: PortEntry, port: Port, name: str, word: str, blob: BlobBuilder) -> PortEntry:
+def _with_scale_in_blob(
+    entry: PortEntry, port: Port, name: str, word: str, blob: BlobBuilder
+) -> PortEntry:
     """The same port, with its scale and zero point in the blob. A scale per channel counts as 0."""
     quantization = _quantization(port.tensor)
-    scale, zero = (
-        0 if quantization.per_channel else quantization.scales[0],
-        quantization.zero_points[0],
-    )
+    scale = 0 if quantization.per_channel else quantization.scales[0]
+    zero = quantization.zero_points[0]
     return replace(
         entry,
-        macros=tuple(each for each in entry.macros if each[0] not in _scaling(_UNSCALED)),
+        macros=tuple(each for each in entry.macros if each[0] not in ("SCALE", "ZERO_POINT")),
         scale=f"{name}_{word}_scale(model, {entry.index})",
         zero_point=f"{name}_{word}_zero_point(model, {entry.index})",
         model_parameter=f"const {name}_t *model, " if entry.limits else "",

@@ -43,7 +43,7 @@ class StepEntry:
 class _Parameter:
     """A place in a step's parameters, and the name of a constant that it points to."""
 
-    entry: Entry
+    description: str
     stem: str
     role: tuple[str, ...] = ()
     path: tuple[str, ...] = ()
@@ -56,7 +56,7 @@ class _Parameter:
         """The constant's symbol, and its comment."""
         role = "_".join(self.role).replace("packed", "packed_weights")
         source = f", from {short_name(tensor)!r}" if tensor else ""
-        return f"{self.stem}_{role}", f"For {self.entry.description}: {role}{source}"
+        return f"{self.stem}_{role}", f"For {self.description}: {role}{source}"
 
 
 class StepTable:
@@ -78,22 +78,32 @@ class StepTable:
         kernel = csyntax.identifier(type(routine)).removeprefix("mcu_")
         symbol = symbols.claim(f"mcu{self.tag}", layer, kernel, "params")
         instance = kernels.instance(routine, layer)
-        self._loads: list[Load] = []
-        self._fixed = hashlib.sha256(repr((kernel, *_code_of(routine))).encode())
-        fields = tuple(self._fields(routine, _Parameter(entry, f"{layer}_{operator}")))
-        self._fixed.update(repr(self._loads).encode())
+        written = _Initializer(self, entry, kernel, f"{layer}_{operator}")
+        function = instance.symbol
+        if written.loads:
+            function = symbols.claim(f"mcu{self.tag}", layer, kernel, "loading")
         return StepEntry(
             symbol=symbol,
             comment=csyntax.comment(entry.description),
             instance=instance,
             type=csyntax.type_name(type(routine)),
-            fields=fields,
-            loads=tuple(self._loads),
-            function=symbols.claim(f"mcu{self.tag}", layer, kernel, "loading")
-            if self._loads
-            else instance.symbol,
-            digest=self._fixed.hexdigest()[:_DIGEST_DIGITS],
+            fields=written.lines,
+            loads=tuple(written.loads),
+            function=function,
+            digest=written.digest,
         )
+
+
+class _Initializer:
+    """Writes one step's parameters, and hashes all of them that no blob can change."""
+
+    def __init__(self, table: StepTable, entry: Entry, kernel: str, stem: str) -> None:
+        self._table, self._entry = table, entry
+        self._fixed = hashlib.sha256(repr((kernel, *_code_of(entry.routine))).encode())
+        self.loads: list[Load] = []
+        self.lines = tuple(self._fields(entry.routine, _Parameter(entry.description, stem)))
+        self._fixed.update(repr(self.loads).encode())
+        self.digest = self._fixed.hexdigest()[:_DIGEST_DIGITS]
 
     def _fields(self, struct: Struct, field: _Parameter) -> Iterator[str]:
         stored = [member for member in struct.members() if member.is_stored]
@@ -111,45 +121,46 @@ class StepTable:
                 yield f".{member.name} = {self._value(member, value, child)},"
 
     def _value(self, member: Member, value: Any, field: _Parameter) -> str:
+        table = self._table
         if member.is_list or (member.pointer and value is None):
-            return self._noted("NULL")
+            return self._hashed("NULL")
         if member.access:
             return self._reference(member, value, field)
         assert not member.pointer or value.dtype == member.pointer.element.numpy
-        if self.learned and member.domain:
-            self._loads.append(self.learned.field(field.entry, field.path, member, value))
+        if table.learned and member.domain:
+            self.loads.append(table.learned.field(self._entry, field.path, member, value))
             return "NULL" if member.pointer else "0"
         if member.pointer:
             self._fixed.update(value.tobytes())
-            return self.pool.symbol(value, *field.names())
+            return table.pool.symbol(value, *field.names())
         if member.kind is Label:
-            return self._noted(str(self.layout.labels[value]))
+            return self._hashed(str(table.layout.labels[value]))
         if member.kind is float:
-            return self._noted(csyntax.real(value))
+            return self._hashed(csyntax.real(value))
         assert member.kind is not int or -(2**31) <= value < 2**31
-        return self._noted(csyntax.scalar(bool(value) if member.kind is bool else value))
+        return self._hashed(csyntax.scalar(bool(value) if member.kind is bool else value))
 
     def _reference(self, member: Member, view: View | None, field: _Parameter) -> str:
-        entry, routine = field.entry, field.entry.routine
+        table, entry, routine = self._table, self._entry, self._entry.routine
         if view is None:
-            return self._noted("MCU_ABSENT")
+            return self._hashed("MCU_ABSENT")
         offset = view.offset
-        if view.is_constant and self.learned and is_learned(member, view):
-            space, offset = self.layout.blob_space, self.learned.operand(entry, field.path, view)
+        if view.is_constant and table.learned and is_learned(member, view):
+            space, offset = table.layout.blob_space, table.learned.operand(entry, field.path, view)
         elif view.is_constant:
             self._fixed.update(view.stored().tobytes())
             names = field.names(view.buffer.name)
-            symbol = self.pool.symbol(view.stored(), *names, routine.alignment, routine.over_read)
+            symbol = table.pool.symbol(view.stored(), *names, routine.alignment, routine.over_read)
             return f"MCU_CONSTANT({symbol})"
         elif view.motion:
             space = entry.row_spaces[view.buffer, view.motion]
-        elif view.buffer in self.layout.external:
-            space = self.layout.space_of(view.buffer)
+        elif view.buffer in table.layout.external:
+            space = table.layout.space_of(view.buffer)
         else:
-            return self._noted(f"MCU_{view.buffer.storage.name}({self.plan.address(view)})")
-        return self._noted(f"{{.space = {space}, .at.offset = {offset}}}")
+            return self._hashed(f"MCU_{view.buffer.storage.name}({table.plan.address(view)})")
+        return self._hashed(f"{{.space = {space}, .at.offset = {offset}}}")
 
-    def _noted(self, text: str) -> str:
+    def _hashed(self, text: str) -> str:
         self._fixed.update(f"{text},".encode())
         return text
 

@@ -23,9 +23,8 @@ def differing(actual: Array, expected: Array) -> Array:
     """Marks the elements that differ. Integers must be equal, and NaN equals NaN."""
     if expected.dtype.kind != "f":
         return np.asarray(actual != expected)
-    own = _DEVICE_TOLERANCE * np.abs(
-        np.nan_to_num(expected)
-    )  # It counts only for a clamped infinity.
+    # An element's own size adds to the tolerance only for a clamped infinity.
+    own = _DEVICE_TOLERANCE * np.abs(np.nan_to_num(expected))
     tolerance = np.maximum(tolerance_for(expected), own)
     close = np.isclose(actual.astype(np.float64), expected, rtol=0, atol=tolerance, equal_nan=True)
     return np.asarray(~close)

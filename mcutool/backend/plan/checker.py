@@ -94,12 +94,9 @@ def _check_bounds(
     start = plan.offsets[buffer]
     if (start + view.offset) % alignment or ARENA_ALIGNMENT % alignment:
         raise PlanClashError(f"{buffer.label} is not aligned for {describe(who)}")
-    if not (
-        0 <= view.offset <= buffer.nbytes - view.nbytes
-        and 0
-        <= start
-        <= plan.arena_bytes - max(view.offset + view.nbytes + over_read, buffer.nbytes)
-    ):
+    reach = max(view.offset + view.nbytes + over_read, buffer.nbytes)
+    is_in_buffer = 0 <= view.offset <= buffer.nbytes - view.nbytes
+    if not (is_in_buffer and 0 <= start <= plan.arena_bytes - reach):
         raise PlanClashError(f"{describe(who)} reaches outside {buffer.label} or the arena")
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 
 class Rule(NamedTuple):
-    """Allocation `upper` starts at least `distance` bytes above the start of block `lower`."""
+    """Block `upper` starts at least `distance` bytes above the start of block `lower`."""
 
     lower: int
     upper: int

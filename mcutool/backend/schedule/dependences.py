@@ -45,10 +45,8 @@ def min_delay(writer: Accesses, follower: Accesses) -> int | None:
 
     It may be negative. It is None where the follower stays below all that is written.
     """
-    written, touched = (
-        _calls(writer.pattern, writer.timing),
-        _calls(follower.pattern, follower.timing),
-    )
+    written = _calls(writer.pattern, writer.timing)
+    touched = _calls(follower.pattern, follower.timing)
     needed = written.starts.searchsorted(touched.stops) - 1
     first = needed.searchsorted(0)
     delays = written.ticks[needed[first:]] - touched.ticks[first:]

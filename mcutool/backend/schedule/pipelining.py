@@ -113,18 +113,15 @@ def _timings(stages: Sequence[StageTiming], buffers: Sequence[BufferUses]) -> li
     ]
     periods = _periods(stages, links)
     timings = [StageTiming(m.rows, m.count, p) for m, p in zip(stages, periods, strict=True)]
-    delays = [
-        (first.place, second.place, ticks)
-        for first, second in links
-        if first.is_write and first.pattern and second.pattern
-        if (
-            ticks := min_delay(
-                Accesses(first.pattern, timings[first.place]),
-                Accesses(second.pattern, timings[second.place]),
+    delays = []
+    for writer, follower in links:
+        if writer.is_write and writer.pattern and follower.pattern:
+            ticks = min_delay(
+                Accesses(writer.pattern, timings[writer.place]),
+                Accesses(follower.pattern, timings[follower.place]),
             )
-        )
-        is not None
-    ]
+            if ticks is not None:
+                delays.append((writer.place, follower.place, ticks))
     growth = [0] * len(stages)
     for place, is_write, pattern in itertools.chain(*buffers):
         growth[place] += (pattern.stride if is_write else -pattern.stride) if pattern else 0

@@ -43,9 +43,10 @@ class RoutineOptions:
 
     @functools.cached_property
     def fastest(self) -> CostedRoutine:
-        for variant, cycles in self._estimates:
-            return CostedRoutine(variant.of(self.kernel), cycles)
-        return CostedRoutine(self.kernel, self.kernel.plain_cycles())
+        if not self._estimates:
+            return CostedRoutine(self.kernel, self.kernel.plain_cycles())
+        variant, cycles = self._estimates[0]
+        return CostedRoutine(variant.of(self.kernel), cycles)
 
     @functools.cached_property
     def all(self) -> list[CostedRoutine]:

@@ -83,7 +83,7 @@ def _fit(addition: _Sum, whole_slopes: bool) -> AffineSum | None:
     least, most = _wanted_sums(addition, bits)
     for nudges in _NUDGES:
         left_slope, right_slope = (
-            round(slope * 2**bits) + nudge // 4 << _SLOPE_BITS
+            (round(slope * 2**bits) + nudge // 4) << _SLOPE_BITS
             if whole_slopes
             else round(slope * 2 ** (bits + _SLOPE_BITS)) + nudge
             for slope, nudge in zip((left, right), nudges, strict=True)

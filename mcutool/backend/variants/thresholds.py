@@ -160,20 +160,19 @@ class _ScaleSearch:
         least, most = self._offsets(floors, shift)
         multipliers = np.minimum(floors + (least > most), INT32_MAX)
         least, most = self._offsets(multipliers, shift)
-        least = np.where(least == -_UNBOUNDED, self.to.range.low << 32 + shift + self.bits, least)
+        least = np.where(least == -_UNBOUNDED, self.to.range.low << (32 + shift + self.bits), least)
         # The offset is start * multiplier + addend * 2**32.
         rows = zip(
             multipliers.tolist(), least.tolist(), np.maximum(least, most).tolist(), strict=True
         )
         found = [_first_multiple_in(each, _WORD_VALUES, low, high) for each, low, high in rows]
         starts = np.array([each or 0 for each in found], np.int64)
-        return starts, multipliers, -(starts * multipliers - least >> 32)
+        return starts, multipliers, -((starts * multipliers - least) >> 32)
 
     def _offsets(self, multipliers: Array, shift: int) -> tuple[Array, Array]:
         """The range of what may be added to the 64-bit product."""
-        at, before = (self.levels << 32 + shift + self.bits) - self.sides * (
-            multipliers << self.bits
-        )
+        levels = self.levels << (32 + shift + self.bits)
+        at, before = levels - self.sides * (multipliers << self.bits)
         return (
             np.where(self.is_reached, at, -_UNBOUNDED).max(axis=0, initial=-_UNBOUNDED),
             np.where(self.is_missed, before - 1, _UNBOUNDED).min(axis=0, initial=_UNBOUNDED),
@@ -186,8 +185,8 @@ class _ScaleSearch:
         origins = unshifted * 2**32 / np.maximum(channels.multipliers, 1) - channels.biases
         nearest = np.rint(np.clip(-origins * 2**self.bits, INT32_MIN, INT32_MAX)).astype(np.int64)
         # With no weights, a start in the middle of a constant output's range gives that output.
-        starts = 2 * (self.to.range.low + self.is_reached.sum(axis=0)) + 1 << 22
-        multipliers, pending = 1 << shift + self.bits + 9, self.varies.copy()
+        starts = (2 * (self.to.range.low + self.is_reached.sum(axis=0)) + 1) << 22
+        multipliers, pending = 1 << (shift + self.bits + 9), self.varies.copy()
         for nudge in _NUDGES:
             if not pending.any():
                 break
@@ -232,7 +231,7 @@ class _ScaleSearch:
             scales.multipliers.min() >= 0
             and _fit_words(self.ends * weighted + scales.starts, scales.multipliers, scales.addends)
             and _fit_words(raised(self.ends))
-            and self._steps_at_thresholds(raised(self.sides) >> scales.shift + self.bits)
+            and self._steps_at_thresholds(raised(self.sides) >> (scales.shift + self.bits))
             and self._steps_at_thresholds(self.to.apply(self.sides + self.channels.biases))
         )
 

@@ -98,10 +98,8 @@ class DetectBoxes(Kernel):
 
 
 def _shapes(layer: Layer) -> list[Shape]:
-    options, (encodings, predictions, anchors) = (
-        mapped_options(layer, DetectionOptions),
-        layer.operands,
-    )
+    options = mapped_options(layer, DetectionOptions)
+    encodings, predictions, anchors = layer.operands
     require(anchors.shape[1:] == (4,) and anchors.size, "its anchors must be rows of four")
     for tensor in (encodings, predictions):
         is_by_anchor = tensor.shape[:-1] == (1, anchors.shape[0])

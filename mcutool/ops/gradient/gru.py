@@ -56,10 +56,8 @@ class GruGradient(Kernel):
         given = np.zeros((len(inputs), *states[0].shape))
         given[0 if self.keeps_every_step else -1 :] = context.read(self.gradient)
         new, old = np.zeros((2, len(inputs), self.timeline.batches, 3 * cell.units))
-        carried, recurrent_weights = (
-            np.zeros(given[0].shape),
-            cell.from_hidden.real_weights(context),
-        )
+        carried = np.zeros(given[0].shape)
+        recurrent_weights = cell.from_hidden.real_weights(context)
         for step, at in reversed(list(enumerate(gates))):
             state = carried + given[step]
             update = state * (states[step] - at.candidate) * at.update * (1 - at.update)

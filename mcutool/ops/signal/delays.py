@@ -98,10 +98,8 @@ def _framer_shapes(layer: Layer) -> list[Shape]:
 @signal_operator("SignalFramer", forms=_WITH_VALIDITY, shapes=_framer_shapes, note=_WHILE_INVALID)
 def lower_framer(layer: Layer, emit: Emitter) -> None:
     require_outputs(layer, DType.INT16, DType.BOOL)
-    options, (frames, size) = (
-        mapped_options(layer, SignalFramerOptions),
-        layer.outputs[0].shape[-2:],
-    )
+    options = mapped_options(layer, SignalFramerOptions)
+    frames, size = layer.outputs[0].shape[-2:]
     step = options.frame_step
     early_steps = 0 if options.prefill else (size - 1) // step
     kept = size - step if options.prefill else early_steps * step

@@ -108,7 +108,7 @@ def _half(values: Array) -> Array:
 
 def _rounded(products: Array, like: Array) -> Array:
     bits = 8 * like.itemsize - 1
-    return np.asarray((products + (1 << bits - 1)) >> bits, like.dtype)
+    return np.asarray((products + (1 << (bits - 1))) >> bits, like.dtype)
 
 
 def _share(values: Array, parts: int) -> Array:

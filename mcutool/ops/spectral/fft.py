@@ -82,12 +82,8 @@ class Fft(Struct):
         terms = [ComplexParts(re[:, j], im[:, j]) for j in range(radix)]
         if radix == 4:
             a, b, c, d = terms
-            even, odd, rest, turned = (
-                a.plus(c),
-                b.plus(d),
-                a.minus(c),
-                ComplexParts(b.im - d.im, d.re - b.re),
-            )
+            even, odd, rest = a.plus(c), b.plus(d), a.minus(c)
+            turned = ComplexParts(b.im - d.im, d.re - b.re)
             sums = [even.plus(odd), rest.plus(turned), even.minus(odd), rest.minus(turned)]
         else:
             sums = [terms[0]] * radix

@@ -70,7 +70,7 @@ class _Tilings:
         most_taps = min(x.taps, _MOST_TAPS_AT_ONCE) if shares_inputs else 1
         sizes = min(x.output, _MOST_PIXELS), _MOST_CHANNELS, most_taps, _UNROLLINGS
         pixels, channels, taps, power = np.indices(sizes).reshape(len(sizes), -1) + 1
-        unroll = 1 << power - 1
+        unroll = 1 << (power - 1)
         kept = (
             (row.filters % channels == 0)
             & (unroll <= row.depth)

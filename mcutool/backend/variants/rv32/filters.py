@@ -80,6 +80,6 @@ def scales(kernel: Conv) -> Array:
         & (np.abs(plain_biases(kernel)) + 255 * magnitudes < _SUM_LIMIT)
         & (to.range.low <= to.zero_point <= to.range.high)
     )
-    addends = 1 + (2 * to.zero_point + 1 << right)
+    addends = 1 + ((2 * to.zero_point + 1) << right)
     short = 2 * multipliers, addends << _SHIFT_BITS | right + 1
     return np.where(fits, short, (multipliers, shifts)).T

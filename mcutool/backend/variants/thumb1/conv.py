@@ -98,7 +98,7 @@ class DenseThumb1(DrivenConv):
     @classmethod
     def of(cls, kernel: Conv) -> Self:
         bits = 4 if has_nibbles(kernel) else 8
-        packing = Packing(group=8, weight_offset=1 << bits - 1, nibbles=has_nibbles(kernel))
+        packing = Packing(group=8, weight_offset=1 << (bits - 1), nibbles=has_nibbles(kernel))
         layer = PackedLayer.of(kernel, packing)
         loop = _inner_loop("dense", layer, *_unrolled(window_inputs(kernel), 4), bits)
         return cls(layer=layer, run=loop)
