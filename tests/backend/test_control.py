@@ -143,3 +143,9 @@ def test_a_variable_lives_outside_the_arena_until_a_reset():
                 assert executor.invoke(sample) == infer_on(device, plan, sample).outputs == (total,)
             executor.reset()
             device.reset()
+
+
+def test_a_model_whose_only_variable_is_empty_compiles():
+    m = Maker()
+    flow.assign(m, "nothing", m.constant(np.zeros(0), I32))
+    assert results(m.finish(m.layer("NEG", [m.input((1,), I32)])), ints([3])) == [[-3]]

@@ -56,8 +56,8 @@ class Plan:
 
     @property
     def reset_state(self) -> list[Buffer]:
-        """The state buffers that a reset fills."""
-        return [buffer for buffer in self.state if buffer.role in (Role.MODEL, Role.HISTORY)]
+        """The state buffers that a reset fills. With only empty ones, the C has no state."""
+        return [b for b in self.state if b.nbytes and b.role in (Role.MODEL, Role.HISTORY)]
 
     @property
     def peak_layers(self) -> tuple[Origin, ...]:
