@@ -12,7 +12,7 @@ from mcutool.backend.schedule.pipelining import with_uses_of
 from mcutool.backend.schedule.routines import CostedRoutine, RoutineOptions
 from mcutool.backend.schedule.slices import with_margin
 from mcutool.backend.schedule.stages import StageOptions
-from mcutool.backend.schedule.stream_search import Spare, StreamSearch
+from mcutool.backend.schedule.stream_search import StreamSearch
 from mcutool.backend.schedule.streams import StreamCandidate
 from mcutool.ir.program import Buffer, Overlap, Program, StageTiming, Step, Storage
 from mcutool.ir.program.struct import Access
@@ -69,11 +69,11 @@ class SearchSpace:
                 self._starting_at[time] += whole_step_choices(
                     steps[time], time, option, self._occupancy
                 )
-        least = [min(choice.nbytes for choice in each) for each in self._starting_at]
         pairs = zip(steps, self._routines, strict=True)
         stages = [StageOptions(*pair, self._most_cycles) for pair in pairs]
-        spare = Spare(spare_cycles, spare_cycles / max(self.least_cycles, 1))
-        search = StreamSearch(self._program, self._occupancy, stages, spare, fastest, least)
+        search = StreamSearch(
+            self._program, self._occupancy, stages, self._starting_at, spare_cycles
+        )
         for choice in search.choices():
             self._starting_at[choice.steps.start].append(choice)
 

@@ -3,9 +3,9 @@
 import bisect
 import functools
 import itertools
+import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from mcutool.backend.schedule.choices import Choice, Occupancy
 from mcutool.backend.schedule.pipelining import Uses, can_follow, with_uses_of
@@ -17,11 +17,31 @@ _LONGEST_STREAM = 16
 """The most steps in a stream. The limit keeps planning linear in the size of the model."""
 
 
-class Spare(NamedTuple):
-    """The time that a model may spend on saving RAM."""
+class _Floor:
+    """A lower bound on the bytes of any schedule that is in time.
 
-    cycles: float
-    share: float
+    Each choice's extra cycles are shared among its steps. No schedule costs less than the sum of
+    each step's cheapest share, so a size at which that passes the spare time is out of reach.
+    """
+
+    def __init__(self, nbytes: int, spare_cycles: float) -> None:
+        self.nbytes, self._spare_cycles = nbytes, spare_cycles
+        self._extra_below: defaultdict[int, float] = defaultdict(float)
+        """For each size, the cycles that it takes to need less."""
+
+    def add_step(self, shares: Iterable[tuple[int, float]]) -> None:
+        """Takes the bytes and the share of every way to run one step."""
+        cheapest = math.inf
+        for nbytes, share in sorted(shares):
+            if share < cheapest:
+                self._extra_below[nbytes] += cheapest - share
+                cheapest = share
+        extra = 0.0
+        for nbytes in sorted(size for size in self._extra_below if size > self.nbytes)[::-1]:
+            extra += self._extra_below[nbytes]
+            if extra >= self._spare_cycles:
+                self.nbytes = nbytes
+                return
 
 
 class StreamSearch:
@@ -30,33 +50,36 @@ class StreamSearch:
         program: Program,
         occupancy: Occupancy,
         stages: Sequence[StageOptions],
-        spare: Spare,
-        fastest: Sequence[int],
-        least: Sequence[int],
+        alone: Sequence[Sequence[Choice]],
+        spare_cycles: float,
     ) -> None:
-        """`fastest` and `least` are the bytes that each step needs by its choices so far."""
-        self._occupancy, self._stages, self._spare = occupancy, stages, spare
+        """`alone` has each step's choices on its own."""
+        self._occupancy, self._stages, self._spare_cycles = occupancy, stages, spare_cycles
         self._barriers = sorted({0, *program.labels.values(), len(program.steps)})
-        self._fastest, self._least = fastest, list(least)
-        self._affordable = list(fastest)
-        """As `_least`, by choices that take no more than their share of the spare time."""
-        self._ceiling = max(least, default=0)
-        self._floor = max(occupancy.entering[0], occupancy.entering[-1])
-        """No schedule needs fewer bytes."""
+        self._fastest = [min(each, key=lambda choice: choice.cycles) for each in alone]
+        self._elapsed = [0, *itertools.accumulate(choice.cycles for choice in self._fastest)]
+        self._shares: list[list[tuple[int, float]]] = [
+            [(choice.nbytes, choice.cycles - fastest.cycles) for choice in each]
+            for each, fastest in zip(alone, self._fastest, strict=True)
+        ]
+        self._affordable = [choice.nbytes for choice in self._fastest]
+        """The least bytes of each step, by streams that take just their part of the spare time."""
+        self._ceiling = max((min(each)[0] for each in self._shares), default=0)
+        self._floor = _Floor(max(occupancy.entering[0], occupancy.entering[-1]), spare_cycles)
         self._tried: defaultdict[int, set[int]] = defaultdict(set)
         """For each start, the stops."""
         self._uses: dict[tuple[Stage, ...], Uses | None] = {}
 
     def choices(self) -> Iterator[Choice]:
         promising, every = functools.cache(self._peaking_stops), functools.cache(self._stops)
-        for time in sorted(range(len(self._fastest)), key=lambda time: -self._fastest[time]):
-            if self._fastest[time] <= self._floor:
+        for fastest in sorted(self._fastest, key=lambda choice: -choice.nbytes):
+            if fastest.nbytes <= self._floor.nbytes:
                 break
+            time = fastest.steps.start
             yield from self._over(time, promising)
-            if self._affordable[time] > self._floor:
+            if self._affordable[time] > self._floor.nbytes:
                 yield from self._over(time, every)
-                # Every way to run this step is now known, and the least bounds every schedule.
-                self._floor = max(self._floor, self._least[time])
+                self._floor.add_step(self._shares[time])
 
     def _stops(self, start: int) -> range:
         """A jump may not land in the middle of a stream."""
@@ -95,7 +118,7 @@ class StreamSearch:
                 yield from choices
                 nbytes = min(choice.nbytes for choice in choices)
                 self._note(stream, nbytes)
-                if nbytes <= self._floor:
+                if nbytes <= self._floor.nbytes:
                     settled.add(steps.stop)
             stops = stops - settled
 
@@ -118,13 +141,16 @@ class StreamSearch:
     def _is_viable(self, stream: StreamCandidate) -> bool:
         return (
             stream.is_within_limits
-            and stream.overhead <= self._spare.cycles
+            and stream.overhead <= self._spare_cycles
             and stream.own_bytes <= self._ceiling
         )
 
     def _note(self, stream: StreamCandidate, nbytes: int) -> None:
-        is_affordable = stream.overhead <= stream.whole_cycles * self._spare.share
-        for needs in (self._least, self._affordable) if is_affordable else (self._least,):
-            for time in stream.steps:
-                if nbytes < needs[time]:
-                    needs[time] = nbytes
+        steps = stream.steps
+        alone = self._elapsed[steps.stop] - self._elapsed[steps.start]
+        share = nbytes, max(stream.cycles - alone, 0) / len(steps)
+        for shares in self._shares[steps.start : steps.stop]:
+            shares.append(share)
+        if stream.overhead <= self._spare_cycles * stream.whole_cycles / max(self._elapsed[-1], 1):
+            for time in steps:
+                self._affordable[time] = min(self._affordable[time], nbytes)
