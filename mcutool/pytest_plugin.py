@@ -95,11 +95,7 @@ def _choose_bench(config: pytest.Config) -> Bench | str:
     chosen = getattr(config, "workerinput", {}).get(_KEY)
     if isinstance(chosen, str):
         return chosen
-    name, target = _board_name(config), config.getoption("mcutool_target")
-    if target and not config.getoption("mcutool_board"):
-        name = ""  # The command line overrides the configuration file.
-    elif not config.getoption("mcutool_board"):
-        target = config.getini("mcutool_target")
+    name, target = _board_and_target(config)
     if not (name or target):
         return _NO_BOARD
     from mcutool.device.bench import Bench
@@ -115,17 +111,19 @@ def _choose_bench(config: pytest.Config) -> Bench | str:
         return f"{error}\nUnder pytest, choose with --mcutool-on emulator or --mcutool-probe ID."
 
 
-def _board_name(config: pytest.Config) -> str:
+def _board_and_target(config: pytest.Config) -> tuple[str, str]:
+    """From the command line if it has either, and otherwise from the configuration file."""
+    keys, base = ("mcutool_board", "mcutool_target"), config.invocation_params.dir
+    name, target = map(config.getoption, keys)
+    if not (name or target):
+        name, target = map(config.getini, keys)
+        base = config.inipath.parent if config.inipath else base
+    return name and _anchored(name, base), target
+
+
+def _anchored(name: str, base: Path) -> str:
     """A folder is relative to where it was written, and tests may change the current one."""
-    name, base = config.getoption("mcutool_board"), config.invocation_params.dir
-    if not name:
-        name, base = (
-            config.getini("mcutool_board"),
-            config.inipath.parent if config.inipath else base,
-        )
-    if not name:
-        return ""
     from mcutool.targets.board import board_names
 
     folder = Path(base, name)
-    return str(folder) if name.lower() not in board_names() and folder.exists() else str(name)
+    return str(folder) if name.lower() not in board_names() and folder.exists() else name

@@ -17,8 +17,8 @@ from mcutool.backend.plan import Plan
 from mcutool.backend.plan.placement import round_up
 from mcutool.backend.plan.plan import ARENA_ALIGNMENT
 from mcutool.codegen.generate import generate_library
-from mcutool.device.connection import infer_on
 from mcutool.device.harness import open_emulator, open_host
+from mcutool.device.inference import infer_on
 from mcutool.device.toolchain import build_firmware, build_host
 from mcutool.ir.program import Program, Storage
 from mcutool.sim.executor import Executor

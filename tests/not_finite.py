@@ -9,7 +9,7 @@ import numpy as np
 
 from mcutool.backend.compiler import compile_graph
 from mcutool.codegen.generate import generate_library
-from mcutool.device.connection import infer_on
+from mcutool.device.inference import infer_on
 from mcutool.ir.graph import DType
 from mcutool.ops.registry import operators
 from mcutool.options.settings import Settings

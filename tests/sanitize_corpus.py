@@ -10,7 +10,7 @@ import numpy as np
 import mcutool
 from mcutool.backend.compiler import compile_graph
 from mcutool.codegen.generate import generate_library
-from mcutool.device.connection import infer_on
+from mcutool.device.inference import infer_on
 from mcutool.frontend.model import graph_of
 from mcutool.sim.executor import Executor
 from tests.campaign import faults, on_host

@@ -6,7 +6,7 @@ from mcutool.api.sources import files_read
 from mcutool.backend.compiler import plan_to_fit
 from mcutool.codegen.generate import generate_library
 from mcutool.codegen.runner import FIRMWARE_NAME
-from mcutool.device.flashing import Erasing, Probe, drive, find_flasher
+from mcutool.device.flashing import Erasing, choose_probe, drive
 from mcutool.device.harness import Timeouts, open_port
 from mcutool.device.toolchain.firmware import Firmware, build_firmware, firmware_for
 from mcutool.frontend.model import Model, as_model, graph_of
@@ -56,7 +56,7 @@ def flash(
 
     `probe` is all or part of a probe's id. `recover` permits erasing all of a locked chip, and
     `overwrite_bootloader` writing over a bootloader or a radio stack. A Pico is flashed through
-    its drive, with no probe.
+    its drive, with no probe, which replaces even a bootloader: the drive cannot show one.
     """
     loaded, graph = board_or_target(board, target), graph_of(model, settings)
     if loaded.has_drive:
@@ -70,13 +70,11 @@ def flash(
             "For a Cortex-M, you may add that table instead.",
         )
     plan = plan_to_fit(graph, loaded.cpu, loaded, settings).accept()
-    chosen = find_flasher(loaded, probe)
-    assert chosen is not None
+    chosen = choose_probe(loaded, probe)
     firmware = firmware_for(plan, loaded, cc)
     programmed = chosen.program(loaded, firmware.image, Erasing(recover, overwrite_bootloader))
     clock_hz = None
     if loaded.has_mailbox:
-        assert isinstance(chosen, Probe)
         with chosen.open_mailbox(firmware, loaded, Timeouts(), recover) as device:
             clock_hz = device.clock_hz
     return Flashed(

@@ -1,11 +1,8 @@
 """Runs two models on the same samples, and says where they part."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-
-import numpy as np
 
 from mcutool.api.sources import files_read
 from mcutool.backend.compiler import compile_graph
@@ -20,7 +17,7 @@ from mcutool.reports.comparison.exposing import ExposedModel
 from mcutool.reports.comparison.layers import compare_layers
 from mcutool.reports.comparison.pairing import pair_graphs, read_for_both, require_like_ports
 from mcutool.reports.comparison.result import Comparison, OutputComparison
-from mcutool.reports.evaluation import Scoring
+from mcutool.reports.evaluation import Scoring, agreement_of
 from mcutool.reports.page.errors import render_errors
 from mcutool.samples.data import Data, paths_in
 from mcutool.support.errors import UsageError
@@ -46,17 +43,18 @@ def compare(
     """
     if layer_samples < 1:
         raise UsageError("--layer-samples is too low.", "Give 1 or more.")
+    if settings.hop is not None:
+        raise UsageError("Layers are compared on whole windows.", "Use --window-step, not --hop.")
     a, b = as_model(a, settings), as_model(b, settings)
-    labels_file = Path(labels) if isinstance(labels, str | os.PathLike) else None
     if output is not None:
-        read = files_read(a, None, settings, inputs, labels_file, expect)
+        read = files_read(a, None, settings, inputs, labels, expect)
         protect([*read, *files_read(b, None, settings)], Path(output))
         require_writable(Path(output), Kind.REPORT)
     graphs = pair_graphs(a, b)
     plans = [compile_graph(graph, settings=settings) for graph in graphs]
     require_like_ports(plans[0].program, plans[1].program)
     tensors = [plan.program.input_tensors for plan in plans]
-    besides = [*paths_in(labels_file), *paths_in(expect)]
+    besides = [*paths_in(labels), *paths_in(expect)]
     samples = read_for_both(inputs, graphs, tensors, preprocessing, besides, settings)
     scoring = Scoring.of(plans[1].program.outputs, samples[1], labels, expect, preprocessing)
     for plan in plans:
@@ -71,14 +69,13 @@ def compare(
     exposed = ExposedModel.of(graphs[0], settings), ExposedModel.of(graphs[1], settings)
     errors = compare_layers(*exposed, *samples, layer_samples)
     names = [tensor.name for tensor in graphs[1].outputs]
-    is_same_class = np.equal(first.classes, second.classes)
     result = Comparison(
         a=a.name,
         b=b.name,
         samples=len(first.samples),
         layer_samples=errors.samples,
         outputs=tuple(map(_compare_output, names, first.real_outputs, second.real_outputs)),
-        agreement=float(is_same_class.mean()) if is_same_class.size else None,
+        agreement=agreement_of(first.scores, second.scores),
         layers=errors.layers,
         unmatched_a=errors.unmatched_a,
         unmatched_b=errors.unmatched_b,
@@ -90,7 +87,5 @@ def compare(
 
 
 def _compare_output(name: str, in_a: Array, in_b: Array) -> OutputComparison:
-    difference = Difference()
-    for pair in zip(in_a, in_b, strict=True):
-        difference.add(*pair)
+    difference = Difference.between(in_a, in_b)
     return OutputComparison(name, difference.rms, difference.largest, difference.relative)

@@ -1,7 +1,7 @@
 """Runs a detector on a picture, and draws what it finds."""
 
-import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
 
@@ -10,16 +10,18 @@ import numpy as np
 from mcutool.api.running import run
 from mcutool.api.sources import files_read
 from mcutool.frontend.model import Model, as_model, graph_of
-from mcutool.ir.graph import Graph, Layer
+from mcutool.ir.graph import Graph, Layer, Tensor
 from mcutool.ir.graph.custom import DetectionOptions
 from mcutool.options.device import DeviceOptions, Where
 from mcutool.options.preprocessing import AUTOMATIC, Preprocessing
 from mcutool.options.settings import DEFAULTS, Settings
 from mcutool.reports.boxes import Detection, drawn
-from mcutool.samples.classes import read_labels
+from mcutool.samples.classes import class_names
 from mcutool.samples.images import picture_and_view
+from mcutool.samples.reader import Reader
 from mcutool.support.errors import UsageError
 from mcutool.support.outputs import Kind, StrPath, require_apart, require_writable, write_file
+from mcutool.transforms.prepare import prepare
 
 
 def draw_boxes(
@@ -40,16 +42,18 @@ def draw_boxes(
     The model must end in TFLite_Detection_PostProcess. `labels` is a file or a list of class names.
     """
     picture, output = Path(picture), Path(output)
-    labels_file = Path(labels) if isinstance(labels, str | os.PathLike) else None
-    require_apart(output, files_read(model, board, settings, picture, labels_file))
+    require_apart(output, files_read(model, board, settings, picture, labels))
     if output.suffix.lower() != ".png":
         raise UsageError(f"{str(output)!r} is not the name of a PNG file.", "End it with .png.")
     require_writable(output, Kind.PICTURE)
     model = as_model(model, settings)
     graph = graph_of(model)
     layer, options = _detection_layer(graph)
-    names = _names(labels, options.num_classes)
-    image, (left, top, width, height) = picture_and_view(picture, graph.inputs[0], preprocessing)
+    numbered = [f"class {number}" for number in range(options.num_classes)]
+    names = class_names(numbered if labels is None else labels, options.num_classes)
+    image, (left, top, width, height) = picture_and_view(
+        picture, *_input_as_read(graph, preprocessing, settings)
+    )
     results = run(
         model, picture, preprocessing=preprocessing, on=on, board=board, settings=settings, **device
     )
@@ -65,6 +69,15 @@ def draw_boxes(
     return found
 
 
+def _input_as_read(
+    graph: Graph, preprocessing: Preprocessing, settings: Settings
+) -> tuple[Tensor, Preprocessing]:
+    """The input in its final shape, and the options with those that the model remembers."""
+    tensor = prepare(graph, replace(settings, passes=False)).inputs[0]
+    reader = Reader([tensor], "in", preprocessing, graph.metadata)
+    return tensor, reader.preparations()[tensor.name].options
+
+
 def _detection_layer(graph: Graph) -> tuple[Layer, DetectionOptions]:
     for layer in graph.layers if len(graph.inputs) == 1 else ():
         if isinstance(layer.options, DetectionOptions) and set(layer.outputs) <= set(graph.outputs):
@@ -74,11 +87,3 @@ def _detection_layer(graph: Graph) -> tuple[Layer, DetectionOptions]:
         "its outputs are boxes.",
         "Save the outputs with --output, and draw them yourself.",
     )
-
-
-def _names(labels: StrPath | Sequence[str] | None, count: int) -> Sequence[str]:
-    if isinstance(labels, str | os.PathLike):
-        return read_labels(Path(labels), count)
-    if labels is not None and len(labels) != count:
-        raise UsageError(f"There are {len(labels)} labels for {count} classes.", f"Give {count}.")
-    return labels or [f"class {number}" for number in range(count)]

@@ -1,11 +1,9 @@
 """Quantises a float model, and measures what that cost."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 from threadpoolctl import threadpool_limits
 
 from mcutool.api.conversion import format_of
@@ -19,12 +17,12 @@ from mcutool.formats.reader import read_bytes
 from mcutool.formats.signatures import first_signature
 from mcutool.formats.writer import write_bytes
 from mcutool.frontend.model import Model, as_model, graph_of, warn_of_lost
-from mcutool.ir.graph import Array, DType, Graph, Tensor
+from mcutool.ir.graph import Array, DType, Graph
 from mcutool.options.preprocessing import AUTOMATIC, Preprocessing
 from mcutool.options.quantizing import ActivationType, WeightType, check_types
 from mcutool.options.settings import DEFAULTS, Settings
 from mcutool.options.sizes import parse_size
-from mcutool.reports.evaluation import Evaluation, Scoring
+from mcutool.reports.evaluation import Evaluation, Scoring, agreement_of
 from mcutool.reports.quantization import (
     QuantizationReport,
     check_accuracy,
@@ -37,6 +35,7 @@ from mcutool.samples import remembered
 from mcutool.samples.calibration import check_samples, chosen_samples, set_aside
 from mcutool.samples.data import Data, paths_in, read_data
 from mcutool.samples.reader import Reader
+from mcutool.samples.values import nearest_in
 from mcutool.support.errors import UsageError
 from mcutool.support.outputs import Kind, StrPath, protect, require_writable, write_file
 from mcutool.targets.selection import cpu_or_board
@@ -82,8 +81,7 @@ def quantize(
     core, _ = cpu_or_board(cpu or (None if board else _USUAL_CPU), board)
     model, output = as_model(model, settings), Path(output)
     graph, file_format = graph_of(model), format_of(output)
-    labels_file = Path(labels) if isinstance(labels, str | os.PathLike) else None
-    protect(files_read(model, board, settings, inputs, labels_file, expect), output)
+    protect(files_read(model, board, settings, inputs, labels, expect), output)
     if like is not None:
         protect(files_read(like, None, settings), output)
     require_writable(output, Kind.MODEL)
@@ -93,11 +91,11 @@ def quantize(
     later = replace(settings, shapes={}, tie=(), channels_last=False, external=())
 
     reader = Reader(plan.program.input_tensors, "in", preprocessing, graph.metadata)
-    samples = read_data(inputs, reader, [*paths_in(labels_file), *paths_in(expect)])
+    samples = read_data(inputs, reader, [*paths_in(labels), *paths_in(expect)])
     check_samples(samples, plan.program.input_tensors)
     scoring = Scoring.of(plan.program.outputs, samples, labels, expect, preprocessing)
     scoring.require_state_chosen(plan, settings)
-    is_sequence = bool(plan.recurrent_state) and len(samples.starts) < len(samples)
+    is_sequence = bool(plan.recurrent_state) and samples.has_sequences
     calibrating, testing = set_aside(samples, is_sequence)
     calibration = chosen_samples(samples, calibrating)
     starts = calibration.starts if is_sequence else frozenset(range(len(calibration)))
@@ -123,14 +121,13 @@ def quantize(
     check_accuracy((before.accuracy, after.accuracy), len(testing))
     write_file(output, content, Kind.MODEL)
     warn_of_lost(model, result)
-    is_same_class = np.equal(before.classes, after.classes)
     return QuantizationReport(
         model=model.name,
         cpu=core.name,
         calibration_samples=len(calibrating),
         test_samples=len(testing),
         errors=errors,
-        agreement=float(is_same_class.mean()) if is_same_class.size else None,
+        agreement=agreement_of(before.scores, after.scores),
         before=cost_of(plan, before.accuracy),
         after=cost_of(new_plan, after.accuracy),
         int8_weights=count_weights(result, "int8"),
@@ -161,13 +158,8 @@ def _evaluate(graph: Graph, settings: Settings, scoring: Scoring) -> Evaluation:
     # Such a plan streams no rows, and so is the quickest to simulate.
     settings = replace(settings, optimize="speed", ram_budget=None)
     plan = compile_graph(graph, settings=settings)
-    arrays = tuple(map(_in_type_of, plan.program.input_tensors, scoring.samples.arrays))
+    pairs = zip(plan.program.input_tensors, scoring.samples.arrays, strict=True)
+    arrays = tuple(nearest_in(t, each) if each.dtype.kind == "f" else each for t, each in pairs)
     samples = replace(scoring.samples, arrays=arrays)
     outputs, place = run_quickest(graph, settings, Target("sim", None), plan, samples)
     return replace(scoring, ports=plan.program.outputs).evaluation(outputs, {}, place)
-
-
-def _in_type_of(tensor: Tensor, reals: Array) -> Array:
-    if not (tensor.is_quantized and reals.dtype.kind == "f"):
-        return reals
-    return tensor.quantize(reals).clip(*tensor.dtype.limits).astype(tensor.dtype.numpy)

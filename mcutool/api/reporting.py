@@ -14,7 +14,7 @@ from mcutool.options.settings import DEFAULTS, Settings
 from mcutool.reports.inspection import inspect_graph
 from mcutool.reports.page.facts import Facts, Report, layers_by_origin
 from mcutool.reports.page.render import render_page
-from mcutool.reports.profile import profile_plan
+from mcutool.reports.profiling import profile_plan
 from mcutool.support.errors import McutoolError
 from mcutool.support.outputs import Kind, StrPath, protect, require_writable, write_file
 from mcutool.targets.selection import board_or_target

@@ -1,6 +1,5 @@
 """Runs samples through a model, and says what the outputs mean."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -18,6 +17,7 @@ from mcutool.options.settings import DEFAULTS, Settings
 from mcutool.reports.evaluation import Evaluation, Scoring
 from mcutool.samples.arrays import named_npz_bytes, npz_bytes
 from mcutool.samples.data import Data, gather_inputs, paths_in
+from mcutool.samples.files import folder_holds
 from mcutool.support.errors import UsageError
 from mcutool.support.outputs import Kind, StrPath, require_apart, require_writable, write_file
 
@@ -81,12 +81,12 @@ def evaluate(
         # Passes would fuse some layers away, and without them the model may not fit.
         target = replace(target, board=None)
         settings = replace(settings, passes=False, ram_budget=None)
-    labels_file = Path(labels) if isinstance(labels, str | os.PathLike) else None
-    read = files_read(model, board, settings, inputs, labels_file, expect)
-    _check_outputs([Path(each) for each in (output, trace) if each is not None], read, inputs)
+    read = files_read(model, board, settings, inputs, labels, expect)
+    saved = [Path(each) for each in (output, trace) if each is not None]
+    _check_outputs(saved, read, [*paths_in(inputs), *paths_in(expect)])
     graph = graph_of(model, settings)
     plan = target.compile(graph, settings)
-    besides = [*paths_in(labels_file), *paths_in(expect)]
+    besides = [*paths_in(labels), *paths_in(expect)]
     samples = gather_inputs(
         inputs, graph, plan.program.input_tensors, preprocessing, besides, settings
     )
@@ -108,11 +108,11 @@ def evaluate(
     return scoring.evaluation(outputs, layers, place)
 
 
-def _check_outputs(saved: Sequence[Path], read: Sequence[Path], inputs: Data) -> None:
+def _check_outputs(saved: Sequence[Path], read: Sequence[Path], data: Sequence[Path]) -> None:
     for place, path in enumerate(saved):
         require_apart(path, [*read, *saved[:place]])
         require_writable(path, Kind.ARRAYS)
-        if path.is_file() and any(e.is_dir() and e.samefile(path.parent) for e in paths_in(inputs)):
+        if path.is_file() and any(folder_holds(each, path) for each in data):
             raise UsageError(
                 f"{str(path)!r} is in a folder of samples, and may be one of them.",
                 "Save the results outside that folder, or remove the file first.",

@@ -11,7 +11,7 @@ from mcutool.support.outputs import StrPath
 def files_read(
     model: Model | StrPath, board: StrPath | None, settings: Settings, *data: object
 ) -> list[Path]:
-    """Those that no output may replace. Any of `data` that is not files is passed over."""
+    """Those that no output may replace. Any of `data` that names no files is harmless."""
     file = file_of(model) if isinstance(model, Model) else None
     source = [file.path, *file.side_files] if file else model
     board_file = board and Path(board).is_dir() and Path(board, "board.toml")

@@ -12,7 +12,6 @@ from mcutool.frontend.model import (
     as_model,
     graph_of,
     load_any_signature,
-    source_of,
     warn_of_lost,
 )
 from mcutool.ir.graph import Graph
@@ -20,7 +19,6 @@ from mcutool.ir.graph.squash import inline_subnets, is_squashed, subnet_of
 from mcutool.options.settings import DEFAULTS, Settings
 from mcutool.reports.inspection import macs_by_layer
 from mcutool.reports.split import Split, Squashed, describe_split
-from mcutool.samples.data import paths_in
 from mcutool.support.errors import UsageError
 from mcutool.support.folders import write_folder
 from mcutool.support.outputs import Kind, StrPath, protect, write_file
@@ -149,7 +147,7 @@ def unsquash(model: Model | StrPath, output: StrPath) -> None:
             "It is flat already: use it as it is.",
         )
     flat = replace(inline_subnets(graph), signatures=tuple(signatures))
-    _write_circle(flat, output, paths_in(source_of(model)))
+    _write_circle(flat, output, files_read(model, None, DEFAULTS))
     warn_of_lost(model, flat)
 
 

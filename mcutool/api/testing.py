@@ -16,15 +16,16 @@ from mcutool.device.testing.procedure import Update, generate_samples, run_test,
 from mcutool.device.testing.verdict import Verdict
 from mcutool.frontend.model import Model, as_model, graph_of
 from mcutool.ir.graph import Graph
+from mcutool.options.checks import require_list
 from mcutool.options.device import DeviceOptions, Where
-from mcutool.options.extension import require_list
 from mcutool.options.preprocessing import AUTOMATIC, Preprocessing
 from mcutool.options.settings import DEFAULTS, Settings
 from mcutool.options.sizes import parse_size
-from mcutool.reports.profile import Profile, profile_plan, with_limits
+from mcutool.reports.profile import Profile, with_limits
+from mcutool.reports.profiling import profile_plan
+from mcutool.samples.collection import Samples
 from mcutool.samples.data import Data, explaining_random_inputs, gather_inputs
 from mcutool.samples.expectations import expected_outputs
-from mcutool.samples.reader import Samples
 from mcutool.support.errors import BoardError, UsageError
 from mcutool.support.outputs import StrPath
 

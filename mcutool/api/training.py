@@ -34,7 +34,7 @@ from mcutool.samples.examples import Labelled, read_examples
 from mcutool.support.errors import InputError, UsageError
 from mcutool.support.outputs import Kind, StrPath, require_apart, require_writable, write_file
 from mcutool.transforms.prepare import prepare
-from mcutool.transforms.training.divergence import guessing_loss, has_diverged
+from mcutool.transforms.training.divergence import Score, guessing_loss, has_diverged
 from mcutool.transforms.training.transform import Trainable, sole_output
 
 
@@ -117,12 +117,8 @@ def train(
             epoch, state = loop.epoch(number, learner)
             run = replace(run, epochs=(*run.epochs, epoch))
             # A run may recover from a bad epoch, which must not replace a good checkpoint.
-            pairs = (
-                zip(first, loop.scores(state), strict=True)
-                if checkpoint or number == epochs
-                else ()
-            )
-            worse = next((pair for pair in pairs if has_diverged(*pair, guessing)), None)
+            is_judged = checkpoint is not None or number == epochs
+            worse = _first_diverged(first, loop.scores(state), guessing) if is_judged else None
             if worse is None:
                 files.save_checkpoint(state)
             report(run)
@@ -134,6 +130,13 @@ def train(
         simulated_accuracy(each, held_out or examples, settings) for each in (graph, trained)
     )
     return replace(run, accuracy_before=before, accuracy=after)
+
+
+def _first_diverged(
+    before: Sequence[Score], after: Sequence[Score], guessing: float
+) -> tuple[Score, Score] | None:
+    pairs = zip(before, after, strict=True)
+    return next((pair for pair in pairs if has_diverged(*pair, guessing)), None)
 
 
 @dataclass(frozen=True)

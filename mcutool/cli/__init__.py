@@ -13,13 +13,14 @@ from mcutool.support.errors import McutoolError, UsageError
 
 _INTERRUPTED = 130
 _LISTS = {"--input": "files", "--expect": "files", "--at": "layers"}
+_MODEL_LIST = "--update"
 _MODEL_SUFFIXES = (".circle", ".tflite", ".onnx")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Runs one command, and returns its exit status."""
     prepare_streams()
-    words = _with_model_first(sys.argv[1:] if arguments is None else arguments)
+    words = _with_models_before_lists(sys.argv[1:] if arguments is None else arguments)
     try:
         with unwinding_on_signals(), showing_warnings(), showing_progress():
             status = app(words)
@@ -46,16 +47,28 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return int(status or 0)
 
 
-def _with_model_first(words: Sequence[str]) -> list[str]:
-    """An option that takes a list would take a model that follows them as one more."""
-    option, previous = "", ""
-    for place, word in enumerate(words):
+def _with_models_before_lists(words: Sequence[str]) -> list[str]:
+    """An option that takes a list would take the models that follow it as more of that list.
+
+    They keep their order among the other models, which tells `compare` its reference.
+    """
+    done: list[str] = []
+    lists: list[str] = []
+    option = ""
+    for word in words:
         if word.startswith("-"):
             option = word.partition("=")[0]
-        elif option in _LISTS and previous != option and word.lower().endswith(_MODEL_SUFFIXES):
-            return [words[0], word, *words[1:place], *words[place + 1 :]]
-        previous = word
-    return list(words)
+        if option not in (*_LISTS, _MODEL_LIST):
+            done, lists = [*done, *lists, word], []
+        elif option in _LISTS and _is_model(word) and lists[-1] != option:
+            done.append(word)
+        else:
+            lists.append(word)
+    return done + lists
+
+
+def _is_model(word: str) -> bool:
+    return not word.startswith("-") and word.lower().endswith(_MODEL_SUFFIXES)
 
 
 def _remedy(error: CycloptsError, words: Sequence[str]) -> str:

@@ -25,7 +25,11 @@ Probe = Annotated[
 ]
 Recover = Annotated[bool, Parameter(help="If the chip is locked, erase all of it to unlock it.")]
 OverwriteBootloader = Annotated[
-    bool, Parameter(help="Write the image even over a bootloader or a radio stack.")
+    bool,
+    Parameter(
+        help="Write the image even over a bootloader or a radio stack. "
+        "A Pico's drive cannot show one, so there it always does."
+    ),
 ]
 Compiler = Annotated[
     str | None, Parameter(help="A compiler in place of the built-in clang: arm-none-eabi-gcc.")
@@ -38,6 +42,7 @@ InputFiles = Annotated[
         help="Samples: .npz, .npy, .bin, CSV, image or WAV files, or folders of them.",
     ),
 ]
+Files = Annotated[list[Path] | None, Parameter(consume_multiple=True)]
 Signature = Annotated[
     str | None, Parameter(help="Which entry point of the file to use. `inspect` lists them.")
 ]
@@ -131,8 +136,9 @@ class Connection:
     def options(self) -> DeviceOptions:
         return cast(DeviceOptions, asdict(self))
 
-    def simulator_unless_told(self, on: Where | None) -> Where:
-        return on or ("board" if self.port or self.probe else "sim")
+    def place(self, on: Where | None) -> Where | None:
+        """A port or a probe means the board."""
+        return on or ("board" if self.port or self.probe else None)
 
 
 DEFAULT_COMPILATION, DEFAULT_CONNECTION, DEFAULT_PORTS = Compilation(), Connection(), PortOptions()

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from urllib.parse import quote
 
-import platformdirs
 from filelock import FileLock, Timeout
 
 from mcutool.device.board_under_test import BoardUnderTest, Builds
 from mcutool.device.flashing import choose_probe, find_probes
 from mcutool.device.harness import find_ports
 from mcutool.device.target import Target
+from mcutool.device.toolchain.workspace import cache_folder
 from mcutool.options.device import DeviceOptions
 from mcutool.support.errors import BoardError, UsageError
 from mcutool.targets.selection import board_or_target
@@ -87,7 +87,7 @@ def _any_free(probes: Sequence[str]) -> Iterator[str]:
 
     The wait needs no limit: a lock is held for one test only, and ends with its process.
     """
-    folder = platformdirs.user_cache_path("mcutool") / "probes"
+    folder = cache_folder() / "probes"
     locks = {probe: FileLock(folder / f"{quote(probe, safe='')}.lock") for probe in probes}
     while True:
         for probe, lock in locks.items():

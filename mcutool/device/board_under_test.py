@@ -4,19 +4,19 @@ import contextlib
 import hashlib
 from collections.abc import Hashable
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from mcutool.backend.plan import Plan
 from mcutool.device import harness
-from mcutool.device.connection import infer_on, open_firmware
+from mcutool.device.connection import open_firmware
+from mcutool.device.inference import infer_on
 from mcutool.device.runtime import one_sample
 from mcutool.device.target import Target
 from mcutool.device.toolchain import Firmware
 from mcutool.device.toolchain.firmware import firmware_for
-from mcutool.frontend.model import Model, as_model, graph_of
+from mcutool.frontend.model import Model, as_model, file_of, graph_of
 from mcutool.ir.graph import Array
 from mcutool.options.device import Where
 from mcutool.options.settings import DEFAULTS, Settings
@@ -59,7 +59,7 @@ class BoardUnderTest:
         self._loaded = self.cycles = None
         self._connection.close()
         loaded = as_model(model, settings)
-        key = (model if isinstance(model, Model) else _identity(Path(model)), repr(settings))
+        key = (model if isinstance(model, Model) else _identity(loaded), repr(settings))
         # The key cannot tell whether a user's own code has changed.
         if key not in self._builds or settings.plugins or settings.sources:
             graph = graph_of(loaded)
@@ -112,9 +112,12 @@ class BoardUnderTest:
         return self._loaded
 
 
-def _identity(file: Path) -> Hashable:
-    """A test may write another model to the same path."""
-    return file.resolve(), hashlib.sha256(file.read_bytes()).digest()
+def _identity(model: Model) -> Hashable:
+    """A test may write another model to the same path, or other weights beside an ONNX file."""
+    file = file_of(model)
+    assert file is not None
+    contents = file.content, *(path.read_bytes() for path in file.side_files)
+    return tuple(hashlib.sha256(each).digest() for each in contents)
 
 
 def _difference(actual: Array, expected: Array) -> str | None:

@@ -1,11 +1,8 @@
-"""Runs a plan's generated C: on this computer, the emulated board or a real one."""
+"""Starts a plan's generated C, and connects to it: on this computer, an emulator or a board."""
 
 import contextlib
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-
-import numpy as np
 
 from mcutool.backend.plan import Plan
 from mcutool.codegen.generate import generate_library
@@ -15,13 +12,8 @@ from mcutool.device.flashing import drive
 from mcutool.device.target import Target
 from mcutool.device.toolchain import Firmware, OwnFirmware, build_host
 from mcutool.device.toolchain.firmware import firmware_for
-from mcutool.device.toolchain.host import build_batch
-from mcutool.ir.graph import Array
-from mcutool.ir.program.status import Status
 from mcutool.options.device import DeviceOptions, Where
-from mcutool.samples.reader import Samples
-from mcutool.sim.executor import StoppedError, actual_part
-from mcutool.support.errors import BoardError, InferenceError
+from mcutool.support.errors import BoardError
 from mcutool.support.outputs import StrPath
 from mcutool.targets.board import Board, load_board
 
@@ -33,38 +25,12 @@ _RP2040PY_CLOCK_HZ = 2_000_000
 _log = logging.getLogger("mcutool")
 
 
-@dataclass(frozen=True)
-class Answer:
-    outputs: tuple[Array, ...]
-    cycles: int | None
-
-
-@dataclass(frozen=True)
-class DeviceRuntime:
-    """Gives a device the interface of the simulator."""
-
-    device: harness.Device
-    plan: Plan
-
-    def reset(self) -> None:
-        self.device.reset()
-
-    def invoke(self, inputs: Sequence[Array]) -> tuple[Array, ...]:
-        return infer_on(self.device, self.plan, inputs).outputs
-
-    def save_checkpoint(self) -> bytes:
-        return self.device.save_checkpoint()
-
-    def restore_checkpoint(self, checkpoint: bytes) -> None:
-        self.device.restore_checkpoint(checkpoint)
-
-
 def choose_place(board: StrPath, on: Where | None, device: DeviceOptions) -> Where:
     """Unless told where, tests run on an attached board, else its emulator, else the simulator.
 
     A kit shows by its serial port, so that a computer with none never loads pyOCD or scans USB.
     """
-    if on or device.get("port") or device.get("probe"):
+    if on or device.get("port") or device.get("probe") or not device.get("flash", True):
         return on or "board"
     loaded = load_board(board)
     if harness.find_ports(loaded) or (loaded.has_mailbox and not loaded.emulator):
@@ -95,10 +61,10 @@ def open_firmware(
         return _open_mailbox(target, plan, firmware)
     if firmware.board.has_drive:
         return _open_first_that_answers(firmware, _copy(target, firmware), _timeouts(target, plan))
-    flasher = flashing.find_flasher(firmware.board, target.probe, target.port)
-    ports = _ports(target, firmware.board, flasher)
-    if flasher and firmware.board.programming:
-        flasher.program(firmware.board, firmware.image, _erasing(target))
+    probe = flashing.probe_for(firmware.board, target.probe, target.port)
+    ports = _ports(target, firmware.board, probe)
+    if probe and firmware.board.programming:
+        probe.program(firmware.board, firmware.image, _erasing(target))
     else:
         lack = (
             f"no probe is part of the port {target.port}, and --probe names none"
@@ -107,51 +73,6 @@ def open_firmware(
         )
         _log.warning(f"The board is not flashed, so it must already hold this build: {lack}.")
     return _open_first_that_answers(firmware, ports, _timeouts(target, plan))
-
-
-def infer_on(device: harness.Device, plan: Plan, inputs: Sequence[Array]) -> Answer:
-    try:
-        inference = device.infer([values.tobytes() for values in inputs])
-    except harness.ModelStatusError as error:
-        raise stopped_on_device(error) from error
-    return Answer(outputs_of(plan, inference), inference.cycles)
-
-
-def infer_on_host(plan: Plan, cc: str | None, samples: Samples) -> Iterator[tuple[Array, ...]]:
-    """The outputs of each sample in turn. It is for models without users' C, which may print."""
-    program = build_batch(generate_library(plan, FIRMWARE_NAME), cc)
-    requests = (
-        (number in samples.starts, [values.tobytes() for values in samples[number]])
-        for number in range(len(samples))
-    )
-    try:
-        for inference in harness.infer_in_batch(program, requests):
-            yield outputs_of(plan, inference)
-    except harness.ModelStatusError as error:
-        raise stopped_on_device(error) from error
-
-
-def stopped_on_device(error: harness.ModelStatusError) -> InferenceError:
-    if (own := error.status - Status.USER_FUNCTION.value) >= 0:
-        return InferenceError(
-            f"The model stopped with status {error.status} in the generated C: "
-            f"a C function of yours returned {own or 'a status outside 0 to 127'}.",
-            "Check that function: it must return 0 when it succeeds.",
-        )
-    return StoppedError(Status(error.status), "the generated C")
-
-
-def outputs_of(plan: Plan, inference: harness.Inference) -> tuple[Array, ...]:
-    program = plan.program
-    results = [
-        np.frombuffer(data, view.dtype.numpy).reshape(view.shape)
-        for data, view in zip(inference.outputs, program.results, strict=True)
-    ]
-    shapes = iter(results[len(program.outputs) :])
-    return tuple(
-        actual_part(values, next(shapes)) if port.extents else values
-        for port, values in zip(program.outputs, results, strict=False)
-    )
 
 
 def _open_without_flashing(
@@ -167,8 +88,8 @@ def _open_without_flashing(
         return _open_mailbox(target, plan, OwnFirmware(model, board.uart.baud, None))
     if board.has_drive:
         drive.refuse_probe_options(board, target.probe, target.recover)
-    flasher = flashing.find_flasher(board, target.probe, target.port) if target.probe else None
-    ports = _ports(target, board, flasher)
+    probe = flashing.probe_for(board, target.probe, target.port) if target.probe else None
+    ports = _ports(target, board, probe)
     firmware = OwnFirmware(model, target.baud or board.uart.baud, board.clock_hz)
     return _open_first_that_answers(firmware, ports, _timeouts(target, plan))
 
@@ -209,7 +130,7 @@ def _timeouts(target: Target, plan: Plan) -> harness.Timeouts:
     return harness.Timeouts.allowing(plan.estimated_cycles, clock_hz)
 
 
-def _ports(target: Target, board: Board, probe: flashing.Flasher | None) -> Sequence[str]:
+def _ports(target: Target, board: Board, probe: flashing.Probe | None) -> Sequence[str]:
     if target.port:
         return [target.port]
     if ports := probe.ports if probe else harness.find_ports(board):

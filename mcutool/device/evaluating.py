@@ -11,7 +11,7 @@ from mcutool.ir.graph import Graph
 from mcutool.ir.program import Boundary, Program, Stream
 from mcutool.options.device import Where
 from mcutool.options.settings import Settings
-from mcutool.samples.reader import Samples
+from mcutool.samples.collection import Samples
 from mcutool.support.errors import BoardError, InferenceError, ToolchainError
 from mcutool.targets.cpu import GENERIC
 

@@ -13,7 +13,8 @@ from mcutool.device.target import Target
 from mcutool.ir.graph import Array, Tensor
 from mcutool.ir.program import Boundary
 from mcutool.samples.arrays import safe_keys, stack_samples
-from mcutool.samples.reader import Reader, Samples
+from mcutool.samples.collection import Samples
+from mcutool.samples.reader import Reader
 from mcutool.sim.executor import Executor
 from mcutool.support.errors import InputError
 from mcutool.support.progress import with_progress
@@ -35,7 +36,8 @@ def open_runtime(target: Target, plan: Plan) -> Iterator[Runtime]:
         yield Executor(plan)
         return
     # The compilers' drivers and the emulator take long to import.
-    from mcutool.device.connection import DeviceRuntime, open_device
+    from mcutool.device.connection import open_device
+    from mcutool.device.inference import DeviceRuntime
 
     with open_device(target, plan) as device:
         yield DeviceRuntime(device, plan)
@@ -44,7 +46,7 @@ def open_runtime(target: Target, plan: Plan) -> Iterator[Runtime]:
 def run_samples(target: Target, plan: Plan, samples: Samples) -> Outputs:
     """An array for each output, whose first axis counts the samples."""
     if target.on == "host" and not plan.program.user_functions:
-        from mcutool.device.connection import infer_on_host
+        from mcutool.device.inference import infer_on_host
 
         return _gather(infer_on_host(plan, target.cc, samples), len(samples))
     with open_runtime(target, plan) as runtime:

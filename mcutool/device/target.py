@@ -1,11 +1,12 @@
 """Where a model is to run, and how to get it there."""
 
 from dataclasses import dataclass
-from typing import Any, get_args
+from typing import Any
 
 from mcutool.backend.compiler import plan_to_fit
 from mcutool.backend.plan import Plan
 from mcutool.ir.graph import Graph
+from mcutool.options.checks import require_choice
 from mcutool.options.device import DeviceOptions, Where
 from mcutool.options.settings import Settings
 from mcutool.support.errors import UsageError
@@ -45,10 +46,7 @@ class Target:
         loaded = optional_board(board, options.pop("target", None))
         target = cls(on, loaded, None if cpu is None else find_cpu(cpu), baud, **options)
         port, probe, flash = target.port, target.probe, target.flash
-        if on not in get_args(Where):
-            raise UsageError(
-                f"Cannot run on {on!r}.", f"Choose among {', '.join(get_args(Where))}."
-            )
+        require_choice("on", on, Where)
         if cpu is not None and (loaded or port is None or flash or probe is not None):
             raise UsageError(
                 "--cpu is for firmware of your own, which mcutool neither finds nor flashes.",

@@ -140,11 +140,6 @@ def with_port_settings(model: Model, settings: Settings) -> Settings:
     )
 
 
-def source_of(model: Model) -> Path | None:
-    """The file that it was read from, which no output may replace."""
-    return model._file.path if model._file else None
-
-
 def file_of(model: Model) -> ModelFile | None:
     return model._file
 

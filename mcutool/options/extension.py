@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from mcutool.support.errors import UsageError
+from mcutool.options.checks import require_list
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,9 +22,3 @@ class Extension:
 
     def __post_init__(self) -> None:
         require_list("sources", self.sources)
-
-
-def require_list(name: str, given: object) -> None:
-    """A lone path would otherwise be taken letter by letter."""
-    if isinstance(given, str) or not isinstance(given, Sequence):
-        raise UsageError(f"{name} is not a list.", f"Write {name}=[...], even for one.")

@@ -2,8 +2,9 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Literal
 
+from mcutool.options.checks import require_choice, require_list
 from mcutool.support.errors import UsageError
 
 FeatureKind = Literal["mfcc", "log-mel", "spectrogram", "micro-speech", "scale", "spectra"]
@@ -62,10 +63,11 @@ class Features:
     offset: tuple[float, ...] = (0.0,)
 
     def __post_init__(self) -> None:
-        for name, known in (("kind", get_args(FeatureKind)), ("preset", (None, *get_args(Preset)))):
-            if (given := getattr(self, name)) not in known:
-                listed = ", ".join(filter(None, known))
-                raise UsageError(f"There is no {name} {given!r}.", f"Choose among {listed}.")
+        require_choice("kind", self.kind, FeatureKind)
+        if self.preset is not None:
+            require_choice("preset", self.preset, Preset)
+        require_list("scale", self.scale)
+        require_list("offset", self.offset)
         for name in ("sample_rate", "frame", "step", "fft", "bands", "coefficients", "samples"):
             if (given := getattr(self, name)) is not None and not 0 < given <= _LARGEST:
                 raise UsageError(f"{_flag(name)} cannot be {given}.", f"Give 1 to {_LARGEST:,}.")

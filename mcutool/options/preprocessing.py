@@ -2,8 +2,9 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Literal
 
+from mcutool.options.checks import require_choice, require_list
 from mcutool.support.errors import UsageError
 
 Values = Literal["real", "quantized", "pixels"]
@@ -16,6 +17,16 @@ Decimal = Literal["point", "comma"]
 RawType = Literal["int8", "uint8", "int16", "int32", "float32", "float64"]
 
 WHITE = 255
+_CHOICES = {
+    "values": Values,
+    "resize": Resize,
+    "channel_order": ChannelOrder,
+    "layout": Layout,
+    "background": Background,
+    "audio_length": AudioLength,
+    "decimal": Decimal,
+    "raw_type": RawType,
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,14 +41,14 @@ class Preprocessing:
     """Subtracted from pixels once they are in their range: one number, or one for each channel."""
     std: tuple[float, ...] = ()
     """Divides pixels after that."""
-    resize: Resize = "stretch"
-    """How an image gets the input's size."""
-    channel_order: ChannelOrder = "rgb"
-    """The order of colours that the model takes."""
+    resize: Resize | None = None
+    """How an image gets the input's size. Unless the model says, it is stretched."""
+    channel_order: ChannelOrder | None = None
+    """The order of colours that the model takes. Unless the model says, it is RGB."""
     layout: Layout | None = None
     """Whether channels are last or first, if the shape does not tell."""
-    background: Background = "white"
-    """What shows through transparent pixels, and fills padding."""
+    background: Background | None = None
+    """What shows through transparent pixels, and fills padding. Unless the model says, white."""
     window_step: int | None = None
     """The rows, or frames of sound, from one window of a long recording to the next."""
     sample_rate: int | None = None
@@ -56,19 +67,11 @@ class Preprocessing:
     """The elements of a .bin file. By default they are the input's own."""
 
     def __post_init__(self) -> None:
-        for name, choices in {
-            "values": (None, *get_args(Values)),
-            "resize": get_args(Resize),
-            "channel_order": get_args(ChannelOrder),
-            "layout": (None, *get_args(Layout)),
-            "background": get_args(Background),
-            "audio_length": (None, *get_args(AudioLength)),
-            "decimal": (None, *get_args(Decimal)),
-            "raw_type": (None, *get_args(RawType)),
-        }.items():
-            if (given := getattr(self, name)) not in choices:
-                listed = ", ".join(filter(None, choices))
-                raise UsageError(f"{name} cannot be {given!r}.", f"Choose among {listed}.")
+        for name, choices in _CHOICES.items():
+            if (given := getattr(self, name)) is not None:
+                require_choice(name, given, choices)
+        for name in ("mean", "std", "columns"):
+            require_list(name, getattr(self, name))
         ends = self.pixel_range
         if ends is not None and (len(ends) != 2 or ends[0] == ends[1]):
             raise UsageError(

@@ -4,9 +4,10 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Literal
 
-from mcutool.options.extension import Extension, require_list
+from mcutool.options.checks import require_choice, require_list
+from mcutool.options.extension import Extension
 from mcutool.options.sizes import OptionalSize
 from mcutool.support.errors import UsageError
 
@@ -93,11 +94,9 @@ class Settings:
     def __post_init__(self) -> None:
         for name in ("tie", "plugins", "external", "sources"):
             require_list(name, getattr(self, name))
-        if self.optimize not in get_args(Optimize):
-            choices = ", ".join(get_args(Optimize))
-            raise UsageError(f"Cannot optimize for {self.optimize!r}.", f"Choose among {choices}.")
-        if self.state not in (None, *get_args(StateMode)):
-            raise UsageError(f"Cannot {self.state!r} the state.", "Choose keep or reset.")
+        require_choice("optimize", self.optimize, Optimize)
+        if self.state is not None:
+            require_choice("state", self.state, StateMode)
         if self.hop is None and self.time_axis is not None:
             raise UsageError("--time-axis is of no use without --hop.", "Add --hop N.")
         if self.hop is not None and self.hop < 1:

@@ -1,8 +1,9 @@
 """The choices that say what is trained, and how."""
 
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Literal
 
+from mcutool.options.checks import require_choice
 from mcutool.support.errors import UsageError
 
 Loss = Literal["cross-entropy", "mse"]
@@ -43,10 +44,8 @@ class Training:
     batch: int = 8
 
     def __post_init__(self) -> None:
-        for name, kind in (("loss", Loss), ("optimizer", Optimizer)):
-            if (given := getattr(self, name)) not in get_args(kind):
-                choices = ", ".join(get_args(kind))
-                raise UsageError(f"There is no {name} {given!r}.", f"Choose among {choices}.")
+        require_choice("loss", self.loss, Loss)
+        require_choice("optimizer", self.optimizer, Optimizer)
         if self.last < 1:
             raise UsageError(f"Cannot train the last {self.last} layers.", "Give 1 or more.")
         if not _RATES[0] <= self.learning_rate <= _RATES[1]:

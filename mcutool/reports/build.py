@@ -1,6 +1,5 @@
 """What was generated, built or flashed, and the memory that it takes."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING
@@ -11,6 +10,7 @@ from mcutool.codegen.library import Bundle, Library
 from mcutool.ir.graph import Origin
 from mcutool.reports.dependence import WeightDependence, dependence_of
 from mcutool.reports.training_cost import TrainingCost
+from mcutool.support.documents import json_document
 from mcutool.targets.cpu import Cpu
 
 if TYPE_CHECKING:  # The toolchain takes long to import, and generating needs none.
@@ -57,7 +57,7 @@ class BuildReport:
     """By the planner's estimate."""
 
     def to_json(self) -> str:
-        return json.dumps({"format": _REPORT_FORMAT, **asdict(self)}, indent=2)
+        return json_document(_REPORT_FORMAT, asdict(self))
 
 
 @dataclass(frozen=True)
@@ -166,12 +166,9 @@ def describe_build(
 
 
 def _longest_slice(plan: Plan) -> int | None:
-    is_sliced = plan.derivation and plan.derivation.settings.max_slice
-    return (
-        longest_call(plan.program, plan.derivation.cpu)[0]
-        if plan.derivation and is_sliced
-        else None
-    )
+    if plan.derivation is None or not plan.derivation.settings.max_slice:
+        return None
+    return longest_call(plan.program, plan.derivation.cpu)[0]
 
 
 def describe_bundle(

@@ -1,6 +1,6 @@
 """What a model's outputs mean: real values, classes and accuracy."""
 
-import os
+import logging
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -16,14 +16,16 @@ from mcutool.options.device import Where
 from mcutool.options.preprocessing import Preprocessing
 from mcutool.options.settings import Settings
 from mcutool.samples.arrays import stack_samples
-from mcutool.samples.classes import Classes, read_labels
+from mcutool.samples.classes import Classes, class_names
+from mcutool.samples.collection import Samples
 from mcutool.samples.data import Data
 from mcutool.samples.expectations import are_true_classes, expected_classes, expected_outputs
-from mcutool.samples.reader import Samples
 from mcutool.samples.shapes import essential
 from mcutool.samples.values import dequantize
-from mcutool.support.errors import InputError, UsageError
+from mcutool.support.errors import UsageError
 from mcutool.support.outputs import StrPath
+
+_log = logging.getLogger("mcutool")
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,7 @@ class Evaluation:
     def accuracy(self) -> float | None:
         if self.expected_classes is None:
             return None
-        return float(np.mean(np.equal(self.classes, self.expected_classes)))
+        return (len(self.samples) - len(self.misclassified)) / len(self.samples)
 
     @property
     def confusion(self) -> Array | None:
@@ -78,10 +80,11 @@ class Evaluation:
 
     @property
     def misclassified(self) -> tuple[int, ...]:
-        """The places in `samples` of those that were not given their true class."""
-        if self.expected_classes is None:
+        """The places in `samples` of those that missed their true class, or scored NaN."""
+        if self.expected_classes is None or self.scores is None:
             return ()
-        return tuple(np.flatnonzero(np.not_equal(self.classes, self.expected_classes)).tolist())
+        is_wrong = np.not_equal(self.classes, self.expected_classes) | _has_nan(self.scores)
+        return tuple(np.flatnonzero(is_wrong).tolist())
 
     def __repr__(self) -> str:
         count = len(self.samples)
@@ -127,7 +130,7 @@ class Scoring:
         return replace(scoring, true_classes=classes, expected=whole)
 
     def require_state_chosen(self, plan: Plan, settings: Settings) -> None:
-        is_sequence = plan.recurrent_state and len(self.samples.starts) < len(self.samples)
+        is_sequence = plan.recurrent_state and self.samples.has_sequences
         if self.true_classes is not None and is_sequence and settings.state is None:
             raise UsageError(
                 "This model keeps state, so each sample's class would depend on those before it.",
@@ -141,11 +144,16 @@ class Scoring:
         scores, agreement, differences = self._scores(real), None, None
         if self.expected:
             differences = tuple(map(_largest_difference, real, self.expected.arrays))
-            others = self._scores(self.expected.arrays)
-            if scores is not None and others is not None and self.true_classes is None:
-                agreement = float(np.mean(scores.argmax(axis=1) == others.argmax(axis=1)))
+            if self.true_classes is None:
+                agreement = agreement_of(scores, self._scores(self.expected.arrays))
+        names = _sample_names(self.samples)
+        if scores is not None and (has_nan := _has_nan(scores)).any():
+            _log.warning(
+                f"The scores of {has_nan.sum():,} of {len(names):,} samples have a NaN, so no "
+                f"class of theirs counts as right. The first is {names[has_nan.argmax()]}."
+            )
         return Evaluation(
-            samples=_sample_names(self.samples),
+            samples=names,
             outputs=outputs,
             real_outputs=real,
             scores=scores,
@@ -163,6 +171,19 @@ class Scoring:
         return outputs[self.scored].reshape(-1, self.ports[self.scored].tensor.size)
 
 
+def agreement_of(first: Array | None, second: Array | None) -> float | None:
+    """The share of samples to which two sets of scores give the same class."""
+    if first is None or second is None:
+        return None
+    is_same = first.argmax(axis=1) == second.argmax(axis=1)
+    return float(np.mean(is_same & ~_has_nan(first) & ~_has_nan(second)))
+
+
+def _has_nan(scores: Array) -> Array:
+    """For each sample. `argmax` would take a NaN for the highest score."""
+    return np.asarray(np.isnan(scores).any(axis=1))
+
+
 def _is_vector(port: Port) -> bool:
     return len(essential(port.tensor.shape)) == 1 and port.tensor.size > 1 and not port.extents
 
@@ -178,11 +199,7 @@ def _labels(
             f"{', '.join(port.tensor.describe() for port in ports)}.",
             "Leave out --labels.",
         )
-    if isinstance(labels, str | os.PathLike):
-        return read_labels(Path(labels), count)
-    if len(labels) != count:
-        raise InputError(f"There are {len(labels)} labels for {count} classes.", "Give one each.")
-    return tuple(labels)
+    return class_names(labels, count)
 
 
 def _real(array: Array, tensor: Tensor) -> Array:

@@ -1,7 +1,6 @@
 """A model layer by layer, whether or not mcutool can run it."""
 
 import functools
-import json
 import math
 from dataclasses import asdict, dataclass, field, replace
 
@@ -12,6 +11,7 @@ from mcutool.ir.graph.squash import inline_subnets, subnet_of
 from mcutool.ops.registry import find_operator, operator_for
 from mcutool.options.settings import Settings
 from mcutool.support import limits
+from mcutool.support.documents import json_document
 from mcutool.transforms.prepare import all_refusals, prepare_with_findings
 from mcutool.transforms.shapes.folding import inferred_shapes
 
@@ -69,11 +69,11 @@ class Inspection:
         def finite(pairs: list[tuple[str, object]]) -> dict[str, object]:
             return {key: _without_nan(value) if key == "scales" else value for key, value in pairs}
 
-        return json.dumps({"format": _JSON_FORMAT, **asdict(self, dict_factory=finite)}, indent=2)
+        return json_document(_JSON_FORMAT, asdict(self, dict_factory=finite))
 
 
 def _without_nan(scales: object) -> list[float | None]:
-    """JSON cannot say NaN or infinity."""
+    """In this format, a scale that is not finite is null."""
     assert isinstance(scales, tuple)
     return [scale if math.isfinite(scale) else None for scale in scales]
 

@@ -1,6 +1,5 @@
 """What quantising a model cost, and what it saved."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
@@ -11,6 +10,7 @@ from mcutool.backend.plan.usage import flash_usage
 from mcutool.ir.graph import Array, Graph, Origin, Tensor
 from mcutool.ops.registry import weighted_operators
 from mcutool.reports.comparison.difference import Difference
+from mcutool.support.documents import json_document
 from mcutool.support.errors import InputError
 
 _JSON_FORMAT = 1
@@ -20,7 +20,8 @@ _NOTICEABLE = 0.05
 _ROUNDING_STEPS = 2
 _WORTH_KEEPING = 0.5
 """The least part of the float model's accuracy that the quantised one must have."""
-_TELLING_SAMPLES = 20
+_LEAST_RIGHT_SAMPLES = 20
+"""With fewer, a fall in accuracy may be chance."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ class QuantizationReport:
     """The layers that stay float, between conversions."""
 
     def to_json(self) -> str:
-        return json.dumps({"format": _JSON_FORMAT, **asdict(self)}, indent=2)
+        return json_document(_JSON_FORMAT, asdict(self))
 
 
 def cost_of(plan: Plan, accuracy: float | None = None) -> ModelCost:
@@ -86,21 +87,19 @@ def float_layers(graph: Graph) -> tuple[Origin, ...]:
 
 def checked_error(tensor: Tensor, wanted: Array, found: Array) -> float:
     """An output's relative error. It refuses one that no longer follows the model's inputs."""
-    difference = Difference()
-    for pair in zip(wanted, found, strict=True):
-        difference.add(*pair)
+    difference = Difference.between(wanted, found)
     if tensor.quantization is None:
         return difference.relative
     spread = np.inf if wanted.dtype == object else np.sqrt(wanted.var(0, dtype=float).mean())
-    is_drowned = difference.rms > max(spread, _ROUNDING_STEPS * tensor.quantization.scales[0])
-    if difference.relative > (_NOTICEABLE if is_drowned else _COLLAPSED):
+    exceeds_signal = difference.rms > max(spread, _ROUNDING_STEPS * tensor.quantization.scales[0])
+    if difference.relative > (_NOTICEABLE if exceeds_signal else _COLLAPSED):
         raise _collapse(f"{tensor.label} is off by {difference.relative:.0%}")
     return difference.relative
 
 
 def check_accuracy(accuracies: Sequence[float | None], samples: int) -> None:
     before, after = accuracies
-    if before is None or after is None or before * samples < _TELLING_SAMPLES:
+    if before is None or after is None or before * samples < _LEAST_RIGHT_SAMPLES:
         return
     if after < before * _WORTH_KEEPING:
         raise _collapse(f"its accuracy falls from {before:.0%} to {after:.0%}")

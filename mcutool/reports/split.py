@@ -1,6 +1,5 @@
 """The parts of a split model: how they join, and what each takes."""
 
-import json
 import logging
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
@@ -16,6 +15,7 @@ from mcutool.options.settings import Settings
 from mcutool.reports.inspection import inspect_graph
 from mcutool.sim.executor import Executor
 from mcutool.sim.stimulus import Noise
+from mcutool.support.documents import json_document
 from mcutool.support.errors import DoesNotFitError, InferenceError
 from mcutool.targets.board import Board
 from mcutool.targets.cpu import Cpu
@@ -63,7 +63,7 @@ class Split:
     """In the order in which they run."""
 
     def to_json(self) -> str:
-        return json.dumps({"format": _WIRING_FORMAT, **asdict(self)}, indent=2)
+        return json_document(_WIRING_FORMAT, asdict(self))
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ import zipfile
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,6 +17,7 @@ from mcutool.samples.notes import Notes
 from mcutool.support import limits
 from mcutool.support.errors import InputError
 
+_T = TypeVar("_T")
 TARGET_KEYS = ("y", "labels")
 """Where a .npz file has what its samples should give. The first that it has counts."""
 
@@ -23,6 +25,15 @@ _LONGEST_KEY = 1000
 # NumPy reserves room for the shape that a header claims before it finds the data missing.
 _NOT_WHOLE = (ValueError, EOFError, MemoryError, OverflowError, zipfile.BadZipFile, zlib.error)
 _TRAINING_KEYS = {"in": "x", "out": "y"}
+
+
+def as_array(values: ArrayLike, source: str) -> Array:
+    try:
+        return np.asarray(values)
+    except ValueError as error:
+        raise InputError(
+            f"The rows of {source} differ in length.", "Give every sample the same shape."
+        ) from error
 
 
 def read_numpy(path: Path) -> Array | dict[str, Array]:
@@ -35,8 +46,9 @@ def read_numpy(path: Path) -> Array | dict[str, Array]:
             # zipfile unpacks no more than a member declares.
             unpacked = sum(member.file_size for member in content.zip.infolist())
             limits.SAMPLE_BYTES.check(unpacked, f"Unpacked, {str(path)!r}")
-            return dict(content)
-    except _NOT_WHOLE as error:
+            # A member that is no .npy file comes as bytes.
+            return {key: np.asarray(member) for key, member in content.items()}
+    except (*_NOT_WHOLE, RuntimeError) as error:  # The last is zipfile's, as for a password.
         raise InputError(
             f"{str(path)!r} is not a whole NumPy file of numbers.",
             "Give a .npz or .npy file of numbers, as numpy.savez or numpy.save writes it.",
@@ -122,8 +134,8 @@ def inputs_npz_bytes(arrays: Sequence[Array], tensors: Sequence[Tensor]) -> byte
 
 
 def by_name(
-    arrays: Mapping[str, ArrayLike], tensors: Sequence[Tensor], prefix: str, source: str
-) -> list[ArrayLike]:
+    arrays: Mapping[str, _T], tensors: Sequence[Tensor], prefix: str, source: str
+) -> list[_T]:
     """Finds each tensor under its position, such as in0, or under its own name."""
     names = [tensor.name for tensor in tensors]
     # A model whose own names look like positions would make those ambiguous, so names come first.

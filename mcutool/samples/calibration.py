@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from mcutool.ir.graph import Array, Tensor
-from mcutool.samples.reader import Samples
+from mcutool.samples.collection import Samples
 from mcutool.support.errors import InputError
 
 LEAST_SAMPLES = 8

@@ -1,5 +1,6 @@
 """Reads the names of classes, and the class that each sample should get."""
 
+import os
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -16,10 +17,20 @@ from mcutool.samples.text import (
     to_number,
 )
 from mcutool.support.errors import InputError
+from mcutool.support.outputs import StrPath
 
 _NAME_HEADINGS = (*CLASS_HEADINGS, "name", "names", "display_name", "class_name", "class name")
 _FILE_NAME = re.compile(r".+\.[a-z]{3,4}", re.IGNORECASE)
 _NUMBERED = re.compile(r"(\d{1,9})(?:\s*[,;:.|]\s*|\s+)(\S.*)")
+
+
+def class_names(labels: StrPath | Sequence[str], count: int) -> tuple[str, ...]:
+    """From a file or a list."""
+    if isinstance(labels, str | os.PathLike):
+        return read_labels(Path(labels), count)
+    if len(labels) != count:
+        raise InputError(f"There are {len(labels)} labels for {count} classes.", "Give one each.")
+    return tuple(labels)
 
 
 def read_labels(path: Path, count: int) -> tuple[str, ...]:

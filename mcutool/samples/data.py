@@ -5,14 +5,15 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from mcutool.ir.graph import Array, Graph, Tensor
 from mcutool.options.preprocessing import AUTOMATIC, Preprocessing
 from mcutool.options.settings import DEFAULTS, Settings
-from mcutool.samples.reader import Reader, Samples
+from mcutool.samples.collection import Samples
+from mcutool.samples.reader import Reader
 from mcutool.samples.recordings import Hop
 from mcutool.support.errors import InferenceError
 from mcutool.support.outputs import StrPath
@@ -34,8 +35,9 @@ def read_data(data: Data, reader: Reader, besides: Sequence[Path] = ()) -> Sampl
     elif paths := paths_in(data):
         samples = reader.from_files(paths, besides)
     else:
-        items = data if isinstance(data, Sequence) else [data]
-        samples = reader.from_arrays([np.asarray(item) for item in items])
+        samples = reader.from_arrays(
+            cast(Sequence[Array], data if isinstance(data, Sequence) else [data])
+        )
     return replace(samples, labels=reader.remembered.labels)
 
 

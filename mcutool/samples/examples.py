@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike
 
 from mcutool.ir.graph import Array, Tensor
 from mcutool.options.preprocessing import Preprocessing
-from mcutool.samples.arrays import TARGET_KEYS, read_numpy
+from mcutool.samples.arrays import TARGET_KEYS, as_array, read_numpy
+from mcutool.samples.collection import Samples
 from mcutool.samples.files import reading
-from mcutool.samples.reader import Reader, Samples
+from mcutool.samples.reader import Reader
 from mcutool.samples.shapes import essential
 from mcutool.samples.values import dequantize, is_one_hot
 from mcutool.support.errors import InputError
@@ -80,7 +81,7 @@ def read_examples(
 
 def _arrays_in(data: Labelled) -> tuple[str, dict[str, Array]]:
     if isinstance(data, Mapping):
-        return "the mapping", {key: np.asarray(value) for key, value in data.items()}
+        return "the mapping", {key: as_array(value, repr(key)) for key, value in data.items()}
     path = Path(data)
     with reading(path):
         content = read_numpy(path)

@@ -9,23 +9,25 @@ import numpy as np
 from mcutool.ir.graph import Array
 from mcutool.ir.program import Port
 from mcutool.options.preprocessing import Preprocessing
-from mcutool.samples.arrays import TARGET_KEYS, read_numpy
+from mcutool.samples.arrays import TARGET_KEYS, as_array, read_numpy
 from mcutool.samples.classes import Classes
+from mcutool.samples.collection import Samples
+from mcutool.samples.converter import Converter, possible_meanings
 from mcutool.samples.data import Data, paths_in, read_data
 from mcutool.samples.files import FileKind, kind_of, reading, require_same_names
-from mcutool.samples.reader import Reader, Samples
-from mcutool.samples.values import Converter, dequantize, is_one_hot, readings
+from mcutool.samples.reader import Reader
+from mcutool.samples.values import dequantize, is_one_hot
 from mcutool.support.errors import InputError, UsageError
 
 
-class _OutputReader(Reader):
+class _RealOutputs(Converter):
     """Gives real values, unrounded, so that a difference from them is the true one."""
 
-    def convert(self, array: Array, converter: Converter, source: str) -> Array:
-        tensor = converter.tensor
+    def numbers(self, array: Array, source: str) -> Array:
+        tensor = self.tensor
         if not (tensor.is_quantized and array.size) or is_one_hot(array.reshape(len(array), -1)):
             return array.astype(np.float64)
-        possible = [each for each in readings(array, tensor) if each != "pixels"]
+        possible = [each for each in possible_meanings(array, tensor) if each != "pixels"]
         if array.dtype == tensor.dtype.numpy or possible == ["quantized"]:
             return dequantize(array, tensor)
         if possible == ["real"]:
@@ -47,7 +49,8 @@ def expected_outputs(
         )
     values = None if options.values == "pixels" else options.values
     shared = Preprocessing(values=values, decimal=options.decimal, pixel_range=options.pixel_range)
-    reader = (_OutputReader if real else Reader)([port.tensor for port in ports], "out", shared)
+    tensors = [port.tensor for port in ports]
+    reader = Reader(tensors, "out", shared, converting=_RealOutputs if real else Converter)
     expected = read_data(data, reader)
     if len(expected) != len(samples):
         raise InputError(
@@ -59,7 +62,7 @@ def expected_outputs(
     if not real:
         return expected
     # Images and sounds arrive in the output's own type.
-    pairs = zip(expected.arrays, (port.tensor for port in ports), strict=True)
+    pairs = zip(expected.arrays, tensors, strict=True)
     return Samples(tuple(dequantize(a, t) if a.dtype == t.dtype.numpy else a for a, t in pairs))
 
 
@@ -78,7 +81,7 @@ def expected_classes(
     if paths and (len(paths) == 1 or paths[0].exists()) and not _are_labels(data, paths):
         parts = [_in_file(path, classes, samples) for path in paths]
     elif isinstance(data, Mapping):
-        parts = [_in_arrays({k: np.asarray(v) for k, v in data.items()}, classes, samples)]
+        parts = [_in_arrays({k: as_array(v, repr(k)) for k, v in data.items()}, classes, samples)]
     elif isinstance(data, Sequence) and any(np.asarray(item).ndim for item in data):
         return None
     else:

@@ -4,6 +4,7 @@ import contextlib
 import csv
 import enum
 import itertools
+import os
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -47,7 +48,7 @@ def reading(path: Path) -> Iterator[None]:
 
 def list_files(paths: Sequence[Path], notes: Notes, besides: Sequence[Path] = ()) -> list[Path]:
     """A folder stands for the files in and below it, `besides` those that have another use."""
-    others = {path.resolve() for path in besides}
+    others = {Path(os.path.realpath(path)) for path in besides}
     files = []
     for path in paths:
         with reading(path):
@@ -55,14 +56,14 @@ def list_files(paths: Sequence[Path], notes: Notes, besides: Sequence[Path] = ()
     return files
 
 
+def folder_holds(folder: Path, file: Path) -> bool:
+    """Whether reading the folder, if it is one, would read the file, under any name."""
+    return folder.is_dir() and any(e.exists() and e.samefile(file) for e in _files_below(folder))
+
+
 def _folder(folder: Path, others: set[Path], notes: Notes) -> list[Path]:
-    found = [
-        path
-        for path in natsorted(sorted(folder.rglob("*")), alg=ns.PATH | ns.IGNORECASE)
-        if not any(map(_is_clutter, path.relative_to(folder).parts))
-        and not path.is_dir()
-        and path.resolve() not in others
-    ]
+    listed = natsorted(sorted(_files_below(folder)), alg=ns.PATH | ns.IGNORECASE)
+    found = [path for path in listed if Path(os.path.realpath(path)) not in others]
     files = [path for path in found if path.suffix.lower() in _KINDS]
     if not files:
         raise InputError(f"There are no samples in the folder {str(folder)!r}.", _READABLE)
@@ -72,6 +73,18 @@ def _folder(folder: Path, others: set[Path], notes: Notes) -> list[Path]:
             f"and are left out, such as {skipped[0]!r}."
         )
     return files
+
+
+def _files_below(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
+    """Unlike `rglob`, it follows links to folders, and fails at a folder that it cannot read."""
+    above = (*above, folder)
+    with reading(folder):
+        paths = [path for path in folder.iterdir() if not _is_clutter(path.name)]
+    for path in paths:
+        if not path.is_dir():
+            yield path
+        elif not any(map(path.samefile, above)):
+            yield from _files_below(path, above)
 
 
 def require_same_names(first: Sequence[Path], second: Sequence[Path]) -> None:

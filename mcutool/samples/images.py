@@ -1,4 +1,4 @@
-"""Reads an image as a tensor's brightness values."""
+"""Reads an image as a tensor's brightness values, with options that a `Preparation` completed."""
 
 import warnings
 from pathlib import Path
@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from mcutool.ir.graph import Array, Tensor
-from mcutool.options.preprocessing import WHITE, Layout, Preprocessing
+from mcutool.options.preprocessing import WHITE, Layout, Preprocessing, Resize
 from mcutool.samples.notes import Notes
 from mcutool.samples.shapes import essential, picture_layout
 from mcutool.support import limits
@@ -16,14 +16,19 @@ from mcutool.support.errors import InputError
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}
 _DEEP_WHITE = 0xFFFF
 _FILTER = Image.Resampling.BILINEAR
-_RESIZING = {"stretch": "stretched", "crop": "scaled and cropped", "pad": "scaled and padded"}
+_RESIZING: dict[Resize | None, str] = {
+    "stretch": "stretched",
+    "crop": "scaled and cropped",
+    "pad": "scaled and padded",
+}
 
 
 def read_image(path: Path, tensor: Tensor, options: Preprocessing, notes: Notes) -> Array:
     """One sample, from 0 for black to 1 for white."""
     image = _open(path)
     layout, (height, width, channels) = _frame(image, path, tensor, options)
-    colours = "grey" if channels == 1 else options.channel_order.upper() + "A" * (channels - 3)
+    order = "BGR" if options.channel_order == "bgr" else "RGB"
+    colours = "grey" if channels == 1 else order + "A" * (channels - 3)
     notes.say(f"{tensor.name!r}: images are read as {width}x{height} {colours}, {layout.upper()}.")
     if image.has_transparency_data and channels != 4:
         notes.say(f"Transparent pixels show a {options.background} --background.")
@@ -40,7 +45,7 @@ def read_image(path: Path, tensor: Tensor, options: Preprocessing, notes: Notes)
     pixels = np.atleast_3d(np.asarray(image, np.float64) / white)
     if pixels.shape[2] < channels:
         pixels = np.dstack([pixels, pixels, pixels, np.ones_like(pixels)][:channels])
-    if options.channel_order == "bgr" and channels > 1:
+    if order == "BGR" and channels > 1:
         pixels = pixels[..., [2, 1, 0, 3][:channels]]
     return (np.moveaxis(pixels, 2, 0) if layout == "nchw" else pixels).reshape(tensor.shape)
 

@@ -17,13 +17,15 @@ _OF_THE_MODEL = (
     *("resize", "channel_order", "layout", "background", "audio_length", "audio_peak"),
 )
 """The other options describe a file, and the next file may differ."""
+_USUAL = Preprocessing(resize="stretch", channel_order="rgb", background="white")
+"""For what neither the user nor the model says."""
 
 
 @dataclass(frozen=True)
 class Preparation:
     """Of one input."""
 
-    options: Preprocessing = AUTOMATIC
+    options: Preprocessing = _USUAL
     sample_rate: int | None = None
     whole_numbers: Values | None = None
     """What they meant, where the type of an array or a table did not tell."""
@@ -86,7 +88,8 @@ class _StoredInput(Preprocessing):
     headings: tuple[str, ...] = ()
 
     def preparation(self) -> Preparation:
-        options = Preprocessing(**{name: getattr(self, name) for name in _OF_THE_MODEL})
+        stored = {name: getattr(self, name) for name in _OF_THE_MODEL}
+        options = replace(_USUAL, **{name: value for name, value in stored.items() if value})
         return Preparation(options, self.sample_rate, self.whole_numbers, self.headings)
 
 

@@ -1,4 +1,4 @@
-"""Tells the logger `mcutool.progress` how far a long loop has come."""
+"""Tells the logger `mcutool.progress` how far long work has come."""
 
 import logging
 import time
@@ -10,9 +10,13 @@ _QUIET_SECONDS = 1.0
 _progress = logging.getLogger("mcutool.progress")
 
 
+def report_progress(stage: str, fraction: float) -> None:
+    _progress.info(stage, extra={"fraction": fraction})
+
+
 def with_progress(stage: str, indices: Sequence[int]) -> Iterator[int]:
     start = time.monotonic()
     for done, index in enumerate(indices, start=1):
         yield index
         if len(indices) > 1 and time.monotonic() - start >= _QUIET_SECONDS:
-            _progress.info(stage, extra={"fraction": done / len(indices)})
+            report_progress(stage, done / len(indices))

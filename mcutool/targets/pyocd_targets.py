@@ -94,7 +94,7 @@ def _find_in_packs(name: str) -> CmsisPackDevice:
     if name in devices:
         return devices[name]
     longer = sorted(each for each in devices if each.startswith(name))
-    if len({_likeness(devices[each]) for each in longer}) == 1:
+    if len({_core_and_memories(devices[each]) for each in longer}) == 1:
         return devices[longer[0]]
     if longer:
         raise UsageError(
@@ -110,7 +110,7 @@ def _find_in_packs(name: str) -> CmsisPackDevice:
     )
 
 
-def _likeness(device: CmsisPackDevice) -> object:
+def _core_and_memories(device: CmsisPackDevice) -> object:
     return _core_of(device), tuple((each.start, each.length) for each in device.memory_map)
 
 

@@ -5,8 +5,10 @@ import pytest
 from PIL import Image
 
 import mcutool
+from mcutool.frontend.model import graph_of
 from mcutool.ir.graph import DType
 from mcutool.ir.graph.custom import DetectionOptions
+from mcutool.samples.remembered import Preparation, Remembered
 from tests.helpers.builder import NamingBuilder
 from tests.helpers.maker import save
 from tests.ops.cases.signal import add
@@ -53,6 +55,16 @@ def test_a_box_lands_where_the_model_saw_it(resize, sides):
     with Image.open("out.png") as drawn:
         assert drawn.getpixel((sides[0], 250)) != (0, 255, 0)
         assert drawn.getpixel((sides[0] - 2, 250)) == drawn.getpixel((350, 250)) == (0, 255, 0)
+
+
+@pytest.mark.parametrize(("resize", "left"), [(None, 300), ("stretch", 200)])
+def test_the_remembered_resizing_places_a_box_unless_another_is_given(resize, left):
+    graph, cropped = graph_of("detector.circle"), mcutool.Preprocessing(resize="crop")
+    known = Remembered({graph.inputs[0].name: Preparation(cropped)})
+    save(known.written_to(graph), Path("cropping.circle"))
+    reading = mcutool.Preprocessing(pixel_range=(0, 1), resize=resize)
+    (box,) = mcutool.draw_boxes("cropping.circle", "field.png", "out.png", preprocessing=reading)
+    assert box.left == left
 
 
 def test_run_draws_and_lists_labels_as_plain_text(cli):

@@ -7,7 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
+from onnx import helper, numpy_helper
 
 import mcutool
 from mcutool import pytest_plugin
@@ -179,6 +181,21 @@ def test_a_model_is_built_again_only_when_its_file_changes(emulator, tmp_path):
             board.load(summing_model(tmp_path / "model.circle", weight))
             assert board.invoke([1]) == (weight,)
     assert len(emulator._builds) == before + 2
+
+
+def test_new_weights_beside_an_onnx_file_are_a_new_model(emulator, tmp_path):
+    ports = [[helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [1])] for name in "xy"]
+    weights = numpy_helper.from_array(np.float32([1]), "w")
+    graph = helper.make_graph([helper.make_node("Mul", ["x", "w"], ["y"])], "g", *ports, [weights])
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)])
+    onnx.save(
+        model, tmp_path / "m.onnx", save_as_external_data=True, location="w", size_threshold=0
+    )
+    with emulator.lend() as board:
+        for weight in (2, 3):
+            np.float32([weight]).tofile(tmp_path / "w")
+            board.load(tmp_path / "m.onnx")
+            assert board.invoke([1.0]) == (weight,)
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,8 @@ import pytest
 from mcutool.backend.compiler import compile_graph
 from mcutool.backend.plan.checker import PlanClashError, check_plan
 from mcutool.codegen.generate import generate_library
-from mcutool.device.connection import infer_on
 from mcutool.device.harness import open_host
+from mcutool.device.inference import infer_on
 from mcutool.device.toolchain import build_host
 from mcutool.ir.graph import DType, Layer, Tensor
 from mcutool.ir.graph.control import CallOnceOptions

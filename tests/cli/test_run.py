@@ -1,7 +1,10 @@
 """`run` on the example's own files."""
 
+import itertools
+import json
 import logging
 import shutil
+import zipfile
 
 import numpy as np
 import pytest
@@ -178,3 +181,51 @@ def test_many_classes_take_few_lines(cli):
     assert len(out.splitlines()) < 40
     assert "class 77 taken for class 299 3 of 3" in " ".join(out.split())
     assert "the first 10 of 77" in out
+
+
+@pytest.mark.parametrize("option", ["--input", "--expect"])
+def test_no_file_below_a_folder_of_samples_is_replaced(cli, example, digits, tmp_path, option):
+    kept = tmp_path / "data" / "sevens" / "a.npz"
+    kept.parent.mkdir(parents=True)
+    shutil.copy(digits / "samples.npz", kept)
+    given = {"--input": digits / "samples.npz", option: "data"}
+    status, _, err = cli("run", example, *itertools.chain(*given.items()), "-o", kept)
+    assert (status, "folder of samples" in err) == (2, True)
+    assert kept.read_bytes() == (digits / "samples.npz").read_bytes()
+
+
+def test_scores_with_a_nan_are_never_right(caplog):
+    b = mcutool.ModelBuilder("m")
+    model, samples = b.finish(b.softmax(b.input((1, 2)))), np.float32([[1, 0], [np.nan, 0]])
+    result = mcutool.evaluate(model, samples, expect=[0, 0])
+    assert (result.accuracy, result.misclassified, result.recalls) == (0.5, (1,), {0: 0.5})
+    assert "1 of 2 samples have a NaN" in caplog.text
+    assert mcutool.evaluate(model, samples, expect=np.float32([[0.7, 0.3]] * 2)).agreement == 0.5
+
+
+def test_top_lists_classes_that_have_no_labels(cli, example, digits):
+    assert "class 7 0.996" in cli("run", example, "--input", digits / "seven.csv", "--top", 1)[1]
+
+
+def test_an_archive_of_other_files_is_refused(cli, example, digits):
+    with zipfile.ZipFile("y.npz", "w") as archive:
+        archive.writestr("y.txt", "7")
+    assert cli("run", example, "--input", digits / "seven.csv", "--expect", "y.npz")[0] == 2
+
+
+@pytest.mark.parametrize(
+    "words",
+    ["A --input S B", "--input S A B", "--input S A --json B", "--json A --expect S --input S B"],
+)
+def test_compare_keeps_its_models_in_order_among_lists(cli, example, digits, words):
+    files = {"A": shutil.copy(example, "a.circle"), "B": example, "S": digits / "samples.npz"}
+    words = words if "--json" in words else f"{words} --json"
+    out = cli("compare", *(files.get(word, word) for word in words.split()), "--layer-samples", 1)[
+        1
+    ]
+    assert (json.loads(out)["a"], json.loads(out)["b"]) == ("a", "digits")
+
+
+def test_compare_does_not_blame_the_model_for_a_hop(example, digits):
+    with pytest.raises(UsageError, match="not --hop"):
+        mcutool.compare(example, example, digits / "samples.npz", settings=Settings(hop=2))

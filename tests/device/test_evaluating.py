@@ -86,7 +86,7 @@ def test_a_failed_build_leaves_the_simulator(all_long, example, monkeypatch, cap
     def fail(*_):
         raise ToolchainError("The disk is full.", "Free some space.")
 
-    monkeypatch.setattr("mcutool.device.connection.build_batch", fail)
+    monkeypatch.setattr("mcutool.device.inference.build_batch", fail)
     assert mcutool.evaluate(example, example.with_name("samples.npz")).on == "sim"
     assert "The disk is full." in caplog.text
 

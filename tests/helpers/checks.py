@@ -7,8 +7,8 @@ import numpy as np
 from mcutool.backend.compiler import compile_graph
 from mcutool.backend.variants import registry
 from mcutool.codegen.generate import generate_library
-from mcutool.device.connection import infer_on
 from mcutool.device.harness import open_emulator, open_host
+from mcutool.device.inference import infer_on
 from mcutool.device.toolchain import build_firmware, build_host
 from mcutool.ops.forms import FLOAT_TOLERANCE
 from mcutool.options.settings import DEFAULTS

@@ -133,9 +133,9 @@ def test_state_is_followed_through_a_sequence():
 
 def test_values_that_are_not_finite():
     odd = np.array([1, np.nan, np.inf])
-    assert Difference().add(odd, odd).relative == 0
-    assert Difference().add(np.ones(3), odd).relative == math.inf
-    assert Difference().add(np.zeros(3), np.ones(3)).relative == math.inf
+    assert Difference.between([odd], [odd]).relative == 0
+    assert Difference.between([np.ones(3)], [odd]).relative == math.inf
+    assert Difference.between([np.zeros(3)], [np.ones(3)]).relative == math.inf
 
 
 def test_the_command_gives_text_json_and_a_page(cli):

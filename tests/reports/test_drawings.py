@@ -9,7 +9,7 @@ from mcutool.backend.compiler import compile_graph
 from mcutool.options.settings import Settings
 from mcutool.reports.page.arena import HEIGHT, draw_arena
 from mcutool.reports.page.flow import draw_flow
-from mcutool.reports.page.occupancy import BufferKind, find_moments, find_tenants
+from mcutool.reports.page.occupancy import BufferKind, find_allocations, find_timeline
 from mcutool.targets.cpu import find_cpu
 from tests.backend.schedule import networks
 from tests.helpers.maker import Maker
@@ -24,15 +24,15 @@ def test_the_arena_is_drawn_as_it_was_planned(graph):
     roles = set()
     for optimize in ("speed", "ram"):
         plan = compile_graph(graph, find_cpu("cortex-m4"), Settings(optimize=optimize))
-        tenants, moments = find_tenants(plan), find_moments(plan)
-        roles |= {tenant.role for tenant in tenants}
-        highest = max(moments, key=lambda moment: moment.nbytes)
+        allocations, timeline = find_allocations(plan), find_timeline(plan)
+        roles |= {allocation.role for allocation in allocations}
+        highest = max(timeline, key=lambda step: step.nbytes)
         assert (highest.time, highest.nbytes) == (plan.peak_time, plan.lower_bound)
-        assert {tenant.buffer for tenant in tenants} == set(plan.lifetimes)
-        clashes = {a.area & b.area for a, b in itertools.combinations(tenants, 2)}
-        assert set(filter(None, clashes)) == {t.shared for t in tenants if t.shared}
+        assert {allocation.buffer for allocation in allocations} == set(plan.lifetimes)
+        clashes = {a.area & b.area for a, b in itertools.combinations(allocations, 2)}
+        assert set(filter(None, clashes)) == {t.shared for t in allocations if t.shared}
 
-        chart = draw_arena(plan, tenants, moments)
+        chart = draw_arena(plan, allocations, timeline)
         assert all(0 <= b.box.y < b.box.y + b.box.height <= HEIGHT + 1e-6 for b in chart.blocks)
         tallest = next(column.bar for column in chart.columns if column.is_peak)
         assert chart.peak.x < tallest.middle < chart.peak.x + chart.peak.width

@@ -1,5 +1,6 @@
 """Tables, images, sounds, raw bytes and folders, as users' programs save them."""
 
+import os
 import wave
 
 import numpy as np
@@ -266,6 +267,27 @@ def test_a_folder_is_read_in_natural_order_without_its_clutter(tmp_path):
     assert read(tmp_path, Tensor("x", DType.INT8, (), UNIT)).tolist() == [2, 3, 10]
     with pytest.raises(InputError, match=r"has 1 bytes.*takes 4"):
         read(tmp_path, floats(1))
+
+
+@pytest.mark.skipif(os.name != "posix", reason="Links need a privilege on Windows")
+def test_a_linked_folder_is_read_and_a_loop_of_links_ends(tmp_path):
+    for value, name in enumerate(["data/a/s.bin", "elsewhere/s.bin"]):
+        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).write_bytes(bytes([value]))
+    (tmp_path / "data/b").symlink_to(tmp_path / "elsewhere")
+    (tmp_path / "data/a/up").symlink_to(tmp_path / "data")
+    assert read(tmp_path / "data", Tensor("x", DType.INT8, (), UNIT)).tolist() == [0, 1]
+
+
+def test_rows_of_unequal_length_are_refused():
+    with pytest.raises(InputError, match="differ in length"):
+        Reader([floats(2)]).from_mapping({"in0": [[1.0, 2.0], [3.0]]})
+
+
+@pytest.mark.parametrize("option", [{"columns": "23"}, {"mean": 0.5}, {"std": 0.5}], ids=str)
+def test_a_lone_value_is_not_taken_for_a_list(option):
+    with pytest.raises(mcutool.UsageError, match="is not a list"):
+        Preprocessing(**option)
 
 
 @pytest.mark.parametrize("name", ["a.png", "a.wav", "a.csv", "a.xlsx"])

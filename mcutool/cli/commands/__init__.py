@@ -6,7 +6,7 @@ from typing import Literal
 
 from cyclopts import App, Parameter
 
-from mcutool.cli.commands import building, listing, rewriting, running, training
+from mcutool.cli.commands import building, listing, rewriting, running, testing, training
 from mcutool.cli.terminal import show
 from mcutool.support.errors import UsageError
 
@@ -21,8 +21,8 @@ COMMANDS: tuple[Callable[..., int | None], ...] = (
     building.pack,
     building.build,
     building.flash,
-    running.test,
-    running.profile,
+    testing.test,
+    testing.profile,
     building.report,
     rewriting.split,
     rewriting.unsquash,

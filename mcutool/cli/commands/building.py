@@ -134,20 +134,16 @@ def build(
     """
     name = Path(board).resolve().name if board else target
     folder = output or Path("build", f"{model.stem}-{name}")
-    show(
-        *view.built(
-            mcutool.build(
-                compilation.load(model),
-                folder,
-                board=board,
-                target=target,
-                cc=cc,
-                settings=compilation,
-                training=learning,
-            ),
-            folder,
-        )
+    result = mcutool.build(
+        compilation.load(model),
+        folder,
+        board=board,
+        target=target,
+        cc=cc,
+        settings=compilation,
+        training=learning,
     )
+    show(*view.built(result, folder))
 
 
 def flash(

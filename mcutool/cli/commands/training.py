@@ -1,6 +1,5 @@
 """The command that trains a model."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -95,16 +94,11 @@ def train(
         validation=validation,
         checkpoint=checkpoint,
         resume=resume,
-        observer=_show_progress,
+        observer=lambda run: show(*view.progress(run)),
         preprocessing=reading,
-        on=connection.simulator_unless_told(on),
+        on=connection.place(on) or "sim",
         board=board,
         settings=compilation,
         **connection.options(),
     )
     show(*view.summary(trained, output, has_validation=validation is not None))
-
-
-def _show_progress(run: "mcutool.Trained") -> None:
-    show(*view.progress(run))
-    sys.stdout.flush()  # A log would otherwise get nothing until the end.

@@ -37,10 +37,8 @@ def compilers() -> Iterator[Finding]:
     clang = (*_PYTHON, "-m", "ziglang", "clang", "-dumpversion")
     yield _version("clang", clang, "built in, for every board and --on host", reinstall("ziglang"))
     for architecture in ARCHITECTURES:
-        gcc, otherwise = (
-            architecture.gcc,
-            f"Install {_TOOLCHAINS[architecture]}, and add it to PATH.",
-        )
+        gcc = architecture.gcc
+        otherwise = f"Install {_TOOLCHAINS[architecture]}, and add it to PATH."
         remedy = _INSTALL_GCC.get((sys.platform, architecture), otherwise)
         yield _version(gcc, (gcc, "-dumpversion"), f"optional, for --cc {gcc}", remedy)
 

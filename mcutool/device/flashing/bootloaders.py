@@ -21,7 +21,7 @@ _MCUBOOT_HEADER_MAGIC = 0x96F3_B83D
 _STEP = 1024
 _FURTHEST_APPLICATION = 256 * 1024
 _TEXT_BYTES = 64 * 1024
-_TELLING_TEXT = re.compile(rb"boot ?loader|mcuboot|INFO_UF2|Arduino:XYZ", re.IGNORECASE)
+_BOOTLOADER_TEXT = re.compile(rb"boot ?loader|mcuboot|INFO_UF2|Arduino:XYZ", re.IGNORECASE)
 _PERIPHERALS = 0x4000_0000
 
 
@@ -54,11 +54,11 @@ def _way_to_keep(found: _Resident, board: Board) -> str:
 def _residents(read: Read, board: Board, flash: range) -> Iterator[_Resident]:
     # What an image of mcutool's has replaced may have left traces further on.
     mark = flash.start + vectors_offset(board) + 4 * IMAGE_MARK_INDEX
-    is_replaced = _words(read, mark, 1) == (IMAGE_MARK,)
-    is_nrf5 = board.programming and board.programming.target.startswith(("nrf51", "nrf52"))
-    if is_nrf5 and not is_replaced:
+    if _words(read, mark, 1) == (IMAGE_MARK,):
+        return
+    if board.programming and board.programming.target.startswith(("nrf51", "nrf52")):
         yield from _nordic(read, flash)
-    if not is_replaced and _starts_program(read, flash.start + vectors_offset(board), flash):
+    if _starts_program(read, flash.start + vectors_offset(board), flash):
         yield from _at_start(read, board, flash)
 
 
@@ -85,7 +85,7 @@ def _at_start(read: Read, board: Board, flash: range) -> Iterator[_Resident]:
         return  # Only the board file knows where it ends.
     content = b"".join(read(at, _STEP) for at in flash[:_TEXT_BYTES:_STEP])
     # USB descriptors have their text as UTF-16.
-    if found := _TELLING_TEXT.search(content.replace(b"\0", b"")):
+    if found := _BOOTLOADER_TEXT.search(content.replace(b"\0", b"")):
         reason = f"it holds the text {found[0].decode()!r}"
         yield _Resident(f"what looks like a bootloader: {reason}", flash.start)
 

@@ -94,9 +94,8 @@ def check_chip(target: CoreSightTarget, board: Board) -> str:
     if not can_identify(board):
         _check_core(target.selected_core, board)
         return _parts(board)[0]
-    if any(_STM32F42X in _ID_REGISTERS[part] for part in _parts(board)) and _STM32F42X.matches(
-        target
-    ):
+    takes_f42x = any(_STM32F42X in _ID_REGISTERS[part] for part in _parts(board))
+    if takes_f42x and _STM32F42X.matches(target):
         target.halt()  # While its firmware sleeps, only the core's own registers read true.
     for part, registers in _ID_REGISTERS.items():
         if all(each.matches(target) for each in registers):

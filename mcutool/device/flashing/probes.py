@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import serial
 from serial.tools import list_ports
 
-from mcutool.device.flashing.flasher import Erasing, Programmed
+from mcutool.device.flashing.request import Erasing, Programmed
 from mcutool.device.harness import Device, Timeouts, find_ports
 from mcutool.device.harness.session import Build
 from mcutool.optional import PYOCD
@@ -80,6 +80,23 @@ def choose_probe(board: Board, wanted: str | None) -> Probe:
             "Choose one with --probe ID. Any part of an id will do, if no other has it.",
         )
     return suitable[0]
+
+
+def probe_for(board: Board, probe_id: str | None, port: str | None) -> Probe | None:
+    """None unless a probe is named, or the board can be programmed and `port` is a probe's."""
+    if probe_id is None and board.programming is None:
+        return None
+    if not port:
+        return choose_probe(board, probe_id)
+    # A port that is no probe's may lead to another board, or another room, so nothing is guessed.
+    owner = probe_behind(port)
+    chosen = owner if probe_id is None else choose_probe(board, probe_id)
+    if owner and chosen and owner != chosen:
+        raise UsageError(
+            f"The port {port} is part of the probe {owner.id}, not of {chosen.id}.",
+            "Leave out --port or --probe.",
+        )
+    return chosen
 
 
 def probe_behind(port: str) -> Probe | None:

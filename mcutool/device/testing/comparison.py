@@ -5,7 +5,7 @@ from collections.abc import Container, Iterator, Sequence
 
 from mcutool.backend.plan import Plan
 from mcutool.device import harness
-from mcutool.device.connection import infer_on, outputs_of, stopped_on_device
+from mcutool.device.inference import infer_on, outputs_of, stopped_on_device
 from mcutool.device.target import Target
 from mcutool.device.testing.layerwise import LayerChecker
 from mcutool.device.testing.mismatches import Mismatch, compare_outputs

@@ -19,7 +19,7 @@ from mcutool.device.testing.mismatches import compare_outputs
 from mcutool.device.testing.verdict import Verdict
 from mcutool.ir.graph import Array, Graph
 from mcutool.samples.arrays import inputs_npz_bytes
-from mcutool.samples.reader import Samples
+from mcutool.samples.collection import Samples
 from mcutool.sim.stimulus import extreme_samples, lively_samples
 from mcutool.support.errors import UsageError
 from mcutool.support.outputs import Kind, write_file

@@ -1,14 +1,13 @@
 """What `test` finds."""
 
-import json
-import math
 from dataclasses import asdict, dataclass
-from typing import Any, Literal
+from typing import Literal
 
 from mcutool.device.testing.mismatches import Mismatch, Reference
 from mcutool.formats.junit import junit_xml
 from mcutool.ir.graph import Origin
 from mcutool.options.device import Where
+from mcutool.support.documents import json_document
 
 _FORMAT = 1
 
@@ -86,8 +85,7 @@ class Verdict:
         return f"<Verdict {self.model!r} on {self.board} ({self.on}), {samples}, {outcome}>"
 
     def to_json(self) -> str:
-        fields = asdict(self, dict_factory=json_object)
-        return json.dumps({"format": _FORMAT, "passed": self.passed, **fields}, indent=2)
+        return json_document(_FORMAT, {"passed": self.passed, **asdict(self)})
 
     def to_junit(self) -> str:
         """JUnit XML, with a test case for each sample."""
@@ -107,8 +105,3 @@ class Verdict:
         }
         skipped = None if self.references else "There was nothing to compare with."
         return junit_xml(f"{self.model} on {self.board} ({self.on})", properties, outcomes, skipped)
-
-
-def json_object(fields: list[tuple[str, Any]]) -> dict[str, Any]:
-    """JSON has no NaN or infinity, so those become strings."""
-    return {k: str(v) if isinstance(v, float) and not math.isfinite(v) else v for k, v in fields}

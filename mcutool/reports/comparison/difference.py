@@ -1,6 +1,7 @@
 """The difference between two series of arrays, summed up as they come."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,7 +18,14 @@ class Difference:
     _squared_errors: float = 0
     _squared_values: float = 0
 
-    def add(self, reference: Array, other: Array) -> "Difference":
+    @classmethod
+    def between(cls, references: Iterable[Array], others: Iterable[Array]) -> "Difference":
+        difference = cls()
+        for pair in zip(references, others, strict=True):
+            difference.add(*pair)
+        return difference
+
+    def add(self, reference: Array, other: Array) -> None:
         wanted, found = (np.asarray(each, np.float64).ravel() for each in (reference, other))
         if wanted.size != found.size:  # Where it depends on data.
             errors = np.array([math.inf])
@@ -29,7 +37,6 @@ class Difference:
         self._count += wanted.size
         self._squared_errors += float(np.square(errors).sum())
         self._squared_values += float(np.square(wanted[np.isfinite(wanted)]).sum())
-        return self
 
     @property
     def rms(self) -> float:

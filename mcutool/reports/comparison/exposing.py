@@ -11,7 +11,7 @@ from mcutool.formats.gains import gains_in
 from mcutool.ir.graph import Array, DType, Graph, Layer, Shape, Tensor
 from mcutool.options.settings import Settings
 from mcutool.samples.shapes import essential
-from mcutool.samples.values import dequantize
+from mcutool.samples.values import dequantize, nearest_in
 from mcutool.sim.executor import Executor
 
 Values = Mapping[Tensor, Array]
@@ -90,7 +90,4 @@ def _real_results(graph: Graph) -> Iterator[tuple[Tensor, Layer]]:
 
 def in_type_of(tensor: Tensor, reals: Array) -> Array:
     """The nearest values that the tensor can hold, in its shape."""
-    values = reals.reshape(tensor.shape)
-    if tensor.is_quantized:
-        values = tensor.quantize(values).clip(*tensor.dtype.limits)
-    return values.astype(tensor.dtype.numpy)
+    return nearest_in(tensor, reals.reshape(tensor.shape))

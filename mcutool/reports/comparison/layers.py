@@ -10,7 +10,7 @@ from mcutool.reports.comparison.difference import Difference
 from mcutool.reports.comparison.exposing import ExposedModel, Values
 from mcutool.reports.comparison.matching import match_by_name, match_by_order, past_clamps
 from mcutool.reports.comparison.result import LayerComparison
-from mcutool.samples.reader import Samples
+from mcutool.samples.collection import Samples
 from mcutool.sim.executor import Executor
 from mcutool.support.progress import with_progress
 from mcutool.transforms.quantizing.intervals import FLAT_BEYOND
@@ -32,7 +32,7 @@ def compare_layers(
 ) -> LayerErrors:
     """Uses up to `most` samples. Memory does not grow with their number."""
     has_state = bool(a.plan.recurrent_state or b.plan.recurrent_state)
-    chosen = _choose(len(for_a), most, is_sequence=has_state and len(for_a.starts) < len(for_a))
+    chosen = _choose(len(for_a), most, is_sequence=has_state and for_a.has_sequences)
     runs = zip(_run(a, for_a, chosen), _run(b, for_b, chosen), strict=True)
     first = list(itertools.islice(runs, _MATCHING_SAMPLES))
 
@@ -42,7 +42,7 @@ def compare_layers(
     matches = {tensor: found[tensor] for tensor in b.graph.ports if tensor in found}
 
     cut = a.cut_at(list(matches.values()))
-    executor, bounds = Executor(cut.plan), _telling_ranges(b)
+    executor, bounds = Executor(cut.plan), _unsaturated_ranges(b)
     total, own = ({tensor: Difference() for tensor in matches} for _ in range(2))
     numbered = zip(with_progress("Comparing", chosen), itertools.chain(first, runs), strict=True)
     for number, (in_a, in_b) in numbered:
@@ -74,7 +74,7 @@ def compare_layers(
     return LayerErrors(len(chosen), layers, _unmatched(a, reverse), _unmatched(b, matches))
 
 
-def _telling_ranges(model: ExposedModel) -> dict[Tensor, Interval]:
+def _unsaturated_ranges(model: ExposedModel) -> dict[Tensor, Interval]:
     """For results that only a curve reads. A quantiser may clip them where that is flat."""
     layers = model.graph.layers
     readers = Counter(tensor for layer in layers for tensor in layer.operands)

@@ -14,8 +14,8 @@ from mcutool.ir.program import Program
 from mcutool.options.preprocessing import Preprocessing
 from mcutool.options.settings import Settings
 from mcutool.reports.comparison.exposing import in_type_of
+from mcutool.samples.collection import Samples
 from mcutool.samples.data import Data, gather_inputs
-from mcutool.samples.reader import Samples
 from mcutool.samples.shapes import essential
 from mcutool.samples.values import dequantize
 from mcutool.support.errors import InputError, UsageError

@@ -1,12 +1,11 @@
 """What `compare` found."""
 
-import json
 from dataclasses import asdict, dataclass, field
 from typing import Literal
 
-from mcutool.device.testing.verdict import json_object
 from mcutool.ir.graph import Origin
 from mcutool.reports.evaluation import Evaluation
+from mcutool.support.documents import json_document
 
 _JSON_FORMAT = 1
 
@@ -68,7 +67,6 @@ class Comparison:
 
     def to_json(self) -> str:
         fields = {
-            "format": _JSON_FORMAT,
             "a": self.a,
             "b": self.b,
             "samples": self.samples,
@@ -79,7 +77,7 @@ class Comparison:
             "worst": self.layers.index(self.worst) if self.worst else None,
         }
         lists = {
-            name: [asdict(each, dict_factory=json_object) for each in getattr(self, name)]
+            name: [asdict(each) for each in getattr(self, name)]
             for name in ("outputs", "layers", "unmatched_a", "unmatched_b")
         }
-        return json.dumps(fields | lists, indent=2)
+        return json_document(_JSON_FORMAT, fields | lists)

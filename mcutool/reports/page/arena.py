@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from mcutool.backend.plan import Plan
 from mcutool.ir.graph import short_name
 from mcutool.reports.page import wording
-from mcutool.reports.page.occupancy import Area, BufferKind, Moment, Tenant, find_streams
+from mcutool.reports.page.occupancy import Area, BufferKind, PlacedBuffer, TimeStep, find_streams
 from mcutool.reports.page.wording import Hover
 
 WIDTH, HEIGHT, STRIP = 1080, 320, 56
@@ -67,8 +67,10 @@ class Chart:
     address_labels: tuple[tuple[float, str], ...]
 
 
-def draw_arena(plan: Plan, tenants: Sequence[Tenant], moments: Sequence[Moment]) -> Chart:
-    per_step, per_byte = WIDTH / len(moments), HEIGHT / plan.arena_bytes
+def draw_arena(
+    plan: Plan, allocations: Sequence[PlacedBuffer], timeline: Sequence[TimeStep]
+) -> Chart:
+    per_step, per_byte = WIDTH / len(timeline), HEIGHT / plan.arena_bytes
     everywhere = range(plan.arena_bytes)
 
     def box(area: Area) -> Box:
@@ -76,15 +78,15 @@ def draw_arena(plan: Plan, tenants: Sequence[Tenant], moments: Sequence[Moment])
         top = max(HEIGHT - area.addresses.start * per_byte - height, 0)
         return Box((area.times.start + 1) * per_step, top, len(area.times) * per_step, height)
 
-    def column(moment: Moment) -> Column:
-        height = STRIP * moment.nbytes / max(plan.lower_bound, 1)
-        is_labelled = (moment.time + 1) % math.ceil(len(moments) / _MOST_TIME_LABELS) == 0
-        details = (*(short_name(o.name) for o in moment.origins), f"{moment.nbytes:,} bytes in use")
+    def column(step: TimeStep) -> Column:
+        height = STRIP * step.nbytes / max(plan.lower_bound, 1)
+        is_labelled = (step.time + 1) % math.ceil(len(timeline) / _MOST_TIME_LABELS) == 0
+        details = (*(short_name(o.name) for o in step.origins), f"{step.nbytes:,} bytes in use")
         return Column(
-            Box((moment.time + 1) * per_step, STRIP - height, per_step, height),
-            moment.label if is_labelled else "",
-            moment.nbytes == plan.lower_bound,
-            Hover(moment.origins, moment.title, details),
+            Box((step.time + 1) * per_step, STRIP - height, per_step, height),
+            step.label if is_labelled else "",
+            step.nbytes == plan.lower_bound,
+            Hover(step.origins, step.title, details),
         )
 
     peak_times, bands = range(plan.peak_time, plan.peak_time + 1), []
@@ -100,11 +102,11 @@ def draw_arena(plan: Plan, tenants: Sequence[Tenant], moments: Sequence[Moment])
     flag_x = min(max(peak.middle - flag_width / 2, 0), WIDTH - flag_width)
     stride = 2 ** max(math.ceil(math.log2(plan.arena_bytes / _MOST_ADDRESS_LABELS)), 0)
     spell = wording.size if stride >= wording.KIB else "{:,} B".format
-    largest_first = sorted(tenants, key=lambda tenant: -tenant.buffer.nbytes)
+    largest_first = sorted(allocations, key=lambda allocation: -allocation.buffer.nbytes)
     return Chart(
-        blocks=tuple(_block(tenant, box(tenant.area)) for tenant in largest_first),
-        shared=tuple(box(tenant.shared) for tenant in tenants if tenant.shared),
-        columns=tuple(map(column, moments)),
+        blocks=tuple(_block(allocation, box(allocation.area)) for allocation in largest_first),
+        shared=tuple(box(allocation.shared) for allocation in allocations if allocation.shared),
+        columns=tuple(map(column, timeline)),
         streams=tuple(bands),
         peak=peak,
         flag=Box(flag_x, -38, flag_width, 24),
@@ -120,19 +122,19 @@ def name_peak(plan: Plan) -> str:
     return wording.layers(plan.peak_layers) if plan.peak_layers else "the inputs or outputs"
 
 
-def _block(tenant: Tenant, box: Box) -> Block:
-    buffer = tenant.buffer
-    details = [short_name(buffer.name), f"At offset {tenant.area.addresses.start:,}"]
-    if tenant.writers:
-        details.append(f"Written by {wording.layers(tenant.writers)}")
+def _block(allocation: PlacedBuffer, box: Box) -> Block:
+    buffer = allocation.buffer
+    details = [short_name(buffer.name), f"At offset {allocation.area.addresses.start:,}"]
+    if allocation.writers:
+        details.append(f"Written by {wording.layers(allocation.writers)}")
     if buffer.stands_for:
         details.append(f"The whole tensor would take {buffer.stands_for.nbytes:,} bytes")
-    if tenant.shared:
-        details.append(f"Shares {len(tenant.shared.addresses):,} bytes with its input")
-    title = f"{tenant.role.value[0]}, {buffer.nbytes:,} bytes"
-    hover = Hover(tenant.writers or tenant.users, title, tuple(details))
+    if allocation.shared:
+        details.append(f"Shares {len(allocation.shared.addresses):,} bytes with its input")
+    title = f"{allocation.role.value[0]}, {buffer.nbytes:,} bytes"
+    hover = Hover(allocation.writers or allocation.users, title, tuple(details))
     caption = _if_it_fits(wording.size(buffer.nbytes), box) if box.height > 2 * _LETTER else ""
-    return Block(box, tenant.role, caption, hover)
+    return Block(box, allocation.role, caption, hover)
 
 
 def _if_it_fits(text: str, box: Box) -> str:

@@ -38,7 +38,7 @@ class Area:
 
 
 @dataclass(frozen=True)
-class Tenant:
+class PlacedBuffer:
     buffer: Buffer
     area: Area
     role: BufferKind
@@ -49,7 +49,7 @@ class Tenant:
 
 
 @dataclass(frozen=True)
-class Moment:
+class TimeStep:
     time: int
     origins: tuple[Origin, ...]
     title: str
@@ -57,7 +57,7 @@ class Moment:
     nbytes: int
 
 
-def find_tenants(plan: Plan) -> list[Tenant]:
+def find_allocations(plan: Plan) -> list[PlacedBuffer]:
     program = plan.program
     areas = {
         buffer: Area(times, range(plan.offsets[buffer], plan.offsets[buffer] + buffer.nbytes))
@@ -86,7 +86,7 @@ def find_tenants(plan: Plan) -> list[Tenant]:
                     BufferKind.IN_PLACE if is_in_place else BufferKind.OVERLAPPED,
                 )
     return [
-        Tenant(
+        PlacedBuffer(
             buffer,
             area,
             roles.get(buffer, BufferKind.TENSOR),
@@ -99,18 +99,18 @@ def find_tenants(plan: Plan) -> list[Tenant]:
     ]
 
 
-def find_moments(plan: Plan) -> list[Moment]:
+def find_timeline(plan: Plan) -> list[TimeStep]:
     """Every step, between the filling of the inputs and the reading of the outputs."""
     steps, loads = plan.program.steps, bytes_in_use(plan.program)
-    moments = [Moment(-1, (), "Your code fills the inputs", "in", loads[-1])]
+    timeline = [TimeStep(-1, (), "Your code fills the inputs", "in", loads[-1])]
     for time, step in enumerate(steps):
         title = wording.layers(step.origins) if step.origins else "A copy to an output"
         label = _short_number(step.origins[0]) if step.origins else ""
         if isinstance(step.kernel, Slide):
             title, label = f"A slide up the arena, for {title}", "\N{UPWARDS ARROW}"
-        moments.append(Moment(time, step.origins, title, label, loads[time]))
+        timeline.append(TimeStep(time, step.origins, title, label, loads[time]))
     end = len(steps)
-    return [*moments, Moment(end, (), "Your code reads the outputs", "out", loads[end])]
+    return [*timeline, TimeStep(end, (), "Your code reads the outputs", "out", loads[end])]
 
 
 def find_streams(plan: Plan) -> Iterator[tuple[Stream, range]]:

@@ -13,9 +13,9 @@ from mcutool.ir.graph.squash import subnet_of
 from mcutool.reports.page import arena, wording
 from mcutool.reports.page.facts import Facts
 from mcutool.reports.page.flow import draw_flow
-from mcutool.reports.page.occupancy import BufferKind, Moment, find_moments, find_tenants
+from mcutool.reports.page.occupancy import BufferKind, TimeStep, find_allocations, find_timeline
 from mcutool.reports.page.wording import Hover
-from mcutool.reports.profile import explain_plain, kernel_names, steps_by_layer
+from mcutool.reports.steps import explain_plain, kernel_names, steps_by_layer
 from mcutool.support.outputs import printable
 from mcutool.support.resources import TEMPLATES
 
@@ -51,12 +51,12 @@ class LayerRow:
 
 def render_page(facts: Facts) -> str:
     plan, profile = facts.plan, facts.profile
-    tenants, moments = find_tenants(plan), find_moments(plan)
-    at_peak = [tenant for tenant in tenants if plan.peak_time in tenant.area.times]
-    at_peak.sort(key=lambda tenant: -tenant.buffer.nbytes)
-    highest = (o for each in moments if each.nbytes == plan.lower_bound for o in each.origins)
+    allocations, timeline = find_allocations(plan), find_timeline(plan)
+    at_peak = [allocation for allocation in allocations if plan.peak_time in allocation.area.times]
+    at_peak.sort(key=lambda allocation: -allocation.buffer.nbytes)
+    highest = (o for each in timeline if each.nbytes == plan.lower_bound for o in each.origins)
     keys = {origin: key for key, origin in enumerate(facts.layers)}
-    rows = sorted(_rows(facts, moments, keys), key=lambda row: row.place)
+    rows = sorted(_rows(facts, timeline, keys), key=lambda row: row.place)
     layers = (layer for graph in facts.graph.walk() for layer in graph.layers)
     template = environment().get_template("page.html.j2")
     return template.render(
@@ -70,10 +70,13 @@ def render_page(facts: Facts) -> str:
         peak=arena.name_peak(plan),
         ties=tuple(origin for origin in dict.fromkeys(highest) if origin not in plan.peak_layers),
         at_peak=at_peak[:_LISTED_AT_PEAK],
-        unlisted_at_peak=[tenant.buffer.nbytes for tenant in at_peak[_LISTED_AT_PEAK:]],
-        shared_at_peak=sum(tenant.buffer.nbytes for tenant in at_peak) - plan.lower_bound,
-        chart=arena.draw_arena(plan, tenants, moments),
-        legend=[(role, sum(tenant.role is role for tenant in tenants)) for role in BufferKind],
+        unlisted_at_peak=[allocation.buffer.nbytes for allocation in at_peak[_LISTED_AT_PEAK:]],
+        shared_at_peak=sum(allocation.buffer.nbytes for allocation in at_peak) - plan.lower_bound,
+        chart=arena.draw_arena(plan, allocations, timeline),
+        legend=[
+            (role, sum(allocation.role is role for allocation in allocations))
+            for role in BufferKind
+        ],
         flows=[draw_flow(graph, facts) for graph in facts.graph.walk()],
         rows=rows,
         slowest=max(rows, key=lambda row: row.count, default=None),
@@ -99,11 +102,11 @@ def _gauges(facts: Facts) -> tuple[Gauge, Gauge]:
 
 
 def _rows(
-    facts: Facts, moments: Sequence[Moment], keys: Mapping[Origin, int]
+    facts: Facts, timeline: Sequence[TimeStep], keys: Mapping[Origin, int]
 ) -> Iterator[LayerRow]:
     most: Counter[tuple[Origin, ...]] = Counter()
-    for moment in moments[1:-1]:
-        most[moment.origins] = max(most[moment.origins], moment.nbytes)
+    for step in timeline[1:-1]:
+        most[step.origins] = max(most[step.origins], step.nbytes)
     unclaimed = dict(facts.layers)  # A layer that was cut in parts is in several rows.
     counted = facts.profile.layers if facts.profile else ()
     counts = {each.layers: each.cycles or each.instructions for each in counted}

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from mcutool.ir.graph import Origin, Shape
+from mcutool.reports.text.layout import layer_number
 
 KIB = 1024
 
@@ -28,12 +29,8 @@ def shape(extents: Shape) -> str:
     return "\N{MULTIPLICATION SIGN}".join(map(str, extents)) or "scalar"
 
 
-def number(origin: Origin) -> str:
-    return f"{origin.graph}:{origin.number}" if origin.graph else str(origin.number)
-
-
 def numbers(origins: Iterable[Origin]) -> str:
-    return "+".join(map(number, origins))
+    return "+".join(map(layer_number, origins))
 
 
 def operators(origins: Iterable[Origin]) -> str:
@@ -44,9 +41,9 @@ def layers(origins: Sequence[Origin]) -> str:
     """One or more, in a few words."""
     first, last = min(origins), max(origins)
     if len(origins) == 1:
-        return f"layer {number(first)} ({first.operator})"
+        return f"layer {layer_number(first)} ({first.operator})"
     if len(origins) == 2:
-        return f"layers {number(first)} and {number(last)} ({operators((first, last))})"
+        return f"layers {layer_number(first)} and {layer_number(last)} ({operators((first, last))})"
     if first.graph == last.graph and last.number - first.number + 1 == len(origins):
-        return f"layers {number(first)} to {number(last)}"
-    return f"layers {', '.join(map(number, origins))}"
+        return f"layers {layer_number(first)} to {layer_number(last)}"
+    return f"layers {', '.join(map(layer_number, origins))}"

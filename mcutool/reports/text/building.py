@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mcutool.reports.text.layout import columns, count, reset_clock
+from mcutool.reports.text.layout import columns, count
+from mcutool.reports.text.places import reset_clock
 
 if TYPE_CHECKING:
     from mcutool.reports.build import BuildReport, Flashed, Generated, GeneratedModel, Packed

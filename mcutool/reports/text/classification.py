@@ -21,15 +21,14 @@ def classes(result: Evaluation, top: int, places: Sequence[int] | None = None) -
     """A line for each sample, or for those at `places`."""
     if result.scores is None:
         return []
-    rows = []
+    rows, wrong = [], set(result.misclassified)
     for place in range(len(result.samples)) if places is None else places:
         scores = result.scores[place]
         best = (-scores.astype(float)).argsort(kind="stable")[:top]
         row = [result.samples[place], *(f"{_label(result, n)} {scores[n]:.3f}" for n in best)]
         if result.expected_classes:
             wanted = result.expected_classes[place]
-            is_right = wanted == scores.argmax()
-            row.append("" if is_right else f"WRONG: expected {_label(result, wanted)}")
+            row.append(f"WRONG: expected {_label(result, wanted)}" if place in wrong else "")
         rows.append(row)
     return columns(rows)
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from mcutool.ir.graph import Origin, short_name
-from mcutool.reports.text.layout import columns, count
+from mcutool.reports.text.layout import columns, count, share_of
 
 if TYPE_CHECKING:
     from mcutool.reports.comparison.result import Comparison, LayerComparison
@@ -43,7 +43,7 @@ def describe(result: Comparison) -> Iterator[str]:
         shares.append((f"Agreement of {letter} with what is expected", evaluation.agreement))
     for name, part in shares:
         if part is not None:
-            yield f"{name}: {round(part * total):,} of {total:,} ({part:.1%})"
+            yield f"{name}: {share_of(part, total)}"
     for letter, evaluation in zip("AB", result.evaluations, strict=True):
         for index, most in enumerate(evaluation.largest_differences or ()):
             yield f"out{index} of {letter} differs from what is expected by at most {most:.6g}"

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from rich.cells import cell_len
 
+from mcutool.ir.graph import Origin
 from mcutool.support.outputs import printable
 
 
@@ -23,11 +24,9 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def reset_clock(clock_hz: int | None) -> str:
-    """Of a chip that mcutool has no driver for."""
-    if clock_hz is None:
-        return "Clock: the one that reset gives the chip, which could not be timed"
-    return (
-        f"Clock: about {clock_hz / 1e6:g} MHz, timed against this computer. "
-        "It is the one that reset gives the chip, and may not be its fastest"
-    )
+def share_of(share: float, total: int) -> str:
+    return f"{round(share * total):,} of {total:,} ({share:.1%})"
+
+
+def layer_number(origin: Origin) -> str:
+    return f"{origin.graph}:{origin.number}" if origin.graph else str(origin.number)

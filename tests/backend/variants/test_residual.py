@@ -6,8 +6,8 @@ import pytest
 from mcutool.backend.compiler import compile_graph
 from mcutool.backend.variants.residual import fuse_residuals
 from mcutool.codegen.generate import generate_library
-from mcutool.device.connection import infer_on
 from mcutool.device.harness import open_host
+from mcutool.device.inference import infer_on
 from mcutool.device.toolchain import build_host
 from mcutool.ir.graph import DType
 from mcutool.ir.graph.options import AddOptions, Conv2DOptions, Padding

@@ -32,6 +32,12 @@ def test_test_flashes_an_attached_board_first(cli, example):
         assert kit.chip.halts == halts
 
 
+@pytest.mark.parametrize("command", ["test", "profile"])
+def test_no_emulator_stands_in_for_firmware_that_a_board_holds(cli, example, command):
+    status, _, err = cli(command, *NRF52, example, "--no-flash")
+    assert (status, "No nrf52 board is attached" in err) == (3, True)
+
+
 def test_flash_explains_a_lock_and_recovers_when_asked(cli, example):
     with attached(Kit()) as (kit,):
         kit.chip.lock()
