@@ -5,16 +5,14 @@ import itertools
 from dataclasses import dataclass
 from typing import Self
 
-from mcutool.backend.variants.convolution import is_depthwise, output_pixels
-from mcutool.backend.variants.packing import bytes_to_words
+from mcutool.backend.variants.convolution import is_depthwise, padding_inputs
+from mcutool.backend.variants.packing import bytes_to_words, plain_biases
 from mcutool.backend.variants.rv32.filters import (
     FilteredConv,
     Filters,
     channel_blocks,
     flat_weights,
     folded_biases,
-    padding_inputs,
-    plain_biases,
     scales,
 )
 from mcutool.ir.graph import DType
@@ -96,9 +94,7 @@ class DepthwiseRv32(FilteredConv):
     @classmethod
     def cycles(cls, kernel: Conv) -> int | None:
         window, x = kernel.window, kernel.window.x
-        # A strip's offsets count from its first tap, however far into the padding that is.
-        reach = (abs(x.padding) + x.output * x.stride + x.taps * x.dilation) * window.input_channels
-        if not is_depthwise(kernel) or reach >= 2**31 or (strips := _strips(x)) is None:
+        if not is_depthwise(kernel) or (strips := _strips(x)) is None:
             return None
 
         def cost(strip: _RowStrip) -> int:
@@ -151,7 +147,7 @@ class DepthwisePixelRv32(FilteredConv):
         size = min(channels, _PIXEL_CHANNELS)
         block = 12 + 17 * size + window.taps * (5 + 4 * size)
         listing = 15 * window.y.taps + 12 * window.taps
-        return output_pixels(window) * (110 + listing + -(-channels // size) * block)
+        return window.output_pixels * (110 + listing + -(-channels // size) * block)
 
     @classmethod
     def of(cls, kernel: Conv) -> Self:

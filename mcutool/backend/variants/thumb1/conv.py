@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from mcutool.backend.variants.convolution import is_dense, is_depthwise, is_mixing, output_pixels
+from mcutool.backend.variants.convolution import is_dense, is_depthwise, is_mixing
 from mcutool.backend.variants.packing import has_nibbles
 from mcutool.backend.variants.portable.layer import (
     DrivenConv,
@@ -93,12 +93,12 @@ class DenseThumb1(DrivenConv):
             return None
         inputs, channels = window_inputs(kernel), kernel.window.output_channels
         summing = 6 * inputs + -(-channels // 8) * (30 * inputs + 70)
-        return output_pixels(kernel.window) * (130 + summing + 60 * channels)
+        return kernel.window.output_pixels * (130 + summing + 60 * channels)
 
     @classmethod
     def of(cls, kernel: Conv) -> Self:
         bits = 4 if has_nibbles(kernel) else 8
-        packing = Packing(group=8, weight_offset=1 << bits - 1, nibbles=has_nibbles(kernel))
+        packing = Packing(group=8, weight_offset=1 << (bits - 1), nibbles=has_nibbles(kernel))
         layer = PackedLayer.of(kernel, packing)
         loop = _inner_loop("dense", layer, *_unrolled(window_inputs(kernel), 4), bits)
         return cls(layer=layer, run=loop)
