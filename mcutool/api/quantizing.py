@@ -72,6 +72,11 @@ def quantize(
         raise UsageError(
             "--like and --flash-budget both choose the int4 layers.", "Leave out --flash-budget."
         )
+    if settings.hop is not None:
+        raise UsageError(
+            "Quantising takes whole windows.",
+            "Use --window-step here, and give --hop when you compile the quantised model.",
+        )
     like = None if like is None else as_model(like)
     earlier = None if like is None else graph_of(like)
     if earlier is not None:

@@ -262,6 +262,11 @@ def test_state_and_nested_graphs_are_calibrated_too(make, runtime, output, tmp_p
     assert_others_agree(output, samples[:4], [runtime] if runtime else [], steps=2)
 
 
+def test_a_hop_is_left_to_compiling(output):
+    with pytest.raises(mcutool.UsageError, match="whole windows"):
+        mcutool.quantize(network(), IMAGES[:, :, :2], output, settings=mcutool.Settings(hop=2))
+
+
 def test_the_model_remembers_its_pixels_and_labels(cli, tmp_path):
     pixels = np.random.default_rng(0).integers(0, 256, (20, 8, 8), np.uint8)
     (tmp_path / "images").mkdir()

@@ -159,7 +159,7 @@ def test_what_cannot_be_trained_is_refused_by_name():
         (two_outputs, {}, "one output.*'last'"),
         (dense(), {"learning_rate": float("nan")}, "learning rate"),
         (dense(), {"batch": 0}, "batch of 0"),
-        (dense(), {"loss": "hinge"}, "no loss 'hinge'"),
+        (dense(), {"loss": "hinge"}, "loss cannot be 'hinge'"),
     ]:
         with pytest.raises(mcutool.McutoolError, match=cause):
             Pupil(graph, **options)
