@@ -18,6 +18,7 @@ from mcutool.ir.graph.options import (
     GatherOptions,
     MirrorPadMode,
     MirrorPadOptions,
+    WeightsFormat,
 )
 from mcutool.ops.lowering import find_refusals
 from mcutool.ops.movement.slices import sliced, strided_slice
@@ -213,8 +214,13 @@ def _is_square(layer: Layer) -> bool:
 def _is_plain_product(layer: Layer) -> bool:
     if layer.operator != "FULLY_CONNECTED" or layer.input(0).dtype is not DType.FLOAT32:
         return False
-    is_linear = layer.options_as(FullyConnectedOptions).activation is Activation.NONE
-    return is_linear and all(t.is_constant and t.dtype is DType.FLOAT32 for t in layer.operands[1:])
+    options = layer.options_as(FullyConnectedOptions)
+    if (
+        options.activation is not Activation.NONE
+        or options.weights_format is not WeightsFormat.DEFAULT
+    ):
+        return False
+    return all(t.is_constant and t.dtype is DType.FLOAT32 for t in layer.operands[1:])
 
 
 def _extended(spectrum: Layer, last: Layer, **changes: Any) -> list[Layer]:
