@@ -210,10 +210,12 @@ def _folded(layer: Layer, is_sum: bool, values: Array) -> Layer | None:
     found, (low, high) = quantization_of(weights), weights.dtype.limits
     scales = np.abs(values) * found.scales
     zeros = np.broadcast_to(found.zero_points, scales.shape)
-    # A negative factor turns the channel's integers round, within the range of their type.
+    # A negative factor negates a channel's integers. Where that could leave the type's range, or
+    # move the zero point out of it, they are reflected about the middle of the range instead.
     steps = np.moveaxis(weights.values().astype(np.int64), rule.channel_axis, -1)
-    turn = np.where(zeros | (steps == low).reshape(-1, len(values)).any(0), low + high, 0)
-    steps, zeros = (np.where(values < 0, turn - each, each) for each in (steps, zeros))
+    has_least = (steps == low).reshape(-1, len(values)).any(0)
+    mirror = np.where((low == 0) | (zeros != 0) | has_least, low + high, 0)
+    steps, zeros = (np.where(values < 0, mirror - each, each) for each in (steps, zeros))
     if not scales.all():
         return None
     count = 1 if np.ptp(scales) == np.ptp(zeros) == 0 else None

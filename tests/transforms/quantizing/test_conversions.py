@@ -198,6 +198,15 @@ def test_int16_activations_keep_their_zero_points(name, tmp_path):
     assert float_layers(graph) == float_layers(written) == []
 
 
+def test_a_negative_gain_folds_into_unsigned_weights_whose_zero_point_is_zero(tmp_path):
+    def case(n, x):
+        weights = n("DequantizeLinear", np.full((4, 4, 1, 1), 90, np.uint8), 0.002, np.uint8(0))
+        return n.q(n("Mul", n("Conv", x, weights), -1.5))
+
+    model, step = built(case)
+    check(model, 1.01 * step, tmp_path)
+
+
 def test_a_zero_point_for_each_channel_is_float_only_in_litert(tmp_path):
     model, step = built(lambda n, x: n.q(n("Conv", x, n.weights(2, 4, 3, 3, zero=[90, 140]))))
     graph, written = check(model, 1.01 * step, tmp_path)
