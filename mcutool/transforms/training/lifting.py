@@ -10,6 +10,7 @@ from mcutool.ir.graph.options import ActivatedOptions, Activation
 from mcutool.ops.quantization import quantization_of, scale_and_zero
 from mcutool.ops.registry import weighted_operators
 from mcutool.ops.scale_rules import bias_scales
+from mcutool.support.errors import UnsupportedError
 from mcutool.transforms.training.selection import downstream, widens_a_constant
 
 _CONVERSIONS = ("QUANTIZE", "DEQUANTIZE")
@@ -28,11 +29,24 @@ class Lifted:
 
 def lift(graph: Graph, chosen: Mapping[Layer, Sequence[Tensor]]) -> Lifted:
     reached = downstream(graph, chosen)
+    _require_leading_to_output(graph, reached)
     lifter = _Lifter(graph, reached)
     for layer in reached:
         lifter.add(layer, chosen.get(layer, ()))
     frozen = (*(layer for layer in graph.layers if layer not in reached), *lifter.entrances)
     return Lifted(frozen, tuple(lifter.head), lifter.floats[graph.outputs[0]], (*lifter.trained,))
+
+
+def _require_leading_to_output(graph: Graph, reached: Sequence[Layer]) -> None:
+    """A layer that is there for its effect on state cannot move behind the frozen ones."""
+    needed = set(graph.outputs)
+    for layer in reversed(reached):
+        if needed.isdisjoint(layer.outputs):
+            raise UnsupportedError(
+                f"The layers to train feed state, through {layer.label}.",
+                "Train fewer layers, so that all come after those that update state.",
+            )
+        needed.update(layer.operands)
 
 
 class _Lifter:

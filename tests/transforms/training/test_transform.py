@@ -163,3 +163,14 @@ def test_what_cannot_be_trained_is_refused_by_name():
     ]:
         with pytest.raises(mcutool.McutoolError, match=cause):
             Pupil(graph, **options)
+
+
+def test_trained_layers_may_not_feed_a_variable():
+    b = mcutool.ModelBuilder("cell")
+    state = b.state((1, 3))
+    hidden = b.add(b.dense(b.input((1, 4)), WEIGHTS, weight_layout="OI"), state)
+    b.update(state, hidden)
+    graph = graph_of(b.finish(b.dense(hidden, np.eye(3), weight_layout="OI")))
+    Pupil(graph, last=1).step(X, 1)
+    with pytest.raises(mcutool.UnsupportedError, match="ASSIGN_VARIABLE"):
+        Pupil(graph, last=2)
