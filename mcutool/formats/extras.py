@@ -35,6 +35,7 @@ def inherit(graph: Graph, source: Graph, copies: Mapping[Tensor, Tensor]) -> Gra
         metadata[schema.PORT_METADATA] = fitted
     return replace(
         graph,
+        exact_floats=graph.exact_floats or source.exact_floats,
         signatures=graph.signatures or signatures,
         metadata={**metadata, **graph.metadata},
         attachments={**source.attachments, **graph.attachments},

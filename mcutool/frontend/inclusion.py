@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from mcutool.frontend.sketch import Sketch, substituted
+from mcutool.frontend.sketch import Sketch
 from mcutool.frontend.types import type_of
 from mcutool.ir.graph import Graph, Layer, Tensor
 from mcutool.ir.graph.options import Options, VarHandleOptions
 from mcutool.options.settings import Settings
 from mcutool.support.errors import UsageError
 from mcutool.transforms.shapes.resolver import resolve_shapes
+from mcutool.transforms.substitution import substituted
 
 
 def include(sketch: Sketch, graph: Graph, arguments: Sequence[Tensor] | None) -> Graph:

@@ -10,7 +10,7 @@ from mcutool.formats.extras import find_lost
 from mcutool.formats.reader import Content, map_file, read_bytes
 from mcutool.formats.schema import Format
 from mcutool.formats.signatures import Chooser, first_signature, signature_named
-from mcutool.frontend.ports import with_channels_last, with_ties
+from mcutool.frontend.ports import with_channels_last, with_shapes, with_ties
 from mcutool.ir.graph import Graph
 from mcutool.ir.graph.info import signature, tensor_info
 from mcutool.options.settings import DEFAULTS, Settings
@@ -47,9 +47,9 @@ class Model:
         self._source, self._file, self._ports = source, file, ports
         if isinstance(source, Graph):
             graph = with_channels_last(source) if ports.channels_last else source
+            self._graph = with_shapes(with_ties(graph, ports.tie), ports.shapes)
         else:
-            graph = source(ports)
-        self._graph = with_ties(graph, ports.tie)
+            self._graph = with_ties(source(ports), ports.tie)
         self.inputs = tuple(map(tensor_info, self._graph.inputs))
         self.outputs = tuple(map(tensor_info, self._graph.outputs))
 
@@ -66,18 +66,23 @@ def load(
     `signature` chooses an entry point, where the file has several and no `serving_default`.
     Of `settings`, it heeds those that change inputs and outputs: `shapes`, `channels_last`, `tie`.
     """
-    return _read(source, signature, settings)
+    return _read(source, signature, settings, keeps_shapes=True)
 
 
 def load_any_signature(model: Model | StrPath, settings: Settings = DEFAULTS) -> Model:
     """For work on a whole file, which needs no choice among its signatures."""
     if isinstance(model, Model):
         return as_model(model, settings)
-    return _read(model, None, settings, first_signature)
+    return _read(model, None, settings, choose=first_signature)
 
 
 def _read(
-    source: StrPath | bytes, entry: str | None, settings: Settings, choose: Chooser | None = None
+    source: StrPath | bytes,
+    entry: str | None,
+    settings: Settings,
+    *,
+    choose: Chooser | None = None,
+    keeps_shapes: bool = False,
 ) -> Model:
     content: Content
     if isinstance(source, bytes | bytearray | memoryview):
@@ -89,6 +94,7 @@ def _read(
     ports = _port_settings(settings)
     if not _is_onnx(content, path):
         graph, kind = read_bytes(content, subject, choose or signature_named(entry, subject))
+        ports = ports if keeps_shapes else replace(ports, shapes={})
         return Model(name, kind.name.lower(), graph, ModelFile(path, content, graph), ports)
     if entry is not None:
         raise UsageError(f"{subject} is ONNX, which has no signatures.", "Leave out --signature.")
@@ -117,10 +123,16 @@ def _port_settings(settings: Settings, earlier: Settings = DEFAULTS) -> Settings
 
 
 def as_model(model: Model | StrPath, settings: Settings = DEFAULTS) -> Model:
-    """With the inputs and outputs that `settings` ask for."""
+    """With the inputs and outputs that `settings` ask for.
+
+    A circle or tflite graph keeps the file's shapes if `settings` have some: compiling applies
+    those, and a checkpoint names the graph as the file has it.
+    """
     if not isinstance(model, Model):
-        return load(model, settings=settings)
+        return _read(model, None, settings)
     ports = _port_settings(settings, model._ports)
+    if settings.shapes and isinstance(model._source, Graph):
+        ports = replace(ports, shapes={})
     if ports == model._ports:
         return model
     return Model(model.name, model.format, model._source, model._file, ports)
@@ -132,12 +144,8 @@ def graph_of(model: Model | StrPath, settings: Settings = DEFAULTS) -> Graph:
 
 def with_port_settings(model: Model, settings: Settings) -> Settings:
     """Adds those that the model was loaded with."""
-    ports = model._ports
-    return (
-        replace(settings, channels_last=ports.channels_last, tie=ports.tie)
-        if ports != DEFAULTS
-        else settings
-    )
+    ports = _port_settings(settings, model._ports)
+    return replace(settings, shapes=ports.shapes, channels_last=ports.channels_last, tie=ports.tie)
 
 
 def source_of(model: Model) -> Path | None:

@@ -1,17 +1,20 @@
-"""Changes a model's inputs and outputs: puts their channels last, or ties them into state."""
+"""Changes a model's inputs and outputs: puts channels last, ties state, or chooses shapes."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from mcutool.formats.extras import inherit
-from mcutool.frontend.sketch import substituted
 from mcutool.frontend.state import with_updates
 from mcutool.ir.graph import Graph, Layer, Origin, Tensor
+from mcutool.ir.graph.squash import inline_subnets
 from mcutool.ir.graph.tensor import constant
 from mcutool.ops.registry import find_operator
+from mcutool.options.settings import Settings
 from mcutool.support.errors import UsageError
 from mcutool.transforms.passes.parts import CONVOLUTIONS, VIEWS, long_axes, matching_axes
+from mcutool.transforms.shapes.resolver import ports_by_key, resolve_shapes
+from mcutool.transforms.substitution import substituted, substitutes_for
 
 _IMAGE_INPUT = {
     **dict.fromkeys((*CONVOLUTIONS, "AVERAGE_POOL_2D", "MAX_POOL_2D"), 0),
@@ -24,7 +27,7 @@ _Axis = tuple[Tensor, int]
 
 def with_channels_last(graph: Graph) -> Graph:
     """For circle or tflite from PyTorch. Compiling cancels the transposes that this adds."""
-    channels = _channel_axes(graph)
+    channels = _channel_axes(inline_subnets(graph))
     moved = [
         port
         for port in dict.fromkeys(graph.ports)
@@ -46,8 +49,8 @@ def with_channels_last(graph: Graph) -> Graph:
             after.append(Layer("TRANSPOSE", (inner[port], constant(last)), (outer[port],)))
     changed = Graph(
         graph.name,
-        tuple(outer.get(each, each) for each in graph.inputs),
-        tuple(outer.get(each, each) for each in graph.outputs),
+        substitutes_for(graph.inputs, outer),
+        substitutes_for(graph.outputs, outer),
         (*before, *substituted(graph, inner).layers, *after),
     )
     return renumbered(inherit(changed, graph, outer)) if moved else graph
@@ -116,7 +119,7 @@ def with_ties(graph: Graph, ties: Sequence[str]) -> Graph:
 
 
 def _pair(graph: Graph, text: str) -> tuple[Tensor, Tensor]:
-    results, ports = _by_key(graph.outputs, "out"), _by_key(graph.inputs, "in")
+    results, ports = ports_by_key(graph.outputs, "out"), ports_by_key(graph.inputs, "in")
     # A name may have an equals sign of its own.
     splits = ((text[:n].strip(), text[n + 1 :].strip()) for n, c in enumerate(text) if c == "=")
     for result, port in ((results[a], ports[b]) for a, b in splits if a in results and b in ports):
@@ -133,8 +136,12 @@ def _pair(graph: Graph, text: str) -> tuple[Tensor, Tensor]:
     )
 
 
-def _by_key(ports: Sequence[Tensor], prefix: str) -> dict[str, Tensor]:
-    return {f"{prefix}{n}": each for n, each in enumerate(ports)} | {t.name: t for t in ports}
+def with_shapes(graph: Graph, shapes: Mapping[str, Sequence[int]]) -> Graph:
+    """As if it had been exported with these sizes for its open axes."""
+    if not shapes:
+        return graph
+    _, findings = resolve_shapes(inline_subnets(graph), Settings(shapes=shapes, passes=False))
+    return substituted(graph, {t: replace(t, shape=shape) for t, shape in findings.shapes.items()})
 
 
 def renumbered(graph: Graph, name: str = "") -> Graph:

@@ -15,6 +15,7 @@ from mcutool.ops.registry import operator_for
 from mcutool.support.errors import UnsupportedError, UsageError
 from mcutool.transforms.passes.dead import remove_dead_layers
 from mcutool.transforms.passes.pipeline import run_passes
+from mcutool.transforms.substitution import substituted
 
 
 class Sketch(GraphBuilder):
@@ -141,13 +142,3 @@ class Sketch(GraphBuilder):
         return substituted(
             graph, {t: replace(t, name=names[old]) for old, t in named if old in names}
         )
-
-
-def substituted(graph: Graph, changes: Mapping[Tensor, Tensor]) -> Graph:
-    def changed(tensors: Sequence[Tensor]) -> tuple[Tensor, ...]:
-        return tuple(changes.get(tensor, tensor) for tensor in tensors)
-
-    layers = (
-        replace(each.reading(changes), outputs=changed(each.outputs)) for each in graph.layers
-    )
-    return Graph(graph.name, changed(graph.inputs), changed(graph.outputs), tuple(layers))

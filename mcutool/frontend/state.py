@@ -12,6 +12,7 @@ from mcutool.ir.graph.options import VarHandleOptions
 from mcutool.ir.program import Step
 from mcutool.ops.lowering import Lowering
 from mcutool.support.errors import UsageError
+from mcutool.transforms.substitution import substituted, unique_names
 
 
 def with_updates(graph: Graph, updates: Mapping[Tensor, Tensor], container: str) -> Graph:
@@ -19,27 +20,24 @@ def with_updates(graph: Graph, updates: Mapping[Tensor, Tensor], container: str)
     if not updates:
         return graph
     values = {state: replace(state, is_variable=False) for state in updates}
+    names = unique_names(updates)  # Variables of one name would be one variable.
     clearing: list[Layer] = []
     first, last = [], []
     for state, value in updates.items():
-        naming = _handle(state, container)
+        naming = _handle(names[state], container)
         first += [naming, Layer("READ_VARIABLE", naming.outputs, (values[state],))]
         last.append(Layer("ASSIGN_VARIABLE", (naming.output, values.get(value, value)), ()))
         # Other runtimes refuse to read a variable that was never assigned.
-        naming = _handle(state, container)
+        naming = _handle(names[state], container)
         clearing += [naming, Layer("ASSIGN_VARIABLE", (naming.output, _zeros(state)), ())]
     start = CallOnceOptions(init_subgraph=Graph(f"{container}_start", (), (), tuple(clearing)))
-    layers = (layer.reading(values) for layer in graph.layers)
-    return replace(
-        graph,
-        outputs=tuple(values.get(tensor, tensor) for tensor in graph.outputs),
-        layers=(Layer("CALL_ONCE", (), (), start), *first, *layers, *last),
-    )
+    graph = substituted(graph, values)
+    return replace(graph, layers=(Layer("CALL_ONCE", (), (), start), *first, *graph.layers, *last))
 
 
-def _handle(state: Tensor, container: str) -> Layer:
-    options = VarHandleOptions(container=container, shared_name=state.name)
-    return Layer("VAR_HANDLE", (), (Tensor(f"{state.name}/handle", DType.RESOURCE, ()),), options)
+def _handle(name: str, container: str) -> Layer:
+    options = VarHandleOptions(container=container, shared_name=name)
+    return Layer("VAR_HANDLE", (), (Tensor(f"{name}/handle", DType.RESOURCE, ()),), options)
 
 
 def _zeros(state: Tensor) -> Tensor:

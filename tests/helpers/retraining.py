@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from mcutool.frontend.model import Model, graph_of
-from mcutool.frontend.sketch import substituted
 from mcutool.ir.graph import DType
 from mcutool.ops.registry import operators
 from mcutool.ops.scale_rules import FixedRange
+from mcutool.transforms.substitution import substituted
 
 _WEIGHTED = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV")
 

@@ -12,7 +12,6 @@ from mcutool.frontend.onnx.layout import channels_first
 from mcutool.frontend.onnx.refusals import explain
 from mcutool.frontend.onnx.scope import Conversion, Scope
 from mcutool.frontend.onnx.values import OnnxValue, channels_last, inverse, permuted
-from mcutool.frontend.sketch import substituted
 from mcutool.ir.graph import DType, Graph, Shape, Tensor
 from mcutool.ir.graph.graph import number_layers
 from mcutool.ir.graph.size import check_rank, check_size
@@ -24,6 +23,7 @@ from mcutool.transforms.passes.dead import remove_dead_layers
 from mcutool.transforms.passes.pipeline import run_passes, tidy
 from mcutool.transforms.quantizing.conversions import fold_conversions
 from mcutool.transforms.shapes.resolver import input_shapes
+from mcutool.transforms.substitution import substituted
 
 Shapes = Mapping[str, Sequence[int]]
 

@@ -23,6 +23,7 @@ from mcutool.transforms.quantizing.types import (
     selects,
 )
 from mcutool.transforms.quantizing.weights import for_weights, kernel_weights, with_integer_bias
+from mcutool.transforms.substitution import rewired
 
 Types = Mapping[Tensor, IntegerType]
 Ports = Sequence[IntegerType | None]
@@ -56,10 +57,7 @@ def to_integers(
         for old, new in zip(graph.outputs, last, strict=True)
         if new is not old and old not in first
     }
-    layers = tuple(
-        replace(each.reading(namesakes), outputs=tuple(namesakes.get(t, t) for t in each.outputs))
-        for each in converter.layers
-    )
+    layers = tuple(rewired(each, namesakes, namesakes) for each in converter.layers)
     return remove_dead_layers(replace(graph, inputs=first, outputs=last, layers=layers))
 
 
@@ -213,7 +211,7 @@ class _IntegerRewriter:
 
     def _retyped(self, layer: Layer, types: Types) -> Layer:
         new = {t: each.tensor(self._integers.get(t, t), t.name) for t, each in types.items()}
-        return replace(layer.reading(new), outputs=tuple(new.get(t, t) for t in layer.outputs))
+        return rewired(layer, new, new)
 
 
 def _serves(fixed: IntegerType, wanted: IntegerType) -> bool:

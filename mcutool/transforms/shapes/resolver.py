@@ -31,12 +31,16 @@ def resolve_shapes(graph: Graph, settings: Settings) -> tuple[Graph, Findings]:
     return _Resolver(not settings.passes, findings).graph(graph, inputs, is_main=True), findings
 
 
+def ports_by_key(ports: Sequence[Tensor], prefix: str) -> dict[str, Tensor]:
+    """Users name an input or output by its own name, or by its place, such as in0."""
+    return {f"{prefix}{n}": each for n, each in enumerate(ports)} | {t.name: t for t in ports}
+
+
 def input_shapes(
     inputs: Sequence[Tensor], given: Mapping[str, Sequence[int]]
 ) -> dict[Tensor, Shape]:
     shapes = {tensor: tensor.shape for tensor in inputs}
-    by_key = {f"in{index}": tensor for index, tensor in enumerate(inputs)}
-    by_key |= {tensor.name: tensor for tensor in inputs}
+    by_key = ports_by_key(inputs, "in")
     for key, shape in given.items():
         if key not in by_key:
             raise UsageError(f"The model has no input {key!r}.", f"Name one of {list(by_key)}.")

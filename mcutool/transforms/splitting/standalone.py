@@ -1,12 +1,10 @@
 """Makes parts into models of their own, which need only their tensors' names to be joined."""
 
-import itertools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from mcutool.formats.extras import inherit
-from mcutool.ir.graph import Graph, Layer, Origin, Tensor
-from mcutool.ir.graph.squash import squashed_layer, subnet_of
+from mcutool.ir.graph import Graph, Origin, Tensor
 from mcutool.ops.forms import STORABLE
 from mcutool.options.settings import Settings
 from mcutool.support.errors import UsageError
@@ -15,6 +13,7 @@ from mcutool.transforms.passes.pipeline import needs_exact_floats
 from mcutool.transforms.prepare import all_refusals, prepare_with_findings
 from mcutool.transforms.shapes.resolver import Findings
 from mcutool.transforms.splitting.cutting import Group, cut_graph
+from mcutool.transforms.substitution import rewired, substituted, substitutes_for, unique_names
 
 _ELSEWHERE = "Cut somewhere else: `mcutool inspect` shows what each layer reads and writes."
 
@@ -39,11 +38,11 @@ def chain_of(graph: Graph, groups: Sequence[Group], settings: Settings) -> Chain
         for tensor in _crossing(graph, cut_graph(graph, working))
         if tensor in findings.constants
     }
-    graph = replace(graph, layers=tuple(_swapping(layer, known, {}) for layer in graph.layers))
+    graph = replace(graph, layers=tuple(rewired(layer, known, {}) for layer in graph.layers))
     parts = cut_graph(graph, working)
     _check_ports(graph, parts, groups, findings)
 
-    names = _unique_names((*graph.inputs, *graph.outputs, *_crossing(graph, parts)))
+    names = unique_names((*graph.inputs, *graph.outputs, *_crossing(graph, parts)))
     final = {tensor: replace(tensor, name=name) for tensor, name in names.items()}
     for tensor in graph.tensors():
         if tensor in findings.shapes:
@@ -53,10 +52,10 @@ def chain_of(graph: Graph, groups: Sequence[Group], settings: Settings) -> Chain
                 open_axes=() if known else tensor.open_axes,
             )
     is_exact = needs_exact_floats(prepared)
-    models = (replace(_with_tensors(part, final), exact_floats=is_exact) for part in parts)
+    models = (replace(substituted(part, final), exact_floats=is_exact) for part in parts)
     chain = Chain(
-        _swapped(graph.inputs, final),
-        _swapped(graph.outputs, final),
+        substitutes_for(graph.inputs, final),
+        substitutes_for(graph.outputs, final),
         tuple(inherit(part, graph, final) for part in models),
     )
     refused = {refusal.layer.origins for refusal in all_refusals(prepared, findings)}
@@ -109,40 +108,3 @@ def _check_ports(
                 "its layers only prepare constants or state, or their results are never used.",
                 _ELSEWHERE,
             )
-
-
-def _unique_names(tensors: Iterable[Tensor]) -> dict[Tensor, str]:
-    """The first to have a name keeps it, and the others get NAME#2, NAME#3, ..."""
-    names = {tensor: tensor.name for tensor in tensors}
-    taken, kept = set(names.values()), set()
-    for tensor, name in names.items():
-        if name in kept:
-            names[tensor] = next(
-                new for n in itertools.count(2) if (new := f"{name}#{n}") not in taken
-            )
-            taken.add(names[tensor])
-        kept.add(name)
-    return names
-
-
-def _swapped(tensors: Iterable[Tensor], new: Mapping[Tensor, Tensor]) -> tuple[Tensor, ...]:
-    return tuple(new.get(tensor, tensor) for tensor in tensors)
-
-
-def _swapping(
-    layer: Layer, read: Mapping[Tensor, Tensor], written: Mapping[Tensor, Tensor]
-) -> Layer:
-    if subnet := subnet_of(layer):
-        # A subnet shares its layer's tensors, and holds its constants itself.
-        inputs = tuple(t for t in _swapped(subnet.inputs, read) if not t.is_constant)
-        layers = tuple(_swapping(inner, read, written) for inner in subnet.layers)
-        subnet = Graph(subnet.name, inputs, _swapped(subnet.outputs, written), layers)
-        return replace(squashed_layer(subnet), origins=layer.origins)
-    return replace(layer.reading(read), outputs=_swapped(layer.outputs, written))
-
-
-def _with_tensors(graph: Graph, new: Mapping[Tensor, Tensor]) -> Graph:
-    layers = (_swapping(layer, new, new) for layer in graph.layers)
-    return Graph(
-        graph.name, _swapped(graph.inputs, new), _swapped(graph.outputs, new), tuple(layers)
-    )

@@ -98,3 +98,11 @@ def test_features_that_the_model_cannot_have_known_are_refused(options, cause):
 def test_sound_from_minus_one_to_one_is_not_taken_for_silence():
     with pytest.raises(mcutool.InputError, match="not rows of int16"):
         mcutool.compute_features([sound() / 32768], Features(preset="librosa", **MFCC))
+
+
+def test_a_squashed_layer_takes_the_features(tmp_path):
+    b = mcutool.ModelBuilder("offset")
+    flat = b.finish(b.add(b.add(b.input(READINGS.shape), 1), 2))
+    mcutool.squash(flat, tmp_path / "squashed.circle", at=0, main=0)
+    model = mcutool.add_features(tmp_path / "squashed.circle", Features(kind="scale"))
+    np.testing.assert_array_equal(mcutool.run(model, READINGS)[0].ravel(), READINGS.ravel() + 3)

@@ -18,6 +18,7 @@ from mcutool.transforms.quantizing.calibration.extremes import Extremes
 from mcutool.transforms.quantizing.calibration.products import LinearMap
 from mcutool.transforms.quantizing.calibration.ranges import partition
 from mcutool.transforms.quantizing.types import floats
+from mcutool.transforms.substitution import rewired
 
 _WITHIN_CHANNELS = (
     *VIEWS,
@@ -49,10 +50,9 @@ def equalize(graph: Graph, extremes: Extremes, strength: float) -> Graph:
                 gains |= dict.fromkeys(members, found)
                 renamed |= {t: replace(t, name=stored.marked(t.name, len(listed))) for t in members}
                 listed.append(found)
-    layers = (_scaled(layer, gains).reading(renamed) for layer in graph.layers)
-    outputs = (replace(e, outputs=tuple(renamed.get(t, t) for t in e.outputs)) for e in layers)
+    layers = tuple(rewired(_scaled(layer, gains), renamed, renamed) for layer in graph.layers)
     notes = {stored.KEY: stored.to_bytes(listed)} if listed else {}
-    return replace(graph, layers=tuple(outputs), metadata={**graph.metadata, **notes})
+    return replace(graph, layers=layers, metadata={**graph.metadata, **notes})
 
 
 def _passed_through(layer: Layer) -> Sequence[Tensor]:

@@ -26,6 +26,7 @@ from mcutool.transforms.passes.rewrite import Patch, RuleContext, rewrite
 from mcutool.transforms.prepare import prepare
 from mcutool.transforms.quantizing.composites import in_standard_operators
 from mcutool.transforms.quantizing.weights import real_constant, with_real_weights
+from mcutool.transforms.substitution import substituted
 
 _EXPANDED = ("DIV", "NEG", "SQUARE")
 _EXPANDED_FOR_INT16 = ("HARD_SWISH", "LOG_SOFTMAX", "PRELU", "SQUARED_DIFFERENCE")
@@ -44,13 +45,7 @@ def float_graph(graph: Graph, activations: DType, settings: Settings) -> Graph:
     )
     settings = replace(settings, passes=True, external=())
     prepared = run_passes(prepare(expand_fused_cells(real), settings), [reformulate])
-    fixed = {tensor: replace(tensor, open_axes=()) for tensor in prepared.inputs}
-    return replace(
-        prepared,
-        inputs=tuple(fixed.values()),
-        outputs=tuple(fixed.get(t, t) for t in prepared.outputs),
-        layers=tuple(layer.reading(fixed) for layer in prepared.layers),
-    )
+    return substituted(prepared, {t: replace(t, open_axes=()) for t in prepared.inputs})
 
 
 def has_sizes_from_data(prepared: Graph) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from mcutool.ir.graph import DType, Graph
+from mcutool.ir.graph.squash import inline_subnets
 from mcutool.ir.program.status import KernelError
 from mcutool.ops.forms import QUANTIZED
 from mcutool.options.settings import Settings
@@ -83,7 +84,7 @@ def _with_integer_ports(graph: Graph, prepared: Graph, data: Dataset, goal: Goal
     groups = groups_of(prepared, Extremes(prepared, data), goal.activations)
     types = types_of(prepared, groups, goal.activations)
     inputs, outputs = (list(map(types.get, side)) for side in (prepared.inputs, prepared.outputs))
-    result = to_integers(graph, {}, inputs=inputs, outputs=outputs)
+    result = to_integers(inline_subnets(graph), {}, inputs=inputs, outputs=outputs)
     if goal.flash_budget is not None and (size := goal.constant_bytes(result)) > goal.flash_budget:
         raise _over_budget(size, goal.flash_budget)
     return result
