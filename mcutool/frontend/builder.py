@@ -23,6 +23,7 @@ from mcutool.ir.graph import Graph, Layer, Tensor
 from mcutool.ir.graph.options import Activation
 from mcutool.support.errors import UsageError
 from mcutool.support.outputs import StrPath
+from mcutool.transforms.axes import inverse, with_last
 
 T = TypeVar("T")
 Fused = Literal["relu", "relu6"] | None
@@ -318,10 +319,9 @@ class ModelBuilder:
         """Probabilities along one axis."""
         source = self._source(x, name, "softmax")
         (chosen,) = axes_of([axis], source.rank)
-        order = (*(each for each in range(source.rank) if each != chosen), chosen)
+        order = with_last(range(source.rank), chosen)
         result = self._apply("SOFTMAX", [self._sketch.transpose(source, order)], dtype)
-        back = tuple(map(order.index, range(source.rank)))
-        return self._result(self._sketch.transpose(result, back))
+        return self._result(self._sketch.transpose(result, inverse(order)))
 
     def mean(
         self,

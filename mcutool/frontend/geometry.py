@@ -9,6 +9,7 @@ from mcutool.ir.graph import Shape
 from mcutool.ir.graph.options import Padding
 from mcutool.ops.window import Axis
 from mcutool.support.errors import UsageError
+from mcutool.transforms.axes import overhang, reach
 
 Pair = int | Sequence[int]
 Margins = int | Sequence[Pair] | Literal["same", "valid"]
@@ -26,15 +27,6 @@ def margins_of(padding: Margins, same: Sequence[int]) -> list[Shape]:
             "Give one number, (rows, columns) or ((top, bottom), (left, right)).",
         )
     return [pair("padding", each, least=0) for each in sides]
-
-
-def reach(axis: Axis) -> int:
-    return (axis.taps - 1) * axis.dilation + 1
-
-
-def overhang(axis: Axis) -> int:
-    """How far the last window passes the end of the input."""
-    return max((axis.output - 1) * axis.stride + reach(axis) - axis.padding - axis.input, 0)
 
 
 def slide(

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from mcutool.frontend.arguments import integers, pair
-from mcutool.frontend.geometry import Margins, Pair, exact_padding, margins_of, overhang, slide
+from mcutool.frontend.geometry import Margins, Pair, exact_padding, margins_of, slide
 from mcutool.frontend.sketch import Sketch
 from mcutool.frontend.types import indices
 from mcutool.frontend.weights import Given, Weights, bias_values
@@ -18,6 +18,7 @@ from mcutool.ir.graph.options import (
 )
 from mcutool.ops.window import Axis
 from mcutool.support.errors import UsageError
+from mcutool.transforms.axes import overhang
 
 
 @dataclass(frozen=True)

@@ -7,13 +7,14 @@ from dataclasses import replace
 import numpy as np
 
 from mcutool.frontend.arguments import pair
-from mcutool.frontend.geometry import Margins, Pair, exact_padding, overhang, slide
+from mcutool.frontend.geometry import Margins, Pair, exact_padding, slide
 from mcutool.frontend.sketch import Sketch
 from mcutool.frontend.types import holding
 from mcutool.ir.graph import Shape, Tensor
 from mcutool.ir.graph.options import Padding, Pool2DOptions
 from mcutool.ops.window import Axis
 from mcutool.support.errors import UsageError
+from mcutool.transforms.axes import overhang
 
 
 def pool_axes(

@@ -1,6 +1,5 @@
 """Changes a model's inputs and outputs: puts channels last, ties state, or chooses shapes."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -12,7 +11,9 @@ from mcutool.ir.graph.tensor import constant
 from mcutool.ops.registry import find_operator
 from mcutool.options.settings import Settings
 from mcutool.support.errors import UsageError
-from mcutool.transforms.passes.parts import CONVOLUTIONS, VIEWS, long_axes, matching_axes
+from mcutool.transforms.axes import inverse, matching_axes, permuted
+from mcutool.transforms.components import connected_to
+from mcutool.transforms.passes.parts import CONVOLUTIONS, VIEWS
 from mcutool.transforms.shapes.resolver import ports_by_key, resolve_shapes
 from mcutool.transforms.substitution import substituted, substitutes_for
 
@@ -39,11 +40,11 @@ def with_channels_last(graph: Graph) -> Graph:
         last = (0, *range(2, port.rank), 1)
         outer[port] = replace(
             port,
-            shape=tuple(port.shape[axis] for axis in last),
+            shape=permuted(port.shape, last),
             open_axes=tuple(map(last.index, port.open_axes)),
         )
         if port in graph.inputs:
-            first = constant([last.index(axis) for axis in range(port.rank)])
+            first = constant(inverse(last))
             before.append(Layer("TRANSPOSE", (outer[port], first), (inner[port],)))
         else:
             after.append(Layer("TRANSPOSE", (inner[port], constant(last)), (outer[port],)))
@@ -58,20 +59,12 @@ def with_channels_last(graph: Graph) -> Graph:
 
 def _channel_axes(graph: Graph) -> set[_Axis]:
     """The axes, of any tensor, that a convolution or a pool has for its channels."""
-    same: defaultdict[_Axis, list[_Axis]] = defaultdict(list)
     found: list[_Axis] = []
     for layer in graph.layers:
         if layer.operator in _IMAGE_INPUT:
             image = layer.optional_input(_IMAGE_INPUT[layer.operator])
             found += ((each, 3) for each in (image, *layer.outputs) if each)
-        for one, other in _same_axes(layer):
-            same[one].append(other)
-            same[other].append(one)
-    seen = set(found)
-    for axis in found:
-        found += (other for other in same[axis] if other not in seen)
-        seen.update(same[axis])
-    return seen
+    return connected_to(found, [pair for layer in graph.layers for pair in _same_axes(layer)])
 
 
 def _same_axes(layer: Layer) -> Iterator[tuple[_Axis, _Axis]]:
@@ -86,9 +79,8 @@ def _same_axes(layer: Layer) -> Iterator[tuple[_Axis, _Axis]]:
         yield from (((source, old), (result, new)) for old, new in axes.items())
         # With one channel, exporters write a reshape for the transpose.
         for first, last in (source, result), (result, source):
-            if first.shape[1:2] == last.shape[-1:] == (1,) and first.rank - 1 in long_axes(
-                first.shape
-            ):
+            has_one_channel = first.shape[1:2] == last.shape[-1:] == (1,)
+            if has_one_channel and first.shape[-1] != 1:
                 yield (first, 1), (last, last.rank - 1)
     elif operator.elementwise or layer.operator in _KEEP_AXES:
         for each in layer.operands:

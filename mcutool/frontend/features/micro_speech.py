@@ -42,8 +42,6 @@ _PCAN = PcanFramesOptions(
 
 
 class MicroSpeechStage(FeatureStage):
-    is_sound = True
-
     def input_for(self, port: Tensor) -> Tensor:
         return sound_input(samples_for(port, _BANDS, _FRAME, _STEP, self.features))
 

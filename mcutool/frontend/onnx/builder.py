@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from mcutool.frontend.onnx.values import OnnxValue, Order, inverse, permuted, with_last
+from mcutool.frontend.onnx.values import OnnxValue
 from mcutool.frontend.sketch import Sketch
 from mcutool.frontend.types import indices
 from mcutool.ir.graph import Array, DType, Layer, Quantization, Shape, Tensor
@@ -20,6 +20,7 @@ from mcutool.ir.graph.options import (
 from mcutool.ops.forms import QUANTIZED
 from mcutool.ops.graph_builder import default_options
 from mcutool.support import limits
+from mcutool.transforms.axes import Order, inverse, permuted, with_last
 from mcutool.transforms.passes.parts import is_per_channel
 
 Term = OnnxValue | float | Array

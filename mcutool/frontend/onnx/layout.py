@@ -1,11 +1,12 @@
 """Tells which inputs and outputs have their channels first, from how the model uses them."""
 
-from collections import defaultdict
+import itertools
 from collections.abc import Callable, Sequence
 
 import onnx
 
 from mcutool.ir.graph import Shape
+from mcutool.transforms.components import connected_to
 
 _CHANNELS_FIRST = frozenset(
     """AveragePool BatchNormalization Conv ConvTranspose DepthToSpace GlobalAveragePool
@@ -27,21 +28,20 @@ def channels_first(
     `shape_of` gives None for a constant. A series that goes straight to a recurrent layer, or that
     the model transposes itself, has its channels last already.
     """
-    alike: defaultdict[str, list[str]] = defaultdict(list)
-    found = []
-    for node in nodes:
-        if node.op_type in _CHANNELS_FIRST:
-            found += [*node.input[:1], *node.output[:1]]
-        for source in node.input if node.op_type not in _MOVE_AXES else ():
-            for result in node.output:
-                if _keeps_channels(node, shape_of(source), shape_of(result)):
-                    alike[source].append(result)
-                    alike[result].append(source)
-    seen = set(found)
-    for name in found:
-        found += (other for other in alike[name] if other not in seen)
-        seen.update(alike[name])
-    return {name for name in seen if len(shape_of(name) or ()) > 2}
+    found = [
+        name
+        for node in nodes
+        if node.op_type in _CHANNELS_FIRST
+        for name in (*node.input[:1], *node.output[:1])
+    ]
+    links = [
+        (source, result)
+        for node in nodes
+        if node.op_type not in _MOVE_AXES
+        for source, result in itertools.product(node.input, node.output)
+        if _keeps_channels(node, shape_of(source), shape_of(result))
+    ]
+    return {name for name in connected_to(found, links) if len(shape_of(name) or ()) > 2}
 
 
 def _keeps_channels(node: onnx.NodeProto, before: Shape | None, after: Shape | None) -> bool:

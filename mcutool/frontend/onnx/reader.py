@@ -11,14 +11,15 @@ from mcutool.frontend.onnx.file import EXPORT_AGAIN, opsets_of
 from mcutool.frontend.onnx.layout import channels_first
 from mcutool.frontend.onnx.refusals import explain
 from mcutool.frontend.onnx.scope import Conversion, Scope
-from mcutool.frontend.onnx.values import OnnxValue, channels_last, inverse, permuted
+from mcutool.frontend.onnx.values import OnnxValue, channels_last
+from mcutool.frontend.ports import renumbered
 from mcutool.ir.graph import DType, Graph, Shape, Tensor
-from mcutool.ir.graph.graph import number_layers
 from mcutool.ir.graph.size import check_rank, check_size
 from mcutool.ops.forms import STORABLE
 from mcutool.ops.refusal import LayerError
 from mcutool.options.settings import Settings
 from mcutool.support.errors import McutoolError, ModelError, UnsupportedError, UsageError
+from mcutool.transforms.axes import inverse, permuted
 from mcutool.transforms.passes.dead import remove_dead_layers
 from mcutool.transforms.passes.pipeline import run_passes, tidy
 from mcutool.transforms.quantizing.conversions import fold_conversions
@@ -59,7 +60,7 @@ def read_onnx(model: onnx.ModelProto, subject: str, settings: Settings) -> Graph
     graph = fold_conversions(graph)
     graph = run_passes(graph, tidy(graph))
     # Numbered first, so that the last layer keeps its module's name.
-    return substituted(_numbered(graph, ""), dict(zip(graph.outputs, names.values(), strict=True)))
+    return substituted(renumbered(graph), dict(zip(graph.outputs, names.values(), strict=True)))
 
 
 def _input(declared: onnx.ValueInfoProto, subject: str) -> Tensor:
@@ -150,8 +151,3 @@ def _with_input_scales(graph: Graph) -> Graph:
             rest = tuple(layer for layer in graph.layers if layer not in readers)
             graph = substituted(replace(graph, layers=rest), dict.fromkeys((port, *casts), new))
     return graph
-
-
-def _numbered(graph: Graph, name: str) -> Graph:
-    graph = graph.map_nested(lambda nested: _numbered(nested, nested.name))
-    return replace(graph, layers=number_layers(graph.layers, name))

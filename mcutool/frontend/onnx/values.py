@@ -12,9 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mcutool.ir.graph import Array, DType, Shape, Tensor
-
-Order = tuple[int, ...]
-"""The model's axes, from the outermost in memory to the innermost."""
+from mcutool.transforms.axes import Order, inverse, long_axes, permuted, with_last
 
 
 @dataclass(frozen=True)
@@ -23,6 +21,7 @@ class OnnxValue:
     """The elements, in `order`. Its own shape may be any of that size."""
     shape: Shape
     order: Order
+    """The model's axes, from the outermost in memory to the innermost."""
     is_dequantized: bool = False
     """A constant that is stored as integers, and stands for their real values."""
 
@@ -80,7 +79,7 @@ class OnnxValue:
         if not self.size:
             return self.order, tuple(range(len(shape)))
         groups = sorted(
-            _matching_axes(self.shape, shape), key=lambda pair: min(map(self.order.index, pair[0]))
+            _matching_runs(self.shape, shape), key=lambda pair: min(map(self.order.index, pair[0]))
         )
         before, after = ([axis for pair in groups for axis in pair[side]] for side in (0, 1))
         return _with_short_axes(before, self.rank), _with_short_axes(after, len(shape))
@@ -89,25 +88,13 @@ class OnnxValue:
         return [axis for axis in order if self.shape[axis] != 1]
 
 
-def permuted(items: Sequence[int], order: Sequence[int]) -> tuple[int, ...]:
-    return tuple(items[axis] for axis in order)
-
-
-def inverse(order: Sequence[int]) -> Order:
-    return tuple(sorted(range(len(order)), key=order.__getitem__))
-
-
-def with_last(order: Sequence[int], *axes: int) -> Order:
-    return (*(axis for axis in order if axis not in axes), *axes)
-
-
 def channels_last(rank: int) -> Order:
     return with_last(range(rank), 1)
 
 
-def _matching_axes(old: Shape, new: Shape) -> Iterator[tuple[list[int], list[int]]]:
+def _matching_runs(old: Shape, new: Shape) -> Iterator[tuple[list[int], list[int]]]:
     """The shortest runs of long axes that hold the same elements before and after a reshape."""
-    olds, news = ([axis for axis, size in enumerate(shape) if size != 1] for shape in (old, new))
+    olds, news = long_axes(old), long_axes(new)
     while olds:
         before, after = [olds.pop(0)], [news.pop(0)]
         while excess := math.prod(permuted(old, before)) - math.prod(permuted(new, after)):

@@ -12,8 +12,8 @@ from mcutool.ir.graph.tensor import History, constant
 from mcutool.ir.program.buffers import WORD
 from mcutool.ops.graph_builder import GraphBuilder
 from mcutool.ops.history import HistoryPartOptions, RunningSumOptions
+from mcutool.transforms.axes import resized
 from mcutool.transforms.hop.reuse import Motions, Reuse, RunningSum
-from mcutool.transforms.hop.slides import resized
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,8 @@ from mcutool.ir.graph import Graph, Layer, Tensor
 from mcutool.ops.accumulate import Finish
 from mcutool.ops.history import finish_of
 from mcutool.ops.registry import operator_for
-from mcutool.transforms.hop.slides import Sliding, reach_of, sliding_of
+from mcutool.transforms.axes import reach
+from mcutool.transforms.hop.slides import Sliding, sliding_of
 from mcutool.transforms.passes.parts import VIEWS
 
 _NOT_WORTH_KEEPING = (*VIEWS, "SLICE", "STRIDED_SLICE", "PAD", "PADV2")
@@ -71,7 +72,7 @@ def _motion_after(sliding: Sliding, inputs: Iterable[Motion]) -> Motion | None:
     window, inputs = sliding.window, list(inputs)
     shift, rest = divmod(inputs[0].shift, window.stride)
     first = max(each.steady.start for each in inputs) + window.padding
-    last = min(each.steady.stop for each in inputs) + window.padding - reach_of(window)
+    last = min(each.steady.stop for each in inputs) + window.padding - reach(window)
     steady = range(
         max(-(-first // window.stride), 0), min(last // window.stride + 1, window.output)
     )

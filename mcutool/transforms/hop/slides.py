@@ -1,10 +1,10 @@
 """How each kind of layer slides along time: which frames it reads, and how to make just a few."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
-from mcutool.ir.graph import Layer, Shape, Tensor
+from mcutool.ir.graph import Layer, Tensor
 from mcutool.ir.graph.custom import FilterBankFramesOptions
 from mcutool.ir.graph.options import (
     BatchMatMulOptions,
@@ -24,6 +24,7 @@ from mcutool.ops.reduce.operators import reduced_axes
 from mcutool.ops.registry import operator_for
 from mcutool.ops.spectral.spectrum import SpectrumOptions
 from mcutool.ops.window import Axis
+from mcutool.transforms.axes import reach, resized
 from mcutool.transforms.passes.parts import VIEWS, is_per_channel, with_input
 
 _REDUCTIONS = ("MEAN", "SUM", "REDUCE_MAX", "REDUCE_MIN", "REDUCE_PROD")
@@ -62,14 +63,10 @@ def sliding_of(layer: Layer, axes: Mapping[Tensor, int]) -> Sliding | None:
     return rule(layer, axes[live[0]]) if rule and live == [layer.inputs[0]] else None
 
 
-def reach_of(window: Axis) -> int:
-    return (window.taps - 1) * window.dilation + 1
-
-
 def span_of(window: Axis, frames: range) -> range:
     """The inputs that these outputs read, padding included."""
     first = frames.start * window.stride - window.padding
-    return range(first, first + (len(frames) - 1) * window.stride + reach_of(window))
+    return range(first, first + (len(frames) - 1) * window.stride + reach(window))
 
 
 def _within(frames: range, count: int) -> range:
@@ -255,10 +252,6 @@ def _filter_bank_frames(layer: Layer, axis: int) -> Sliding | None:
         stride=mapped_options(layer, FilterBankFramesOptions).frame_step,
     )
     return Sliding(axis, window, lambda frames: Excerpt(layer, span_of(window, frames), frames))
-
-
-def resized(shape: Sequence[int], axis: int, size: int) -> Shape:
-    return (*shape[:axis], size, *shape[axis + 1 :])
 
 
 RULES: dict[str, Callable[[Layer, int], Sliding | None]] = {

@@ -7,11 +7,11 @@ import numpy as np
 from mcutool.ir.graph import Array, Graph, Layer, Tensor
 from mcutool.options.settings import Settings
 from mcutool.support.errors import UsageError
+from mcutool.transforms.evaluation import evaluate
 from mcutool.transforms.hop.rebuild import Rebuilder
 from mcutool.transforms.hop.reuse import Motion, Motions, Reuse, find_motions, plan_reuse
 from mcutool.transforms.passes.dead import remove_dead_layers
 from mcutool.transforms.passes.pipeline import run_passes, simplify_views
-from mcutool.transforms.shapes.folding import evaluate
 
 _CHOICES = 4
 """How many ways to keep less are planned, where RAM is short."""

@@ -14,6 +14,7 @@ import numpy as np
 from mcutool.ir.graph import Array, DType, Graph, Layer, Quantization, Tensor
 from mcutool.ir.graph.options import Conv2DOptions, Padding
 from mcutool.ops.quantization import scale_and_zero
+from mcutool.transforms.evaluation import evaluate
 from mcutool.transforms.passes.parts import (
     VIEWS,
     is_per_channel,
@@ -21,7 +22,6 @@ from mcutool.transforms.passes.parts import (
     with_input,
 )
 from mcutool.transforms.passes.rewrite import is_rewritable
-from mcutool.transforms.shapes.folding import evaluate
 
 LIVE_CHANNELS = " (live channels)"
 """Ends the name of a tensor that has lost some."""

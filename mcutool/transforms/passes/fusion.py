@@ -14,13 +14,8 @@ from mcutool.ir.graph.options import (
     WeightsFormat,
 )
 from mcutool.ops.registry import weighted_operators
-from mcutool.transforms.passes.parts import (
-    long_axes,
-    same_meaning,
-    sole_producer,
-    with_input,
-    writing,
-)
+from mcutool.transforms.axes import long_axes
+from mcutool.transforms.passes.parts import same_meaning, sole_producer, with_input, writing
 from mcutool.transforms.passes.rewrite import Patch, RuleContext
 
 _END_IN_A_CLAMP = ("ADD", "SUB", "MUL", "DIV", "AVERAGE_POOL_2D", "MAX_POOL_2D")

@@ -39,19 +39,6 @@ def sole_producer(context: RuleContext, tensor: Tensor, *operators: str) -> Laye
     return None if shared else context.producer(result, *operators)
 
 
-def long_axes(shape: Shape) -> list[int]:
-    """The axes that decide where an element lies: those longer than 1."""
-    return [axis for axis, extent in enumerate(shape) if extent != 1]
-
-
-def matching_axes(before: Shape, after: Shape) -> dict[int, int] | None:
-    """Where each long axis goes, if a reshape only adds and removes axes of length 1."""
-    old, new = long_axes(before), long_axes(after)
-    if [before[axis] for axis in old] != [after[axis] for axis in new]:
-        return None
-    return dict(zip(old, new, strict=True))
-
-
 def rearranged(tensor: Tensor, shape: Shape) -> Tensor:
     """A new tensor for the same elements. Its name differs, so no one takes it for the model's."""
     name = tensor.name.removesuffix(" (rearranged)")

@@ -12,8 +12,8 @@ from dataclasses import dataclass, replace
 from weakref import WeakKeyDictionary
 
 from mcutool.ir.graph import Graph, Layer, Tensor
-from mcutool.ops.lowering import find_refusals
 from mcutool.ops.registry import find_operator
+from mcutool.transforms.evaluation import can_lower
 
 
 @dataclass(frozen=True)
@@ -116,12 +116,12 @@ _VERDICTS: WeakKeyDictionary[Layer, bool] = WeakKeyDictionary()
 def is_rewritable(layer: Layer) -> bool:
     if layer not in _VERDICTS:
         operator = find_operator(layer)
-        _VERDICTS[layer] = not (
-            operator is None
-            or operator.internal
-            or layer.has_effects
+        _VERDICTS[layer] = (
+            operator is not None
+            and not operator.internal
+            and not layer.has_effects
             # Lowering skips a layer with an empty result, so a trial would prove nothing.
-            or any(tensor.size == 0 for tensor in (*layer.operands, *layer.outputs))
-            or find_refusals(Graph("", (), (), (layer,)))
+            and all(tensor.size for tensor in (*layer.operands, *layer.outputs))
+            and can_lower(layer)
         )
     return _VERDICTS[layer]

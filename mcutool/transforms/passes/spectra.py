@@ -20,13 +20,14 @@ from mcutool.ir.graph.options import (
     MirrorPadOptions,
     WeightsFormat,
 )
-from mcutool.ops.lowering import find_refusals
 from mcutool.ops.movement.slices import sliced, strided_slice
 from mcutool.ops.reduce.operators import reduced_axes
 from mcutool.ops.spectral.bands import bands_of
 from mcutool.ops.spectral.spectrum import BinForm, SpectrumOptions, options_for_rfft
+from mcutool.transforms.axes import long_axes
+from mcutool.transforms.evaluation import can_lower
 from mcutool.transforms.passes.dead import remove_dead_layers
-from mcutool.transforms.passes.parts import VIEWS, long_axes, rearranged, view
+from mcutool.transforms.passes.parts import VIEWS, rearranged, view
 
 
 def fuse_spectra(graph: Graph) -> Graph:
@@ -50,7 +51,7 @@ class _Fuser:
     def visit(self, layer: Layer) -> None:
         is_near = layer.operator == "RFFT2D" or not self._features.isdisjoint(layer.operands)
         new = [layer]
-        if is_near and not layer.has_effects and not find_refusals(Graph("", (), (), (layer,))):
+        if is_near and not layer.has_effects and can_lower(layer):
             new = self._replacement(layer) or new
             if "CONV" not in layer.operator:
                 self._features.update(t for t in layer.outputs if not t.is_quantized)
@@ -59,13 +60,8 @@ class _Fuser:
 
     def _behind(self, tensor: Tensor, *operators: str) -> Layer | None:
         """The layer that wrote the elements, through any reshapes, if it is one of `operators`."""
-        layer = self._producers.get(tensor)
-        while layer and layer.operator in VIEWS:
-            layer = self._producers.get(layer.input(0))
-        is_sound = (
-            layer and layer.operator in operators and not find_refusals(Graph("", (), (), (layer,)))
-        )
-        return layer if is_sound else None
+        layer = self._producers.get(self._unviewed(tensor))
+        return layer if layer and layer.operator in operators and can_lower(layer) else None
 
     def _replacement(self, layer: Layer) -> list[Layer] | None:
         if layer.operator == "RFFT2D":

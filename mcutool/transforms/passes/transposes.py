@@ -5,13 +5,12 @@ inverse, is lost in a reduction, or becomes the order of a dense layer's columns
 """
 
 import math
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from mcutool.ir.graph import Graph, Layer, Shape, Tensor
+from mcutool.ir.graph import Graph, Layer, Tensor
 from mcutool.ir.graph.options import (
     ConcatenationOptions,
     FullyConnectedOptions,
@@ -20,12 +19,11 @@ from mcutool.ir.graph.options import (
 )
 from mcutool.ir.graph.tensor import constant
 from mcutool.ops.registry import operator_for
+from mcutool.transforms.axes import Order, inverse, long_axes, matching_axes, permuted
 from mcutool.transforms.passes.parts import (
     VIEWS,
     behind_view,
     is_per_channel,
-    long_axes,
-    matching_axes,
     mover,
     reading,
     rearranged,
@@ -35,9 +33,6 @@ from mcutool.transforms.passes.parts import (
 )
 from mcutool.transforms.passes.redundant import join_views, skip_idle_views
 from mcutool.transforms.passes.rewrite import Patch, RuleContext, rewrite
-
-Order = tuple[int, ...]
-"""For each axis of a transpose's output, the axis of the input that it is."""
 
 _TO_NCHW = (0, 3, 1, 2)
 _PADS = ("PAD", "PADV2", "MIRROR_PAD")
@@ -125,7 +120,7 @@ def delay_transpose(layer: Layer, context: RuleContext, may_add: bool) -> Patch 
             return None
         before += layers
         inner = with_input(inner, index, restored)
-    result = rearranged(layer.output, _permuted(layer.output.shape, _inverse(result_order)))
+    result = rearranged(layer.output, permuted(layer.output.shape, inverse(result_order)))
     if layer.operator in VIEWS:
         inner = view(inner.input(0), result)
     after = replace(_transpose(result, result_order, layer.output), origins=transpose.origins)
@@ -152,14 +147,15 @@ def _in_source_order(
         sources = {new: places[old] for old, new in axes.items()}
         return layer, tuple(sources.get(axis, axis) for axis in range(layer.output.rank))
     if layer.operator in _PADS:
-        margins = layer.input(1).values().reshape(-1, 2)[list(_inverse(order))]
+        margins = layer.input(1).values().reshape(-1, 2)[list(inverse(order))]
         return with_input(layer, 1, layer.input(1).with_values(margins)), order
     if layer.operator in _REDUCTIONS:
         if not (layer.input(1).is_constant and _may_reorder_sums(layer, context)):
             return None
         reduced = sorted({order[axis] for axis in layer.input(1).values().ravel()})
         if not layer.options_as(ReducerOptions).keep_dims:
-            order = _inverse(_inverse([axis for axis in order if axis not in reduced]))
+            # Inverting twice numbers the remaining axes from zero, in their order.
+            order = inverse(inverse([axis for axis in order if axis not in reduced]))
         return with_input(layer, 1, constant(reduced, name="axes")), order
     if layer.operator == "CONCATENATION":
         options = layer.options_as(ConcatenationOptions)
@@ -169,20 +165,20 @@ def _in_source_order(
 
 def _restored(context: RuleContext, tensor: Tensor, order: Order) -> tuple[Tensor, list[Layer]]:
     """`tensor` as it would be before a transpose by `order`, and the layers that make that."""
-    shape, inverse = (1,) * (len(order) - tensor.rank) + tensor.shape, _inverse(order)
+    shape, back = (1,) * (len(order) - tensor.rank) + tensor.shape, inverse(order)
     if tensor.is_constant:
-        return tensor.with_values(tensor.values().reshape(shape).transpose(inverse)), []
-    result = rearranged(tensor, _permuted(shape, inverse))
+        return tensor.with_values(tensor.values().reshape(shape).transpose(back)), []
+    result = rearranged(tensor, permuted(shape, back))
     if tensor.shape == shape:
-        return result, [_transpose_of(context, tensor, inverse, result)]
+        return result, [_transpose_of(context, tensor, back, result)]
     widened = rearranged(tensor, shape)
-    return result, [view(tensor, widened), _transpose(widened, inverse, result)]
+    return result, [view(tensor, widened), _transpose(widened, back, result)]
 
 
 def _transpose_of(context: RuleContext, tensor: Tensor, order: Order, result: Tensor) -> Layer:
     """Transposes `tensor`, or what it is itself a transpose of."""
     if first := mover(context, tensor, "TRANSPOSE"):
-        return _transpose(first.input(0), _permuted(_order(first), order), result)
+        return _transpose(first.input(0), permuted(_order(first), order), result)
     return _transpose(tensor, order, result)
 
 
@@ -199,11 +195,3 @@ def _may_reorder_sums(layer: Layer, context: RuleContext) -> bool:
 
 def _order(transpose: Layer) -> Order:
     return tuple(axis % transpose.output.rank for axis in transpose.input(1).values().tolist())
-
-
-def _inverse(order: Sequence[int]) -> Order:
-    return tuple(np.argsort(order).tolist())
-
-
-def _permuted(shape: Shape, order: Order) -> Shape:
-    return tuple(shape[axis] for axis in order)

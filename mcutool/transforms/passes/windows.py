@@ -6,10 +6,10 @@ import numpy as np
 
 from mcutool.ir.graph import Layer, Tensor
 from mcutool.ir.graph.options import DilatedOptions, Padding
+from mcutool.transforms.axes import matching_axes
 from mcutool.transforms.passes.parts import (
     CONVOLUTIONS,
     behind_view,
-    matching_axes,
     mover,
     reading,
     same_meaning,

@@ -19,13 +19,8 @@ from mcutool.ir.graph.tensor import constant
 from mcutool.ops.graph_builder import GraphBuilder, default_options
 from mcutool.ops.quantization import quantization_of
 from mcutool.ops.registry import weighted_operators
-from mcutool.transforms.passes.parts import (
-    behind_view,
-    long_axes,
-    sole_producer,
-    with_input,
-    writing,
-)
+from mcutool.transforms.axes import long_axes
+from mcutool.transforms.passes.parts import behind_view, sole_producer, with_input, writing
 from mcutool.transforms.passes.rewrite import Patch, Rule, RuleContext
 from mcutool.transforms.quantizing.types import Interval, reals_of
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from mcutool.ir.graph import Array, DType, Graph, Layer, Tensor
 from mcutool.ir.program.status import KernelError
+from mcutool.transforms.evaluation import Interpreter
 from mcutool.transforms.passes.pipeline import run_passes
 from mcutool.transforms.passes.redundant import join_views
 from mcutool.transforms.passes.rewrite import rewrite
@@ -20,7 +21,6 @@ from mcutool.transforms.quantizing.composites import (
     in_standard_operators,
     steady_norms,
 )
-from mcutool.transforms.quantizing.execution import Interpreter
 from mcutool.transforms.quantizing.integers import Types, to_integers
 from mcutool.transforms.quantizing.regions import (
     connected,

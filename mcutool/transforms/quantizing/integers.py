@@ -8,12 +8,13 @@ from dataclasses import replace
 
 from mcutool.ir.graph import DType, Graph, Layer, Tensor
 from mcutool.ir.graph.options import AddOptions, SubOptions
-from mcutool.ops.lowering import find_refusals
 from mcutool.ops.scale_rules import FixedRange, SameAsInput, Weighted
+from mcutool.transforms.evaluation import can_lower
 from mcutool.transforms.passes.dead import remove_dead_layers
 from mcutool.transforms.passes.parts import view
 from mcutool.transforms.quantizing.recurrent import RECURRENT, integer_cell
 from mcutool.transforms.quantizing.types import (
+    HUGE,
     IntegerType,
     computed_floats,
     floats,
@@ -137,7 +138,7 @@ class _IntegerRewriter:
     def _runs(self, layer: Layer) -> bool:
         if layer.has_effects and layer.operator not in RECURRENT:
             return self._allows(layer)  # It means nothing apart from its graph, and takes any type.
-        return self._allows(layer) and not find_refusals(Graph("", (), (), (layer,)))
+        return self._allows(layer) and can_lower(layer)
 
     def _candidates(self, layer: Layer) -> Iterator[Layer]:
         """Integer forms of the layer, from the cheapest on."""
@@ -198,7 +199,7 @@ class _IntegerRewriter:
     def _operand_type(self, tensor: Tensor, width: DType) -> IntegerType:
         if found := self._type(tensor):
             return found.at(width)
-        return IntegerType.covering(*interval_of(reals_of(tensor).clip(-1e30, 1e30)), width)
+        return IntegerType.covering(*interval_of(reals_of(tensor).clip(-HUGE, HUGE)), width)
 
     def _weighted(
         self, layer: Layer, rule: Weighted, types: Types, width: DType

@@ -11,7 +11,9 @@ from mcutool.ir.graph.options import ActivatedOptions
 from mcutool.ops.quantization import FloatRange
 from mcutool.ops.registry import find_operator
 from mcutool.ops.scale_rules import FixedRange, SameAsInput, Weighted
+from mcutool.transforms.evaluation import evaluate
 from mcutool.transforms.quantizing.types import (
+    HUGE,
     Interval,
     floats,
     hull,
@@ -19,7 +21,6 @@ from mcutool.transforms.quantizing.types import (
     reals_of,
     rule_of,
 )
-from mcutool.transforms.shapes.folding import evaluate
 
 FLAT_BEYOND: Mapping[str, Interval] = {
     "HARD_SWISH": (-3, math.inf),
@@ -31,7 +32,6 @@ FLAT_BEYOND: Mapping[str, Interval] = {
 
 _POINTS = 4096
 """How many an elementwise layer is tried at."""
-_HUGE = 1e30
 
 
 def result_interval(layer: Layer, known: Mapping[Tensor, Interval]) -> Interval | None:
@@ -42,7 +42,7 @@ def result_interval(layer: Layer, known: Mapping[Tensor, Interval]) -> Interval 
     given = {t: known.get(t) or interval_of(reals_of(t)) for t in operands}
     with np.errstate(all="ignore"):
         found = _unclamped(layer, given)
-    if found is None or not all(abs(bound) < _HUGE for bound in found):
+    if found is None or not all(abs(bound) < HUGE for bound in found):
         return None
     clamp = FloatRange.of(layer.options_as(ActivatedOptions).activation)
     return interval_of(clamp.apply(np.array(found)))
@@ -59,7 +59,7 @@ def _unclamped(layer: Layer, given: Mapping[Tensor, Interval]) -> Interval | Non
         return _sampled(layer, given)
     if isinstance(rule, SameAsInput):
         # The least float pads the input of a maximum, and any type's least value does as well.
-        return hull([(0, 0), *(each for each in given.values() if each[0] > -_HUGE)])
+        return hull([(0, 0), *(each for each in given.values() if each[0] > -HUGE)])
     match layer.operator:
         case "LOG_SOFTMAX":
             return low - high - math.log(layer.output.shape[-1]), 0

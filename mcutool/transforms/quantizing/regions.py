@@ -9,8 +9,10 @@ from mcutool.ir.graph import DType, Graph, Layer, Tensor
 from mcutool.ir.graph.options import ActivatedOptions, Activation
 from mcutool.ops.quantization import FloatRange
 from mcutool.ops.scale_rules import Weighted
+from mcutool.transforms.components import components
 from mcutool.transforms.quantizing.intervals import result_interval
 from mcutool.transforms.quantizing.types import (
+    HUGE,
     IntegerType,
     Interval,
     computed_floats,
@@ -48,14 +50,9 @@ def layers_between(graph: Graph) -> list[Layer]:
 
 def connected(layers: Sequence[Layer]) -> list[list[Layer]]:
     """The sets of layers that pass tensors to each other, each in its order."""
-    region_of: dict[Tensor, set[Layer]] = {}
-    for layer in layers:
-        region = {layer}.union(*(region_of.get(tensor, ()) for tensor in layer.operands))
-        region_of.update({tensor: region for each in region for tensor in each.outputs})
-    regions = defaultdict(list)
-    for layer in layers:
-        regions[id(region_of[layer.outputs[0]])].append(layer)
-    return list(regions.values())
+    writers = {tensor: layer for layer in layers for tensor in layer.outputs}
+    links = ((layer, writers[t]) for layer in layers for t in layer.operands if t in writers)
+    return components(layers, links)
 
 
 def intervals_of(
@@ -107,7 +104,7 @@ def wide_types(
                 found[tensor] = IntegerType.covering(*intervals[tensor], DType.INT16)
         has_own = selects(layer) or isinstance(rule_of(layer), Weighted)
         for tensor in (t for t in floats(layer.operands) if t.is_constant and not has_own):
-            values = reals_of(tensor).clip(-1e30, 1e30)
+            values = reals_of(tensor).clip(-HUGE, HUGE)
             if not IntegerType.covering(*interval_of(values), DType.INT8).holds(values):
                 found[tensor] = IntegerType.covering(*interval_of(values), DType.INT16)
     return found

@@ -13,6 +13,8 @@ from mcutool.ops.scale_rules import FREE, FixedRange, SameAsInput, ScaleRule
 
 Interval = tuple[float, float]
 
+HUGE = 1e30
+"""A value this large stands for infinity, as in a mask, and no scale is to cover it."""
 _WIDENING = 128
 """An 8-bit value is at most 255 steps from zero, so this many times as many fit in int16."""
 _LEAST_SPAN = 1e-12

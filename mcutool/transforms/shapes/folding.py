@@ -1,19 +1,14 @@
-"""Evaluates layers at build time, with the very kernels that would run them."""
+"""Builds a graph in which layers of constants give way to their results."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
-from mcutool.ir.graph import Array, DType, Graph, Layer, Origin, Shape, Tensor
+from mcutool.ir.graph import DType, Layer, Origin, Shape, Tensor
 from mcutool.ir.graph.options import Options
 from mcutool.ir.graph.tensor import constant
-from mcutool.ir.program import Step
-from mcutool.ir.program.context import Heap
-from mcutool.ir.program.status import KernelError
-from mcutool.ops.lowering import Lowering
 from mcutool.ops.refusal import LayerError
 from mcutool.ops.registry import operator_for
+from mcutool.transforms.evaluation import evaluate
 
 _SMALL_BYTES = 256
 
@@ -35,21 +30,6 @@ def is_worth_folding(layer: Layer, only_shapes: bool) -> bool:
         return max(before, after) <= _SMALL_BYTES and not any(t.quantization for t in layer.outputs)
     is_bias = layer.operator == "DEQUANTIZE" and layer.outputs[0].rank <= 1
     return is_bias or after <= max(before, _SMALL_BYTES)
-
-
-def evaluate(layer: Layer) -> list[Array] | None:
-    """The layer's outputs, or None if it is refused or fails, which later stages will report."""
-    emit, context = Lowering(), Heap()
-    emit.graph(Graph("", (), layer.outputs, (layer,)))
-    if emit.refusals:
-        return None
-    try:
-        with np.errstate(all="ignore"):
-            for step in (item for item in emit.body if isinstance(item, Step)):
-                step.kernel.simulate(context)
-    except KernelError:
-        return None
-    return [context.read(emit.view(tensor)) for tensor in layer.outputs]
 
 
 def inferred_shapes(layer: Layer) -> Sequence[Shape] | None:

@@ -10,6 +10,7 @@ from mcutool.ops.lowering import Refusal
 from mcutool.ops.refusal import LayerError, UnsupportedLayerError
 from mcutool.options.settings import Settings
 from mcutool.support.errors import UsageError
+from mcutool.transforms.axes import matching_axes
 from mcutool.transforms.shapes import dynamic
 from mcutool.transforms.shapes.folding import FoldingBuilder, inferred_shapes
 from mcutool.transforms.shapes.row_writes import find_row_write
@@ -58,10 +59,6 @@ def input_shapes(
             )
         shapes[tensor] = tuple(shape)
     return shapes
-
-
-def _essential(shape: Shape) -> list[int]:
-    return [extent for extent in shape if extent != 1]
 
 
 class _Resolver:
@@ -129,9 +126,8 @@ class _Resolver:
             a.shape != b.shape for a, b in zip(layer.operands, resolved.operands, strict=True)
         )
         if shapes and not (is_reshaped or all(map(self._allows, layer.outputs, shapes))):
-            shapes = (
-                None  # Runtimes disagree on such a file, so lowering reports the contradiction.
-            )
+            # Runtimes disagree on such a file, so lowering reports the contradiction.
+            shapes = None
         return self._builder.add(resolved, shapes)
 
     def _row_written(self, layer: Layer) -> Tensor | None:
@@ -162,7 +158,7 @@ class _Resolver:
     def _allows(declared: Tensor, shape: Shape) -> bool:
         """Exporters write a single element for a shape that they do not know."""
         is_unknown = bool(declared.open_axes) or declared.size == 1
-        return is_unknown or _essential(declared.shape) == _essential(shape)
+        return is_unknown or matching_axes(declared.shape, shape) is not None
 
     def _static(self, declared: Tensor, layer: Layer, problem: str) -> Tensor:
         """Where the exporter fixed each size that depends on data, it is checked at run time."""

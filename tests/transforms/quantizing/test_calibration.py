@@ -10,6 +10,7 @@ from mcutool import ModelBuilder
 from mcutool.frontend.model import graph_of
 from mcutool.ir.graph import DType, Tensor
 from mcutool.options.settings import DEFAULTS
+from mcutool.transforms.evaluation import Interpreter
 from mcutool.transforms.quantizing.calibration.equalizing import equalize
 from mcutool.transforms.quantizing.calibration.extremes import Extremes
 from mcutool.transforms.quantizing.calibration.preparing import float_graph
@@ -17,7 +18,6 @@ from mcutool.transforms.quantizing.calibration.quantizer import Goal, quantize_g
 from mcutool.transforms.quantizing.calibration.rounding import round_weights
 from mcutool.transforms.quantizing.calibration.trial import Dataset, outputs_of
 from mcutool.transforms.quantizing.calibration.widths import least_harmful
-from mcutool.transforms.quantizing.execution import Interpreter
 from mcutool.transforms.quantizing.types import IntegerType
 from tests.helpers.graphs import random_graph
 from tests.helpers.maker import Maker

@@ -5,10 +5,11 @@ from dataclasses import replace
 
 from mcutool.frontend.onnx.builder import OnnxBuilder
 from mcutool.frontend.onnx.node import Node, converts
-from mcutool.frontend.onnx.values import OnnxValue, with_last
+from mcutool.frontend.onnx.values import OnnxValue
 from mcutool.frontend.types import constant, indices, typed
 from mcutool.ir.graph import DType, Layer, Tensor
 from mcutool.ir.graph.custom import SuppressionByClassOptions
+from mcutool.transforms.axes import with_last
 
 
 def _reversed_order(b: OnnxBuilder, x: OnnxValue) -> OnnxValue:

@@ -5,9 +5,10 @@ import numpy as np
 from mcutool.frontend import framing
 from mcutool.frontend.onnx.builder import OnnxBuilder
 from mcutool.frontend.onnx.node import Node, converts, normalized
-from mcutool.frontend.onnx.values import OnnxValue, inverse, with_last
+from mcutool.frontend.onnx.values import OnnxValue
 from mcutool.ir.graph import Tensor
 from mcutool.ops.refusal import UnsupportedLayerError, require
+from mcutool.transforms.axes import inverse, with_last
 
 
 def _real_signal(node: Node, b: OnnxBuilder) -> OnnxValue:

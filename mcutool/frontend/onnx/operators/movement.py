@@ -8,12 +8,13 @@ from mcutool.frontend.onnx.builder import OnnxBuilder
 from mcutool.frontend.onnx.folding import evaluate
 from mcutool.frontend.onnx.node import Node, converts, normalized
 from mcutool.frontend.onnx.protos import value_of
-from mcutool.frontend.onnx.values import OnnxValue, channels_last, permuted
+from mcutool.frontend.onnx.values import OnnxValue, channels_last
 from mcutool.frontend.types import holding, indices
 from mcutool.ir.graph import DType
 from mcutool.ir.graph.options import MirrorPadOptions
 from mcutool.ops.refusal import UnsupportedLayerError, require
 from mcutool.support import limits
+from mcutool.transforms.axes import permuted
 
 _LISTS = {"float": DType.FLOAT32, "int": DType.INT64}
 _UPDATES = 2

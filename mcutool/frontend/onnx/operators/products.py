@@ -10,11 +10,12 @@ from mcutool.frontend import linear
 from mcutool.frontend.onnx.builder import OnnxBuilder
 from mcutool.frontend.onnx.node import Node, converts
 from mcutool.frontend.onnx.operators.activations import scaled
-from mcutool.frontend.onnx.values import OnnxValue, with_last
+from mcutool.frontend.onnx.values import OnnxValue
 from mcutool.frontend.weights import Weights
 from mcutool.ir.graph import Array, DType, Tensor
 from mcutool.ir.graph.options import Activation, BatchMatMulOptions
 from mcutool.ops.refusal import UnsupportedLayerError
+from mcutool.transforms.axes import with_last
 
 _MATMUL_RANK = 5
 """The most that other runtimes take."""

@@ -18,8 +18,8 @@ from mcutool.ops.pool import pool_window
 from mcutool.ops.quantization import FloatRange
 from mcutool.ops.reduce.operators import reduced_axes
 from mcutool.options.settings import DEFAULTS
+from mcutool.transforms.evaluation import Interpreter
 from mcutool.transforms.quantizing.calibration.products import LinearMap, windows_of
-from mcutool.transforms.quantizing.execution import Interpreter
 from mcutool.transforms.quantizing.types import floats
 
 Values = dict[Tensor, Array]

@@ -13,10 +13,10 @@ from mcutool.formats import gains as stored
 from mcutool.ir.graph import Array, DType, Graph, Layer, Tensor
 from mcutool.ir.graph.options import ActivatedOptions, Activation
 from mcutool.ops.reduce.operators import reduced_axes
+from mcutool.transforms.components import components
 from mcutool.transforms.passes.parts import VIEWS, with_input
 from mcutool.transforms.quantizing.calibration.extremes import Extremes
 from mcutool.transforms.quantizing.calibration.products import LinearMap
-from mcutool.transforms.quantizing.calibration.ranges import partition
 from mcutool.transforms.quantizing.types import floats
 from mcutool.transforms.substitution import rewired
 
@@ -38,7 +38,7 @@ def equalize(graph: Graph, extremes: Extremes, strength: float) -> Graph:
     gains: dict[Tensor, Array] = {}
     renamed: dict[Tensor, Tensor] = {}
     listed: list[Array] = []
-    for members in partition((t for t in floats(graph.tensors()) if not t.is_constant), links):
+    for members in components((t for t in floats(graph.tensors()) if not t.is_constant), links):
         inside = set(members)
         writers = [e for e in graph.layers if inside & set(e.outputs) and not passed[e]]
         readers = [e for e in graph.layers if inside & (set(e.operands) - set(passed[e]))]

@@ -17,7 +17,7 @@ from mcutool.transforms.passes.pipeline import run_passes
 from mcutool.transforms.quantizing.calibration.ranges import integer_layers
 from mcutool.transforms.quantizing.integers import Types, to_integers
 from mcutool.transforms.quantizing.standard import is_standard
-from mcutool.transforms.quantizing.types import IntegerType, interval_of
+from mcutool.transforms.quantizing.types import HUGE, IntegerType, interval_of
 from mcutool.transforms.quantizing.weights import with_real_weights
 
 
@@ -52,7 +52,7 @@ def _term_types(graph: Graph, types: Types) -> Mapping[Tensor, IntegerType]:
             if layer.operator == "ADD" and len(sides) == 2 and sides[0] and sides[1]:
                 ends = ends.clip(*np.subtract(sides[1].interval, sides[0].interval[::-1]))
                 terms[term] = sides[1].dtype
-            intervals.setdefault(term, []).extend(ends.clip(-1e30, 1e30).tolist())
+            intervals.setdefault(term, []).extend(ends.clip(-HUGE, HUGE).tolist())
     return {
         t: IntegerType.covering(min(intervals[t]), max(intervals[t]), d) for t, d in terms.items()
     }

@@ -12,6 +12,7 @@ from mcutool.ops.linear.convolution import conv_window, depthwise_window
 from mcutool.ops.registry import weighted_operators
 from mcutool.ops.scale_rules import Weighted
 from mcutool.ops.window import Axis, Window
+from mcutool.transforms.axes import overhang, reach
 from mcutool.transforms.quantizing.types import reals_of
 
 _CHUNK = 1 << 20
@@ -112,13 +113,9 @@ class LinearMap:
 
 
 def windows_of(images: Array, y: Axis, x: Axis, fill: float = 0) -> Array:
-    reaches = [(axis.taps - 1) * axis.dilation + 1 for axis in (y, x)]
-    margins = [
-        (a.padding, max((a.output - 1) * a.stride + reach - a.input - a.padding, 0))
-        for a, reach in zip((y, x), reaches, strict=True)
-    ]
+    margins = [(axis.padding, overhang(axis)) for axis in (y, x)]
     if np.any(margins):
         images = np.pad(images, [(0, 0), *margins, (0, 0)], constant_values=fill)
-    views = sliding_window_view(images, reaches, (1, 2))
+    views = sliding_window_view(images, (reach(y), reach(x)), (1, 2))
     chosen = views[:, :: y.stride, :: x.stride, :, :: y.dilation, :: x.dilation]
     return np.moveaxis(chosen[:, : y.output, : x.output], 3, -1)

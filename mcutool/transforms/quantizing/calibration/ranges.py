@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,10 +11,12 @@ from mcutool.ir.graph import DType, Graph, Layer, Tensor
 from mcutool.ir.graph.options import ActivatedOptions, Activation, SoftmaxOptions
 from mcutool.ops.scale_rules import FixedRange, SameAsInput
 from mcutool.support.errors import InputError
+from mcutool.transforms.components import components
 from mcutool.transforms.quantizing.calibration.extremes import Extremes
 from mcutool.transforms.quantizing.intervals import FLAT_BEYOND
 from mcutool.transforms.quantizing.recurrent import LSTM
 from mcutool.transforms.quantizing.types import (
+    HUGE,
     IntegerType,
     Interval,
     computed_floats,
@@ -30,7 +32,6 @@ _SOFTMAX_DEPTH = 16
 _LEAST_CELL = 8
 """An LSTM's cell is seen only after its last step, so its type gets room to spare."""
 _ALL = -math.inf, math.inf
-_HUGE = 1e30
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,25 +58,6 @@ class Group:
         if coarsest.scale > found.scale:
             return IntegerType.covering(*hull([found.interval, coarsest.interval]), dtype)
         return found
-
-
-def partition(items: Iterable[Tensor], links: Iterable[Sequence[Hashable]]) -> list[list[Tensor]]:
-    """The sets of items that the links join, in the items' order."""
-    parents: dict[Hashable, Hashable] = {}
-
-    def root(item: Hashable) -> Hashable:
-        while (parent := parents.get(item, item)) != item:
-            parents[item] = parents.get(parent, parent)
-            item = parent
-        return item
-
-    for link in links:
-        for item in link[1:]:
-            parents[root(item)] = root(link[0])
-    sets = defaultdict(list)
-    for item in items:
-        sets[root(item)].append(item)
-    return list(sets.values())
 
 
 def integer_layers(graph: Graph) -> Iterator[Layer]:
@@ -127,7 +109,7 @@ def groups_of(graph: Graph, extremes: Extremes, dtype: DType) -> list[Group]:
         for t in tensors
         if t in needs and t in extremes
     }
-    return [_group(members, intervals, writers) for members in partition(tensors, links)]
+    return [_group(members, intervals, writers) for members in components(tensors, links)]
 
 
 def _links(layer: Layer) -> Iterator[Sequence[Hashable]]:
@@ -161,7 +143,7 @@ def _group(
 ) -> Group:
     used = [tensor for tensor in members if tensor in intervals]
     low, high = hull([intervals[tensor] for tensor in used] or [(0, 0)])
-    if max(-low, high) > _HUGE:
+    if max(-low, high) > HUGE:
         raise InputError(
             f"On these samples, the float model's {used[0].label} is not finite.",
             "Check that they are scaled as in training.",

@@ -10,6 +10,7 @@ from mcutool.ops.gradient.spread import SpreadOptions
 from mcutool.ops.movement.slices import sliced, strided_slice
 from mcutool.ops.refusal import UnsupportedLayerError
 from mcutool.ops.walk import dense_strides
+from mcutool.transforms.axes import inverse
 from mcutool.transforms.training.gradients.activations import before_activation
 from mcutool.transforms.training.gradients.tape import Rule, Tape
 
@@ -22,8 +23,8 @@ def reshape(layer: Layer, tape: Tape) -> None:
 def transpose(layer: Layer, tape: Tape) -> None:
     source = layer.input(0)
     order = [axis % source.rank for axis in constant_ints(layer, 1, "permutation")]
-    inverse = constant([order.index(axis) for axis in range(source.rank)])
-    tape.give(source, tape.layer("TRANSPOSE", [tape.gradients[layer.output], inverse]))
+    back = constant(inverse(order))
+    tape.give(source, tape.layer("TRANSPOSE", [tape.gradients[layer.output], back]))
 
 
 def _give_to_part(tape: Tape, whole: Tensor, kept: Sequence[range], gradient: Tensor) -> None:

@@ -1,13 +1,15 @@
-"""Runs a graph with the kernels' own arithmetic, and with no plan of its memory."""
+"""Runs layers at build time, with the kernels' own arithmetic and no plan of their memory."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from mcutool.ir.graph import Array, Graph, Tensor
+from mcutool.ir.graph import Array, Graph, Layer, Tensor
 from mcutool.ir.program import Label, Step
 from mcutool.ir.program.context import Heap
-from mcutool.ops.lowering import Lowering, explain
+from mcutool.ir.program.status import KernelError
+from mcutool.ops.lowering import Lowering, explain, find_refusals
+from mcutool.support.errors import ModelError, UnsupportedError
 
 
 class Interpreter:
@@ -35,3 +37,15 @@ class Interpreter:
 
     def value_of(self, tensor: Tensor) -> Array:
         return self._memory.read(self._emit.view(tensor)).copy()
+
+
+def evaluate(layer: Layer) -> list[Array] | None:
+    """The outputs of a layer of constants. None if it is refused or fails, as later stages say."""
+    try:
+        return Interpreter(Graph("", (), layer.outputs, (layer,)))([])
+    except (ModelError, UnsupportedError, KernelError):
+        return None
+
+
+def can_lower(layer: Layer) -> bool:
+    return not find_refusals(Graph("", (), (), (layer,)))
