@@ -11,7 +11,8 @@ import numpy as np
 from mcutool.formats import schema
 from mcutool.formats.attachments import with_attachments
 from mcutool.formats.differences import obstacles
-from mcutool.formats.reader import Content, read_bytes, reporting_damage
+from mcutool.formats.files import Content, reporting_damage
+from mcutool.formats.reader import read_bytes
 from mcutool.formats.schema import Format
 from mcutool.formats.signatures import first_signature
 from mcutool.formats.writer import pack

@@ -15,8 +15,7 @@ from mcutool.ir.graph.squash import subnet_of
 _WEIGHTED = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV")
 _TFLITE_TYPES = {19: "INT2", 20: "UINT4", 21: "FLOAT8_E4M3FN", 22: "FLOAT8_E5M2"}
 _CUSTOM_QUANTIZATION = 1
-# Slots that mean one thing in circle and another in tflite.
-_TENSOR_STORAGE = 10
+# It is another field in circle.
 _TFLITE_GRAPH_DEBUG_INDEX = 5
 
 
@@ -64,7 +63,7 @@ def _graph_obstacles(
     if target is Format.TFLITE:
         has_debug_index = graph.debugMetadataIndex >= 0
     else:
-        has_debug_index = _has_slot(stored, _TFLITE_GRAPH_DEBUG_INDEX)
+        has_debug_index = schema.has_slot(stored, _TFLITE_GRAPH_DEBUG_INDEX)
     if has_debug_index or _has_unknown_fields(graph, stored, shallow=True):
         yield f"graph {number} has debug metadata, which the two formats store differently"
     for index, operator in enumerate(graph.operators or ()):
@@ -80,7 +79,7 @@ def _graph_obstacles(
             yield f"{subject} has options that are newer than circle 0.10"
     for index, tensor in enumerate(graph.tensors or ()):
         if reason := _tensor_obstacle(tensor, stored.Tensors(index), target):
-            name = (tensor.name or b"").decode(errors="replace")
+            name = schema.text(tensor.name)
             yield f"tensor {name or index!r}{place} {reason}"
 
 
@@ -92,7 +91,7 @@ def _tensor_obstacle(tensor: Any, stored: Any, target: Format) -> str | None:
         return "is quantised in blocks or along several axes"
     if target is Format.TFLITE and tensor.compressionType:
         return "is compressed"
-    if target is Format.CIRCLE and _has_slot(stored, _TENSOR_STORAGE):
+    if target is Format.CIRCLE and schema.has_slot(stored, schema.TENSOR_STORAGE_SLOT):
         return "is stored in another file"
     if _has_unknown_fields(tensor, stored):
         return "has fields that are newer than circle 0.10"
@@ -106,7 +105,7 @@ def _has_unknown_fields(unpacked: Any, stored: Any, shallow: bool = False) -> bo
     typed = schema.table(name)()
     typed.Init(table.Bytes, table.Pos)
     known = _slot_count(name)
-    if any(_has_slot(typed, slot) for slot in range(known, known + _slots_in(table))):
+    if any(schema.has_slot(typed, slot) for slot in range(known, known + _slots_in(table))):
         return True
     for field, value in {} if shallow else vars(unpacked).items():
         if value is None and getattr(unpacked, f"{field}Type", False) and _member(typed, field):
@@ -118,10 +117,6 @@ def _has_unknown_fields(unpacked: Any, stored: Any, shallow: bool = False) -> bo
 
 def _member(stored: Any, field: str) -> Any:
     return getattr(stored, field[0].upper() + field[1:])()
-
-
-def _has_slot(stored: Any, slot: int) -> bool:
-    return bool(stored._tab.Offset(4 + 2 * slot))
 
 
 def _slots_in(table: Any) -> int:

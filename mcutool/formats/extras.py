@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from mcutool.formats import schema
+from mcutool.formats.files import Content, reporting_damage
 from mcutool.formats.port_metadata import Sources, with_ports
-from mcutool.formats.reader import Content, reporting_damage
 from mcutool.ir.graph import Graph, Tensor
 from mcutool.ir.graph.squash import subnet_of
 
@@ -76,7 +76,7 @@ def find_lost(content: Content, source: Graph, written: Graph) -> Iterator[str]:
         kept = {*written.metadata, schema.EXACT_FLOATS, schema.RUNTIME_VERSION}
         kept -= schema.NUMBERED_METADATA
         for entry in map(model.Metadata, range(model.MetadataLength())):
-            if (name := (entry.Name() or b"").decode(errors="replace")) not in kept:
+            if (name := schema.text(entry.Name())) not in kept:
                 yield f"the metadata {name!r}"
         if model.SubgraphsLength() > _stored_graphs(source):
             yield "graphs that nothing runs"

@@ -2,13 +2,10 @@
 
 import contextlib
 import itertools
-import math
 import mmap
-import struct
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,122 +13,44 @@ import numpy as np
 from mcutool.formats import compression, payload, schema
 from mcutool.formats.attachments import read_attachments
 from mcutool.formats.custom_options import read_custom_options
+from mcutool.formats.files import Content, DamageError, identify, reporting_damage
 from mcutool.formats.options import OptionError, read_options
-from mcutool.formats.schema import Format
+from mcutool.formats.schema import Format, numbers, text
 from mcutool.formats.signatures import Chooser, signature_named
-from mcutool.ir.graph import Array, DType, Graph, Layer, Quantization, Tensor
+from mcutool.formats.tensors import read_tensor
+from mcutool.ir.graph import Array, Graph, Layer, Tensor
 from mcutool.ir.graph.graph import Signature, number_layers
-from mcutool.ir.graph.size import check_rank, check_size
+from mcutool.ir.graph.size import check_size
 from mcutool.ir.graph.squash import SquashedOptions
 from mcutool.ir.graph.verify import find_faults
 from mcutool.support import limits
 from mcutool.support.errors import ModelError
 
-Content = bytes | mmap.mmap | memoryview
-
-_MAPPED_FROM_BYTES = 16 << 20
-"""A smaller file is copied, since a mapped one is locked on Windows, and elsewhere would change the
-loaded model if it were exported again."""
 _DATA_FORMAT = 14
 """The place of a graph's layout until circle 0.6. Channels first is 1."""
 
-_EXPORT_AGAIN = "Copy or export the model again."
-_CONVERT = "Give a .circle, .tflite or .onnx file, from Samsung ONE, TensorFlow or PyTorch."
-_LOOK_ALIKES = {
-    b"\x89HDF": "a Keras or HDF5 file",
-    b"PK\x03\x04": "a zip archive, such as a Keras, PyTorch or NumPy file",
-    b"\x1f\x8b": "a gzip archive",
-    b"version https://git-lfs": "a Git LFS pointer (run `git lfs pull`)",
-}
 _OFFSET_BYTES = 4
-# What the flatbuffers library raises on following an offset out of the file.
-_WILD_READS = (struct.error, IndexError, OverflowError, TypeError, ValueError)
-
-
-class _DamageError(Exception):
-    pass
-
-
-def read_file(path: Path) -> tuple[Graph, Format]:
-    """The main graph of the model at `path`."""
-    return read_bytes(map_file(path), repr(str(path)))
-
-
-def map_file(path: Path) -> Content:
-    subject = repr(str(path))
-    try:
-        with path.open("rb") as file:
-            if (size := path.stat().st_size) == 0:
-                raise ModelError(f"{subject} is empty.", _EXPORT_AGAIN)
-            limits.FILE_BYTES.check(size, subject)
-            if size < _MAPPED_FROM_BYTES:
-                return file.read()
-            return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-    except OSError as error:
-        raise ModelError(
-            f"Cannot read the model {subject}: {error.strerror}.",
-            "Check the path, and that it is a .circle, .tflite or .onnx file that you may read.",
-        ) from error
 
 
 def read_bytes(
     content: Content, subject: str = "The model", choose: Chooser | None = None
 ) -> tuple[Graph, Format]:
     """The graph of the chosen signature, which carries the rest of the file."""
-    file_format = _identify(content, subject)
+    file_format = identify(content, subject)
     with reporting_damage(content, subject):
         reader = _ModelReader(content, file_format, _File(content, subject))
         graph = reader.main_graph(choose or signature_named(None, subject))
         for each in {graph, *filter(None, (signature.graph for signature in graph.signatures))}:
             check_size(each, subject)
             for fault in find_faults(each):
-                raise _DamageError(fault)
+                raise DamageError(fault)
     return replace(graph, attachments=read_attachments(memoryview(content), subject)), file_format
-
-
-@contextlib.contextmanager
-def reporting_damage(content: Content, subject: str) -> Iterator[None]:
-    try:
-        yield
-    except payload.NewerPayloadError as error:
-        raise ModelError(
-            f"{subject} is from a newer mcutool: {error}.",
-            "Upgrade mcutool, or unsquash the model with the one that wrote it.",
-        ) from error
-    except (_DamageError, payload.PayloadError, compression.CompressionError) as error:
-        raise ModelError(f"{subject} is damaged: {error}.", _EXPORT_AGAIN) from error
-    except _WILD_READS as error:
-        raise ModelError(
-            f"{subject} is truncated or damaged: its {len(content):,} bytes are not a whole model.",
-            _EXPORT_AGAIN,
-        ) from error
-
-
-def _identify(content: Content, subject: str) -> Format:
-    for file_format in Format:
-        if content[4:8] == file_format.value:
-            return file_format
-    for start, what in _LOOK_ALIKES.items():
-        if content[: len(start)] == start:
-            raise ModelError(f"{subject} is not a circle or tflite model, but {what}.", _CONVERT)
-    raise ModelError(
-        f"{subject} is not a circle or tflite model: bytes 4 to 7 are not CIR0 or TFL3.", _CONVERT
-    )
-
-
-def _numbers(vector: Array | int) -> list[Any]:
-    """The bindings give 0 for a vector that is absent."""
-    return [] if isinstance(vector, int) else list(vector.tolist())
-
-
-def _text(stored: bytes | None) -> str:
-    return (stored or b"").decode(errors="replace")
 
 
 def _item(fetch: Callable[[int], Any], count: int, index: int, what: str) -> Any:
     """The bindings do not check indices."""
     if not 0 <= index < count:
-        raise _DamageError(f"it refers to {what} {index}, but has {count}")
+        raise DamageError(f"it refers to {what} {index}, but has {count}")
     return fetch(index)
 
 
@@ -148,7 +67,7 @@ class _File:
         """Refuses a stored graph that goes past a limit, before any time is spent on it."""
         layers, tensors = graph.OperatorsLength(), graph.TensorsLength()
         if max(layers, tensors) * _OFFSET_BYTES > len(self._content):
-            raise _DamageError("a graph lists more than the file could hold")
+            raise DamageError("a graph lists more than the file could hold")
         self._layers += layers
         self._tensors += tensors
         limits.LAYERS.check(self._layers, self._subject)
@@ -186,7 +105,7 @@ class _ModelReader:
         count = self._model.SignatureDefsLength()
         limits.SIGNATURES.check(count)
         stored = [self._model.SignatureDefs(index) for index in range(count)]
-        if (chosen := choose([_text(each.SignatureKey()) for each in stored])) is not None:
+        if (chosen := choose([text(each.SignatureKey()) for each in stored])) is not None:
             self.main_index = stored[chosen].SubgraphIndex()
         graph, metadata = self.graph(self.main_index), dict(self.metadata)
         if self.main_index:
@@ -201,11 +120,11 @@ class _ModelReader:
 
         def names(fetch: Callable[[int], Any], count: int, tensors: Any) -> tuple[str | None, ...]:
             limits.TENSORS.check(count)
-            given = {each.TensorIndex(): _text(each.Name()) for each in map(fetch, range(count))}
-            return tuple(map(given.get, _numbers(tensors)))
+            given = {each.TensorIndex(): text(each.Name()) for each in map(fetch, range(count))}
+            return tuple(map(given.get, numbers(tensors)))
 
         return Signature(
-            _text(stored.SignatureKey()),
+            text(stored.SignatureKey()),
             names(stored.Inputs, stored.InputsLength(), ports.InputsAsNumpy()),
             names(stored.Outputs, stored.OutputsLength(), ports.OutputsAsNumpy()),
             None if index == self.main_index else graph,
@@ -219,7 +138,7 @@ class _ModelReader:
                 self._graphs[index] = _GraphReader(self, stored, index).read()
         graph = self._graphs[index]
         if graph is None:
-            raise _DamageError("a graph calls itself")
+            raise DamageError("a graph calls itself")
         return graph
 
     def subnet(self, inputs: tuple[Tensor, ...], outputs: tuple[Tensor, ...]) -> Graph:
@@ -228,8 +147,8 @@ class _ModelReader:
         self._graphs[0] = None
         with self.file.reading(stored):
             reader = _GraphReader(self, stored, 0)
-            reader.bind(_numbers(stored.InputsAsNumpy()), inputs)
-            reader.bind(_numbers(stored.OutputsAsNumpy()), outputs)
+            reader.bind(numbers(stored.InputsAsNumpy()), inputs)
+            reader.bind(numbers(stored.OutputsAsNumpy()), outputs)
             graph = reader.read()
         if (graph.inputs, graph.outputs) != (inputs, outputs):
             raise payload.PayloadError("the subnet lists a tensor twice")
@@ -246,9 +165,9 @@ class _ModelReader:
         entries = list(map(self._model.Metadata, range(self._model.MetadataLength())))
         buffers = {index: self.buffer(index) for index in {entry.Buffer() for entry in entries}}
         if sum(data.size for data in buffers.values() if data is not None) > len(self.content):
-            raise _DamageError("its metadata is larger than the file")
+            raise DamageError("its metadata is larger than the file")
         values = {index: b"" if data is None else data.tobytes() for index, data in buffers.items()}
-        return {_text(entry.Name()): values[entry.Buffer()] for entry in entries}
+        return {text(entry.Name()): values[entry.Buffer()] for entry in entries}
 
     def buffer(self, index: int) -> Array | None:
         if index == 0 and self._model.BuffersLength() == 0:
@@ -273,7 +192,7 @@ class _ModelReader:
         stored = _item(model.OperatorCodes, model.OperatorCodesLength(), index, "operator")
         code = schema.operator_code(stored.DeprecatedBuiltinCode(), stored.BuiltinCode())
         name = schema.OPERATOR_NAMES.get(code, f"OPERATOR_{code}")
-        return name, _text(stored.CustomCode()), stored.Version()
+        return name, text(stored.CustomCode()), stored.Version()
 
 
 class _GraphReader:
@@ -282,13 +201,13 @@ class _GraphReader:
         self._stored = stored
         self._index = index
         self._is_main = index == model.main_index and model.depth == 0
-        name = _text(stored.Name()) or ("main" if self._is_main else f"graph_{index}")
+        name = text(stored.Name()) or ("main" if self._is_main else f"graph_{index}")
         self._name = name if self._is_main else model.unique_name(name)
         self._operators = [stored.Operators(i) for i in range(stored.OperatorsLength())]
-        self._inputs = _numbers(stored.InputsAsNumpy())
+        self._inputs = numbers(stored.InputsAsNumpy())
         # Some exporters leave stale data in tensors that get their value at run time.
         self._computed = set(self._inputs).union(
-            *(_numbers(operator.OutputsAsNumpy()) for operator in self._operators)
+            *(numbers(operator.OutputsAsNumpy()) for operator in self._operators)
         )
         self._tensors: dict[int, Tensor] = {}
         self._computed_variables: set[Tensor] = set()
@@ -309,7 +228,7 @@ class _GraphReader:
         self._decompress_listed()
         inputs = self._named(self._inputs, "input")
         layers = [self._layer(number, stored) for number, stored in enumerate(self._operators)]
-        outputs = self._named(_numbers(self._stored.OutputsAsNumpy()), "output")
+        outputs = self._named(numbers(self._stored.OutputsAsNumpy()), "output")
         # A layer that only sets up a constant or state gives way to it.
         ready = self._decoded(layers) | self._dequantized_state(layers)
         layers = [each.reading(ready) for each in layers if ready.keys().isdisjoint(each.outputs)]
@@ -355,13 +274,13 @@ class _GraphReader:
         role = f"{operator.lower()}_{number}"
         inputs = tuple(
             None if index == -1 else self._tensor(index, f"{role}/operand_{position}")
-            for position, index in enumerate(_numbers(stored.InputsAsNumpy()))
+            for position, index in enumerate(numbers(stored.InputsAsNumpy()))
         )
-        outputs = self._named(_numbers(stored.OutputsAsNumpy()), f"{role}/output")
+        outputs = self._named(numbers(stored.OutputsAsNumpy()), f"{role}/output")
         try:
             options = read_options(stored, self._model.graph)
         except OptionError as error:
-            raise _DamageError(f"in layer {number}, {error}") from error
+            raise DamageError(f"in layer {number}, {error}") from error
         if operator == "CUSTOM":
             data = self._model.custom_options(stored)
             if custom_name == SquashedOptions.name:
@@ -369,7 +288,7 @@ class _GraphReader:
                 options = SquashedOptions(subnet=subnet)
             else:
                 options = read_custom_options(custom_name, bytes(data))
-        intermediates = self._named(_numbers(stored.IntermediatesAsNumpy()), f"{role}/inner")
+        intermediates = self._named(numbers(stored.IntermediatesAsNumpy()), f"{role}/inner")
         return Layer(
             operator, inputs, outputs, options, intermediates=intermediates, version=version
         )
@@ -378,7 +297,7 @@ class _GraphReader:
         self, number: int, data: memoryview, inputs: tuple[Tensor, ...], outputs: tuple[Tensor, ...]
     ) -> Graph:
         if self._model.depth == payload.DEEPEST:
-            raise _DamageError(f"its squashed layers are nested more than {payload.DEEPEST} deep")
+            raise DamageError(f"its squashed layers are nested more than {payload.DEEPEST} deep")
         try:
             file = payload.unwrap(data, self._model.file.release)
             if bytes(file[4:8]) != Format.CIRCLE.value:
@@ -395,45 +314,14 @@ class _GraphReader:
         """A tensor that has no name is named after the first `role` that it is seen in."""
         if index not in self._tensors:
             stored = _item(self._stored.Tensors, self._stored.TensorsLength(), index, "tensor")
-            name = _text(stored.Name()) or role
-            self._tensors[index] = self._read_tensor(stored, name, index in self._computed)
-            if index in self._computed and stored.IsVariable():
+            name = text(stored.Name()) or role
+            model, is_computed = self._model, index in self._computed
+            self._tensors[index] = read_tensor(
+                stored, name, is_computed, model.format, model.buffer
+            )
+            if is_computed and stored.IsVariable():
                 self._computed_variables.add(self._tensors[index])
         return self._tensors[index]
-
-    def _read_tensor(self, stored: Any, name: str, is_computed: bool) -> Tensor:
-        dtype, shape = schema.dtype_of(stored.Type()), tuple(_numbers(stored.ShapeAsNumpy()))
-        check_rank(name, len(shape))
-        signature = _numbers(stored.ShapeSignatureAsNumpy())
-        encoding = self._encoding(stored)
-        is_variable = stored.IsVariable() and not is_computed
-        data = None if is_computed or is_variable else self._model.buffer(stored.Buffer())
-        if data is None and not (is_computed or is_variable) and (encoding or 0 in shape):
-            data = np.zeros(0, np.uint8)
-        is_plain = not (encoding or dtype.is_opaque or dtype.is_packed)
-        if data is not None and is_plain and data.nbytes == dtype.nbytes(math.prod(shape)):
-            data = data.view(dtype.numpy).reshape(shape)
-        return Tensor(
-            name,
-            dtype,
-            shape,
-            # A scale means nothing for a truth value.
-            None if dtype is DType.BOOL else _quantization(stored.Quantization()),
-            data,
-            is_variable,
-            open_axes=tuple(axis for axis, size in enumerate(signature[: len(shape)]) if size < 0),
-            encoding=encoding,
-        )
-
-    def _encoding(self, stored: Any) -> str | None:
-        if stored.Sparsity() is not None:
-            return "sparse"
-        if stored.Quantization() is not None and stored.Quantization().DetailsType():
-            return "quantised in blocks or by a custom scheme"
-        if self._model.format is Format.CIRCLE:
-            return "compressed" if stored.CompressionType() else None
-        # In tflite, the slot of circle's compression type is the number of an external buffer.
-        return "stored in another file" if stored._tab.Offset(24) else None
 
 
 def _state_from(first: Tensor, variable: Tensor) -> Tensor:
@@ -445,17 +333,3 @@ def _state_from(first: Tensor, variable: Tensor) -> Tensor:
 
 def _form(tensor: Tensor) -> object:
     return tensor.dtype, tensor.shape, tensor.quantization, tensor.is_constant, tensor.is_variable
-
-
-def _quantization(stored: Any) -> Quantization | None:
-    if stored is None or not stored.ScaleLength():
-        return None
-    scales, zero_points = stored.ScaleAsNumpy(), _numbers(stored.ZeroPointAsNumpy()) or [0]
-    if len(zero_points) != len(scales):
-        if len(set(zero_points)) > 1:
-            raise _DamageError(
-                f"a tensor has {len(scales)} scales and {len(zero_points)} zero points"
-            )
-        zero_points = zero_points[:1]
-    # The axis is checked by the operators that use it: real files get it wrong on biases.
-    return Quantization.of(scales, zero_points, stored.QuantizedDimension())

@@ -6,7 +6,7 @@ from typing import Any
 
 from circle_schema.v0_10 import circle
 
-from mcutool.ir.graph import DType
+from mcutool.ir.graph import Array, DType
 
 
 class Format(enum.Enum):
@@ -58,6 +58,9 @@ NUMBERED_METADATA = frozenset(
     }
 )
 """Entries that refer to tensors or layers by number, which writing a graph does not preserve."""
+TENSOR_STORAGE_SLOT = 10
+"""A tensor's compression type in circle, and the number of an external buffer in tflite."""
+
 EXTENDED_OPERATOR = 127
 """In an operator's one-byte code, this says that the real code is in the four-byte field."""
 
@@ -69,3 +72,17 @@ def operator_code(short: int, long: int) -> int:
 
 def dtype_of(code: int) -> DType:
     return _DTYPES.get(code, DType.UNKNOWN)
+
+
+def numbers(vector: Array | int) -> list[Any]:
+    """The bindings give 0 for a vector that is absent."""
+    return [] if isinstance(vector, int) else list(vector.tolist())
+
+
+def text(stored: bytes | None) -> str:
+    return (stored or b"").decode(errors="replace")
+
+
+def has_slot(stored: Any, slot: int) -> bool:
+    """For a field that the bindings do not know, by its place in its table."""
+    return bool(stored._tab.Offset(4 + 2 * slot))

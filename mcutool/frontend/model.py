@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mcutool.formats.extras import find_lost
-from mcutool.formats.reader import Content, map_file, read_bytes
+from mcutool.formats.files import Content, map_file
+from mcutool.formats.reader import read_bytes
 from mcutool.formats.schema import Format
 from mcutool.formats.signatures import Chooser, first_signature, signature_named
 from mcutool.frontend.ports import with_channels_last, with_shapes, with_ties

@@ -9,11 +9,12 @@ import numpy as np
 import pytest
 from circle_schema.v0_6.circle import DataFormat, Model, SubGraph
 
+from mcutool.formats import files, schema
 from mcutool.formats import options as options_codec
-from mcutool.formats import reader, schema
-from mcutool.formats.reader import read_bytes, read_file
+from mcutool.formats.reader import read_bytes
 from mcutool.formats.schema import Format
 from mcutool.formats.writer import write_bytes
+from mcutool.frontend.model import graph_of, load
 from mcutool.ir.graph import DType, Graph, Layer, Tensor, options
 from mcutool.ir.graph.control import CallOnceOptions
 from mcutool.ops.refusal import UnsupportedLayerError
@@ -57,12 +58,12 @@ def test_a_written_model_reads_back_the_same(network, file_format):
 
 
 def test_the_identifier_and_not_the_suffix_tells_the_format(network, tmp_path):
-    assert read_file(save(network, tmp_path / "model.tflite"))[1] is Format.CIRCLE
+    assert load(save(network, tmp_path / "model.tflite")).format == "circle"
 
 
 def test_constants_are_aligned_views_of_the_mapped_file(network, tmp_path, monkeypatch):
-    monkeypatch.setattr(reader, "_MAPPED_FROM_BYTES", 0)
-    graph, _ = read_file(save(network, tmp_path / "model.circle"))
+    monkeypatch.setattr(files, "_MAPPED_FROM_BYTES", 0)
+    graph = graph_of(save(network, tmp_path / "model.circle"))
     constants = [tensor.data for tensor in graph.tensors() if tensor.is_constant]
     assert constants
     for data in constants:
@@ -74,7 +75,7 @@ def test_constants_are_aligned_views_of_the_mapped_file(network, tmp_path, monke
 
 def test_a_loaded_model_outlasts_its_file(network, tmp_path):
     path = save(network, tmp_path / "model.circle")
-    graph, _ = read_file(path)
+    graph = graph_of(path)
     path.write_bytes(bytes(path.stat().st_size))
     assert summary(graph) == summary(network)
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from mcutool.formats.reader import read_file
+from mcutool.frontend.model import graph_of
 from mcutool.ir.graph import DType
 from mcutool.ir.graph.options import (
     ConcatenationOptions,
@@ -149,7 +149,7 @@ def test_any_order_of_axes_moves_correctly(seed):
     ("name", "most"), [("resnet", 1), ("conv1d", 1), ("ds_cnn", 0), ("cnn_bn_noopt", 0)]
 )
 def test_pytorch_exports_keep_no_batch_norm_and_only_the_inputs_transpose(name, most):
-    graph, _ = read_file(need_corpus() / "tico" / f"{name}.circle")
+    graph = graph_of(need_corpus() / "tico" / f"{name}.circle")
     operators = [layer.operator for layer in prepare(graph).layers]
     assert operators.count("TRANSPOSE") <= most
     assert {"MUL", "PAD", "RELU"}.isdisjoint(operators)

@@ -8,7 +8,7 @@ import onnx
 from google.protobuf.message import DecodeError
 from onnx import external_data_helper, version_converter
 
-from mcutool.formats.reader import Content
+from mcutool.formats.files import Content
 from mcutool.frontend.onnx.protos import subgraphs
 from mcutool.support import limits
 from mcutool.support.errors import ModelError, UnsupportedError

@@ -10,17 +10,18 @@ from typing import Any
 
 import numpy as np
 import onnx
-from onnx import defs, helper, numpy_helper, shape_inference
+from onnx import defs, helper, shape_inference
 
 from mcutool.frontend.onnx import protos
 from mcutool.frontend.onnx.builder import OnnxBuilder
-from mcutool.frontend.onnx.file import NEWEST_OPSET, opsets_of
+from mcutool.frontend.onnx.file import opsets_of
 from mcutool.frontend.onnx.folding import CONSTANT_ONLY, fold
 from mcutool.frontend.onnx.functions import EXPANDED, bound_nodes, standard_function
 from mcutool.frontend.onnx.names import layer_name
 from mcutool.frontend.onnx.node import Node
 from mcutool.frontend.onnx.operators import converters
 from mcutool.frontend.onnx.refusals import NodeRefusal, with_substitute
+from mcutool.frontend.onnx.schemas import default_attributes, output_types, schema_of
 from mcutool.frontend.onnx.values import OnnxValue
 from mcutool.ir.graph import Tensor
 from mcutool.ir.graph.size import check_rank
@@ -28,8 +29,6 @@ from mcutool.ops.refusal import InvalidLayerError, LayerError, UnsupportedLayerE
 from mcutool.support import limits
 from mcutool.support.errors import McutoolError, UsageError
 
-_INFERENCE_ELEMENTS = 1024
-"""Shapes follow only from the values of small constants."""
 _CALLED_OPSET = 21
 _MALFORMED = (
     ArithmeticError,
@@ -126,6 +125,10 @@ class Scope:
             else:
                 self._name_result(proto, first)
 
+    @property
+    def _opset(self) -> int:
+        return self.opsets.get("", 0)
+
     def _checked(self, proto: onnx.NodeProto, needed: set[str]) -> None:
         """Whatever is wrong with the node comes out as a `LayerError`."""
         try:
@@ -161,18 +164,14 @@ class Scope:
         if not (function or operator in converters() or operator in EXPANDED | CONSTANT_ONLY):
             self._refuse_operator(proto)
         inputs = [self.lookup(name) if name else None for name in proto.input]
-        schema = None if function else self._schema(proto)
-        types = self._infer(proto, schema, inputs)
+        schema = None if function else schema_of(proto, self._opset)
+        types = output_types(proto, schema, inputs, self._opset)
         self._assume(proto, types)
         given = {each.name: protos.attribute_value(each) for each in proto.attribute}
-        defaults = {
-            name: protos.attribute_value(each.default_value)
-            for name, each in (schema.attributes if schema else {}).items()
-            if each.default_value.type
-        }
+        defaults = default_attributes(schema)
         shapes = list(map(protos.static_shape, types))
         wanted = [name in needed for name in proto.output]
-        node = Node(proto, self.opsets.get("", 0), inputs, defaults | given, shapes, wanted, self)
+        node = Node(proto, self._opset, inputs, defaults | given, shapes, wanted, self)
         results = self._results(node, function, schema)
         for name, value in given.items():
             if name not in node.heeded and value != defaults.get(name):
@@ -225,48 +224,6 @@ class Scope:
             )
         self.values[name] = value
 
-    def _schema(self, proto: onnx.NodeProto) -> defs.OpSchema | None:
-        if protos.operator_name(proto) != proto.op_type:
-            return None
-        opset = self.opsets.get("", 0)
-        if opset > defs.onnx_opset_version():
-            raise UnsupportedLayerError(f"opset {opset} is newer than the installed onnx package")
-        require(defs.has(proto.op_type, opset), f"opset {opset} has no such operator")
-        schema = defs.get_schema(proto.op_type, opset)
-        if schema.since_version > NEWEST_OPSET:
-            raise UnsupportedLayerError(f"it changed after opset {NEWEST_OPSET}; export with that")
-        return schema
-
-    def _infer(
-        self,
-        proto: onnx.NodeProto,
-        schema: defs.OpSchema | None,
-        inputs: Sequence[OnnxValue | None],
-    ) -> list[onnx.TypeProto]:
-        """Also checks the node against its schema."""
-        found: dict[str, onnx.TypeProto] = {}
-        formal = schema.inputs if schema else ()
-        # ONNX's own check lets an empty name pass among any number of inputs.
-        is_variadic = formal and formal[-1].option == defs.OpSchema.FormalParameterOption.Variadic
-        if is_variadic and not all(inputs[len(formal) - 1 :]):
-            raise InvalidLayerError("one of its inputs has no name")
-        if schema and not any(protos.subgraphs(proto)):
-            given = {name: v for name, v in zip(proto.input, inputs, strict=True) if v}
-            # The inference of Pad cannot read axes that are int32.
-            most = -1 if proto.op_type == "Pad" else _INFERENCE_ELEMENTS
-            found = shape_inference.infer_node_outputs(
-                schema,
-                proto,
-                {name: protos.type_of(value) for name, value in given.items()},
-                {
-                    name: numpy_helper.from_array(protos.array_of(value))
-                    for name, value in given.items()
-                    if value.is_constant and value.size <= most
-                },
-                opset_imports=[helper.make_opsetid("", self.opsets[""])],
-            )
-        return [found.get(name, onnx.TypeProto()) for name in proto.output]
-
     def _assume(self, proto: onnx.NodeProto, types: Sequence[onnx.TypeProto]) -> None:
         """Gives the outputs stand-ins, so that later nodes are checked if this one is refused."""
         for name, kind in zip(proto.output, types, strict=True):
@@ -279,7 +236,8 @@ class Scope:
     def _refuse_operator(self, proto: onnx.NodeProto) -> None:
         with contextlib.suppress(LayerError, MissingValueError, *_MALFORMED):
             inputs = [self.lookup(name) if name else None for name in proto.input]
-            self._assume(proto, self._infer(proto, self._schema(proto), inputs))
+            schema = schema_of(proto, self._opset)
+            self._assume(proto, output_types(proto, schema, inputs, self._opset))
         operator = protos.operator_name(proto)
         raise UnsupportedLayerError(with_substitute("this operator is not supported", operator))
 

@@ -9,9 +9,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 import mcutool
 from mcutool.backend.compiler import compile_graph
-from mcutool.formats.reader import read_bytes, read_file
+from mcutool.formats.reader import read_bytes
 from mcutool.formats.writer import write_bytes
 from mcutool.frontend.features.attach import with_features
+from mcutool.frontend.model import graph_of
 from mcutool.ir.graph import DType, Quantization
 from mcutool.ops.signal.frames import FilterBankFrames
 from mcutool.options.settings import Settings
@@ -42,7 +43,7 @@ def swelling_noise(samples):
 
 
 def by_the_preprocessor(sound):
-    graph, _ = read_file(need_corpus() / "sensor/audio_preprocessor_int8.tflite")
+    graph = graph_of(need_corpus() / "sensor/audio_preprocessor_int8.tflite")
     frames = sliding_window_view(sound, 480)[::320]
     return np.concatenate(run_tflite_micro(graph, frames[:, None, None]))
 

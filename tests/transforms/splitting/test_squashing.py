@@ -11,8 +11,9 @@ import pytest
 import mcutool
 from mcutool.backend.compiler import compile_graph
 from mcutool.formats import payload
-from mcutool.formats.reader import read_bytes, read_file
+from mcutool.formats.reader import read_bytes
 from mcutool.formats.writer import write_bytes
+from mcutool.frontend.model import graph_of
 from mcutool.ir.graph import DType, Graph, Layer, Tensor
 from mcutool.ir.graph.options import CustomOptions
 from mcutool.ir.graph.squash import SquashedOptions, inline_subnets, squashed_layer, subnet_of
@@ -122,8 +123,8 @@ def test_nesting_is_bounded_and_each_graph_has_its_own_name():
 
 
 def test_weights_stay_aligned_in_the_mapped_file(squashed, monkeypatch):
-    monkeypatch.setattr("mcutool.formats.reader._MAPPED_FROM_BYTES", 0)
-    subnet = subnet_of(read_file(squashed)[0].layers[1])
+    monkeypatch.setattr("mcutool.formats.files._MAPPED_FROM_BYTES", 0)
+    subnet = subnet_of(graph_of(squashed).layers[1])
     weights = [tensor.data for tensor in subnet.tensors() if tensor.is_constant]
     assert weights
     for owner in weights:
@@ -134,7 +135,7 @@ def test_weights_stay_aligned_in_the_mapped_file(squashed, monkeypatch):
 
 def test_the_plan_is_the_flat_models(example, squashed):
     flat, other = (
-        compile_graph(read_file(file)[0], find_cpu("cortex-m4")) for file in (example, squashed)
+        compile_graph(graph_of(file), find_cpu("cortex-m4")) for file in (example, squashed)
     )
     assert other.arena_bytes == flat.arena_bytes
     assert [type(s.routine) for s in other.program.steps] == [
@@ -180,12 +181,12 @@ def test_a_squashed_model_can_be_split_and_squashed_again(example, squashed, tmp
     assert mcutool.inspect(tmp_path / "parts" / "part_1.circle").layers[0].subnet == "part_1"
     mcutool.squash(squashed, tmp_path / "twice.circle", at=0, main=1)
     mcutool.unsquash(tmp_path / "twice.circle", tmp_path / "flat.circle")
-    assert (tmp_path / "flat.circle").read_bytes() == write_bytes(read_file(example)[0])
+    assert (tmp_path / "flat.circle").read_bytes() == write_bytes(graph_of(example))
 
 
 def test_unsquash_restores_the_graph(cli, example, squashed):
     assert cli("unsquash", squashed, "-o", "flat.circle")[0] == 0
-    assert Path("flat.circle").read_bytes() == write_bytes(read_file(example)[0])
+    assert Path("flat.circle").read_bytes() == write_bytes(graph_of(example))
 
 
 @pytest.mark.parametrize(

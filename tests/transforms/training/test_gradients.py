@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from mcutool.backend.compiler import compile_graph
-from mcutool.formats.reader import read_file
+from mcutool.frontend.model import graph_of
 from mcutool.ir.graph import DType, Graph, Layer, Tensor
 from mcutool.ir.graph.options import FullyConnectedOptions, Pool2DOptions, ReshapeOptions
 from mcutool.ops.forms import choices
@@ -129,7 +129,7 @@ def test_the_c_of_every_gradient_matches_the_simulator():
     "name", ["one-examples/stick_gru_small30", "training/numbers_classification"]
 )
 def test_the_gradients_of_a_real_model_match_finite_differences(name):
-    m, graph = Maker(name), prepare(read_file(need_corpus() / f"{name}.circle")[0])
+    m, graph = Maker(name), prepare(graph_of(need_corpus() / f"{name}.circle"))
     m.samples = {t: m.values((SAMPLES, *t.shape), FLOAT, 0, 1) for t in graph.inputs}
     assert_matches_finite_differences(m, graph, leaves(graph), Settings())
 
