@@ -13,10 +13,10 @@ from mcutool.formats.signatures import first_signature
 from mcutool.formats.writer import write_bytes
 from mcutool.frontend import by_name, linear, pools, types
 from mcutool.frontend.arguments import axes_of, choice, integers
+from mcutool.frontend.checked_builder import CheckedBuilder
 from mcutool.frontend.geometry import Margins, Pair
 from mcutool.frontend.inclusion import include
 from mcutool.frontend.model import Model, as_model, graph_of, warn_of_lost
-from mcutool.frontend.sketch import Sketch
 from mcutool.frontend.types import Type, indices, is_quantized, type_of, typed
 from mcutool.frontend.weights import Given, Weights
 from mcutool.ir.graph import Graph, Layer, Tensor
@@ -42,12 +42,12 @@ _FUNCTIONS = {
 class Value:
     """A tensor in a `ModelBuilder`, to pass to its layers."""
 
-    def __init__(self, sketch: Sketch, tensor: Tensor) -> None:
+    def __init__(self, builder: CheckedBuilder, tensor: Tensor) -> None:
         self.name: str = tensor.name
         self.shape: tuple[int, ...] = tensor.shape
         self.dtype: Type = type_of(tensor)
         """A name such as "float32", or a `Quantized`."""
-        self._sketch, self._tensor = sketch, tensor
+        self._builder, self._tensor = builder, tensor
 
     def __repr__(self) -> str:
         return f"<Value {self.name!r} {self._tensor.describe()}>"
@@ -66,40 +66,40 @@ class ModelBuilder:
     def __init__(self, name: str, *, layout: Literal["NHWC", "NCHW"] = "NHWC") -> None:
         self._name = name
         self._channels_first = choice("layout", layout, ("NHWC", "NCHW")) == "NCHW"
-        self._sketch = Sketch()
+        self._builder = CheckedBuilder()
         self._included: list[tuple[Model, Graph]] = []
-        """Each with its copy in the sketch."""
+        """Each with its copy among the layers."""
 
     def input(
         self, shape: Sequence[int], *, dtype: Type | None = None, name: str | None = None
     ) -> Value:
         """Adds the model's next input, which is float32 by default."""
-        self._sketch.begin(name, "input")
+        self._builder.begin(name, "input")
         value = self._result(typed(dtype or "float32", integers("shape", shape, 1)))
-        self._sketch.inputs.append(value._tensor)
+        self._builder.inputs.append(value._tensor)
         return value
 
     def constant(
         self, values: ArrayLike, *, dtype: Type | None = None, name: str | None = None
     ) -> Value:
         """By default float32, int32 or bool. A quantised one rounds floats, and keeps integers."""
-        self._sketch.begin(name, "constant")
+        self._builder.begin(name, "constant")
         return self._result(types.constant(values, dtype))
 
     def state(
         self, shape: Sequence[int], *, dtype: Type | None = None, name: str | None = None
     ) -> Value:
         """A tensor that outlives an inference. `update` or a recurrent `operator` writes it."""
-        self._sketch.begin(name, "state")
+        self._builder.begin(name, "state")
         tensor = typed(dtype or "float32", integers("shape", shape, 1))
         value = self._result(replace(tensor, is_variable=True))
-        self._sketch.states.add(value._tensor)
+        self._builder.states.add(value._tensor)
         return value
 
     def update(self, state: Value, value: Value) -> None:
         """Gives a `state` the value that it has in the next inference. It starts as zeros."""
         old, new = self._tensors([state, value])
-        if old not in self._sketch.states or old in self._sketch.updates:
+        if old not in self._builder.states or old in self._builder.updates:
             raise UsageError(
                 f"{state!r} is not a state, or has an update already.",
                 "Give a value from `state`, once.",
@@ -109,7 +109,7 @@ class ModelBuilder:
                 f"{value!r} differs from {state!r} in type, scale or shape.",
                 "`convert` and `reshape` change those.",
             )
-        self._sketch.updates[old] = new
+        self._builder.updates[old] = new
 
     def include(
         self, model: Model | StrPath, *, inputs: Sequence[Value] | None = None
@@ -117,14 +117,14 @@ class ModelBuilder:
         """Adds a model's layers, and returns its outputs. It reads `inputs`, or brings its own."""
         arguments = None if inputs is None else self._tensors(inputs)
         model = as_model(model)
-        copy = include(self._sketch, graph_of(model), arguments)
+        copy = include(self._builder, graph_of(model), arguments)
         self._included.append((model, copy))
-        return tuple(Value(self._sketch, tensor) for tensor in copy.outputs)
+        return tuple(Value(self._builder, tensor) for tensor in copy.outputs)
 
     def find(self, name: str) -> Value:
         """The tensor of this name, such as one inside an included model."""
-        sketch = self._sketch
-        tensors = Graph("", tuple(sketch.inputs), (), tuple(sketch.layers)).tensors()
+        b = self._builder
+        tensors = Graph("", tuple(b.inputs), (), tuple(b.layers)).tensors()
         choice("tensor", name, dict.fromkeys(tensor.name for tensor in tensors))
         found, *others = (tensor for tensor in tensors if tensor.name == name)
         if others:
@@ -132,7 +132,7 @@ class ModelBuilder:
                 f"{len(others) + 1} tensors have the name {name!r}.",
                 "Find it before you include another model that has the name.",
             )
-        return Value(sketch, found)
+        return Value(b, found)
 
     def conv2d(
         self,
@@ -152,10 +152,10 @@ class ModelBuilder:
         """`filter_layout` is the letters O, I, H and W in any order. I is one group's channels."""
         image = self._image(x, name, "conv2d")
         result = linear.convolution(
-            self._sketch,
+            self._builder,
             image,
             Weights.of(self._given(weights), image, filter_layout, "OHWI"),
-            self._ending("CONV_2D", image, bias, activation, dtype),
+            self._epilogue("CONV_2D", image, bias, activation, dtype),
             stride=1 if stride is None else stride,
             dilation=dilation,
             padding=padding,
@@ -180,10 +180,10 @@ class ModelBuilder:
         """A group for each channel. The layout may also be of H, W, C and M, the multiplier."""
         image = self._image(x, name, "depthwise_conv2d")
         result = linear.convolution(
-            self._sketch,
+            self._builder,
             image,
             linear.depthwise_filter(self._given(weights), image, filter_layout),
-            self._ending("DEPTHWISE_CONV_2D", image, bias, activation, dtype),
+            self._epilogue("DEPTHWISE_CONV_2D", image, bias, activation, dtype),
             stride=1 if stride is None else stride,
             dilation=dilation,
             padding=padding,
@@ -213,10 +213,10 @@ class ModelBuilder:
         """
         image = self._image(x, name, "conv_transpose2d")
         result = linear.transposed_convolution(
-            self._sketch,
+            self._builder,
             image,
             Weights.of(self._given(weights), image, filter_layout, "OHWI"),
-            self._ending("TRANSPOSE_CONV", image, bias, activation, dtype),
+            self._epilogue("TRANSPOSE_CONV", image, bias, activation, dtype),
             stride=1 if stride is None else stride,
             dilation=dilation,
             padding=padding,
@@ -238,7 +238,7 @@ class ModelBuilder:
         """Padding never wins. The stride is `size` by default."""
         image = self._image(x, name, "max_pool2d")
         axes, _ = pools.pool_axes(image, size, stride, padding, ceil_mode)
-        return self._image_result(pools.max_pool(self._sketch, image, axes))
+        return self._image_result(pools.max_pool(self._builder, image, axes))
 
     def average_pool2d(
         self,
@@ -261,9 +261,9 @@ class ModelBuilder:
             )
         if count_include_pad:
             return self._image_result(
-                pools.average_with_padding(self._sketch, image, axes, margins)
+                pools.average_with_padding(self._builder, image, axes, margins)
             )
-        return self._image_result(pools.average(self._sketch, image, axes))
+        return self._image_result(pools.average(self._builder, image, axes))
 
     def dense(
         self,
@@ -279,8 +279,8 @@ class ModelBuilder:
         """A fully connected layer, over the last axis."""
         source = self._source(x, name, "dense")
         matrix = Weights.of(self._given(weights), source, weight_layout, "OI")
-        ending = self._ending("FULLY_CONNECTED", source, bias, activation, dtype)
-        return self._result(linear.dense(self._sketch, source, matrix, ending))
+        epilogue = self._epilogue("FULLY_CONNECTED", source, bias, activation, dtype)
+        return self._result(linear.dense(self._builder, source, matrix, epilogue))
 
     def add(
         self, x: Operand, y: Operand, *, dtype: Type | None = None, name: str | None = None
@@ -320,8 +320,8 @@ class ModelBuilder:
         source = self._source(x, name, "softmax")
         (chosen,) = axes_of([axis], source.rank)
         order = with_last(range(source.rank), chosen)
-        result = self._apply("SOFTMAX", [self._sketch.transpose(source, order)], dtype)
-        return self._result(self._sketch.transpose(result, inverse(order)))
+        result = self._apply("SOFTMAX", [self._builder.transpose(source, order)], dtype)
+        return self._result(self._builder.transpose(result, inverse(order)))
 
     def mean(
         self,
@@ -340,7 +340,7 @@ class ModelBuilder:
     def reshape(self, x: Value, shape: Sequence[int], *, name: str | None = None) -> Value:
         """Keeps the elements in order. One size may be -1."""
         inputs = [self._source(x, name, "reshape"), indices(integers("shape", shape, -1))]
-        return self._result(self._sketch.apply("RESHAPE", *inputs))
+        return self._result(self._builder.apply("RESHAPE", *inputs))
 
     def flatten(self, x: Value, *, name: str | None = None) -> Value:
         """Merges all axes but the first, in the order that `x.shape` shows."""
@@ -352,7 +352,7 @@ class ModelBuilder:
         axes = axes_of(order, source.rank)
         if len(axes) != source.rank:
             raise UsageError(f"{order!r} leaves out an axis of {x!r}.", "Name each axis once.")
-        return self._result(self._sketch.transpose(source, axes))
+        return self._result(self._builder.transpose(source, axes))
 
     def concatenate(
         self,
@@ -363,7 +363,7 @@ class ModelBuilder:
         name: str | None = None,
     ) -> Value:
         """Joins values along an axis. If their types differ, each is converted to `dtype`."""
-        self._sketch.begin(name, "concatenate")
+        self._builder.begin(name, "concatenate")
         tensors = self._tensors(parts)
         if not tensors:
             raise UsageError("There is nothing to concatenate.", "Give one value or more.")
@@ -371,7 +371,7 @@ class ModelBuilder:
             tensors = [self._converted(tensor, dtype) for tensor in tensors]
         elif any(part.dtype != parts[0].dtype for part in parts):
             raise UsageError("The parts differ in type or scale.", "Give the result's `dtype`.")
-        return self._result(self._sketch.join(tensors, *axes_of([axis], tensors[0].rank)))
+        return self._result(self._builder.join(tensors, *axes_of([axis], tensors[0].rank)))
 
     def convert(self, x: Value, dtype: Type, *, name: str | None = None) -> Value:
         """Quantises, dequantises or changes the scale. The real values stay, but for rounding."""
@@ -391,14 +391,14 @@ class ModelBuilder:
 
         `outputs` gives each one's shape and type, where the inputs and `dtype` cannot tell them.
         """
-        self._sketch.begin(name, str(operator).lower())
+        self._builder.begin(name, str(operator).lower())
         given = {k: graph_of(v) if isinstance(v, Model) else v for k, v in (options or {}).items()}
         declared = _declared(outputs or ()) or ([typed(dtype)] if dtype else [])
         layer = by_name.layer_of(operator, self._operands(inputs), declared, given)
-        made = self._sketch.add(layer)
+        made = self._builder.add(layer)
         shapes = [tensor.shape for tensor in made]
         if outputs and shapes != [tensor.shape for tensor in declared]:
-            self._sketch.layers.pop()
+            self._builder.layers.pop()
             raise UsageError(f"{operator} gives the shapes {shapes}.", "Leave `outputs` out.")
         return self._results(made)
 
@@ -414,10 +414,10 @@ class ModelBuilder:
         """A layer of your own operator. `outputs` are shapes and types, and `data` its options."""
         if not (isinstance(operator, str) and operator and isinstance(data, bytes | bytearray)):
             raise UsageError("A custom layer needs a name and options.", "Give a str, and bytes.")
-        self._sketch.begin(name, operator)
+        self._builder.begin(name, operator)
         options = read_custom_options(operator, bytes(data))
         layer = Layer("CUSTOM", self._operands(inputs), tuple(_declared(outputs)), options)
-        return self._results(self._sketch.append(layer))
+        return self._results(self._builder.append(layer))
 
     def finish(self, outputs: Value | Sequence[Value] | Mapping[str, Value]) -> Model:
         """The model of these outputs, which a mapping also names. The builder can carry on."""
@@ -427,8 +427,8 @@ class ModelBuilder:
             raise UsageError("The outputs are missing, or repeat.", "Give each output once.")
         named = outputs if isinstance(outputs, Mapping) else {}
         names = {value._tensor: str(name) for name, value in named.items()}
-        graph = self._sketch.finish(self._name, tensors, names)
-        ports = dict(zip((*self._sketch.inputs, *tensors), graph.ports, strict=True))
+        graph = self._builder.finish(self._name, tensors, names)
+        ports = dict(zip((*self._builder.inputs, *tensors), graph.ports, strict=True))
         for model, copy in self._included:
             source = graph_of(model)
             copies = zip(source.ports, map(ports.get, copy.ports, copy.ports), strict=True)
@@ -439,7 +439,7 @@ class ModelBuilder:
         return Model(self._name, "circle", graph)
 
     def _tensor(self, value: Value) -> Tensor:
-        if not isinstance(value, Value) or value._sketch is not self._sketch:
+        if not isinstance(value, Value) or value._builder is not self._builder:
             what = repr(value) if isinstance(value, Value) else f"A {type(value).__name__}"
             raise UsageError(
                 f"{what} is not a value of this builder.",
@@ -458,14 +458,14 @@ class ModelBuilder:
         return tuple(g if g is None or isinstance(g, Tensor) else types.constant(g) for g in given)
 
     def _source(self, x: Value, name: str | None, default: str) -> Tensor:
-        self._sketch.begin(name, default)
+        self._builder.begin(name, default)
         return self._tensor(x)
 
     def _result(self, tensor: Tensor) -> Value:
-        return Value(self._sketch, self._sketch.named(tensor))
+        return Value(self._builder, self._builder.named(tensor))
 
     def _results(self, tensors: Sequence[Tensor]) -> tuple[Value, ...]:
-        others = (Value(self._sketch, tensor) for tensor in tensors[1:])
+        others = (Value(self._builder, tensor) for tensor in tensors[1:])
         return (*map(self._result, tensors[:1]), *others)
 
     def _image(self, x: Value, name: str | None, default: str) -> Tensor:
@@ -475,19 +475,19 @@ class ModelBuilder:
                 f"{default} takes an image with 4 axes, not {source.describe()}.",
                 "Reshape it: the batch is an axis too, and a sequence is an image of one row.",
             )
-        return self._sketch.transpose(source, (0, 2, 3, 1)) if self._channels_first else source
+        return self._builder.transpose(source, (0, 2, 3, 1)) if self._channels_first else source
 
     def _image_result(self, image: Tensor) -> Value:
-        image = self._sketch.named(image)
+        image = self._builder.named(image)
         if self._channels_first:
-            image = self._sketch.transpose(image, (0, 3, 1, 2))
-        return Value(self._sketch, image)
+            image = self._builder.transpose(image, (0, 3, 1, 2))
+        return Value(self._builder, image)
 
-    def _ending(
+    def _epilogue(
         self, operator: str, source: Tensor, bias: Operand | None, fused: Fused, dtype: Type | None
-    ) -> linear.Ending:
+    ) -> linear.Epilogue:
         function = "none" if fused is None else choice("fused activation", fused, ("relu", "relu6"))
-        return linear.Ending(
+        return linear.Epilogue(
             None if bias is None else self._given(bias),
             Activation[function.upper()],
             by_name.result_type(operator, source, dtype),
@@ -497,7 +497,7 @@ class ModelBuilder:
         self, operator: str, inputs: Sequence[Tensor], dtype: Type | None, **options: object
     ) -> Tensor:
         like = by_name.result_type(operator, inputs[0], dtype)
-        return self._sketch.add(by_name.layer_of(operator, inputs, [like], options))[0]
+        return self._builder.add(by_name.layer_of(operator, inputs, [like], options))[0]
 
     def _binary(
         self, operator: str, x: Operand, y: Operand, dtype: Type | None, name: str | None
@@ -515,7 +515,7 @@ class ModelBuilder:
                 f"Cannot convert {source.dtype} to {like.dtype}: integers need a scale for that.",
                 "Use `mcutool.Quantized`, or the operator CAST for plain integers.",
             )
-        return self._sketch.convert(source, like)
+        return self._builder.convert(source, like)
 
 
 def _declared(outputs: Sequence[tuple[Sequence[int], Type]]) -> list[Tensor]:

@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from mcutool.frontend.sketch import Sketch
+from mcutool.frontend.checked_builder import CheckedBuilder
 from mcutool.frontend.types import constant, indices, typed
 from mcutool.ir.graph import Array, DType, Tensor
 from mcutool.ir.graph.options import GatherOptions, MulOptions
 
 
-def frames_of(b: Sketch, signal: Tensor, size: int, step: int) -> Tensor:
+def frames_of(b: CheckedBuilder, signal: Tensor, size: int, step: int) -> Tensor:
     """Each whole frame along the last axis, which becomes two."""
     *rows, samples = signal.shape
     count, block = (samples - size) // step + 1, math.gcd(size, step)
@@ -21,7 +21,7 @@ def frames_of(b: Sketch, signal: Tensor, size: int, step: int) -> Tensor:
     return b.apply("RESHAPE", gathered, indices((*rows, count, size)))
 
 
-def transform(b: Sketch, frames: Tensor, window: Array | None, length: int) -> Tensor:
+def transform(b: CheckedBuilder, frames: Tensor, window: Array | None, length: int) -> Tensor:
     """The complex bins of each row, which is windowed and then padded or cut to `length`."""
     *rows, size = frames.shape
     if window is not None:
@@ -31,6 +31,6 @@ def transform(b: Sketch, frames: Tensor, window: Array | None, length: int) -> T
     return b.apply("RESHAPE", bins, indices((*rows, length // 2 + 1)))
 
 
-def part_of(b: Sketch, operator: str, bins: Tensor) -> Tensor:
+def part_of(b: CheckedBuilder, operator: str, bins: Tensor) -> Tensor:
     """REAL, IMAG or COMPLEX_ABS."""
     return b.apply(operator, bins, like=typed("float32"))

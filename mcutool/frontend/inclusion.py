@@ -1,9 +1,9 @@
-"""Copies a whole model into a sketch."""
+"""Copies a whole model into a graph under construction."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from mcutool.frontend.sketch import Sketch
+from mcutool.frontend.checked_builder import CheckedBuilder
 from mcutool.frontend.types import type_of
 from mcutool.ir.graph import Graph, Layer, Tensor
 from mcutool.ir.graph.options import Options, VarHandleOptions
@@ -13,9 +13,9 @@ from mcutool.transforms.shapes.resolver import resolve_shapes
 from mcutool.transforms.substitution import substituted
 
 
-def include(sketch: Sketch, graph: Graph, arguments: Sequence[Tensor] | None) -> Graph:
-    """Returns the copy. With no arguments, the model's inputs become the sketch's."""
-    if (brought := _variables(graph.layers)) and brought & _variables(sketch.layers):
+def include(b: CheckedBuilder, graph: Graph, arguments: Sequence[Tensor] | None) -> Graph:
+    """Returns the copy. With no arguments, the model's inputs become the builder's."""
+    if (brought := _variables(graph.layers)) and brought & _variables(b.layers):
         raise UsageError(
             "The model has a variable of the same name as one here, so they would share state.",
             "Include it once, or export the models with different names for their variables.",
@@ -28,13 +28,13 @@ def include(sketch: Sketch, graph: Graph, arguments: Sequence[Tensor] | None) ->
         for tensor in graph.tensors()
     }
     if arguments is None:
-        sketch.inputs += [copies[tensor] for tensor in graph.inputs]
+        b.inputs += [copies[tensor] for tensor in graph.inputs]
     else:
         _require_match(graph.inputs, arguments)
         copies |= zip(graph.inputs, arguments, strict=True)
     copy = substituted(graph, copies)
-    sketch.layers += copy.layers
-    sketch.reserve(copy.tensors())
+    b.layers += copy.layers
+    b.reserve(copy.tensors())
     return copy
 
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 
 from mcutool.frontend.arguments import integers, pair
+from mcutool.frontend.checked_builder import CheckedBuilder
 from mcutool.frontend.geometry import Margins, Pair, exact_padding, margins_of, slide
-from mcutool.frontend.sketch import Sketch
 from mcutool.frontend.types import indices
 from mcutool.frontend.weights import Given, Weights, bias_values
 from mcutool.ir.graph import Array, Tensor
@@ -22,7 +22,7 @@ from mcutool.transforms.axes import overhang
 
 
 @dataclass(frozen=True)
-class Ending:
+class Epilogue:
     """What follows a layer's sums."""
 
     bias: Given | None
@@ -30,18 +30,18 @@ class Ending:
     like: Tensor
 
 
-def dense(sketch: Sketch, source: Tensor, weights: Weights, ending: Ending) -> Tensor:
+def dense(b: CheckedBuilder, source: Tensor, weights: Weights, epilogue: Epilogue) -> Tensor:
     units, depth = weights.values.shape
     if source.shape[-1:] != (depth,):
         raise UsageError(
             f"The weights take {depth} features, but the input is {source.describe()}.",
             "Check `weight_layout`, or flatten the input first.",
         )
-    biases = bias_values(ending.bias, source, units)
+    biases = bias_values(epilogue.bias, source, units)
     # Dense layers with a scale for each channel are recent, and older runtimes misread them.
     matrix, bias = weights.with_bias(biases, source, per_channel=False)
-    options = FullyConnectedOptions(activation=ending.activation, keep_num_dims=source.rank != 2)
-    return sketch.apply("FULLY_CONNECTED", source, matrix, bias, options=options, like=ending.like)
+    options = FullyConnectedOptions(activation=epilogue.activation, keep_num_dims=source.rank != 2)
+    return b.apply("FULLY_CONNECTED", source, matrix, bias, options=options, like=epilogue.like)
 
 
 def depthwise_filter(given: Given, image: Tensor, layout: str) -> Weights:
@@ -54,10 +54,10 @@ def depthwise_filter(given: Given, image: Tensor, layout: str) -> Weights:
 
 
 def convolution(
-    sketch: Sketch,
+    b: CheckedBuilder,
     image: Tensor,
     weights: Weights,
-    ending: Ending,
+    epilogue: Epilogue,
     *,
     stride: Pair,
     dilation: Pair,
@@ -70,9 +70,9 @@ def convolution(
     (y, x), _ = slide(image.shape[1:3], (height, width), stride, dilation, padding)
     marked = exact_padding((y, x))
     if marked is None:
-        image = sketch.pad(image, [(axis.padding, overhang(axis)) for axis in (y, x)])
+        image = b.pad(image, [(axis.padding, overhang(axis)) for axis in (y, x)])
     plain = Conv2DOptions(
-        activation=ending.activation,
+        activation=epilogue.activation,
         padding=marked or Padding.VALID,
         stride_h=y.stride,
         stride_w=x.stride,
@@ -86,15 +86,15 @@ def convolution(
         weights = weights.map(lambda array: array.transpose(3, 1, 2, 0))
         shared = {k: v for k, v in vars(plain).items() if hasattr(DepthwiseConv2DOptions, k)}
         options = DepthwiseConv2DOptions(**shared, depth_multiplier=channels // groups)
-    stored, bias = weights.with_bias(bias_values(ending.bias, image, channels), image, axis)
-    return sketch.apply(operator, image, stored, bias, options=options, like=ending.like)
+    stored, bias = weights.with_bias(bias_values(epilogue.bias, image, channels), image, axis)
+    return b.apply(operator, image, stored, bias, options=options, like=epilogue.like)
 
 
 def transposed_convolution(
-    sketch: Sketch,
+    b: CheckedBuilder,
     image: Tensor,
     weights: Weights,
-    ending: Ending,
+    epilogue: Epilogue,
     *,
     stride: Pair,
     dilation: Pair,
@@ -107,13 +107,13 @@ def transposed_convolution(
     channels, height, width, depth = weights.values.shape
     _require_channels(image, depth, 1)
     _require_groups(groups, depth)
-    biases = bias_values(ending.bias, image, channels * groups).reshape(groups, channels)
+    biases = bias_values(epilogue.bias, image, channels * groups).reshape(groups, channels)
     wanted = _forward_axes(image, (height, width), pair("stride", stride), padding, output_padding)
     marked = exact_padding(wanted)
     y, x = wanted if marked else map(_uncropped, wanted)
-    image = sketch.pad(image, [(0, y.output - image.shape[1]), (0, x.output - image.shape[2])])
+    image = b.pad(image, [(0, y.output - image.shape[1]), (0, x.output - image.shape[2])])
     options = TransposeConvOptions(
-        activation=ending.activation,
+        activation=epilogue.activation,
         padding=marked or Padding.VALID,
         stride_h=y.stride,
         stride_w=x.stride,
@@ -121,23 +121,23 @@ def transposed_convolution(
 
     def group(inputs: range, bias: Array) -> Tensor:
         stored, stored_bias = weights.map(lambda array: array[..., inputs]).with_bias(bias, image)
-        return sketch.apply(
+        return b.apply(
             "TRANSPOSE_CONV",
             indices((image.shape[0], y.input, x.input, channels)),
             stored,
-            sketch.crop(image, {3: inputs}),
+            b.crop(image, {3: inputs}),
             stored_bias,
             options=options,
-            like=ending.like,
+            like=epilogue.like,
         )
 
     each = depth // groups
     parts = [group(range(n * each, (n + 1) * each), bias) for n, bias in enumerate(biases)]
-    result = sketch.join(parts, axis=3)
+    result = b.join(parts, axis=3)
     if marked:
         return result
     kept = (range(axis.padding, axis.padding + axis.input) for axis in wanted)
-    return sketch.crop(result, dict(enumerate(kept, start=1)))
+    return b.crop(result, dict(enumerate(kept, start=1)))
 
 
 def _forward_axes(

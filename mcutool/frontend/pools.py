@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from mcutool.frontend.arguments import pair
+from mcutool.frontend.checked_builder import CheckedBuilder
 from mcutool.frontend.geometry import Margins, Pair, exact_padding, slide
-from mcutool.frontend.sketch import Sketch
 from mcutool.frontend.types import holding
 from mcutool.ir.graph import Shape, Tensor
 from mcutool.ir.graph.options import Padding, Pool2DOptions
@@ -32,42 +32,42 @@ def pool_axes(
     return axes, margins
 
 
-def max_pool(sketch: Sketch, image: Tensor, axes: Sequence[Axis]) -> Tensor:
+def max_pool(b: CheckedBuilder, image: Tensor, axes: Sequence[Axis]) -> Tensor:
     marked = exact_padding(axes)
     if marked is None:
-        image = pad_with_least(sketch, image, axes)
-    return sketch.apply("MAX_POOL_2D", image, options=_options(axes, marked or Padding.VALID))
+        image = pad_with_least(b, image, axes)
+    return b.apply("MAX_POOL_2D", image, options=_options(axes, marked or Padding.VALID))
 
 
-def pad_with_least(sketch: Sketch, image: Tensor, axes: Sequence[Axis]) -> Tensor:
+def pad_with_least(b: CheckedBuilder, image: Tensor, axes: Sequence[Axis]) -> Tensor:
     # The operator's results stop at the least finite float, so that serves as minus infinity.
     least = float(np.finfo("f4").min) if image.dtype.is_float else image.dtype.limits[0]
     margins = [(axis.padding, overhang(axis)) for axis in axes]
-    return sketch.pad(image, margins, holding([least], image))
+    return b.pad(image, margins, holding([least], image))
 
 
 def average_with_padding(
-    sketch: Sketch, image: Tensor, axes: Sequence[Axis], margins: Sequence[Shape]
+    b: CheckedBuilder, image: Tensor, axes: Sequence[Axis], margins: Sequence[Shape]
 ) -> Tensor:
     """The margins count as zeros. What a last window takes in beyond them still does not count."""
-    image = sketch.pad(image, margins)
+    image = b.pad(image, margins)
     sizes = zip(axes, image.shape[1:3], strict=True)
-    return average(sketch, image, [replace(axis, input=size, padding=0) for axis, size in sizes])
+    return average(b, image, [replace(axis, input=size, padding=0) for axis, size in sizes])
 
 
-def average(sketch: Sketch, image: Tensor, axes: Sequence[Axis]) -> Tensor:
+def average(b: CheckedBuilder, image: Tensor, axes: Sequence[Axis]) -> Tensor:
     """Padding does not count. If SAME cannot say it, the edges get smaller pools of their own.
 
     Unlike a correcting multiplication, that rounds only once.
     """
     if marked := exact_padding(axes):
-        return sketch.apply("AVERAGE_POOL_2D", image, options=_options(axes, marked))
+        return b.apply("AVERAGE_POOL_2D", image, options=_options(axes, marked))
 
     def piece(y: tuple[range, Axis], x: tuple[range, Axis]) -> Tensor:
-        return average(sketch, sketch.crop(image, {1: y[0], 2: x[0]}), (y[1], x[1]))
+        return average(b, b.crop(image, {1: y[0], 2: x[0]}), (y[1], x[1]))
 
-    rows = [sketch.join([piece(y, x) for x in _runs(axes[1])], axis=2) for y in _runs(axes[0])]
-    return sketch.join(rows, axis=1)
+    rows = [b.join([piece(y, x) for x in _runs(axes[1])], axis=2) for y in _runs(axes[0])]
+    return b.join(rows, axis=1)
 
 
 def _runs(axis: Axis) -> Iterator[tuple[range, Axis]]:

@@ -21,7 +21,7 @@ from mcutool.ir.graph.options import (
 )
 from mcutool.ir.graph.tensor import constant
 from mcutool.ops.graph_builder import GraphBuilder, default_options
-from mcutool.transforms.loops import Repeat
+from mcutool.transforms.loops import LoopBuilder
 
 _LSTM = "UNIDIRECTIONAL_SEQUENCE_LSTM"
 _LSTM_GATES = [0, 2, 3, 1]
@@ -170,7 +170,7 @@ def _in_steps(
         states = cell.step(b, _reshaped(b, x, x.shape[1:]), first)
         return _reshaped(b, states[0], (1, *states[0].shape)) if all_steps else None, states
     body = GraphBuilder(b.origins)
-    loop = Repeat(body, first, [x])
+    loop = LoopBuilder(body, first, [x])
     row = body.apply("GATHER", loop.invariants[0], loop.counter, options=GatherOptions())
     states = cell.step(body, row, loop.carried)
     results = loop.finish(b, name, constant(x.shape[0]), states, states[:all_steps])
@@ -206,10 +206,8 @@ def _cell_of(layer: Layer) -> tuple[Cell, list[Tensor]] | None:
         return None
     arrays = {n: t.values() for n, t in parameters.items()}
     if layer.operator == "GRU":
-        biases = (arrays.get(n, np.zeros(len(arrays[1]))).ravel() for n in (2, 4))
-        return GruStep(
-            arrays[1], arrays[3], next(biases), next(biases), GruStep.usual_functions
-        ), states
+        new, old = (arrays.get(n, np.zeros(len(arrays[1]))).ravel() for n in (2, 4))
+        return GruStep(arrays[1], arrays[3], new, old, GruStep.usual_functions), states
     usual = UnidirectionalSequenceLSTMOptions(activation=Activation.TANH, time_major=True)
     if layer.options != usual or set(arrays) != {*range(1, 9), *range(12, 16)}:
         return None

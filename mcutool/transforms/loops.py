@@ -19,7 +19,7 @@ def parameters_like(arguments: Sequence[Tensor]) -> tuple[Tensor, ...]:
     return tuple(Tensor(t.name or "parameter", t.dtype, t.shape, t.quantization) for t in arguments)
 
 
-class Repeat:
+class LoopBuilder:
     """A loop in the making. Add its body's layers to `body`, and then call `finish`."""
 
     def __init__(

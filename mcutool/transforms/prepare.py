@@ -7,7 +7,7 @@ from mcutool.ops.lowering import Refusal, explain, find_refusals, lower
 from mcutool.options.settings import DEFAULTS, Settings
 from mcutool.plugins.binding import bind_user_functions
 from mcutool.transforms.passes.dead import remove_dead_layers
-from mcutool.transforms.passes.pipeline import clean_up, run_passes
+from mcutool.transforms.passes.pipeline import optional_passes, run_passes
 from mcutool.transforms.passes.spectra import fuse_spectra
 from mcutool.transforms.shapes.resolver import Findings, resolve_shapes
 
@@ -27,7 +27,9 @@ def prepare_with_findings(graph: Graph, settings: Settings) -> tuple[Graph, Find
     flat = run_passes(inline_subnets(bound), [remove_dead_layers])
     resolved, findings = resolve_shapes(flat, settings)
     resolved = run_passes(resolved, [remove_dead_layers, fuse_spectra])
-    optional = clean_up(resolved, keeps_channels=settings.updatable) if settings.passes else ()
+    optional = (
+        optional_passes(resolved, keeps_channels=settings.updatable) if settings.passes else ()
+    )
     return run_passes(resolved, optional), findings
 
 

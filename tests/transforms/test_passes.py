@@ -7,7 +7,7 @@ from mcutool.ir.graph import DType, Layer, Tensor
 from mcutool.ir.graph.options import AddOptions, Conv2DOptions, CustomOptions, MulOptions
 from mcutool.support.errors import McutoolError
 from mcutool.transforms.passes.parts import view
-from mcutool.transforms.passes.pipeline import clean_up, run_passes
+from mcutool.transforms.passes.pipeline import optional_passes, run_passes
 from mcutool.transforms.passes.rewrite import Patch, rewrite
 from mcutool.transforms.passes.transposes import delay_transpose
 from mcutool.transforms.prepare import prepare
@@ -44,7 +44,7 @@ def test_a_fused_layer_names_all_its_sources_and_keeps_the_output():
     padded = m.layer("PAD", [x, m.ints([[0, 0], [1, 1], [1, 1], [0, 0]])])
     scaled = m.layer("MUL", [conv(m, padded), m.constant(2, DType.FLOAT32)], MulOptions())
     graph = m.finish(m.layer("RELU", [scaled]))
-    (fused,) = run_passes(graph, clean_up(graph, keeps_channels=False)).layers
+    (fused,) = run_passes(graph, optional_passes(graph, keeps_channels=False)).layers
     assert fused.origins == tuple(layer.origins[0] for layer in graph.layers)
     assert (fused.input(0), fused.outputs) == (x, graph.outputs)
 
@@ -55,7 +55,7 @@ def test_layers_with_effects_are_not_merged_dropped_or_reordered():
     reads = [m.layer("ADD", [x, state], AddOptions()) for _ in range(2)]
     m.append(Layer("CUSTOM", (state,), (), CustomOptions(name="update")))
     graph = m.finish(*(m.layer("RELU", [read]) for read in reads))
-    assert run_passes(graph, clean_up(graph, keeps_channels=False)).layers == graph.layers
+    assert run_passes(graph, optional_passes(graph, keeps_channels=False)).layers == graph.layers
 
 
 def malformed_pad(m, x):

@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from mcutool.formats.extras import inherit
+from mcutool.frontend.checked_builder import CheckedBuilder
 from mcutool.frontend.features.micro_speech import MicroSpeechStage
 from mcutool.frontend.features.motion import ScaleStage, SpectraStage
 from mcutool.frontend.features.sound import SoundStage
 from mcutool.frontend.features.stage import FeatureStage
 from mcutool.frontend.inclusion import include
 from mcutool.frontend.ports import renumbered
-from mcutool.frontend.sketch import Sketch
 from mcutool.frontend.types import indices, typed
 from mcutool.ir.graph import DType, Graph, Tensor
 from mcutool.options.features import FeatureKind, Features
@@ -29,7 +29,7 @@ _STAGES: Mapping[FeatureKind, type[FeatureStage]] = {
 def with_features(graph: Graph, features: Features) -> Graph:
     if not graph.inputs:
         raise UsageError("The model has no input for features.", "Give another model.")
-    stage, b, (port, *others) = _STAGES[features.kind](features), Sketch(), graph.inputs
+    stage, b, (port, *others) = _STAGES[features.kind](features), CheckedBuilder(), graph.inputs
     b.reserve(graph.tensors())
     result = stage.add(b, _begin(b, stage, stage.input_for(port)))
     b.begin(None, "features")
@@ -43,32 +43,35 @@ def with_features(graph: Graph, features: Features) -> Graph:
 
 def features_alone(features: Features, shape: tuple[int, ...]) -> Graph:
     """For one signal of this shape."""
-    stage, b = _STAGES[features.kind](features), Sketch()
+    stage, b = _STAGES[features.kind](features), CheckedBuilder()
     result = stage.add(b, _begin(b, stage, stage.input_like(shape)))
     result = b.transpose(result, (0, 2, 1)) if stage.is_transposed else result
     return renumbered(b.finish("features", [b.convert(result, typed("float32"))], {}))
 
 
-def _begin(b: Sketch, stage: FeatureStage, like: Tensor) -> Tensor:
+def _begin(b: CheckedBuilder, stage: FeatureStage, like: Tensor) -> Tensor:
     b.begin(None, "sound" if stage.features.is_sound else "readings")
     b.inputs.append(b.named(like))
     return b.inputs[0]
 
 
-def _shaped_for(b: Sketch, result: Tensor, port: Tensor, is_usually_transposed: bool) -> Tensor:
+def _shaped_for(
+    b: CheckedBuilder, result: Tensor, port: Tensor, is_usually_transposed: bool
+) -> Tensor:
     made, taken = ([size for size in each.shape if size > 1] for each in (result, port))
     if result.size != port.size or (len(taken) > 1 and taken not in (made, made[::-1])):
         raise UsageError(
             f"The features are {list(result.shape[1:])}, and the model takes {port.describe()}.",
             "Give the options with which it was trained.",
         )
-    is_told = len(taken) > 1 and made != made[::-1]
-    if taken != made if is_told else is_usually_transposed:
+    shape_tells = len(taken) > 1 and made != made[::-1]
+    is_transposed = taken != made if shape_tells else is_usually_transposed
+    if is_transposed:
         result = b.transpose(result, (0, 2, 1))
     return b.apply("RESHAPE", result, indices(port.shape))
 
 
-def _typed_for(b: Sketch, result: Tensor, port: Tensor) -> Tensor:
+def _typed_for(b: CheckedBuilder, result: Tensor, port: Tensor) -> Tensor:
     if port.dtype is not DType.FLOAT32 and not port.is_quantized:
         raise UsageError(
             f"The model takes {port.dtype} with no scale, so features have no meaning for it.",

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from mcutool.frontend.checked_builder import CheckedBuilder
 from mcutool.frontend.features.sound import one_sound, samples_for, sound_input
 from mcutool.frontend.features.stage import FeatureStage
-from mcutool.frontend.sketch import Sketch
 from mcutool.frontend.types import Quantized, constant, typed
 from mcutool.ir.graph import Array, DType, Tensor
 from mcutool.ir.graph.custom import FilterBankFramesOptions, PcanFramesOptions
@@ -48,7 +48,7 @@ class MicroSpeechStage(FeatureStage):
     def input_like(self, shape: tuple[int, ...]) -> Tensor:
         return one_sound(shape)
 
-    def add(self, b: Sketch, signal: Tensor) -> Tensor:
+    def add(self, b: CheckedBuilder, signal: Tensor) -> Tensor:
         if signal.size < _FRAME:
             raise UsageError(f"{signal.size} samples are too few for one frame.", "Give more.")
         b.begin(None, "filter_bank")
@@ -70,7 +70,7 @@ class MicroSpeechStage(FeatureStage):
         return b.named(_cast(b, x, typed(_FEATURE)))
 
 
-def _cast(b: Sketch, x: Tensor, like: Tensor) -> Tensor:
+def _cast(b: CheckedBuilder, x: Tensor, like: Tensor) -> Tensor:
     options = CastOptions(in_data_type=x.dtype, out_data_type=like.dtype)
     return b.apply("CAST", x, options=options, like=like)
 

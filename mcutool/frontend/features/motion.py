@@ -1,9 +1,9 @@
 """Scaling and spectra for each axis of a motion sensor, from its int16 counts."""
 
 from mcutool.frontend import framing
+from mcutool.frontend.checked_builder import CheckedBuilder
 from mcutool.frontend.features.presets import hann
 from mcutool.frontend.features.stage import FeatureStage, with_number
-from mcutool.frontend.sketch import Sketch
 from mcutool.frontend.types import indices, typed
 from mcutool.ir.graph import Tensor
 from mcutool.support.errors import UsageError
@@ -34,7 +34,7 @@ class ScaleStage(FeatureStage):
             )
         return self.input_like((readings, axes))
 
-    def add(self, b: Sketch, signal: Tensor) -> Tensor:
+    def add(self, b: CheckedBuilder, signal: Tensor) -> Tensor:
         features, axes = self.features, signal.shape[-1]
         if not {len(features.scale), len(features.offset)} <= {1, axes}:
             raise UsageError(
@@ -54,7 +54,7 @@ class SpectraStage(ScaleStage):
         bins = (self.features.fft or self.features.frame) // 2 + 1
         return self._input(port, self.features.frame, *divmod(port.size, bins))
 
-    def add(self, b: Sketch, signal: Tensor) -> Tensor:
+    def add(self, b: CheckedBuilder, signal: Tensor) -> Tensor:
         frame, fft = signal.shape[1], self.features.fft
         if frame != self.features.frame or (fft or frame) < frame:
             raise UsageError(

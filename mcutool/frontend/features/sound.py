@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from mcutool.frontend import framing
+from mcutool.frontend.checked_builder import CheckedBuilder
 from mcutool.frontend.features.presets import PRESETS, cosine_transform, hann
 from mcutool.frontend.features.stage import FeatureStage, with_number
-from mcutool.frontend.sketch import Sketch
 from mcutool.frontend.types import Quantized, constant, indices, typed
 from mcutool.ir.graph import Array, Tensor
 from mcutool.ir.graph.options import FullyConnectedOptions, MirrorPadOptions, ReducerOptions
@@ -46,11 +46,8 @@ class SoundStage(FeatureStage):
     def __init__(self, features: Features) -> None:
         super().__init__(features)
         assert features.preset and features.frame and features.step
-        self._preset, self._frame, self._step = (
-            PRESETS[features.preset],
-            features.frame,
-            features.step,
-        )
+        self._preset = PRESETS[features.preset]
+        self._frame, self._step = features.frame, features.step
         usual = self._frame if self._preset.padding else 1 << (self._frame - 1).bit_length()
         self._fft = features.fft or usual
         if self._fft < self._frame or (features.coefficients or 0) > (features.bands or 0):
@@ -72,7 +69,7 @@ class SoundStage(FeatureStage):
     def input_like(self, shape: tuple[int, ...]) -> Tensor:
         return one_sound(shape)
 
-    def add(self, b: Sketch, signal: Tensor) -> Tensor:
+    def add(self, b: CheckedBuilder, signal: Tensor) -> Tensor:
         features, preset = self.features, self._preset
         b.begin(None, "spectrogram")
         x = framing.part_of(b, "COMPLEX_ABS", self._bins(b, signal))
@@ -87,7 +84,7 @@ class SoundStage(FeatureStage):
         matrix = cosine_transform(features.coefficients, features.bands, preset.is_orthonormal)
         return b.named(_product(b, x, matrix, 0))
 
-    def _bins(self, b: Sketch, signal: Tensor) -> Tensor:
+    def _bins(self, b: CheckedBuilder, signal: Tensor) -> Tensor:
         is_symmetric = self._preset.is_odd_window_symmetric and self._frame % 2 == 1
         window, half = hann(self._frame, is_symmetric) * self.features.full_scale, self._fft // 2
         padding, samples = self._preset.padding, signal.shape[-1]
@@ -98,16 +95,14 @@ class SoundStage(FeatureStage):
             before = (self._fft - self._frame) // 2
             window = np.pad(window, (before, self._fft - self._frame - before))
             margins = indices([(0, 0), (half, half)])
-            is_mirror = padding == "reflect"
-            x = (
-                b.apply("MIRROR_PAD", x, margins, options=MirrorPadOptions())
-                if is_mirror
-                else b.apply("PAD", x, margins)
-            )
+            if padding == "reflect":
+                x = b.apply("MIRROR_PAD", x, margins, options=MirrorPadOptions())
+            else:
+                x = b.apply("PAD", x, margins)
         frames = framing.frames_of(b, x, window.size, self._step)
         return framing.transform(b, frames, window, self._fft)
 
-    def _logarithm(self, b: Sketch, spectra: Tensor, bands: int) -> Tensor:
+    def _logarithm(self, b: CheckedBuilder, spectra: Tensor, bands: int) -> Tensor:
         features, preset, rate = self.features, self._preset, self.features.sample_rate
         usual_low, usual_high = preset.band_range or (0, rate / 2)
         low = usual_low if features.low is None else features.low
@@ -132,7 +127,7 @@ class SoundStage(FeatureStage):
         return b.apply("MAXIMUM", x, floor, options=default_options("MAXIMUM"))
 
 
-def _product(b: Sketch, x: Tensor, matrix: Array, bias: float) -> Tensor:
+def _product(b: CheckedBuilder, x: Tensor, matrix: Array, bias: float) -> Tensor:
     weights, biases = constant(matrix, "float32"), constant([bias] * len(matrix), "float32")
     options = FullyConnectedOptions(keep_num_dims=True)
     return b.apply("FULLY_CONNECTED", x, weights, biases, options=options)

@@ -4,7 +4,7 @@ import abc
 
 from numpy.typing import ArrayLike
 
-from mcutool.frontend.sketch import Sketch
+from mcutool.frontend.checked_builder import CheckedBuilder
 from mcutool.frontend.types import constant
 from mcutool.ir.graph import Tensor
 from mcutool.ops.graph_builder import default_options
@@ -24,7 +24,7 @@ class FeatureStage(abc.ABC):
         """The raw input for one signal of this shape, without a batch."""
 
     @abc.abstractmethod
-    def add(self, b: Sketch, signal: Tensor) -> Tensor:
+    def add(self, b: CheckedBuilder, signal: Tensor) -> Tensor:
         """Adds its layers. The result has a batch of 1 and two more axes."""
 
     @property
@@ -33,5 +33,5 @@ class FeatureStage(abc.ABC):
         return False
 
 
-def with_number(b: Sketch, operator: str, x: Tensor, values: ArrayLike) -> Tensor:
+def with_number(b: CheckedBuilder, operator: str, x: Tensor, values: ArrayLike) -> Tensor:
     return b.apply(operator, x, constant(values, "float32"), options=default_options(operator))

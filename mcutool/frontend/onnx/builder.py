@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from mcutool.frontend.checked_builder import CheckedBuilder
 from mcutool.frontend.onnx.values import OnnxValue
-from mcutool.frontend.sketch import Sketch
 from mcutool.frontend.types import indices
 from mcutool.ir.graph import Array, DType, Layer, Quantization, Shape, Tensor
 from mcutool.ir.graph.options import (
@@ -29,7 +29,7 @@ Term = OnnxValue | float | Array
 _USUAL_RANK = 4
 
 
-class OnnxBuilder(Sketch):
+class OnnxBuilder(CheckedBuilder):
     def add(self, layer: Layer) -> tuple[Tensor, ...]:
         limits.LAYERS.check(len(self.layers) + 1)  # One node may ask for any number.
         return super().add(layer)

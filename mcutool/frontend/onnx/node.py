@@ -47,7 +47,7 @@ class Node:
     needed: Sequence[bool]
     """Whether anything reads each output."""
     environment: Environment
-    heeded: set[str] = field(default_factory=set)
+    consumed: set[str] = field(default_factory=set)
     """An attribute that the converter never asks for, and that is not the default, is refused."""
 
     @property
@@ -86,11 +86,11 @@ class Node:
         return list(self.constant(index, name).ravel().tolist())
 
     def get(self, name: str, default: Any = None) -> Any:
-        self.heeded.add(name)
+        self.consumed.add(name)
         return self.attributes.get(name, default)
 
     def ignore(self, *names: str) -> None:
-        self.heeded.update(names)
+        self.consumed.update(names)
 
     def axis(self, rank: int | None = None, default: int = 0) -> int:
         return normalized(self.get("axis", default), self.x.rank if rank is None else rank)

@@ -21,7 +21,7 @@ from mcutool.options.settings import Settings
 from mcutool.support.errors import McutoolError, ModelError, UnsupportedError, UsageError
 from mcutool.transforms.axes import inverse, permuted
 from mcutool.transforms.passes.dead import remove_dead_layers
-from mcutool.transforms.passes.pipeline import run_passes, tidy
+from mcutool.transforms.passes.pipeline import passes_after_conversion, run_passes
 from mcutool.transforms.quantizing.conversions import fold_conversions
 from mcutool.transforms.shapes.resolver import input_shapes
 from mcutool.transforms.substitution import substituted
@@ -58,7 +58,7 @@ def read_onnx(model: onnx.ModelProto, subject: str, settings: Settings) -> Graph
     graph = _with_input_scales(remove_dead_layers(graph))
     check_size(graph, subject)
     graph = fold_conversions(graph)
-    graph = run_passes(graph, tidy(graph))
+    graph = run_passes(graph, passes_after_conversion(graph))
     # Numbered first, so that the last layer keeps its module's name.
     return substituted(renumbered(graph), dict(zip(graph.outputs, names.values(), strict=True)))
 

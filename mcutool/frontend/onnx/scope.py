@@ -174,7 +174,7 @@ class Scope:
         node = Node(proto, self._opset, inputs, defaults | given, shapes, wanted, self)
         results = self._results(node, function, schema)
         for name, value in given.items():
-            if name not in node.heeded and value != defaults.get(name):
+            if name not in node.consumed and value != defaults.get(name):
                 raise UnsupportedLayerError(f"its attribute {name!r} is not supported")
         for number, name in enumerate(proto.output):
             if wanted[number]:

@@ -20,7 +20,7 @@ def same_meaning(one: Tensor, other: Tensor) -> bool:
     return alike and not is_per_channel(one)
 
 
-def mover(context: RuleContext, tensor: Tensor, *operators: str) -> Layer | None:
+def same_scale_producer(context: RuleContext, tensor: Tensor, *operators: str) -> Layer | None:
     """The producer of `tensor`, if it is one of `operators` and does not requantise."""
     layer = context.producer(tensor, *operators)
     return layer if layer and same_meaning(layer.input(0), tensor) else None
@@ -28,7 +28,7 @@ def mover(context: RuleContext, tensor: Tensor, *operators: str) -> Layer | None
 
 def behind_view(context: RuleContext, tensor: Tensor) -> Tensor:
     """The tensor that `tensor` is a reshape of, or else itself."""
-    layer = mover(context, tensor, *VIEWS)
+    layer = same_scale_producer(context, tensor, *VIEWS)
     return layer.input(0) if layer else tensor
 
 

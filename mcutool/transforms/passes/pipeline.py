@@ -39,8 +39,8 @@ def needs_exact_floats(model: Graph) -> bool:
     )
 
 
-def clean_up(model: Graph, keeps_channels: bool) -> tuple[Pass, ...]:
-    """The optional passes for `model` and the graphs nested in it."""
+def optional_passes(model: Graph, keeps_channels: bool) -> tuple[Pass, ...]:
+    """For `model` and the graphs nested in it."""
     may_round = not needs_exact_floats(model)
 
     def simplify(graph: Graph) -> Graph:
@@ -56,8 +56,8 @@ def clean_up(model: Graph, keeps_channels: bool) -> tuple[Pass, ...]:
     return (*first, fuse) if keeps_channels else (*first, fuse, remove_dead_channels)
 
 
-def tidy(model: Graph) -> tuple[Pass, ...]:
-    """For a graph that was just converted: they take out only layers that move elements."""
+def passes_after_conversion(model: Graph) -> tuple[Pass, ...]:
+    """They take out only layers that move elements."""
     may_round = not needs_exact_floats(model)
 
     def simplify(graph: Graph) -> Graph:

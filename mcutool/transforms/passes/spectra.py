@@ -143,11 +143,8 @@ class _Fuser:
         gather = self._behind(source, "GATHER")
         if not gather or not gather.input(1).is_constant or gather.input(1).rank != 2:
             return None
-        chosen, blocks, axes = (
-            gather.input(1).values(),
-            gather.input(0),
-            gather.options_as(GatherOptions),
-        )
+        blocks, chosen = gather.input(0), gather.input(1).values()
+        axes = gather.options_as(GatherOptions)
         inner = blocks.shape[axes.axis % blocks.rank :]
         block, (frames, run) = math.prod(inner[1:]), chosen.shape
         first, step = int(chosen[0, 0]), int(chosen[1, 0] - chosen[0, 0]) if frames > 1 else 1

@@ -24,10 +24,10 @@ from mcutool.transforms.passes.parts import (
     VIEWS,
     behind_view,
     is_per_channel,
-    mover,
     reading,
     rearranged,
     same_meaning,
+    same_scale_producer,
     view,
     with_input,
 )
@@ -62,14 +62,14 @@ def join_transposes(layer: Layer, context: RuleContext) -> Patch | None:
     joined = _transpose_of(context, layer.input(0), _order(layer), layer.output)
     if joined.operator == "TRANSPOSE" and joined.input(0) is layer.input(0):
         return None
-    first = mover(context, layer.input(0), "TRANSPOSE")
+    first = same_scale_producer(context, layer.input(0), "TRANSPOSE")
     return Patch((joined,), fused=(first,) if first else ())
 
 
 def permute_dense_columns(layer: Layer, context: RuleContext) -> Patch | None:
     if layer.operator != "FULLY_CONNECTED" or not _may_reorder_sums(layer, context):
         return None
-    transpose = mover(context, behind_view(context, layer.input(0)), "TRANSPOSE")
+    transpose = same_scale_producer(context, behind_view(context, layer.input(0)), "TRANSPOSE")
     weights = layer.input(1)
     if (
         transpose is None
@@ -97,7 +97,9 @@ def delay_transpose(layer: Layer, context: RuleContext, may_add: bool) -> Patch 
     Unless `may_add`, one of those must go, and no other input may come to need one.
     """
     operands = layer.operands[: _data_inputs(layer)]
-    found = [each for tensor in operands if (each := mover(context, tensor, "TRANSPOSE"))]
+    found = [
+        each for tensor in operands if (each := same_scale_producer(context, tensor, "TRANSPOSE"))
+    ]
     if not found or not (may_add or any(not context.is_shared(t.output) for t in found)):
         return None
     transpose = max(found, key=lambda each: each.output.size)
@@ -115,7 +117,7 @@ def delay_transpose(layer: Layer, context: RuleContext, may_add: bool) -> Patch 
         restored, layers = _restored(context, tensor, order)
         if any(each.operator == "TRANSPOSE" for each in layers) and (
             # Allowing only one direction keeps two inputs from passing a transpose to and fro.
-            not may_add or order != _TO_NCHW or mover(context, tensor, "TRANSPOSE")
+            not may_add or order != _TO_NCHW or same_scale_producer(context, tensor, "TRANSPOSE")
         ):
             return None
         before += layers
@@ -177,7 +179,7 @@ def _restored(context: RuleContext, tensor: Tensor, order: Order) -> tuple[Tenso
 
 def _transpose_of(context: RuleContext, tensor: Tensor, order: Order, result: Tensor) -> Layer:
     """Transposes `tensor`, or what it is itself a transpose of."""
-    if first := mover(context, tensor, "TRANSPOSE"):
+    if first := same_scale_producer(context, tensor, "TRANSPOSE"):
         return _transpose(first.input(0), permuted(_order(first), order), result)
     return _transpose(tensor, order, result)
 

@@ -10,9 +10,9 @@ from mcutool.transforms.axes import matching_axes
 from mcutool.transforms.passes.parts import (
     CONVOLUTIONS,
     behind_view,
-    mover,
     reading,
     same_meaning,
+    same_scale_producer,
     sole_producer,
     writing,
 )
@@ -24,7 +24,7 @@ def absorb_pad(layer: Layer, context: RuleContext) -> Patch | None:
     if layer.operator not in CONVOLUTIONS or not isinstance(layer.options, DilatedOptions):
         return None
     image = layer.input(0)
-    pad = mover(context, behind_view(context, image), "PAD", "PADV2")
+    pad = same_scale_producer(context, behind_view(context, image), "PAD", "PADV2")
     if pad is None or not _adds_zeros(pad):
         return None
     axes = matching_axes(pad.output.shape, image.shape)
@@ -47,7 +47,7 @@ def restore_dilation(layer: Layer, context: RuleContext) -> Patch | None:
     conv = sole_producer(context, layer.input(0), *CONVOLUTIONS)
     if conv is None or not isinstance(conv.options, DilatedOptions) or not _is_plain(conv.options):
         return None
-    split = mover(context, behind_view(context, conv.input(0)), "SPACE_TO_BATCH_ND")
+    split = same_scale_producer(context, behind_view(context, conv.input(0)), "SPACE_TO_BATCH_ND")
     if split is None:
         return None
     block, axes = split.input(1).values(), _spatial_axes(split.output, conv, layer.input(0))

@@ -110,13 +110,13 @@ def _log_softmax(do: _Composer, x: Tensor, interval: Interval | None) -> None:
     do("SUB", distance, do("LOG", do.reduce("SUM", powers, axes, (1, count))))
 
 
-def steady_norms(is_chosen: Callable[[Layer], bool], bounds: dict[Tensor, Interval]) -> Rule:
+def rescale_norms(is_chosen: Callable[[Layer], bool], bounds: dict[Tensor, Interval]) -> Rule:
     """Divides each group by its peak before x / sqrt(mean(x * x) + epsilon).
 
     The mean square of a faint group is too small for int16. That way, none is faint.
     """
 
-    def steady(layer: Layer, context: RuleContext) -> Patch | None:
+    def rescale(layer: Layer, context: RuleContext) -> Patch | None:
         found = _norm_of(layer, context) if is_chosen(layer) else None
         if found is None or layer.input(0) not in bounds:
             return None
@@ -137,7 +137,7 @@ def steady_norms(is_chosen: Callable[[Layer], bool], bounds: dict[Tensor, Interv
         do("MUL", unit, factor, within=(-math.sqrt(count), math.sqrt(count)))
         return do.patch()
 
-    return steady
+    return rescale
 
 
 def _norm_of(layer: Layer, context: RuleContext) -> tuple[Layer, float] | None:

@@ -19,7 +19,7 @@ from mcutool.transforms.passes.rewrite import rewrite
 from mcutool.transforms.quantizing.composites import (
     fold_into_scales,
     in_standard_operators,
-    steady_norms,
+    rescale_norms,
 )
 from mcutool.transforms.quantizing.integers import Types, to_integers
 from mcutool.transforms.quantizing.regions import (
@@ -89,7 +89,7 @@ def _reformulated(graph: Graph, standard: bool) -> tuple[Graph, Mapping[Tensor, 
 
     before = dict(bounds)
     expand = in_standard_operators(lambda layer: standard and is_inside(layer), bounds)
-    graph = rewrite(graph, (steady_norms(is_inside, bounds), expand))
+    graph = rewrite(graph, (rescale_norms(is_inside, bounds), expand))
     return graph, {tensor: each for tensor, each in bounds.items() if before.get(tensor) != each}
 
 

@@ -30,6 +30,7 @@ from mcutool.transforms.shapes.sized import PastedBox, Sized, flat_room, paste
 Rule = Callable[[FoldingBuilder, Layer, Sequence[Sized]], Sized | None]
 
 _FAR = 2**30
+"""Beyond any axis, and yet a size can be added to it in int32."""
 
 
 def rewrite(builder: FoldingBuilder, layer: Layer, inputs: Sequence[Sized]) -> Sized | None:
@@ -94,10 +95,8 @@ def _cut(
         all(0 <= size <= limit for size, limit in zip(bounds, source.bounds, strict=True)),
         "it takes more than its input has",
     )
-    extents, room = (
-        extents if None in known else constant(bounds),
-        flat_room(bounds, source.data.size),
-    )
+    extents = extents if None in known else constant(bounds)
+    room = flat_room(bounds, source.data.size)
     data = paste(builder, [PastedBox(source, extents, corner)], extents, room)
     return Sized(data, extents, known, bounds)
 
@@ -107,10 +106,13 @@ def _slice(builder: FoldingBuilder, layer: Layer, inputs: Sequence[Sized]) -> Si
     require_same_quantization(source.data, layer.output)
     (begin, starts), (size, sizes) = (_argument(builder, each, source.rank) for each in inputs[1:])
     rest = builder.apply("SUB", source.extents, begin)
-    known = tuple(
-        size if size != -1 else None if start is None or whole is None else whole - start
-        for start, size, whole in zip(starts, sizes, source.known, strict=True)
-    )
+
+    def known_size(start: int | None, size: int | None, whole: int | None) -> int | None:
+        if size != -1:
+            return size
+        return None if start is None or whole is None else whole - start
+
+    known = tuple(map(known_size, starts, sizes, source.known))
     return _cut(
         builder, source, begin, _where(builder, _equals(builder, size, -1), rest, size), known
     )

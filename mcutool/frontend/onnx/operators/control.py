@@ -11,7 +11,7 @@ from mcutool.frontend.onnx.protos import captures
 from mcutool.frontend.onnx.values import OnnxValue
 from mcutool.ir.graph import DType, Graph, Layer, Tensor
 from mcutool.ir.graph.control import IfOptions
-from mcutool.transforms.loops import Repeat, parameters_like
+from mcutool.transforms.loops import LoopBuilder, parameters_like
 
 
 def _captured(node: Node) -> dict[str, OnnxValue]:
@@ -57,7 +57,7 @@ def _loop(node: Node, b: OnnxBuilder) -> Sequence[OnnxValue]:
     )
     inner = OnnxBuilder()
     inner.begin(None, "loop")
-    loop = Repeat(inner, carried, [value.tensor for value in captured.values()])
+    loop = LoopBuilder(inner, carried, [value.tensor for value in captured.values()])
     values = _inside(captured, loop.invariants) | dict(
         zip(names, map(OnnxValue.of, loop.carried), strict=True)
     )

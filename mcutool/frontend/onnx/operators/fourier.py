@@ -19,14 +19,14 @@ def _real_signal(node: Node, b: OnnxBuilder) -> OnnxValue:
 
 def _with_parts(node: Node, b: OnnxBuilder, bins: Tensor, length: int) -> OnnxValue:
     """The parts are stored one after the other, and the bins stay on the last axis but one."""
-    parts = [OnnxValue.of(framing.part_of(b, each, bins)) for each in ("REAL", "IMAG")]
-    if not node.get("onesided"):  # The other half is the conjugate.
-        mirrored = (
-            b.take(each, np.arange((length - 1) // 2, 0, -1), bins.rank - 1) for each in parts
-        )
-        others = [next(mirrored), b.elementwise("NEG", next(mirrored))] if length > 2 else parts[:0]
-        parts = [b.concatenate(each, -1) for each in zip(parts, others, strict=False)] or parts
-    joined = b.concatenate([b.widened(each, bins.rank + 1) for each in parts], 0)
+    real, imaginary = (OnnxValue.of(framing.part_of(b, each, bins)) for each in ("REAL", "IMAG"))
+    if not node.get("onesided") and length > 2:  # The other half is the conjugate, mirrored.
+        mirrored, axis = np.arange((length - 1) // 2, 0, -1), bins.rank - 1
+        upper_real = b.take(real, mirrored, axis)
+        upper_imaginary = b.elementwise("NEG", b.take(imaginary, mirrored, axis))
+        real = b.concatenate([real, upper_real], axis)
+        imaginary = b.concatenate([imaginary, upper_imaginary], axis)
+    joined = b.concatenate([b.widened(each, bins.rank + 1) for each in (real, imaginary)], 0)
     return joined.transposed(with_last(range(joined.rank), 0))
 
 

@@ -33,16 +33,16 @@ def weights_of(value: OnnxValue) -> Weights:
     return Weights(value.array, None)
 
 
-def ending_of(x: OnnxValue, bias: Array | None) -> linear.Ending:
+def epilogue_of(x: OnnxValue, bias: Array | None) -> linear.Epilogue:
     if x.dtype is not DType.FLOAT32:
         raise UnsupportedLayerError(f"the type {x.dtype} is not supported")
-    return linear.Ending(bias, Activation.NONE, Tensor("", x.dtype, ()))
+    return linear.Epilogue(bias, Activation.NONE, Tensor("", x.dtype, ()))
 
 
 def _dense(b: OnnxBuilder, x: OnnxValue, matrix: OnnxValue, bias: Array | None) -> OnnxValue:
     order = with_last(x.order, x.rank - 1)
     weights = weights_of(matrix.transposed((1, 0)))
-    return OnnxValue.of(linear.dense(b, b.arranged(x, order), weights, ending_of(x, bias)), order)
+    return OnnxValue.of(linear.dense(b, b.arranged(x, order), weights, epilogue_of(x, bias)), order)
 
 
 def _swapped(x: OnnxValue) -> OnnxValue:
@@ -80,9 +80,8 @@ def _matmul(node: Node, b: OnnxBuilder) -> OnnxValue:
 
 @converts("Gemm")
 def _gemm(node: Node, b: OnnxBuilder) -> OnnxValue:
-    x, y = (
-        _swapped(node.input(n)) if node.get(f"trans{'AB'[n]}") else node.input(n) for n in (0, 1)
-    )
+    x = _swapped(node.input(0)) if node.get("transA") else node.input(0)
+    y = _swapped(node.input(1)) if node.get("transB") else node.input(1)
     alpha, beta, bias = node.get("alpha"), node.get("beta"), node.optional(2)
     is_row = bias and bias.is_constant and math.prod(bias.shape[:-1]) == 1
     if bias and is_row and y.is_constant and alpha == 1:

@@ -44,11 +44,8 @@ def _reduce(node: Node, b: OnnxBuilder) -> OnnxValue:
         largest = b.reduce("REDUCE_MAX", x, axes)
         x = b.elementwise("SUB", x, largest)
     x = b.elementwise(before, x) if before else x
-    x = (
-        b.reduce(_OF_TRUTHS[operator] if x.dtype is DType.BOOL else operator, x, axes)
-        if axes
-        else x
-    )
+    if axes:
+        x = b.reduce(_OF_TRUTHS[operator] if x.dtype is DType.BOOL else operator, x, axes)
     x = b.elementwise(after, x) if after else x
     return b.reshape(b.elementwise("ADD", x, largest) if before == "EXP" else x, node.shape)
 
@@ -146,11 +143,9 @@ def _group_norm(node: Node, b: OnnxBuilder) -> OnnxValue:
     groups = node.get("num_groups", x.shape[1])
     if node.input(1).size != x.shape[1]:
         raise UnsupportedLayerError("it needs a scale for each channel, as from opset 21")
-    grouped = (
-        x
-        if groups == x.shape[1]
-        else b.reshape(x, (x.shape[0], groups, -1, math.prod(x.shape[2:])))
-    )
+    grouped = x
+    if groups != x.shape[1]:
+        grouped = b.reshape(x, (x.shape[0], groups, -1, math.prod(x.shape[2:])))
     result = b.reshape(_standardized(node, b, grouped, range(2, grouped.rank))[0], x.shape)
     return _affine(b, result, *(_by_channel(b, node.input(n), x.rank) for n in (1, 2)))
 

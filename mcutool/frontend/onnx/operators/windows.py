@@ -7,7 +7,7 @@ from mcutool.frontend import linear, pools
 from mcutool.frontend.geometry import slide
 from mcutool.frontend.onnx.builder import OnnxBuilder
 from mcutool.frontend.onnx.node import Node, converts
-from mcutool.frontend.onnx.operators.products import ending_of, weights_of
+from mcutool.frontend.onnx.operators.products import epilogue_of, weights_of
 from mcutool.frontend.onnx.values import OnnxValue, channels_last
 from mcutool.frontend.weights import Weights
 from mcutool.ir.graph import Shape, Tensor
@@ -44,8 +44,8 @@ def _filter(node: Node, value: OnnxValue) -> Weights:
     return weights_of(value).map(lambda array: array.reshape(shape).transpose(0, 2, 3, 1))
 
 
-def _ending(node: Node) -> linear.Ending:
-    return ending_of(node.x, node.constant(2, "bias") if node.optional(2) else None)
+def _epilogue(node: Node) -> linear.Epilogue:
+    return epilogue_of(node.x, node.constant(2, "bias") if node.optional(2) else None)
 
 
 def _shared(total: int, mode: str) -> Margin:
@@ -78,7 +78,7 @@ def _convolution(node: Node, b: OnnxBuilder) -> OnnxValue:
         b,
         image,
         weights,
-        _ending(node),
+        _epilogue(node),
         stride=_pair(node, "strides"),
         dilation=_pair(node, "dilations"),
         padding=_margins(node, image, weights.values.shape[1:3]),
@@ -103,7 +103,7 @@ def _transposed_convolution(node: Node, b: OnnxBuilder) -> OnnxValue:
         b,
         image,
         weights,
-        _ending(node),
+        _epilogue(node),
         stride=strides,
         dilation=dilations,
         padding=margins,

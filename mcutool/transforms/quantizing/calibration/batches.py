@@ -221,10 +221,8 @@ def _computed(layer: Layer, given: Values) -> Array | None:
             powers = np.exp((x - x.max(-1, keepdims=True)) * layer.options_as(SoftmaxOptions).beta)
             return np.asarray(powers / powers.sum(-1, keepdims=True))
         case "BATCH_MATMUL":
-            options, (left, right) = (
-                layer.options_as(BatchMatMulOptions),
-                map(widened, layer.operands),
-            )
+            options = layer.options_as(BatchMatMulOptions)
+            left, right = map(widened, layer.operands)
             left = left.mT if options.adjoint_lhs else left
             return np.asarray(left @ (right.mT if options.adjoint_rhs else right))
     return None

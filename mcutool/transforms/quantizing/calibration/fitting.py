@@ -77,10 +77,8 @@ class Moments:
         activation = linear.layer.options_as(ActivatedOptions).activation
         if not (by_filter and is_cheap and activation.value):
             return cls._summed(mean, centred, misses, np.ones((1, count, 1), np.float32))
-        sums, clamp = (
-            true_rows @ matrix + linear.bias.reshape(len(rows), 1, -1),
-            FloatRange.of(activation),
-        )
+        sums = true_rows @ matrix + linear.bias.reshape(len(rows), 1, -1)
+        clamp = FloatRange.of(activation)
         shares = np.where((clamp.low < sums) & (sums < clamp.high), 1, _CLAMPED).astype(np.float32)
         parts = [
             cls._summed(mean, centred, misses[..., n : n + 1], shares[..., n : n + 1])

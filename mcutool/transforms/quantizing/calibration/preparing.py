@@ -41,7 +41,7 @@ def float_graph(graph: Graph, activations: DType, settings: Settings) -> Graph:
         return rewrite(each, (expand, _pool_to_mean, _separate_pad))
 
     real = with_real_weights(
-        run_passes(inline_subnets(graph), [_with_real_constants, _with_updates])
+        run_passes(inline_subnets(graph), [_with_real_constants, _with_slice_updates])
     )
     settings = replace(settings, passes=True, external=())
     prepared = run_passes(prepare(expand_fused_cells(real), settings), [reformulate])
@@ -65,7 +65,7 @@ def _with_real_constants(graph: Graph) -> Graph:
     return replace(graph, layers=tuple(layer.reading(reals) for layer in kept))
 
 
-def _with_updates(graph: Graph) -> Graph:
+def _with_slice_updates(graph: Graph) -> Graph:
     """Keras puts a step's result into a sequence by joining it to what lies before and after.
 
     The sizes of those parts depend on the step. DYNAMIC_UPDATE_SLICE does the same with fixed ones.
@@ -73,27 +73,22 @@ def _with_updates(graph: Graph) -> Graph:
     slices = {layer.output: layer for layer in graph.layers if layer.operator == "SLICE"}
     b = GraphBuilder()
     for layer in graph.layers:
-        b.origins, parts = layer.origins, list(map(slices.get, layer.operands))
-        is_join = layer.operator == "CONCATENATION" and layer.options == ConcatenationOptions()
-        if (
-            is_join
-            and len(parts) == 3
-            and parts[0]
-            and parts[2]
-            and _flank(parts[0], layer, parts[2])
-        ):
-            item, (whole, after, _) = layer.input(1), parts[2].operands
-            length = constant([item.shape[0], *[0] * (item.rank - 1)], after.dtype)
-            start = b.apply("SUB", after, length, options=SubOptions())
-            inputs = whole, item, start
-            b.append(Layer("DYNAMIC_UPDATE_SLICE", inputs, layer.outputs, origins=layer.origins))
-        else:
-            b.append(layer)
+        b.origins = layer.origins
+        match [slices.get(tensor) for tensor in layer.operands]:
+            case [Layer() as before, _, Layer() as after] if _replaces_rows(layer, before, after):
+                rows, (whole, stop, _) = layer.input(1), after.operands
+                length = constant([rows.shape[0], *[0] * (rows.rank - 1)], stop.dtype)
+                inputs = whole, rows, b.apply("SUB", stop, length, options=SubOptions())
+                b.append(Layer("DYNAMIC_UPDATE_SLICE", inputs, layer.outputs, origins=b.origins))
+            case _:
+                b.append(layer)
     return replace(graph, layers=tuple(b.layers))
 
 
-def _flank(before: Layer, join: Layer, after: Layer) -> bool:
+def _replaces_rows(join: Layer, before: Layer, after: Layer) -> bool:
     """Whether the slices are a tensor's start and its end, and the join has its shape."""
+    if join.operator != "CONCATENATION" or join.options != ConcatenationOptions():
+        return False
     whole, begin, size = before.input(0), before.input(1), after.input(2)
     if whole is not after.input(0) or not (begin.is_constant and size.is_constant):
         return False

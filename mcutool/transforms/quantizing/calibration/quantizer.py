@@ -68,7 +68,7 @@ def _within_budget(calibration: Calibration, goal: Goal) -> Graph:
     count = math.ceil(total * _INT4_SHARE) if goal.weights is DType.INT4 else 0
     if goal.flash_budget is None:
         return calibration.quantize(calibration.narrowed(count))
-    for make in (calibration.sketch, calibration.quantize):
+    for make in (calibration.draft, calibration.quantize):
         while True:
             result = make(narrow := calibration.narrowed(count))
             if (excess := goal.constant_bytes(result) - goal.flash_budget) <= 0:

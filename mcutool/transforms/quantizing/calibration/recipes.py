@@ -64,7 +64,7 @@ class Calibration:
         chosen = least_harmful(self._errors, count)
         return [place for place, weights in enumerate(self._weights) if weights in chosen]
 
-    def sketch(self, narrow: Collection[int]) -> Graph:
+    def draft(self, narrow: Collection[int]) -> Graph:
         """A rough model, which has all but the same size and is far quicker to make."""
         return integer_graph(*self._follow(Recipe(narrow=narrow), self._data[:2], self._extremes))
 

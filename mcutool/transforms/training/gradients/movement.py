@@ -30,10 +30,8 @@ def transpose(layer: Layer, tape: Tape) -> None:
 def _give_to_part(tape: Tape, whole: Tensor, kept: Sequence[range], gradient: Tensor) -> None:
     """`kept` has the part's indices along each of the first axes."""
     ranges = [*kept, *map(range, whole.shape[len(kept) :])]
-    axes, extents = (
-        list(zip(ranges, dense_strides(whole.shape), strict=True)),
-        tuple(map(len, ranges)),
-    )
+    axes = list(zip(ranges, dense_strides(whole.shape), strict=True))
+    extents = tuple(map(len, ranges))
     options = SpreadOptions(
         extents=extents,
         gradient_strides=dense_strides(extents),

@@ -1,4 +1,4 @@
-"""A graph that a user is writing. Each layer is checked as it is added."""
+"""Builds a graph from a user's layers. Each is named and checked as it is added."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -18,7 +18,7 @@ from mcutool.transforms.passes.pipeline import run_passes
 from mcutool.transforms.substitution import substituted
 
 
-class Sketch(GraphBuilder):
+class CheckedBuilder(GraphBuilder):
     def __init__(self) -> None:
         super().__init__()
         self.states: set[Tensor] = set()
