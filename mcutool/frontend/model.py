@@ -149,11 +149,6 @@ def with_port_settings(model: Model, settings: Settings) -> Settings:
     return replace(settings, shapes=ports.shapes, channels_last=ports.channels_last, tie=ports.tie)
 
 
-def source_of(model: Model) -> Path | None:
-    """The file that it was read from, which no output may replace."""
-    return model._file.path if model._file else None
-
-
 def file_of(model: Model) -> ModelFile | None:
     return model._file
 

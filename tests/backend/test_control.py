@@ -8,8 +8,8 @@ import pytest
 from mcutool.backend.compiler import compile_graph
 from mcutool.backend.plan.checker import PlanClashError, check_plan
 from mcutool.codegen.generate import generate_library
-from mcutool.device.connection import infer_on
 from mcutool.device.harness import open_host
+from mcutool.device.inference import infer_on
 from mcutool.device.toolchain import build_host
 from mcutool.ir.graph import DType, Layer, Tensor
 from mcutool.ir.graph.control import CallOnceOptions
@@ -143,3 +143,9 @@ def test_a_variable_lives_outside_the_arena_until_a_reset():
                 assert executor.invoke(sample) == infer_on(device, plan, sample).outputs == (total,)
             executor.reset()
             device.reset()
+
+
+def test_a_model_whose_only_variable_is_empty_compiles():
+    m = Maker()
+    flow.assign(m, "nothing", m.constant(np.zeros(0), I32))
+    assert results(m.finish(m.layer("NEG", [m.input((1,), I32)])), ints([3])) == [[-3]]
