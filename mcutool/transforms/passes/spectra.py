@@ -18,14 +18,16 @@ from mcutool.ir.graph.options import (
     GatherOptions,
     MirrorPadMode,
     MirrorPadOptions,
+    WeightsFormat,
 )
-from mcutool.ops.lowering import find_refusals
 from mcutool.ops.movement.slices import sliced, strided_slice
 from mcutool.ops.reduce.operators import reduced_axes
 from mcutool.ops.spectral.bands import bands_of
 from mcutool.ops.spectral.spectrum import BinForm, SpectrumOptions, options_for_rfft
+from mcutool.transforms.axes import long_axes
+from mcutool.transforms.evaluation import can_lower
 from mcutool.transforms.passes.dead import remove_dead_layers
-from mcutool.transforms.passes.parts import VIEWS, long_axes, rearranged, view
+from mcutool.transforms.passes.parts import VIEWS, rearranged, view
 
 
 def fuse_spectra(graph: Graph) -> Graph:
@@ -49,7 +51,7 @@ class _Fuser:
     def visit(self, layer: Layer) -> None:
         is_near = layer.operator == "RFFT2D" or not self._features.isdisjoint(layer.operands)
         new = [layer]
-        if is_near and not layer.has_effects and not find_refusals(Graph("", (), (), (layer,))):
+        if is_near and not layer.has_effects and can_lower(layer):
             new = self._replacement(layer) or new
             if "CONV" not in layer.operator:
                 self._features.update(t for t in layer.outputs if not t.is_quantized)
@@ -58,13 +60,8 @@ class _Fuser:
 
     def _behind(self, tensor: Tensor, *operators: str) -> Layer | None:
         """The layer that wrote the elements, through any reshapes, if it is one of `operators`."""
-        layer = self._producers.get(tensor)
-        while layer and layer.operator in VIEWS:
-            layer = self._producers.get(layer.input(0))
-        is_sound = (
-            layer and layer.operator in operators and not find_refusals(Graph("", (), (), (layer,)))
-        )
-        return layer if is_sound else None
+        layer = self._producers.get(self._unviewed(tensor))
+        return layer if layer and layer.operator in operators and can_lower(layer) else None
 
     def _replacement(self, layer: Layer) -> list[Layer] | None:
         if layer.operator == "RFFT2D":
@@ -146,11 +143,8 @@ class _Fuser:
         gather = self._behind(source, "GATHER")
         if not gather or not gather.input(1).is_constant or gather.input(1).rank != 2:
             return None
-        chosen, blocks, axes = (
-            gather.input(1).values(),
-            gather.input(0),
-            gather.options_as(GatherOptions),
-        )
+        blocks, chosen = gather.input(0), gather.input(1).values()
+        axes = gather.options_as(GatherOptions)
         inner = blocks.shape[axes.axis % blocks.rank :]
         block, (frames, run) = math.prod(inner[1:]), chosen.shape
         first, step = int(chosen[0, 0]), int(chosen[1, 0] - chosen[0, 0]) if frames > 1 else 1
@@ -213,8 +207,13 @@ def _is_square(layer: Layer) -> bool:
 def _is_plain_product(layer: Layer) -> bool:
     if layer.operator != "FULLY_CONNECTED" or layer.input(0).dtype is not DType.FLOAT32:
         return False
-    is_linear = layer.options_as(FullyConnectedOptions).activation is Activation.NONE
-    return is_linear and all(t.is_constant and t.dtype is DType.FLOAT32 for t in layer.operands[1:])
+    options = layer.options_as(FullyConnectedOptions)
+    if (
+        options.activation is not Activation.NONE
+        or options.weights_format is not WeightsFormat.DEFAULT
+    ):
+        return False
+    return all(t.is_constant and t.dtype is DType.FLOAT32 for t in layer.operands[1:])
 
 
 def _extended(spectrum: Layer, last: Layer, **changes: Any) -> list[Layer]:

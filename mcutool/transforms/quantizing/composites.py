@@ -19,13 +19,8 @@ from mcutool.ir.graph.tensor import constant
 from mcutool.ops.graph_builder import GraphBuilder, default_options
 from mcutool.ops.quantization import quantization_of
 from mcutool.ops.registry import weighted_operators
-from mcutool.transforms.passes.parts import (
-    behind_view,
-    long_axes,
-    sole_producer,
-    with_input,
-    writing,
-)
+from mcutool.transforms.axes import long_axes
+from mcutool.transforms.passes.parts import behind_view, sole_producer, with_input, writing
 from mcutool.transforms.passes.rewrite import Patch, Rule, RuleContext
 from mcutool.transforms.quantizing.types import Interval, reals_of
 
@@ -115,13 +110,13 @@ def _log_softmax(do: _Composer, x: Tensor, interval: Interval | None) -> None:
     do("SUB", distance, do("LOG", do.reduce("SUM", powers, axes, (1, count))))
 
 
-def steady_norms(is_chosen: Callable[[Layer], bool], bounds: dict[Tensor, Interval]) -> Rule:
+def rescale_norms(is_chosen: Callable[[Layer], bool], bounds: dict[Tensor, Interval]) -> Rule:
     """Divides each group by its peak before x / sqrt(mean(x * x) + epsilon).
 
     The mean square of a faint group is too small for int16. That way, none is faint.
     """
 
-    def steady(layer: Layer, context: RuleContext) -> Patch | None:
+    def rescale(layer: Layer, context: RuleContext) -> Patch | None:
         found = _norm_of(layer, context) if is_chosen(layer) else None
         if found is None or layer.input(0) not in bounds:
             return None
@@ -142,7 +137,7 @@ def steady_norms(is_chosen: Callable[[Layer], bool], bounds: dict[Tensor, Interv
         do("MUL", unit, factor, within=(-math.sqrt(count), math.sqrt(count)))
         return do.patch()
 
-    return steady
+    return rescale
 
 
 def _norm_of(layer: Layer, context: RuleContext) -> tuple[Layer, float] | None:
@@ -210,10 +205,12 @@ def _folded(layer: Layer, is_sum: bool, values: Array) -> Layer | None:
     found, (low, high) = quantization_of(weights), weights.dtype.limits
     scales = np.abs(values) * found.scales
     zeros = np.broadcast_to(found.zero_points, scales.shape)
-    # A negative factor turns the channel's integers round, within the range of their type.
+    # A negative factor negates a channel's integers. Where that could leave the type's range, or
+    # move the zero point out of it, they are reflected about the middle of the range instead.
     steps = np.moveaxis(weights.values().astype(np.int64), rule.channel_axis, -1)
-    turn = np.where(zeros | (steps == low).reshape(-1, len(values)).any(0), low + high, 0)
-    steps, zeros = (np.where(values < 0, turn - each, each) for each in (steps, zeros))
+    has_least = (steps == low).reshape(-1, len(values)).any(0)
+    mirror = np.where((low == 0) | (zeros != 0) | has_least, low + high, 0)
+    steps, zeros = (np.where(values < 0, mirror - each, each) for each in (steps, zeros))
     if not scales.all():
         return None
     count = 1 if np.ptp(scales) == np.ptp(zeros) == 0 else None

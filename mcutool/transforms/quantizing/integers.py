@@ -8,12 +8,13 @@ from dataclasses import replace
 
 from mcutool.ir.graph import DType, Graph, Layer, Tensor
 from mcutool.ir.graph.options import AddOptions, SubOptions
-from mcutool.ops.lowering import find_refusals
 from mcutool.ops.scale_rules import FixedRange, SameAsInput, Weighted
+from mcutool.transforms.evaluation import can_lower
 from mcutool.transforms.passes.dead import remove_dead_layers
 from mcutool.transforms.passes.parts import view
 from mcutool.transforms.quantizing.recurrent import RECURRENT, integer_cell
 from mcutool.transforms.quantizing.types import (
+    HUGE,
     IntegerType,
     computed_floats,
     floats,
@@ -23,6 +24,7 @@ from mcutool.transforms.quantizing.types import (
     selects,
 )
 from mcutool.transforms.quantizing.weights import for_weights, kernel_weights, with_integer_bias
+from mcutool.transforms.substitution import rewired
 
 Types = Mapping[Tensor, IntegerType]
 Ports = Sequence[IntegerType | None]
@@ -56,10 +58,7 @@ def to_integers(
         for old, new in zip(graph.outputs, last, strict=True)
         if new is not old and old not in first
     }
-    layers = tuple(
-        replace(each.reading(namesakes), outputs=tuple(namesakes.get(t, t) for t in each.outputs))
-        for each in converter.layers
-    )
+    layers = tuple(rewired(each, namesakes, namesakes) for each in converter.layers)
     return remove_dead_layers(replace(graph, inputs=first, outputs=last, layers=layers))
 
 
@@ -139,7 +138,7 @@ class _IntegerRewriter:
     def _runs(self, layer: Layer) -> bool:
         if layer.has_effects and layer.operator not in RECURRENT:
             return self._allows(layer)  # It means nothing apart from its graph, and takes any type.
-        return self._allows(layer) and not find_refusals(Graph("", (), (), (layer,)))
+        return self._allows(layer) and can_lower(layer)
 
     def _candidates(self, layer: Layer) -> Iterator[Layer]:
         """Integer forms of the layer, from the cheapest on."""
@@ -200,7 +199,7 @@ class _IntegerRewriter:
     def _operand_type(self, tensor: Tensor, width: DType) -> IntegerType:
         if found := self._type(tensor):
             return found.at(width)
-        return IntegerType.covering(*interval_of(reals_of(tensor).clip(-1e30, 1e30)), width)
+        return IntegerType.covering(*interval_of(reals_of(tensor).clip(-HUGE, HUGE)), width)
 
     def _weighted(
         self, layer: Layer, rule: Weighted, types: Types, width: DType
@@ -213,7 +212,7 @@ class _IntegerRewriter:
 
     def _retyped(self, layer: Layer, types: Types) -> Layer:
         new = {t: each.tensor(self._integers.get(t, t), t.name) for t, each in types.items()}
-        return replace(layer.reading(new), outputs=tuple(new.get(t, t) for t in layer.outputs))
+        return rewired(layer, new, new)
 
 
 def _serves(fixed: IntegerType, wanted: IntegerType) -> bool:

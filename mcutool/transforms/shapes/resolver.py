@@ -10,6 +10,7 @@ from mcutool.ops.lowering import Refusal
 from mcutool.ops.refusal import LayerError, UnsupportedLayerError
 from mcutool.options.settings import Settings
 from mcutool.support.errors import UsageError
+from mcutool.transforms.axes import matching_axes
 from mcutool.transforms.shapes import dynamic
 from mcutool.transforms.shapes.folding import FoldingBuilder, inferred_shapes
 from mcutool.transforms.shapes.row_writes import find_row_write
@@ -31,12 +32,16 @@ def resolve_shapes(graph: Graph, settings: Settings) -> tuple[Graph, Findings]:
     return _Resolver(not settings.passes, findings).graph(graph, inputs, is_main=True), findings
 
 
+def ports_by_key(ports: Sequence[Tensor], prefix: str) -> dict[str, Tensor]:
+    """Users name an input or output by its own name, or by its place, such as in0."""
+    return {f"{prefix}{n}": each for n, each in enumerate(ports)} | {t.name: t for t in ports}
+
+
 def input_shapes(
     inputs: Sequence[Tensor], given: Mapping[str, Sequence[int]]
 ) -> dict[Tensor, Shape]:
     shapes = {tensor: tensor.shape for tensor in inputs}
-    by_key = {f"in{index}": tensor for index, tensor in enumerate(inputs)}
-    by_key |= {tensor.name: tensor for tensor in inputs}
+    by_key = ports_by_key(inputs, "in")
     for key, shape in given.items():
         if key not in by_key:
             raise UsageError(f"The model has no input {key!r}.", f"Name one of {list(by_key)}.")
@@ -54,10 +59,6 @@ def input_shapes(
             )
         shapes[tensor] = tuple(shape)
     return shapes
-
-
-def _essential(shape: Shape) -> list[int]:
-    return [extent for extent in shape if extent != 1]
 
 
 class _Resolver:
@@ -125,9 +126,8 @@ class _Resolver:
             a.shape != b.shape for a, b in zip(layer.operands, resolved.operands, strict=True)
         )
         if shapes and not (is_reshaped or all(map(self._allows, layer.outputs, shapes))):
-            shapes = (
-                None  # Runtimes disagree on such a file, so lowering reports the contradiction.
-            )
+            # Runtimes disagree on such a file, so lowering reports the contradiction.
+            shapes = None
         return self._builder.add(resolved, shapes)
 
     def _row_written(self, layer: Layer) -> Tensor | None:
@@ -158,7 +158,7 @@ class _Resolver:
     def _allows(declared: Tensor, shape: Shape) -> bool:
         """Exporters write a single element for a shape that they do not know."""
         is_unknown = bool(declared.open_axes) or declared.size == 1
-        return is_unknown or _essential(declared.shape) == _essential(shape)
+        return is_unknown or matching_axes(declared.shape, shape) is not None
 
     def _static(self, declared: Tensor, layer: Layer, problem: str) -> Tensor:
         """Where the exporter fixed each size that depends on data, it is checked at run time."""

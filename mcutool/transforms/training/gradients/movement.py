@@ -10,6 +10,7 @@ from mcutool.ops.gradient.spread import SpreadOptions
 from mcutool.ops.movement.slices import sliced, strided_slice
 from mcutool.ops.refusal import UnsupportedLayerError
 from mcutool.ops.walk import dense_strides
+from mcutool.transforms.axes import inverse
 from mcutool.transforms.training.gradients.activations import before_activation
 from mcutool.transforms.training.gradients.tape import Rule, Tape
 
@@ -22,17 +23,15 @@ def reshape(layer: Layer, tape: Tape) -> None:
 def transpose(layer: Layer, tape: Tape) -> None:
     source = layer.input(0)
     order = [axis % source.rank for axis in constant_ints(layer, 1, "permutation")]
-    inverse = constant([order.index(axis) for axis in range(source.rank)])
-    tape.give(source, tape.layer("TRANSPOSE", [tape.gradients[layer.output], inverse]))
+    back = constant(inverse(order))
+    tape.give(source, tape.layer("TRANSPOSE", [tape.gradients[layer.output], back]))
 
 
 def _give_to_part(tape: Tape, whole: Tensor, kept: Sequence[range], gradient: Tensor) -> None:
     """`kept` has the part's indices along each of the first axes."""
     ranges = [*kept, *map(range, whole.shape[len(kept) :])]
-    axes, extents = (
-        list(zip(ranges, dense_strides(whole.shape), strict=True)),
-        tuple(map(len, ranges)),
-    )
+    axes = list(zip(ranges, dense_strides(whole.shape), strict=True))
+    extents = tuple(map(len, ranges))
     options = SpreadOptions(
         extents=extents,
         gradient_strides=dense_strides(extents),
