@@ -57,6 +57,7 @@ def draw_combination(seed, updatable):
     settings = Settings(
         optimize=m.choice("speed", "balanced", "ram"),
         hop=min(m.choice(1, 2, 3, 4, 6), source.shape[1]) if way == "hop" else None,
+        time_axis=1 if way == "hop" else None,
         row_input=way == "rows",
         max_slice=m.choice(None, None, None, 30_000, 150_000),
         updatable=updatable,

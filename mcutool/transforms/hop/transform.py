@@ -10,7 +10,9 @@ from mcutool.support.errors import UsageError
 from mcutool.transforms.evaluation import evaluate
 from mcutool.transforms.hop.rebuild import Rebuilder
 from mcutool.transforms.hop.reuse import Motion, Motions, Reuse, find_motions, plan_reuse
+from mcutool.transforms.hop.slides import sliding_of
 from mcutool.transforms.passes.dead import remove_dead_layers
+from mcutool.transforms.passes.parts import CONVOLUTIONS
 from mcutool.transforms.passes.pipeline import run_passes, simplify_views
 
 _CHOICES = 4
@@ -52,10 +54,27 @@ def _sliding_inputs(graph: Graph, settings: Settings) -> dict[Tensor, Motion]:
             f"The input {first.label} is {first.describe()}, and axis {axis} has only one frame.",
             "Say which is time with --time-axis.",
         )
+    if settings.time_axis is None and axis < first.rank - 1 and _is_channels(graph, first, axis):
+        raise UsageError(
+            f"The input {first.label} is {first.describe()}, and axis {axis} is the channels of "
+            "a convolution, which are seldom time.",
+            "Add --channels-last, or say which is time with --time-axis.",
+        )
     alike = (tensor for tensor in graph.inputs if tensor.shape[axis : axis + 1] == (count,))
     return dict.fromkeys(
         alike if settings.hop < count else (), Motion(axis, settings.hop, range(count))
     )
+
+
+def _is_channels(graph: Graph, port: Tensor, axis: int) -> bool:
+    """For the first convolution that the axis reaches, as in a model from PyTorch."""
+    axes = {port: axis}
+    for layer in graph.layers:
+        if layer.operator in CONVOLUTIONS and layer.input(0) in axes:
+            return axes[layer.input(0)] == layer.input(0).rank - 1
+        if sliding := sliding_of(layer, axes):
+            axes[layer.output] = sliding.axis
+    return False
 
 
 def _with_frames_at_rest(

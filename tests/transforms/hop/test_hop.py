@@ -80,3 +80,13 @@ def test_a_reset_gives_a_window_of_real_zeros_and_nothing_else_does(state):
 def test_a_hop_that_cannot_be_is_explained(options, message):
     with pytest.raises(mcutool.UsageError, match=message):
         mcutool.compile(widening(), cpu="generic", settings=mcutool.Settings(**options))
+
+
+def test_channels_slide_only_if_they_are_named_as_time():
+    b = mcutool.ModelBuilder("spectra", layout="NCHW")
+    model = b.finish(b.conv2d(b.input((1, 6, 1, 9)), np.ones((2, 6, 1, 3)), filter_layout="OIHW"))
+    with pytest.raises(mcutool.UsageError, match="--channels-last"):
+        mcutool.compile(model, cpu="generic", settings=HOP)
+    for axis, shape in (1, (1, 1, 1, 9)), (3, (1, 6, 1, 1)):
+        compiled = mcutool.compile(model, cpu="generic", settings=replace(HOP, time_axis=axis))
+        assert compiled.inputs[0].shape == shape
