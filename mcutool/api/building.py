@@ -9,7 +9,7 @@ from mcutool.codegen.runner import FIRMWARE_NAME
 from mcutool.device.flashing import Erasing, choose_probe, drive
 from mcutool.device.harness import Timeouts, open_port
 from mcutool.device.toolchain.firmware import Firmware, build_firmware, firmware_for
-from mcutool.frontend.model import Model, as_model, graph_of
+from mcutool.frontend.model import Model, as_model, graph_of, settings_to_record
 from mcutool.options.settings import DEFAULTS, Settings
 from mcutool.options.training import Training
 from mcutool.reports.build import BuildReport, Flashed, describe_build
@@ -32,6 +32,7 @@ def build(
 ) -> BuildReport:
     """Writes the sources, the firmware image and report.json."""
     loaded, model = board_or_target(board, target), as_model(model, settings)
+    settings = settings_to_record(model, settings)
     plan, cost = plan_with_cost(graph_of(model), training, loaded.cpu, loaded, settings)
     library = generate_library(plan, FIRMWARE_NAME)
     firmware = build_firmware(library, loaded, cc, plan)

@@ -11,7 +11,7 @@ from mcutool.backend.plan import Plan
 from mcutool.codegen.projects import Format
 from mcutool.codegen.provenance import Provenance, provenance_of
 from mcutool.device.runtime import one_sample
-from mcutool.frontend.model import Model, as_model, graph_of
+from mcutool.frontend.model import Model, as_model, graph_of, settings_to_record
 from mcutool.ir.graph import Array, Origin
 from mcutool.ir.graph.info import TensorInfo, tensor_info
 from mcutool.ir.program import Boundary
@@ -130,5 +130,6 @@ def compile(
     """Plans a model for a CPU, or to fit a board. It writes nothing, and needs no C compiler."""
     core, loaded = cpu_or_board(cpu, board, target)
     model = as_model(model, settings)
+    settings = settings_to_record(model, settings)
     plan = plan_to_fit(graph_of(model), core, loaded, settings).accept()
     return CompiledModel(model, core, plan, provenance_of(model, loaded or core, settings))

@@ -6,7 +6,14 @@ from mcutool.api.sources import files_read
 from mcutool.formats.conversion import convert_bytes
 from mcutool.formats.schema import Format
 from mcutool.formats.writer import write_bytes
-from mcutool.frontend.model import Model, file_of, graph_of, load_any_signature
+from mcutool.frontend.model import (
+    Model,
+    as_exported,
+    file_of,
+    graph_of,
+    load_any_signature,
+    warn_of_lost,
+)
 from mcutool.ir.graph.squash import inline_subnets
 from mcutool.options.settings import DEFAULTS, Settings
 from mcutool.support.errors import UsageError
@@ -31,11 +38,14 @@ def convert(
     """
     format_of(Path(output))
     protect([Path(source)], Path(output))
-    model = load_any_signature(source, settings)
+    model = load_any_signature(source, settings if subnet is None else DEFAULTS)
     if subnet is not None:
         graph = inline_subnets(find_subnet(graph_of(model), subnet))
         model = Model(f"{graph.name} of {model.name}", "circle", graph)
+    model = as_exported(model, settings)
     save(model, output)
+    if (file := file_of(model)) and file.graph is not graph_of(model):
+        warn_of_lost(model, graph_of(model))
 
 
 def save(model: Model, output: StrPath) -> None:

@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 
 from mcutool.backend.compiler import compile_graph
 from mcutool.frontend.features.attach import features_alone, with_features
-from mcutool.frontend.model import Model, as_model, file_of, graph_of, warn_of_lost
-from mcutool.ir.graph import Array
+from mcutool.frontend.model import Model, as_exported, as_model, file_of, graph_of, warn_of_lost
+from mcutool.ir.graph import Array, Tensor
 from mcutool.options.features import Features
 from mcutool.options.settings import DEFAULTS, Settings
 from mcutool.samples.remembered import Preparation, Remembered
@@ -21,14 +21,25 @@ def add_features(
     model: Model | StrPath, features: Features, *, settings: Settings = DEFAULTS
 ) -> Model:
     """The model with a stage of features before its first input, for `save` or any other call."""
-    model = as_model(model, settings)
+    model = as_exported(as_model(model, settings), settings)
     graph = with_features(graph_of(model), features)
     warn_of_lost(model, graph)
-    if features.is_sound:
-        known = Remembered.of(graph.metadata)
-        sound = {graph.inputs[0].name: Preparation(sample_rate=features.sample_rate)}
-        graph = replace(known, inputs={**known.inputs, **sound}).written_to(graph)
+    known, raw = Remembered.of(graph.metadata), graph.inputs[0]
+    earlier = known.inputs.get(model.inputs[0].name, Preparation())
+    if (preparation := _preparation(features, raw, earlier)) is not None:
+        graph = replace(known, inputs={**known.inputs, raw.name: preparation}).written_to(graph)
     return Model(model.name, model.format, graph, file_of(model))
+
+
+def _preparation(features: Features, raw: Tensor, earlier: Preparation) -> Preparation | None:
+    """Scaled readings have the columns that the model had. Spectra have others."""
+    if features.is_sound:
+        return Preparation(sample_rate=features.sample_rate)
+    _, readings, axes = raw.shape
+    has_same_columns = len(earlier.headings) in (axes, readings if axes == 1 else axes)
+    if features.kind == "scale" and has_same_columns:
+        return Preparation(headings=earlier.headings)
+    return None
 
 
 def compute_features(signals: ArrayLike, features: Features) -> Array:

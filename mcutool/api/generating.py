@@ -23,8 +23,7 @@ from mcutool.codegen.projects.layouts import (
 )
 from mcutool.codegen.provenance import Provenance, provenance_of
 from mcutool.codegen.runner import portable_runner, served_model
-from mcutool.frontend.model import Model, as_model, graph_of
-from mcutool.ir.graph import Graph
+from mcutool.frontend.model import Model, as_model, graph_of, settings_to_record
 from mcutool.options.settings import DEFAULTS, Settings
 from mcutool.options.training import Training
 from mcutool.plugins.binding import names_external_layers
@@ -71,7 +70,9 @@ def generate(
     core, loaded = cpu_or_board(cpu, board, target)
     models = by_name([as_model(each, settings) for each in given], name)
     planned = {
-        n: plan_with_cost(graph_of(each), training, core, loaded, settings)
+        n: plan_with_cost(
+            graph_of(each), training, core, loaded, settings_to_record(each, settings)
+        )
         for n, each in models.items()
     }
     plans = {n: plan for n, (plan, _) in planned.items()}
@@ -93,13 +94,13 @@ def _for_riscv(
 ) -> Files:
     """The source files for any RISC-V core, or none if they would be no faster than portable C."""
 
-    def plan(graph: Graph) -> Plan:
+    def plan(model: Model) -> Plan:
         if training is None:
-            return compile_graph(graph, RV32IMC, settings)
-        return plan_training(graph, training, RV32IMC, None, settings)[1]
+            return compile_graph(graph_of(model), RV32IMC, settings_to_record(model, settings))
+        return plan_training(graph_of(model), training, RV32IMC, None, settings)[1]
 
     try:
-        plans = {name: plan(graph_of(model)) for name, model in models.items()}
+        plans = {name: plan(model) for name, model in models.items()}
     except DoesNotFitError:
         _log.warning("The RISC-V kernels exceed --ram-budget, so every chip gets portable C.")
         return {}

@@ -27,9 +27,9 @@ def pack(
     """
     path = _layout_file(Path(library), name)
     layout = BlobLayout.read(path)
+    model = as_model(model, layout.settings(settings))
     protect([path, *files_read(model, None, settings)], Path(output))
     require_writable(Path(output), Kind.BLOB)
-    model = as_model(model, layout.settings(settings))
     _, blob = plan_update(graph_of(model), model.name, layout, settings)
     write_file(Path(output), blob, Kind.BLOB)
     return Packed(model.name, path.name.removesuffix(SUFFIX), layout.id, len(blob))

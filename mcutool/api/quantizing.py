@@ -80,7 +80,13 @@ def quantize(
     like = None if like is None else as_model(like)
     earlier = None if like is None else graph_of(like)
     if earlier is not None:
-        weights = "int4" if count_weights(earlier, "int4") else "int8"
+        has_int4 = count_weights(earlier, "int4") > 0
+        if weights == "int4" and not has_int4:
+            raise UsageError(
+                "The model of --like has no int4 weights, so this one would get none.",
+                "Leave out --weights or --like.",
+            )
+        weights = "int4" if has_int4 else "int8"
     check_types(weights, activations, flash_budget is not None)
     budget = None if flash_budget is None else parse_size(flash_budget)
     core, _ = cpu_or_board(cpu or (None if board else _USUAL_CPU), board)

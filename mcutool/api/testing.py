@@ -14,7 +14,7 @@ from mcutool.device.connection import choose_place
 from mcutool.device.target import Target
 from mcutool.device.testing.procedure import Update, generate_samples, run_test, save_input
 from mcutool.device.testing.verdict import Verdict
-from mcutool.frontend.model import Model, as_model, graph_of
+from mcutool.frontend.model import Model, as_model, graph_of, settings_to_record
 from mcutool.ir.graph import Graph
 from mcutool.options.checks import require_list
 from mcutool.options.device import DeviceOptions, Where
@@ -29,6 +29,8 @@ from mcutool.samples.expectations import expected_outputs
 from mcutool.support.errors import BoardError, UsageError
 from mcutool.support.outputs import StrPath
 
+_SAMPLES, _SEED = 3, 0
+
 
 def test(
     model: Model | StrPath,
@@ -40,8 +42,8 @@ def test(
     preprocessing: Preprocessing = AUTOMATIC,
     expect: Data | None = None,
     update: Sequence[Model | StrPath] = (),
-    samples: int = 3,
-    seed: int = 0,
+    samples: int = _SAMPLES,
+    seed: int = _SEED,
     save_to: StrPath | None = None,
     baud: int | None = None,
     settings: Settings = DEFAULTS,
@@ -58,6 +60,12 @@ def test(
         raise UsageError("The sample count or seed is too low.", "Give 1 or more, and 0 or more.")
     if expect is not None and inputs is None:
         raise UsageError("Expected outputs need the inputs that give them.", "Add --input.")
+    if inputs is not None and (samples, seed) != (_SAMPLES, _SEED):
+        raise UsageError(
+            "--samples and --seed make random samples, and --input takes their place.",
+            "Leave them out, or leave out --input.",
+        )
+    _require_inputs_for(preprocessing, inputs)
     target = _choose_target("A test", on, board, device, cpu, baud)
     require_list("update", update)
     if update and target.on == "sim":
@@ -66,6 +74,7 @@ def test(
         )
     settings = replace(settings, updatable=True) if update else settings
     model = as_model(model, settings)
+    settings = settings_to_record(model, settings)
     graph = graph_of(model)
     plan = target.compile(graph, settings)
     ports = plan.program.outputs
@@ -135,6 +144,7 @@ def profile(
             f"--on {on} does not run the board's code, so it cannot be profiled.",
             "Use --on emulator or --on board, or leave it out.",
         )
+    _require_inputs_for(preprocessing, inputs)
     model = as_model(model, settings)
     target = _choose_target("A profile", on, board, device, cpu, baud)
     _check_can_judge(target, clock_hz, max_ms, ram is not None or flash is not None)
@@ -156,6 +166,15 @@ def profile(
             "Try again, with the probe on this computer's own USB port.",
         )
     return with_limits(result, max_ms, ram, flash, settings.max_slice)
+
+
+def _require_inputs_for(preprocessing: Preprocessing, inputs: Data | None) -> None:
+    for name, usual in vars(AUTOMATIC).items() if inputs is None else ():
+        if getattr(preprocessing, name) != usual:
+            raise UsageError(
+                f"--{name.replace('_', '-')} is of no use without --input: the samples are random.",
+                "Add --input, or leave it out.",
+            )
 
 
 def _choose_target(

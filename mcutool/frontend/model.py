@@ -139,6 +139,14 @@ def as_model(model: Model | StrPath, settings: Settings = DEFAULTS) -> Model:
     return Model(model.name, model.format, model._source, model._file, ports)
 
 
+def as_exported(model: Model, settings: Settings) -> Model:
+    """With the shapes of `settings` too, for a command that writes a model and compiles nothing."""
+    ports = _port_settings(settings, model._ports)
+    if ports == model._ports:
+        return model
+    return Model(model.name, model.format, model._source, model._file, ports)
+
+
 def graph_of(model: Model | StrPath, settings: Settings = DEFAULTS) -> Graph:
     return as_model(model, settings)._graph
 
@@ -147,6 +155,11 @@ def with_port_settings(model: Model, settings: Settings) -> Settings:
     """Adds those that the model was loaded with."""
     ports = _port_settings(settings, model._ports)
     return replace(settings, shapes=ports.shapes, channels_last=ports.channels_last, tie=ports.tie)
+
+
+def settings_to_record(model: Model, settings: Settings) -> Settings:
+    """An updatable library tells `pack` how to load a retrained model, as well as to compile it."""
+    return with_port_settings(model, settings) if settings.updatable else settings
 
 
 def file_of(model: Model) -> ModelFile | None:

@@ -10,6 +10,7 @@ from mcutool.ir.graph.squash import inline_subnets
 from mcutool.ir.graph.tensor import constant
 from mcutool.ops.registry import find_operator
 from mcutool.options.settings import Settings
+from mcutool.samples.remembered import Remembered
 from mcutool.support.errors import UsageError
 from mcutool.transforms.axes import inverse, matching_axes, permuted
 from mcutool.transforms.components import connected_to
@@ -54,7 +55,20 @@ def with_channels_last(graph: Graph) -> Graph:
         substitutes_for(graph.outputs, outer),
         (*before, *substituted(graph, inner).layers, *after),
     )
-    return renumbered(inherit(changed, graph, outer)) if moved else graph
+    if not moved:
+        return graph
+    return _remembering_nhwc(renumbered(inherit(changed, graph, outer)), moved)
+
+
+def _remembering_nhwc(graph: Graph, moved: Sequence[Tensor]) -> Graph:
+    """A model that remembers a picture's channels as first must not go on reading it so."""
+    known = Remembered.of(graph.metadata)
+    turned = {
+        port.name: replace(each, options=replace(each.options, layout="nhwc"))
+        for port in moved
+        if (each := known.inputs.get(port.name)) and each.options.layout == "nchw"
+    }
+    return replace(known, inputs={**known.inputs, **turned}).written_to(graph) if turned else graph
 
 
 def _channel_axes(graph: Graph) -> set[_Axis]:

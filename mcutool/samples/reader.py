@@ -18,7 +18,7 @@ from mcutool.samples.recordings import Hop
 from mcutool.samples.remembered import Preparation, Remembered
 from mcutool.samples.shapes import picture_layouts
 from mcutool.samples.tensor_reader import TensorReader
-from mcutool.support.errors import InputError
+from mcutool.support.errors import InputError, UsageError
 
 
 class Reader:
@@ -35,6 +35,13 @@ class Reader:
     ) -> None:
         self._tensors, self._prefix, self._notes = tensors, prefix, Notes()
         self._readers = []
+        cutting = "--hop" if hop else "--window-step" if options.window_step else None
+        if cutting and options.audio_length not in (None, "split"):
+            raise UsageError(
+                f"{cutting} goes through a whole sound, and --audio-length "
+                f"{options.audio_length} takes one window of it.",
+                "Leave out one of the two.",
+            )
         self.remembered = Remembered.of(metadata or {})
         is_input, defaults = prefix == "in", with_model_defaults(options, metadata or {}, tensors)
         for tensor, own in zip(tensors, defaults, strict=True):
@@ -42,6 +49,7 @@ class Reader:
             expects_pixels = is_picture and options.scales_pixels
             known = self.remembered.inputs.get(tensor.name, Preparation())
             own = known.overridden_by(options if known.options.scales_pixels else own)
+            own = replace(own, audio_length=options.audio_length) if cutting else own
             converter = converting(tensor, own, self._notes, expects_pixels, known.whole_numbers)
             self._readers.append(
                 TensorReader(converter, self._notes, hop, known.headings, is_input)

@@ -26,8 +26,11 @@ class Hop:
     def of(cls, graph: Graph, settings: Settings) -> "Hop | None":
         if settings.hop is None or not graph.inputs:
             return None
-        axis = settings.time_axis_for(graph.inputs[0].rank)
-        return cls(axis, graph.inputs[0].shape[axis])
+        first, chosen = graph.inputs[0], settings.shapes
+        axis = settings.time_axis_for(first.rank)
+        # A circle or tflite graph still has the file's shapes.
+        keys = [key for key in chosen if key in (first.name, "in0")]
+        return cls(axis, (chosen[keys[-1]] if keys else first.shape)[axis])
 
 
 @dataclass(frozen=True)

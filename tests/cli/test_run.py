@@ -229,3 +229,31 @@ def test_compare_keeps_its_models_in_order_among_lists(cli, example, digits, wor
 def test_compare_does_not_blame_the_model_for_a_hop(example, digits):
     with pytest.raises(UsageError, match="not --hop"):
         mcutool.compare(example, example, digits / "samples.npz", settings=Settings(hop=2))
+
+
+@pytest.mark.parametrize(
+    ("words", "option"),
+    [
+        ("run --input {samples} --min-score 0.2", "--min-score"),
+        ("test --board nrf52 --on sim --input {samples} --samples 1", "--samples"),
+        ("test --board nrf52 --on sim --input {samples} --seed 1", "--seed"),
+        ("test --board nrf52 --on sim --window-step 4", "--window-step"),
+        ("profile --board nrf52 --on emulator --pixel-range 0,1", "--pixel-range"),
+        ("quantize --input {samples} --weights int4 --like {model} -o a.circle", "--like"),
+    ],
+)
+def test_an_option_that_would_do_nothing_is_refused(cli, example, digits, words, option):
+    paths = {"samples": digits / "samples.npz", "model": example}
+    command, *options = (word.format(**paths) for word in words.split())
+    status, _, error = cli(command, example, *options)
+    assert (status, option in error) == (2, True)
+
+
+def test_top_lists_classes_beside_an_output_file_or_says_that_there_are_none(cli, example, digits):
+    out = cli("run", example, "--input", digits / "seven.png", "--top", 1, "-o", "out.npz")[1]
+    assert "7 0.996" in out
+    b = mcutool.ModelBuilder("table")
+    mcutool.save(b.finish(b.add(b.input((2, 2)), 1)), "table.circle")
+    np.save("table.npy", np.ones((2, 2), np.float32))
+    status, _, error = cli("run", "table.circle", "--input", "table.npy", "--top", 1)
+    assert (status, "--top" in error) == (2, True)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import mcutool
 from mcutool.frontend.model import graph_of
@@ -88,3 +89,43 @@ def test_a_model_keeps_the_shapes_that_it_was_loaded_with(tmp_path):
     for shapes, expected in ({}, (3, 2)), ({"in0": (5, 2)}, (5, 2)):
         compiled = mcutool.compile(model, cpu="generic", settings=mcutool.Settings(shapes=shapes))
         assert compiled.simulator().invoke(np.ones(expected, np.float32))[0].shape == expected
+
+
+def test_commands_that_compile_nothing_heed_shapes(tmp_path):
+    b, settings = NamingBuilder(), mcutool.Settings(shapes={"in0": (1, 16, 3)})
+    path = save(b.finish(b.layer("NEG", [b.input((1, None, 3))])), tmp_path / "open.circle")
+    mcutool.convert(path, tmp_path / "chosen.tflite", settings=settings)
+    assert mcutool.load(tmp_path / "chosen.tflite").outputs[0].shape == (1, 16, 3)
+    scaled = mcutool.add_features(path, mcutool.Features(kind="scale"), settings=settings)
+    assert scaled.inputs[0].shape == scaled.outputs[0].shape == (1, 16, 3)
+
+
+def test_a_subnet_gets_its_channels_last(tmp_path):
+    squashed = mcutool.squash(network("NCHW", 2), tmp_path / "squashed.circle", parts=1)
+    paths = tmp_path / "squashed.circle", tmp_path / "subnet.circle"
+    mcutool.convert(*paths, subnet=squashed.number, settings=LAST)
+    assert mcutool.load(paths[1]).inputs[0].shape == (1, 5, 5, 2)
+
+
+def test_a_remembered_layout_follows_the_channels(tmp_path):
+    random, path = np.random.default_rng(0), tmp_path / "int8.circle"
+    b = mcutool.ModelBuilder("image", layout="NCHW")
+    weights = random.normal(size=(2, 3, 4, 4))
+    model = b.finish(b.conv2d(b.input((1, 3, 4, 4)), weights, filter_layout="OIHW"))
+    pixels = random.integers(0, 256, (10, 3, 4, 4), np.uint8)
+    options = mcutool.Preprocessing(layout="nchw", pixel_range=(0, 1))
+    mcutool.quantize(model, pixels, path, preprocessing=options)
+    Image.fromarray(pixels[0].transpose(1, 2, 0)).save(picture := tmp_path / "a.png")
+    (actual,) = mcutool.run(path, picture, settings=LAST)
+    np.testing.assert_array_equal(actual.ravel(), mcutool.run(path, picture)[0].ravel())
+
+
+def test_a_library_records_how_its_model_was_loaded(tmp_path):
+    mcutool.save(network("NCHW", 2), path := tmp_path / "first.circle")
+    model, updatable = mcutool.load(path, settings=LAST), mcutool.Settings(updatable=True)
+    mcutool.generate(model, tmp_path / "a", cpu="generic", settings=updatable)
+    mcutool.compile(model, cpu="generic", settings=updatable).generate(tmp_path / "b")
+    for library in "ab":
+        mcutool.pack(path, tmp_path / library, tmp_path / f"{library}.bin")
+    mcutool.pack(model, tmp_path / "a", tmp_path / "loaded.bin")
+    assert len({each.read_bytes() for each in tmp_path.glob("*.bin")}) == 1

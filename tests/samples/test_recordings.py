@@ -1,11 +1,15 @@
 """Logs and sounds of any length become windows."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import soundfile
 
 import mcutool
 from mcutool import Features, Preprocessing, Settings
+from mcutool.formats.writer import write_bytes
+from tests.helpers.builder import NamingBuilder
 
 LOG = np.random.default_rng(0).normal(size=(1000, 3)).round(3).astype(np.float32)
 
@@ -141,3 +145,35 @@ def test_a_quantised_model_remembers_the_order_of_its_columns(tmp_path):
     mcutool.quantize(model, save(tmp_path / "a.csv", LOG), path)
     swapped = save(tmp_path / "b.csv", LOG[:, ::-1], "az,ay,ax")
     np.testing.assert_array_equal(mcutool.run(path, swapped), mcutool.run(path, tmp_path / "a.csv"))
+
+
+@pytest.mark.parametrize("shape", [(1, 10, 3), (1, 3)])
+def test_scaled_readings_keep_that_order(tmp_path, shape):
+    b, path = mcutool.ModelBuilder("doubled"), tmp_path / "int8.circle"
+    mcutool.quantize(b.finish(b.multiply(b.input(shape), 2)), save(tmp_path / "a.csv", LOG), path)
+    model = mcutool.add_features(path, Features(kind="scale", scale=(0.01,)))
+    counts = (LOG[:20] * 100).astype(int)
+    np.testing.assert_array_equal(
+        mcutool.run(model, save(tmp_path / "b.csv", counts[:, ::-1], "az,ay,ax")),
+        mcutool.run(model, save(tmp_path / "c.csv", counts)),
+    )
+
+
+def test_with_a_hop_a_class_is_the_commonest_in_the_window_that_shape_chose():
+    b = NamingBuilder()
+    model = mcutool.load(write_bytes(b.finish(b.layer("NEG", [b.input((1, None))]))))
+    settings, by_row = Settings(hop=4, shapes={"in0": (1, 16)}), [0] * 13 + [1] * 19
+    result = mcutool.evaluate(model, LOG[:32, 0], expect=by_row, settings=settings)
+    assert result.expected_classes == (0, 0, 0, 0, 0, 1, 1, 1)
+
+
+@pytest.mark.parametrize(("hop", "step", "count"), [(8, None, 20), (None, 8, 13)])
+def test_windows_go_through_a_whole_sound_whatever_the_model_remembers(tmp_path, hop, step, count):
+    sound, path = tmp_path / "a.wav", tmp_path / "int8.circle"
+    tone(sound, 8000, 0.02)
+    fit, settings = Preprocessing(audio_length="fit"), Settings(hop=hop)
+    mcutool.quantize(passing_on(1, 64), LOG.ravel()[:640].reshape(10, 64), path, preprocessing=fit)
+    options = Preprocessing(window_step=step)
+    assert len(mcutool.run(path, sound, preprocessing=options, settings=settings)[0]) == count
+    with pytest.raises(mcutool.UsageError, match="--audio-length fit"):
+        mcutool.run(path, sound, preprocessing=replace(fit, window_step=step), settings=settings)

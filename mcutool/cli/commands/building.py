@@ -108,8 +108,10 @@ def pack(
     name
         Which of the folder's models it replaces, if there are several.
     """
-    loaded, settings = mcutool.load(model, signature=signature), Settings(plugins=plugins)
-    show(*view.packed(mcutool.pack(loaded, library, output, name=name, settings=settings), output))
+    # An ONNX file, which has no signatures, may not load without the library's shapes.
+    source = model if signature is None else mcutool.load(model, signature=signature)
+    packed = mcutool.pack(source, library, output, name=name, settings=Settings(plugins=plugins))
+    show(*view.packed(packed, output))
 
 
 def build(

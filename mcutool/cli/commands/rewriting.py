@@ -18,6 +18,7 @@ from mcutool.cli.options import (
     ModelFile,
     OptionalBoard,
     PortOptions,
+    Signature,
 )
 from mcutool.cli.terminal import show
 from mcutool.options.features import Features
@@ -197,6 +198,7 @@ def add_features(
     *,
     output: Annotated[Path, Parameter(alias="-o")],
     features: FeatureOptions,
+    signature: Signature = None,
     ports: PortOptions = DEFAULT_PORTS,
 ) -> None:
     """Write a model that takes raw sound or raw sensor readings, as int16.
@@ -208,7 +210,8 @@ def add_features(
     output
         The file to write. It ends in .circle or .tflite, which says the format.
     """
-    extended = mcutool.add_features(model, features, settings=ports.settings())
+    loaded = mcutool.load(model, signature=signature, settings=ports.settings())
+    extended = mcutool.add_features(loaded, features)
     mcutool.save(extended, output)
     port = extended.inputs[0]
     show(f"Wrote {output}, which takes {port.name!r}, {port.dtype}{list(port.shape)}")

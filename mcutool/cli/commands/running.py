@@ -24,6 +24,7 @@ from mcutool.reports.text import running as view
 from mcutool.support.errors import UsageError
 
 _USUAL_TOP = 3
+_USUAL_MIN_SCORE = 0.5
 _FEW_SAMPLES = 10
 """Up to so many are listed one by one, even if they are scored."""
 
@@ -39,7 +40,7 @@ def run(
     expect: Files = None,
     trace: Path | None = None,
     draw: Path | None = None,
-    min_score: float = 0.5,
+    min_score: float | None = None,
     on: Where | None = None,
     board: OptionalBoard = None,
     connection: Connection = DEFAULT_CONNECTION,
@@ -66,7 +67,7 @@ def run(
     draw
         Draw a detector's boxes on the one picture given, and save that in this .png file.
     min_score
-        With --draw, the lowest score of a box to draw.
+        With --draw, the lowest score of a box to draw: 0.5 by default.
     on
         Where to run. By default the simulator, or for a long job the host, unless --port or
         --probe is given.
@@ -76,8 +77,11 @@ def run(
         raise UsageError("There are no samples to run.", "Give them with --input FILE.npz.")
     if top is not None and top < 1:
         raise UsageError("--top is too low.", "Give 1 or more.")
+    if min_score is not None and not draw:
+        raise UsageError("--min-score chooses the boxes to draw.", "Add --draw OUT.png.")
     on = connection.place(on)
     if draw:
+        min_score = _USUAL_MIN_SCORE if min_score is None else min_score
         if len(inputs or ()) != 1 or output or top or expect or trace:
             raise UsageError(
                 "--draw takes one picture, and no --output, --top, --expect or --trace.",
@@ -110,10 +114,15 @@ def run(
         settings=compilation,
         **connection.options(),
     )
-    wants_classes = top or result.labels or result.expected_classes
+    if top and result.scores is None:
+        raise UsageError(
+            "--top needs an output with a score for each class, and this model has none.",
+            "Leave out --top.",
+        )
+    wants_classes = result.labels or result.expected_classes
     if expect and top is None and len(result.samples) > _FEW_SAMPLES:
         show(*classification.breakdown(result, _USUAL_TOP))
-    elif labels or (wants_classes and result.classes and not output):
+    elif labels or top or (wants_classes and result.classes and not output):
         show(*classification.classes(result, top or _USUAL_TOP))
     elif not output:
         show(*view.values(loaded.outputs, result))

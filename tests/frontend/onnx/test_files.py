@@ -57,6 +57,13 @@ def test_an_open_batch_is_one_unless_told():
     assert_close(actual, reference(content, batch))
 
 
+def test_pack_reads_one_with_the_librarys_shapes(cli):
+    onnx.save(network((1, 3, "height", 8)), "net.onnx")
+    options = "--shape", "1,3,8,8", "--updatable", "--cpu", "generic"
+    assert cli("generate", "net.onnx", *options, "-o", "c")[0] == 0
+    assert cli("pack", "net.onnx", "--for", "c", "-o", "weights.bin")[0] == 0
+
+
 def test_other_open_axes_are_not_guessed():
     content = network((1, 3, "height", "width")).SerializeToString()
     with pytest.raises(mcutool.UsageError, match=r"--shape 1,3,\?,\?"):
