@@ -82,6 +82,11 @@ def train(
             f"Cannot train for {epochs} epochs with the seed {seed}.",
             "Give 1 or more for --epochs, and 0 or more for --seed.",
         )
+    if settings.state == "keep":
+        raise UsageError(
+            "Training shuffles the samples, and clears recurrent state before each.",
+            "Leave out --state keep.",
+        )
     model = as_model(model, settings)
     graph = graph_of(model)
     files = _Files(Path(output), None if checkpoint is None else Path(checkpoint))

@@ -138,7 +138,19 @@ class Connection:
 
     def place(self, on: Where | None) -> Where | None:
         """A port or a probe means the board."""
-        return on or ("board" if self.port or self.probe else None)
+        place = on or ("board" if self.port or self.probe else None)
+        given = {
+            "--no-flash": not self.flash,
+            "--recover": self.recover,
+            "--overwrite-bootloader": self.overwrite_bootloader,
+            "--cc": self.cc is not None,
+        }
+        for option in filter(given.get, given) if place in (None, "sim") else ():
+            raise UsageError(
+                f"{option} is of no use in the simulator.",
+                "Say where to run with --on, or leave it out.",
+            )
+        return place
 
 
 DEFAULT_COMPILATION, DEFAULT_CONNECTION, DEFAULT_PORTS = Compilation(), Connection(), PortOptions()

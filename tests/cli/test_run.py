@@ -235,6 +235,9 @@ def test_compare_does_not_blame_the_model_for_a_hop(example, digits):
     ("words", "option"),
     [
         ("run --input {samples} --min-score 0.2", "--min-score"),
+        ("run --input {samples} --board nrf52 --no-flash", "--no-flash"),
+        ("run --input {samples} --cc gcc", "--cc"),
+        ("train --data {samples} --last 1 --epochs 1 --state keep -o a.circle", "--state"),
         ("test --board nrf52 --on sim --input {samples} --samples 1", "--samples"),
         ("test --board nrf52 --on sim --input {samples} --seed 1", "--seed"),
         ("test --board nrf52 --on sim --window-step 4", "--window-step"),
