@@ -222,11 +222,6 @@ MCU_INLINE float mcu_tanh_inline(float x)
            ((above * q - below * r) + (above + above));
 }
 
-MCU_HELPER float mcu_tanh(float x)
-{
-    return mcu_tanh_inline(x);
-}
-
 MCU_INLINE float mcu_logistic_inline(float x)
 {
     if (MCU_RARELY(!mcu_is_within(x, MCU_EXP_REACH))) {
