@@ -32,18 +32,27 @@ MCU_INLINE mcu_status_t mcu_map_byte(const mcu_map_byte_t *p, mcu_context_t *con
     return MCU_STATUS_OK;
 }
 
+MCU_INLINE mcu_scale_t mcu_negated_scale(mcu_scale_t scale)
+{
+    const mcu_scale_t negated = {-scale.multiplier, scale.shift};
+    return negated;
+}
+
 MCU_INLINE mcu_status_t mcu_map_ramp(const mcu_map_ramp_t *p, mcu_context_t *context,
-                                     mcu_dtype_t from, mcu_dtype_t to)
+                                     mcu_dtype_t from, mcu_dtype_t to, bool negates_above,
+                                     bool negates_below)
 {
     const void *input = mcu_input(context, p->input);
     void *output = mcu_output(context, p->output);
     const mcu_ramp_t copy = p->ramp, *ramp = &copy; /* which stores cannot alias */
+    const mcu_scale_t above = negates_above ? mcu_negated_scale(ramp->above) : ramp->above;
+    const mcu_scale_t below = negates_below ? mcu_negated_scale(ramp->below) : ramp->below;
 
     for (int32_t i = 0, count = p->count; i < count; i++) {
         const int32_t value =
             (int32_t)((uint32_t)mcu_load(input, i, from) - (uint32_t)ramp->input_zero_point);
-        const int32_t scaled = value < 0 ? mcu_rescale(value, ramp->below) * ramp->below_sign
-                                         : mcu_rescale(value, ramp->above);
+        const int32_t scaled =
+            value < 0 ? mcu_rescale(value, below) * ramp->below_sign : mcu_rescale(value, above);
         mcu_store(output, i, to,
                   mcu_clamp(mcu_wrapping_add(scaled, ramp->output_zero_point), ramp->range));
     }

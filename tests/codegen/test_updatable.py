@@ -78,6 +78,16 @@ def test_random_layers_take_new_weights(types):
     assert mcutool.test(model, board="nrf52840", on="emulator", update=twins(model, 4), samples=1)
 
 
+def test_negative_factors_take_new_scales():
+    def signs(scale):
+        b = mcutool.ModelBuilder("signs")
+        x = b.input((1, 9), dtype=Quantized(scale, dtype="int16"))
+        result = Quantized(0.003, dtype="int16")
+        return b.finish([b.operator(name, [x], dtype=result) for name in ("ABS", "NEG")])
+
+    assert mcutool.test(signs(0.002), board="nrf52", on="emulator", update=[signs(0.005)])
+
+
 def test_a_sliding_window_starts_from_the_new_weights_own_zeros():
     settings = Settings(hop=2, max_slice=100_000)
     update = twins(network(), 2)

@@ -13,7 +13,7 @@ from mcutool.ir.graph.options import Activation, LeakyReluOptions
 from mcutool.ir.program import Struct
 from mcutool.ir.program.struct import Fixed, Level
 from mcutool.ops.emitter import Emitter
-from mcutool.ops.fixedpoint import wrap
+from mcutool.ops.fixedpoint import rescale, wrap
 from mcutool.ops.forms import QUANTIZED, Form, Reference, uniform
 from mcutool.ops.quantization import (
     Range,
@@ -36,11 +36,20 @@ class Ramp(Struct):
     """Applied after `below`, which rounds differently from a negative factor."""
     output_zero_point: Level
     range: Range
+    negates_above: Fixed[bool] = False
+    negates_below: Fixed[bool] = False
+    """Whether each factor is negative. A scale is only its size, as a blob's bounds require."""
 
     def apply(self, values: Array) -> Array:
         centred = wrap(values.astype(np.int64) - self.input_zero_point)
-        below = self.below_sign * self.below.apply(centred)
-        scaled = np.where(centred < 0, below, self.above.apply(centred))
+        above, below = (
+            rescale(centred, -scale.multiplier if negates else scale.multiplier, scale.shift)
+            for scale, negates in (
+                (self.above, self.negates_above),
+                (self.below, self.negates_below),
+            )
+        )
+        scaled = np.where(centred < 0, self.below_sign * below, above)
         return self.range.apply(wrap(scaled + self.output_zero_point))
 
 
@@ -63,11 +72,13 @@ def emit_ramp(
     source, result = layer.input(0), layer.output
     ramp = Ramp(
         input_zero_point=scale_and_zero(source)[1],
-        above=Scale.of(above),
-        below=Scale.of(below),
+        above=Scale.of(abs(above)),
+        below=Scale.of(abs(below)),
         below_sign=below_sign,
         output_zero_point=scale_and_zero(result)[1],
         range=Range.of(activation, result),
+        negates_above=above < 0,
+        negates_below=below < 0,
     )
     if source.dtype.nbytes() == result.dtype.nbytes() == 1:
         emit_lookup(layer, emit, ramp.apply)

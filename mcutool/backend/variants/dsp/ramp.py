@@ -25,6 +25,7 @@ class RampDsp(Variant[MapRamp]):
     def cycles(cls, kernel: MapRamp) -> int | None:
         applies = (
             kernel.count > 0
+            and not (kernel.ramp.negates_above or kernel.ramp.negates_below)
             and {kernel.input.dtype, kernel.output.dtype} <= {*NARROW_TYPES}
             and min(kernel.ramp.above.multiplier, kernel.ramp.below.multiplier) >= LEAST_MULTIPLIER
         )
