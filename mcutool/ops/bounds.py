@@ -56,13 +56,15 @@ class Bounds:
         low, high = (np.resize(np.asarray(end, np.float64), self.low.shape) for end in ends)
         return Bounds(self.low + low, self.high + high)
 
-    def overflow(self, multipliers: ArrayLike = 1, shifts: ArrayLike = 0) -> str | None:
-        """How int32 sums could wrap, up to the point where `rescale` multiplies them."""
+    def overflow(
+        self, multipliers: ArrayLike = 1, shifts: ArrayLike = 0, what: str = "a sum"
+    ) -> str | None:
+        """How int32 values could wrap, up to the point where `rescale` multiplies them."""
         matters = np.asarray(multipliers) != 0
         if beyond := self._scaled(matters)._beyond_int32():
-            return f"a sum could reach {beyond:,}"
+            return f"{what} could reach {beyond:,}"
         if beyond := self._scaled(matters * 2.0 ** np.maximum(shifts, 0))._beyond_int32():
-            return f"a sum, once shifted left for its output's scale, could reach {beyond:,}"
+            return f"{what}, once shifted left for its output's scale, could reach {beyond:,}"
         return None
 
     def wide_overflow(self, multipliers: ArrayLike, shifts: ArrayLike) -> str | None:

@@ -15,6 +15,7 @@ from mcutool.ir.graph.options import (
     FullyConnectedOptions,
     Padding,
     ReducerOptions,
+    SoftmaxOptions,
     TransposeConvOptions,
 )
 from mcutool.ops.fixedpoint import INT32_MAX, INT32_MIN
@@ -103,6 +104,49 @@ def test_each_kind_of_layer_warns_and_wraps_as_the_reference_does():
     samples = m.inputs_for(graph)
     assert_same(graph, simulate(graph, samples), run_tflite_micro(graph, samples))
     assert_c_matches_simulator(graph, samples)
+
+
+@pytest.mark.parametrize(
+    ("operator", "dtype", "inputs", "last_safe_scale"),
+    [
+        ("MUL", INT8, (-128, -128), 2.0**-15),
+        ("MUL", INT16, (-32768, -32768), 2.0),
+        ("SQUARED_DIFFERENCE", INT16, (32767, -32768), 8.0),
+        ("PRELU", INT8, (-128, -128), 2.0**-15),
+        ("RELU", INT8, (127,), 2.0**-23),
+        ("RELU", INT16, (32767,), 2.0**-15),
+        ("QUANTIZE", INT32, (INT32_MAX,), 2.0),
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("beyond", [False, True])
+def test_a_large_factor_warns_where_it_wraps(operator, dtype, inputs, last_safe_scale, beyond):
+    """Each of these results should saturate upwards."""
+    m, output_type = Maker(), INT16 if dtype is INT32 else dtype
+    operands = [m.input((1,), dtype, UNIT) for _ in inputs]
+    output = Quantization.of(last_safe_scale / (1 + beyond))
+    graph = m.finish(m.layer(operator, operands, dtype=output_type, quantization=output))
+    ((answer,),) = simulate(graph, [[np.array([each], dtype.numpy) for each in inputs]])
+    assert (answer.item() != output_type.limits[1]) == beyond
+    assert bool(overflows(graph)) == beyond
+
+
+@pytest.mark.parametrize(("scale", "wraps"), [(4.9, False), (5.1, True)])
+def test_an_int16_softmax_warns_where_a_distance_wraps(scale, wraps):
+    m, output = Maker(), Quantization.of(2.0**-15)
+    source = m.input((1, 2), INT16, Quantization.of(scale))
+    graph = m.finish(m.layer("SOFTMAX", [source], SoftmaxOptions(beta=1.0), quantization=output))
+    ((shares,),) = simulate(graph, [[np.int16([[32767, -32768]])]])
+    assert (shares[0, 1] > 100) == bool(overflows(graph)) == wraps
+
+
+@pytest.mark.parametrize(("scale", "wraps"), [(0.001, False), (1.0, True)])
+def test_an_interpolated_curve_warns_where_a_piece_is_too_steep(scale, wraps):
+    m, output = Maker(), Quantization.of(11 / 32767)
+    source = m.input((128,), INT16, Quantization.of(scale))
+    graph = m.finish(m.layer("LOG", [source], quantization=output))
+    ((logs,),) = simulate(graph, [[np.arange(128, dtype=np.int16)]])
+    assert any(logs[1:] < logs[:-1]) == bool(overflows(graph)) == wraps
 
 
 @pytest.mark.parametrize("dtype", [INT8, DType.UINT8, INT16])

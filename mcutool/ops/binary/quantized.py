@@ -6,10 +6,11 @@ Each rounds in its own way, which is why one kernel cannot serve them all.
 import numpy as np
 
 from mcutool.ir.graph import Array, Tensor
-from mcutool.ir.program import Struct
+from mcutool.ir.program import Struct, View
 from mcutool.ir.program.struct import Fixed, Input, Level, Output, Typed
 from mcutool.ops.binary.base import Binary
 from mcutool.ops.binary.plain import Arithmetic, check_divisors
+from mcutool.ops.bounds import Bounds
 from mcutool.ops.fixedexp import reciprocal
 from mcutool.ops.fixedpoint import bit_length, high_multiply, rounding_shift, wrap
 from mcutool.ops.quantization import Range, Scale, scale_and_zero
@@ -27,6 +28,22 @@ class QuantizedBinary(Binary):
 
     def finish(self, scaled: Array) -> Array:
         return self.range.apply(wrap(scaled + self.output_zero_point))
+
+    def corners(self) -> tuple[Array, Array]:
+        """Each operand's least and greatest values, which broadcast to the four pairs."""
+        return _ends(self.left)[:, None], _ends(self.right)
+
+
+def _ends(operand: View) -> Array:
+    values = operand.values() if operand.is_constant else np.array(operand.dtype.limits)
+    return np.array([values.min(), values.max()], np.int64)
+
+
+def _shift_overflow(values: Array, scale: Scale, what: str) -> str | None:
+    """Lowering sees that values fit int32, so only the shift for a large factor can wrap them."""
+    if scale.shift <= 0:
+        return None
+    return Bounds.between(values.min(), values.max()).overflow(scale.multiplier, scale.shift, what)
 
 
 class Term(Struct):
@@ -55,8 +72,13 @@ class Add(QuantizedBinary):
     right_term: Term
 
     def combine(self, left: Array, right: Array) -> Array:
-        fine = self.operation.on_integers(self.left_term.apply(left), self.right_term.apply(right))
-        return self.finish(self.output_scale.apply(fine))
+        return self.finish(self.output_scale.apply(self._fine(left, right)))
+
+    def overflow(self) -> str | None:
+        return _shift_overflow(self._fine(*self.corners()), self.output_scale, "a result")
+
+    def _fine(self, left: Array, right: Array) -> Array:
+        return self.operation.on_integers(self.left_term.apply(left), self.right_term.apply(right))
 
 
 class Factors(QuantizedBinary):
@@ -73,6 +95,10 @@ class Mul(Factors):
     def combine(self, left: Array, right: Array) -> Array:
         return self.finish(self.output_scale.apply(np.multiply(*self.centre(left, right))))
 
+    def overflow(self) -> str | None:
+        products = np.multiply(*self.centre(*self.corners()))
+        return _shift_overflow(products, self.output_scale, "a product")
+
 
 class Prelu(Factors):
     positive_scale: Scale
@@ -81,6 +107,12 @@ class Prelu(Factors):
         values, slopes = self.centre(left, right)
         negative = self.output_scale.apply(values * slopes)
         return self.finish(np.where(values >= 0, self.positive_scale.apply(values), negative))
+
+    def overflow(self) -> str | None:
+        values, slopes = self.centre(*self.corners())
+        above = _shift_overflow(np.maximum(values, 0), self.positive_scale, "an input")
+        below = _shift_overflow(np.minimum(values, 0) * slopes, self.output_scale, "a product")
+        return above or below
 
 
 class Div(Factors):

@@ -8,6 +8,7 @@ import numpy as np
 from mcutool.ir.graph import Array
 from mcutool.ir.program import Context, Kernel, RowForm, View
 from mcutool.ir.program.struct import Fixed, Input, Int16Table, Learned, Output, Typed
+from mcutool.ops.bounds import Bounds
 from mcutool.ops.chunks import cut_dense
 from mcutool.ops.fixedexp import logarithm, reciprocal
 from mcutool.ops.fixedpoint import bit_length, high_multiply, rounding_shift
@@ -120,3 +121,7 @@ class InterpolatedSoftmax(RowKernel):
         fractions = rounding_shift(sums << 17, length) - 2**16
         inverse = interpolate(self.reciprocals, np.minimum(fractions, 65535) - 32768)
         self.write(context, np.minimum(rounding_shift(powers * inverse, length - 1), 32767))
+
+    def overflow(self) -> str | None:
+        distances = Bounds.between(-65535, 0)
+        return distances.overflow(self.scale.multiplier, self.scale.shift, "a difference of inputs")

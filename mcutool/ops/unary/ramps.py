@@ -12,6 +12,7 @@ from mcutool.ir.graph import Array, DType, Layer
 from mcutool.ir.graph.options import Activation, LeakyReluOptions
 from mcutool.ir.program import Struct
 from mcutool.ir.program.struct import Fixed, Level
+from mcutool.ops.bounds import Bounds
 from mcutool.ops.emitter import Emitter
 from mcutool.ops.fixedpoint import rescale, wrap
 from mcutool.ops.forms import QUANTIZED, Form, Reference, uniform
@@ -52,12 +53,22 @@ class Ramp(Struct):
         scaled = np.where(centred < 0, self.below_sign * below, above)
         return self.range.apply(wrap(scaled + self.output_zero_point))
 
+    def overflow(self, taken: DType) -> str | None:
+        """How an input of that type could wrap, if one could."""
+        low, high = (limit - self.input_zero_point for limit in taken.limits)
+        sides = (Bounds.between(0, high), self.above), (Bounds.between(low, 0), self.below)
+        found = (side.overflow(s.multiplier, s.shift, "an input") for side, s in sides)
+        return next(filter(None, found), None)
+
 
 class MapRamp(MapKernel):
     ramp: Ramp
 
     def apply(self, values: Array) -> Array:
         return self.ramp.apply(values)
+
+    def overflow(self) -> str | None:
+        return self.ramp.overflow(self.input.dtype)
 
 
 def emit_ramp(
@@ -81,7 +92,7 @@ def emit_ramp(
         negates_below=below < 0,
     )
     if source.dtype.nbytes() == result.dtype.nbytes() == 1:
-        emit_lookup(layer, emit, ramp.apply)
+        emit_lookup(layer, emit, ramp.apply, ramp.overflow(source.dtype))
     else:
         emit(MapRamp.over(layer, emit, ramp=ramp))
 
