@@ -83,7 +83,7 @@ def test_negative_factors_take_new_scales():
         b = mcutool.ModelBuilder("signs")
         x = b.input((1, 9), dtype=Quantized(scale, dtype="int16"))
         result = Quantized(0.003, dtype="int16")
-        return b.finish([b.operator(name, [x], dtype=result) for name in ("ABS", "NEG")])
+        return b.finish([b.operator(name, [x], dtype=result)[0] for name in ("ABS", "NEG")])
 
     assert mcutool.test(signs(0.002), board="nrf52", on="emulator", update=[signs(0.005)])
 
