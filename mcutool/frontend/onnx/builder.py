@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from mcutool.frontend.onnx.values import OnnxValue, Order, inverse, permuted, with_last
-from mcutool.frontend.sketch import Sketch
+from mcutool.frontend.checked_builder import CheckedBuilder
+from mcutool.frontend.onnx.values import OnnxValue
 from mcutool.frontend.types import indices
 from mcutool.ir.graph import Array, DType, Layer, Quantization, Shape, Tensor
 from mcutool.ir.graph.options import (
@@ -20,6 +20,7 @@ from mcutool.ir.graph.options import (
 from mcutool.ops.forms import QUANTIZED
 from mcutool.ops.graph_builder import default_options
 from mcutool.support import limits
+from mcutool.transforms.axes import Order, inverse, permuted, with_last
 from mcutool.transforms.passes.parts import is_per_channel
 
 Term = OnnxValue | float | Array
@@ -28,7 +29,7 @@ Term = OnnxValue | float | Array
 _USUAL_RANK = 4
 
 
-class OnnxBuilder(Sketch):
+class OnnxBuilder(CheckedBuilder):
     def add(self, layer: Layer) -> tuple[Tensor, ...]:
         limits.LAYERS.check(len(self.layers) + 1)  # One node may ask for any number.
         return super().add(layer)

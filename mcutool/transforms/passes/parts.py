@@ -20,7 +20,7 @@ def same_meaning(one: Tensor, other: Tensor) -> bool:
     return alike and not is_per_channel(one)
 
 
-def mover(context: RuleContext, tensor: Tensor, *operators: str) -> Layer | None:
+def same_scale_producer(context: RuleContext, tensor: Tensor, *operators: str) -> Layer | None:
     """The producer of `tensor`, if it is one of `operators` and does not requantise."""
     layer = context.producer(tensor, *operators)
     return layer if layer and same_meaning(layer.input(0), tensor) else None
@@ -28,7 +28,7 @@ def mover(context: RuleContext, tensor: Tensor, *operators: str) -> Layer | None
 
 def behind_view(context: RuleContext, tensor: Tensor) -> Tensor:
     """The tensor that `tensor` is a reshape of, or else itself."""
-    layer = mover(context, tensor, *VIEWS)
+    layer = same_scale_producer(context, tensor, *VIEWS)
     return layer.input(0) if layer else tensor
 
 
@@ -37,19 +37,6 @@ def sole_producer(context: RuleContext, tensor: Tensor, *operators: str) -> Laye
     result = behind_view(context, tensor)
     shared = context.is_shared(tensor) or context.is_shared(result)
     return None if shared else context.producer(result, *operators)
-
-
-def long_axes(shape: Shape) -> list[int]:
-    """The axes that decide where an element lies: those longer than 1."""
-    return [axis for axis, extent in enumerate(shape) if extent != 1]
-
-
-def matching_axes(before: Shape, after: Shape) -> dict[int, int] | None:
-    """Where each long axis goes, if a reshape only adds and removes axes of length 1."""
-    old, new = long_axes(before), long_axes(after)
-    if [before[axis] for axis in old] != [after[axis] for axis in new]:
-        return None
-    return dict(zip(old, new, strict=True))
 
 
 def rearranged(tensor: Tensor, shape: Shape) -> Tensor:

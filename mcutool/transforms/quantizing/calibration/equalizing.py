@@ -13,11 +13,12 @@ from mcutool.formats import gains as stored
 from mcutool.ir.graph import Array, DType, Graph, Layer, Tensor
 from mcutool.ir.graph.options import ActivatedOptions, Activation
 from mcutool.ops.reduce.operators import reduced_axes
+from mcutool.transforms.components import components
 from mcutool.transforms.passes.parts import VIEWS, with_input
 from mcutool.transforms.quantizing.calibration.extremes import Extremes
 from mcutool.transforms.quantizing.calibration.products import LinearMap
-from mcutool.transforms.quantizing.calibration.ranges import partition
 from mcutool.transforms.quantizing.types import floats
+from mcutool.transforms.substitution import rewired
 
 _WITHIN_CHANNELS = (
     *VIEWS,
@@ -37,7 +38,7 @@ def equalize(graph: Graph, extremes: Extremes, strength: float) -> Graph:
     gains: dict[Tensor, Array] = {}
     renamed: dict[Tensor, Tensor] = {}
     listed: list[Array] = []
-    for members in partition((t for t in floats(graph.tensors()) if not t.is_constant), links):
+    for members in components((t for t in floats(graph.tensors()) if not t.is_constant), links):
         inside = set(members)
         writers = [e for e in graph.layers if inside & set(e.outputs) and not passed[e]]
         readers = [e for e in graph.layers if inside & (set(e.operands) - set(passed[e]))]
@@ -49,10 +50,9 @@ def equalize(graph: Graph, extremes: Extremes, strength: float) -> Graph:
                 gains |= dict.fromkeys(members, found)
                 renamed |= {t: replace(t, name=stored.marked(t.name, len(listed))) for t in members}
                 listed.append(found)
-    layers = (_scaled(layer, gains).reading(renamed) for layer in graph.layers)
-    outputs = (replace(e, outputs=tuple(renamed.get(t, t) for t in e.outputs)) for e in layers)
+    layers = tuple(rewired(_scaled(layer, gains), renamed, renamed) for layer in graph.layers)
     notes = {stored.KEY: stored.to_bytes(listed)} if listed else {}
-    return replace(graph, layers=tuple(outputs), metadata={**graph.metadata, **notes})
+    return replace(graph, layers=layers, metadata={**graph.metadata, **notes})
 
 
 def _passed_through(layer: Layer) -> Sequence[Tensor]:
