@@ -27,7 +27,10 @@ int main(void)
         status |= net_invoke(&whole);
         status |= memcmp(net_output(&whole, 0), net_output(&sliced, 0), NET_OUTPUT_0_BYTES);
     }
-    return status != 0;
+    /* Other weights end the inference that is under way. */
+    status |= net_invoke_slice(&sliced) != NET_STATUS_UNFINISHED;
+    status |= net_restore_checkpoint(&sliced, net_save_checkpoint(&whole), NET_CHECKPOINT_BYTES);
+    return status != 0 || net_next_step(&sliced) != 0;
 }
 """
 
