@@ -30,7 +30,7 @@ from mcutool.transforms.quantizing.regions import (
     wide_types,
 )
 from mcutool.transforms.quantizing.signed import keep_scale_in_clamp, with_signed_activations
-from mcutool.transforms.quantizing.standard import is_standard
+from mcutool.transforms.quantizing.standard import COMPARISONS, is_standard
 from mcutool.transforms.quantizing.types import IntegerType, Interval, reals_of
 
 _AMPLITUDES = (1, 1 / 2, 1 / 4, 1 / 16)
@@ -67,6 +67,9 @@ def _folded(graph: Graph, standard: bool) -> Graph:
 
 def _converted(graph: Graph, types: Types, standard: bool) -> Graph:
     def allows(layer: Layer) -> bool:
+        # The integer kernels round both sides first, and a truth cannot be off by a little.
+        if layer.operator in COMPARISONS:
+            return False
         # A variable has other uses, for which the graph states no scale.
         return not layer.has_effects and (not standard or is_standard(layer))
 

@@ -10,6 +10,7 @@ from mcutool.ir.graph.options import ActivatedOptions, Activation
 from mcutool.ops.quantization import FloatRange
 from mcutool.ops.scale_rules import Weighted
 from mcutool.transforms.components import components
+from mcutool.transforms.passes.parts import VIEWS
 from mcutool.transforms.quantizing.intervals import result_interval
 from mcutool.transforms.quantizing.types import (
     HUGE,
@@ -23,7 +24,7 @@ from mcutool.transforms.quantizing.types import (
     selects,
 )
 
-_LEAST_FLOAT = float(np.finfo(np.float32).min)
+_PARTS = ("SLICE", "STRIDED_SLICE", *VIEWS)
 
 
 def stated_types(graph: Graph) -> dict[Tensor, IntegerType]:
@@ -60,18 +61,19 @@ def intervals_of(
 ) -> dict[Tensor, Interval]:
     """`bounds` are known better than analysis would find them."""
     known = {tensor: each.interval for tensor, each in stated_types(graph).items()} | dict(bounds)
+    masks = _masks(graph)
     for layer in layers:
         results = [tensor for tensor in floats(layer.outputs) if tensor not in known]
-        if results and (found := result_interval(layer, known)):
+        if results and layer not in masks and (found := result_interval(layer, known)):
             known.update(dict.fromkeys(results, found))
     return known
 
 
 def exact_types(graph: Graph, layers: Sequence[Layer]) -> dict[Tensor, IntegerType]:
     """Types that lose nothing: those that hold a tensor's values, or round as its readers will."""
-    types = stated_types(graph)
+    types, masks = stated_types(graph), _masks(graph)
     for layer in layers:
-        if found := _inherited(layer, types):
+        if layer not in masks and (found := _inherited(layer, types)):
             types.update(dict.fromkeys(floats(layer.outputs), found))
     inside = set(layers)
     asked: dict[Tensor, set[IntegerType | None]] = defaultdict(set)
@@ -110,6 +112,25 @@ def wide_types(
     return found
 
 
+def _masks(graph: Graph) -> set[Layer]:
+    """The layers that put minus infinity among their results, for which no integer can stand.
+
+    In the padding of a maximum it never wins, so there any type's least value does as well.
+    """
+    found: set[Layer] = set()
+    exposed = set(graph.outputs)
+    for layer in reversed(graph.layers):
+        is_exposed = not exposed.isdisjoint(layer.outputs)
+        is_maximum = layer.operator in ("MAX_POOL_2D", "MAXIMUM")
+        if not is_maximum and (is_exposed or layer.operator not in _PARTS):
+            exposed.update(layer.operands)
+        if selects(layer) and not is_maximum and (is_exposed or layer.operator != "PADV2"):
+            constants = (tensor for tensor in floats(layer.operands) if tensor.is_constant)
+            if any(np.any(tensor.values() <= -HUGE) for tensor in constants):
+                found.add(layer)
+    return found
+
+
 def _inherited(layer: Layer, types: Mapping[Tensor, IntegerType]) -> IntegerType | None:
     given = {types.get(tensor) for tensor in computed_floats(layer)}
     if len(given) != 1 or (found := given.pop()) is None:
@@ -122,7 +143,7 @@ def _inherited(layer: Layer, types: Mapping[Tensor, IntegerType]) -> IntegerType
     fused = layer.options_as(ActivatedOptions).activation
     clamp = FloatRange.of(Activation.__members__.get(layer.operator, fused))
     bounds = np.concatenate([*constants, np.clip([clamp.low, clamp.high], *found.interval)])
-    return found if found.holds(bounds[bounds > _LEAST_FLOAT]) else None
+    return found if found.holds(bounds[bounds > -HUGE]) else None
 
 
 def _factor(layer: Layer) -> float | None:

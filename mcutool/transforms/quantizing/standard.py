@@ -18,7 +18,7 @@ _NOT_IN_LITERT = {
 }
 """Forms that only TFLite Micro has, or has right."""
 _RESCALING = ("MEAN", "RELU")
-_COMPARISONS = ("EQUAL", "NOT_EQUAL", "GREATER", "GREATER_EQUAL", "LESS", "LESS_EQUAL")
+COMPARISONS = ("EQUAL", "NOT_EQUAL", "GREATER", "GREATER_EQUAL", "LESS", "LESS_EQUAL")
 
 
 def is_standard(layer: Layer) -> bool:
@@ -46,7 +46,7 @@ def is_standard(layer: Layer) -> bool:
         return types[-1] == IntegerType.fixed(rule, types[-1].dtype)
     if isinstance(rule, SameAsInput):
         return layer.operator in _RESCALING or len(set(types)) == 1
-    if layer.operator in _COMPARISONS:
+    if layer.operator in COMPARISONS:
         return all(each.scale < 1 for each in types)
     # A quotient that rounds to zero comes out wrong, which a reciprocal does not.
     return layer.operator != "DIV" or (layer.input(0).is_constant and layer.input(0).size == 1)

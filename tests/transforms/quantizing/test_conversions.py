@@ -221,12 +221,30 @@ def test_a_zero_point_for_each_channel_is_float_only_in_litert(tmp_path):
             lambda n, x: n.q(n("Softmax", n("Add", x, np.float32([0, 0, 0, 0, -1e9, 0]))), 0, 1),
             "ADD",
         ),
+        (
+            lambda n, x: n.q(n("Softmax", n("Where", np.arange(6) < 2, x, -np.inf)), 0, 1),
+            "SOFTMAX",
+        ),
     ],
-    ids=["float weights", "a mask"],
+    ids=["float weights", "a mask that is added", "a mask that selects"],
 )
 def test_a_layer_stays_float_where_integers_would_be_wrong(case, kept, tmp_path):
     model, step = built(case)
     assert kept in float_layers(check(model, 1.01 * step, tmp_path)[0])
+
+
+def test_minus_infinity_saturates_in_the_type_of_the_result(tmp_path):
+    model, step = built(lambda n, x: n.q(n("Pad", x, [0, 0, 0, 1] * 2, -np.inf), -16, 16))
+    assert float_layers(check(model, 1.01 * step, tmp_path)[0]) == []
+
+
+@pytest.mark.parametrize("operator", ["Greater", "LessOrEqual", "Equal"])
+def test_comparisons_are_exact(operator, tmp_path):
+    net = Net(shape=(1, 256))
+    values = np.arange(-128, 128, dtype=np.float32)[None] / 1024
+    bounds = values + net.random.integers(-1, 2, 256) / 4096
+    truths = net(operator, net.q("x", -128 / 1024, 127 / 1024), bounds)
+    check(net.model(net("Cast", truths, to=onnx.TensorProto.FLOAT)), 0, tmp_path, [values])
 
 
 def test_tied_state_stays_float_in_a_file_for_litert(tmp_path):
