@@ -115,7 +115,7 @@ class OnnxBuilder(CheckedBuilder):
         shape = np.broadcast_shapes(*(each.shape for each in values))
         values = [self.widened(each, len(shape)) for each in values]
         lead = _leader(values)
-        is_flat = all(each.shape == shape or each.size == 1 for each in values)
+        is_flat = lead.shape == shape and all(v.shape == shape or v.size == 1 for v in values)
 
         def operand(value: OnnxValue) -> Tensor:
             if is_flat and value.shape == shape:

@@ -9,12 +9,17 @@ from google.protobuf.message import DecodeError
 from onnx import external_data_helper, version_converter
 
 from mcutool.formats.files import Content
-from mcutool.frontend.onnx.protos import subgraphs
+from mcutool.frontend.onnx.protos import declared_shape, subgraphs
 from mcutool.support import limits
 from mcutool.support.errors import ModelError, UnsupportedError
 
 OLDEST_OPSET, NEWEST_OPSET = 11, 29
 """The converters follow the definitions in these. An operator that changes later is refused."""
+_NUMPY_OPSET = 7
+"""The first in which operands broadcast as they do in NumPy."""
+_FIRST_RESIZE_OPSET = 10
+UNSTATED_ROUNDING = "simple"
+"""onnxruntime's name for the `nearest_mode` of the first Resize, which had no such attribute."""
 
 EXPORT_AGAIN = "Export it again, and check that it was copied whole."
 
@@ -36,6 +41,8 @@ def parse_model(
     side_files = tuple(dict.fromkeys(_load_side_files(model, folder, subject)))
     if (opset := opsets_of(model).get("", OLDEST_OPSET)) < OLDEST_OPSET:
         try:
+            if opset < _NUMPY_OPSET:
+                _require_trailing_broadcasts(onnx.shape_inference.infer_shapes(model))
             model = version_converter.convert_version(model, OLDEST_OPSET)
         except (
             RuntimeError,
@@ -46,6 +53,8 @@ def parse_model(
                 f"{subject} is of opset {opset}, and cannot be converted to {OLDEST_OPSET}.",
                 "Export it with opset_version=17 or later.",
             ) from error
+    if opset == _FIRST_RESIZE_OPSET:
+        _mark_unstated_rounding(model)
     return model, side_files
 
 
@@ -53,6 +62,35 @@ def opsets_of(owner: onnx.ModelProto | onnx.FunctionProto) -> dict[str, int]:
     return {
         "" if each.domain == "ai.onnx" else each.domain: each.version for each in owner.opset_import
     }
+
+
+def _require_trailing_broadcasts(model: onnx.ModelProto) -> None:
+    """The version converter misplaces an operand that lines up with axes before the last."""
+    shapes: dict[str, tuple[int | None, ...] | None] = {}
+    for graph in _graphs(model):
+        shapes |= {
+            each.name: declared_shape(each.type)
+            for each in (*graph.input, *graph.value_info, *graph.output)
+        }
+        shapes |= {each.name: tuple(each.dims) for each in graph.initializer}
+        for node in (each for each in graph.node if len(each.input) == 2):
+            stated = {each.name: each.i for each in node.attribute}
+            whole, part = map(shapes.get, node.input)
+            axis = stated.get("axis") if stated.get("broadcast") else None
+            if node.op_type == "PRelu":
+                axis = 1  # It had a slope for each channel.
+            if not axis or (part is not None and set(part) <= {1}):
+                continue
+            if whole is None or part is None or len(whole) - len(part) not in (0, axis):
+                raise version_converter.ConvertError(f"{node.op_type} broadcasts from axis {axis}")
+
+
+def _mark_unstated_rounding(model: onnx.ModelProto) -> None:
+    """The version converter says that it rounds down, which holds only where it enlarges."""
+    for node in (node for graph in _graphs(model) for node in graph.node):
+        for attribute in node.attribute:
+            if (node.op_type, attribute.name) == ("Resize", "nearest_mode"):
+                attribute.s = UNSTATED_ROUNDING.encode()
 
 
 def _graphs(model: onnx.ModelProto) -> Iterator[onnx.GraphProto]:

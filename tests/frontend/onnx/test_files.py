@@ -29,6 +29,30 @@ def test_opsets(opset):
     check(network(opset=opset).SerializeToString())
 
 
+@pytest.mark.parametrize(
+    ("operator", "attributes"), [("Mul", {"broadcast": 1, "axis": 1}), ("PRelu", {})]
+)
+def test_the_broadcasts_of_opset_6_are_right_or_refused(operator, attributes):
+    def load(shape):
+        w = Writer(6)
+        return mcutool.load(w.bytes(w(operator, w.input(shape), [1.0, 2, 3], **attributes)))
+
+    (result,) = mcutool.run(load((3, 3)), [np.full((3, 3), -1, np.float32)])
+    assert result.tolist() == [[-1, -2, -3]] * 3
+    with pytest.raises(mcutool.UnsupportedError, match="of opset 6"):
+        load((3, 3, 3, 3))
+
+
+def test_the_resize_of_opset_10_is_right_or_refused():
+    def resize(*scales):
+        w = Writer(10)
+        return w.bytes(w("Resize", w.input((1, 1, 5, 6)), [1.0, 1, *scales]))
+
+    check(resize(1.5, 0.5))
+    with pytest.raises(mcutool.UnsupportedError, match="before opset 11"):
+        mcutool.load(resize(1.5, 0.6))
+
+
 def test_every_command_takes_one(cli):
     onnx.save(network(), "net.onnx")
     np.save("x.npy", np.ones((1, 8, 8, 3), np.float32))

@@ -174,3 +174,34 @@ def test_onnx_costs_no_more_than_tflite(name):
     ours, theirs = formats.costs(name)
     assert 0 < ours.cycles <= formats.ALLOWANCE * theirs.cycles
     assert ours.ram_bytes <= formats.ALLOWANCE * theirs.ram_bytes
+
+
+@pytest.mark.parametrize("shape", [(), (1,), (1, 1, 1)])
+def test_one_number_broadcasts_against_a_constant(shape):
+    w = Writer()
+    x = w.input(shape)
+    chosen = w("Where", w("Less", x, 0.0), weights(2, 3), weights(2, 3))
+    check(w.bytes(w("Add", x, weights(3)), w("Div", weights(2, 3), x), chosen))
+
+
+@pytest.mark.parametrize("opset", [11, 13])
+@pytest.mark.parametrize("operator", ["Softmax", "LogSoftmax"])
+def test_a_softmax_of_constants_follows_the_opset(operator, opset):
+    w = Writer(opset)
+    x, shares = w.input((2, 3, 4)), w(operator, weights(2, 3, 4), axis=1)
+    check(w.bytes(w("Add", w(operator, x), shares)))
+
+
+def test_a_constant_is_padded():
+    w = Writer()
+    check(w.bytes(w("Add", w.input((3, 3)), w("Pad", weights(2, 3), [1, -1, 0, 1]))))
+
+
+def test_a_pool_on_which_runtimes_differ_is_refused():
+    def pool(size):
+        w, attributes = Writer(), {"auto_pad": "VALID", "ceil_mode": 1, "strides": [2]}
+        return w.bytes(w("MaxPool", w.input((1, 1, size)), kernel_shape=[2], **attributes))
+
+    check(pool(4))
+    with pytest.raises(mcutool.UnsupportedError, match="state the pads"):
+        mcutool.load(pool(5))

@@ -5,6 +5,7 @@ import math
 from collections.abc import Sequence
 
 from mcutool.frontend.onnx.builder import OnnxBuilder
+from mcutool.frontend.onnx.folding import fold
 from mcutool.frontend.onnx.node import Node, converts
 from mcutool.frontend.onnx.values import OnnxValue
 from mcutool.ir.graph import DType
@@ -165,11 +166,14 @@ def match_gelu(node: Node, b: OnnxBuilder) -> OnnxValue | None:
     return None
 
 
-@converts("Softmax", "LogSoftmax")
+@converts("Softmax", "LogSoftmax", folds=False)
 def _softmax(node: Node, b: OnnxBuilder) -> OnnxValue:
     x, axis = node.x, node.axis()
-    if node.opset < 13:  # It took all the axes from that one on.
+    if node.opset < 13:  # It took all the axes from that one on, which the reference does not know.
         x = b.reshape(x, (*x.shape[:axis], math.prod(x.shape[axis:])))
+        return b.reshape(node.environment.call(node.proto.op_type, [x], {}), node.x.shape)
+    if x.is_constant:
+        return fold(node)[0]
     is_plain = node.proto.op_type == "Softmax"
     operator, options = ("SOFTMAX", SoftmaxOptions()) if is_plain else ("LOG_SOFTMAX", None)
-    return b.reshape(b.along(operator, x, axis, options), node.x.shape)
+    return b.reshape(b.along(operator, x, axis, options), x.shape)

@@ -133,7 +133,7 @@ def _tile(node: Node, b: OnnxBuilder) -> OnnxValue:
     return OnnxValue.of(b.apply("TILE", b.stored(node.x), repeats), node.x.order)
 
 
-@converts("Pad")
+@converts("Pad", folds=False)
 def _pad(node: Node, b: OnnxBuilder) -> OnnxValue:
     x, mode = node.x, node.get("mode")
     margins = np.zeros((x.rank, 2), int)

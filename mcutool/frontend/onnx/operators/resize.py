@@ -7,6 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from mcutool.frontend.onnx.builder import OnnxBuilder
+from mcutool.frontend.onnx.file import UNSTATED_ROUNDING
 from mcutool.frontend.onnx.node import Node, converts, normalized
 from mcutool.frontend.onnx.operators.windows import from_image, image_of
 from mcutool.frontend.onnx.values import OnnxValue
@@ -21,6 +22,7 @@ _ROUNDINGS: dict[str, Callable[[Array], Array]] = {
     "round_prefer_ceil": lambda places: np.floor(places + 0.5),
     "floor": np.floor,
     "ceil": np.ceil,
+    UNSTATED_ROUNDING: np.floor,
 }
 _CONVENTIONS = ((False, False), (False, True), (True, False))
 """The values of align_corners and half_pixel_centers that the operators take."""
@@ -41,6 +43,10 @@ def _resize(node: Node, b: OnnxBuilder) -> OnnxValue:
         if scale != 1 or x.shape[axis] != node.shape[axis]
     }
     if mode == "nearest":
+        shrinks_unevenly = any(scales[a] < 1 and np.any(each % 1) for a, each in places.items())
+        if shrinks_unevenly and node.get("nearest_mode") == UNSTATED_ROUNDING:
+            # onnxruntime rounds up, and PyTorch down.
+            raise UnsupportedLayerError("runtimes differ on how it shrinks before opset 11")
         rounded = _ROUNDINGS[node.get("nearest_mode")]
         places = {axis: rounded(each) for axis, each in places.items()}
     if mode != "cubic":

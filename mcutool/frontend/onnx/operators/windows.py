@@ -122,6 +122,13 @@ def _pool(node: Node, b: OnnxBuilder) -> OnnxValue:
     image, taps, strides = image_of(b, node.x), _pair(node, "kernel_shape"), _pair(node, "strides")
     margins, dilations = _margins(node, image, taps), _pair(node, "dilations")
     is_ceil = bool(node.get("ceil_mode")) and node.get("auto_pad") == "NOTSET"
+    if node.get("ceil_mode") and node.get("auto_pad") == "VALID":
+        windows = zip(image.shape[1:3], taps, strides, dilations, strict=True)
+        # The specification drops a last, partial window, and onnxruntime keeps it.
+        if any((n - (k - 1) * d - 1) % s for n, k, s, d in windows):
+            raise UnsupportedLayerError(
+                "runtimes differ on ceil_mode with auto_pad; state the pads"
+            )
     is_max = node.proto.op_type == "MaxPool"
     if max(dilations) > 1:
         if not is_max:
