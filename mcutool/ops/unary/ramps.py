@@ -12,8 +12,9 @@ from mcutool.ir.graph import Array, DType, Layer
 from mcutool.ir.graph.options import Activation, LeakyReluOptions
 from mcutool.ir.program import Struct
 from mcutool.ir.program.struct import Fixed, Level
+from mcutool.ops.bounds import Bounds
 from mcutool.ops.emitter import Emitter
-from mcutool.ops.fixedpoint import wrap
+from mcutool.ops.fixedpoint import rescale, wrap
 from mcutool.ops.forms import QUANTIZED, Form, Reference, uniform
 from mcutool.ops.quantization import (
     Range,
@@ -36,12 +37,28 @@ class Ramp(Struct):
     """Applied after `below`, which rounds differently from a negative factor."""
     output_zero_point: Level
     range: Range
+    negates_above: Fixed[bool] = False
+    negates_below: Fixed[bool] = False
+    """Whether each factor is negative. A scale is only its size, as a blob's bounds require."""
 
     def apply(self, values: Array) -> Array:
         centred = wrap(values.astype(np.int64) - self.input_zero_point)
-        below = self.below_sign * self.below.apply(centred)
-        scaled = np.where(centred < 0, below, self.above.apply(centred))
+        above, below = (
+            rescale(centred, -scale.multiplier if negates else scale.multiplier, scale.shift)
+            for scale, negates in (
+                (self.above, self.negates_above),
+                (self.below, self.negates_below),
+            )
+        )
+        scaled = np.where(centred < 0, self.below_sign * below, above)
         return self.range.apply(wrap(scaled + self.output_zero_point))
+
+    def overflow(self, taken: DType) -> str | None:
+        """How an input of that type could wrap, if one could."""
+        low, high = (limit - self.input_zero_point for limit in taken.limits)
+        sides = (Bounds.between(0, high), self.above), (Bounds.between(low, 0), self.below)
+        found = (side.overflow(s.multiplier, s.shift, "an input") for side, s in sides)
+        return next(filter(None, found), None)
 
 
 class MapRamp(MapKernel):
@@ -49,6 +66,9 @@ class MapRamp(MapKernel):
 
     def apply(self, values: Array) -> Array:
         return self.ramp.apply(values)
+
+    def overflow(self) -> str | None:
+        return self.ramp.overflow(self.input.dtype)
 
 
 def emit_ramp(
@@ -63,14 +83,16 @@ def emit_ramp(
     source, result = layer.input(0), layer.output
     ramp = Ramp(
         input_zero_point=scale_and_zero(source)[1],
-        above=Scale.of(above),
-        below=Scale.of(below),
+        above=Scale.of(abs(above)),
+        below=Scale.of(abs(below)),
         below_sign=below_sign,
         output_zero_point=scale_and_zero(result)[1],
         range=Range.of(activation, result),
+        negates_above=above < 0,
+        negates_below=below < 0,
     )
     if source.dtype.nbytes() == result.dtype.nbytes() == 1:
-        emit_lookup(layer, emit, ramp.apply)
+        emit_lookup(layer, emit, ramp.apply, ramp.overflow(source.dtype))
     else:
         emit(MapRamp.over(layer, emit, ramp=ramp))
 
