@@ -33,6 +33,8 @@ _TERMS: Mapping[str, Callable[[Array], Array]] = {
 """From the second operand to what is added, or to the factor."""
 _FAINTEST = 1 / 1024
 """The least peak, as a part of the whole range, that a norm still amplifies in full."""
+_LEAST_ROOT = 2**-14
+"""About a step of int16, which keeps a group of zeros from dividing by zero."""
 
 
 class _Composer(GraphBuilder):
@@ -133,7 +135,8 @@ def rescale_norms(is_chosen: Callable[[Layer], bool], bounds: dict[Tensor, Inter
         power = do.reduce("MEAN", do("MUL", unit, unit), axes, (0, 1.11))
         noise = do("MUL", gain, math.sqrt(epsilon))
         root = do("SQRT", do("ADD", power, do("MUL", noise, noise)))
-        factor = do("DIV", 1, do("MAXIMUM", root, 0.9 / math.sqrt(count)))
+        # Only integers saturate on a fainter group, so that a trial against floats finds it.
+        factor = do("DIV", 1, do("MAXIMUM", root, _LEAST_ROOT), within=(0, math.sqrt(count) / 0.9))
         do("MUL", unit, factor, within=(-math.sqrt(count), math.sqrt(count)))
         return do.patch()
 

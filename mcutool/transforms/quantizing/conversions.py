@@ -33,8 +33,8 @@ from mcutool.transforms.quantizing.signed import keep_scale_in_clamp, with_signe
 from mcutool.transforms.quantizing.standard import COMPARISONS, is_standard
 from mcutool.transforms.quantizing.types import IntegerType, Interval, reals_of
 
-_AMPLITUDES = (1, 1 / 2, 1 / 4, 1 / 16)
-"""Of the sample values, as parts of their type's range."""
+_AMPLITUDES = (1, 1 / 2, 1 / 4, 1 / 16, 1 / 128, 1 / 1024, 1 / 8192)
+"""Of the sample values, as parts of their type's range. A norm amplifies even a single step."""
 _INT16_STEPS = 16
 """How far a trial's int16 result may be off. An 8-bit one may be off by one."""
 

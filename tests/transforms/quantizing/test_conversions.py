@@ -233,6 +233,19 @@ def test_a_layer_stays_float_where_integers_would_be_wrong(case, kept, tmp_path)
     assert kept in float_layers(check(model, 1.01 * step, tmp_path)[0])
 
 
+@pytest.mark.parametrize(("dtype", "steps"), [(np.int8, 1.01), (np.int16, 16)])
+@pytest.mark.parametrize("after_product", [False, True])
+def test_a_norm_is_right_on_rows_of_a_few_steps(dtype, steps, after_product, tmp_path):
+    def case(n, x):
+        x = n("MatMul", x, n.weights(6, 6, axis=1)) if after_product else x
+        return n.q(n("LayerNormalization", x, np.ones(6), epsilon=1e-12))
+
+    model, step = built(case, dtype)
+    random = np.random.default_rng(3)
+    samples = [(random.integers(-n, n + 1, IMAGE) * step).astype(np.float32) for n in (1, 2, 8)]
+    check(model, steps * step, tmp_path, samples)
+
+
 def test_minus_infinity_saturates_in_the_type_of_the_result(tmp_path):
     model, step = built(lambda n, x: n.q(n("Pad", x, [0, 0, 0, 1] * 2, -np.inf), -16, 16))
     assert float_layers(check(model, 1.01 * step, tmp_path)[0]) == []
