@@ -5,7 +5,7 @@ import hashlib
 import itertools
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from importlib import metadata
 from pathlib import Path
 from typing import Any, NamedTuple, Self, get_type_hints
@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, Self, get_type_hints
 import pydantic
 
 from mcutool.codegen.blob import ID_BYTES
+from mcutool.codegen.interface import Interface
 from mcutool.codegen.runtime import joined_sources
 from mcutool.codegen.steps import StepTable
 from mcutool.ir.graph import Layer
@@ -47,6 +48,7 @@ class BlobLayout:
     options: dict[str, Any]
     layers: tuple[LayoutPart, ...]
     steps: tuple[LayoutPart, ...]
+    interface: Interface = field(default_factory=Interface)
 
     @classmethod
     def of(cls, table: StepTable, rest: object) -> Self:
@@ -66,6 +68,7 @@ class BlobLayout:
             options={name: getattr(settings, name) for name in _stored_options()},
             layers=tuple(map(_layer, layers)),
             steps=steps,
+            interface=Interface.of(plan.derivation.graph),
         )
 
     @classmethod
@@ -94,9 +97,15 @@ class BlobLayout:
 
     def require_same(self, other: "BlobLayout", model: str) -> None:
         """Names the first layer of `model` that keeps its blob from suiting this layout."""
-        if other.id == self.id:
-            return
         start = f"{model!r} does not match the library"
+        if other.id == self.id:
+            if moved := next(self.interface.differences(other.interface), None):
+                raise ModelError(
+                    f"{start}: {moved}.",
+                    "The firmware would misread it. Export and quantise it as the library's "
+                    "model was, or generate a new library.",
+                )
+            return
         if found := _first_difference(self.layers, other.layers):
             ours, theirs, name = found
             raise ModelError(

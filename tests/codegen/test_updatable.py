@@ -9,8 +9,9 @@ import pytest
 
 import mcutool
 from mcutool import Quantized, Settings
-from mcutool.frontend.model import Model
+from mcutool.frontend.model import Model, graph_of
 from mcutool.ir.graph import DType
+from mcutool.samples.remembered import Preparation, Remembered
 from tests.helpers import layers
 from tests.helpers.maker import Maker
 from tests.helpers.needs import need_corpus
@@ -164,6 +165,35 @@ def test_a_layout_that_cannot_be_met_is_refused(cli, library, change, cause):
     file.write_text(json.dumps(json.loads(file.read_text()) | change))
     status, _, error = cli("pack", "net.circle", "--for", library, "-o", "weights.bin")
     assert (status, cause in error) == (2, True)
+
+
+def two_heads(order="ab", labels="xyz", headings="pqrs", rate=8000, pixels=(0, 1)):
+    b = mcutool.ModelBuilder("heads")
+    x, weights = b.input((1, 4), name="x"), np.random.default_rng(0).normal(size=(2, 3, 4))
+    heads = {
+        name: b.dense(x, w, weight_layout="OI") for name, w in zip(order, weights, strict=True)
+    }
+    known = Preparation(mcutool.Preprocessing(pixel_range=pixels), rate, None, tuple(headings))
+    remembered = Remembered({"x": known}, {"a": tuple(labels)})
+    return Model("heads", "circle", remembered.written_to(graph_of(b.finish(heads))))
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"order": "ba"}, "among the outputs, 'a' has moved from place 0 to 1"),
+        ({"labels": "yzw"}, "among the classes of output 0, 'y' has moved from place 1 to 0"),
+        ({"headings": "pqsr"}, "among the columns of input 0, 'r' has moved"),
+        ({"rate": 16000}, "the sample rate of input 0 is 16000 Hz, and was 8000 Hz"),
+        ({"pixels": (-1, 1)}, "the form of the pixels of input 0 is .* in -1,1"),
+    ],
+)
+def test_new_weights_may_not_change_what_a_port_means(change, cause, tmp_path):
+    mcutool.generate(two_heads(), tmp_path, cpu="generic", settings=Settings(updatable=True))
+    renamed = two_heads("ac", "xyw", headings="", rate=None, pixels=None)
+    assert mcutool.pack(renamed, tmp_path, tmp_path / "renamed.bin")
+    with pytest.raises(mcutool.ModelError, match=cause):
+        mcutool.pack(two_heads(**change), tmp_path, tmp_path / "weights.bin")
 
 
 def test_pack_replaces_no_other_file(cli, library, tmp_path):
