@@ -1,5 +1,6 @@
 """Compares a device with the simulator, or finds where its time goes."""
 
+import logging
 import math
 from collections.abc import Sequence
 from dataclasses import replace
@@ -31,6 +32,8 @@ from mcutool.support.outputs import StrPath
 
 _SAMPLES, _SEED = 3, 0
 
+_log = logging.getLogger("mcutool")
+
 
 def test(
     model: Model | StrPath,
@@ -61,11 +64,8 @@ def test(
     if expect is not None and inputs is None:
         raise UsageError("Expected outputs need the inputs that give them.", "Add --input.")
     if inputs is not None and (samples, seed) != (_SAMPLES, _SEED):
-        raise UsageError(
-            "--samples and --seed make random samples, and --input takes their place.",
-            "Leave them out, or leave out --input.",
-        )
-    _require_inputs_for(preprocessing, inputs)
+        _log.warning("--samples and --seed are ignored, since --input gives the samples.")
+    _warn_of_unused(preprocessing, inputs)
     target = _choose_target("A test", on, board, device, cpu, baud)
     require_list("update", update)
     if update and target.on == "sim":
@@ -144,7 +144,7 @@ def profile(
             f"--on {on} does not run the board's code, so it cannot be profiled.",
             "Use --on emulator or --on board, or leave it out.",
         )
-    _require_inputs_for(preprocessing, inputs)
+    _warn_of_unused(preprocessing, inputs)
     model = as_model(model, settings)
     target = _choose_target("A profile", on, board, device, cpu, baud)
     _check_can_judge(target, clock_hz, max_ms, ram is not None or flash is not None)
@@ -168,13 +168,10 @@ def profile(
     return with_limits(result, max_ms, ram, flash, settings.max_slice)
 
 
-def _require_inputs_for(preprocessing: Preprocessing, inputs: Data | None) -> None:
+def _warn_of_unused(preprocessing: Preprocessing, inputs: Data | None) -> None:
     for name, usual in vars(AUTOMATIC).items() if inputs is None else ():
         if getattr(preprocessing, name) != usual:
-            raise UsageError(
-                f"--{name.replace('_', '-')} is of no use without --input: the samples are random.",
-                "Add --input, or leave it out.",
-            )
+            _log.warning(f"--{name.replace('_', '-')} is ignored, since the samples are random.")
 
 
 def _choose_target(

@@ -9,6 +9,7 @@ from typing import Annotated, cast
 from cyclopts import Parameter, Token
 
 import mcutool
+from mcutool.cli.terminal import note
 from mcutool.options.device import DeviceOptions, Where
 from mcutool.options.settings import Settings
 from mcutool.options.sizes import OptionalSize
@@ -146,10 +147,7 @@ class Connection:
             "--cc": self.cc is not None,
         }
         for option in filter(given.get, given) if place in (None, "sim") else ():
-            raise UsageError(
-                f"{option} is of no use in the simulator.",
-                "Say where to run with --on, or leave it out.",
-            )
+            note(f"{option} is ignored, since --on names no device or host.")
         return place
 
 

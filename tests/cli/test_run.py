@@ -232,24 +232,22 @@ def test_compare_does_not_blame_the_model_for_a_hop(example, digits):
 
 
 @pytest.mark.parametrize(
-    ("words", "option"),
+    ("words", "said", "status"),
     [
-        ("run --input {samples} --min-score 0.2", "--min-score"),
-        ("run --input {samples} --board nrf52 --no-flash", "--no-flash"),
-        ("run --input {samples} --cc gcc", "--cc"),
-        ("train --data {samples} --last 1 --epochs 1 --state keep -o a.circle", "--state"),
-        ("test --board nrf52 --on sim --input {samples} --samples 1", "--samples"),
-        ("test --board nrf52 --on sim --input {samples} --seed 1", "--seed"),
-        ("test --board nrf52 --on sim --window-step 4", "--window-step"),
-        ("profile --board nrf52 --on emulator --pixel-range 0,1", "--pixel-range"),
-        ("quantize --input {samples} --weights int4 --like {model} -o a.circle", "--like"),
+        ("run --input {samples} --min-score 0.2", "--min-score", 2),
+        ("train --data {samples} --last 1 --epochs 1 --state keep -o a.circle", "--state", 2),
+        ("quantize --input {samples} --weights int4 --like {model} -o a.circle", "--like", 2),
+        ("run --input {samples} --board nrf52 --no-flash", "--no-flash is ignored", 0),
+        ("run --input {samples} --cc gcc", "--cc is ignored", 0),
+        ("test --board nrf52 --on sim --input {samples} --samples 1", "--seed are ignored", 0),
+        ("test --board nrf52 --on sim --window-step 4", "--window-step is ignored", 0),
     ],
 )
-def test_an_option_that_would_do_nothing_is_refused(cli, example, digits, words, option):
+def test_an_option_that_does_nothing_is_named(cli, example, digits, caplog, words, said, status):
     paths = {"samples": digits / "samples.npz", "model": example}
     command, *options = (word.format(**paths) for word in words.split())
-    status, _, error = cli(command, example, *options)
-    assert (status, option in error) == (2, True)
+    actual, _, error = cli(command, example, *options)
+    assert (actual, said in error + caplog.text) == (status, True)
 
 
 def test_top_lists_classes_beside_an_output_file_or_says_that_there_are_none(cli, example, digits):
@@ -259,4 +257,4 @@ def test_top_lists_classes_beside_an_output_file_or_says_that_there_are_none(cli
     mcutool.save(b.finish(b.add(b.input((2, 2)), 1)), "table.circle")
     np.save("table.npy", np.ones((2, 2), np.float32))
     status, _, error = cli("run", "table.circle", "--input", "table.npy", "--top", 1)
-    assert (status, "--top" in error) == (2, True)
+    assert (status, "--top is ignored" in error) == (0, True)

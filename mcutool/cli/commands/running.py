@@ -17,7 +17,7 @@ from mcutool.cli.options import (
     ModelFile,
     OptionalBoard,
 )
-from mcutool.cli.terminal import show
+from mcutool.cli.terminal import note, show
 from mcutool.options.device import Where
 from mcutool.reports.text import classification, comparison
 from mcutool.reports.text import running as view
@@ -115,10 +115,8 @@ def run(
         **connection.options(),
     )
     if top and result.scores is None:
-        raise UsageError(
-            "--top needs an output with a score for each class, and this model has none.",
-            "Leave out --top.",
-        )
+        note("--top is ignored, since no output has a score for each class.")
+        top = None
     wants_classes = result.labels or result.expected_classes
     if expect and top is None and len(result.samples) > _FEW_SAMPLES:
         show(*classification.breakdown(result, _USUAL_TOP))
