@@ -89,7 +89,7 @@ def test_a_fault_that_the_softmax_hides_is_found_in_its_layer(cli, inject, tmp_p
     before = f"{TABLE} static int made; uint8_t *const first = output;"
     flip = "const int at = 2293 - made % 4480; made += p->count;"
     flip += "if (at >= 0 && at < p->count) first[at] ^= 1;"
-    ending = "    return MCU_STATUS_OK;\n}\n\nMCU_INLINE mcu_status_t mcu_map_ramp"
+    ending = "    return MCU_STATUS_OK;\n}\n\nMCU_INLINE mcu_scale_t mcu_negated_scale"
     inject((TABLE, before), (ending, flip + ending))
     model = save(graph, tmp_path / "m.circle")
     command = "test", model, "--board", "nrf52", "--optimize", optimize
