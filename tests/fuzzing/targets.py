@@ -38,7 +38,7 @@ def onnx_graph(random, folder):
     content = random.choice((damage_onnx,) * 5 + (change_bytes,))(content, random)
     if not try_commands(content, folder, random.choice(_CPUS), "model.onnx"):
         return False
-    model, values = mcutool.load(content), np.random.default_rng(0).standard_normal
+    model, values = mcutool.load(folder / "model.onnx"), np.random.default_rng(0).standard_normal
     inputs = [values(each.shape).astype(each.dtype) for each in model.inputs]
     try:
         with ProcessPoolExecutor(1) as apart:
@@ -58,8 +58,8 @@ def custom_options(random, folder):
         content = bytes(layer.customOptions)
         if content and random.random() < 0.8:
             values = flexbuffers.Loads(content)
-            # The library cannot write a map that holds None.
-            with contextlib.suppress(RuntimeError):
+            # The library cannot write a map that holds None, or some floats beyond float32.
+            with contextlib.suppress(RuntimeError, OverflowError):
                 content = flexbuffers.Dumps(damage_tree(values, random))
         else:
             content = change_bytes(content or b"\0", random)
