@@ -108,7 +108,9 @@ def test_the_firmware_takes_any_garbage_and_stays_inside_its_slots(kind):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_garbage_in_the_middle_of_a_run_changes_no_result(seed):
+def test_garbage_in_the_middle_of_a_run_changes_no_result(seed, monkeypatch):
+    # A stale HELLO ends the session, and timing decides how many come during one request.
+    monkeypatch.setattr("mcutool.device.harness.session.MOST_RESTARTS", 100)
     memory, dice, earlier, blows = Memory(Stm32l475), random.Random(seed), [], []
 
     def fail():
